@@ -1,0 +1,35 @@
+"""The two engines behind the PySpark API. Importing this package imports neither."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from transformations.engines.settings import EngineSettings
+from transformations.engines.unsupported import explain_unsupported
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+__all__ = ["PRELOAD", "EngineSettings", "explain_unsupported", "open_session", "ui_address"]
+
+PRELOAD = "transformations.engines.preload"
+
+
+@contextmanager
+def open_session(settings: EngineSettings, scratch: Path) -> Iterator["SparkSession"]:
+    """Start an engine. While it is open, `SparkSession.builder.getOrCreate()` returns the same session."""
+    if settings.kind == "embedded":
+        from transformations.engines.embedded import start
+    else:
+        from transformations.engines.apache import start
+
+    folder = scratch / "engine"
+    folder.mkdir(parents=True, exist_ok=True)
+    with start(settings, folder) as session:
+        yield session
+
+
+def ui_address(session: "SparkSession") -> str | None:
+    """Where Apache Spark's own UI is while the session lasts. The embedded engine has none."""
+    return session.sparkContext.uiWebUrl if hasattr(session, "sparkContext") else None
