@@ -1,0 +1,24 @@
+"""Starts all user code: confined, watched, and leaving nothing behind.
+
+A client connects to a fork server. The server hands the connection to a keeper that it forked ahead of need,
+and the keeper hands the launch to a child that is waiting too. The child confines itself and becomes the job.
+"""
+
+from .client import Launcher, Process
+from .folders import remove_tree
+from .landlock import can_confine
+from .launch import Exit, Launch, LaunchError
+from .linux import hide_process
+from .surroundings import readable_roots
+
+__all__ = [
+    "Exit",
+    "Launch",
+    "LaunchError",
+    "Launcher",
+    "Process",
+    "can_confine",
+    "hide_process",
+    "readable_roots",
+    "remove_tree",
+]

@@ -1,0 +1,69 @@
+"""What to start, and how it ended."""
+
+import signal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+MB = 1024 * 1024
+RESULT_LIMIT = 32 * MB
+
+
+class LaunchError(Exception):
+    """The launcher itself failed. Nothing of the launch is still running."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    cwd: Path
+    argv: Sequence[str] = ()
+    """The program to run, or else..."""
+    entry: str = ""
+    """...a `module:function` to call with `payload`. What it returns, as JSON, is `Exit.result`.
+
+    A return ends the process at once. SystemExit ends it as Python does, after threads and exit handlers.
+    """
+    payload: Any = field(default=None, repr=False)
+    """Anything that pickle takes."""
+    preload: str = ""
+    """A module to have imported ahead of need. Each value has a fork server of its own."""
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    read: Sequence[Path] = ()
+    """Paths besides `readable_roots()`. Those that do not exist are left out."""
+    write: Sequence[Path] = ()
+    """Paths that exist. Each may be a mount of its own, so a file cannot be renamed from one to another."""
+    log: Path | None = None
+    log_limit: int = 100 * MB
+    masks: Sequence[str] = field(default=(), repr=False)
+    memory_mb: int | None = None
+    cores: int | None = None
+    grace_seconds: float = 10
+
+    def __post_init__(self) -> None:
+        if self.argv and self.entry:
+            raise ValueError("A launch takes `argv` or `entry`, not both.")
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int | None
+    signal: int | None = None
+    out_of_memory: bool = False
+    peak_memory_mb: int = 0
+    result: Any = None
+    tail: str = ""
+    memory_mb: int | None = None
+    """The limit that applied."""
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and not self.out_of_memory
+
+    def describe(self) -> str:
+        if self.out_of_memory:
+            return f"Used more than its {self.memory_mb} MB of memory"
+        if self.signal is None:
+            return f"Exited with code {self.code}"
+        name = f" ({signal.Signals(self.signal).name})" if self.signal in set(signal.Signals) else ""
+        return f"Killed by signal {self.signal}{name}"
