@@ -1,0 +1,205 @@
+"""CSV and its kin. Arrow parses the pieces that are tidy, and Python's `csv` the others, row by row."""
+
+import csv
+import io
+import re
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import cache, partial, reduce
+from itertools import islice
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from jobsite.core.faults import Invalid
+from transformations.reader.grid import HEAD_ROWS, Grid, Record
+from transformations.reader.options import ReadOptions
+from transformations.reader.source import LONGEST_ROW, SAMPLE_BYTES, Piece, Reject, Rows, SourceFile
+
+SEPARATOR_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?:\r|\n|$)', re.IGNORECASE)
+LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
+BAD_QUOTE = "A quoted field is not closed, or text follows its closing quote. See the options `quote` and `escape`."
+
+csv.field_size_limit(LONGEST_ROW)
+
+
+class Delimited(Grid):
+    def __init__(self, file: SourceFile, options: ReadOptions, delimiters: dict[bytes, str]) -> None:
+        """`delimiters` remembers what was detected under each first line, as a folder's files tend to be alike."""
+        super().__init__(file, options)
+        self.quote = "" if options.quote == "none" else options.quote or '"'
+        self.padded = False
+        start = self.start()
+        self.newline = b"\n" if b"\n" in start.rstrip() or b"\r" not in start.rstrip() else b"\r"
+        declared = SEPARATOR_LINE.match(start)
+        skipped = max(options.skip_rows or 0, 1 if declared else 0)
+        start = start[end_of_lines(start, skipped) :]
+        self.delimiter = options.delimiter or (declared[1].decode() if declared else self.sniff(start, delimiters))
+        if self.delimiter in (self.quote, "none"):
+            raise Invalid(f"`{self.delimiter}` cannot be the delimiter.", "delimiter", hint="Choose another character.")
+        self.style = self.detected.delimiter = self.delimiter
+        self.detected.format, self.detected.quote = "csv", self.quote or "none"
+        head = self.head(start, skipped + 1)
+        self.lay_out(head)
+        top = next((record for record in head if record.line > (self.detected.skip_rows or 0)), None)
+        # As in `a, b, c`: the space belongs to the delimiter.
+        if top and 0 < top.text.count(self.delimiter) == top.text.count(self.delimiter + " "):
+            self.padded = True
+            self.lay_out(head := self.head(start, skipped + 1))
+        # More than the columns if each row ends with a delimiter.
+        self.fields = max(len(self.schema), len(head[len(head) // 2].cells) if head else 0)
+
+    def start(self) -> bytes:
+        """Enough of the text to hold the titles, the names and a few rows."""
+        start, lines = b"", 0
+        for block in self.text(SAMPLE_BYTES):
+            start += block
+            lines += block.count(b"\n") or block.count(b"\r")
+            if lines > (self.options.skip_rows or 0) + 5 or len(start) > 32 * SAMPLE_BYTES:
+                break
+        if len(start) < SAMPLE_BYTES // 4:
+            return start
+        return start[: max(start.rfind(b"\n"), start.rfind(b"\r")) + 1] or start
+
+    def sniff(self, start: bytes, delimiters: dict[bytes, str]) -> str:
+        lines = start[: end_of_lines(start, 200)].strip().splitlines() or [b""]
+        if lines[0] not in delimiters or delimiters[lines[0]].encode() not in lines[0]:
+            delimiters[lines[0]] = sniff_delimiter(lines, self.quote)
+        return delimiters[lines[0]]
+
+    def head(self, start: bytes, line: int) -> list[Record]:
+        head = list(islice(self.records(start, line), HEAD_ROWS))
+        # Stray quotes are forgiven in titles and names. A row of values is judged again when it is loaded.
+        return [
+            Record(each.line, each.text.split(self.delimiter), each.text) if isinstance(each, Reject) else each
+            for each in head
+        ]
+
+    def pieces(self, size: int) -> Iterator[Piece]:
+        for line, chunk in self.chunks(size, self.end_of_rows, self.newline) if self.schema else ():
+            if line < self.first_line:
+                line, chunk = self.first_line, chunk[end_of_lines(chunk, self.first_line - line) :]
+            if chunk:
+                yield Piece(len(chunk), partial(self.load, chunk, line))
+
+    def end_of_rows(self, text: bytes) -> int:
+        """Where the last line break outside quotes ends."""
+        if self.options.escape:
+            text = re.sub(rb"(?s)\\.", b"__", text)
+        end = text.rfind(self.newline) + 1
+        while self.quote and end and (opening := self.open_quote(text, end)) is not None:
+            end = text.rfind(self.newline, 0, opening) + 1
+        return end
+
+    def open_quote(self, text: bytes, end: int) -> int | None:
+        """Where the quoted field that is open at `end` starts, if there is one.
+
+        An even run of quotes changes nothing. An odd run opens or closes a field if it follows a delimiter, and
+        otherwise leaves none open. So the answer is near `end`, and the text need not be parsed from its start.
+        """
+        quote = self.quote.encode()
+        odd_run = re.compile(b"%(q)s(?<!%(q)s%(q)s)(?:%(q)s%(q)s)*+(?!%(q)s)" % {b"q": re.escape(quote)})
+        before_field = (self.delimiter + "\r\n" + " " * self.padded).encode()
+        toggles: list[int] = []
+        while (end := text.rfind(quote, 0, end) + 1) > 0:
+            start = max(0, text.rfind(self.newline, 0, max(0, end - 256)))
+            for run in reversed(list(odd_run.finditer(text, start, end))):
+                if run.start() and text[run.start() - 1] not in before_field:
+                    return toggles[0] if len(toggles) % 2 else None
+                toggles.append(run.start())
+            end = start
+        return toggles[0] if len(toggles) % 2 else None
+
+    def load(self, chunk: bytes, line: int, columns: Collection[str]) -> Rows:
+        def by_row() -> Rows:
+            return self.tabulate(self.records(chunk, line))
+
+        if not (self.padded or self.options.escape) and self.well_quoted(chunk):
+            with suppress(pa.ArrowInvalid):
+                table = self.parse(chunk, columns)
+                if table is not None and has_empty_row(table):
+                    table = self.parse(chunk, self.schema.names)
+                if table is not None and not has_empty_row(table):
+                    return Rows(table, lambda: by_row().places())
+        return by_row()
+
+    def well_quoted(self, chunk: bytes) -> bool:
+        """Whether quotes only surround whole fields. Arrow would drop other quotes, or run rows together."""
+        if not self.quote or self.quote.encode() not in chunk:
+            return True
+        letters = np.frombuffer(chunk, np.uint8)
+        quotes = np.flatnonzero(letters == ord(self.quote))
+        allowed = np.zeros(256, bool)
+        allowed[list(f"{self.delimiter}{self.quote}\r\n".encode())] = True
+        beside = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
+        return len(quotes) % 2 == 0 and bool(allowed[letters.take(beside, mode="clip")].all())
+
+    def parse(self, chunk: bytes, columns: Collection[str]) -> pa.Table | None:
+        surplus = [f"\0{position}" for position in range(len(self.schema), self.fields)]
+        wanted = [name for name in self.schema.names if name in columns] or self.schema.names[:1]
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(chunk),
+            pyarrow.csv.ReadOptions(
+                column_names=self.schema.names + surplus, use_threads=False, block_size=len(chunk) + 1
+            ),
+            pyarrow.csv.ParseOptions(delimiter=self.delimiter, quote_char=self.quote or False, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted + surplus, pa.string()),
+                include_columns=wanted + surplus,
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+        return table.select(wanted) if all(table[name].null_count == len(table) for name in surplus) else None
+
+    def records(self, chunk: bytes, line: int) -> Iterator[Record | Reject]:
+        lines = io.StringIO(chunk.decode(), newline="").readlines()
+        done = 0
+        while done < len(lines):
+            start = done
+            reader = csv.reader(
+                map(lines.__getitem__, range(start, len(lines))),
+                delimiter=self.delimiter,
+                quotechar=self.quote or None,
+                quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+                escapechar=self.options.escape,
+                skipinitialspace=self.padded,
+                strict=True,
+            )
+            try:
+                for cells in reader:
+                    end = start + reader.line_num
+                    yield Record(line + done, cells, "".join(lines[done:end]).rstrip("\r\n"))
+                    done = end
+            except csv.Error:
+                # Only this line is given up: an unclosed quote must not take the rows below with it.
+                yield Reject(self.file.name, line + done, BAD_QUOTE, lines[done].rstrip("\r\n"), "quote")
+                done += 1
+
+
+@cache
+def sniffer() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+
+
+def sniff_delimiter(lines: list[bytes], quote: str) -> str:
+    with tempfile.NamedTemporaryFile() as sample, sniffer().cursor() as cursor:
+        sample.write(b"\n".join(lines) + b"\n")
+        sample.flush()
+        query = "SELECT Delimiter FROM sniff_csv(?, quote = ?, all_varchar = true, ignore_errors = true)"
+        return str(cursor.execute(query, [sample.name, quote]).fetchall()[0][0])
+
+
+def end_of_lines(text: bytes, count: int) -> int:
+    return max((line.end() for line in islice(LINE.finditer(text), count)), default=0)
+
+
+def has_empty_row(table: pa.Table) -> bool:
+    if not all(column.null_count for column in table.columns):
+        return False
+    return bool(pc.any(reduce(pc.and_, (column.is_null() for column in table.columns))).as_py())

@@ -1,0 +1,86 @@
+"""What a user can say about a file. The web process builds forms from this, so it imports no data library."""
+
+import re
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+Format = Literal["csv", "json", "jsonl", "parquet", "excel"]
+
+TYPE_NAMES = ("string", "boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "date", "timestamp")
+ALIASES = {"integer": "int", "long": "bigint", "decimal": "decimal(10,0)"}
+
+
+class ReadOptions(BaseModel):
+    """How to read files. Whatever is left out is detected."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    format: Format | None = Field(None, title="Format", description="The kind of file; any of them may be gzipped.")
+    encoding: str | None = Field(None, title="Encoding", description="The text encoding, such as `utf-8` or `cp1252`.")
+    delimiter: str | None = Field(
+        None, title="Delimiter", description="The character between fields; `\\t` stands for a tab."
+    )
+    quote: str | None = Field(
+        None,
+        title="Quote",
+        description='The character around a field, `"` unless set; `none` if quotes are plain text.',
+    )
+    escape: Literal["\\"] | None = Field(
+        None, title="Escape", description='`\\` if a quote inside a field is written `\\"` and not doubled.'
+    )
+    header: bool | None = Field(None, title="Header", description="Whether the first row holds the column names.")
+    skip_rows: int | None = Field(
+        None, ge=0, le=1000, title="Skip rows", description="How many lines above the table to leave out."
+    )
+    decimal: Literal[".", ","] | None = Field(
+        None, title="Decimal mark", description="The mark before a fraction; the other one groups thousands."
+    )
+    date_format: str | None = Field(
+        None, title="Date format", description="How dates are written, such as `dd/MM/yyyy`."
+    )
+    timestamp_format: str | None = Field(
+        None, title="Timestamp format", description="How times are written, such as `MM/dd/yyyy hh:mm a`."
+    )
+    null_values: list[str] | None = Field(
+        None, title="Null values", description="Values that mean NULL in every column, text columns included."
+    )
+    sheet: str | None = Field(
+        None, title="Sheet", description="The sheet of a workbook; the first with data unless set."
+    )
+    types: dict[str, str] | None = Field(
+        None, title="Column types", description="Types by column, such as `string`, `bigint` or `decimal(12,2)`."
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError(f"There is no encoding `{name}`. Try `utf-8`, `utf-16` or `cp1252`.") from None
+        return name
+
+    @field_validator("delimiter", "quote")
+    @classmethod
+    def one_character(cls, text: str | None) -> str | None:
+        if not text or text == "none":
+            return text or None
+        character = "\t" if text in ("\\t", "tab") else text
+        if len(character) != 1 or not character.isascii() or character in "\r\n\0":
+            raise ValueError(f"`{text}` is not a single ASCII character.")
+        return character
+
+    @field_validator("types")
+    @classmethod
+    def known_types(cls, types: dict[str, str] | None) -> dict[str, str] | None:
+        return types and {column: type_name(name) for column, name in types.items()}
+
+
+def type_name(text: str) -> str:
+    name = text.lower().replace(" ", "")
+    name = ALIASES.get(name, name)
+    digits = re.fullmatch(r"decimal\(([1-9]\d?),(\d\d?)\)", name)
+    if name in TYPE_NAMES or (digits and int(digits[2]) <= int(digits[1]) <= 38):
+        return name
+    raise ValueError(f"There is no type `{text}`. Use {', '.join(TYPE_NAMES)} or decimal(p,s) with p up to 38.")

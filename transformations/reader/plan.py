@@ -1,0 +1,201 @@
+"""From what has been seen of the files to one schema, and from each piece's rows to that schema."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jobsite.core.faults import Invalid, did_you_mean
+from transformations.reader.options import ReadOptions
+from transformations.reader.readings import EXACT, Reading, unmarked, without
+from transformations.reader.rules import Evidence, Rules, arrow_type
+from transformations.reader.shapes import conform, portable, wider
+from transformations.reader.source import SAMPLE_ROWS, Source, shown, unique_names
+
+# A column in the files of one style: the style, and the name in lower case.
+Key = tuple[str, str]
+WITNESSES = 1000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Pieces that were converted under equal plans agree with each other."""
+
+    schema: pa.Schema
+    readings: dict[Key, Reading]
+    # Unnamed columns that are left out for as long as they are empty.
+    watched: tuple[str, ...]
+    shape: pa.Schema | None
+
+
+@dataclass
+class Typed:
+    """Rows under a plan, or else the values that show the plan to be wrong."""
+
+    table: pa.Table | None = None
+    reasons: dict[int, str] = field(default_factory=dict)
+    witnesses: dict[Key, pa.Array] = field(default_factory=dict)
+
+
+class Planner:
+    def __init__(self, sources: Sequence[Source], options: ReadOptions, columns: Collection[str] | None) -> None:
+        self.sources = sources
+        self.options = options
+        self.rules = Rules(options)
+        self.types = {name.lower(): type for name, type in (options.types or {}).items()}
+        # A column with a type decides which rows are rejected, so it is read even if nothing else uses it.
+        self.wanted = None if columns is None else {name.lower() for name in columns} | set(self.types)
+        self.evidence: dict[Key, Evidence] = {}
+        self.too_long: set[str] = set()
+
+    def study(self, samples: Sequence[tuple[Source, pa.Table]]) -> None:
+        seen = defaultdict(list)
+        for source, table in samples:
+            for name, column in zip(unique_names(table.column_names), table[:SAMPLE_ROWS].columns, strict=True):
+                if self.is_read(source, name.lower(), column.type):
+                    seen[source.style, name.lower()].append(self.text_of(column.combine_chunks()))
+        for key, arrays in seen.items():
+            self.evidence_of(key).values = pa.concat_arrays(arrays)
+
+    def learn(self, witnesses: dict[Key, pa.Array]) -> None:
+        for key, values in witnesses.items():
+            if values.type == pa.string():
+                self.evidence_of(key).add(values)
+            else:
+                self.too_long.add(key[1])
+
+    def evidence_of(self, key: Key) -> Evidence:
+        if key not in self.evidence:
+            asked = arrow_type(self.types[key[1]]) if key[1] in self.types else None
+            self.evidence[key] = Evidence(pa.array([], pa.string()), asked)
+        return self.evidence[key]
+
+    def is_read(self, source: Source, key: str, type: pa.DataType) -> bool:
+        """Whether a column goes through the rules for text, or keeps the type that its file gives it."""
+        if key in self.types:
+            return source.untyped or portable(type) != arrow_type(self.types[key]) or type == pa.string()
+        return type == pa.string() and source.style != "parquet"
+
+    def text_of(self, values: pa.Array) -> pa.Array:
+        text = conform(values, pa.string())
+        if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
+            text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
+            text = pc.replace_substring_regex(text, r"^(.*[.e].*)$", EXACT + r"\1")
+        return without(text, self.rules.missing) if self.options.null_values else text
+
+    def layouts(self) -> list[Source]:
+        """One file for each distinct style and set of columns."""
+        first: dict[object, Source] = {}
+        for source in self.sources:
+            first.setdefault((source.style, source.schema.serialize().to_pybytes()), source)
+        return list(first.values())
+
+    def plan(self) -> Plan:
+        names: dict[str, str] = {}
+        named: set[str] = set()
+        found: dict[str, list[pa.DataType]] = defaultdict(list)
+        texts: dict[tuple[str, bool], dict[str, Evidence]] = defaultdict(dict)
+        for source in self.layouts():
+            for name, type in zip(unique_names(source.schema.names), source.schema.types, strict=True):
+                name = names.setdefault(key := name.lower(), name)
+                named.update([] if name in source.unnamed else [key])
+                if self.is_read(source, key, type):
+                    texts[source.style, source.untyped][name] = self.evidence_of((source.style, key))
+                else:
+                    found[key].append(type)
+        readings = {}
+        for (style, untyped), columns in texts.items():
+            for name, reading in self.rules.choose(columns, untyped, commas=style == ",").items():
+                readings[style, name.lower()] = reading
+                found[name.lower()].append(reading.type)
+        types = {key: pa.string() if key in self.too_long else reduce(wider, found[key]) for key in names}
+        empty = [key for key in names if key not in named and pa.types.is_null(types[key])]
+        kept = [key for key in names if key not in empty]
+        kept = [key for key in kept if self.wanted is None or key in self.wanted] or kept[:1]
+        return Plan(
+            pa.schema([(names[key], portable(types[key])) for key in kept]),
+            {key: reading for key, reading in readings.items() if key[1] in {*kept, *empty}},
+            tuple(key for key in empty if self.wanted is None or key in self.wanted),
+            next((source.schema for source in self.sources if source.style == "json"), None),
+        )
+
+    def check(self, plan: Plan) -> None:
+        """Refuse what can be judged only once the columns are known."""
+        if not plan.schema:
+            hint = "It needs at least a row of column names, or one record."
+            raise Invalid(f"`{self.sources[0].file.name}` has no columns.", hint=hint)
+        known = {name.lower() for name in plan.schema.names}
+        for name in self.options.types or {}:
+            if name.lower() not in known:
+                columns = (name for source in self.layouts() for name in source.schema.names)
+                raise Invalid(f"There is no column `{name}`.", "types", hint=did_you_mean(name, columns))
+
+    def apply(self, plan: Plan, source: Source, table: pa.Table) -> Typed:
+        typed = Typed()
+        columns = dict(zip(map(str.lower, unique_names(table.column_names)), table.columns, strict=True))
+        arrays = []
+        for target in [*plan.schema, *(pa.field(key, pa.string()) for key in plan.watched)]:
+            column = columns.get(target.name.lower())
+            if column is None:
+                arrays.append(pa.nulls(len(table), target.type))
+                continue
+            values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+            if self.is_read(source, target.name.lower(), values.type):
+                values = self.read(plan, source, target, values, typed)
+            try:
+                arrays.append(conform(values, target.type))
+            except pa.ArrowException as error:
+                if target.type != pa.float64():
+                    message = (
+                        f"`{source.file.name}`: column `{target.name}` cannot be read as `{target.type}`: {error}."
+                    )
+                    raise Invalid(message, "types", hint="Give it the type `string`.") from None
+                typed.witnesses[source.style, target.name.lower()] = values[:1]
+        if not typed.witnesses:
+            typed.table = pa.table(arrays[: len(plan.schema)], schema=plan.schema)
+        return typed
+
+    def read(self, plan: Plan, source: Source, target: pa.Field, cells: pa.Array, typed: Typed) -> pa.Array:
+        key = source.style, target.name.lower()
+        reading, text = plan.readings[key], self.text_of(cells)
+        values, misfits = reading.read(text, self.rules.missing)
+        if misfits is not None:
+            unfit = text.filter(misfits)
+            witnesses = self.rules.witnesses(reading, self.evidence[key].asked, unfit.unique())
+            if len(witnesses):
+                typed.witnesses[key] = witnesses[:WITNESSES]
+                return pa.nulls(len(text))
+            for row, value in zip(pc.indices_nonzero(misfits).to_pylist(), unmarked(unfit).to_pylist(), strict=True):
+                reason = f"{shown(value)} in column `{target.name}` does not fit the type `{self.types[key[1]]}`."
+                typed.reasons.setdefault(row, reason)
+        if target.type != pa.string():
+            return values
+        return unmarked(text) if source.style == "excel" or cells.type != pa.string() else text
+
+    def notes(self, plan: Plan) -> list[str]:
+        notes: list[str | None] = [note for source in self.sources for note in source.notes]
+        for source in self.layouts():
+            present = dict(zip(map(str.lower, unique_names(source.schema.names)), source.schema.types, strict=True))
+            if present and (absent := [f"`{name}`" for name in plan.schema.names if name.lower() not in present]):
+                notes.append(f"`{source.file.name}` has no column {', '.join(absent)}, so its rows have NULL there.")
+            for target in plan.schema:
+                if (key := target.name.lower()) in present and key not in self.types:
+                    notes.append(self.note_on(plan, source, target, present[key]))
+        return list(dict.fromkeys(filter(None, notes)))
+
+    def note_on(self, plan: Plan, source: Source, target: pa.Field, stored: pa.DataType) -> str | None:
+        key = source.style, target.name.lower()
+        reading = plan.readings.get(key) if self.is_read(source, key[1], stored) else None
+        own = portable(reading.type if reading else stored)
+        if target.type == pa.string() != own:
+            return f"Column `{target.name}` is text because its type differs between files."
+        if pa.types.is_duration(stored):
+            return f"Column `{target.name}` holds durations, read as whole numbers of `{stored.unit}`."
+        if pa.types.is_timestamp(stored) and stored.unit == "ns":
+            return f"Column `{target.name}` is stored in nanoseconds; digits past the microsecond are cut."
+        if reading and target.type == pa.string():
+            return self.rules.why_text(target.name, reading, self.evidence[key].values, source.untyped)
+        return None

@@ -1,0 +1,189 @@
+"""Which reading a column of text gets. These rules serve every format."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jobsite.core.faults import Invalid
+from transformations.reader.options import ReadOptions
+from transformations.reader.readings import EXACT, MISSING, Blank, Number, Reading, Truth, Undecided, tidied
+from transformations.reader.source import shown
+from transformations.reader.times import DAY_FIRST, MONTH_FIRST, TIMESTAMP, formatted, usual
+
+TEXT = Reading(pa.string())
+BLANK = Blank(pa.null())
+TYPES = {
+    "string": pa.string(),
+    "boolean": pa.bool_(),
+    "tinyint": pa.int8(),
+    "smallint": pa.int16(),
+    "int": pa.int32(),
+    "bigint": pa.int64(),
+    "float": pa.float32(),
+    "double": pa.float64(),
+    "date": pa.date32(),
+    "timestamp": TIMESTAMP,
+}
+MOMENTS = (pa.date32(), TIMESTAMP)
+GUESSED = (pa.bool_(), pa.int64(), pa.float64(), *MOMENTS)
+SHORT_YEAR = re.compile(r"\d\d?([-/.])(\d\d?|[A-Za-z]{3})\1\d\d( .*)?")
+
+
+def arrow_type(name: str) -> pa.DataType:
+    return TYPES.get(name) or pa.decimal128(*map(int, re.findall(r"\d+", name)))
+
+
+@cache
+def readings_of(type: pa.DataType, decimal: str | None = None, asked: bool = False) -> tuple[Reading, ...]:
+    """The usual readings that give a type, starting with the one that takes nothing for granted."""
+    if type == pa.string():
+        return (TEXT,)
+    if type == pa.bool_():
+        return (Truth(type, asked=asked),)
+    if type in MOMENTS:
+        return tuple(usual(type, order, asked) for order in (None, DAY_FIRST, MONTH_FIRST))
+    return tuple(Number(type, mark, asked) for mark in ([decimal] if decimal else [None, ".", ","]))
+
+
+def kind_of(cell: str) -> str | None:
+    """What one cell looks like, for telling a row of names from a row of values."""
+    for kind, type in (("number", pa.float64()), ("time", TIMESTAMP), ("truth", pa.bool_())):
+        if any(reading.admits(cell) for reading in readings_of(type, asked=kind == "number")):
+            return kind
+    return None
+
+
+@dataclass
+class Evidence:
+    """What has been seen of one column: a sample, and every later value that overturned a guess."""
+
+    values: pa.Array
+    asked: pa.DataType | None
+    overturned: bool = False
+    fitting: Sequence[Reading] | None = field(default=None, repr=False)
+
+    def add(self, witnesses: pa.Array) -> None:
+        self.values, self.overturned, self.fitting = pa.concat_arrays([self.values, witnesses]), True, None
+
+
+class Rules:
+    def __init__(self, options: ReadOptions) -> None:
+        self.decimal = options.decimal
+        self.no_values = {"", *(MISSING if options.null_values is None else options.null_values)}
+        self.missing = pa.array(self.no_values)
+        formats = {"date_format": pa.date32(), "timestamp_format": TIMESTAMP}
+        self.given = [
+            formatted(type, format, option) for option, type in formats.items() if (format := getattr(options, option))
+        ]
+        self.guessed = {untyped: self.candidates(GUESSED if untyped else MOMENTS, False) for untyped in (True, False)}
+
+    def candidates(self, types: Sequence[pa.DataType], asked: bool) -> list[Reading]:
+        """The readings to try, in order."""
+        usual = [reading for type in types for reading in readings_of(type, self.decimal, asked)]
+        given = [reading for reading in self.given if reading.type in types]
+        return [*given, *sorted(usual, key=lambda reading: reading.convention is not None)]
+
+    def choose(self, columns: Mapping[str, Evidence], untyped: bool, commas: bool) -> dict[str, Reading]:
+        """A reading for each column of a file. Where two fit, the habits shown by the other columns decide."""
+        fitting = {}
+        for name, evidence in columns.items():
+            fitting[name] = evidence.fitting = evidence.fitting or self.fitting(evidence, untyped)
+        habits = {reading.convention for reading in self.given}
+        settled = {readings[0].convention for readings in fitting.values() if len(readings) == 1}
+        habits |= settled - {DAY_FIRST, MONTH_FIRST} if habits else settled
+        return {name: self.decide(name, columns[name], fitting[name], habits, commas) for name in columns}
+
+    def fitting(self, evidence: Evidence, untyped: bool) -> Sequence[Reading]:
+        """The first reading that fits, and its rival with the opposite convention if that fits too."""
+        first = self.first_value(evidence.values)
+        if evidence.asked:
+            candidates = self.candidates([evidence.asked], True)
+            if first is None:
+                return candidates[:1]
+            text = tidied(evidence.values, self.missing).unique()
+            misfits = [reading.parse(text).null_count for reading in candidates]
+            fits = (reading for reading, count in zip(candidates, misfits, strict=True) if count == min(misfits))
+        elif first is None:
+            return [BLANK]
+        else:
+            fits = (each for each in self.guessed[untyped] if each.admits(first) and self.fits(each, evidence))
+        best = next(fits, TEXT)
+        if best.convention is None or best in self.given:
+            return [best]
+        rival = next((reading for reading in fits if reading.convention not in (None, best.convention)), None)
+        return [best, rival] if rival else [best]
+
+    def fits(self, reading: Reading, evidence: Evidence) -> bool:
+        if evidence.overturned:
+            # A witness failed `parse`, so only `parse` is sure not to bring the same guess back.
+            text = tidied(evidence.values, self.missing).unique()
+            return reading.parse(text).null_count == text.null_count
+        # A look at a few values spares most readings the whole sample.
+        glance = islice(self.present(evidence.values), 1, 4)
+        return all(map(reading.admits, glance)) and reading.read(evidence.values, self.missing)[1] is None
+
+    def witnesses(self, reading: Reading, asked: pa.DataType | None, misfits: pa.Array) -> pa.Array:
+        """The misfits that call for another reading. Under a type that was asked for, the rest are rejected."""
+        if not asked:
+            return misfits
+        others = self.candidates([asked], True) if reading.convention is None else []
+        text = tidied(misfits, self.missing)
+        return pa.concat_arrays([text[:0], *(text.filter(other.parse(text).is_valid()) for other in others)])
+
+    def first_value(self, values: pa.Array) -> str | None:
+        return next(self.present(values), None)
+
+    def present(self, values: pa.Array) -> Iterator[str]:
+        trimmed = (value.as_py().strip() for value in (values.drop_null() if values.null_count else values))
+        return (value for value in trimmed if value not in self.no_values)
+
+    def decide(
+        self, name: str, evidence: Evidence, fitting: Sequence[Reading], habits: set[str | None], commas: bool
+    ) -> Reading:
+        usual = [reading for reading in fitting if len(fitting) == 1 or reading.convention in habits]
+        if len(usual) == 1:
+            return usual[0]
+        # Between commas, `1.234` is a fraction unless the file shows otherwise.
+        pointed = commas and fitting[0].convention in (".", ",") and "," not in habits
+        if pointed and not pc.any(pc.match_substring(evidence.values, ",")).as_py():
+            return next(reading for reading in fitting if reading.convention == ".")
+        undecided = Undecided(pa.string(), rivals=tuple(fitting))
+        if evidence.asked:
+            cause, option = self.doubt(undecided, evidence.values)
+            raise Invalid(f"In column `{name}`, {cause}.", option, hint=f"Set `{option}`.")
+        return undecided
+
+    def doubt(self, reading: Undecided, values: pa.Array) -> tuple[str, str]:
+        """Why a column is undecided, and the option that would settle it."""
+        text = tidied(values, self.missing)
+        doubtful = text.filter(pc.match_substring_regex(text, rf"^\d\d?[-/]\d\d?[-/]|^[^{EXACT}]*\d[.,]\d{{3}}$"))
+        example = shown((doubtful if len(doubtful) else text.drop_null())[0])
+        if reading.rivals[0].type not in MOMENTS:
+            return f"the mark in {example} could start a fraction or group thousands", "decimal"
+        option = "timestamp_format" if reading.rivals[0].type == TIMESTAMP else "date_format"
+        return f"{example} could have the day or the month first", option
+
+    def why_text(self, name: str, reading: Reading, values: pa.Array, untyped: bool) -> str | None:
+        """A note for a column that stays text although it looks like something else."""
+        if isinstance(reading, Undecided):
+            cause, option = self.doubt(reading, values)
+            return f"Column `{name}` stays text: {cause}. Set `{option}`."
+        if reading != TEXT or (first := self.first_value(values)) is None:
+            return None
+        if SHORT_YEAR.fullmatch(first):
+            return (
+                f"Column `{name}` stays text: {shown(first)} has no four-digit year. Set `date_format` if it is a date."
+            )
+        tried = (each.read(values, self.missing)[1] for each in self.guessed[untyped] if each.admits(first))
+        misfits = min((values.filter(mask) for mask in tried if mask is not None), key=len, default=None)
+        if misfits is None or len(misfits) * 2 > len(values):
+            return None
+        value = shown(misfits[0].as_py().lstrip(EXACT))
+        return (
+            f"Column `{name}` is text because of values such as {value}. Set `null_values` or `types` to change that."
+        )

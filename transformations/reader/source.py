@@ -1,0 +1,175 @@
+"""What every format gives the reader: a file's rows in pieces that can be loaded side by side."""
+
+import codecs
+import gzip
+import re
+import zlib
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from io import BufferedIOBase
+from pathlib import Path
+from typing import NamedTuple
+
+import chardet
+import numpy as np
+import pyarrow as pa
+
+from jobsite.core.faults import Invalid
+from transformations.reader.options import ReadOptions
+
+SAMPLE_BYTES = 128 * 1024
+SAMPLE_ROWS = 1000
+LONGEST_ROW = 64 * 2**20
+GZIP = b"\x1f\x8b"
+PAST_ASCII = re.compile(rb"[\x80-\xff]")
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: Path
+    name: str  # What messages call it; it also gives the extension.
+
+
+class Reject(NamedTuple):
+    """A row that cannot be read, and the option that might cure it."""
+
+    file: str
+    line: int
+    reason: str
+    text: str
+    option: str
+
+    def __str__(self) -> str:
+        return f"`{self.file}`, line {self.line}: {self.reason}"
+
+
+@dataclass
+class Rows:
+    table: pa.Table
+    # Each row's line and text. Worked out on demand, as only a rejected row needs them.
+    places: Callable[[], Sequence[tuple[int, str]]]
+    rejects: list[Reject] = field(default_factory=list)
+    remarks: Counter[str] = field(default_factory=Counter)
+
+
+class Piece(NamedTuple):
+    size: int
+    # Takes the columns that are wanted, and may return more.
+    load: Callable[[Collection[str]], Rows]
+
+
+class Source(ABC):
+    """One opened file. Files of the same `style` are taken to spell their values alike."""
+
+    style: str
+    schema: pa.Schema
+    # Whether its text may stand for numbers and booleans, as opposed to a format with types of its own.
+    untyped = False
+
+    def __init__(self, file: SourceFile, options: ReadOptions) -> None:
+        self.file = file
+        self.options = options
+        self.detected = ReadOptions()
+        self.notes: list[str] = []
+        self.unnamed: set[str] = set()
+
+    @abstractmethod
+    def pieces(self, size: int) -> Iterator[Piece]:
+        """The whole file, in pieces of about `size` bytes."""
+
+    def sample(self) -> Rows:
+        for piece in self.pieces(SAMPLE_BYTES):
+            return piece.load(self.schema.names)
+        return Rows(self.schema.empty_table(), list)
+
+    def widen(self, schema: pa.Schema) -> None:  # noqa: B027
+        """Take in the columns that a piece turned out to have, where the format does not declare them."""
+
+    def text(self, size: int) -> Iterator[bytes]:
+        """The file as UTF-8, in blocks that may end anywhere between two characters."""
+        encoding, decoder, line = self.options.encoding, None, 1
+        self.detected.encoding = self.detected.encoding or encoding or "utf-8"
+        with opened(self.file) as stream:
+            while True:
+                first = stream.tell() == 0
+                block = stream.read(size)
+                # ASCII reads alike in the encodings that remain, so the choice waits for the first other byte.
+                if not encoding and (not block.isascii() or (first and b"\0" in block)):
+                    block += stream.read(4096)
+                    encoding = self.detected.encoding = self.encoding_of(block)
+                text = block
+                if encoding:
+                    decoder = decoder or codecs.getincrementaldecoder(encoding)()
+                    try:
+                        text = decoder.decode(block, final=not block).encode()
+                    except UnicodeError as error:
+                        line += block.count(b"\n", 0, getattr(error, "start", 0))
+                        message = f"`{self.file.name}`, line {line}: this is not `{encoding}` text."
+                        raise Invalid(message, "encoding", hint="Set `encoding` to the one it was saved in.") from None
+                if not block:
+                    return
+                line += occurrences(text, b"\n")
+                yield text.removeprefix(codecs.BOM_UTF8) if first else text
+
+    def encoding_of(self, block: bytes) -> str:
+        telling = PAST_ASCII.search(block)
+        start = max(0, telling.start() - 1024) // 4 * 4 if telling else 0
+        encoding = chardet.detect(block[start:], encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+        if not encoding:
+            hint = "Use CSV, JSON, Parquet or Excel, or set `format` and `encoding`."
+            raise Invalid(f"`{self.file.name}` does not look like text.", "format", hint=hint)
+        return "utf-8" if encoding == "ascii" else encoding.lower()
+
+    def chunks(self, size: int, end_of_rows: Callable[[bytes], int], newline: bytes) -> Iterator[tuple[int, bytes]]:
+        """The text in runs of whole rows, each with the number of its first line."""
+        line, rest = 1, b""
+        for block in self.text(size):
+            rest += block
+            if len(block) >= size // 8 and (end := end_of_rows(rest)):
+                chunk, rest = rest[:end], rest[end:]
+                yield line, chunk
+                line += occurrences(chunk, newline)
+            self.check_row_length(len(rest) - len(block), line)
+        if rest:
+            yield line, rest
+
+    def check_row_length(self, length: int, line: int) -> None:
+        if length > LONGEST_ROW:
+            message = f"`{self.file.name}`, line {line}: the row is longer than {LONGEST_ROW >> 20} MB."
+            raise Invalid(message, "format", hint="Check the format, and look for a quote that is never closed.")
+
+
+@contextmanager
+def opened(file: SourceFile) -> Iterator[BufferedIOBase]:
+    try:
+        with file.path.open("rb") as stream:
+            yield gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(GZIP) else stream
+    except (OSError, EOFError, zlib.error) as error:
+        raise Invalid(f"`{file.name}` cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def occurrences(data: bytes, byte: bytes) -> int:
+    """Like `bytes.count`, but faster, and other threads run meanwhile."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Names that an engine can tell apart, which it does without regard to case."""
+    given = {name.lower() for name in names}
+    taken: dict[str, str] = {}
+    copies: Counter[str] = Counter()
+    for position, written in enumerate(names, 1):
+        name = stem = written or f"column_{position}"
+        while name.lower() in taken or (name != written and name.lower() in given):
+            copies[stem] += 1
+            name = f"{stem}_{copies[stem] + 1}"
+        taken[name.lower()] = name
+    return list(taken.values())
+
+
+def shown(value: object) -> str:
+    text = str(value)
+    return f"`{text[:60]}…`" if len(text) > 60 else f"`{text}`"
