@@ -1,0 +1,53 @@
+import hashlib
+import secrets
+from datetime import timedelta
+from typing import Self
+
+from django.contrib.auth.models import AbstractUser
+from django.db import models
+from django.utils import timezone
+
+TOKEN_PREFIX = "jobsite_"
+# Writing the time of every use would put a commit in front of every API call.
+LAST_USE_PRECISION = timedelta(minutes=1)
+
+
+class User(AbstractUser):
+    """A site admin is a Django superuser."""
+
+
+class ApiToken(models.Model):
+    """Only a hash is stored. Tokens are long and random, so a fast hash is enough."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    last_used_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        verbose_name = "API token"
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def issue(cls, user: User, name: str) -> tuple[Self, str]:
+        """The new row, and the token itself, which cannot be shown again."""
+        token = TOKEN_PREFIX + secrets.token_urlsafe(32)
+        return cls.objects.create(user=user, name=name, digest=_digest(token)), token
+
+    @classmethod
+    def authenticate(cls, token: str) -> User | None:
+        try:
+            found = cls.objects.select_related("user").get(digest=_digest(token), user__is_active=True)
+        except cls.DoesNotExist:
+            return None
+        now = timezone.now()
+        if found.last_used_at is None or now - found.last_used_at > LAST_USE_PRECISION:
+            cls.objects.filter(pk=found.pk).update(last_used_at=now)
+        return found.user
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

@@ -1,0 +1,89 @@
+"""PostgreSQL's clock and notifications, and waiting out its absence."""
+
+import logging
+import select
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import datetime
+from typing import Protocol, TypeVar
+
+import psycopg
+from django.db import InterfaceError, OperationalError, connection
+from psycopg import sql
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+# These pass with time: a restart, a broken connection, a deadlock.
+OUTAGES = (OperationalError, InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
+RECONNECT_SECONDS = 0.25
+
+
+class Readable(Protocol):
+    def fileno(self) -> int: ...
+
+
+def database_now() -> datetime:
+    """The one clock that all machines share."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT clock_timestamp()")
+        return cursor.fetchone()[0]
+
+
+def notify(channel: str) -> None:
+    """Wake the channel's listeners when the open transaction commits."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_notify(%s, '')", [channel])
+
+
+def drop_connection() -> None:
+    """After an outage, so that the next query connects afresh."""
+    with suppress(*OUTAGES):
+        connection.close()
+
+
+def persevere(action: Callable[[], T]) -> T:
+    """Repeat an action until the database answers. It must be safe to repeat after a commit whose reply was lost."""
+    warned = False
+    while True:
+        try:
+            return action()
+        except OUTAGES as error:
+            if not warned:
+                logger.warning("Waiting for the database: %s", error)
+                warned = True
+            drop_connection()
+            time.sleep(RECONNECT_SECONDS)
+
+
+class Listener:
+    """Sleeps until notified. It may wake early, so callers look at the tables after every wait."""
+
+    def __init__(self, channels: Iterable[str]) -> None:
+        self._channels = list(channels)
+        self._connection: psycopg.Connection | None = None
+
+    def wait(self, timeout: float, *others: Readable) -> None:
+        """Return on a notification, when one of `others` is readable, or after the timeout."""
+        try:
+            if self._connection is None:
+                # Notifications were missed until now, so the caller has to look before it sleeps.
+                self._connection = self._listen()
+                return
+            if self._connection in select.select([self._connection, *others], [], [], max(timeout, 0))[0]:
+                list(self._connection.notifies(timeout=0))
+        except OUTAGES:
+            self.close()
+            select.select(others, [], [], min(max(timeout, 0), RECONNECT_SECONDS))
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def _listen(self) -> psycopg.Connection:
+        listening = psycopg.connect(**connection.get_connection_params(), autocommit=True)
+        for channel in self._channels:
+            listening.execute(sql.SQL("LISTEN {}").format(sql.Identifier(channel)))
+        return listening

@@ -1,0 +1,53 @@
+"""Where a site keeps its state. Reading these paths creates nothing."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        if chosen := os.environ.get("JOBSITE_HOME"):
+            return cls(Path(chosen).expanduser().resolve())
+        if os.geteuid() == 0:
+            # PostgreSQL runs as another user, who cannot enter root's own folder.
+            return cls(Path("/var/lib/jobsite"))
+        return cls(Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "jobsite")
+
+    @property
+    def data(self) -> Path:
+        """Datasets, files and logs; shared between machines when there are several."""
+        shared = os.environ.get("JOBSITE_DATA")
+        return Path(shared).expanduser().resolve() if shared else self.path / "data"
+
+    @property
+    def cache(self) -> Path:
+        """This machine's clones and environments; safe to delete while nothing runs."""
+        return self.path / "cache"
+
+    @property
+    def launcher(self) -> Path:
+        return self.path / "launcher"
+
+    @property
+    def secret_key_file(self) -> Path:
+        return self.path / "secret_key"
+
+    @property
+    def database_url_file(self) -> Path:
+        return self.path / "database_url"
+
+    def secret_key(self) -> str:
+        return _from_environment_or("JOBSITE_SECRET_KEY", self.secret_key_file)
+
+    def database_url(self) -> str:
+        return _from_environment_or("DATABASE_URL", self.database_url_file)
+
+
+def _from_environment_or(variable: str, file: Path) -> str:
+    return os.environ.get(variable) or (file.read_text().strip() if file.exists() else "")

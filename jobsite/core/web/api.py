@@ -1,0 +1,89 @@
+"""The conventions of the REST API: who is calling, lists, and JSON in and out."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, Generic, TypeVar
+
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+from ninja.parser import Parser
+from ninja.renderers import JSONRenderer
+from ninja.responses import NinjaJSONEncoder
+from ninja.security import HttpBearer
+from ninja.utils import check_csrf
+from pydantic import BaseModel, Field
+from pydantic_core import from_json
+
+from jobsite.core.access.models import ApiToken, Resource, User
+from jobsite.core.faults import Forbidden
+
+M = TypeVar("M", bound=Model)
+T = TypeVar("T")
+
+MAX_LIMIT = 10_000
+
+
+class TokenOrLogin(HttpBearer):
+    """Scripts send a token; Jobsite's own pages call the API with their login and a CSRF token."""
+
+    def __call__(self, request: HttpRequest) -> User | None:
+        if self.header in request.headers:
+            return super().__call__(request)
+        if not isinstance(request.user, User):
+            return None
+        if check_csrf(request):
+            raise Forbidden("The CSRF check failed.", hint="Reload the page, or send an API token.")
+        return request.user
+
+    def authenticate(self, request: HttpRequest, token: str) -> User | None:
+        if user := ApiToken.authenticate(token):
+            request.user = user
+        return user
+
+
+class StrictParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        body = from_json(request.body, allow_inf_nan=False)
+        # PostgreSQL cannot hold a NUL. Escaped backslashes go first, as `\\u0000` is ordinary text.
+        if rb"\u0000" in request.body.replace(rb"\\", b""):
+            raise ValueError("text cannot contain a NUL character")
+        return body
+
+
+class _Encoder(NinjaJSONEncoder):
+    def default(self, value: Any) -> Any:
+        if isinstance(value, datetime):
+            return value.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+        return super().default(value)
+
+
+class Renderer(JSONRenderer):
+    encoder_class = _Encoder
+
+
+class Window(BaseModel):
+    limit: int = Field(100, ge=0, le=MAX_LIMIT)
+    offset: int = Field(0, ge=0, le=2**62)
+
+
+class Listing(BaseModel, Generic[T]):
+    count: int
+    items: list[T]
+
+
+def listing(rows: QuerySet[M], window: Window, describe: Callable[[M], Any]) -> dict[str, Any]:
+    shown = rows[window.offset : window.offset + window.limit]
+    return {"count": rows.count(), "items": [describe(row) for row in shown]}
+
+
+class Identity(BaseModel):
+    """What GET adds to every resource's document."""
+
+    name: str
+    rid: str
+    created_at: datetime
+    updated_at: datetime
+
+
+def identity(resource: Resource) -> dict[str, Any]:
+    return {key: getattr(resource, key) for key in Identity.model_fields}

@@ -1,0 +1,42 @@
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth import middleware as auth
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpResponseRedirect
+from django.shortcuts import redirect, render
+from django.utils.deprecation import MiddlewareMixin
+from django.utils.http import url_has_allowed_host_and_scheme
+from django_htmx.http import HttpResponseClientRefresh
+
+from jobsite.core.faults import Forbidden, NotFound, Refusal
+from jobsite.core.web.requests import Request
+
+
+class LoginRequiredMiddleware(auth.LoginRequiredMiddleware):
+    def process_view(self, request: HttpRequest, *view: Any) -> Any:  # type: ignore[override]
+        # The API answers 401 by itself.
+        return None if request.path.startswith("/api/") else super().process_view(request, *view)
+
+    def handle_no_permission(self, request: Any, view_func: Any) -> HttpResponseRedirect:
+        # A fragment must not be replaced by the login page.
+        return HttpResponseClientRefresh() if request.htmx else super().handle_no_permission(request, view_func)  # type: ignore[return-value]
+
+
+class RefusalMiddleware(MiddlewareMixin):
+    """Shows what a view was refused: as an error page, or as a message on the page where the button was."""
+
+    def process_request(self, request: HttpRequest) -> HttpResponse | None:
+        # PostgreSQL cannot hold or compare a NUL.
+        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            return HttpResponseBadRequest("An address cannot contain a NUL character.", content_type="text/plain")
+        return None
+
+    def process_exception(self, request: Request, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, Refusal):
+            return None
+        origin = request.headers.get("Referer", "")
+        can_go_back = request.method == "POST" and url_has_allowed_host_and_scheme(origin, {request.get_host()})
+        if isinstance(error, NotFound | Forbidden) or not can_go_back:
+            return render(request, "core/refused.html", {"refusal": error}, status=error.status)
+        messages.error(request, str(error))
+        return HttpResponseClientRefresh() if request.htmx else redirect(origin)

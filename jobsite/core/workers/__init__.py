@@ -1,0 +1,1 @@
+"""Node pools, and the django-q2 workers that serve them."""

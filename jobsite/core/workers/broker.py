@@ -1,0 +1,74 @@
+"""django-q2's queue table, with ordering, database time, and a notification instead of a poll.
+
+Delivery is at least once: a task claims its work with a conditional update, and does nothing if it has lost.
+"""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+
+from django.db import connection
+from django_q.brokers.orm import ORM
+from django_q.conf import Conf
+from django_q.tasks import async_task
+
+# Served by every worker, in slots that runs never take.
+ALERTS_QUEUE = "alerts"
+
+_ENQUEUE = """
+    INSERT INTO django_q_ormq (key, payload, lock) VALUES (%s, %s, clock_timestamp() + %s)
+    RETURNING id, pg_notify(%s, '')
+"""
+# Losing this commit in a crash only hands the task out again, so it does not wait for the disk.
+_DEQUEUE = """
+    UPDATE django_q_ormq SET lock = clock_timestamp() + %s
+    WHERE id = (
+        SELECT id FROM django_q_ormq WHERE key = ANY(%s) AND lock <= clock_timestamp()
+        ORDER BY key COLLATE "C", id LIMIT 1 FOR UPDATE SKIP LOCKED
+    )
+    RETURNING id, payload, set_config('synchronous_commit', 'off', true)
+"""
+_NEXT_DUE = "SELECT min(lock) - clock_timestamp() FROM django_q_ormq WHERE key = ANY(%s)"
+
+
+def channel_of(queue: str) -> str:
+    # PostgreSQL allows 63 bytes, which a pool's name alone can exceed.
+    return "queue_" + hashlib.sha256(queue.encode()).hexdigest()[:32]
+
+
+class NotifyBroker(ORM):
+    """A row's `lock` is the time from which it may be handed out."""
+
+    def __init__(self, list_key: str | None = None, delay: timedelta = timedelta()) -> None:
+        # The base class would also check the connection and open a cache, on every task.
+        self.list_key = list_key or Conf.CLUSTER_NAME
+        self.delay = delay
+        self._info = None
+
+    def enqueue(self, task: str) -> int:
+        with connection.cursor() as cursor:
+            cursor.execute(_ENQUEUE, [self.list_key, task, self.delay, channel_of(self.list_key)])
+            return cursor.fetchone()[0]
+
+    @staticmethod
+    def take(queues: Sequence[str]) -> tuple[int, str] | None:
+        with connection.cursor() as cursor:
+            cursor.execute(_DEQUEUE, [timedelta(seconds=Conf.RETRY), list(queues)])
+            row = cursor.fetchone()
+        return row and row[:2]
+
+    @staticmethod
+    def next_due(queues: Sequence[str]) -> timedelta | None:
+        with connection.cursor() as cursor:
+            cursor.execute(_NEXT_DUE, [list(queues)])
+            return cursor.fetchone()[0]
+
+    @staticmethod
+    def remove(row_id: int) -> None:
+        with connection.cursor() as cursor:
+            cursor.execute("DELETE FROM django_q_ormq WHERE id = %s", [row_id])
+
+
+def enqueue(queue: str, task: Callable[..., object], *args: int | str, delay: timedelta = timedelta()) -> None:
+    """Queue a call of a module-level function. It is part of the open transaction."""
+    async_task(f"{task.__module__}.{task.__name__}", *args, broker=NotifyBroker(queue, delay))

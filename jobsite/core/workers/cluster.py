@@ -1,0 +1,61 @@
+"""`jobsite worker`: the slots of one machine for one pool."""
+
+import os
+import socket
+from functools import partial
+
+from django.conf import settings
+from django.db.models.functions import Now
+
+from jobsite.core.database import OUTAGES, drop_connection, persevere
+from jobsite.core.faults import NotFound
+from jobsite.core.launcher import can_confine
+from jobsite.core.workers.broker import ALERTS_QUEUE
+from jobsite.core.workers.launching import launcher
+from jobsite.core.workers.models import WORKER_HEARTBEAT, NodePool, Worker
+from jobsite.core.workers.processes import StopRequest, Supervisor
+from jobsite.core.workers.slot import serve_slot
+
+DEFAULT_SLOTS = max(4, os.cpu_count() or 1)
+# Two, so that one server that hangs does not hold up every alert.
+ALERT_SLOTS = 2
+
+
+def serve_pool(pool_name: str, slots: int = DEFAULT_SLOTS) -> None:
+    """Run the pool's work until SIGTERM."""
+    stop = StopRequest()
+    worker = persevere(partial(_register, pool_name, slots))
+    run_queues = [worker.pool.queue, worker.pool.background_queue]
+    supervisor = Supervisor(
+        {f"slot {number + 1}": partial(serve_slot, worker, run_queues) for number in range(slots)}
+        | {f"alert slot {number + 1}": partial(serve_slot, worker, [ALERTS_QUEUE]) for number in range(ALERT_SLOTS)}
+    )
+    launcher().warm()
+    try:
+        while not stop:
+            supervisor.tend(stop, WORKER_HEARTBEAT.total_seconds())
+            _set_seen(worker, Now())
+    finally:
+        _set_seen(worker, Now() - 3 * WORKER_HEARTBEAT)
+        supervisor.stop(settings.DRAIN_SECONDS + settings.STOP_GRACE_SECONDS + 2)
+
+
+def _register(pool_name: str, slots: int) -> Worker:
+    pool = NodePool.objects.filter(name=pool_name).first()
+    if pool is None:
+        raise NotFound(f"There is no node pool `{pool_name}`.", hint="A site admin can create it under Node Pools.")
+    return Worker.objects.create(
+        pool=pool,
+        host=socket.gethostname(),
+        pid=os.getpid(),
+        slots=slots,
+        memory_mb=settings.WORKER_MEMORY_MB,
+        confined=can_confine(),
+    )
+
+
+def _set_seen(worker: Worker, when: object) -> None:
+    try:
+        Worker.objects.filter(pk=worker.pk).update(seen_at=when)
+    except OUTAGES:
+        drop_connection()

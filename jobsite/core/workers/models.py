@@ -1,0 +1,61 @@
+from datetime import timedelta
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+
+from jobsite.core.access.models import Project, Resource
+
+DEFAULT_POOL = "default"
+WORKER_HEARTBEAT = timedelta(seconds=5)
+
+
+class NodePool(Resource):
+    """A named set of workers. It belongs to the site, and admins grant it to projects."""
+
+    rid_service = "workers"
+
+    all_projects = models.BooleanField("open to all projects", default=False)
+    projects = models.ManyToManyField(Project, blank=True, related_name="node_pools")
+    trusted = models.BooleanField(
+        default=False, help_text="Let everyone run code here even where it cannot be confined."
+    )
+    spark_master = models.CharField(max_length=500, blank=True)
+    spark_settings = models.JSONField(default=dict, blank=True)
+
+    @classmethod
+    def granted_to(cls, project: Project) -> models.QuerySet[Self]:
+        return cls.objects.filter(Q(all_projects=True) | Q(pk__in=project.node_pools.values("pk"))).order_by("name")
+
+    @property
+    def queue(self) -> str:
+        return f"pool:{self.name}"
+
+    @property
+    def background_queue(self) -> str:
+        """Served only while `queue` is empty, because it sorts after it."""
+        return f"{self.queue}:background"
+
+
+class WorkerQuerySet(models.QuerySet["Worker"]):
+    def live(self) -> Self:
+        return self.filter(seen_at__gt=Now() - 3 * WORKER_HEARTBEAT)
+
+
+class Worker(models.Model):
+    """One `jobsite worker` process, with a slot for each run that it can hold at once."""
+
+    pool = models.ForeignKey(NodePool, models.CASCADE, related_name="workers")
+    host = models.CharField(max_length=255)
+    pid = models.PositiveIntegerField()
+    slots = models.PositiveSmallIntegerField()
+    memory_mb = models.PositiveIntegerField()
+    confined = models.BooleanField()
+    started_at = models.DateTimeField(auto_now_add=True)
+    seen_at = models.DateTimeField(db_default=Now())
+
+    objects = WorkerQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.pid}"

@@ -1,0 +1,86 @@
+"""One slot: a process that runs django-q2's worker loop and fetches its own tasks.
+
+django-q2's cluster would prefetch tasks behind long runs, and hangs when a worker is killed holding its queue's lock.
+Here a task leaves the table only for a slot that is idle, and slots share nothing.
+"""
+
+import logging
+import uuid
+from collections.abc import Sequence
+from multiprocessing import Value
+from typing import Any, ClassVar
+
+from django.core.signing import BadSignature
+from django_q.signing import SignedPackage
+from django_q.worker import worker as run_tasks
+
+from jobsite.core.database import OUTAGES, RECONNECT_SECONDS, Listener, drop_connection, persevere
+from jobsite.core.workers.broker import NotifyBroker, channel_of
+from jobsite.core.workers.models import Worker
+from jobsite.core.workers.processes import StopRequest
+
+logger = logging.getLogger(__name__)
+
+# Only a safety net: notifications wake the slot.
+POLL_SECONDS = 5.0
+# A due task that could not be taken is in the hands of another slot.
+SHORTEST_WAIT_SECONDS = 0.02
+
+
+class Slot:
+    current: ClassVar["Slot"]
+
+    def __init__(self, worker: Worker, queues: Sequence[str]) -> None:
+        self.worker = worker
+        self.stop = StopRequest()
+        # Others notify this channel to make the task in hand look at its row again.
+        self.channel = f"slot_{uuid.uuid4().hex}"
+        self.listener = Listener([self.channel])
+        self._queues = queues
+        self._arrivals = Listener(map(channel_of, queues))
+        self._queue_row: int | None = None
+
+    def serve(self) -> None:
+        Slot.current = self
+        self.listener.wait(0)
+        run_tasks(self, self, Value("f", -1), None)
+
+    def remove_task_from_queue(self) -> None:
+        """A long task calls this in the transaction that claims its work, so that it is not handed out again."""
+        if self._queue_row is not None:
+            NotifyBroker.remove(self._queue_row)
+
+    def get(self) -> dict[str, Any] | str:
+        """django-q2's task queue: the next task, or its word for the end."""
+        while not self.stop:
+            try:
+                if task := self._take():
+                    return task
+                due = NotifyBroker.next_due(self._queues)
+                seconds = POLL_SECONDS if due is None else max(due.total_seconds(), SHORTEST_WAIT_SECONDS)
+            except OUTAGES:
+                drop_connection()
+                seconds = RECONNECT_SECONDS
+            self._arrivals.wait(min(seconds, POLL_SECONDS), self.stop)
+        return "STOP"
+
+    def put(self, task: dict[str, Any]) -> None:
+        """django-q2's result queue. Tasks keep their results in their own tables."""
+        if not task["success"]:
+            logger.error("The task %s%s failed: %s", task["func"], task["args"], task["result"])
+        persevere(self.remove_task_from_queue)
+
+    def _take(self) -> dict[str, Any] | None:
+        if not (row := NotifyBroker.take(self._queues)):
+            return None
+        self._queue_row, payload = row
+        try:
+            return SignedPackage.loads(payload)
+        except BadSignature:
+            # It stays in the queue for a machine that has the right key.
+            logger.error("A task was signed with another key. Is JOBSITE_SECRET_KEY the same on every machine?")
+            return None
+
+
+def serve_slot(worker: Worker, queues: Sequence[str]) -> None:
+    Slot(worker, queues).serve()

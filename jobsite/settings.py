@@ -1,0 +1,157 @@
+"""Django's settings, and Jobsite's own. Each is read from a JOBSITE_ variable; docs/settings.md lists them."""
+
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import dj_database_url
+import psutil
+from django.core.exceptions import ImproperlyConfigured
+
+from jobsite.core.home import Home
+
+
+def _text(name: str, default: str = "") -> str:
+    return os.environ.get(f"JOBSITE_{name}") or default
+
+
+def _items(name: str) -> list[str]:
+    return [item.strip() for item in _text(name).split(",") if item.strip()]
+
+
+def _number(name: str, default: int) -> int:
+    value = _text(name, str(default))
+    if not value.isdecimal():
+        raise ImproperlyConfigured(f"JOBSITE_{name} must be a whole number, not {value!r}.")
+    return int(value)
+
+
+_PACKAGE = Path(__file__).resolve().parent
+_MB = 1024 * 1024
+
+HOME = Home.from_environment()
+DATA_FOLDER = HOME.data
+SITE_URL = _text("URL", "http://127.0.0.1:8000").rstrip("/")
+
+WORKER_MEMORY_MB = _number("WORKER_MEMORY_MB", psutil.virtual_memory().total // _MB)
+LEASE_SECONDS = _number("LEASE_SECONDS", 30)
+STOP_GRACE_SECONDS = _number("STOP_GRACE_SECONDS", 10)
+DRAIN_SECONDS = _number("DRAIN_SECONDS", 3)
+ENGINE_IDLE_SECONDS = _number("ENGINE_IDLE_SECONDS", 900)
+MAX_WAITING_TICKS = _number("MAX_WAITING_TICKS", 10)
+MAX_CAUGHT_UP_TICKS = _number("MAX_CAUGHT_UP_TICKS", 1000)
+MAX_BACKFILL_RUNS = _number("MAX_BACKFILL_RUNS", 10_000)
+MAX_LOG_BYTES = _number("MAX_LOG_MB", 1024) * _MB
+MAX_UPLOAD_BYTES = _number("MAX_UPLOAD_MB", 10_240) * _MB
+LOCAL_GIT_FOLDERS = [Path(folder) for folder in _items("LOCAL_GIT_FOLDERS")]
+SMTP_URL = _text("SMTP_URL")
+MAIL_FROM = _text("MAIL_FROM", "jobsite@localhost")
+
+SECRET_KEY = HOME.secret_key()
+DEBUG = False
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", urlsplit(SITE_URL).hostname, *_items("ALLOWED_HOSTS")]
+CSRF_TRUSTED_ORIGINS = [SITE_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SITE_URL.startswith("https:")
+SESSION_COOKIE_NAME = "jobsite_session"
+CSRF_COOKIE_NAME = "jobsite_csrf"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * _MB
+
+DATABASES = {
+    "default": dj_database_url.parse(
+        HOME.database_url() or "postgresql:///jobsite", conn_max_age=None, conn_health_checks=True
+    )
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# Each subject's `urls` and `api` modules are mounted by jobsite.site.
+SUBJECTS = [
+    "jobsite.core.access",
+    "jobsite.core.workers",
+    "jobsite.core.alerts",
+    "transformations.files",
+    "transformations.connections",
+    "transformations.datasets",
+    "jobsite.site",
+]
+INSTALLED_APPS = [
+    *SUBJECTS,
+    "jobsite.core.web",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "django_filters",
+    "django_htmx",
+    "django_q",
+    "django_tables2",
+    "ninja",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "jobsite.core.web.middleware.LoginRequiredMiddleware",
+    "jobsite.core.web.middleware.RefusalMiddleware",
+]
+APPEND_SLASH = False
+ROOT_URLCONF = "jobsite.site.root_urls"
+
+AUTH_USER_MODEL = "access.User"
+AUTH_PASSWORD_VALIDATORS = [{"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"}]
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "home"
+LOGOUT_REDIRECT_URL = "login"
+
+FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # A wheel holds the templates inside the package; a checkout, beside it.
+        "DIRS": [_PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_PACKAGE / "static"]
+WHITENOISE_USE_FINDERS = True
+
+USE_I18N = False
+TIME_ZONE = "UTC"
+
+Q_CLUSTER = {
+    "name": "jobsite",
+    "orm": "default",
+    "broker_class": "jobsite.core.workers.broker.NotifyBroker",
+    # A task that a worker took but never claimed comes back after `retry` seconds. django-q2 insists on a
+    # `timeout` below that; workers are started without one, as runs have their own.
+    "retry": 10,
+    "timeout": 9,
+    "recycle": 100_000,
+    "log_level": "WARNING",
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["console"], "level": _text("LOG_LEVEL", "WARNING")},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

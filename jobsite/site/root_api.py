@@ -1,0 +1,77 @@
+"""The REST API: every subject's router, and the one shape of its errors."""
+
+from collections.abc import Iterable
+
+from django.core.exceptions import RequestDataTooBig
+from django.http import Http404, HttpRequest, HttpResponse
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI, Swagger
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from jobsite.core.faults import Fault, Refusal, fault_at
+from jobsite.core.web.api import Renderer, StrictParser, TokenOrLogin
+from jobsite.site.subjects import subject_modules
+
+api = NinjaAPI(
+    title="Jobsite",
+    version="1",
+    urls_namespace="api",
+    auth=TokenOrLogin(),
+    parser=StrictParser(),
+    renderer=Renderer(),
+    docs=Swagger(settings={"validatorUrl": None}),
+)
+for module in subject_modules("api"):
+    api.add_router("", module.router)
+
+
+def _errors(request: HttpRequest, status: int, faults: Iterable[Fault]) -> HttpResponse:
+    return api.create_response(request, {"errors": [fault.as_dict() for fault in faults]}, status=status)
+
+
+@api.exception_handler(Refusal)
+def _refused(request: HttpRequest, error: Refusal) -> HttpResponse:
+    return _errors(request, error.status, error.faults)
+
+
+@api.exception_handler(ValidationError)
+def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    # A location starts with where it was ("query") and, in a body, with the name of the view's argument.
+    return _errors(
+        request,
+        422,
+        (
+            fault_at(item["loc"][2 if item["loc"][0] == "body" else 1 :], item["type"], item["msg"])
+            for item in error.errors
+        ),
+    )
+
+
+@api.exception_handler(AuthenticationError)
+def _anonymous(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
+    fault = Fault("A valid API token is required.", hint="Send it as `Authorization: Bearer TOKEN`.")
+    return _errors(request, 401, [fault])
+
+
+@api.exception_handler(HttpError)
+def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
+    if isinstance(error.__cause__, RequestDataTooBig):
+        return _too_large(request, error.__cause__)
+    if error.__cause__:
+        return _errors(request, 422, [Fault(f"The body is not valid JSON: {error.__cause__}.")])
+    return _errors(request, error.status_code, [Fault(str(error))])
+
+
+@api.exception_handler(RequestDataTooBig)
+def _too_large(request: HttpRequest, error: RequestDataTooBig) -> HttpResponse:
+    return _errors(request, 413, [Fault("The request's body is too large.")])
+
+
+@api.exception_handler(Http404)
+def _absent(request: HttpRequest, error: Http404) -> HttpResponse:
+    return _errors(request, 404, [Fault("Not found.")])
+
+
+@csrf_exempt
+def unknown_call(request: HttpRequest) -> HttpResponse:
+    return _errors(request, 404, [Fault("There is no such call.", hint="See /api/v1/docs. Paths end without a slash.")])
