@@ -9,16 +9,19 @@ from .folders import remove_tree
 from .landlock import can_confine
 from .launch import Exit, Launch, LaunchError
 from .linux import hide_process
-from .surroundings import readable_roots
+from .masking import Masker
+from .surroundings import readable_roots, search_path
 
 __all__ = [
     "Exit",
     "Launch",
     "LaunchError",
     "Launcher",
+    "Masker",
     "Process",
     "can_confine",
     "hide_process",
     "readable_roots",
     "remove_tree",
+    "search_path",
 ]

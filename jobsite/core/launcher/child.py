@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import importlib
+import io
 import json
 import os
 import pickle
@@ -122,6 +123,14 @@ def _forget_the_server() -> None:
     time.tzset()
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()
+    if multiprocessing := sys.modules.get("multiprocessing"):
+        multiprocessing.current_process().authkey = os.urandom(32)
+    # The server's streams were files, and would try to seek in the pipe that they now are.
+    for name, descriptor in (("stdout", 1), ("stderr", 2)):
+        raw = io.FileIO(descriptor, "w", closefd=False)
+        stream = io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
+        setattr(sys, name, stream)
+        setattr(sys, f"__{name}__", stream)
 
 
 def _fail(message: str, code: int) -> NoReturn:

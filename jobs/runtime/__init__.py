@@ -1,0 +1,1 @@
+"""Runs Python, script and PySpark jobs. Nothing here imports Django."""

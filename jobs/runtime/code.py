@@ -1,0 +1,108 @@
+"""The worker's side of a code job: fetch its code, install its requirements, run it."""
+
+import json
+import os
+import shlex
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from jobs.runtime import environments, git, harness
+from jobs.runtime.run import CodeRun, Execute, GitSource, StepFailed, describe
+from jobs.runtime.variables import variables
+from jobsite.core.launcher import Exit, Launch, Masker
+
+__all__ = ["CodeRun", "GitSource", "StepFailed", "run_code"]
+
+_LONGEST_ERROR = 2000
+_LONGEST_REPORT = 1 << 20
+
+
+def run_code(run: CodeRun, execute: Execute, on_commit: Callable[[str], None]) -> None:
+    """Raise StepFailed unless the job succeeds. All waiting happens inside `execute`."""
+    run = replace(run, base=replace(run.base, masks=[*run.base.masks, *run.secrets.values(), *git.masks(run.git)]))
+    job_variables = variables(run)
+    run.folder.mkdir()
+    checkout = None
+    if run.git:
+        checkout = git.check_out(run, run.git, execute)
+        on_commit(checkout.commit)
+        file = run.folder / run.git.path
+    else:
+        file = run.folder / ("job" if run.type == "script" else "job.py")
+        # Browsers send CRLF, which a shell would take for part of each line's last word.
+        file.write_bytes(run.code.replace("\r\n", "\n").encode())
+    environment = environments.provide(run, checkout, execute)
+    launch = replace(
+        run.base,
+        cwd=run.folder,
+        env={**run.base.env, **job_variables, **(environments.activation(environment) if environment else {})},
+        read=[*run.base.read, *run.inputs.values(), *filter(None, [checkout and checkout.mirror, environment])],
+        write=[*run.base.write, run.scratch],
+    )
+    if run.type == "script":
+        _run_script(run, file, launch, execute)
+    else:
+        _run_python(run, file, environment, launch, execute)
+
+
+def _run_script(run: CodeRun, file: Path, launch: Launch, execute: Execute) -> None:
+    try:
+        interpreter = shlex.split(run.interpreter) or ["bash"]
+    except ValueError as error:
+        raise StepFailed(f"The interpreter `{run.interpreter}` cannot be read: {error}.") from error
+    ended = execute(replace(launch, argv=[*interpreter, str(file)], env={"PYTHONPATH": "", **launch.env}))
+    if not ended.ok and ended.tail.startswith(f"Could not run `{interpreter[0]}`"):
+        raise StepFailed(
+            f"{ended.tail}. Install the interpreter on the node pool's machines, under `/usr`, "
+            "or add its package to the job's requirements."
+        )
+    _check(ended)
+
+
+def _run_python(run: CodeRun, file: Path, environment: Path | None, launch: Launch, execute: Execute) -> None:
+    report = run.scratch / "error"
+    description = _description(run, file, report)
+    if environment:
+        path = run.scratch / "run.json"
+        path.write_text(json.dumps(description))
+        start = f"from {harness.__name__} import run_described; run_described()"
+        launch = replace(launch, argv=[str(environments.python_in(environment)), "-P", "-c", start, str(path)])
+    else:
+        launch = replace(launch, entry=f"{harness.__name__}:run", payload=description, preload=_preload(run))
+    # Opened before the job runs, because by its end the name may lead anywhere.
+    with report.open("x+b") as reported:
+        ended = execute(launch)
+        error = Masker(launch.masks).feed(os.pread(reported.fileno(), _LONGEST_REPORT, 0), last=True)
+    _check(ended, error.decode(errors="replace").replace("\0", "")[:_LONGEST_ERROR])
+
+
+def _preload(run: CodeRun) -> str:
+    if run.type != "pyspark" or (run.engine and run.engine.kind != "embedded"):
+        return ""
+    from transformations.engines import PRELOAD
+
+    return PRELOAD
+
+
+def _description(run: CodeRun, file: Path, report: Path) -> dict[str, Any]:
+    return {
+        "file": str(file),
+        "report": str(report),
+        "engine": (run.engine.model_dump() if run.engine else {}) if run.type == "pyspark" else None,
+        "scratch": str(run.scratch),
+        "params": dict(run.params),
+        "secrets": list(run.secrets),
+        "connections": {name: dict(settings) for name, settings in run.connections.items()},
+        "logical_time": run.logical_time.isoformat(),
+        "interval_start": run.interval_start and run.interval_start.isoformat(),
+        "inputs": {name: str(path) for name, path in run.inputs.items()},
+        "outputs": {name: str(path) for name, path in run.outputs.items()},
+        "restarted_inputs": list(run.restarted_inputs),
+    }
+
+
+def _check(ended: Exit, error: str = "") -> None:
+    if not ended.ok:
+        raise StepFailed(error if error and not ended.out_of_memory else describe(ended))

@@ -1,0 +1,91 @@
+"""A project's cached Python environments, one for each list of requirements."""
+
+import hashlib
+import importlib.metadata
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from jobs.runtime import requirements
+from jobs.runtime.git import Checkout
+from jobs.runtime.install_step import ENVIRONMENT, READY
+from jobs.runtime.run import CodeRun, Execute, StepFailed, prepare
+from jobsite.core.launcher import search_path
+
+_FROM_PIP = {
+    "PIP_INDEX_URL": "UV_INDEX_URL",
+    "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL",
+    "PIP_FIND_LINKS": "UV_FIND_LINKS",
+    "PIP_TRUSTED_HOST": "UV_INSECURE_HOST",
+    "PIP_CERT": "SSL_CERT_FILE",
+    "PIP_CLIENT_CERT": "SSL_CLIENT_CERT",
+    "PIP_PROXY": "ALL_PROXY",
+}
+_FOR_UV = re.compile(
+    r"UV_(INDEX.*|DEFAULT_INDEX|EXTRA_INDEX_URL|FIND_LINKS|INSECURE_HOST|NATIVE_TLS|SYSTEM_CERTS|HTTP_.*|OFFLINE)"
+    r"|SSL_CERT_FILE|SSL_CLIENT_CERT|ALL_PROXY"
+)
+# The engines work only with the versions that Jobsite was installed with.
+_ENGINE_PACKAGES = ("pyspark", "pysail", "pandas")
+
+
+def provide(run: CodeRun, checkout: Checkout | None, execute: Execute) -> Path | None:
+    """The environment with the job's requirements, installed now if it is not cached."""
+    own_lines = [line for line in run.requirements if line.strip()]
+    if not own_lines:
+        return None
+    lines = checkout.requirement_lines if checkout else own_lines
+    pins = [f"{name}=={importlib.metadata.version(name)}" for name in _ENGINE_PACKAGES if run.type == "pyspark"]
+    commit = checkout.commit if checkout and requirements.install_from_checkout(lines) else None
+    key = json.dumps([lines, commit, pins, sys.version, sys.base_prefix, sys.prefix])
+    cache = run.cache / "environments" / hashlib.sha256(key.encode()).hexdigest()[:24]
+    if not (cache / READY).exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        settings, secrets = _operator_settings(), _secrets_for(run, lines)
+        prepare(
+            run,
+            execute,
+            "install the job's requirements",
+            entry="jobs.runtime.install_step:install",
+            payload={"cache": cache, "lines": own_lines, "pins": pins, "secrets": list(secrets.values())},
+            env=settings | secrets,
+            read=[*_local_paths(settings), *([checkout.mirror] if checkout else [])],
+            write=[cache, run.folder],
+            masks=[*run.base.masks, *_passwords(settings)],
+        )
+    return cache
+
+
+def python_in(cache: Path) -> Path:
+    return cache / ENVIRONMENT / "bin" / "python"
+
+
+def activation(cache: Path) -> dict[str, str]:
+    return {"VIRTUAL_ENV": str(cache / ENVIRONMENT), "PATH": f"{python_in(cache).parent}{os.pathsep}{search_path()}"}
+
+
+def _secrets_for(run: CodeRun, lines: list[str]) -> dict[str, str]:
+    names = requirements.variables_in(lines) - {"PROJECT_ROOT"}
+    if missing := sorted(names - run.secrets.keys()):
+        raise StepFailed(f"The requirements use `${{{missing[0]}}}`. Add `{missing[0]}` to the job's secrets.")
+    return {name: requirements.as_substituted(name, run.secrets[name], lines) for name in names}
+
+
+def _operator_settings() -> dict[str, str]:
+    settings = {name: os.environ[pips] for pips, name in _FROM_PIP.items() if os.environ.get(pips)}
+    if "UV_FIND_LINKS" in settings:
+        settings["UV_FIND_LINKS"] = ",".join(settings["UV_FIND_LINKS"].split())
+    return settings | {name: value for name, value in os.environ.items() if _FOR_UV.fullmatch(name)}
+
+
+def _local_paths(settings: dict[str, str]) -> list[Path]:
+    places = [word for name, value in settings.items() if "PASSWORD" not in name for word in re.split(r"[\s,=]", value)]
+    return [Path(path) for place in places if (path := place.removeprefix("file://")).startswith("/")]
+
+
+def _passwords(settings: dict[str, str]) -> Iterator[str]:
+    for name, value in settings.items():
+        yield from [value] if "PASSWORD" in name else re.findall(r"://[^/:\s]*:([^/\s]+)@", value)

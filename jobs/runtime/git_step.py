@@ -1,0 +1,121 @@
+"""Updates a mirror and checks a commit out into the working directory. This runs confined."""
+
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from jobs.runtime.requirements import with_included_lines
+from jobs.runtime.steps import locked
+
+_COMMIT = re.compile(r"[0-9a-fA-F]{40}")
+_SHORT_COMMIT = re.compile(r"[0-9a-fA-F]{4,40}")
+_DENIED = re.compile(r"Authentication failed|could not read (Username|Password)|Permission denied \(|error: 403")
+_HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$JOBSITE_GIT_USER" "$JOBSITE_GIT_PASSWORD"; }; f'
+_ASKED = "refs/jobsite/asked"
+
+
+class _Failed(Exception):
+    pass
+
+
+def check_out(order: dict[str, Any]) -> dict[str, Any]:
+    url, ref, cache = order["url"], order["ref"], order["cache"]
+    mirror = cache / "mirror"
+    try:
+        _configure(url, order["credential"], cache)
+        with locked(cache, "Waiting for another run to fetch the repository"):
+            commit = _fetch(mirror, url, ref)
+            _git("clone", "--quiet", "--shared", "--no-checkout", "--", mirror, ".")
+        _git("remote", "set-url", "--", "origin", url)
+        _git("checkout", "--quiet", "--detach", commit)
+        if Path(".gitmodules").exists():
+            _git("submodule", "--quiet", "update", "--init", "--recursive")
+        print(f"Checked out {commit}")
+        if not Path(order["path"]).is_file():
+            raise _Failed(f"Commit `{commit[:12]}` has no file `{order['path']}`. Check the job's path.")
+    except _Failed as failure:
+        return {"error": str(failure)}
+    # As numbers, because a short secret that occurs in the text would be masked there.
+    return {"commit": list(bytes.fromhex(commit)), "lines": with_included_lines(order["requirements"])}
+
+
+def _configure(url: str, credential: str, cache: Path) -> None:
+    """Set Git up through its environment, which other processes cannot read as they can a command line."""
+    home = Path.home()
+    # A local repository may belong to another user, and Git takes this setting only from a file.
+    (home / ".gitconfig").write_text("[safe]\ndirectory = *\n[gc]\nautoDetach = false\n[core]\nfsync = committed\n")
+    ssh = ["ssh", "-F", "/dev/null", "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=accept-new"]
+    ssh += ["-o", f'UserKnownHostsFile="{cache}/known_hosts"', "-o", "ConnectTimeout=30"]
+    if "PRIVATE KEY-----" in credential:
+        key = home / "key"
+        key.touch(0o600)
+        key.write_text(credential.replace("\r\n", "\n") + "\n")
+        ssh += ["-o", "IdentitiesOnly=yes", "-i", str(key)]
+    elif credential and url.startswith(("http://", "https://")):
+        parts = urlsplit(url)
+        user, colon, password = credential.partition(":")
+        os.environ.update(
+            JOBSITE_GIT_USER=user if colon else unquote(parts.username or "x-access-token"),
+            JOBSITE_GIT_PASSWORD=password if colon else credential,
+            # For this host alone, so that neither a redirect nor a submodule takes the password elsewhere.
+            GIT_CONFIG_COUNT="1",
+            GIT_CONFIG_KEY_0=f"credential.{parts.scheme}://{parts.netloc.rpartition('@')[2]}.helper",
+            GIT_CONFIG_VALUE_0=_HELPER,
+        )
+    os.environ.update(
+        GIT_ALLOW_PROTOCOL="https:http:ssh:git:file",
+        GIT_TERMINAL_PROMPT="0",
+        GIT_SSH_COMMAND=shlex.join(ssh),
+        GIT_HTTP_LOW_SPEED_LIMIT="1",
+        GIT_HTTP_LOW_SPEED_TIME="120",
+    )
+
+
+def _fetch(mirror: Path, url: str, ref: str) -> str:
+    # We hold the mirror, so any lock of Git's own was left by a run that was killed.
+    for stale in [*mirror.glob("*.lock"), *mirror.glob("refs/**/*.lock")]:
+        stale.unlink()
+    _git("init", "--quiet", "--bare", "--template=", mirror)
+    if _COMMIT.fullmatch(ref) and (commit := _resolve(mirror, ref)):
+        return commit
+    print(f"Fetching {ref or 'the default branch'} from {url}")
+    fetch = ("-C", mirror, "fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", url)
+    by_name = not ref or ref == "HEAD" or ref.startswith("refs/")
+    asked = [f"+{ref or 'HEAD'}:{_ASKED}"] if by_name else []
+    _git(*fetch, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", *asked)
+    names = [_ASKED] if by_name else [f"refs/heads/{ref}", f"refs/tags/{ref}", *filter(_SHORT_COMMIT.fullmatch, [ref])]
+    for name in names:
+        if commit := _resolve(mirror, name):
+            return commit
+    # A commit on no branch, such as that of a pull request.
+    if _COMMIT.fullmatch(ref) and _try(*fetch, f"+{ref}:{_ASKED}").returncode == 0:
+        return _git("-C", mirror, "rev-parse", f"{_ASKED}^{{commit}}")
+    raise _Failed(f"The repository has no branch, tag or commit `{ref}`. Check the job's ref.")
+
+
+def _resolve(mirror: Path, name: str) -> str | None:
+    commit = _try("-C", mirror, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}").stdout.strip()
+    # An interrupted fetch may have left a commit without its files.
+    whole = commit and _try("-C", mirror, "rev-list", "--quiet", "--objects", commit, "--not", "--all").returncode == 0
+    return commit if whole else None
+
+
+def _try(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(["git", *arguments], capture_output=True, text=True, errors="replace", check=False)
+    except FileNotFoundError as error:
+        raise _Failed("Git is not installed. Install it on the node pool's machines.") from error
+
+
+def _git(*arguments: str | Path) -> str:
+    done = _try(*arguments)
+    if done.returncode == 0:
+        return done.stdout.strip()
+    print(done.stderr.strip())
+    if _DENIED.search(done.stderr):
+        raise _Failed("Access was denied. Give the job a secret with a token, `user:password` or an SSH private key.")
+    raise _Failed("Git says: " + " ".join(done.stderr.strip().splitlines()[:3]))

@@ -1,0 +1,134 @@
+"""Runs a Python file as the main module, inside the job's process. It may have only the standard library."""
+
+import builtins
+import contextlib
+import importlib.machinery
+import inspect
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any, NoReturn
+
+_OUR_PACKAGES = ("jobsite", "jobs", "schedules", "transformations")
+
+
+def run_described() -> NoReturn:
+    path = Path(sys.argv[1])
+    description = json.loads(path.read_bytes())
+    path.unlink()
+    run(description)
+
+
+def run(description: dict[str, Any]) -> NoReturn:
+    file = Path(description["file"])
+    folders = list(dict.fromkeys([str(file.parent), str(Path.cwd())]))
+    ctx = _context(description)
+    explain: Callable[[BaseException], str | None] | None = None
+    pid = os.getpid()
+    try:
+        code = compile(file.read_bytes(), file, "exec", dont_inherit=True)
+        with contextlib.ExitStack() as stack:
+            if description["engine"] is not None:
+                from transformations.engines import EngineSettings, explain_unsupported, open_session
+
+                explain = explain_unsupported
+                # Apache Spark's Python workers need the job's modules too.
+                os.environ["PYTHONPATH"] = os.pathsep.join([*folders, os.environ["PYTHONPATH"]])
+                settings = EngineSettings(**description["engine"])
+                ctx.spark = stack.enter_context(open_session(settings, Path(description["scratch"])))
+            _import_from(folders)
+            module = _become_main(file)
+            exec(code, vars(module))
+            _call_main(getattr(module, "main", None), ctx)
+    except SystemExit as request:
+        if isinstance(request.code, str):
+            _report(description, pid, request.code)
+        raise
+    except BaseException as error:
+        _show(error, str(file))
+        _report(description, pid, (explain and explain(error)) or _summary(error))
+        sys.exit(1)
+    sys.exit(0)
+
+
+def _context(description: dict[str, Any]) -> SimpleNamespace:
+    start = description["interval_start"]
+    return SimpleNamespace(
+        params=description["params"],
+        secrets={name: os.environ[name] for name in description["secrets"]},
+        connections=description["connections"],
+        logical_time=datetime.fromisoformat(description["logical_time"]),
+        interval_start=start and datetime.fromisoformat(start),
+        inputs={name: Path(path) for name, path in description["inputs"].items()},
+        outputs={name: Path(path) for name, path in description["outputs"].items()},
+        restarted_inputs=description["restarted_inputs"],
+    )
+
+
+def _import_from(folders: list[str]) -> None:
+    """Put the job's folders first, also for the names that Jobsite's own packages have taken."""
+    sys.path[:0] = folders
+    theirs = {name for name in _OUR_PACKAGES if importlib.machinery.PathFinder.find_spec(name, folders)}
+    if not theirs:
+        return
+
+    # The path's order is not enough: a folder without __init__.py loses to any regular package.
+    def find_spec(name: str, *_: object) -> importlib.machinery.ModuleSpec | None:
+        spec = importlib.machinery.PathFinder.find_spec(name, folders) if name in theirs else None
+        if spec and spec.submodule_search_locations:
+            spec.submodule_search_locations = list(spec.submodule_search_locations)
+        return spec
+
+    for name in [name for name in sys.modules if name.partition(".")[0] in theirs]:
+        del sys.modules[name]
+    sys.meta_path.insert(0, SimpleNamespace(find_spec=find_spec))
+
+
+def _become_main(file: Path) -> ModuleType:
+    module = ModuleType("__main__")
+    vars(module).update(__file__=str(file), __builtins__=builtins)
+    sys.modules["__main__"] = module
+    if "__mp_main__" in sys.modules:
+        sys.modules["__mp_main__"] = module
+    sys.argv = [str(file)]
+    return module
+
+
+def _call_main(main: Any, ctx: SimpleNamespace) -> None:
+    try:
+        parameters = inspect.signature(main).parameters
+    except (TypeError, ValueError):
+        return
+    if list(parameters) != ["ctx"]:
+        return
+    result = main(ctx=ctx) if parameters["ctx"].kind is inspect.Parameter.KEYWORD_ONLY else main(ctx)
+    if inspect.iscoroutine(result):
+        import asyncio
+
+        asyncio.run(result)
+
+
+def _show(error: BaseException, file: str) -> None:
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename != file:
+        frames = frames.tb_next
+    if frames or isinstance(error, SyntaxError):
+        error.__traceback__ = frames
+    sys.excepthook(type(error), error, error.__traceback__)
+
+
+def _summary(error: BaseException) -> str:
+    if isinstance(error, SyntaxError):
+        return f"{type(error).__name__}: {error}"
+    return traceback.format_exception_only(error)[0].partition("\nJVM stacktrace:")[0].strip()
+
+
+def _report(description: dict[str, Any], pid: int, message: str) -> None:
+    if os.getpid() == pid:
+        with contextlib.suppress(OSError):
+            Path(description["report"]).write_text(message, errors="replace")

@@ -1,0 +1,75 @@
+"""Builds an environment with uv. This runs confined, because installing a package may run its code."""
+
+import os
+import site
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+from jobs.runtime.steps import locked
+from jobsite.core.launcher import remove_tree
+
+ENVIRONMENT = "venv"
+READY = "ready"
+_ERROR_LINES = 12
+
+
+def install(order: dict[str, Any]) -> dict[str, Any]:
+    cache = order["cache"]
+    with locked(cache, "Waiting for another run to install the same requirements"):
+        if (cache / READY).exists():
+            return {}
+        print("Installing the job's requirements; later runs will reuse them")
+        environment = cache / ENVIRONMENT
+        remove_tree(environment)
+        if error := _build(environment, order["lines"], order["pins"]):
+            remove_tree(environment)
+            return {"error": f"Check their names and versions. uv says: {error}"}
+        packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(environment)}))
+        if order["pins"]:
+            _share_our_packages(packages)
+        for origin in packages.glob("*.dist-info/direct_url.json"):
+            if any(secret in origin.read_text() for secret in order["secrets"]):
+                origin.unlink()
+        # After a power cut the mark must not stand beside files that never reached the disk.
+        os.sync()
+        (cache / READY).touch()
+    return {}
+
+
+def _build(environment: Path, lines: list[str], pins: list[str]) -> str | None:
+    constraints = Path.home() / "constraints.txt"
+    constraints.write_text("\n".join(pins))
+    options = ["--compile-bytecode", "--no-editable", "--link-mode=copy", *(["-c", str(constraints)] if pins else [])]
+    return _uv(["venv", "--quiet", "--no-project", "--python", sys.executable, str(environment)]) or _uv(
+        ["pip", "install", "--python", str(environment), *options, "-r", "-"], "\n".join(lines)
+    )
+
+
+def _uv(arguments: list[str], given: str = "") -> str | None:
+    """Run uv with its output in the log, and return the end of that if it fails."""
+    from uv import find_uv_bin
+
+    # No shared download cache: one package's build could then tamper with every later environment.
+    command = [find_uv_bin(), "--no-config", "--no-cache", "--no-python-downloads", "--no-progress", *arguments]
+    source = Path.home() / "input"
+    source.write_text(given)
+    said = []
+    with (
+        source.open() as stdin,
+        subprocess.Popen(
+            command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+        ) as uv,
+    ):
+        for line in uv.stdout or ():
+            if not line.startswith("Using Python"):
+                print(line, end="")
+                said.append(line.strip())
+    return (" ".join(said[-_ERROR_LINES:]) or f"exit code {uv.returncode}") if uv.returncode else None
+
+
+def _share_our_packages(packages: Path) -> None:
+    ours = site.getsitepackages() + ([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])
+    (packages / "jobsite.pth").write_text("".join(f"import site; site.addsitedir({folder!r})\n" for folder in ours))
