@@ -40,11 +40,15 @@ def provide(run: CodeRun, checkout: Checkout | None, execute: Execute) -> Path |
     lines = checkout.requirement_lines if checkout else own_lines
     pins = [f"{name}=={importlib.metadata.version(name)}" for name in _ENGINE_PACKAGES if run.type == "pyspark"]
     commit = checkout.commit if checkout and requirements.install_from_checkout(lines) else None
-    key = json.dumps([lines, commit, pins, sys.version, sys.base_prefix, sys.prefix])
+    logins = requirements.logins_in(lines)
+    secrets = {name: requirements.as_substituted(name, _secret(run, name), logins) for name in _secret_names(lines)}
+    # A new password gives the same packages, but a secret that is itself an index's address may not.
+    addresses = [secrets[name] for name in secrets if name not in requirements.variables_in(logins)]
+    key = json.dumps([lines, commit, addresses, pins, sys.version, sys.base_prefix, sys.prefix])
     cache = run.cache / "environments" / hashlib.sha256(key.encode()).hexdigest()[:24]
     if not (cache / READY).exists():
         cache.mkdir(parents=True, exist_ok=True)
-        settings, secrets = _operator_settings(), _secrets_for(run, lines)
+        settings = _operator_settings()
         prepare(
             run,
             execute,
@@ -67,11 +71,14 @@ def activation(cache: Path) -> dict[str, str]:
     return {"VIRTUAL_ENV": str(cache / ENVIRONMENT), "PATH": f"{python_in(cache).parent}{os.pathsep}{search_path()}"}
 
 
-def _secrets_for(run: CodeRun, lines: list[str]) -> dict[str, str]:
-    names = requirements.variables_in(lines) - {"PROJECT_ROOT"}
-    if missing := sorted(names - run.secrets.keys()):
-        raise StepFailed(f"The requirements use `${{{missing[0]}}}`. Add `{missing[0]}` to the job's secrets.")
-    return {name: requirements.as_substituted(name, run.secrets[name], lines) for name in names}
+def _secret_names(lines: list[str]) -> list[str]:
+    return sorted(requirements.variables_in(lines) - {"PROJECT_ROOT"})  # uv's own name for the working directory
+
+
+def _secret(run: CodeRun, name: str) -> str:
+    if name not in run.secrets:
+        raise StepFailed(f"The requirements use `${{{name}}}`. Add `{name}` to the job's secrets.")
+    return run.secrets[name]
 
 
 def _operator_settings() -> dict[str, str]:

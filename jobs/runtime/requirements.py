@@ -8,7 +8,12 @@ from urllib.parse import quote
 _INCLUDE = re.compile(r"\s*(?:-r|-c|--requirement|--constraint)[\s=]*(\S+)")
 _COMMENT = re.compile(r"(^|\s)#.*")
 _LOCAL = re.compile(
-    r"(^|[\s=@])(\.|file:|[\w.-]+/|[\w.+-]+\.(whl|zip|tar\.gz)\b)|^\s*(-e|--editable|-f|--find-links)[\s=]+[\w.-]+\s*$"
+    r"""
+    (^|[\s=])@?(\.|file:|[\w.-]+/|[\w.+-]+\.(whl|zip|tar\.gz)\b)  # a relative path
+    | \w@(\.|file:) | \$\{PROJECT_ROOT\}
+    | ^\s*(-e|--editable|-f|--find-links)[\s=]+[\w.-]+\s*$      # a folder by its bare name
+    """,
+    re.VERBOSE,
 )
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LOGIN = re.compile(r"://[^/\s]*@")
@@ -35,9 +40,13 @@ def variables_in(lines: Iterable[str]) -> set[str]:
     return {name for line in lines for name in _VARIABLE.findall(_COMMENT.sub("", line))}
 
 
-def as_substituted(name: str, value: str, lines: Iterable[str]) -> str:
+def logins_in(lines: Iterable[str]) -> list[str]:
+    """The `://user:password@` parts of their URLs."""
+    return [login for line in lines for login in _LOGIN.findall(line)]
+
+
+def as_substituted(name: str, value: str, logins: list[str]) -> str:
     """A secret as uv must paste it: escaped where it is a URL's user or password."""
-    logins = [login for line in lines for login in _LOGIN.findall(line)]
     if name not in variables_in(logins):
         return value
     return quote(value, safe=":" if f"://${{{name}}}@" in logins else "")

@@ -40,8 +40,14 @@ class Masker:
         if isinstance(value, list):
             return [self.mask_json(item) for item in value]
         if isinstance(value, dict):
-            return {self.mask_json(key): self.mask_json(item) for key, item in value.items()}
+            return {self._mask_key(key): self.mask_json(item) for key, item in value.items()}
         return value
+
+    def _mask_key(self, key: str) -> str:
+        """A secret as short as `error` or `1` must not break the structure that the caller relies on."""
+        encoded = _encode(key)
+        revealing = any(form in encoded for form in self._forms if len(form) >= _SHORTEST_PIECE)
+        return self.mask_json(key) if revealing else key
 
 
 def _encode(text: str) -> bytes:
