@@ -1,9 +1,13 @@
 """Where a site keeps its state. Reading these paths creates nothing."""
 
 import os
+import secrets
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+
+from jobsite.core.storage import sync
 
 
 @dataclass(frozen=True)
@@ -15,7 +19,6 @@ class Home:
         if chosen := os.environ.get("JOBSITE_HOME"):
             return cls(Path(chosen).expanduser().resolve())
         if os.geteuid() == 0:
-            # PostgreSQL runs as another user, who cannot enter root's own folder.
             return cls(Path("/var/lib/jobsite"))
         return cls(Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "jobsite")
 
@@ -35,6 +38,14 @@ class Home:
         return self.path / "launcher"
 
     @property
+    def postgres(self) -> Path:
+        return self.path / "postgres"
+
+    @property
+    def database_password_file(self) -> Path:
+        return self.path / "database_password"
+
+    @property
     def secret_key_file(self) -> Path:
         return self.path / "secret_key"
 
@@ -47,6 +58,23 @@ class Home:
 
     def database_url(self) -> str:
         return _from_environment_or("DATABASE_URL", self.database_url_file)
+
+
+def keep_secret(file: Path) -> str:
+    """The random secret in that file, which is made on first use."""
+    if not file.exists():
+        write_private(file, secrets.token_urlsafe(48))
+    return file.read_text().strip()
+
+
+def write_private(file: Path, text: str) -> None:
+    """Durably, all at once, and for this user's eyes only."""
+    descriptor, draft = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}-")
+    with os.fdopen(descriptor, "w") as writer:
+        writer.write(f"{text}\n")
+    sync(Path(draft))
+    Path(draft).replace(file)
+    sync(file.parent)
 
 
 def _from_environment_or(variable: str, file: Path) -> str:

@@ -1,0 +1,74 @@
+"""Programs that Jobsite needs: the machine's own where it has them, else conda-forge's."""
+
+import asyncio
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from jobsite.site.startup import CannotStart
+
+OLDEST_POSTGRES = 14
+FETCHED_POSTGRES = 17
+_POSTGRES_FOLDERS = ("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "opt/homebrew/opt/postgresql@*/bin")
+
+
+def postgres_programs(major: int | None) -> Path:
+    """The folder with `postgres` and `initdb` in that major version, or else in the newest that is supported."""
+    installed = {_major_version(folder): folder for folder in _postgres_folders()}
+    wanted = major or max((found for found in installed if found >= OLDEST_POSTGRES), default=FETCHED_POSTGRES)
+    return installed.get(wanted) or fetch("postgresql", wanted) / "bin"
+
+
+def fetch(package: str, major: int) -> Path:
+    """The prefix of a conda-forge package, which is installed on first use and shared by this user's homes."""
+    prefix = _shared_folder() / f"{package}-{major}"
+    complete = prefix / ".complete"
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with prefix.with_suffix(".lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not complete.exists():
+            print(f"Fetching {package} {major} from conda-forge, once.", file=sys.stderr)
+            shutil.rmtree(prefix, ignore_errors=True)
+            try:
+                asyncio.run(_install(f"{package} {major}.*", prefix))
+            # py-rattler's errors have no common base.
+            except Exception as error:
+                raise CannotStart(
+                    f"This machine has no {package} {major}, and fetching it failed ({error}). Please install it."
+                ) from error
+            complete.touch()
+    return prefix
+
+
+async def _install(requirement: str, prefix: Path) -> None:
+    import rattler
+
+    records = await rattler.solve(["conda-forge"], [requirement], virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, prefix, cache_dir=prefix.parent / "downloads", show_progress=False)
+
+
+def _shared_folder() -> Path:
+    if os.geteuid() == 0:
+        # PostgreSQL runs as another user, who cannot enter root's own folder.
+        return Path("/var/cache/jobsite")
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jobsite"
+
+
+def _postgres_folders() -> Iterator[Path]:
+    folders = [folder for pattern in _POSTGRES_FOLDERS for folder in Path("/").glob(pattern)]
+    if on_path := shutil.which("postgres"):
+        folders.append(Path(on_path).resolve().parent)
+    return (
+        folder for folder in dict.fromkeys(folders) if all((folder / name).exists() for name in ("postgres", "initdb"))
+    )
+
+
+def _major_version(folder: Path) -> int:
+    answer = subprocess.run([folder / "postgres", "--version"], capture_output=True, text=True, check=False)
+    number = re.search(r"\d+", answer.stdout)
+    return int(number[0]) if number else 0
