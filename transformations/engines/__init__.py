@@ -11,7 +11,7 @@ from transformations.engines.unsupported import explain_unsupported
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-__all__ = ["PRELOAD", "EngineSettings", "explain_unsupported", "open_session", "ui_address"]
+__all__ = ["PRELOAD", "EngineSettings", "explain_unsupported", "is_embedded", "open_session", "ui_address"]
 
 PRELOAD = "transformations.engines.preload"
 
@@ -30,6 +30,10 @@ def open_session(settings: EngineSettings, scratch: Path) -> Iterator["SparkSess
         yield session
 
 
+def is_embedded(session: "SparkSession") -> bool:
+    return not hasattr(session, "sparkContext")
+
+
 def ui_address(session: "SparkSession") -> str | None:
     """Where Apache Spark's own UI is while the session lasts. The embedded engine has none."""
-    return session.sparkContext.uiWebUrl if hasattr(session, "sparkContext") else None
+    return None if is_embedded(session) else session.sparkContext.uiWebUrl

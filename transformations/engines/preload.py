@@ -10,8 +10,16 @@ MODULES = [
     "pyarrow.parquet",
     "pyspark.sql.connect.functions",
     "pyspark.sql.connect.window",
+    "duckdb",
+    "sqlglot.dialects.spark",
     "transformations.engines.embedded",
+    "transformations.pipelines.running",
+    "transformations.pipelines.validation",
+    "transformations.reader.files",
 ]
 
 for module in MODULES:
     importlib.import_module(module)
+
+# Reading every package's entry points takes as long as a small pipeline.
+importlib.import_module("transformations.pipelines.registry").installed()

@@ -1,0 +1,1 @@
+"""Spark jobs: graphs of stages. Only `validation` and `running` import an engine."""

@@ -1,0 +1,233 @@
+"""What a stage is given while it is checked, and while it runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from pydantic import JsonValue
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import BooleanType, NullType, StringType, StructField, StructType
+
+from jobsite.core.faults import Fault, Invalid, Refusal
+from transformations.pipelines import engine_errors, macros, queries
+from transformations.pipelines.columns import POSITION, lowered, quoted
+from transformations.pipelines.fields import ConfigT
+from transformations.pipelines.protocol import Detection, RunRequest, StageReport, Supplies, ValidateRequest
+from transformations.pipelines.rows import Rows, Store
+from transformations.pipelines.stage import Postponed, Wanted
+
+REASON = "__jobsite_reason"
+
+
+class Context:
+    """The part that checking and running share. A check records its fault and lets the stage go on to find more."""
+
+    def __init__(self, name: str, store: Store, supplies: Supplies) -> None:
+        self.name = name
+        self.store = store
+        self.spark = store.spark
+        self.supplies = supplies
+        self.frames: dict[str, DataFrame | None] = {}
+        # True once the inputs hold real rows; until then they have only their columns.
+        self.computing = False
+        self.faults: list[Fault] = []
+        self.output_schema: StructType | None = None
+        self.error_schema: StructType | None = None
+
+    @property
+    def inputs(self) -> dict[str, DataFrame]:
+        """By name, in the order they were connected. Raises Postponed if the columns of one are not known yet."""
+        for name, frame in self.frames.items():
+            if frame is None:
+                raise Postponed(f"The columns of `{name}` are not known yet.")
+        return {name: frame for name, frame in self.frames.items() if frame is not None}
+
+    @property
+    def input(self) -> DataFrame:
+        return next(iter(self.inputs.values()))
+
+    @property
+    def column_names(self) -> list[str]:
+        return [name for name in self.input.columns if name != POSITION]
+
+    def fault(self, message: str, field: str | None = None, hint: str | None = None) -> None:
+        self.faults.append(Fault(message, field, hint=hint))
+
+    def stop_if_faulty(self) -> None:
+        if self.faults:
+            raise Invalid.of([])
+
+    @contextmanager
+    def checking(self, field: str | None, frame: DataFrame | None = None) -> Iterator[None]:
+        """Record a refusal or an engine's error from the block as a fault of `field`."""
+        try:
+            yield
+        except Refusal as error:
+            self.faults += [replace(fault, field=fault.field or field) for fault in error.faults]
+        except engine_errors.ENGINE_ERRORS as error:
+            self.engine_failed(error, field, frame)
+
+    def engine_failed(self, error: Exception, field: str | None, frame: DataFrame | None) -> None:
+        frames = self.frames.values() if frame is None else [frame]
+        columns = [name for each in frames if each is not None for name in each.columns if name != POSITION]
+        self.faults.append(engine_errors.explain(error, columns, field))
+
+    def find(self, name: str, field: str, frame: DataFrame | None = None) -> StructField:
+        """The column that a setting names, in any letter case. A missing one is a fault, and has the type void."""
+        columns = [column for column in (self.input if frame is None else frame).schema if column.name != POSITION]
+        for column in columns:
+            if column.name.lower() == name.lower():
+                return column
+        self.faults.append(engine_errors.no_column(name, [column.name for column in columns], field))
+        return StructField(name, NullType())
+
+    def column(self, name: str | StructField, field: str = "") -> Column:
+        found = self.find(name, field) if isinstance(name, str) else name
+        return F.lit(None) if found.dataType == NullType() else F.col(quoted(found.name))
+
+    def columns(self, names: list[str], field: str) -> list[Column]:
+        return [self.column(name, f"{field}.{index}") for index, name in enumerate(names)]
+
+    def expression(self, sql: str, field: str, frame: DataFrame | None = None, condition: bool = False) -> Column:
+        """A SQL expression over the input (or `frame`), checked."""
+        frame = self.input if frame is None else frame
+        with self.checking(field, frame):
+            queries.check_expression(sql)
+            found = frame.select(F.expr(sql)).schema[0].dataType
+            if condition and found not in (BooleanType(), NullType()):
+                hint = "Compare it with something, as in `amount > 0`."
+                raise Invalid(f"A condition must be true or false, and this is `{found.simpleString()}`.", hint=hint)
+            return F.expr(sql).cast("boolean") if condition else F.expr(sql)
+        return F.lit(None).cast("boolean") if condition else F.lit(None)
+
+    def select(self, frame: DataFrame, columns: list[Column]) -> DataFrame:
+        """Like `frame.select`, for a stage that keeps the order of its rows."""
+        return frame.select(*columns, *([POSITION] if POSITION in frame.columns else []))
+
+    def keep(self, frame: DataFrame) -> DataFrame:
+        """Fix a frame's rows, so that using it twice neither computes it twice nor gives two answers."""
+        if not self.computing:
+            return frame
+        kept = self.store.keep(Rows.of(frame))
+        return kept.frame if kept.numbered is None else kept.numbered
+
+    def reject(self, frame: DataFrame, reasons: list[Column]) -> DataFrame:
+        """Send the rows that have a reason (text that is not null) to the error output, and return the others."""
+        self.stop_if_faulty()
+        fields = [field for field in frame.schema if field.name != POSITION]
+        name = "error_reason"
+        while name in lowered(*frame.columns):
+            name += "_"
+        self.error_schema = StructType([*fields, StructField(name, StringType())])
+        if not self.computing or not reasons:
+            return frame
+        marked = self.keep(frame.withColumn(REASON, F.concat_ws(" ", *reasons)))
+        self.divert(marked.filter(F.col(REASON) != "").drop(POSITION).withColumnRenamed(REASON, name))
+        return marked.filter(F.col(REASON) == "").drop(REASON)
+
+    def divert(self, rejected: DataFrame) -> None:
+        raise NotImplementedError
+
+    def set_output_schema(self, schema: StructType, errors: StructType | None = None) -> None:
+        self.stop_if_faulty()
+        fields = [field for field in schema if field.name != POSITION]
+        seen = set()
+        for field in fields:
+            if field.name.lower() in seen:
+                raise Invalid(f"The result has two columns named `{field.name}`.", hint="Rename one, or leave it out.")
+            seen.add(field.name.lower())
+        if not fields:
+            raise Invalid("The result has no columns.")
+        typed = [StructField(f.name, StringType()) if f.dataType == NullType() else f for f in fields]
+        self.output_schema = StructType(typed)
+        self.error_schema = errors or self.error_schema
+
+    def connection(self, name: str, field: str = "connection") -> dict[str, Any]:
+        if name not in self.supplies.connections:
+            raise Invalid(f"No connection `{name}`.", field, hint="Add it to the project's connections.")
+        return self.supplies.connections[name]
+
+    def require_plugin(self, module: str, purpose: str, field: str | None = None) -> None:
+        """Register a Python package that the stage needs, such as a database driver. A missing one is a fault."""
+        if find_spec(module) is None:
+            self.fault(f"{purpose} needs the plugin `{module}`, which is not installed.", field, "Ask a site admin.")
+
+
+class Configurer(Context):
+    """Given to `configure_pipeline`."""
+
+    def __init__(self, name: str, store: Store, request: ValidateRequest) -> None:
+        super().__init__(name, store, request.supplies)
+        self.values = macros.Values(request.params)
+        self.for_apache_spark = request.engine == "spark"
+        self.datasets: list[str] = []
+        self.detection: Detection | None = None
+
+    def with_defaults(self, config: ConfigT) -> ConfigT:
+        """The config as a run would see it now with the default parameters. Secrets get a stand-in."""
+        return macros.resolve(config, self.values)
+
+    def register_dataset(self, name: str) -> None:
+        """Have the dataset created when the job is saved. While editing, this changes nothing."""
+        self.datasets.append(name)
+
+    def engine_failed(self, error: Exception, field: str | None, frame: DataFrame | None) -> None:
+        if self.for_apache_spark and engine_errors.lacking(error):
+            raise Postponed("Only Apache Spark can check this stage.") from None
+        super().engine_failed(error, field, frame)
+
+
+class RunContext(Context):
+    """Given to `prepare_run` and everything after it. A stage has the same one throughout a run."""
+
+    def __init__(self, name: str, store: Store, request: RunRequest, wanted: Wanted, errors_attached: bool) -> None:
+        super().__init__(name, store, request.supplies)
+        self.request = request
+        self.params = request.params
+        self.logical_time = request.logical_time
+        # For sources: the most rows to read, and the columns that anything below will notice.
+        self.limit = request.sample_rows if request.development else None
+        self.wanted = None if request.development else wanted
+        self.errors_attached = errors_attached
+        self.output: Rows | None = None
+        self.rejected: Rows | None = None
+        self.report = StageReport()
+        # What the last successful run left. A source sets `new_position` to JSON that says how far it has read.
+        self.position = request.supplies.positions.get(name)
+        self.new_position: JsonValue = None
+        self.started_over = False
+        self.engine_gave_up = False
+
+    def engine_failed(self, error: Exception, field: str | None, frame: DataFrame | None) -> None:
+        self.engine_gave_up = True
+        super().engine_failed(error, field, frame)
+
+    def log(self, message: str) -> None:
+        print(f"{self.name}: {message}", flush=True)
+
+    def new_folder(self) -> Path:
+        return self.store.new_folder()
+
+    def load(self, files: list[Path]) -> Rows:
+        """The rows of one or more Parquet files that have the same columns."""
+        return self.store.load(files)
+
+    def divert(self, rejected: DataFrame) -> None:
+        self.rejected = self.store.keep(Rows(rejected))
+        count = self.report.rows_rejected = self.rejected.count
+        if not count or self.errors_attached:
+            return
+        *values, (_, reason) = self.rejected.frame.limit(1).toArrow().to_pylist()[0].items()
+        example = ", ".join(f"{name}={'NULL' if value is None else str(value)[:40]}" for name, value in values[:8])
+        raise Invalid(
+            f"{counted(count, 'row')} rejected. For example, the row ({example}): {reason[:300]}",
+            hint=f"Correct the data, or connect a stage to `{self.name}.errors` to take such rows.",
+        )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,145 @@
+"""The types of a stage's settings. Each tells the editor which widget to draw, and the platform what to lay out."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, GetJsonSchemaHandler, StringConstraints
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
+
+NAME = "[a-z0-9][a-z0-9_-]{0,63}"
+SECRET_NAME = "[A-Za-z_][A-Za-z0-9_]*"
+SIMPLE_TYPES = ["string", "boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "date", "timestamp"]
+
+
+class Config(BaseModel):
+    """The base of every stage's settings."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Marks what a text setting holds."""
+
+    widget: str
+    role: str | None = None
+    takes_macros: bool = True
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        return handler(schema) | {"x-widget": self.widget} | ({"x-role": self.role} if self.role else {})
+
+
+TEXT = Kind("text")
+EXPRESSION = Kind("sql-expression")
+QUERY = Kind("sql-query")
+DATASET_READ = Kind("dataset", "read", takes_macros=False)
+DATASET_WRITTEN = Kind("dataset", "write", takes_macros=False)
+FILES_READ = Kind("project-file", "read")
+FILE_WRITTEN = Kind("project-file", "write")
+PATTERN = Kind("path", "read")
+PATH = Kind("path", "write")
+CONNECTION = Kind("connection", takes_macros=False)
+SECRET = Kind("secret", takes_macros=False)
+PARTITION = Kind("text", "partition")
+
+
+def has_macro(text: str) -> bool:
+    return "${" in text.replace("$${", "")
+
+
+def spelled(pattern: str, advice: str, macros: bool = False) -> AfterValidator:
+    def check(text: str) -> str:
+        if has_macro(text) and not macros:
+            raise ValueError("This cannot hold a macro: it has to be known when the job is saved.")
+        if not has_macro(text) and not re.fullmatch(pattern, text):
+            raise ValueError(f"`{text}` will not do here. {advice}")
+        return text
+
+    return AfterValidator(check)
+
+
+def whole_number(value: int | str) -> int | str:
+    if isinstance(value, str) and has_macro(value):
+        return value
+    if not re.fullmatch("[0-9]{1,18}", str(value)):
+        raise ValueError(f"`{value}` is not a whole number of zero or more.")
+    return int(value)
+
+
+FILLED = StringConstraints(min_length=1)
+NAME_ADVICE = "Use lower-case letters, digits, `-` and `_`."
+TYPE_PATTERN = "|".join([*SIMPLE_TYPES, "timestamp_ntz", r"decimal\(\d\d?, ?\d\d?\)"])
+
+Text = Annotated[str, FILLED]
+ColumnName = Annotated[str, FILLED, Kind("column")]
+SecondColumnName = Annotated[str, FILLED, Kind("column", "second-input")]
+ColumnNames = Annotated[list[ColumnName], Kind("columns")]
+TypeName = Annotated[
+    str, spelled(TYPE_PATTERN, f"Use {', '.join(SIMPLE_TYPES)} or decimal(10,2).", macros=True), Kind("type")
+]
+WholeNumber = Annotated[int | str, AfterValidator(whole_number), Kind("number")]
+SqlExpression = Annotated[str, FILLED, EXPRESSION]
+SqlQuery = Annotated[str, FILLED, QUERY]
+PythonCode = Annotated[str, FILLED, Kind("python", takes_macros=False)]
+DatasetToRead = Annotated[str, spelled(f"({NAME}/)?{NAME}", NAME_ADVICE), DATASET_READ]
+DatasetToWrite = Annotated[str, spelled(NAME, NAME_ADVICE), DATASET_WRITTEN]
+PartitionKey = Annotated[str, FILLED, PARTITION]
+ProjectFiles = Annotated[str, FILLED, FILES_READ]
+ProjectFileToWrite = Annotated[str, FILLED, FILE_WRITTEN]
+PathPattern = Annotated[str, FILLED, PATTERN]
+PathToWrite = Annotated[str, FILLED, PATH]
+ConnectionName = Annotated[str, spelled(NAME, NAME_ADVICE), CONNECTION]
+SecretName = Annotated[str, spelled(SECRET_NAME, "Secrets are named like environment variables."), SECRET]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One text somewhere in a config."""
+
+    location: tuple[str | int, ...]
+    kind: Kind
+    text: str
+
+    @property
+    def field(self) -> str:
+        return ".".join(map(str, self.location))
+
+
+def settings_of(value: Any, location: tuple[str | int, ...] = (), kind: Kind = TEXT) -> Iterator[Setting]:
+    if isinstance(value, str):
+        yield Setting(location, kind, value)
+    elif isinstance(value, BaseModel):
+        for name, field in type(value).model_fields.items():
+            marked = kind_in([*field.metadata, field.annotation]) or TEXT
+            yield from settings_of(getattr(value, name), (*location, name), marked)
+    elif isinstance(value, list | dict):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from settings_of(item, (*location, key), kind)
+
+
+def kind_in(annotations: Any) -> Kind | None:
+    for annotation in annotations:
+        if found := annotation if isinstance(annotation, Kind) else kind_in(get_args(annotation)):
+            return found
+    return None
+
+
+ConfigT = TypeVar("ConfigT", bound=BaseModel)
+
+
+def rewritten(config: ConfigT, rewrite: Callable[[Setting], str]) -> ConfigT:
+    """A copy of `config` with each text replaced, checked again."""
+    changes = [(setting, text) for setting in settings_of(config) if (text := rewrite(setting)) != setting.text]
+    if not changes:
+        return config
+    document = config.model_dump()
+    for setting, text in changes:
+        holder: Any = document
+        for key in setting.location[:-1]:
+            holder = holder[key]
+        holder[setting.location[-1]] = text
+    changed = config.model_fields_set | {setting.location[0] for setting, _ in changes}
+    return config.model_validate({key: value for key, value in document.items() if key in changed})

@@ -1,0 +1,70 @@
+"""The macro `${logical_time(format, offset, zone)}`."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from dateutil.relativedelta import relativedelta
+
+from jobsite.core.faults import Invalid
+
+DEFAULT_FORMAT = "yyyy-MM-dd'T'HH:mm:ssXXX"
+FORMAT_PART = re.compile(r"'([^']*)'|([A-Za-z])\2*")
+LETTERS: dict[str, Callable[[datetime], object]] = {
+    "yyyy": lambda time: f"{time.year:04}",
+    "yy": lambda time: f"{time:%y}",
+    "MM": lambda time: f"{time:%m}",
+    "M": lambda time: time.month,
+    "dd": lambda time: f"{time:%d}",
+    "d": lambda time: time.day,
+    "HH": lambda time: f"{time:%H}",
+    "H": lambda time: time.hour,
+    "mm": lambda time: f"{time:%M}",
+    "ss": lambda time: f"{time:%S}",
+    "SSS": lambda time: f"{time:%f}"[:3],
+    "XXX": lambda time: time.isoformat()[-6:].replace("+00:00", "Z"),
+}
+STEP = re.compile(r"([+-][0-9]{1,6})(mo|[ywdhms])")
+CALENDAR_UNITS = {"y": "years", "mo": "months", "w": "weeks", "d": "days"}
+CLOCK_UNITS = {"h": "hours", "m": "minutes", "s": "seconds"}
+
+
+def render(time: datetime, arguments: list[str]) -> str:
+    if len(arguments) > 3:
+        raise Invalid("`logical_time` takes a format, an offset and a zone, and no more.")
+    pattern, offset, zone = [*arguments, "", "", ""][:3]
+    local = shifted(time.astimezone(zone_named(zone or "UTC")), offset)
+    if "%" in pattern:
+        raise Invalid(f"`{pattern}` is not a time format.", hint="Write it like `yyyy-MM-dd`.")
+    return FORMAT_PART.sub(lambda part: spelled(part, local), pattern or DEFAULT_FORMAT)
+
+
+def zone_named(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise Invalid(f"No time zone `{name}`.", hint="Use a name like `Europe/Berlin`.") from None
+
+
+def shifted(time: datetime, offset: str) -> datetime:
+    """Days and longer units keep the local time of day; hours and shorter ones are time elapsed."""
+    if STEP.sub("", offset) not in ("", "0"):
+        raise Invalid(f"`{offset}` is not an offset.", hint="Write it with a sign, like `-1d` or `+1h+30m`.")
+    zone = time.tzinfo
+    try:
+        for amount, unit in STEP.findall(offset):
+            start = time.astimezone(UTC) if unit in CLOCK_UNITS else time
+            step = relativedelta(**{(CALENDAR_UNITS | CLOCK_UNITS)[unit]: int(amount)})  # type: ignore[arg-type]
+            time = (start + step).astimezone(UTC).astimezone(zone)
+    except (OverflowError, ValueError):
+        raise Invalid(f"The offset `{offset}` leads out of the calendar.") from None
+    return time
+
+
+def spelled(part: re.Match[str], time: datetime) -> str:
+    if part[1] is not None:
+        return part[1]
+    if part[0] not in LETTERS:
+        raise Invalid(f"`{part[0]}` means nothing in a time format.", hint=f"Use {', '.join(LETTERS)}, or quote text.")
+    return str(LETTERS[part[0]](time))

@@ -1,0 +1,119 @@
+"""`${name}`, `${logical_time(format, offset, zone)}` and `${secret(NAME)}`."""
+
+import glob
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+from pydantic import JsonValue, ValidationError
+
+from jobsite.core.faults import Fault, Invalid, did_you_mean, faults_of
+from transformations.pipelines import fields, logical_time, paths, sql_text
+from transformations.pipelines.fields import ConfigT, Setting
+
+CALL = re.compile(r"(\w+)\s*\((.*)\)", re.DOTALL)
+SQL = (fields.EXPRESSION, fields.QUERY)
+GLOBS = (fields.FILES_READ, fields.PATTERN)
+PATHS = (*GLOBS, fields.FILE_WRITTEN, fields.PATH)
+STAND_IN = "1"
+
+
+@dataclass(frozen=True)
+class Values:
+    """What macros stand for. Where `params` or `secrets` is None, any name is accepted and gets a stand-in."""
+
+    params: Mapping[str, JsonValue] | None = None
+    logical_time: datetime = field(default_factory=lambda: datetime.now(UTC))
+    secrets: Mapping[str, str] | None = None
+
+    def lookup(self, macro: str) -> str:
+        function, arguments = parse(macro)
+        if function == "logical_time":
+            return logical_time.render(self.logical_time, arguments)
+        return self.secret(arguments[0]) if function == "secret" else self.param(arguments[0])
+
+    def param(self, name: str) -> str:
+        if self.params is None:
+            return STAND_IN
+        if name not in self.params:
+            hint = did_you_mean(name, self.params) or "Add it to the job's parameters."
+            raise Invalid(f"No parameter `{name}`.", hint=hint)
+        value = self.params[name]
+        return value if isinstance(value, str) else "" if value is None else json.dumps(value)
+
+    def secret(self, name: str) -> str:
+        if self.secrets is None:
+            return STAND_IN
+        if name not in self.secrets:
+            raise Invalid(f"No secret `{name}`.", hint="Add it to the project's secrets.")
+        return self.secrets[name]
+
+
+def parse(macro: str) -> tuple[str, list[str]]:
+    """The function (`param` for a plain name) and its arguments."""
+    macro = macro.strip()
+    call = CALL.fullmatch(macro)
+    if not call:
+        return ("logical_time", []) if macro == "logical_time" else ("param", [macro])
+    function, arguments = call[1], [unquoted(argument.strip()) for argument in call[2].split(",")]
+    if function not in ("logical_time", "secret"):
+        raise Invalid(f"No macro function `{function}`.", hint="There are `logical_time` and `secret`.")
+    if function == "secret" and not re.fullmatch(fields.SECRET_NAME, ",".join(arguments)):
+        raise Invalid("`secret` takes the name of one secret.", hint="Write it like `${secret(API_KEY)}`.")
+    return function, arguments
+
+
+def unquoted(argument: str) -> str:
+    quoted = re.fullmatch(r"""'([^']*)'|"([^"]*)\"""", argument)
+    return quoted[0][1:-1] if quoted else argument
+
+
+def fill(setting: Setting, lookup: sql_text.Lookup) -> str:
+    if not setting.kind.takes_macros:
+        return setting.text
+    if setting.kind in SQL:
+        return sql_text.fill(setting.text, lookup)
+
+    def value(macro: str) -> str:
+        if setting.kind in (*PATHS, fields.PARTITION) and parse(macro)[0] == "secret":
+            raise Invalid("A secret cannot be used here, where everyone could read it.")
+        return glob.escape(lookup(macro)) if setting.kind in GLOBS else lookup(macro)
+
+    text = re.sub(sql_text.MACRO, lambda found: sql_text.expand(found, value), setting.text)
+    if setting.kind in PATHS:
+        paths.check_inside(text)
+    return text
+
+
+def used_in(setting: Setting) -> list[tuple[str, list[str]]]:
+    """The macros that count in a setting, parsed. Raises Invalid if one is malformed or misplaced."""
+    used = []
+
+    def record(macro: str) -> str:
+        used.append(parse(macro))
+        return Values().lookup(macro)
+
+    fill(setting, record)
+    return used
+
+
+def resolve(config: ConfigT, values: Values) -> ConfigT:
+    """A copy of `config` without macros. Raises Invalid with every fault, each at its field."""
+    faults: list[Fault] = []
+
+    def rewrite(setting: Setting) -> str:
+        try:
+            return fill(setting, values.lookup)
+        except Invalid as error:
+            faults.extend(replace(fault, field=setting.field) for fault in error.faults)
+            return setting.text
+
+    try:
+        config = fields.rewritten(config, rewrite)
+    except ValidationError as error:
+        faults += faults_of(error)
+    if faults:
+        raise Invalid.of(faults)
+    return config

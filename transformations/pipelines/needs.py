@@ -1,0 +1,109 @@
+"""What the platform has to lay out for a pipeline, worked out from its documents alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from jobsite.core.faults import Fault, Invalid
+from transformations.pipelines import fields, macros
+from transformations.pipelines.fields import Setting
+from transformations.pipelines.graph import Graph, Node
+from transformations.pipelines.macros import Values
+from transformations.pipelines.protocol import StageDocument
+from transformations.pipelines.stage import Sink, Source, Stage
+
+__all__ = ["DatasetRead", "DatasetWritten", "Need", "Needs", "Values", "needs"]
+
+
+@dataclass(frozen=True)
+class Need:
+    name: str
+    stage: str
+    field: str
+
+
+@dataclass(frozen=True)
+class DatasetRead(Need):
+    incremental: bool
+
+
+@dataclass(frozen=True)
+class DatasetWritten(Need):
+    mode: str
+    partition: str | None  # None for the default key, the logical date
+
+
+@dataclass
+class Needs:
+    """Without values, paths that hold macros are in `postponed`, and partition keys are as written."""
+
+    reads: list[DatasetRead] = field(default_factory=list)
+    writes: list[DatasetWritten] = field(default_factory=list)
+    files: list[Need] = field(default_factory=list)  # patterns for `paths.matches`
+    files_written: list[Need] = field(default_factory=list)
+    postponed: list[Need] = field(default_factory=list)
+    connections: list[Need] = field(default_factory=list)
+    secrets: list[Need] = field(default_factory=list)
+    positioned: list[str] = field(default_factory=list)  # stages that keep a position of their own
+    uses_logical_time: bool = False
+    reads_outside: bool = False  # anything but datasets, so unchanged datasets do not mean an unchanged result
+    writes_outside: bool = False
+    faults: list[Fault] = field(default_factory=list)
+
+
+def needs(stages: Sequence[StageDocument], values: Values | None = None) -> Needs:
+    graph = Graph(stages)
+    found = Needs()
+    for node in graph.nodes.values():
+        if node.stage:
+            add_stage(found, node, node.stage, values)
+    found.faults = graph.faults
+    return found
+
+
+def add_stage(found: Needs, node: Node, stage: Stage, values: Values | None) -> None:
+    settings = node.settings
+    if isinstance(stage, Source):
+        found.reads_outside |= not any(setting.kind == fields.DATASET_READ for setting in settings)
+        found.positioned += [node.name] if stage.keeps_position else []
+    found.reads_outside |= stage.runs_code
+    found.writes_outside |= isinstance(stage, Sink) and stage.outside
+    found.uses_logical_time |= stage.runs_code
+    faulty = {fault.field for fault in node.faults}
+    texts: dict[Setting, str] = {}
+    for setting in settings:
+        if setting.field not in faulty:
+            try:
+                texts[setting] = text_of(found, node, setting, values)
+            except Invalid as error:
+                node.add(error.faults, setting.field)
+    partition = next((text for setting, text in texts.items() if setting.kind == fields.PARTITION), None)
+    for setting, text in texts.items():
+        place = (text, node.name, setting.field)
+        if setting.kind == fields.DATASET_READ:
+            found.reads.append(DatasetRead(*place, getattr(stage.config, "incremental", False)))
+        elif setting.kind == fields.DATASET_WRITTEN:
+            mode = getattr(stage.config, "mode", "snapshot")
+            found.writes.append(DatasetWritten(*place, mode, partition))
+            found.uses_logical_time |= mode == "partition" and partition is None
+        elif (listed := list_for(found, setting, values)) is not None:
+            listed.append(Need(*place))
+
+
+def text_of(found: Needs, node: Node, setting: Setting, values: Values | None) -> str:
+    used = macros.used_in(setting)
+    for function, arguments in used:
+        found.uses_logical_time |= function == "logical_time"
+        if function == "secret":
+            found.secrets.append(Need(arguments[0], node.name, setting.field))
+    return setting.text if used and not values else macros.fill(setting, (values or Values()).lookup)
+
+
+def list_for(found: Needs, setting: Setting, values: Values | None) -> list[Need] | None:
+    if setting.kind in (fields.FILES_READ, fields.FILE_WRITTEN) and not values and fields.has_macro(setting.text):
+        return found.postponed
+    return {
+        fields.FILES_READ: found.files,
+        fields.FILE_WRITTEN: found.files_written,
+        fields.CONNECTION: found.connections,
+        fields.SECRET: found.secrets,
+    }.get(setting.kind)

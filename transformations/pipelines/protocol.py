@@ -1,0 +1,120 @@
+"""What the platform gives a pipeline's process, and what it gets back."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
+
+from jobsite.core.faults import Fault
+from transformations.engines import EngineSettings
+
+VALIDATE = "transformations.pipelines.validation:validate"
+RUN = "transformations.pipelines.running:run"
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Position(Message):
+    x: float
+    y: float
+
+
+class StageDocument(Message):
+    """One stage as it is saved. Its content is checked by `needs` and `validate`, so that a draft can be kept."""
+
+    name: str = Field(description="Unique in the pipeline; SQL stages know their inputs by it.")
+    type: str
+    inputs: list[str] = Field([], description="Stage names; `<stage>.errors` is that stage's error output.")
+    config: dict[str, Any] = {}
+    position: Position | None = Field(None, description="Where the editor draws it.")
+
+
+class Column(Message):
+    name: str
+    type: str
+
+
+class DatasetSupply(Message):
+    folder: Path | None = Field(None, description="Holds the `*.parquet` to read. Validation can do without.")
+    columns: list[Column] | None = Field(None, description="The schema; None until the first transaction.")
+
+
+class FileSupply(Message):
+    folder: Path | None = Field(None, description="Holds the files under their project paths.")
+    versions: dict[str, str | int] = Field({}, description="The version id of each file there, by project path.")
+
+
+class Supplies(Message):
+    """What `needs` asked for. Whatever does not exist is left out, and becomes a fault of the stage that names it."""
+
+    datasets: dict[str, DatasetSupply] = {}
+    files: FileSupply = FileSupply()
+    connections: dict[str, dict[str, JsonValue]] = {}
+    secrets: dict[str, str] = Field({}, description="Validation needs none.")
+    positions: dict[str, JsonValue] = Field({}, description="By stage, as the last successful run reported them.")
+
+
+class ValidateRequest(Message):
+    stages: list[StageDocument]
+    params: dict[str, JsonValue] = Field({}, description="The job's parameters, with their defaults.")
+    supplies: Supplies = Supplies()
+    engine: Literal["embedded", "spark"] = Field(
+        "embedded", description="The job's engine. For Apache Spark, what the embedded one lacks is postponed."
+    )
+    scratch: Path | None = None
+
+
+class Detection(Message):
+    """What a file source found out about its files."""
+
+    detected: dict[str, JsonValue]
+    notes: list[str]
+    preview: list[dict[str, JsonValue]]
+
+
+class Validation(Message):
+    schemas: dict[str, list[Column]] = Field({}, description="By stage, and by `<stage>.errors` if connected.")
+    errors: list[Fault] = []
+    postponed: dict[str, str] = Field({}, description="By stage, why some checks have to wait for a run.")
+    detections: dict[str, Detection] = {}
+    datasets: list[str] = Field([], description="Registered by the stages, to be created when the job is saved.")
+
+
+class RunRequest(Message):
+    stages: list[StageDocument]
+    params: dict[str, JsonValue] = {}
+    logical_time: AwareDatetime
+    supplies: Supplies = Supplies()
+    outputs: dict[str, Path] = Field({}, description="An empty folder for each dataset written.")
+    files_output: Path | None = Field(None, description="Receives new project files, under their project paths.")
+    scratch: Path
+    engine: EngineSettings = EngineSettings()
+    development: bool = Field(False, description="Read a sample, report each stage's rows, and write nothing.")
+    sample_rows: int = Field(10_000, ge=1, description="How many rows each source gives in development.")
+    outside_sinks: bool = Field(True, description="False skips every sink but datasets, project files included.")
+    append_marker: Path | None = Field(None, description="Created before a write that must not be repeated begins.")
+    ui_marker: Path | None = Field(None, description="Receives the address of Spark's UI as soon as there is one.")
+
+
+class StageReport(Message):
+    rows_read: int | None = None
+    rows_written: int | None = None
+    rows_rejected: int | None = None
+    skipped: bool = Field(False, description="A sink that this kind of run leaves alone.")
+
+
+class Preview(Message):
+    columns: list[Column]
+    count: int
+    rows: list[dict[str, JsonValue]]
+
+
+class RunReport(Message):
+    error: Fault | None = None
+    stages: dict[str, StageReport] = {}
+    previews: dict[str, Preview] = Field({}, description="In development: by stage, and by `<stage>.errors`.")
+    positions: dict[str, JsonValue] = Field({}, description="By stage; commit them with the run's success.")
+    started_over: list[str] = Field([], description="Stages that could not go on from their position.")
+    spark_ui: str | None = None

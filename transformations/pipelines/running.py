@@ -1,0 +1,225 @@
+"""Runs a pipeline: prepare every stage, compute into scratch, and only then publish."""
+
+import signal
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.types import NullType, StructType
+
+from jobsite.core.faults import Fault, Invalid
+from transformations.engines import open_session, ui_address
+from transformations.pipelines import engine_errors, macros
+from transformations.pipelines.calls import call, hand_schemas
+from transformations.pipelines.columns import described, json_rows, quoted
+from transformations.pipelines.context import RunContext, counted
+from transformations.pipelines.graph import ERRORS, Graph, Node
+from transformations.pipelines.protocol import Preview, RunReport, RunRequest
+from transformations.pipelines.rows import Rows, Store, count_rows
+from transformations.pipelines.stage import Sink, Source, Stage, Transform
+
+PREVIEW_ROWS = 100
+# Longer chains are cut with a file, as a plan's depth is limited.
+DEEPEST_CHAIN = 12
+
+
+class Cancelled(BaseException):
+    """Not an Exception, so that no stage can swallow it by accident."""
+
+
+class Failed(Exception):
+    def __init__(self, faults: list[Fault]) -> None:
+        self.faults = faults
+
+
+def run(payload: dict[str, Any]) -> dict[str, Any]:
+    request = RunRequest.model_validate(payload)
+    signal.signal(signal.SIGTERM, cancel)
+    report = RunReport(error=Fault("The run was cancelled."))
+    try:
+        with open_session(request.engine, request.scratch) as spark:
+            report = run_with(spark, request)
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    except Cancelled:
+        pass
+    return report.model_dump(mode="json")
+
+
+def cancel(number: int, frame: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second signal must not cut the clearing up short
+    raise Cancelled
+
+
+def run_with(spark: SparkSession, request: RunRequest) -> RunReport:
+    run, started = Run(spark, request), time.monotonic()
+    try:
+        run.prepare()
+        run.compute()
+        run.publish()
+    except (Failed, Cancelled) as stop:
+        faults = stop.faults if isinstance(stop, Failed) else [Fault("The run was cancelled.")]
+        run.report.error = faults[0]
+        print(*faults, sep="\n", file=sys.stderr, flush=True)
+    run.finish()
+    if not run.report.error:
+        print(f"Finished in {time.monotonic() - started:.2f} s.", flush=True)
+    return run.report
+
+
+class Run:
+    def __init__(self, spark: SparkSession, request: RunRequest) -> None:
+        self.request = request
+        self.graph = Graph(request.stages)
+        self.store = Store(spark, request.scratch)
+        self.stages: dict[str, Stage] = {}
+        self.contexts: dict[str, RunContext] = {}  # of the stages that have been prepared
+        self.outputs: dict[str, Rows] = {}
+        self.staged: dict[Sink, list[Path]] = {}
+        self.report = RunReport(spark_ui=ui_address(spark))
+        if self.report.spark_ui:
+            print(f"Spark UI: {self.report.spark_ui}", flush=True)
+            if request.ui_marker:
+                request.ui_marker.write_text(self.report.spark_ui)
+
+    def attempt(self, name: str, hook: Callable[[], object]) -> str | None:
+        context = self.contexts[name]
+        postponed = call(context, hook)
+        if context.faults:
+            raise Failed([replace(fault, stage=name) for fault in context.faults])
+        return postponed
+
+    def resolve(self) -> None:
+        values = macros.Values(self.request.params, self.request.logical_time, self.request.supplies.secrets)
+        for node in self.graph.nodes.values():
+            if node.stage and not node.faults:
+                try:
+                    self.stages[node.name] = type(node.stage)(node.name, macros.resolve(node.stage.config, values))
+                except Invalid as error:
+                    node.add(error.faults)
+        if self.graph.faults:
+            raise Failed(self.graph.faults)
+
+    def prepare(self) -> None:
+        self.resolve()
+        wanted = self.graph.columns_wanted(self.stages)
+        schemas: dict[str, StructType] = {}
+        for name, node in self.graph.nodes.items():
+            attached = bool(self.graph.readers(name + ERRORS))
+            context = self.contexts[name] = RunContext(name, self.store, self.request, wanted[name], attached)
+            self.report.stages[name] = context.report
+            with hand_schemas(node, context, schemas):
+                self.attempt(name, partial(self.prepare_stage, self.stages[name], context))
+
+    def prepare_stage(self, stage: Stage, context: RunContext) -> None:
+        stage.prepare_run(context)
+        if context.output:
+            context.set_output_schema(context.output.frame.schema, context.rejected and context.rejected.frame.schema)
+            context.report.rows_read = context.output.count
+            if context.output.count is not None:
+                context.log(f"read {counted(context.output.count, 'row')}")
+
+    def compute(self) -> None:
+        for name, node in self.graph.nodes.items():
+            self.contexts[name].computing = True
+            try:
+                if postponed := self.attempt(name, partial(self.compute_stage, node)):
+                    raise Failed([Fault(postponed, stage=name)])
+            except Failed as failure:
+                raise self.first_to_fail(node, failure) from None
+
+    def compute_stage(self, node: Node) -> None:
+        stage, context = self.stages[node.name], self.contexts[node.name]
+        context.frames = {name: self.outputs[name].frame for name in node.inputs}
+        if isinstance(stage, Sink):
+            self.stage_sink(stage, context, self.outputs[node.inputs[0]])
+            return
+        rows = context.output if isinstance(stage, Source) else self.transform(node, stage, context)
+        assert rows is not None
+        # A sample is shown, code must run once, and two readers must see the same rows.
+        shared = len(self.graph.readers(node.name)) > 1
+        if self.request.development or stage.runs_code or shared or rows.depth >= DEEPEST_CHAIN:
+            rows = self.store.keep(rows)
+        self.hand_on(node.name, rows)
+        if context.error_schema is not None:
+            self.hand_on(node.name + ERRORS, context.rejected or self.store.empty(context.error_schema))
+        if context.report.rows_rejected:
+            context.log(f"rejected {counted(context.report.rows_rejected, 'row')}")
+
+    def transform(self, node: Node, stage: Stage, context: RunContext) -> Rows:
+        assert isinstance(stage, Transform)
+        for name in node.inputs if stage.keeps_order else []:
+            if self.outputs[name].ordered and self.outputs[name].numbered is None:
+                self.outputs[name] = self.store.keep(self.outputs[name])
+            if self.outputs[name].numbered is not None:
+                context.frames[name] = self.outputs[name].numbered
+        frame = stage.transform(context)
+        context.set_output_schema(frame.schema)
+        # Parquet and the datasets have no use for a column without a type.
+        untyped = {f.name: F.col(quoted(f.name)).cast("string") for f in frame.schema if f.dataType == NullType()}
+        frame = frame.withColumns(untyped) if untyped else frame
+        depth = 1 + max((self.outputs[name].depth for name in node.inputs), default=0)
+        return Rows.of(frame, stage.sorts(), depth=depth)
+
+    def hand_on(self, name: str, rows: Rows) -> None:
+        self.outputs[name] = rows
+        if self.request.development:
+            first = json_rows(rows.frame.limit(PREVIEW_ROWS).toArrow())
+            self.report.previews[name] = Preview(
+                columns=described(rows.frame.schema), count=rows.count or 0, rows=first
+            )
+
+    def stage_sink(self, sink: Sink, context: RunContext, rows: Rows) -> None:
+        if self.request.development or (sink.outside and not self.request.outside_sinks):
+            self.hand_on(sink.name, self.store.keep(rows))  # so that a row that cannot be computed still fails the run
+            context.report.skipped = True
+            context.log("skipped in this kind of run")
+            return
+        files = self.staged[sink] = self.store.write(rows)
+        sink.stage(context, files)
+
+    def first_to_fail(self, node: Node, failure: Failed) -> Failed:
+        """Engines compute lazily, so a stage's error shows in a later one. Compute those above it one by one."""
+        lazy, waiting = set(), list(node.inputs)
+        while waiting:
+            name = waiting.pop()
+            if name not in lazy and self.outputs[name].count is None:
+                lazy.add(name)
+                waiting += self.graph.nodes[name].inputs
+        fault = failure.faults[0]
+        for name in [name for name in self.graph.nodes if name in lazy and self.contexts[node.name].engine_gave_up]:
+            try:
+                self.store.write(Rows(self.outputs[name].frame))
+            except engine_errors.ENGINE_ERRORS as error:
+                found = engine_errors.explain(error)
+                if found.message[:10] == fault.message[:10]:
+                    return Failed([replace(found, stage=name)])
+        return failure
+
+    def publish(self) -> None:
+        # What can be done again without harm goes first.
+        for sink in sorted(self.staged, key=lambda sink: (sink.outside, not sink.repeatable)):
+            context, files = self.contexts[sink.name], self.staged[sink]
+            count = count_rows(files)
+            if not sink.repeatable and self.request.append_marker:
+                self.request.append_marker.touch()
+            self.attempt(sink.name, partial(sink.publish, context, files))
+            context.report.rows_written = count
+            context.log(f"wrote {counted(count, 'row')}")
+        for name, context in self.contexts.items():
+            if context.new_position is not None and not self.request.development:
+                self.report.positions[name] = context.new_position
+                self.report.started_over += [name] if context.started_over else []
+
+    def finish(self) -> None:
+        succeeded = self.report.error is None
+        for name, context in self.contexts.items():
+            try:
+                self.stages[name].on_run_finish(succeeded, context)
+            except (Exception, Cancelled) as error:
+                context.log(f"its clearing up failed, which changes nothing ({type(error).__name__}: {error})")

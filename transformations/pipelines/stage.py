@@ -1,0 +1,126 @@
+"""What a stage is, and the three kinds to derive one from."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Generic, get_args
+
+from pydantic import BaseModel
+
+from transformations.pipelines.fields import ConfigT
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+    from transformations.pipelines.context import Configurer, Context, RunContext
+    from transformations.pipelines.rows import Rows
+
+# Column names in lower case. None means all of them.
+Wanted = frozenset[str] | None
+
+
+class Postponed(Exception):
+    """Raised by a check that has to wait for a run; the message says why."""
+
+
+class Stage(Generic[ConfigT]):
+    """One node of a pipeline. Its docstring is its description in the editor and the reference."""
+
+    type_name: ClassVar[str]
+    label: ClassVar[str]
+    category: ClassVar[str]
+    config_type: ClassVar[type[BaseModel]]
+    min_inputs: ClassVar[int] = 1
+    max_inputs: ClassVar[int | None] = 1
+    has_error_output: ClassVar[bool] = False
+    # True if it runs code of the user's, which may read anything and must run only once.
+    runs_code: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        for base in vars(cls).get("__orig_bases__", ()):
+            for argument in get_args(base):
+                if isinstance(argument, type) and issubclass(argument, BaseModel):
+                    cls.config_type = argument
+
+    def __init__(self, name: str, config: ConfigT) -> None:
+        self.name = name
+        self.config = config
+
+    def configure_pipeline(self, configurer: Configurer) -> None:
+        """Validate, set the output schema, and register datasets and plugins.
+
+        Called on every edit and on save, so it must have no side effects. `self.config` still holds its macros.
+        """
+
+    def prepare_run(self, context: RunContext) -> None:
+        """Called in graph order, with macros resolved, before any stage computes. Repeats postponed checks."""
+
+    def on_run_finish(self, succeeded: bool, context: RunContext) -> None:
+        """Called if `prepare_run` was, also after a failure or a cancel. Its errors are logged and change nothing."""
+
+    def columns_needed(self, wanted: Wanted) -> Wanted:
+        """The input columns that it takes to make the `wanted` ones. Naming too many is harmless."""
+        return None
+
+
+class Source(Stage[ConfigT]):
+    category = "Sources"
+    min_inputs = 0
+    max_inputs = 0
+
+    @property
+    def keeps_position(self) -> bool:
+        """Whether it reads only what is new since `context.position`. Such a job runs one at a time."""
+        return False
+
+    def prepare_run(self, context: RunContext) -> None:
+        context.output = self.read(context)
+
+    def read(self, context: RunContext) -> Rows:
+        """Bring the data into Parquet files, and return `context.load(files)`."""
+        raise NotImplementedError
+
+
+class Transform(Stage[ConfigT]):
+    """Checking one means calling `transform` on inputs that have the right columns and no rows."""
+
+    category = "Transforms"
+    # True for a stage that works row by row. Its input may then have one more, hidden, column to pass on.
+    keeps_order: ClassVar[bool] = False
+
+    def configure_pipeline(self, configurer: Configurer) -> None:
+        type(self)(self.name, configurer.with_defaults(self.config)).check(configurer)
+
+    def prepare_run(self, context: RunContext) -> None:
+        self.check(context)
+
+    def check(self, context: Context) -> None:
+        context.set_output_schema(self.transform(context).schema)
+
+    def transform(self, context: Context) -> DataFrame:
+        raise NotImplementedError
+
+    def sorts(self) -> bool:
+        """Whether the order of the rows that `transform` returns is meant."""
+        return False
+
+
+class Sink(Stage[ConfigT]):
+    category = "Sinks"
+    # Outside sinks publish last, and not at all in development or on a branch.
+    outside: ClassVar[bool] = True
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether publishing twice does no more than publishing once. An append is not repeatable."""
+        return True
+
+    def configure_pipeline(self, configurer: Configurer) -> None:
+        configurer.set_output_schema(configurer.input.schema)
+
+    def stage(self, context: RunContext, files: list[Path]) -> None:
+        """Do whatever can fail or take long without being seen. `files` is the input as Parquet, in order."""
+
+    def publish(self, context: RunContext, files: list[Path]) -> None:
+        """Make the rows visible. Called only once every stage of the pipeline has passed."""
+        raise NotImplementedError

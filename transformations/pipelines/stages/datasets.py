@@ -1,0 +1,138 @@
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+from pydantic import Field, model_validator
+
+from jobsite.core.faults import Invalid
+from transformations.pipelines.columns import described, quoted, spark_schema
+from transformations.pipelines.fields import Config, DatasetToRead, DatasetToWrite, PartitionKey
+from transformations.pipelines.protocol import Column, DatasetSupply
+from transformations.pipelines.stage import Postponed, Sink, Source
+from transformations.pipelines.stages.reading import read_files
+from transformations.reader.options import ReadOptions
+
+if TYPE_CHECKING:
+    from pyspark.sql.types import StructType
+
+    from transformations.pipelines.context import Configurer, Context, RunContext
+    from transformations.pipelines.rows import Rows
+    from transformations.reader.files import SourceFile
+
+PARQUET = ReadOptions.model_validate({"format": "parquet"})
+
+
+class ReadDatasetConfig(Config):
+    dataset: DatasetToRead = Field(title="Dataset", description="Its name, or `project/name` for another project's.")
+    incremental: bool = Field(
+        False, title="Only new rows", description="Read only what was added since the last successful run."
+    )
+
+
+class ReadDataset(Source[ReadDatasetConfig]):
+    """Reads a dataset as it was when the run started."""
+
+    type_name = "read_dataset"
+    label = "Read dataset"
+
+    def configure_pipeline(self, configurer: Configurer) -> None:
+        from transformations.reader.files import inspect
+
+        supply = self.supply(configurer)
+        if files := self.files(supply):
+            configurer.set_output_schema(completed(configurer, spark_schema(inspect(files, PARQUET).schema), supply))
+        elif supply.columns:
+            configurer.set_output_schema(schema_of(configurer, supply.columns))
+        else:
+            raise Postponed(f"The dataset `{self.config.dataset}` has not been written yet.")
+
+    def read(self, context: RunContext) -> Rows:
+        from pyspark.sql import functions as F
+
+        from transformations.pipelines.rows import Rows
+
+        supply = self.supply(context)
+        files = self.files(supply)
+        if not files and not supply.columns:
+            hint = "Run the job that writes it first."
+            raise Invalid(f"The dataset `{self.config.dataset}` has not been written yet.", "dataset", hint=hint)
+        if not files:
+            return context.store.empty(schema_of(context, supply.columns or []))
+        rows = read_files(context, files, PARQUET)
+        schema = completed(context, rows.frame.schema, supply)
+        if described(schema) == described(rows.frame.schema):
+            return rows
+        present = {name.lower() for name in rows.frame.columns}
+        columns = [
+            (F.col(quoted(field.name)) if field.name.lower() in present else F.lit(None))
+            .cast(field.dataType)
+            .alias(field.name)
+            for field in schema
+        ]
+        return Rows(rows.frame.select(columns), count=rows.count)
+
+    def supply(self, context: Context) -> DatasetSupply:
+        if self.config.dataset not in context.supplies.datasets:
+            raise Invalid(f"No dataset `{self.config.dataset}`.", "dataset")
+        return context.supplies.datasets[self.config.dataset]
+
+    def files(self, supply: DatasetSupply) -> list[SourceFile]:
+        from transformations.reader.files import SourceFile
+
+        paths = sorted(supply.folder.glob("*.parquet")) if supply.folder else []
+        return [SourceFile(path, f"{self.config.dataset}/{path.name}") for path in paths]
+
+
+def schema_of(context: Context, columns: list[Column]) -> StructType:
+    from pyspark.sql import functions as F
+
+    return context.spark.range(0).select([F.lit(None).cast(each.type).alias(each.name) for each in columns]).schema
+
+
+def completed(context: Context, found: StructType, supply: DatasetSupply) -> StructType:
+    """The dataset's columns. The files read may lack some, or have narrower types, if they are only a part of it."""
+    from pyspark.sql.types import StructType
+
+    if not supply.columns:
+        return found
+    # The files' own types are taken where they agree, as a nested type's name does not quote its fields.
+    agreeing = {(field.name, field.dataType.simpleString()): field for field in found}
+    others = [column for column in supply.columns if (column.name, column.type) not in agreeing]
+    parsed = iter(schema_of(context, others) if others else [])
+    return StructType([agreeing.get((column.name, column.type)) or next(parsed) for column in supply.columns])
+
+
+class WriteDatasetConfig(Config):
+    dataset: DatasetToWrite = Field(title="Dataset", description="It is created when the job is saved.")
+    mode: Literal["snapshot", "append", "partition"] = Field(
+        "snapshot",
+        title="Mode",
+        description="Replace all rows, add to them, or replace those last written under the same partition key.",
+    )
+    partition: PartitionKey | None = Field(
+        None, title="Partition key", description="For the mode `partition`; the run's logical date unless set."
+    )
+
+    @model_validator(mode="after")
+    def key_needs_its_mode(self) -> Self:
+        if self.partition is not None and self.mode != "partition":
+            raise ValueError("A partition key needs the mode `partition`.")
+        return self
+
+
+class WriteDataset(Sink[WriteDatasetConfig]):
+    """Writes a dataset. The rows become visible when the run succeeds, and never otherwise."""
+
+    type_name = "write_dataset"
+    label = "Write dataset"
+    outside = False
+
+    def configure_pipeline(self, configurer: Configurer) -> None:
+        configurer.register_dataset(self.config.dataset)
+        super().configure_pipeline(configurer)
+
+    def publish(self, context: RunContext, files: list[Path]) -> None:
+        for file in files:
+            shutil.move(file, context.request.outputs[self.config.dataset] / file.name)

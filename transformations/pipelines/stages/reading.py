@@ -1,0 +1,63 @@
+"""The file reader, as sources use it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from transformations.pipelines.columns import json_rows, spark_schema
+from transformations.pipelines.protocol import Detection
+from transformations.reader.options import ReadOptions
+
+if TYPE_CHECKING:
+    from transformations.pipelines.context import Configurer, RunContext
+    from transformations.pipelines.rows import Rows
+    from transformations.reader.files import SourceFile
+
+# The reader has finished before the engine starts on its files.
+READER_MEMORY_SHARE = 0.5
+
+
+def read_options(config: ReadOptions) -> ReadOptions:
+    return ReadOptions(**config.model_dump(include=set(ReadOptions.model_fields), exclude_none=True))
+
+
+def inspect_files(configurer: Configurer, files: Sequence[SourceFile], options: ReadOptions) -> None:
+    """Set the source's schemas, and what was detected, from the start of its files."""
+    from transformations.reader.files import REJECTED, inspect
+
+    found = inspect(files, read_options(options))
+    detected = found.detected.model_dump(mode="json", exclude_none=True)
+    configurer.detection = Detection(detected=detected, notes=found.notes, preview=json_rows(found.preview))
+    configurer.set_output_schema(spark_schema(found.schema), errors=spark_schema(REJECTED))
+
+
+def read_files(context: RunContext, files: Sequence[SourceFile], options: ReadOptions) -> Rows:
+    from transformations.reader.files import convert
+
+    engine = context.request.engine
+    converted = convert(
+        files,
+        read_options(options),
+        context.new_folder(),
+        limit=context.limit,
+        keep_rejected=context.errors_attached,
+        columns=context.wanted,
+        memory_mb=int(engine.local_memory_mb * READER_MEMORY_SHARE),
+        threads=min(engine.local_cores, os.cpu_count() or 1),
+    )
+    for note in converted.notes:
+        context.log(note)
+    if context.errors_attached:
+        context.rejected = context.load(converted.rejected_paths)
+        context.report.rows_rejected = converted.rejected_rows
+    return context.store.load(converted.paths, spark_schema(converted.schema))
+
+
+def read_no_rows(context: RunContext, files: Sequence[SourceFile], options: ReadOptions) -> Rows:
+    """The columns that `files` have, for a source that has nothing new to read."""
+    from transformations.reader.files import REJECTED, inspect
+
+    context.rejected = context.store.empty(spark_schema(REJECTED))
+    return context.store.empty(spark_schema(inspect(files, read_options(options)).schema))

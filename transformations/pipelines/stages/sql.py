@@ -1,0 +1,115 @@
+"""The stages that are written in SQL."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from jobsite.core.faults import Invalid, did_you_mean
+from transformations.engines import is_embedded
+from transformations.pipelines.columns import quoted, table_name
+from transformations.pipelines.fields import Config, SqlExpression, SqlQuery, Text
+from transformations.pipelines.stage import Transform, Wanted
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+    from transformations.pipelines.context import Context
+
+
+class FilterConfig(Config):
+    condition: SqlExpression = Field(title="Condition", description="In SQL, such as `arr_delay > ${minutes}`.")
+
+
+class Filter(Transform[FilterConfig]):
+    """Keeps the rows for which a condition is true."""
+
+    type_name = "filter"
+    label = "Filter"
+    keeps_order = True
+
+    def transform(self, context: Context) -> DataFrame:
+        condition = context.expression(self.config.condition, "condition", condition=True)
+        with context.checking("condition"):
+            # By way of a column, because `filter` takes no window function.
+            return context.input.withColumn("__jobsite_kept", condition).filter("__jobsite_kept").drop("__jobsite_kept")
+        return context.input
+
+    def columns_needed(self, wanted: Wanted) -> Wanted:
+        from transformations.pipelines import queries
+
+        return queries.adding(wanted, self.config.condition)
+
+
+class Calculation(Config):
+    name: Text = Field(title="Name", description="A new column, or one to replace.")
+    expression: SqlExpression = Field(title="Expression", description="In SQL; it may use the columns above it.")
+
+
+class FormulaConfig(Config):
+    columns: list[Calculation] = Field(min_length=1, title="Columns", description="The columns to work out, in order.")
+
+
+class Formula(Transform[FormulaConfig]):
+    """Adds or replaces columns with the values of SQL expressions."""
+
+    type_name = "formula"
+    label = "Formula"
+    keeps_order = True
+
+    def transform(self, context: Context) -> DataFrame:
+        frame = context.input
+        for index, column in enumerate(self.config.columns):
+            value = context.expression(column.expression, f"columns.{index}.expression", frame)
+            frame = frame.withColumn(column.name, value)
+        return frame
+
+    def columns_needed(self, wanted: Wanted) -> Wanted:
+        from transformations.pipelines import queries
+
+        return queries.adding(wanted, *(column.expression for column in self.config.columns))
+
+
+class SqlConfig(Config):
+    query: SqlQuery = Field(
+        title="Query", description="Each input is a table named after its stage; an error output is `<stage>_errors`."
+    )
+
+
+class Sql(Transform[SqlConfig]):
+    """Runs one Spark SQL query over its inputs."""
+
+    type_name = "sql"
+    label = "SQL"
+    min_inputs = 0
+    max_inputs = None
+
+    def transform(self, context: Context) -> DataFrame:
+        from transformations.pipelines import queries
+
+        with context.checking("query"):
+            known = {table_name(name).lower(): name for name in context.frames}
+            tables = queries.tables_read(queries.query(self.config.query))
+            for table in tables:
+                if table.lower() not in known:
+                    hint = did_you_mean(table, map(table_name, context.frames)) or "Connect that stage to this one."
+                    raise Invalid(f"No input `{table}`.", hint=hint)
+            for table in set(tables):
+                # The embedded engine takes a view's name as it is, letter case included.
+                view = table if is_embedded(context.spark) else quoted(table)
+                context.inputs[known[table.lower()]].createOrReplaceTempView(view)
+            frame = context.spark.sql(self.config.query.rstrip().rstrip(";"))
+            context.set_output_schema(frame.schema)
+        context.stop_if_faulty()
+        return frame
+
+    def sorts(self) -> bool:
+        from transformations.pipelines import queries
+
+        return queries.is_sorted(queries.query(self.config.query))
+
+    def columns_needed(self, wanted: Wanted) -> Wanted:
+        from transformations.pipelines import queries
+
+        return queries.columns_named(self.config.query)
