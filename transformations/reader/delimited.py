@@ -3,20 +3,19 @@
 import csv
 import io
 import re
-import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from itertools import islice
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from jobsite.core.faults import Invalid
-from transformations.reader.grid import HEAD_ROWS, Grid, Record
+from transformations.reader.dialect import delimiter_of
+from transformations.reader.grid import Grid, Record, first_records
 from transformations.reader.options import ReadOptions
 from transformations.reader.source import LONGEST_ROW, SAMPLE_BYTES, Piece, Reject, Rows, SourceFile
 
@@ -28,17 +27,16 @@ csv.field_size_limit(LONGEST_ROW)
 
 
 class Delimited(Grid):
-    def __init__(self, file: SourceFile, options: ReadOptions, delimiters: dict[bytes, str]) -> None:
-        """`delimiters` remembers what was detected under each first line, as a folder's files tend to be alike."""
+    def __init__(self, file: SourceFile, options: ReadOptions) -> None:
         super().__init__(file, options)
         self.quote = "" if options.quote == "none" else options.quote or '"'
         self.padded = False
         start = self.start()
-        self.newline = b"\n" if b"\n" in start.rstrip() or b"\r" not in start.rstrip() else b"\r"
+        self.newline = b"\r" if start.count(b"\r") > 2 * start.count(b"\n") else b"\n"
         declared = SEPARATOR_LINE.match(start)
         skipped = max(options.skip_rows or 0, 1 if declared else 0)
         start = start[end_of_lines(start, skipped) :]
-        self.delimiter = options.delimiter or (declared[1].decode() if declared else self.sniff(start, delimiters))
+        self.delimiter = options.delimiter or (declared[1].decode() if declared else delimiter_of(start, self.quote))
         if self.delimiter in (self.quote, "none"):
             raise Invalid(f"`{self.delimiter}` cannot be the delimiter.", "delimiter", hint="Choose another character.")
         self.style = self.detected.delimiter = self.delimiter
@@ -65,25 +63,19 @@ class Delimited(Grid):
             return start
         return start[: max(start.rfind(b"\n"), start.rfind(b"\r")) + 1] or start
 
-    def sniff(self, start: bytes, delimiters: dict[bytes, str]) -> str:
-        lines = start[: end_of_lines(start, 200)].strip().splitlines() or [b""]
-        if lines[0] not in delimiters or delimiters[lines[0]].encode() not in lines[0]:
-            delimiters[lines[0]] = sniff_delimiter(lines, self.quote)
-        return delimiters[lines[0]]
-
     def head(self, start: bytes, line: int) -> list[Record]:
-        head = list(islice(self.records(start, line), HEAD_ROWS))
         # Stray quotes are forgiven in titles and names. A row of values is judged again when it is loaded.
-        return [
+        return first_records(
             Record(each.line, each.text.split(self.delimiter), each.text) if isinstance(each, Reject) else each
-            for each in head
-        ]
+            for each in self.records(start, line)
+        )
 
     def pieces(self, size: int) -> Iterator[Piece]:
         for line, chunk in self.chunks(size, self.end_of_rows, self.newline) if self.schema else ():
             if line < self.first_line:
                 line, chunk = self.first_line, chunk[end_of_lines(chunk, self.first_line - line) :]
             if chunk:
+                self.watch_for_totals(chunk[-4096:].strip().rpartition(self.newline)[2].decode(errors="ignore"))
                 yield Piece(len(chunk), partial(self.load, chunk, line))
 
     def end_of_rows(self, text: bytes) -> int:
@@ -174,25 +166,12 @@ class Delimited(Grid):
             try:
                 for cells in reader:
                     end = start + reader.line_num
-                    yield Record(line + done, cells, "".join(lines[done:end]).rstrip("\r\n"))
+                    yield Record(line + done, cells, "".join(lines[done:end]).rstrip("\r\n"), end - done)
                     done = end
             except csv.Error:
                 # Only this line is given up: an unclosed quote must not take the rows below with it.
                 yield Reject(self.file.name, line + done, BAD_QUOTE, lines[done].rstrip("\r\n"), "quote")
                 done += 1
-
-
-@cache
-def sniffer() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
-
-
-def sniff_delimiter(lines: list[bytes], quote: str) -> str:
-    with tempfile.NamedTemporaryFile() as sample, sniffer().cursor() as cursor:
-        sample.write(b"\n".join(lines) + b"\n")
-        sample.flush()
-        query = "SELECT Delimiter FROM sniff_csv(?, quote = ?, all_varchar = true, ignore_errors = true)"
-        return str(cursor.execute(query, [sample.name, quote]).fetchall()[0][0])
 
 
 def end_of_lines(text: bytes, count: int) -> int:

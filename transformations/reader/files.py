@@ -63,6 +63,8 @@ def inspect(files: Sequence[SourceFile], options: ReadOptions, *, preview_rows: 
         if outcome.plan is not None:
             break
         plan = revised(planner, outcome)
+    if rejects and not plan.schema:
+        raise Invalid(str(rejects[0]), rejects[0].option)
     planner.check(plan)
     notes = [*planner.notes(plan), *map(str, rejects[:5]), *counted(outcome.remarks)]
     if len(files) > SAMPLED_FILES:
@@ -112,13 +114,12 @@ def convert(
 def open_all(files: Sequence[SourceFile], options: ReadOptions) -> list[Source]:
     if not files:
         raise Invalid("There is no file to read.")
-    delimiters: dict[bytes, str] = {}
     shape = Shape(pa.struct([]))
 
     def open_one(file: SourceFile) -> Source:
         format = options.format or format_of(file)
         if format == "csv":
-            return Delimited(file, options, delimiters)
+            return Delimited(file, options)
         if format in ("json", "jsonl"):
             return Documents(file, options, shape, lines=format == "jsonl")
         return Parquet(file, options) if format == "parquet" else Workbook(file, options)

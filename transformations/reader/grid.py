@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from transformations.reader.readings import EXACT, MISSING
 from transformations.reader.rules import kind_of
-from transformations.reader.source import Reject, Rows, Source, shown, unique_names
+from transformations.reader.source import Reject, Rows, Source, check_width, shown, unique_names
 
 HEAD_ROWS = 40
+TOTAL = re.compile(r'[\s,;|"]*(grand )?(total|sum)s?:?"?[\t,;|]', re.IGNORECASE)
 YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -20,6 +21,7 @@ class Record(NamedTuple):
     line: int
     cells: list[str]
     text: str
+    lines: int = 1
 
 
 class Grid(Source):
@@ -36,7 +38,7 @@ class Grid(Source):
         top, below = head[start], [row for row in rows[start + 1 :] if any(row)]
         header = names_columns(rows[start], below) if self.options.header is None else self.options.header
         self.detected.header, self.detected.skip_rows = header, top.line - 1
-        self.first_line = top.line + (max(1, len(top.text.splitlines())) if header else 0)
+        self.first_line = top.line + (top.lines if header else 0)
         if self.options.skip_rows is None and (titles := [record for record in head[:start] if any(record.cells)]):
             self.notes.append(
                 f"`{self.file.name}`: the table starts on line {top.line}. What is above it, starting with "
@@ -47,6 +49,7 @@ class Grid(Source):
                 f"`{self.file.name}`: line {top.line} holds values, not names. Set `header` if it does not."
             )
         written = [re.sub(r"\s+", " ", cell.lstrip(EXACT)) if header else "" for cell in rows[start]]
+        check_width(len(written))
         names = unique_names(written)
         self.unnamed = {name for name, cell in zip(names, written, strict=True) if not cell}
         self.schema = pa.schema([(name, pa.string()) for name in names])
@@ -73,6 +76,10 @@ class Grid(Source):
 
         return next(index for index in used if not is_title(index))
 
+    def watch_for_totals(self, last_row: str) -> None:
+        if TOTAL.match(last_row):
+            self.notes.append(f"`{self.file.name}`: {shown(last_row.strip())} looks like totals, but is read as a row.")
+
     def tabulate(self, records: Iterable[Record | Reject]) -> Rows:
         width = len(self.schema)
         kept, rejects, remarks = [], [], Counter[str]()
@@ -93,6 +100,19 @@ class Grid(Source):
         arrays = [pa.array([cell or None for cell in column], pa.string()) for column in columns]
         table = pa.table(arrays, schema=self.schema)
         return Rows(table, lambda: [(record.line, record.text) for record in kept], rejects, remarks)
+
+
+def first_records(records: Iterable[Record]) -> list[Record]:
+    """The first rows that hold something, and the empty ones among them."""
+    head: list[Record] = []
+    filled = 0
+    for record in records:
+        # One empty row marks a gap as well as many.
+        if (used := any(map(str.strip, record.cells))) or (head and any(head[-1].cells)):
+            head.append(record)
+        if (filled := filled + used) == HEAD_ROWS:
+            break
+    return head
 
 
 def extent(row: list[str]) -> int:

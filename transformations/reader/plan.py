@@ -49,6 +49,7 @@ class Planner:
         # A column with a type decides which rows are rejected, so it is read even if nothing else uses it.
         self.wanted = None if columns is None else {name.lower() for name in columns} | set(self.types)
         self.evidence: dict[Key, Evidence] = {}
+        # Columns in which one file has fractions, and another integers that a double cannot hold.
         self.too_long: set[str] = set()
 
     def study(self, samples: Sequence[tuple[Source, pa.Table]]) -> None:
@@ -56,11 +57,12 @@ class Planner:
         for source, table in samples:
             for name, column in zip(unique_names(table.column_names), table[:SAMPLE_ROWS].columns, strict=True):
                 if self.is_read(source, name.lower(), column.type):
-                    seen[source.style, name.lower()].append(self.text_of(column.combine_chunks()))
+                    seen[source.style, name.lower()].append(self.text_of(name.lower(), column.combine_chunks()))
         for key, arrays in seen.items():
             self.evidence_of(key).values = pa.concat_arrays(arrays)
 
     def learn(self, witnesses: dict[Key, pa.Array]) -> None:
+        """Take in text that overturned a reading, or an integer that did not fit a double."""
         for key, values in witnesses.items():
             if values.type == pa.string():
                 self.evidence_of(key).add(values)
@@ -79,9 +81,12 @@ class Planner:
             return source.untyped or portable(type) != arrow_type(self.types[key]) or type == pa.string()
         return type == pa.string() and source.style != "parquet"
 
-    def text_of(self, values: pa.Array) -> pa.Array:
-        text = conform(values, pa.string())
-        if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
+    def text_of(self, key: str, values: pa.Array) -> pa.Array:
+        try:
+            text = conform(values, pa.string())
+        except pa.ArrowException:
+            raise Invalid(f"Column `{key}` holds `{values.type}` values, which cannot change type.", "types") from None
+        if (pa.types.is_floating(values.type) or pa.types.is_decimal(values.type)) and self.types[key] != "string":
             text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
             text = pc.replace_substring_regex(text, r"^(.*[.e].*)$", EXACT + r"\1")
         return without(text, self.rules.missing) if self.options.null_values else text
@@ -108,7 +113,7 @@ class Planner:
                     found[key].append(type)
         readings = {}
         for (style, untyped), columns in texts.items():
-            for name, reading in self.rules.choose(columns, untyped, commas=style == ",").items():
+            for name, reading in self.rules.choose(columns, untyped, points=style in (",", "json", "parquet")).items():
                 readings[style, name.lower()] = reading
                 found[name.lower()].append(reading.type)
         types = {key: pa.string() if key in self.too_long else reduce(wider, found[key]) for key in names}
@@ -160,7 +165,7 @@ class Planner:
 
     def read(self, plan: Plan, source: Source, target: pa.Field, cells: pa.Array, typed: Typed) -> pa.Array:
         key = source.style, target.name.lower()
-        reading, text = plan.readings[key], self.text_of(cells)
+        reading, text = plan.readings[key], self.text_of(key[1], cells)
         values, misfits = reading.read(text, self.rules.missing)
         if misfits is not None:
             unfit = text.filter(misfits)
@@ -173,10 +178,10 @@ class Planner:
                 typed.reasons.setdefault(row, reason)
         if target.type != pa.string():
             return values
-        return unmarked(text) if source.style == "excel" or cells.type != pa.string() else text
+        return unmarked(text) if source.style == "excel" else text
 
     def notes(self, plan: Plan) -> list[str]:
-        notes: list[str | None] = [note for source in self.sources for note in source.notes]
+        notes: list[str | None] = []
         for source in self.layouts():
             present = dict(zip(map(str.lower, unique_names(source.schema.names)), source.schema.types, strict=True))
             if present and (absent := [f"`{name}`" for name in plan.schema.names if name.lower() not in present]):
@@ -184,6 +189,7 @@ class Planner:
             for target in plan.schema:
                 if (key := target.name.lower()) in present and key not in self.types:
                     notes.append(self.note_on(plan, source, target, present[key]))
+        notes += [note for source in self.sources for note in source.notes]
         return list(dict.fromkeys(filter(None, notes)))
 
     def note_on(self, plan: Plan, source: Source, target: pa.Field, stored: pa.DataType) -> str | None:

@@ -130,6 +130,9 @@ class Number(Reading):
         return None
 
     def parse(self, text: pa.Array) -> pa.Array:
+        if self.asked:
+            # As accountants write a negative number: `(7.25)` or `7.25-`.
+            text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
         text = self.matching(text)
         if not self.asked:
             phone_or_address = r"^\+(?:[0-9] ?){7,}$|^[0-9]{1,3}(?:\.[0-9]{3}){3}$"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
 
@@ -86,23 +86,31 @@ class Rules:
         """The readings to try, in order."""
         usual = [reading for type in types for reading in readings_of(type, self.decimal, asked)]
         given = [reading for reading in self.given if reading.type in types]
+        if orders := {reading.convention for reading in given} & {DAY_FIRST, MONTH_FIRST}:
+            usual = [reading for reading in usual if reading.convention not in {DAY_FIRST, MONTH_FIRST} - orders]
         return [*given, *sorted(usual, key=lambda reading: reading.convention is not None)]
 
-    def choose(self, columns: Mapping[str, Evidence], untyped: bool, commas: bool) -> dict[str, Reading]:
+    def asked_candidates(self, type: pa.DataType) -> list[Reading]:
+        # The decimal mark is judged as for doubles. Otherwise `1.500` would become 1500 to fit a column of integers.
+        return self.candidates([type if type in (pa.string(), pa.bool_(), *MOMENTS) else pa.float64()], True)
+
+    def choose(self, columns: Mapping[str, Evidence], untyped: bool, points: bool) -> dict[str, Reading]:
         """A reading for each column of a file. Where two fit, the habits shown by the other columns decide."""
         fitting = {}
         for name, evidence in columns.items():
             fitting[name] = evidence.fitting = evidence.fitting or self.fitting(evidence, untyped)
         habits = {reading.convention for reading in self.given}
-        settled = {readings[0].convention for readings in fitting.values() if len(readings) == 1}
-        habits |= settled - {DAY_FIRST, MONTH_FIRST} if habits else settled
-        return {name: self.decide(name, columns[name], fitting[name], habits, commas) for name in columns}
+        habits |= {readings[0].convention for readings in fitting.values() if len(readings) == 1}
+        chosen = {name: self.decide(name, columns[name], fitting[name], habits, points) for name in columns}
+        return {
+            name: replace(each, type=type) if (type := columns[name].asked) else each for name, each in chosen.items()
+        }
 
     def fitting(self, evidence: Evidence, untyped: bool) -> Sequence[Reading]:
         """The first reading that fits, and its rival with the opposite convention if that fits too."""
         first = self.first_value(evidence.values)
         if evidence.asked:
-            candidates = self.candidates([evidence.asked], True)
+            candidates = self.asked_candidates(evidence.asked)
             if first is None:
                 return candidates[:1]
             text = tidied(evidence.values, self.missing).unique()
@@ -131,8 +139,11 @@ class Rules:
         """The misfits that call for another reading. Under a type that was asked for, the rest are rejected."""
         if not asked:
             return misfits
-        others = self.candidates([asked], True) if reading.convention is None else []
+        if reading.convention is not None:
+            return misfits[:0]
         text = tidied(misfits, self.missing)
+        own, *others = (each for each in self.asked_candidates(asked) if each not in self.given)
+        text = text.filter(own.parse(text).is_null())
         return pa.concat_arrays([text[:0], *(text.filter(other.parse(text).is_valid()) for other in others)])
 
     def first_value(self, values: pa.Array) -> str | None:
@@ -143,13 +154,13 @@ class Rules:
         return (value for value in trimmed if value not in self.no_values)
 
     def decide(
-        self, name: str, evidence: Evidence, fitting: Sequence[Reading], habits: set[str | None], commas: bool
+        self, name: str, evidence: Evidence, fitting: Sequence[Reading], habits: set[str | None], points: bool
     ) -> Reading:
         usual = [reading for reading in fitting if len(fitting) == 1 or reading.convention in habits]
         if len(usual) == 1:
             return usual[0]
-        # Between commas, `1.234` is a fraction unless the file shows otherwise.
-        pointed = commas and fitting[0].convention in (".", ",") and "," not in habits
+        # Where `points` are the rule, as between commas, `1.234` is a fraction unless the file shows otherwise.
+        pointed = points and fitting[0].convention in (".", ",") and "," not in habits
         if pointed and not pc.any(pc.match_substring(evidence.values, ",")).as_py():
             return next(reading for reading in fitting if reading.convention == ".")
         undecided = Undecided(pa.string(), rivals=tuple(fitting))
@@ -179,7 +190,9 @@ class Rules:
             return (
                 f"Column `{name}` stays text: {shown(first)} has no four-digit year. Set `date_format` if it is a date."
             )
-        tried = (each.read(values, self.missing)[1] for each in self.guessed[untyped] if each.admits(first))
+        glance = list(islice(self.present(values), 3))
+        likely = (each for each in self.guessed[untyped] if any(map(each.admits, glance)))
+        tried = (each.read(values, self.missing)[1] for each in likely)
         misfits = min((values.filter(mask) for mask in tried if mask is not None), key=len, default=None)
         if misfits is None or len(misfits) * 2 > len(values):
             return None

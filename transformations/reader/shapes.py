@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from transformations.reader.source import unique_names
+from transformations.reader.source import check_width, unique_names
 from transformations.reader.times import TIMESTAMP
 
 EXACT_IN_DOUBLE = 2**53
@@ -113,6 +113,8 @@ def from_json(values: Sequence[Any], known: pa.DataType, depth: int = 0) -> pa.A
     if kinds == {dict} and (unknown or types.is_struct(known)) and depth < DEEPEST:
         fields = {} if unknown else {field.name: field.type for field in known}
         keys = list(dict.fromkeys(chain(fields, *filter(None, values))))
+        if not depth:
+            check_width(len(keys))
         if len(keys) <= MOST_KEYS or not depth:
             children = ([each.get(key) if each else None for each in values] for key in keys)
             arrays = [

@@ -23,6 +23,7 @@ from transformations.reader.options import ReadOptions
 SAMPLE_BYTES = 128 * 1024
 SAMPLE_ROWS = 1000
 LONGEST_ROW = 64 * 2**20
+MOST_COLUMNS = 20_000
 GZIP = b"\x1f\x8b"
 PAST_ASCII = re.compile(rb"[\x80-\xff]")
 
@@ -154,6 +155,11 @@ def opened(file: SourceFile) -> Iterator[BufferedIOBase]:
 def occurrences(data: bytes, byte: bytes) -> int:
     """Like `bytes.count`, but faster, and other threads run meanwhile."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+
+
+def check_width(columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise Invalid(f"The table has {columns:,} columns; at most {MOST_COLUMNS:,} can be read.", "format")
 
 
 def unique_names(names: Sequence[str]) -> list[str]:

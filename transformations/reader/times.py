@@ -69,8 +69,9 @@ class Moment(Reading):
 
     def quickly(self, text: pa.Array) -> pa.Array | None:
         # A cast that fails is slow, so the first value says which one to try.
-        first = next((value.as_py() for value in text if value.is_valid), "")
-        if not re.match(r"\d{4}-\d\d-\d\d", first) or not self.spellings[0].startswith(PLAIN_DATES[0]):
+        first = text[pc.index(text.is_valid(), True).as_py()].as_py() if len(text) > text.null_count else ""
+        # A format that was given has one spelling, and a cast would take others.
+        if not re.match(r"\d{4}-\d\d-\d\d", first) or not self.spellings[1:]:
             return None
         zoneless = self.type == TIMESTAMP and not re.search("[-+Z]", first[10:])
         with suppress(pa.ArrowInvalid):
@@ -151,5 +152,5 @@ def formatted(type: pa.DataType, format: str, option: str) -> Moment:
         raise Invalid(f"`{format}` needs a year and a month (`MM`), and no part twice.", option, hint=hint)
     if "hour" in parts and type != TIMESTAMP:
         raise Invalid(f"`{format}` has a time of day.", option, hint="Put it in `timestamp_format`.")
-    day_first = "day" in parts and parts.index("day") < parts.index("month")
-    return Moment(type, DAY_FIRST if day_first else MONTH_FIRST, (spelling,))
+    first = next(part for part in parts if part in ("year", "month", "day"))
+    return Moment(type, f"{first} first", (spelling,))

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import islice
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from jobsite.core.faults import Invalid
-from transformations.reader.grid import HEAD_ROWS, Grid, Record
+from transformations.reader.grid import Grid, Record, first_records
 from transformations.reader.options import ReadOptions
 from transformations.reader.readings import EXACT
 from transformations.reader.source import Piece, Rows, SourceFile, opened
@@ -28,17 +28,25 @@ class Workbook(Grid):
             hint = "Save it as xlsx, xls or ods without a password, or set `format`."
             raise Invalid(f"`{file.name}` cannot be read as a workbook: {error}.", "format", hint=hint) from None
         self.detected.format, self.detected.sheet = "excel", self.sheet.name
-        self.lay_out(list(islice(self.records((options.skip_rows or 0) + 1), HEAD_ROWS)))
+        self.lay_out(first_records(self.records((options.skip_rows or 0) + 1)))
 
     def choose_sheet(self, book: CalamineWorkbook) -> CalamineSheet:
+        load = partial(book.get_sheet_by_name, load_merged_cells=False)
         names = ", ".join(f"`{name}`" for name in book.sheet_names)
         if wanted := self.options.sheet:
             if wanted not in book.sheet_names:
                 raise Invalid(f"`{self.file.name}` has no sheet `{wanted}`.", "sheet", hint=f"It has {names}.")
-            return book.get_sheet_by_name(wanted)
+            return load(wanted)
         visible = (sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible)
-        with_rows = (sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height > 1)
-        sheet = next(with_rows, None) or book.get_sheet_by_index(0)
+        sheets = []
+        for sheet in map(load, visible):
+            sheets.append(sheet)
+            if sheet.height > 1 and sheet.width > 1:
+                break
+        # A sheet of one column is often a page of notes.
+        sheet = max(
+            sheets or [load(book.sheet_names[0])], key=lambda each: (min(each.height, each.width, 2), each.height)
+        )
         if len(book.sheet_names) > 1:
             self.notes.append(
                 f"`{self.file.name}`: of the sheets {names}, `{sheet.name}` is read. Set `sheet` for another."
@@ -46,15 +54,16 @@ class Workbook(Grid):
         return sheet
 
     def records(self, first_line: int) -> Iterator[Record]:
-        rows = self.sheet.iter_rows() if self.sheet.height else ()
+        rows = self.sheet.iter_rows(preserve_errors=True) if self.sheet.height else ()
         for line, row in islice(enumerate(rows, 1), first_line - 1, None):
             cells = [cell if type(cell) is str else text_of(cell) for cell in row]
-            yield Record(line, cells, "\t".join(cells).replace(EXACT, "").replace("\n", " "))
+            yield Record(line, cells, "\t".join(cells).replace(EXACT, ""))
 
     def pieces(self, size: int) -> Iterator[Piece]:
         records = self.records(self.first_line)
         row_size = CELL_BYTES * len(self.schema)
         while row_size and (some := list(islice(records, size // row_size + 1))):
+            self.watch_for_totals(some[-1].text)
             yield Piece(len(some) * row_size, partial(self.load, some))
 
     def load(self, records: list[Record], columns: Collection[str]) -> Rows:
@@ -64,6 +73,8 @@ class Workbook(Grid):
 def text_of(cell: object) -> str:
     if isinstance(cell, float):
         return str(int(cell)) if cell.is_integer() and abs(cell) < 2**53 else f"{EXACT}{cell!r}"
+    if isinstance(cell, CellError):
+        return cell.value
     if isinstance(cell, dt.timedelta):
         minutes, seconds = divmod(abs(cell).total_seconds(), 60)
         return f"{'-' * (cell.days < 0)}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{'0' * (seconds < 10)}{seconds:g}"
