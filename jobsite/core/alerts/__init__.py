@@ -1,0 +1,1 @@
+"""Channels, the alerts of any resource, and their delivery."""

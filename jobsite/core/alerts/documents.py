@@ -1,0 +1,85 @@
+"""What users write: a resource's alert settings, and a channel."""
+
+from datetime import UTC, datetime, time, timedelta
+from functools import cache
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, Field, model_validator
+
+from jobsite.core.documents import Description, DisplayName, Document, Name, Part
+
+time_zones = cache(available_timezones)
+
+
+def _known_zone(zone: str) -> str:
+    if zone not in time_zones():
+        raise ValueError(f"`{zone[:80]}` is not a time zone. Use a name such as `Europe/Berlin`.")
+    return zone
+
+
+def _time_of_day(text: str) -> str:
+    try:
+        return datetime.strptime(text, "%H:%M").strftime("%H:%M")  # noqa: DTZ007
+    except ValueError:
+        raise ValueError(f"`{text[:80]}` is not a time of day. Write it like `06:30`.") from None
+
+
+TimeOfDay = Annotated[str, AfterValidator(_time_of_day)]
+Seconds = Annotated[int, Field(ge=1, le=366 * 24 * 3600)]
+ChannelNames = Annotated[list[Name], Field(max_length=20), AfterValidator(lambda names: sorted(set(names)))]
+
+
+class Lateness(Part):
+    """With both `after_seconds` and `by`, whichever comes first."""
+
+    after_seconds: Seconds | None = Field(None, description="Late after this long without a success.")
+    by: TimeOfDay | None = Field(None, description="Late on a day with no success between `since` and this time.")
+    since: TimeOfDay = Field("00:00", description="On the day before, unless it is earlier than `by`.")
+    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if self.after_seconds is None and self.by is None:
+            raise ValueError("Say when it is late: after a time without a success, or by a time of day.")
+        return self
+
+    def deadline(self, start: datetime) -> datetime:
+        """When it is late, if nothing succeeds after `start`."""
+        limits = [start.astimezone(UTC) + timedelta(seconds=self.after_seconds)] if self.after_seconds else []
+        if self.by:
+            limits.append(self._end_of_next_window(start, time.fromisoformat(self.by)))
+        return min(limits)
+
+    def _end_of_next_window(self, start: datetime, by: time) -> datetime:
+        zone, since = ZoneInfo(self.timezone), time.fromisoformat(self.since)
+        day = start.astimezone(zone).date()
+        if datetime.combine(day, since, zone).astimezone(UTC) <= start:
+            day += timedelta(days=1)
+        return datetime.combine(day + timedelta(days=since >= by), by, zone).astimezone(UTC)
+
+
+class AlertSettings(Part):
+    success: ChannelNames = Field([], description="Channels told of every success.")
+    failure: ChannelNames = Field(
+        [], description="Channels told of failure, lateness and recovery. With none, the project's default ones."
+    )
+    recovery: bool = Field(True, description="Tell of the first success after a failure or late alert.")
+    group_repeats: bool = Field(False, description="Send a repeated failure only as an occasional reminder.")
+    remind_after_seconds: Seconds = 3600
+    late: Lateness | None = None
+
+
+class ChannelDocument(Document):
+    """`url` and `secret` are never returned. Left out, they keep their value; an empty string removes it."""
+
+    read_only = Document.read_only | {"has_url", "has_secret", "last_delivered_at", "last_error", "last_error_at"}
+
+    kind: Literal["email", "slack", "teams", "webhook", "apprise"]
+    display_name: DisplayName = ""
+    description: Description = ""
+    default_on_failure: bool = Field(False, description="Covers everything in the project that names no channel.")
+    url: str | None = Field(None, max_length=4000, repr=False, description="For email: a mail server of its own.")
+    secret: str | None = Field(None, max_length=1000, repr=False, description="Webhook: the key that signs calls.")
+    to: list[Annotated[str, Field(max_length=254)]] = Field([], max_length=50, description="Email: the recipients.")
+    sender: str = Field("", max_length=254, description="Email: the sender, on a mail server of its own.")

@@ -1,0 +1,34 @@
+"""What every kind of channel provides."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from jobsite.core.alerts.models import Channel, Delivery
+
+
+@dataclass
+class SendError(Exception):
+    """`reason` is shown to users, so it is in our own words: a server's or a library's may repeat the URL."""
+
+    reason: str
+    permanent: bool = False
+    retry_after_seconds: int = 0
+
+
+@dataclass(frozen=True)
+class Key:
+    """How a key of the channel's document appears on its form."""
+
+    label: str
+    help: str
+    required: bool = False
+
+
+@dataclass(frozen=True)
+class Kind:
+    summary: str
+    keys: Mapping[str, Key]
+    # Raises `Invalid`, before the channel is saved.
+    check: Callable[[Channel], None]
+    # Raises `SendError` or `OSError`. It runs in a process of its own, and must not use the database.
+    send: Callable[[Delivery], None]
