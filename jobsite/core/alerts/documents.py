@@ -71,15 +71,21 @@ class AlertSettings(Part):
 
 
 class ChannelDocument(Document):
-    """`url` and `secret` are never returned. Left out, they keep their value; an empty string removes it."""
+    """`url` and `signing_secret` are never returned. Left out, they keep their value; "" removes it."""
 
-    read_only = Document.read_only | {"has_url", "has_secret", "last_delivered_at", "last_error", "last_error_at"}
+    read_only = Document.read_only | {
+        "has_url",
+        "has_signing_secret",
+        "last_delivered_at",
+        "last_error",
+        "last_error_at",
+    }
 
     kind: Literal["email", "slack", "teams", "webhook", "apprise"]
     display_name: DisplayName = ""
     description: Description = ""
     default_on_failure: bool = Field(False, description="Covers everything in the project that names no channel.")
     url: str | None = Field(None, max_length=4000, repr=False, description="For email: a mail server of its own.")
-    secret: str | None = Field(None, max_length=1000, repr=False, description="Webhook: the key that signs calls.")
+    signing_secret: str | None = Field(None, max_length=1000, repr=False, description="Webhook: signs each call.")
     to: list[Annotated[str, Field(max_length=254)]] = Field([], max_length=50, description="Email: the recipients.")
     sender: str = Field("", max_length=254, description="Email: the sender, on a mail server of its own.")

@@ -27,7 +27,7 @@ class Channel(Resource):
     service = models.CharField(max_length=16, choices=Service.choices)
     default_on_failure = models.BooleanField(default=False)
     url = EncryptedField(default="")
-    secret = EncryptedField(default="")
+    signing_secret = EncryptedField(default="")
     to = models.JSONField(default=list, blank=True)
     sender = models.CharField(max_length=254, blank=True)
 

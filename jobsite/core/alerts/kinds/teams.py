@@ -36,11 +36,7 @@ def _text(text: str, **style: str) -> dict[str, Any]:
 
 KIND = Kind(
     "Post a card to a Teams channel or chat.",
-    {
-        "url": Key(
-            "Workflow URL", "From a Teams workflow that starts when a webhook request is received.", required=True
-        )
-    },
+    {"url": Key("Workflow URL", "From a workflow that starts on a Teams webhook request.", required=True)},
     check_url,
     send,
 )

@@ -31,7 +31,7 @@ def send(delivery: Delivery) -> None:
     }
     body, timestamp = json.dumps(content).encode(), str(int(time.time()))
     headers = {"Jobsite-Delivery": str(delivery.uuid), "Jobsite-Timestamp": timestamp}
-    if secret := delivery.channel.secret:
+    if secret := delivery.channel.signing_secret:
         signature = hmac.digest(secret.encode(), f"{timestamp}.".encode() + body, "sha256")
         headers["Jobsite-Signature"] = f"sha256={signature.hex()}"
     post_json(delivery.channel.url, body, headers)
@@ -41,7 +41,7 @@ KIND = Kind(
     "Post signed JSON to a service of your own.",
     {
         "url": Key("URL", "It may be on a private network. Redirects are not followed.", required=True),
-        "secret": Key("Signing secret", "With one, each call has a Jobsite-Signature header for you to check."),
+        "signing_secret": Key("Signing secret", "With one, each call carries a Jobsite-Signature header."),
     },
     check_url,
     send,
