@@ -1,0 +1,98 @@
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from django.conf import settings
+from django.db import models, transaction
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+
+from jobsite.core.access.models import PermittedQuerySet, Resource, User
+from jobsite.core.launcher import remove_tree
+
+NEVER = 2**31 - 1
+
+
+class Dataset(Resource):
+    """A named table of Parquet files."""
+
+    rid_service = "datasets"
+
+    head = models.ForeignKey(
+        "Transaction",
+        models.DO_NOTHING,
+        null=True,
+        editable=False,
+        related_name="+",
+        help_text="The newest transaction on main.",
+    )
+
+    @property
+    def folder(self) -> Path:
+        return settings.DATA_FOLDER / "datasets" / self.uuid.hex
+
+
+class Mode(models.TextChoices):
+    SNAPSHOT = "snapshot"
+    APPEND = "append"
+    PARTITION = "partition"
+    ROLLBACK = "rollback"
+
+
+class Transaction(models.Model):
+    """One committed change to a dataset on a branch, with the facts of the view after it."""
+
+    access_paths: ClassVar[tuple[str, str]] = ("dataset", "dataset__project")
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="transactions", db_index=False)
+    branch = models.CharField(max_length=200)
+    position = models.PositiveIntegerField(help_text="Counts from 1 on each branch, in commit order.")
+    mode = models.CharField(max_length=16, choices=Mode)
+    partition_key = models.TextField(blank=True)
+    rows_written = models.PositiveBigIntegerField()
+    started_at = models.DateTimeField(help_text="When its writer started.")
+    created_at = models.DateTimeField()
+    restored_position = models.PositiveIntegerField(null=True, blank=True, help_text="What a rollback went back to.")
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, blank=True, related_name="+")
+
+    schema = models.JSONField()
+    arrow_schema = models.BinaryField()
+    row_count = models.PositiveBigIntegerField()
+    size = models.PositiveBigIntegerField()
+    appends_since = models.PositiveIntegerField(help_text="After this position, rows were only added.")
+
+    objects: ClassVar[PermittedQuerySet[Self]] = PermittedQuerySet.as_manager()  # type: ignore[assignment]
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["dataset", "branch", "position"], name="position_unique")]
+
+    def __str__(self) -> str:
+        return f"Transaction {self.position} on {self.branch}"
+
+
+class DataFile(models.Model):
+    """A Parquet file's stay in a branch's view: from the position `added` until just before `removed`.
+
+    A rollback or a new branch adds rows for the same blobs.
+    """
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="data_files", db_index=False)
+    branch = models.CharField(max_length=200)
+    added = models.PositiveIntegerField()
+    removed = models.PositiveIntegerField(default=NEVER)
+    blob = models.CharField(max_length=32, db_index=True)
+    rows = models.PositiveBigIntegerField()
+    size = models.PositiveBigIntegerField()
+    columns_digest = models.CharField(max_length=16, help_text="Of its column names and types.")
+    layout_digest = models.CharField(max_length=16, help_text="Of its exact Arrow schema.")
+    partition_key = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["dataset", "branch", "removed", "added"], name="files_of_a_view")]
+
+    def __str__(self) -> str:
+        return self.blob
+
+
+@receiver(post_delete, sender=Dataset)
+def _remove_blobs(instance: Dataset, **_: Any) -> None:
+    transaction.on_commit(lambda: remove_tree(instance.folder), robust=True)

@@ -1,0 +1,76 @@
+"""What a dataset holds at a transaction."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.db.models import QuerySet
+
+from jobsite.core.documents import MAIN
+from jobsite.core.faults import NotFound
+from transformations.datasets.models import DataFile, Dataset, Transaction
+from transformations.datasets.parts import Part
+
+
+@dataclass(frozen=True)
+class View:
+    transaction: Transaction | None
+    schema: list[dict[str, str]]
+    row_count: int
+    files: tuple[Part, ...]
+
+
+def newest(dataset: Dataset, branch: str) -> Transaction | None:
+    """A branch with no transaction falls back to main's."""
+    found = dataset.transactions.filter(branch=branch).order_by("-position").first()
+    return found if found or branch == MAIN else newest(dataset, MAIN)
+
+
+def transaction_at(dataset: Dataset, branch: str, position: int | None = None) -> Transaction | None:
+    head = newest(dataset, branch)
+    if position is None:
+        return head
+    if found := head and dataset.transactions.filter(branch=head.branch, position=position).first():
+        return found
+    raise NotFound(f"The dataset `{dataset.name}` has no transaction {position} on `{branch}`.")
+
+
+def view_of(dataset: Dataset, branch: str, position: int | None = None) -> View:
+    return view_after(transaction_at(dataset, branch, position))
+
+
+def view_after(transaction: Transaction | None, *, since: int = 0) -> View:
+    """With `since`, only the rows that were added after that position."""
+    if transaction is None:
+        return View(None, [], 0, ())
+    rows = files_at(transaction).filter(added__gt=since).order_by("added", "pk").values_list(*Part._fields)
+    files = tuple(map(Part._make, rows))
+    return View(transaction, transaction.schema, sum(file.rows for file in files), files)
+
+
+def files_at(transaction: Transaction) -> QuerySet[DataFile]:
+    position = transaction.position
+    return DataFile.objects.filter(
+        dataset=transaction.dataset_id, branch=transaction.branch, removed__gt=position, added__lte=position
+    )
+
+
+def changes_since(dataset: Dataset, branch: str, since: Transaction | None) -> tuple[View, bool]:
+    """The rows appended after `since`; or all rows and True, if the reader has to start over or has read none yet."""
+    head = newest(dataset, branch)
+    if head and since and since.branch == head.branch and since.position >= head.appends_since:
+        return view_after(head, since=since.position), False
+    return view_after(head), bool(head or since)
+
+
+def lay_out(view: View, folder: Path) -> None:
+    """A flat folder of `*.parquet` that all have the view's schema, in row order by name."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if view.transaction is None:
+        return
+    from transformations.datasets import parquet
+
+    schema = parquet.load_schema(view.transaction.arrow_schema)
+    for number, file in enumerate(parquet.uniform(view.transaction.dataset.folder, view.files, schema)):
+        (folder / f"part-{number:08}.parquet").hardlink_to(file)
+    if not view.files:
+        parquet.write(folder / "empty.parquet", schema, [])

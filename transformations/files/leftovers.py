@@ -1,0 +1,77 @@
+"""Taking files out of a folder that a job wrote. Its processes are dead, but nothing that they left is trusted."""
+
+import re
+import shutil
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from django.conf import settings
+
+from jobsite.core.faults import Invalid
+from jobsite.core.storage import sync
+
+MOST_FILES = 100_000
+LONGEST_PATH = 1024
+# What Spark and Hadoop write beside their files.
+MARKER = re.compile(r"_SUCCESS|_(common_)?metadata|\..*\.crc")
+
+
+def regular_files(folder: Path) -> list[str]:
+    """The paths of all files below the folder, in natural order. Anything but files and folders is refused."""
+    ours = [parent for parent in folder.parents if settings.DATA_FOLDER in parent.parents]
+    if any(path.is_symlink() for path in (*reversed(ours), folder)):
+        raise Invalid(f"The folder `{folder.name}` was replaced by a link.", hint="Write the files into it instead.")
+    if not folder.exists():
+        return []
+    if not folder.is_dir():
+        raise Invalid(f"The folder `{folder.name}` was replaced by a file.", hint="Write the files into it instead.")
+    found, folders = [], [folder]
+    while folders:
+        for entry in _entries(folders.pop()):
+            path = str(entry.relative_to(folder))
+            if _is_folder(entry, path):
+                folders.append(entry)
+            elif not MARKER.fullmatch(entry.name):
+                found.append(path)
+            if len(found) + len(folders) > MOST_FILES:
+                raise Invalid(
+                    f"`{folder.name}` holds more than {MOST_FILES:,} files.", hint="Write fewer, larger ones."
+                )
+    return sorted(found, key=lambda path: re.sub(r"[0-9]+", lambda number: number[0].zfill(20), path))
+
+
+def adopt(source: Path, blob: Path) -> None:
+    """Move a file to where it stays, read-only and on disk. The caller syncs the blob's folder."""
+    shutil.move(source, blob)
+    _set_mode(blob, 0o444)
+    sync(blob)
+
+
+def shown(path: str) -> str:
+    """A name of any bytes, as text that a message can hold."""
+    return path.encode(errors="backslashreplace").decode()[:200]
+
+
+def _entries(folder: Path) -> list[Path]:
+    _set_mode(folder, 0o700)
+    return list(folder.iterdir())
+
+
+def _is_folder(entry: Path, path: str) -> bool:
+    if len(path.encode(errors="replace")) > LONGEST_PATH:
+        raise Invalid(f"The path `{shown(path)}…` is longer than {LONGEST_PATH:,} bytes.")
+    status = entry.lstat()
+    if stat.S_ISDIR(status.st_mode):
+        return True
+    if not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
+        kind = "a link" if entry.is_symlink() or stat.S_ISREG(status.st_mode) else "not a regular file"
+        raise Invalid(f"`{shown(path)}` is {kind}.", hint="Write or copy the data into a file of its own.")
+    _set_mode(entry, 0o444)
+    return False
+
+
+def _set_mode(path: Path, mode: int) -> None:
+    # A Spark cluster writes as another user.
+    with suppress(PermissionError):
+        path.chmod(mode)
