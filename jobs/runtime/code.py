@@ -34,11 +34,12 @@ def run_code(run: CodeRun, execute: Execute, on_commit: Callable[[str], None]) -
         # Browsers send CRLF, which a shell would take for part of each line's last word.
         file.write_bytes(run.code.replace("\r\n", "\n").encode())
     environment = environments.provide(run, checkout, execute)
+    cached = filter(None, [checkout.mirror if checkout else None, environment])
     launch = replace(
         run.base,
         cwd=run.folder,
         env={**run.base.env, **job_variables, **(environments.activation(environment) if environment else {})},
-        read=[*run.base.read, *run.inputs.values(), *filter(None, [checkout and checkout.mirror, environment])],
+        read=[*run.base.read, *run.inputs.values(), *cached],
         write=[*run.base.write, run.scratch],
     )
     if run.type == "script":

@@ -40,10 +40,9 @@ def provide(run: CodeRun, checkout: Checkout | None, execute: Execute) -> Path |
     lines = checkout.requirement_lines if checkout else own_lines
     pins = [f"{name}=={importlib.metadata.version(name)}" for name in _ENGINE_PACKAGES if run.type == "pyspark"]
     commit = checkout.commit if checkout and requirements.install_from_checkout(lines) else None
-    logins = requirements.logins_in(lines)
-    secrets = {name: requirements.as_substituted(name, _secret(run, name), logins) for name in _secret_names(lines)}
+    names = _secret_names(run, lines)
     # A new password gives the same packages, but a secret that is itself an index's address may not.
-    addresses = [secrets[name] for name in secrets if name not in requirements.variables_in(logins)]
+    addresses = [run.secrets[name] for name in sorted(names - requirements.names_in_logins(lines))]
     key = json.dumps([lines, commit, addresses, pins, sys.version, sys.base_prefix, sys.prefix])
     cache = run.cache / "environments" / hashlib.sha256(key.encode()).hexdigest()[:24]
     if not (cache / READY).exists():
@@ -54,11 +53,16 @@ def provide(run: CodeRun, checkout: Checkout | None, execute: Execute) -> Path |
             execute,
             "install the job's requirements",
             entry="jobs.runtime.install_step:install",
-            payload={"cache": cache, "lines": own_lines, "pins": pins, "secrets": list(secrets.values())},
-            env=settings | secrets,
+            payload={
+                "cache": cache,
+                "lines": own_lines,
+                "pins": pins,
+                "secrets": [run.secrets[name] for name in names],
+            },
+            env=settings | requirements.substitutions(lines, run.secrets),
             read=[*_local_paths(settings), *([checkout.mirror] if checkout else [])],
             write=[cache, run.folder],
-            masks=[*run.base.masks, *_passwords(settings)],
+            masks=[*run.base.masks, *_passwords(settings), *(run.secrets[name].partition(":")[2] for name in names)],
         )
     return cache
 
@@ -71,14 +75,15 @@ def activation(cache: Path) -> dict[str, str]:
     return {"VIRTUAL_ENV": str(cache / ENVIRONMENT), "PATH": f"{python_in(cache).parent}{os.pathsep}{search_path()}"}
 
 
-def _secret_names(lines: list[str]) -> list[str]:
-    return sorted(requirements.variables_in(lines) - {"PROJECT_ROOT"})  # uv's own name for the working directory
-
-
-def _secret(run: CodeRun, name: str) -> str:
-    if name not in run.secrets:
+def _secret_names(run: CodeRun, lines: list[str]) -> set[str]:
+    names = requirements.secret_names(lines)
+    if name := min(names - run.secrets.keys(), default=None):
         raise StepFailed(f"The requirements use `${{{name}}}`. Add `{name}` to the job's secrets.")
-    return run.secrets[name]
+    if name := min(requirements.shared_with_git(lines), default=None):
+        raise StepFailed(
+            f"The requirements use `${{{name}}}` for Git and for something else. Give each its own secret."
+        )
+    return names
 
 
 def _operator_settings() -> dict[str, str]:

@@ -9,12 +9,11 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from jobs.runtime.requirements import with_included_lines
-from jobs.runtime.steps import locked
+from jobs.runtime.steps import git_logins, locked
 
 _COMMIT = re.compile(r"[0-9a-fA-F]{40}")
 _SHORT_COMMIT = re.compile(r"[0-9a-fA-F]{4,40}")
 _DENIED = re.compile(r"Authentication failed|could not read (Username|Password)|Permission denied \(|error: 403")
-_HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$JOBSITE_GIT_USER" "$JOBSITE_GIT_PASSWORD"; }; f'
 _ASKED = "refs/jobsite/asked"
 
 
@@ -44,12 +43,12 @@ def check_out(order: dict[str, Any]) -> dict[str, Any]:
 
 
 def _configure(url: str, credential: str, cache: Path) -> None:
-    """Set Git up through its environment, which other processes cannot read as they can a command line."""
     home = Path.home()
     # A local repository may belong to another user, and Git takes this setting only from a file.
     (home / ".gitconfig").write_text("[safe]\ndirectory = *\n[gc]\nautoDetach = false\n[core]\nfsync = committed\n")
     ssh = ["ssh", "-F", "/dev/null", "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=accept-new"]
     ssh += ["-o", f'UserKnownHostsFile="{cache}/known_hosts"', "-o", "ConnectTimeout=30"]
+    logins = []
     if "PRIVATE KEY-----" in credential:
         key = home / "key"
         key.touch(0o600)
@@ -58,17 +57,12 @@ def _configure(url: str, credential: str, cache: Path) -> None:
     elif credential and url.startswith(("http://", "https://")):
         parts = urlsplit(url)
         user, colon, password = credential.partition(":")
-        os.environ.update(
-            JOBSITE_GIT_USER=user if colon else unquote(parts.username or "x-access-token"),
-            JOBSITE_GIT_PASSWORD=password if colon else credential,
-            # For this host alone, so that neither a redirect nor a submodule takes the password elsewhere.
-            GIT_CONFIG_COUNT="1",
-            GIT_CONFIG_KEY_0=f"credential.{parts.scheme}://{parts.netloc.rpartition('@')[2]}.helper",
-            GIT_CONFIG_VALUE_0=_HELPER,
-        )
+        if not colon:
+            user, password = unquote(parts.username or "x-access-token"), credential
+        logins.append((f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", user, password))
     os.environ.update(
+        git_logins(logins),
         GIT_ALLOW_PROTOCOL="https:http:ssh:git:file",
-        GIT_TERMINAL_PROMPT="0",
         GIT_SSH_COMMAND=shlex.join(ssh),
         GIT_HTTP_LOW_SPEED_LIMIT="1",
         GIT_HTTP_LOW_SPEED_TIME="120",

@@ -1,19 +1,21 @@
 """Builds an environment with uv. This runs confined, because installing a package may run its code."""
 
+import itertools
 import os
 import site
 import subprocess
 import sys
 import sysconfig
+import textwrap
 from pathlib import Path
 from typing import Any
 
 from jobs.runtime.steps import locked
-from jobsite.core.launcher import remove_tree
+from jobsite.core.launcher import Masker, remove_tree
 
 ENVIRONMENT = "venv"
 READY = "ready"
-_ERROR_LINES = 12
+_LONGEST_ERROR = 600
 
 
 def install(order: dict[str, Any]) -> dict[str, Any]:
@@ -26,12 +28,12 @@ def install(order: dict[str, Any]) -> dict[str, Any]:
         remove_tree(environment)
         if error := _build(environment, order["lines"], order["pins"]):
             remove_tree(environment)
-            return {"error": f"Check their names and versions. uv says: {error}"}
+            return {"error": f"Check their names and versions; the log has the details. uv says: {error}"}
         packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(environment)}))
         if order["pins"]:
             _share_our_packages(packages)
         for origin in packages.glob("*.dist-info/direct_url.json"):
-            if any(secret in origin.read_text() for secret in order["secrets"]):
+            if Masker(order["secrets"]).feed(recorded := origin.read_bytes(), last=True) != recorded:
                 origin.unlink()
         # After a power cut the mark must not stand beside files that never reached the disk.
         os.sync()
@@ -49,7 +51,7 @@ def _build(environment: Path, lines: list[str], pins: list[str]) -> str | None:
 
 
 def _uv(arguments: list[str], given: str = "") -> str | None:
-    """Run uv with its output in the log, and return the end of that if it fails."""
+    """Run uv with its output in the log, and return its error if it fails."""
     from uv import find_uv_bin
 
     # No shared download cache: one package's build could then tamper with every later environment.
@@ -67,7 +69,10 @@ def _uv(arguments: list[str], given: str = "") -> str | None:
             if not line.startswith("Using Python"):
                 print(line, end="")
                 said.append(line.strip())
-    return (" ".join(said[-_ERROR_LINES:]) or f"exit code {uv.returncode}") if uv.returncode else None
+    if uv.returncode == 0:
+        return None
+    error = itertools.dropwhile(lambda line: not line.startswith(("error", "×")), said)
+    return textwrap.shorten(" ".join(error) or f"exit code {uv.returncode}", _LONGEST_ERROR)
 
 
 def _share_our_packages(packages: Path) -> None:

@@ -1,9 +1,11 @@
 """Reads as much of the requirements format as the cache and the secrets need. uv reads the rest."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
+
+from jobs.runtime.steps import git_logins
 
 _INCLUDE = re.compile(r"\s*(?:-r|-c|--requirement|--constraint)[\s=]*(\S+)")
 _COMMENT = re.compile(r"(^|\s)#.*")
@@ -16,7 +18,8 @@ _LOCAL = re.compile(
     re.VERBOSE,
 )
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_LOGIN = re.compile(r"://[^/\s]*@")
+_LOGIN = re.compile(r"://([^/\s]*)@")
+_GIT_LOGIN = re.compile(r"git\+(https?)://([^/\s]*\$\{[^/\s]*)@([^/\s]+)")
 
 
 def with_included_lines(lines: Iterable[str], folder: Path = Path(), seen: set[Path] | None = None) -> list[str]:
@@ -36,17 +39,35 @@ def install_from_checkout(lines: Iterable[str]) -> bool:
     return any(_LOCAL.search(_COMMENT.sub("", line)) for line in lines if not _INCLUDE.match(line))
 
 
-def variables_in(lines: Iterable[str]) -> set[str]:
-    return {name for line in lines for name in _VARIABLE.findall(_COMMENT.sub("", line))}
+def secret_names(lines: Iterable[str]) -> set[str]:
+    names = {name for line in lines for name in _VARIABLE.findall(_COMMENT.sub("", line))}
+    return names - {"PROJECT_ROOT"}  # uv's own name for the working directory
 
 
-def logins_in(lines: Iterable[str]) -> list[str]:
-    """The `://user:password@` parts of their URLs."""
-    return [login for line in lines for login in _LOGIN.findall(line)]
+def names_in_logins(lines: list[str]) -> set[str]:
+    return secret_names(_LOGIN.findall(" ".join(lines)))
 
 
-def as_substituted(name: str, value: str, logins: list[str]) -> str:
-    """A secret as uv must paste it: escaped where it is a URL's user or password."""
-    if name not in variables_in(logins):
-        return value
-    return quote(value, safe=":" if f"://${{{name}}}@" in logins else "")
+def _names_in_git_logins(lines: list[str]) -> set[str]:
+    return secret_names(login for _, login, _ in _GIT_LOGIN.findall(" ".join(lines)))
+
+
+def substitutions(lines: list[str], secrets: Mapping[str, str]) -> dict[str, str]:
+    """The variables through which uv, and the Git that it starts, get the secrets that the lines name."""
+    text = " ".join(_COMMENT.sub("", line) for line in lines)
+    values = {name: secrets[name] for name in secret_names([text])}
+    for name in names_in_logins([text]):
+        values[name] = quote(values[name], safe=":" if f"://${{{name}}}@" in text else "")
+    # uv would put a repository's password on Git's command line. It gets a stand-in, which Git is told to drop.
+    logins, rewrites = [], []
+    for scheme, login, host in _GIT_LOGIN.findall(text):
+        user, _, password = _VARIABLE.sub(lambda found: values[found[1]], login).partition(":")
+        logins.append((f"{scheme}://{host}", unquote(user), unquote(password)))
+        stand_in = _VARIABLE.sub(r"\1", login)
+        rewrites.append((f"url.{scheme}://{host}/.insteadOf", f"{scheme}://{stand_in}@{host}/"))
+    return values | {name: name for name in _names_in_git_logins([text])} | git_logins(logins, rewrites)
+
+
+def shared_with_git(lines: list[str]) -> set[str]:
+    """Secrets that are in a repository's address and in something else too, which `substitutions` cannot serve."""
+    return _names_in_git_logins(lines) & secret_names(_GIT_LOGIN.sub("", line) for line in lines)

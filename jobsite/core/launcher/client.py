@@ -234,4 +234,5 @@ def _request(launch: Launch) -> bytes:
 
 
 def _absolute(paths: Iterable[Path]) -> list[str]:
-    return [str(path.absolute()) for path in paths]
+    """Each path by its real name, and by the name that the job will use."""
+    return list({str(name) for path in paths for name in (path.absolute(), path.resolve())})

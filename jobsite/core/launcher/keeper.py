@@ -22,6 +22,7 @@ from .signals import Signals
 _HANDSHAKE_SECONDS = 10
 # Long enough for a filter such as `tee` to pass on its last lines after the main process has ended.
 _LINGER_SECONDS = 0.25
+_SHARE_OF_GRACE = 0.9  # the rest is for SIGKILL to take effect
 _QUICKEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.05, 1
 _POLL_SHARE_OF_A_CORE = 0.01
 _READ_BYTES = 1 << 16
@@ -126,8 +127,9 @@ class _Job:
                 if source == client.fileno():
                     if client.recv(1) != wire.STOP:
                         return False
-                    self._signal(signal.SIGTERM)
-                    kill_at = min(kill_at, time.monotonic() + 0.9 * terms["grace_seconds"])
+                    if kill_at == math.inf:
+                        self._signal(signal.SIGTERM)
+                        kill_at = time.monotonic() + _SHARE_OF_GRACE * terms["grace_seconds"]
                 elif source == signals.fileno():
                     if signal.SIGTERM in signals.take():
                         return False

@@ -30,7 +30,7 @@ class Launch:
     """A module to have imported ahead of need. Each value has a fork server of its own."""
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     read: Sequence[Path] = ()
-    """Paths besides `readable_roots()`. Those that do not exist are left out."""
+    """Paths besides `readable_roots()`. Missing ones are left out, and one inside `write` is writable."""
     write: Sequence[Path] = ()
     """Paths that exist. Each may be a mount of its own, so a file cannot be renamed from one to another."""
     log: Path | None = None

@@ -13,6 +13,7 @@ from . import linux
 
 TMP = "/tmp"
 SHARED_MEMORY = "/dev/shm"
+_PRIVATE = (TMP, SHARED_MEMORY)
 
 _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
 _NEW_MOUNTS, _NEW_IPC, _NEW_USER = 0x20000, 0x8000000, 0x10000000
@@ -45,17 +46,22 @@ def enter() -> None:
         Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
         Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
     _set_attributes(_AT_CWD, b"/", _AT_RECURSIVE, add=_READ_ONLY, propagation=_SLAVE)
+    # A descriptor keeps the writable mount on which it was opened.
+    null = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(null, 0)
+    os.close(null)
 
 
 def arrange(temporary: str, *, read: Sequence[str], write: Sequence[str], memory_mb: int | None) -> None:
     """Put `temporary` at /tmp, make `write` writable, and bring back what the private folders would cover."""
-    covered = [path for path in read if _within(path, [TMP, SHARED_MEMORY]) and not _within(path, write)]
+    covered = [path for path in read if _within(path, _PRIVATE) and not _within(path, write)]
     trees = {path: _clone(path, writable=False) for path in _outermost(covered) if os.access(path, os.F_OK)}
     trees |= {path: _clone(path, writable=True) for path in _outermost(write)}
     _attach(_clone(temporary, writable=True), TMP)
     options = f"size={memory_mb}m" if memory_mb else ""
     linux.call("mount", b"tmpfs", SHARED_MEMORY.encode(), b"tmpfs", _NO_SETUID_OR_DEVICES, options.encode())
-    for path in sorted(trees):
+    # Covered paths come first, because links from elsewhere may lead to them.
+    for path in sorted(trees, key=lambda path: (not _within(path, _PRIVATE), path)):
         _attach(trees[path], path)
 
 

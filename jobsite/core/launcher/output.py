@@ -1,6 +1,7 @@
 """A job's output on its way to the log."""
 
 import contextlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,12 +13,16 @@ _TAIL_LINES = 20
 _ROOM_FOR_NOTICES = 200
 
 
+def _without_links(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
+
+
 class Output:
     """Writes output as it comes until the log is nearly full; of the rest, only the end is kept."""
 
     def __init__(self, log: Path | None, limit: int, masks: Sequence[str]) -> None:
         self._masker = Masker(masks)
-        self._file = log.open("ab", buffering=0) if log else None
+        self._file = open(log, "ab", buffering=0, opener=_without_links) if log else None  # noqa: SIM115
         self._end_size = max(1, min(limit // 4, MB))
         used = self._file.tell() if self._file else 0
         self._room = max(0, limit - used - self._end_size - _ROOM_FOR_NOTICES)

@@ -88,15 +88,23 @@ class _Server:
                 last_busy = time.monotonic()
 
     def _hand_over(self, client: socket.socket) -> None:
-        sockets = self._keepers[self._spare or self._fork_keeper(client)]
-        sockets.append(client)
+        if not (pid := self._spare or self._fork_keeper(client)):
+            client.close()
+            return
+        self._keepers[pid].append(client)
         with contextlib.suppress(ConnectionError):
-            socket.send_fds(sockets[0], [b"c"], [client.fileno()])
+            socket.send_fds(self._keepers[pid][0], [b"c"], [client.fileno()])
         self._spare = self._fork_keeper()
 
-    def _fork_keeper(self, *also_close: socket.socket) -> int:
-        line, keepers_line = socket.socketpair()
-        if pid := os.fork():
+    def _fork_keeper(self, *also_close: socket.socket) -> int | None:
+        try:
+            line, keepers_line = socket.socketpair()
+            pid = os.fork()
+        except OSError as error:
+            # A machine out of processes refuses new launches, but those that run go on.
+            print(error, file=sys.stderr)
+            return None
+        if pid:
             keepers_line.close()
             self._keepers[pid] = [line]
             return pid

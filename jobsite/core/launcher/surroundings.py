@@ -56,7 +56,7 @@ def system_paths() -> list[str]:
         paths.append(Path(site.getusersitepackages()))
     if java := shutil.which("java", path=os.defpath):
         paths.append(Path(java).resolve().parents[1])
-    return list(dict.fromkeys(str(path) for path in paths if path.exists() and path != Path("/")))
+    return list({str(name) for path in paths if path.exists() for name in (path, path.resolve())} - {"/"})
 
 
 def operator_paths() -> list[str]:
@@ -78,6 +78,7 @@ def base_environment(cores: int | None = None) -> dict[str, str]:
         "PATH": search_path(),
         "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
         "TZ": "UTC",
+        "NO_COLOR": "1",
         "PYTHONUNBUFFERED": "1",
         "PYTHONUSERBASE": site.getuserbase(),
         **{name: os.environ[name] for name in (*_PATH_VARIABLES, *_PROXY_VARIABLES) if name in os.environ},

@@ -134,3 +134,17 @@ with tempfile.TemporaryDirectory() as folder:
     launch = python(source.replace("python -c", f"{sys.executable} -c"))
     ended = confining.call(launch, PATIENCE)
     assert ended.result == 3, ended.tail
+
+
+def test_a_folder_may_be_given_through_a_link(confining, shell, work, tmp_path):
+    (tmp_path / "link").symlink_to(work)
+    script = f"touch {tmp_path}/link/a {work}/b"
+    assert confining.call(shell(script, cwd=tmp_path / "link", write=[tmp_path / "link"]), PATIENCE).ok
+    assert sorted(path.name for path in work.iterdir()) == ["a", "b"]
+
+
+def test_a_log_that_was_replaced_by_a_link_is_not_written(own_launcher, shell, log, dummy):
+    log.symlink_to(dummy)
+    with pytest.raises(LaunchError, match="symbolic links"):
+        own_launcher.start(shell("echo more"))
+    assert dummy.read_text() == "dummy contents"

@@ -1,6 +1,7 @@
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from jobs.runtime.code import GitSource
@@ -138,3 +139,29 @@ def test_a_line_that_installs_from_the_checkout_is_recognised(line):
 )
 def test_other_lines_do_not_tie_an_environment_to_a_commit(line):
     assert not install_from_checkout([line])
+
+
+def test_a_private_git_requirement_keeps_its_password_off_command_lines(job, host, cached_files_with):
+    repository = host.repository("private.git")
+    wheel = write_wheel(repository.folder, "4.0").name
+    repository.commit(
+        {
+            "pyproject.toml": "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']",
+            "backend.py": f"import shutil\ndef build_wheel(to, *_, **__): shutil.copy({wheel!r}, to); return {wheel!r}",
+        }
+    )
+    command_lines = []
+
+    def note_our_gits(*_):
+        running = (str(process.info["cmdline"]) for process in psutil.process_iter(["cmdline"]))
+        command_lines.extend(line for line in running if f":{host.server_port}/" in line)
+        return True
+
+    host.verify_request = note_our_gits
+    line = f"greeting @ git+{host.url.replace('//', '//editor:${KEY}@')}/private.git"
+    assert job(SHOW, requirements=[line], secrets={"KEY": host.password}).last_line == "greeting 4.0"
+    assert command_lines
+    assert "w0rd" not in str(command_lines)
+    assert not cached_files_with("w0rd")
+    shared = job(SHOW, requirements=[line, "-i http://${KEY}@127.0.0.1"], secrets={"KEY": host.password})
+    assert "Give each its own secret" in shared.error
