@@ -1,21 +1,13 @@
 """What users write: a resource's alert settings, and a channel."""
 
 from datetime import UTC, datetime, time, timedelta
-from functools import cache
 from typing import Annotated, Literal, Self
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, model_validator
 
+from jobsite.core.cron import TimeZone
 from jobsite.core.documents import Description, DisplayName, Document, Name, Part
-
-time_zones = cache(available_timezones)
-
-
-def _known_zone(zone: str) -> str:
-    if zone not in time_zones():
-        raise ValueError(f"`{zone[:80]}` is not a time zone. Use a name such as `Europe/Berlin`.")
-    return zone
 
 
 def _time_of_day(text: str) -> str:
@@ -36,7 +28,7 @@ class Lateness(Part):
     after_seconds: Seconds | None = Field(None, description="Late after this long without a success.")
     by: TimeOfDay | None = Field(None, description="Late on a day with no success between `since` and this time.")
     since: TimeOfDay = Field("00:00", description="On the day before, unless it is earlier than `by`.")
-    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    timezone: TimeZone = "UTC"
 
     @model_validator(mode="after")
     def _has_a_limit(self) -> Self:

@@ -1,6 +1,6 @@
 """The kinds of channel, one module each."""
 
-from jobsite.core.alerts.kinds import email, slack, teams, webhook
+from jobsite.core.alerts.kinds import apprise_url, email, slack, teams, webhook
 from jobsite.core.alerts.kinds.base import Kind
 from jobsite.core.alerts.models import Service
 
@@ -9,4 +9,5 @@ KINDS: dict[str, Kind] = {
     Service.SLACK: slack.KIND,
     Service.TEAMS: teams.KIND,
     Service.WEBHOOK: webhook.KIND,
+    Service.APPRISE: apprise_url.KIND,
 }
