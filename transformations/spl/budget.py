@@ -1,0 +1,55 @@
+"""What one application of a rule may use, and the row errors it has met."""
+
+import time
+from typing import Any
+
+import numpy as np
+import polars as pl
+from lark import Token
+
+from .errors import RowError, TooCostly, shorten
+
+MB = 1 << 20
+BASE_SECONDS, SECONDS_PER_MB = 5, 0.5
+BASE_BYTES, BYTES_PER_BYTE = 256 * MB, 32
+SAMPLES = 10
+
+
+class Budget:
+    """Steps ask before they allocate, and work in pieces short enough for the clock to be read between them."""
+
+    def __init__(self, input_bytes: int = 0):
+        self.held = 0
+        self._bytes = BASE_BYTES + BYTES_PER_BYTE * input_bytes
+        self._seconds = BASE_SECONDS + SECONDS_PER_MB * input_bytes / MB
+        # Processor time, so that a busy machine does not fail a sound rule.
+        self._deadline = time.process_time() + self._seconds
+
+    def allow(self, size: float = 0, seconds: float = 0) -> None:
+        """Refuse a step that would need this much on top of what is used."""
+        if self.held + size > self._bytes:
+            raise TooCostly(f"more than {self._bytes // MB} MB of memory")
+        if time.process_time() + seconds > self._deadline:
+            raise TooCostly(f"more than {self._seconds:.0f} s of processor time")
+
+    def hold(self, size: float) -> None:
+        self.allow(size)
+        self.held += int(size)
+
+
+class Run:
+    def __init__(self, height: int, budget: Budget):
+        self.budget = budget
+        self.now = time.time_ns()
+        self.failed = np.zeros(height, bool)
+        self.samples: list[RowError] = []
+        self.last_scan: tuple[pl.Series, Any] | None = None
+
+    def fail(self, origins: np.ndarray, values: pl.Series, token: Token, message: str) -> None:
+        """Note a row error for these source rows, which are in order; `values` has the text of the first few."""
+        self.failed[origins] = True
+        found = {
+            RowError(int(row), token.line or 1, token.column or 1, str(token), message, shorten(value or ""))
+            for row, value in zip(origins[:SAMPLES], values.head(SAMPLES), strict=False)
+        }
+        self.samples = sorted(found.union(self.samples))[:SAMPLES]

@@ -1,0 +1,71 @@
+"""`jobsite spl RULE [FILE]`: a rule over JSON lines, with no server or database."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from io import BufferedReader
+from pathlib import Path
+from select import select
+from typing import TYPE_CHECKING, Any
+
+from jobsite.core.faults import Refusal, TooLarge
+
+from . import compile_rule, from_json_lines, to_json_lines
+
+if TYPE_CHECKING:
+    from .rule import Rule
+
+BATCH_BYTES = 4 << 20
+LONGEST_LINE = 64 << 20
+PIPE_CLOSED = 141  # What a shell reports for a program ended by SIGPIPE.
+
+
+def main(rule: str, file: Path | None) -> int:
+    """Print the rows of every result set. Gives 0, or 1 after an error; row errors are only noted."""
+    try:
+        compiled = compile_rule(rule)
+        with file.open("rb") if file else nullcontext(sys.stdin.buffer) as source:
+            _run(compiled, source)
+    except BrokenPipeError:
+        # Python flushes once more on exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except (Refusal, OSError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0
+
+
+def _run(rule: "Rule", source: Any) -> None:
+    failed, first = 0, ""
+    for line, data in _pieces(source):
+        result = rule.apply(from_json_lines(data, line))
+        for batch in result.sets.values():
+            sys.stdout.buffer.write(to_json_lines(batch))
+        sys.stdout.buffer.flush()
+        failed += result.failed
+        for error in result.errors[:1]:
+            first = (
+                first
+                or f"`{error.word}` at line {error.line}, column {error.column}, on `{error.value}`: {error.message}"
+            )
+    if failed:
+        print(f"Rows with an error: {failed:,}. The first is from {first}", file=sys.stderr)
+
+
+def _pieces(source: BufferedReader) -> Iterator[tuple[int, bytes]]:
+    """Whole lines with the number of the first: a full batch, or all there is while the source has no more to give."""
+    line, pending = 1, bytearray()
+    while chunk := source.read1(BATCH_BYTES):
+        pending += chunk
+        if len(pending) < BATCH_BYTES and select([source], [], [], 0.01)[0]:
+            continue
+        if end := pending.rfind(b"\n") + 1:
+            yield line, bytes(pending[:end])
+            line += pending.count(b"\n", 0, end)
+            del pending[:end]
+        if len(pending) > LONGEST_LINE:
+            raise TooLarge(f"Line {line} is longer than {LONGEST_LINE >> 20} MB.")
+    if pending:
+        yield line, bytes(pending)

@@ -1,0 +1,83 @@
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from .. import casts
+from ..vectors import Items, patch, pick, spread, to_arrow, unpack, where
+from .registry import Call, Family
+from .text import split
+
+family = Family()
+_URL = (
+    r"(?s)^(?:([A-Za-z][A-Za-z0-9+.\-]*):)?(?://(?:[^/?#]*@)?(\[[^\]/?#]*\]|[^:/?#]*)(?::([^/?#]*))?)?"
+    r"([^?#]*)(?:\?([^#]*))?(?:#(.*))?"
+)
+_PROTOCOL, _HOST, _PORT, _PATH, _QUERY, _FRAGMENT = range(1, 7)
+_BAD_ESCAPE = "A `%` is not followed by two hex digits."
+
+_ENCODED = [chr(byte) if bytes([byte]).isalnum() or byte in b"-_.*" else f"%{byte:02X}" for byte in range(256)]
+_ENCODED[ord(" ")] = "+"
+_SPELLINGS = np.array(_ENCODED, "S3").view(np.uint8).reshape(256, 3)
+_DIGIT_VALUES = np.zeros(256, np.uint8)
+_DIGIT_VALUES[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
+
+for name, group, summary in [
+    ("protocol", _PROTOCOL, "The scheme, such as `https`"),
+    ("host", _HOST, "The host"),
+    ("path", _PATH, "The path"),
+    ("query", _QUERY, "What follows `?`"),
+    ("fragment", _FRAGMENT, "What follows `#`"),
+]:
+    family.add(
+        f"url_extract_{name}(url varchar) -> varchar",
+        f"{summary}; `''` if there is none",
+        lambda _, url, part=group: url.str.extract(_URL, part).fill_null(""),
+    )
+family.add(
+    "url_extract_port(url varchar) -> bigint",
+    "The port; NULL if there is none",
+    lambda _, url: url.str.extract(_URL, _PORT).cast(pl.UInt32, strict=False),
+)
+
+
+@family.define("url_extract_parameter(url varchar, name varchar) -> varchar", "The first value, decoded; or NULL")
+def url_extract_parameter(call: Call, urls: pl.Series, names: pl.Series) -> pl.Series:
+    pieces = Items.of(split(urls.str.extract(r"^[^?#]*\?([^#]*)"), "&", call.budget))
+    keys, values = pieces.values.str.splitn("=", 2).struct.unnest()
+    found = where(keys == names.gather(pieces.owner))[::-1]
+    encoded = spread(values.fill_null("").gather(found), pieces.owner[found], len(urls))
+    decoded = _decode(encoded)
+    call.rows.fail(decoded.is_null() & encoded.is_not_null(), call.token, _BAD_ESCAPE, encoded)
+    return decoded
+
+
+def _binary(data: np.ndarray, offsets: np.ndarray) -> pl.Series:
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pl.Series(pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers))
+
+
+@family.define("url_encode(s varchar) -> varchar", "Keeps letters, digits and `-_.*`; a space is `+`, the rest `%XX`")
+def url_encode(call: Call, text: pl.Series) -> pl.Series:
+    data, offsets = unpack(to_arrow(text))
+    call.budget.allow(12 * len(data))
+    spelled = _SPELLINGS.take(data, axis=0)
+    escapes = np.flatnonzero(spelled[:, 1])
+    return _binary(spelled[spelled != 0], offsets + 2 * np.searchsorted(escapes, offsets)).cast(pl.String)
+
+
+def _decode(text: pl.Series) -> pl.Series:
+    def unescape(escaped: pl.Series) -> pl.Series:
+        data, offsets = unpack(to_arrow(escaped))
+        data, at = data.copy(), np.flatnonzero(data == ord("%"))
+        data[at] = _DIGIT_VALUES[data[at + 1]] * 16 + _DIGIT_VALUES[data[at + 2]]
+        kept = np.ones(len(data), bool)
+        kept[at + 1] = kept[at + 2] = False
+        return casts.from_utf8(_binary(data[kept], offsets - 2 * np.searchsorted(at, offsets)))
+
+    sound = pick(
+        ~text.str.contains("%(?:[0-9a-fA-F]?(?:[^0-9a-fA-F]|$))"), text.str.replace_all("+", " ", literal=True)
+    )
+    return patch(sound, sound.str.contains("%", literal=True), unescape)
+
+
+family.add("url_decode(s varchar) -> varchar", "Undoes `url_encode`", lambda _, s: _decode(s), _BAD_ESCAPE)

@@ -1,0 +1,156 @@
+"""A whole rule: its statements, datasets and result sets."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from lark import Token
+
+from jobsite.core.faults import did_you_mean
+
+from . import batches
+from .budget import Budget, Run
+from .errors import RowError, TooCostly, rule_error
+from .frame import TIME_FIELDS, Frame
+from .instructions import INSTRUCTIONS
+from .instructions.registry import Step, Written
+from .instructions.reshaping import as_text
+from .syntax import first_token, parse
+from .types import BIGINT, Type
+
+DEFAULT = "default"
+MOST_STAGES = 64
+_SOURCE = "*"
+
+
+@dataclass(frozen=True)
+class Result:
+    """`dropped` counts the source rows that reached no result set, and `failed` those that met a row error."""
+
+    sets: dict[str, pa.Table]
+    read: int
+    dropped: int
+    failed: int
+    errors: list[RowError]
+
+
+@dataclass(frozen=True)
+class _Statement:
+    reads: str
+    steps: list[Step]
+    types: dict[str, Type]
+    defines: str | None = None
+    outputs: str | None = None
+
+
+class Rule:
+    """A compiled rule. It holds no state, so threads may share it."""
+
+    def __init__(self, statements: list[_Statement]):
+        self._statements = statements
+        self.result_sets = list(dict.fromkeys(each.outputs for each in statements if each.outputs))
+
+    def apply(self, batch: pa.Table) -> Result:
+        """Raises TooCostly if the rule needs time or memory out of proportion to the batch."""
+        source = batches.to_frame(batch)
+        run = Run(source.height, Budget(source.size()))
+        parts: dict[str, list[pa.Table]] = {name: [] for name in self.result_sets}
+        written = np.zeros(source.height, bool)
+        for name, frame in self._outputs(source, run):
+            written[frame.origin] = True
+            parts[name].append(batches.to_batch(frame))
+        sets = {name: batches.concat(tables) for name, tables in parts.items()}
+        return Result(sets, source.height, int((~written).sum()), int(run.failed.sum()), run.samples)
+
+    def schemas(self, fields: Sequence[str]) -> dict[str, pa.Schema | None]:
+        """The fields that each result set can have, given the input's; None where the data decides."""
+        source = batches.to_frame(pa.table({name: pa.nulls(0) for name in fields}))
+        found: dict[str, list[Frame]] = {name: [] for name in self.result_sets}
+        for name, frame in self._outputs(source, Run(0, Budget())):
+            found[name].append(frame)
+        return {name: _schema(frames) for name, frames in found.items()}
+
+    def _outputs(self, source: Frame, run: Run) -> Iterator[tuple[str, Frame]]:
+        datasets, output_size = {_SOURCE: source}, 0
+        last_reader = {statement.reads: statement for statement in self._statements}
+        for statement in self._statements:
+            frame = datasets[statement.reads].copy()
+            if last_reader[statement.reads] is statement:
+                del datasets[statement.reads]
+            kept = output_size + sum(dataset.size() for dataset in datasets.values())
+            for step in statement.steps:
+                run.budget.held = kept
+                run.budget.hold(frame.size())
+                frame = step(frame, run)
+            run.budget.held = kept
+            if statement.outputs:
+                frame = as_text(frame, statement.types, run.budget)
+            run.budget.hold(frame.size())
+            if statement.outputs:
+                output_size += frame.size()
+                yield statement.outputs, frame
+            elif statement.defines in last_reader:
+                datasets[str(statement.defines)] = frame
+
+
+def _schema(frames: list[Frame]) -> pa.Schema | None:
+    if any(frame.open_ended for frame in frames):
+        return None
+    names = dict.fromkeys(name for frame in frames for name in frame.columns)
+    return pa.schema({name: pa.int64() if name in TIME_FIELDS else batches.TEXT for name in names})
+
+
+def compile_rule(text: str) -> Rule:
+    """Raises RuleError."""
+    trees: list[Any] = parse(text, tuple(INSTRUCTIONS)).children
+    datasets = {_SOURCE: dict.fromkeys(TIME_FIELDS, BIGINT)}
+    if not trees:
+        return Rule([_Statement(_SOURCE, [], datasets[_SOURCE], outputs=DEFAULT)])
+    budget, statements = Budget(), []
+    for tree in trees:
+        defines = _new_name(tree.children[0], datasets) if tree.data == "let" else None
+        parts = list((tree.children[1] if defines else tree).children)
+        reads = _known_name(parts.pop(0), datasets) if isinstance(parts[0], Token) else _SOURCE
+        types = dict(datasets[reads])
+        steps = _compile_steps(parts, types, budget)
+        if defines:
+            datasets[defines] = types
+        outputs = None if defines else DEFAULT if steps or reads == _SOURCE else reads
+        statements.append(_Statement(reads, steps, types, defines, outputs))
+    if all(statement.defines for statement in statements):
+        word = trees[-1].children[0]
+        raise rule_error(word, "The rule has no output.", f"End it with `${word};` to output this dataset.")
+    return Rule(statements)
+
+
+def _compile_steps(trees: list[Any], types: dict[str, Type], budget: Budget) -> list[Step]:
+    if len(trees) > MOST_STAGES:
+        raise rule_error(first_token(trees[MOST_STAGES]), f"A pipeline may have at most {MOST_STAGES} instructions.")
+    steps = []
+    for tree in trees:
+        written = Written(tree, types, budget)
+        try:
+            budget.allow()
+            steps.append(written.instruction.compile(written))
+        except TooCostly:
+            raise rule_error(written.word, "The rule takes too much time or memory to compile.") from None
+    return steps
+
+
+def _new_name(word: Token, datasets: dict[str, Any]) -> str:
+    if not re.fullmatch(r"[A-Za-z]\w*", word):
+        raise rule_error(word, "A dataset's name is a letter followed by letters, digits and `_`.")
+    if word in datasets:
+        raise rule_error(word, "This dataset is already defined.")
+    return str(word)
+
+
+def _known_name(word: Token, datasets: dict[str, Any]) -> str:
+    name = word.removeprefix("$")
+    if name not in datasets:
+        hint = did_you_mean(name, datasets) or f"Put `.let {name} = …;` before this."
+        raise rule_error(word, "This dataset is not defined yet.", hint)
+    return name
