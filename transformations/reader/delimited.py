@@ -17,10 +17,12 @@ from jobsite.core.faults import Invalid
 from transformations.reader.dialect import delimiter_of
 from transformations.reader.grid import Grid, Record, first_records
 from transformations.reader.options import ReadOptions
-from transformations.reader.source import LONGEST_ROW, SAMPLE_BYTES, Piece, Reject, Rows, SourceFile
+from transformations.reader.source import LONGEST_ROW, SAMPLE_BYTES, Piece, Reject, Rows, SourceFile, crowding
 
 SEPARATOR_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?:\r|\n|$)', re.IGNORECASE)
 LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
+# A quote that is open for longer than this, across lines, is taken to be one that was never closed.
+LONGEST_QUOTE = 8 * 2**20
 BAD_QUOTE = "A quoted field is not closed, or text follows its closing quote. See the options `quote` and `escape`."
 
 csv.field_size_limit(LONGEST_ROW)
@@ -33,6 +35,7 @@ class Delimited(Grid):
         self.padded = False
         start = self.start()
         self.newline = b"\r" if start.count(b"\r") > 2 * start.count(b"\n") else b"\n"
+        self.crowding = crowding(start, self.newline)
         declared = SEPARATOR_LINE.match(start)
         skipped = max(options.skip_rows or 0, 1 if declared else 0)
         start = start[end_of_lines(start, skipped) :]
@@ -71,12 +74,12 @@ class Delimited(Grid):
         )
 
     def pieces(self, size: int) -> Iterator[Piece]:
-        for line, chunk in self.chunks(size, self.end_of_rows, self.newline) if self.schema else ():
+        for line, chunk in self.chunks(size // self.crowding, self.end_of_rows, self.newline) if self.schema else ():
             if line < self.first_line:
                 line, chunk = self.first_line, chunk[end_of_lines(chunk, self.first_line - line) :]
             if chunk:
                 self.watch_for_totals(chunk[-4096:].strip().rpartition(self.newline)[2].decode(errors="ignore"))
-                yield Piece(len(chunk), partial(self.load, chunk, line))
+                yield Piece(len(chunk) * self.crowding, partial(self.load, chunk, line))
 
     def end_of_rows(self, text: bytes) -> int:
         """Where the last line break outside quotes ends."""
@@ -84,6 +87,8 @@ class Delimited(Grid):
             text = re.sub(rb"(?s)\\.", b"__", text)
         end = text.rfind(self.newline) + 1
         while self.quote and end and (opening := self.open_quote(text, end)) is not None:
+            if end - opening > LONGEST_QUOTE:
+                break
             end = text.rfind(self.newline, 0, opening) + 1
         return end
 

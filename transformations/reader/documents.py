@@ -14,7 +14,17 @@ import pyarrow.json
 from transformations.reader.options import ReadOptions
 from transformations.reader.scanner import Scanner
 from transformations.reader.shapes import from_json, has_rounded_integers, wider
-from transformations.reader.source import SAMPLE_BYTES, Piece, Reject, Rows, Source, SourceFile, occurrences, shown
+from transformations.reader.source import (
+    SAMPLE_BYTES,
+    Piece,
+    Reject,
+    Rows,
+    Source,
+    SourceFile,
+    crowding,
+    occurrences,
+    shown,
+)
 
 ONE_A_LINE = re.compile(rb"\{[^\n]*\}[ \t\r]*\n\s*\{")
 
@@ -34,10 +44,11 @@ class Documents(Source):
         self.shape = shape
         start = next(self.text(SAMPLE_BYTES), b"").lstrip()
         lines = ONE_A_LINE.match(start) is not None or (lines and not re.match(rb"\[\s*\{", start))
+        self.crowding = crowding(start, b"\n")
         self.detected.format = options.format or ("jsonl" if lines else "json")
 
     @property
-    def schema(self) -> pa.Schema:  # type: ignore[override]
+    def schema(self) -> pa.Schema:
         return pa.schema(self.shape.type)
 
     def widen(self, schema: pa.Schema) -> None:
@@ -45,8 +56,8 @@ class Documents(Source):
 
     def pieces(self, size: int) -> Iterator[Piece]:
         if self.detected.format == "jsonl":
-            for line, chunk in self.chunks(size, lambda text: text.rfind(b"\n") + 1, b"\n"):
-                yield Piece(len(chunk), partial(self.load, chunk, range(line, line + len(chunk) + 1)))
+            for line, chunk in self.chunks(size // self.crowding, lambda text: text.rfind(b"\n") + 1, b"\n"):
+                yield Piece(len(chunk) * self.crowding, partial(self.load, chunk, range(line, line + len(chunk) + 1)))
             return
         lines, texts, length = [], [], 0
         for line, text in Scanner(self, size).records():

@@ -194,7 +194,8 @@ class Rules:
         likely = (each for each in self.guessed[untyped] if any(map(each.admits, glance)))
         tried = (each.read(values, self.missing)[1] for each in likely)
         misfits = min((values.filter(mask) for mask in tried if mask is not None), key=len, default=None)
-        if misfits is None or len(misfits) * 2 > len(values):
+        # Codes with leading zeros are text for a reason that needs no telling.
+        if misfits is None or len(misfits) * 2 > len(values) or misfits[0].as_py().isdigit():
             return None
         value = shown(misfits[0].as_py().lstrip(EXACT))
         return (

@@ -2,7 +2,6 @@
 
 import codecs
 import gzip
-import re
 import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -10,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BufferedIOBase
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +25,6 @@ SAMPLE_ROWS = 1000
 LONGEST_ROW = 64 * 2**20
 MOST_COLUMNS = 20_000
 GZIP = b"\x1f\x8b"
-PAST_ASCII = re.compile(rb"[\x80-\xff]")
 
 
 @dataclass(frozen=True)
@@ -73,6 +72,7 @@ class Source(ABC):
     def __init__(self, file: SourceFile, options: ReadOptions) -> None:
         self.file = file
         self.options = options
+        self.encoding = options.encoding
         self.detected = ReadOptions()
         self.notes: list[str] = []
         self.unnamed: set[str] = set()
@@ -91,8 +91,8 @@ class Source(ABC):
 
     def text(self, size: int) -> Iterator[bytes]:
         """The file as UTF-8, in blocks that may end anywhere between two characters."""
-        encoding, decoder, line = self.options.encoding, None, 1
-        self.detected.encoding = self.detected.encoding or encoding or "utf-8"
+        encoding, decoder, line = self.encoding, None, 1
+        self.detected.encoding = encoding or "utf-8"
         with opened(self.file) as stream:
             while True:
                 first = stream.tell() == 0
@@ -100,7 +100,7 @@ class Source(ABC):
                 # ASCII reads alike in the encodings that remain, so the choice waits for the first other byte.
                 if not encoding and (not block.isascii() or (first and b"\0" in block)):
                     block += stream.read(4096)
-                    encoding = self.detected.encoding = self.encoding_of(block)
+                    encoding = self.detect_encoding(block)
                 text = block
                 if encoding:
                     decoder = decoder or codecs.getincrementaldecoder(encoding)()
@@ -115,27 +115,36 @@ class Source(ABC):
                 line += occurrences(text, b"\n")
                 yield text.removeprefix(codecs.BOM_UTF8) if first else text
 
-    def encoding_of(self, block: bytes) -> str:
-        telling = PAST_ASCII.search(block)
-        start = max(0, telling.start() - 1024) // 4 * 4 if telling else 0
-        encoding = chardet.detect(block[start:], encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+    def detect_encoding(self, block: bytes) -> str:
+        # Many lines of ASCII would drown the few that tell.
+        first, *others = block.split(b"\n")
+        telling = block if b"\0" in block[:64] else b"\n".join([first, *filterfalse(bytes.isascii, others)])
+        encoding = chardet.detect(telling, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
         if not encoding:
             hint = "Use CSV, JSON, Parquet or Excel, or set `format` and `encoding`."
             raise Invalid(f"`{self.file.name}` does not look like text.", "format", hint=hint)
-        return "utf-8" if encoding == "ascii" else encoding.lower()
+        self.encoding = self.detected.encoding = "utf-8" if encoding == "ascii" else encoding.lower()
+        if not self.encoding.startswith("utf"):
+            self.notes.append(f"`{self.file.name}` is read as `{self.encoding}`. Set `encoding` if letters look wrong.")
+        return self.encoding
 
     def chunks(self, size: int, end_of_rows: Callable[[bytes], int], newline: bytes) -> Iterator[tuple[int, bytes]]:
         """The text in runs of whole rows, each with the number of its first line."""
-        line, rest = 1, b""
+        line, blocks, held, enough = 1, [], 0, size // 8
         for block in self.text(size):
-            rest += block
-            if len(block) >= size // 8 and (end := end_of_rows(rest)):
-                chunk, rest = rest[:end], rest[end:]
-                yield line, chunk
+            blocks.append(block)
+            if (held := held + len(block)) < enough:
+                continue
+            text = b"".join(blocks)
+            if end := end_of_rows(text):
+                yield line, (chunk := text[:end])
                 line += occurrences(chunk, newline)
-            self.check_row_length(len(rest) - len(block), line)
-        if rest:
-            yield line, rest
+            blocks, held = [text[end:]], held - end
+            self.check_row_length(held, line)
+            # Waiting for twice as much keeps the search for the end of a long row linear.
+            enough = max(size // 8, min(2 * held, LONGEST_ROW + 1))
+        if held:
+            yield line, b"".join(blocks)
 
     def check_row_length(self, length: int, line: int) -> None:
         if length > LONGEST_ROW:
@@ -155,6 +164,11 @@ def opened(file: SourceFile) -> Iterator[BufferedIOBase]:
 def occurrences(data: bytes, byte: bytes) -> int:
     """Like `bytes.count`, but faster, and other threads run meanwhile."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+
+
+def crowding(sample: bytes, newline: bytes) -> int:
+    """How many times more memory than usual a piece of such text can take, because its rows are so short."""
+    return 1 + 64 * sample.count(newline) // (len(sample) + 64)
 
 
 def check_width(columns: int) -> None:

@@ -13,6 +13,7 @@ from transformations.reader.options import ReadOptions
 from transformations.reader.readings import EXACT
 from transformations.reader.source import Piece, Rows, SourceFile, opened
 
+# About what a cell would take up in a CSV file, were it as costly to hold.
 CELL_BYTES = 32
 
 
@@ -54,8 +55,9 @@ class Workbook(Grid):
         return sheet
 
     def records(self, first_line: int) -> Iterator[Record]:
-        rows = self.sheet.iter_rows(preserve_errors=True) if self.sheet.height else ()
-        for line, row in islice(enumerate(rows, 1), first_line - 1, None):
+        if not self.sheet.height:
+            return
+        for line, row in islice(enumerate(self.sheet.iter_rows(preserve_errors=True), 1), first_line - 1, None):
             cells = [cell if type(cell) is str else text_of(cell) for cell in row]
             yield Record(line, cells, "\t".join(cells).replace(EXACT, ""))
 

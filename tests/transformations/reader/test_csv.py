@@ -138,9 +138,11 @@ def test_header_and_skip_rows_overrule_detection(read):
     assert read("x,y\na,b\nc,d\n", skip_rows=1, header=False).columns["column_1"] == ["a", "c"]
 
 
-def test_the_encoding_is_found_when_the_first_accent_comes_late(read):
-    text = "id,city\n" + "1,Bonn\n" * 60_000 + "2,Köln\n3,Zürich\n"
-    assert read(text.encode("cp1252")).columns["city"][-2:] == ["Köln", "Zürich"]
+@pytest.mark.parametrize(("encoding", "city"), [("cp1252", "Zürich"), ("cp1251", "Москва"), ("gbk", "北京市朝阳区")])
+def test_the_encoding_is_found_when_the_first_telling_letter_comes_late(read, encoding, city):
+    result = read(("id,city\n" + "1,Bonn\n" * 60_000 + f"2,{city}\n").encode(encoding))
+    assert result.columns["city"][-1] == city
+    assert "Set `encoding`" in result.notes
 
 
 def test_bytes_outside_the_encoding_are_refused_with_their_line(read):
