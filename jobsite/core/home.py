@@ -3,7 +3,7 @@
 import os
 import secrets
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +13,8 @@ from jobsite.core.storage import sync
 @dataclass(frozen=True)
 class Home:
     path: Path
+    # The process that read its settings; those forked from it share its launcher.
+    owner: int = field(default_factory=os.getpid)
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -35,7 +37,21 @@ class Home:
 
     @property
     def launcher(self) -> Path:
-        return self.path / "launcher"
+        """One for each command, so that a worker that stops takes no other's jobs with it."""
+        return self.path / "launcher" / str(self.owner)
+
+    @property
+    def lock_file(self) -> Path:
+        return self.path / "lock"
+
+    @property
+    def demo_due_file(self) -> Path:
+        """There from a first start that asked for the demo until all of it is loaded."""
+        return self.path / "demo_due"
+
+    @property
+    def admin_password_file(self) -> Path:
+        return self.path / "admin_password"
 
     @property
     def postgres(self) -> Path:

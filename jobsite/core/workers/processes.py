@@ -1,21 +1,22 @@
 """Long-lived child processes: forked after Django is loaded, restarted when they die, and ended with their parent."""
 
-import ctypes
 import logging
 import os
 import signal
-import sys
 import time
 from collections.abc import Callable, Mapping
-from multiprocessing import get_context
+from multiprocessing import active_children, get_context
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
 from django.db import connections
 
+from jobsite.core.launcher import linux
+
 logger = logging.getLogger(__name__)
 
-_PR_SET_PDEATHSIG = 1
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_PR_SET_NAME = 15
 # A child that dies as it starts must not be restarted in a tight loop.
 _MIN_LIFE_SECONDS = 1.0
 
@@ -26,7 +27,7 @@ class StopRequest:
     def __init__(self) -> None:
         self.since: float | None = None
         self._readable, self._writable = os.pipe()
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in _STOP_SIGNALS:
             signal.signal(number, self._set)
 
     def __bool__(self) -> bool:
@@ -50,16 +51,24 @@ class Supervisor:
     def tend(self, stop: StopRequest, seconds: float) -> None:
         """Start the children that are not running, then sleep until one dies, a stop is asked for or time is up."""
         sentinels = []
-        for name in self._parts:
+        for name, part in self._parts.items():
             child = self._children.get(name)
             if child is not None and not child.is_alive():
+                if stop:
+                    return
                 if (too_soon := self._started[name] + _MIN_LIFE_SECONDS - time.monotonic()) > 0:
                     seconds = min(seconds, too_soon)
                     continue
-                logger.warning("The %s ended (exit code %s); starting another.", name, child.exitcode)
+                logger.warning("`%s` ended (exit code %s); starting it again.", name, child.exitcode)
                 child = None
-            sentinels.append((child or self._start(name)).sentinel)
+            sentinels.append((child or self._start(name, part)).sentinel)
         wait([stop.fileno(), *sentinels], seconds)
+        # This also collects what `run_once` has left.
+        active_children()
+
+    def run_once(self, name: str, task: Callable[[], object]) -> None:
+        """In a child that is stopped with the others, but never restarted."""
+        self._start(name, task)
 
     def stop(self, seconds: float) -> None:
         """SIGTERM to every child, and SIGKILL to those that are still there after that time."""
@@ -71,18 +80,26 @@ class Supervisor:
             child.kill()
             child.join()
 
-    def _start(self, name: str) -> BaseProcess:
+    def _start(self, name: str, part: Callable[[], object]) -> BaseProcess:
         connections.close_all()
-        child = get_context("fork").Process(target=_live, args=(self._parts[name], os.getpid()), name=name)
-        child.start()
+        child = get_context("fork").Process(target=_live, args=(name, part, os.getpid()), name=name)
+        # A signal must not reach the child while it still has this process's handlers.
+        signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+        try:
+            child.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
         self._children[name], self._started[name] = child, time.monotonic()
         return child
 
 
-def _live(part: Callable[[], object], parent: int) -> None:
-    for number in (signal.SIGTERM, signal.SIGINT):
+def _live(name: str, part: Callable[[], object], parent: int) -> None:
+    for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+    linux.die_with_parent()
+    if linux.LINUX:
+        # What `ps` and `top` show.
+        linux.call("prctl", _PR_SET_NAME, name.encode())
     if os.getppid() == parent:
         part()

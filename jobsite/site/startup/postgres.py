@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import quote
 
 import psutil
@@ -42,14 +42,14 @@ class Postgres:
         self._data = self._folder / "data"
         self._log = self._folder / "log"
         self._settings = settings
-        self.process: subprocess.Popen[bytes] | None = None
+        self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
         """Create the database if need be and start its server. `wait_until_ready` waits for it."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
         self._hand_over(self._folder)
         password = keep_secret(self._home.database_password_file)
-        with self._claimed() as folder, self._log.open("ab") as log:
+        with self._claimed() as folder, self._fresh_log() as log:
             if not self._data.exists():
                 self._create(folder, password)
             sockets = self._prepare_sockets()
@@ -66,7 +66,7 @@ class Postgres:
                 "log_min_error_statement": "panic",
                 **self._settings,
             }
-            self.process = subprocess.Popen(
+            self._process = subprocess.Popen(
                 [
                     self._programs / "postgres",
                     "-D",
@@ -76,23 +76,26 @@ class Postgres:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                **self._process_options(folder),
+                **self._options(folder),
             )
 
     def wait_until_ready(self) -> None:
         """There is no time limit, because recovery after a crash takes as long as it takes."""
         while "ready" not in self._pid_file()[-1:]:
-            if self.process is None or self.process.poll() is not None:
+            if not self.is_running():
                 cause = _cause(self._log.read_text(errors="replace"))
                 raise CannotStart(f"The database did not start: {cause} (see `{self._log}`).")
             time.sleep(_PAUSE_SECONDS)
 
+    def is_running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
     def stop(self) -> None:
-        if self.process is not None:
-            self.process.send_signal(_SHUT_DOWN)
-            self.process.send_signal(signal.SIGCONT)
-            self.process.wait()
-            self.process = None
+        if self._process is not None:
+            self._process.send_signal(_SHUT_DOWN)
+            self._process.send_signal(signal.SIGCONT)
+            self._process.wait()
+            self._process = None
             if self._sockets != self._folder:
                 shutil.rmtree(self._sockets, ignore_errors=True)
 
@@ -118,6 +121,12 @@ class Postgres:
         if len(bytes(self._folder / _SOCKET)) <= _LONGEST_SOCKET_PATH and "," not in str(self._folder):
             return self._folder
         return Path("/tmp", f"jobsite-{hashlib.sha256(bytes(self._folder)).hexdigest()[:16]}")
+
+    def _fresh_log(self) -> BinaryIO:
+        """The log of the start before is kept, as it tells why that server ended."""
+        with suppress(FileNotFoundError):
+            self._log.replace(self._log.with_suffix(".previous"))
+        return self._log.open("ab")
 
     def _prepare_sockets(self) -> Path:
         self._sockets.mkdir(mode=0o700, exist_ok=True)
@@ -187,11 +196,11 @@ class Postgres:
 
     def _run(self, folder: "_OpenFolder", command: list[str], text: str = "") -> None:
         argv = [str(self._programs / command[0]), *command[1:]]
-        done = subprocess.run(argv, input=text, capture_output=True, text=True, **self._process_options(folder))
+        done = subprocess.run(argv, input=text, capture_output=True, text=True, **self._options(folder))
         if done.returncode:
             raise CannotStart(f"The database could not be created: {_cause(done.stderr)}")
 
-    def _process_options(self, folder: "_OpenFolder") -> dict[str, Any]:
+    def _options(self, folder: "_OpenFolder") -> dict[str, Any]:
         options: dict[str, Any] = {
             "cwd": "/",
             "env": {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC"},

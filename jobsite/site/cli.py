@@ -1,0 +1,72 @@
+"""The `jobsite` command. Each subcommand imports what it needs when it runs, so that the light ones start at once."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from jobsite.site.startup import CannotStart
+
+_INTERRUPTED = 130
+_COMMANDS = "jobsite.site.startup.commands"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    # All that follows `manage` is Django's, --help included.
+    options = {"call": (_COMMANDS, "manage"), "arguments": arguments[1:]}
+    if arguments[:1] != ["manage"]:
+        options = vars(_parser().parse_args(arguments))
+    module, function = options.pop("call")
+    try:
+        return getattr(import_module(module), function)(**options) or 0
+    except CannotStart as error:
+        print("jobsite:", *str(error).split(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="jobsite", description="Build, schedule and watch a team's data jobs.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, call: tuple[str, str] | None = None) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        subparser.set_defaults(call=call or (_COMMANDS, name))
+        return subparser
+
+    up = command("up", "Run the whole site: database, web server, clock and workers.")
+    web = command("web", "Run only a web server.")
+    command("clock", "Run only a clock, which starts what is due.")
+    worker = command("worker", "Run only the workers of one node pool.")
+    for server in (up, web):
+        server.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+        server.add_argument("--port", type=_port, default=8000, help="0 picks a free one (default: %(default)s)")
+    for runner in (up, worker):
+        runner.add_argument("--slots", type=_slots, help="runs at once (default: one for each core, and at least 4)")
+    up.add_argument("--demo", action="store_true", help="load the demo project, if this is the first start")
+    worker.add_argument("--pool", default="default", help="the node pool to serve (default: %(default)s)")
+
+    command("token", "Print a new API token.").add_argument("username", metavar="USERNAME")
+
+    spl = command("spl", "Run an SPL rule over JSON lines, with no server.", ("transformations.spl.command", "main"))
+    spl.add_argument("rule", metavar="RULE")
+    spl.add_argument("file", metavar="FILE", nargs="?", help="default: standard input")
+
+    command("manage", "Run one of Django's commands, such as `changepassword admin`.")
+    return parser
+
+
+def _port(text: str) -> int:
+    return _whole_number(text, range(65_536))
+
+
+def _slots(text: str) -> int:
+    return _whole_number(text, range(1, 1001))
+
+
+def _whole_number(text: str, allowed: range) -> int:
+    if not text.isdecimal() or int(text) not in allowed:
+        raise argparse.ArgumentTypeError(f"`{text}` is not a whole number from {allowed[0]} to {allowed[-1]}")
+    return int(text)

@@ -1,0 +1,88 @@
+"""The subcommands that need a site. Modules with models can be imported only once Django is set up."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from jobsite.core.home import Home
+from jobsite.site.startup import CannotStart
+from jobsite.site.startup.address import listen
+from jobsite.site.startup.homes import HomeInUse, hold, open_home
+from jobsite.site.startup.loading import connect, load_django
+
+
+def up(host: str, port: int, slots: int | None, demo: bool) -> None:
+    with open_home() as home, hold(home, slots) as database, listen(host, port) as listener:
+        load_django()
+        from jobsite.site.startup import parts
+
+        connect(database)
+        parts.serve_all(listener, database, slots, demo)
+
+
+def web(host: str, port: int) -> None:
+    with listen(host, port) as listener, _running_site():
+        from jobsite.site.startup import parts
+
+        parts.serve_web(listener)
+
+
+def clock() -> None:
+    with _running_site():
+        from jobsite.site.startup import parts
+
+        parts.serve_clock()
+
+
+def worker(pool: str, slots: int | None) -> None:
+    with _running_site():
+        from jobsite.site.startup import parts
+
+        parts.serve_worker(pool, slots)
+
+
+def token(username: str) -> None:
+    _require_site()
+    with _any_site():
+        from jobsite.site.startup.accounts import issue_token
+
+        print(issue_token(username))
+
+
+def manage(arguments: list[str]) -> None:
+    with _any_site():
+        from django.core.management import execute_from_command_line
+
+        execute_from_command_line(["jobsite manage", *arguments])
+
+
+def _require_site() -> None:
+    home = Home.from_environment()
+    if not (os.environ.get("DATABASE_URL") or os.access(home.database_url_file, os.R_OK)):
+        raise CannotStart(
+            f"There is no site in `{home.path}` that this user can open. "
+            "Run `jobsite up` first, or set JOBSITE_HOME or DATABASE_URL."
+        )
+
+
+@contextmanager
+def _running_site() -> Iterator[None]:
+    """For a part, whose database is somebody else's to run."""
+    _require_site()
+    with open_home():
+        load_django()
+        connect()
+        yield
+
+
+@contextmanager
+def _any_site() -> Iterator[None]:
+    """For a short command, which runs the private database itself if nobody else does."""
+    with open_home() as home, ExitStack() as stack:
+        database = None
+        if not os.environ.get("DATABASE_URL"):
+            with suppress(HomeInUse):
+                database = stack.enter_context(hold(home))
+        load_django()
+        connect(database)
+        yield

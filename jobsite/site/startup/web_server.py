@@ -1,0 +1,40 @@
+"""gunicorn, on a socket that is already listening."""
+
+import os
+import socket
+
+from django.conf import settings
+from django.core.handlers.wsgi import WSGIHandler
+from gunicorn.app.base import BaseApplication
+
+from jobsite.core.launcher.linux import die_with_parent
+from jobsite.wsgi import application
+
+
+class WebServer(BaseApplication):
+    def __init__(self, listener: socket.socket) -> None:
+        self._listener = listener
+        super().__init__()
+
+    def load_config(self) -> None:
+        options = {
+            "bind": f"fd://{os.dup(self._listener.fileno())}",
+            "worker_class": "gthread",
+            # Each thread that has been used keeps a database connection.
+            "workers": 2,
+            "threads": 16,
+            # This watches a process's main loop, not its requests, which may take as long as they need.
+            "timeout": 120,
+            "graceful_timeout": settings.DRAIN_SECONDS,
+            # Longer than clients and proxies keep a connection, so that it is never closed under a request.
+            "keepalive": 95,
+            "limit_request_line": 8190,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+            "post_worker_init": lambda worker: die_with_parent(),
+        }
+        for name, value in options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> WSGIHandler:
+        return application

@@ -1,0 +1,41 @@
+"""The WSGI application, for a server that decodes chunked request bodies, as gunicorn does. Django must be set up."""
+
+import sys
+from typing import Any
+
+from django.core.handlers.wsgi import LimitedStream, WSGIHandler, WSGIRequest
+from django.http import UnreadablePostError
+
+
+class _WholeBody(LimitedStream):
+    """Django would take an upload that broke off for a shorter one."""
+
+    _pos: int
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        return self._checked(data, at_end=len(data) != size)
+
+    def readline(self, size: int | None = -1, /) -> bytes:
+        line = super().readline(size)
+        return self._checked(line, at_end=len(line) != size and not line.endswith(b"\n"))
+
+    def _checked(self, data: bytes, at_end: bool) -> bytes:
+        if at_end and self._pos < self.limit:
+            raise UnreadablePostError("The request ended before its Content-Length.")
+        return data
+
+
+class _Request(WSGIRequest):
+    def __init__(self, environ: dict[str, Any]) -> None:
+        super().__init__(environ)
+        body, length = environ["wsgi.input"], environ.get("CONTENT_LENGTH")
+        # Django would take a chunked body, which states no length, for an empty one.
+        self._stream = _WholeBody(body, int(length)) if length else LimitedStream(body, sys.maxsize)
+
+
+class _Handler(WSGIHandler):
+    request_class = _Request
+
+
+application = _Handler()
