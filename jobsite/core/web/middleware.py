@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpR
 from django.shortcuts import redirect, render
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
-from django_htmx.http import HttpResponseClientRefresh
+from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
 from jobsite.core.faults import Forbidden, NotFound, Refusal
 from jobsite.core.web.requests import Request
@@ -40,3 +40,12 @@ class RefusalMiddleware(MiddlewareMixin):
             return render(request, "core/refused.html", {"refusal": error}, status=error.status)
         messages.error(request, str(error))
         return HttpResponseClientRefresh() if request.htmx else redirect(origin)
+
+    def process_response(self, request: Request, response: HttpResponse) -> HttpResponse:
+        """Messages go out with an HTMX response, unless a whole page follows. A poll takes none that wait for one."""
+        waiting = messages.get_messages(request)
+        page_follows = any(header in response for header in ("HX-Redirect", "HX-Refresh", "Location"))
+        if request.htmx and getattr(waiting, "added_new", False) and not waiting.used and not page_follows:  # type: ignore[union-attr]
+            toasts = [{"text": str(message), "level": message.level_tag} for message in waiting]
+            trigger_client_event(response, "toasts", {"toasts": toasts})
+        return response

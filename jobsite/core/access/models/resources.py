@@ -124,6 +124,15 @@ class Project(Resource):
     # Named, because the default reverse name would hide `Resource.project`.
     resource = models.OneToOneField(Resource, models.CASCADE, parent_link=True, primary_key=True, related_name="+")
 
+    def get_absolute_url(self) -> str:
+        # The overview belongs to the top layer; every other page of the project lies below it.
+        return f"/projects/{self.name}"
+
+    @classmethod
+    def visible_to(cls, user: User) -> PermittedQuerySet[Self]:
+        """Those of which the user is a member or a guest."""
+        return cls.objects.permitted(user, Role.GUEST).order_by("name")
+
 
 class Grant(models.Model):
     resource = models.ForeignKey(Resource, models.CASCADE, related_name="grants")

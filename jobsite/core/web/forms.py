@@ -1,0 +1,134 @@
+"""Forms collect what was typed. Checking it is left to the document and the action that the API uses too."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
+
+from django import forms
+from django.http import HttpRequest
+
+from jobsite.core.faults import Fault, Forbidden, NotFound, Refusal
+
+
+class StyledField(forms.BoundField):
+    template_name = "core/forms/field.html"
+
+    @property
+    def shown_when(self) -> str:
+        return getattr(self.form, "show_when", {}).get(self.name, "")
+
+    def build_widget_attrs(self, attrs: dict[str, Any], widget: forms.Widget | None = None) -> dict[str, Any]:
+        widget = widget or self.field.widget
+        if isinstance(widget, forms.CheckboxInput | forms.RadioSelect):
+            css = "form-check-input"
+        else:
+            css = "form-select" if isinstance(widget, forms.Select) else "form-control"
+        classes = [css, widget.attrs.get("class"), self.errors and "is-invalid"]
+        return {**super().build_widget_attrs(attrs, widget), "class": " ".join(filter(None, classes))}
+
+
+class Form(forms.Form):
+    """A field named `a__b` stands for the document's `a.b`."""
+
+    template_name = "core/forms/form.html"
+    bound_field_class = StyledField
+    # The browser would block the form over a required field that is hidden.
+    use_required_attribute = False
+
+    # A fault's path -> the field that shows it, where the two are named differently.
+    fault_fields: ClassVar[dict[str, str]] = {}
+    # A field -> the condition under which it is shown, such as `type=python,script`.
+    show_when: ClassVar[dict[str, str]] = {}
+
+    @classmethod
+    def of(cls, request: HttpRequest, initial: Mapping[str, Any] | None = None, **options: Any) -> Self:
+        posted = (request.POST, request.FILES) if request.method == "POST" else (None, None)
+        return cls(*posted, initial=dict(_flattened(initial or {})), **options)
+
+    @property
+    def nested_data(self) -> dict[str, Any]:
+        document: dict[str, Any] = {}
+        for name, value in self.cleaned_data.items():
+            *parents, key = name.split("__")
+            part = document
+            for parent in parents:
+                part = part.setdefault(parent, {})
+            part[key] = value
+        return document
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """Show what the action refuses as this form's errors."""
+        try:
+            yield
+        except Refusal as refusal:
+            if isinstance(refusal, Forbidden | NotFound) and not any(fault.field for fault in refusal.faults):
+                raise
+            for fault in refusal.faults:
+                self.add_fault(fault)
+
+    def add_fault(self, fault: Fault) -> None:
+        path = fault.field.split(".") if fault.field else []
+        for length in range(len(path), 0, -1):
+            name = self.fault_fields.get(".".join(path[:length]), "__".join(path[:length]))
+            if name in self.fields and not self[name].is_hidden:
+                return self.add_error(name, str(fault))
+        return self.add_error(None, f"`{fault.field}`: {fault}" if fault.field else str(fault))
+
+
+def _flattened(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in document.items():
+        yield f"{prefix}{key}", value
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{key}__")
+
+
+class SearchSelect(forms.Select):
+    def __init__(self, attrs: dict[str, Any] | None = None, **options: Any) -> None:
+        super().__init__({"data-search": "", **(attrs or {})}, **options)
+
+
+class SearchSelectMultiple(SearchSelect, forms.SelectMultiple):
+    pass
+
+
+class CodeEditor(forms.Textarea):
+    def __init__(self, mode: str = "text", rows: int = 16, attrs: dict[str, Any] | None = None) -> None:
+        super().__init__({"data-code": mode, "rows": rows, "spellcheck": "false", **(attrs or {})})
+
+
+class TextField(forms.CharField):
+    """Text of several lines. Browsers send line ends as CR LF, which would make every save a change."""
+
+    def __init__(self, rows: int = 2, **options: Any) -> None:
+        super().__init__(**{"widget": forms.Textarea({"rows": rows}), **options})
+
+    def to_python(self, value: Any) -> Any:
+        return super().to_python(value and value.replace("\r\n", "\n"))
+
+
+class CodeField(TextField):
+    def __init__(self, mode: str = "text", rows: int = 16, **options: Any) -> None:
+        super().__init__(**{"widget": CodeEditor(mode, rows), "strip": False, **options})
+
+
+class PairsField(TextField):
+    """A mapping, typed as one `key=value` a line."""
+
+    def __init__(self, rows: int = 3, **options: Any) -> None:
+        attrs = {"rows": rows, "class": "font-monospace", "placeholder": "key=value", "spellcheck": "false"}
+        super().__init__(**{"widget": forms.Textarea(attrs), **options})
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(f"{key}={item}" for key, item in value.items()) if isinstance(value, Mapping) else value
+
+    def clean(self, value: Any) -> dict[str, str]:
+        pairs: dict[str, str] = {}
+        for line in filter(str.strip, super().clean(value).split("\n")):
+            key, equals, item = map(str.strip, line.partition("="))
+            if not (key and equals):
+                raise forms.ValidationError(f"Write `{line[:80]}` as `key=value`.")
+            if key in pairs:
+                raise forms.ValidationError(f"`{key[:80]}` is given twice.")
+            pairs[key] = item
+        return pairs

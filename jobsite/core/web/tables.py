@@ -1,0 +1,146 @@
+"""Lists with search, filters, sorting and paging. One URL serves the page, and its table alone to HTMX."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from typing import Any, ClassVar
+
+import django_filters
+import django_tables2 as tables
+from django import forms
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.cache import patch_vary_headers
+from django.utils.html import format_html
+
+from jobsite.core.access.models import Resource
+from jobsite.core.web import display
+from jobsite.core.web.forms import Form
+from jobsite.core.web.requests import Request
+
+_RIGHT_ALIGNED = {"cell": {"class": "text-end text-nowrap"}}
+MAX_SEARCH_WORDS = 10
+
+
+class Table(tables.Table):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **{"default": display.NOTHING, **options})
+
+
+class NameColumn(tables.Column):
+    def __init__(self, verbose_name: str = "Name", **options: Any) -> None:
+        super().__init__(verbose_name, **options)
+
+    def render(self, record: Resource) -> str:
+        return format_html(
+            '<a class="row-name" href="{}">{}</a><div class="row-note">{}</div>',
+            record.get_absolute_url(),
+            record,
+            record.description[:200],
+        )
+
+
+class StatusColumn(tables.Column):
+    def render(self, value: str) -> str:
+        # A field with choices arrives as its label.
+        return display.status(value.lower())
+
+
+class TimeColumn(tables.Column):
+    def render(self, value: datetime) -> str:
+        return display.when(value)
+
+
+class NumberColumn(tables.Column):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **{"attrs": _RIGHT_ALIGNED, **options})
+
+    def render(self, value: Any) -> str:
+        return display.number(value)
+
+
+class DurationColumn(NumberColumn):
+    def render(self, value: timedelta | float) -> str:
+        return display.duration(value)
+
+
+class BytesColumn(NumberColumn):
+    def render(self, value: int) -> str:
+        return display.byte_size(value)
+
+
+class ActionsColumn(tables.TemplateColumn):
+    def __init__(self, template_name: str) -> None:
+        attrs = {"cell": {"class": "row-actions"}}
+        super().__init__(template_name=template_name, verbose_name="", orderable=False, attrs=attrs)
+
+
+class Filters(django_filters.FilterSet):
+    search_fields: ClassVar[tuple[str, ...]] = ("name", "display_name", "description")
+
+    q = django_filters.CharFilter(
+        method="search", label="Search", widget=forms.SearchInput({"placeholder": "Search…", "autocomplete": "off"})
+    )
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        if not self.search_fields:
+            del self.filters["q"]
+
+    def get_form_class(self) -> type[Form]:
+        return type("FilterForm", (Form, super().get_form_class()), {})
+
+    def search(self, rows: QuerySet[Any], name: str, text: str) -> QuerySet[Any]:
+        for word in text.split(maxsplit=MAX_SEARCH_WORDS):
+            rows = rows.filter(Q(*((f"{field}__icontains", word) for field in self.search_fields), _connector=Q.OR))
+        return rows
+
+
+class PagedList:
+    """Shown by `{% paged_list %}`. A `panel` is loaded by another page, whose address it must leave alone."""
+
+    def __init__(
+        self,
+        request: Request,
+        rows: Iterable[Any],
+        table: type[Table],
+        filters: type[Filters] | None = None,
+        *,
+        live: float = 0,
+        per_page: int = 25,
+        name: str = "list",
+        panel: bool = False,
+    ) -> None:
+        self.request, self.live, self.name, self.panel = request, live, name, panel
+        prefix = "" if name == "list" else f"{name}-"
+        self.filters = filters and filters(request.GET, rows, request=request, prefix=name if prefix else None)
+        self.table = table(self.filters.qs if self.filters else rows, prefix=prefix)
+        self.table.request = request
+        self._sort(request.GET.get(self.table.prefixed_order_by_field, ""))
+        self.table.paginate(per_page=per_page)
+        self.table.page = self.table.paginator.get_page(request.GET.get(self.table.prefixed_page_field))
+
+    def _sort(self, order: str) -> None:
+        if order.removeprefix("-") not in self.table.columns.names():
+            return
+        self.table.order_by = order
+        rows = self.table.data.data
+        if isinstance(rows, QuerySet) and rows.query.order_by:
+            # Without a last key, equal rows could show on two pages, or on none.
+            self.table.data.data = rows.order_by(*rows.query.order_by, "-pk")
+
+    @property
+    def records(self) -> list[Any]:
+        return list(self.table.page.object_list.data)
+
+    @property
+    def is_blank(self) -> bool:
+        """Nothing is there at all, as opposed to nothing matching."""
+        return not self.table.paginator.count and not (self.filters and self.filters.form.has_changed())
+
+    def respond(self, template: str, context: Mapping[str, Any] | None = None) -> HttpResponse:
+        if self.request.htmx.target == f"{self.name}-rows":
+            template = "core/parts/list_rows.html"
+        response = render(self.request, template, {**(context or {}), "rows": self})
+        patch_vary_headers(response, ["HX-Target"])
+        return response

@@ -1,0 +1,84 @@
+// Conditional parts of forms, search selects and the code editor.
+(() => {
+  /** `name` holds if that field is ticked or filled; also `name=a,b`, `name!=a,b`, and several joined by `&`. */
+  function holds(condition, form) {
+    return condition.split("&").every((clause) => {
+      const [name, operator, wanted] = clause.trim().split(/(!?=)/);
+      const fields = [...form.elements].filter((field) => field.name === name);
+      const values = fields.filter((field) => field.checked || !/checkbox|radio/.test(field.type)).map((field) => field.value);
+      if (!operator) return values.some(Boolean);
+      return wanted.split(",").some((value) => values.includes(value)) === (operator === "=");
+    });
+  }
+
+  function reveal(part) {
+    // An error must never be hidden.
+    part.hidden = !holds(part.dataset.showWhen, part.closest("form")) && !part.querySelector(".field-errors");
+  }
+
+  Jobsite.onLoad("form [data-show-when]", reveal);
+  document.addEventListener("input", ({ target }) => target.form?.querySelectorAll("[data-show-when]").forEach(reveal));
+  document.addEventListener("change", ({ target }) => target.form?.querySelectorAll("[data-show-when]").forEach(reveal));
+
+  Jobsite.onLoad("select[data-search]", (select) => {
+    new TomSelect(select, {
+      plugins: select.multiple ? ["remove_button"] : [],
+      create: select.dataset.search === "create",
+      hidePlaceholder: true,
+      maxOptions: 200,
+      refreshThrottle: 0,
+      closeAfterSelect: true,
+      onItemAdd() {
+        this.setTextboxValue("");
+      },
+    });
+  });
+
+  const editors = new WeakMap();
+  const aceTheme = () => `ace/theme/github_${document.documentElement.dataset.bsTheme === "dark" ? "dark" : "light_default"}`;
+
+  async function createEditor(textarea) {
+    const folder = document.documentElement.dataset.ace;
+    await Jobsite.loadScript(`${folder}/ace.js`);
+    ace.config.set("basePath", folder);
+    await Jobsite.loadScript(`${folder}/ext-language_tools.js`);
+    const host = Jobsite.create("div", { className: "code-editor" });
+    textarea.after(host);
+    textarea.hidden = true;
+    const editor = ace.edit(host, {
+      value: textarea.value,
+      mode: `ace/mode/${textarea.dataset.code}`,
+      theme: aceTheme(),
+      readOnly: textarea.readOnly || textarea.disabled,
+      placeholder: textarea.placeholder,
+      minLines: textarea.rows,
+      maxLines: Math.max(textarea.rows, 40),
+      newLineMode: "unix",
+      useWorker: false,
+      showPrintMargin: false,
+      highlightActiveLine: false,
+      enableBasicAutocompletion: true,
+      enableKeyboardAccessibility: true,
+      textInputAriaLabel: textarea.labels[0]?.textContent ?? "Code",
+    });
+    editor.renderer.setScrollMargin(6, 6);
+    editor.on("change", () => {
+      textarea.value = editor.getValue();
+      textarea.dispatchEvent(new Event("input", { bubbles: true }));
+    });
+    textarea.labels[0]?.addEventListener("click", () => editor.focus());
+    return editor;
+  }
+
+  Jobsite.codeEditor = (textarea) => {
+    if (!editors.has(textarea)) editors.set(textarea, createEditor(textarea));
+    return editors.get(textarea);
+  };
+
+  Jobsite.onLoad("textarea[data-code]", Jobsite.codeEditor);
+  document.addEventListener("themechange", () => {
+    document.querySelectorAll(".code-editor").forEach((host) => ace.edit(host).setTheme(aceTheme()));
+  });
+
+  document.querySelector("#main .is-invalid")?.focus();
+})();

@@ -1,0 +1,135 @@
+// What every page's script can use, and the small behaviours of the shell.
+window.Jobsite = (() => {
+  const TOAST_MILLISECONDS = 6000;
+  const enhancers = [];
+  const scripts = new Map();
+  const toasts = document.getElementById("toasts");
+  const dialog = document.getElementById("dialog");
+
+  function apply({ selector, action, seen }, root) {
+    for (const element of [root, ...root.querySelectorAll(selector)]) {
+      if (!element.matches(selector) || seen.has(element)) continue;
+      seen.add(element);
+      action(element);
+    }
+  }
+
+  /** Call `action` once for each matching element, now and whenever more arrive. */
+  function onLoad(selector, action) {
+    enhancers.push({ selector, action, seen: new WeakSet() });
+    apply(enhancers.at(-1), document.body);
+  }
+
+  function enhance(root) {
+    enhancers.forEach((enhancer) => apply(enhancer, root));
+  }
+
+  function onClick(selector, action) {
+    document.addEventListener("click", (event) => {
+      const element = event.target.closest(selector);
+      if (element) action(element, event);
+    });
+  }
+
+  function loadScript(src) {
+    if (!scripts.has(src)) {
+      const append = (onload, onerror) => document.head.append(create("script", { src, onload, onerror }));
+      scripts.set(src, new Promise(append));
+    }
+    return scripts.get(src);
+  }
+
+  function create(tag, properties) {
+    return Object.assign(document.createElement(tag), properties);
+  }
+
+  function icon(name) {
+    const element = create("span", { className: "icon" });
+    element.style.maskImage = `url("${document.documentElement.dataset.icons}/${name}.svg")`;
+    return element;
+  }
+
+  function backticks(text) {
+    const fragment = new DocumentFragment();
+    const parts = text.split(/`([^`]+)`/);
+    fragment.append(...parts.map((part, index) => (index % 2 ? create("code", { textContent: part }) : part)));
+    return fragment;
+  }
+
+  function toast(text, level = "success") {
+    const notice = create("div", { className: "notice" });
+    notice.dataset.level = level;
+    notice.append(backticks(text));
+    [...toasts.children].find((shown) => shown.textContent === notice.textContent)?.remove();
+    toasts.append(notice);
+    enhance(notice);
+  }
+
+  function confirm(question, label = "Confirm") {
+    const box = document.getElementById("confirm");
+    const yes = box.querySelector("[value=yes]");
+    box.querySelector("[data-question]").replaceChildren(backticks(question));
+    yes.textContent = label;
+    yes.className = /^(delete|remove|revoke|cancel|stop|leave)/i.test(label) ? "btn btn-danger" : "btn btn-primary";
+    box.returnValue = "";
+    box.showModal();
+    return new Promise((resolve) => box.addEventListener("close", () => resolve(!!box.returnValue), { once: true }));
+  }
+
+  async function copy(text) {
+    if (navigator.clipboard) return navigator.clipboard.writeText(text);
+    // Browsers offer the clipboard interface only over HTTPS and on localhost.
+    const fill = (event) => {
+      event.clipboardData.setData("text/plain", text);
+      event.preventDefault();
+    };
+    document.addEventListener("copy", fill, { once: true });
+    document.execCommand("copy");
+  }
+
+  const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
+  const UNITS = Object.entries({ year: 31536000, month: 2592000, day: 86400, hour: 3600, minute: 60, second: 1 });
+
+  function wordTime(element) {
+    const seconds = (Date.parse(element.dateTime) - Date.now()) / 1000;
+    const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
+    const words = unit ? relative.format(Math.trunc(seconds / size), unit) : "now";
+    if (element.textContent !== words) element.textContent = words;
+  }
+
+  onLoad("time[data-relative]", wordTime);
+  setInterval(() => document.hidden || document.querySelectorAll("time[data-relative]").forEach(wordTime), 1000);
+
+  onLoad(".notice", (notice) => {
+    const close = create("button", { className: "icon-button", ariaLabel: "Dismiss", onclick: () => notice.remove() });
+    close.append(icon("x"));
+    notice.prepend(close);
+    if (notice.dataset.level !== "error") setTimeout(() => notice.remove(), TOAST_MILLISECONDS);
+    // Showing it anew lifts it above an open dialog.
+    toasts.togglePopover(false);
+    toasts.togglePopover(true);
+  });
+
+  onLoad("details[data-remember]", (group) => {
+    const key = `closed:${group.dataset.remember}`;
+    group.open = !localStorage.getItem(key) || !!group.querySelector("[aria-current]");
+    group.querySelector("summary").addEventListener("click", () => localStorage.setItem(key, group.open ? "1" : ""));
+  });
+
+  onClick("[data-copy]", (button) => copy(button.dataset.copy).then(() => toast("Copied.")));
+  onClick("dialog [data-close]", (button) => button.closest("dialog").close());
+
+  document.addEventListener("htmx:load", (event) => enhance(event.target));
+  document.addEventListener("htmx:afterSwap", (event) => {
+    enhance(event.target);
+    if (event.target !== dialog) return;
+    if (!dialog.open) dialog.showModal();
+    const fields = ".dialog-body :is(input, select, textarea):not([type=hidden], [disabled], [hidden], [data-search])";
+    (dialog.querySelector(".is-invalid") ?? dialog.querySelector(fields))?.focus();
+  });
+  // What a dialog showed, such as a new token, must not stay in the page.
+  dialog.addEventListener("close", () => dialog.open || dialog.replaceChildren());
+  document.addEventListener("toasts", (event) => event.detail.toasts.forEach(({ text, level }) => toast(text, level)));
+
+  return { onLoad, onClick, enhance, loadScript, create, icon, backticks, toast, confirm };
+})();
