@@ -3,8 +3,8 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from functools import partial, reduce
 from itertools import islice
 
@@ -15,8 +15,9 @@ import pyarrow.csv
 
 from jobsite.core.faults import Invalid
 from transformations.reader.dialect import delimiter_of
-from transformations.reader.grid import Grid, Record, first_records
+from transformations.reader.grid import EMPTY_ROWS, Grid, Record, first_records
 from transformations.reader.options import ReadOptions
+from transformations.reader.readings import without
 from transformations.reader.source import LONGEST_ROW, SAMPLE_BYTES, Piece, Reject, Rows, SourceFile, crowding
 
 SEPARATOR_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?:\r|\n|$)', re.IGNORECASE)
@@ -115,18 +116,22 @@ class Delimited(Grid):
         def by_row() -> Rows:
             return self.tabulate(self.records(chunk, line))
 
-        if not (self.padded or self.options.escape) and self.well_quoted(chunk):
-            with suppress(pa.ArrowInvalid):
-                table = self.parse(chunk, columns)
-                if table is not None and has_empty_row(table):
-                    table = self.parse(chunk, self.schema.names)
-                if table is not None and not has_empty_row(table):
-                    return Rows(table, lambda: by_row().places())
-        return by_row()
+        table = self.parse(chunk, columns) if self.suits_arrow(chunk) else None
+        if table is not None and empty_rows(table).any():
+            # They may be empty only in the columns that are wanted.
+            table = self.parse(chunk, self.schema.names)
+        if table is None:
+            return by_row()
+        empty = empty_rows(table)
+        remarks = Counter({EMPTY_ROWS: int(empty.sum())})
+        return Rows(table.filter(~empty) if empty.any() else table, lambda: by_row().places(), [], remarks)
 
-    def well_quoted(self, chunk: bytes) -> bool:
+    def suits_arrow(self, chunk: bytes) -> bool:
         """Whether quotes only surround whole fields. Arrow would drop other quotes, or run rows together."""
-        if not self.quote or self.quote.encode() not in chunk:
+        quoted = bool(self.quote) and self.quote.encode() in chunk
+        if self.options.escape or (quoted and self.padded):
+            return False
+        if not quoted:
             return True
         letters = np.frombuffer(chunk, np.uint8)
         quotes = np.flatnonzero(letters == ord(self.quote))
@@ -136,22 +141,29 @@ class Delimited(Grid):
         return len(quotes) % 2 == 0 and bool(allowed[letters.take(beside, mode="clip")].all())
 
     def parse(self, chunk: bytes, columns: Collection[str]) -> pa.Table | None:
+        """The wanted columns, unless a row has another number of fields."""
         surplus = [f"\0{position}" for position in range(len(self.schema), self.fields)]
         wanted = [name for name in self.schema.names if name in columns] or self.schema.names[:1]
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(chunk),
-            pyarrow.csv.ReadOptions(
-                column_names=self.schema.names + surplus, use_threads=False, block_size=len(chunk) + 1
-            ),
-            pyarrow.csv.ParseOptions(delimiter=self.delimiter, quote_char=self.quote or False, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(wanted + surplus, pa.string()),
-                include_columns=wanted + surplus,
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
+        reading = pyarrow.csv.ReadOptions(
+            column_names=self.schema.names + surplus, use_threads=False, block_size=len(chunk) + 1
         )
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self.delimiter, quote_char=self.quote or False, newlines_in_values=True
+        )
+        converting = pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(wanted + surplus, pa.string()),
+            include_columns=wanted + surplus,
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        )
+        try:
+            table = pyarrow.csv.read_csv(pa.BufferReader(chunk), reading, parsing, converting)
+        except pa.ArrowInvalid:
+            return None
+        if self.padded:
+            trimmed = [without(pc.utf8_ltrim(column, " "), pa.array([""])) for column in table.columns]
+            table = pa.table(trimmed, schema=table.schema)
         return table.select(wanted) if all(table[name].null_count == len(table) for name in surplus) else None
 
     def records(self, chunk: bytes, line: int) -> Iterator[Record | Reject]:
@@ -183,7 +195,7 @@ def end_of_lines(text: bytes, count: int) -> int:
     return max((line.end() for line in islice(LINE.finditer(text), count)), default=0)
 
 
-def has_empty_row(table: pa.Table) -> bool:
+def empty_rows(table: pa.Table) -> np.ndarray:
     if not all(column.null_count for column in table.columns):
-        return False
-    return bool(pc.any(reduce(pc.and_, (column.is_null() for column in table.columns))).as_py())
+        return np.zeros(len(table), bool)
+    return reduce(pc.and_, (column.is_null() for column in table.columns)).to_numpy()

@@ -13,6 +13,7 @@ from transformations.reader.rules import kind_of
 from transformations.reader.source import Reject, Rows, Source, check_width, shown, unique_names
 
 HEAD_ROWS = 40
+EMPTY_ROWS = "Rows left out because every field is empty"
 TOTAL = re.compile(r'[\s,;|"]*(grand )?(total|sum)s?:?"?[\t,;|]', re.IGNORECASE)
 YEAR = re.compile(r"(19|20)\d\d")
 
@@ -87,7 +88,7 @@ class Grid(Source):
             if isinstance(record, Reject):
                 rejects.append(record)
             elif not any(record.cells) or (len(record.cells) == 1 < width and record.cells[0].isspace()):
-                remarks["Rows left out because every field is empty"] += len(record.cells) > 1
+                remarks[EMPTY_ROWS] += len(record.cells) >= width
             elif len(record.cells) > width and (count := extent([cell.strip() for cell in record.cells])) > width:
                 reason = f"The row has {count} fields, but the table has {width} columns."
                 rejects.append(Reject(self.file.name, record.line, reason, record.text, "delimiter"))

@@ -1,7 +1,7 @@
 """Spreadsheets. Their cells are turned to text, so that the rules for CSV serve them too."""
 
 import datetime as dt
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
@@ -57,7 +57,8 @@ class Workbook(Grid):
     def records(self, first_line: int) -> Iterator[Record]:
         if not self.sheet.height:
             return
-        for line, row in islice(enumerate(self.sheet.iter_rows(preserve_errors=True), 1), first_line - 1, None):
+        rows: Iterator[Sequence[object]] = self.sheet.iter_rows(preserve_errors=True)
+        for line, row in islice(enumerate(rows, 1), first_line - 1, None):
             cells = [cell if type(cell) is str else text_of(cell) for cell in row]
             yield Record(line, cells, "\t".join(cells).replace(EXACT, ""))
 

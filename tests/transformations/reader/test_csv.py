@@ -108,6 +108,12 @@ def test_a_short_row_is_filled_with_nulls_and_noted(read):
     assert "too few fields" in result.notes
 
 
+def test_rows_of_empty_fields_are_counted_and_shift_no_line_number(read):
+    result = read("a, b\n1, x\n, \nz, y\n", types={"a": "int"}, keep_rejected=True)
+    assert (result.columns, result.rejected[0]["line"]) == ({"a": [1], "b": ["x"]}, 4)
+    assert "every field is empty: 1." in result.notes
+
+
 def test_left_out_titles_and_rows_of_totals_are_noted(read):
     notes = read("Cities\n" + CLEAN + "Total,1631750,\n").notes
     assert "starting with `Cities`" in notes

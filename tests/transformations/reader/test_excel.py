@@ -1,4 +1,5 @@
 import io
+import zipfile
 from datetime import UTC, date, datetime, time, timedelta
 
 import openpyxl
@@ -48,3 +49,13 @@ def test_the_first_sheet_with_a_table_is_read_unless_another_is_named(read):
 
 def test_a_damaged_workbook_is_refused(read):
     assert "as a workbook" in read.fault(workbook(data=[["a"]])[:500], suffix=".xlsx").message
+
+
+def test_an_ods_workbook_is_read(read):
+    cells = ['office:value-type="string"><text:p>n</text:p>', 'office:value-type="float" office:value="1.234">']
+    rows = "".join(f"<table:table-row><table:table-cell {cell}</table:table-cell></table:table-row>" for cell in cells)
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="data">{rows}</table:table>')
+    assert read(content.getvalue(), suffix=".ods").columns == {"n": [1.234]}

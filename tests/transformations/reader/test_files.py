@@ -26,6 +26,11 @@ def test_a_column_that_is_text_in_one_file_keeps_its_spelling_in_all(read):
     assert "differs between files" in result.notes
 
 
+def test_dates_in_one_file_and_times_in_another_are_timestamps(read):
+    result = read("id,at\n1,2027-01-02\n", "id;at\n2;2027-01-02 03:00\n")
+    assert [str(at) for at in result.columns["at"]] == ["2027-01-02 00:00:00+00:00", "2027-01-02 03:00:00+00:00"]
+
+
 def test_a_column_that_a_file_lacks_is_null_there_and_noted(read):
     result = read("a,b\n1,2\n", "a,c\n3,4\n")
     assert result.columns == {"a": [1, 3], "b": [2, None], "c": [None, 4]}
