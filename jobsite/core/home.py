@@ -3,6 +3,8 @@
 import os
 import secrets
 import tempfile
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -79,17 +81,20 @@ class Home:
 def keep_secret(file: Path) -> str:
     """The random secret in that file, which is made on first use."""
     if not file.exists():
-        write_private(file, secrets.token_urlsafe(48))
+        # A link fails if the name is taken, so parts that start together agree on one secret.
+        with suppress(FileExistsError):
+            write_private(file, secrets.token_urlsafe(48), os.link)
     return file.read_text().strip()
 
 
-def write_private(file: Path, text: str) -> None:
+def write_private(file: Path, text: str, publish: Callable[[Path, Path], None] = os.replace) -> None:
     """Durably, all at once, and for this user's eyes only."""
-    descriptor, draft = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}-")
-    with os.fdopen(descriptor, "w") as writer:
-        writer.write(f"{text}\n")
-    sync(Path(draft))
-    Path(draft).replace(file)
+    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".draft-") as folder:
+        draft = Path(folder, file.name)
+        draft.touch(mode=0o600)
+        draft.write_text(f"{text}\n")
+        sync(draft)
+        publish(draft, file)
     sync(file.parent)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from multiprocessing import active_children, get_context
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
+from threading import Thread
 
 from django.db import connections
 
@@ -15,14 +16,17 @@ from jobsite.core.launcher import linux
 
 logger = logging.getLogger(__name__)
 
-_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_STOP_SIGNALS = [signal.SIGTERM, signal.SIGINT]
+# A closed terminal, unless `nohup` said to carry on.
+if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+    _STOP_SIGNALS.append(signal.SIGHUP)
 _PR_SET_NAME = 15
 # A child that dies as it starts must not be restarted in a tight loop.
 _MIN_LIFE_SECONDS = 1.0
 
 
 class StopRequest:
-    """Set by SIGTERM or SIGINT, and readable from then on, so that a `select` wakes for it."""
+    """Set by a signal to stop, and readable from then on, so that a `select` wakes for it."""
 
     def __init__(self) -> None:
         self.since: float | None = None
@@ -97,9 +101,17 @@ def _live(name: str, part: Callable[[], object], parent: int) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
-    linux.die_with_parent()
     if linux.LINUX:
+        linux.die_with_parent()
         # What `ps` and `top` show.
         linux.call("prctl", _PR_SET_NAME, name.encode())
+    else:
+        Thread(target=_watch_parent, args=[parent], daemon=True).start()
     if os.getppid() == parent:
         part()
+
+
+def _watch_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os.kill(os.getpid(), signal.SIGKILL)

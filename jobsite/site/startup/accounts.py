@@ -25,6 +25,8 @@ def create_admin() -> str:
 
 
 def login_reminder() -> str:
+    if not User.objects.filter(username=ADMIN, is_active=True).exists():
+        return "Log in with your account. To add a site admin: jobsite manage createsuperuser"
     file = settings.HOME.admin_password_file
     first = f" The first password is in {file}." if file.exists() else ""
     return f"Log in as {ADMIN}.{first} To set another: jobsite manage changepassword {ADMIN}"

@@ -7,12 +7,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from jobsite.core.home import Home
 from jobsite.site.startup import CannotStart
 from jobsite.site.startup.address import listen
-from jobsite.site.startup.homes import HomeInUse, hold, open_home
+from jobsite.site.startup.homes import HomeInUse, hold, open_home, private_database
 from jobsite.site.startup.loading import connect, load_django
 
 
 def up(host: str, port: int, slots: int | None, demo: bool) -> None:
-    with open_home() as home, hold(home, slots) as database, listen(host, port) as listener:
+    with open_home() as home, hold(home), listen(host, port) as listener, private_database(home, slots) as database:
         load_django()
         from jobsite.site.startup import parts
 
@@ -82,7 +82,8 @@ def _any_site() -> Iterator[None]:
         database = None
         if not os.environ.get("DATABASE_URL"):
             with suppress(HomeInUse):
-                database = stack.enter_context(hold(home))
+                stack.enter_context(hold(home))
+                database = stack.enter_context(private_database(home))
         load_django()
         connect(database)
         yield

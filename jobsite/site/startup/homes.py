@@ -37,26 +37,33 @@ def open_home() -> Iterator[Home]:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not os.environ.get("JOBSITE_SECRET_KEY"):
             keep_secret(home.secret_key_file)
+        yield home
     except OSError as error:
-        raise CannotStart(f"Cannot use `{error.filename}` for the site's state: {error.strerror}.") from error
-    yield home
+        if error.filename is None:
+            raise
+        raise CannotStart(f"Cannot use `{error.filename}`: {error.strerror}.") from error
 
 
 @contextmanager
-def hold(home: Home, slots: int | None = None) -> Iterator[Postgres | None]:
-    """Take the home, and run its private database unless DATABASE_URL names another."""
+def hold(home: Home) -> Iterator[None]:
     with home.lock_file.open("a+") as lock:
         _take(home, lock)
-        if os.environ.get("DATABASE_URL"):
-            yield None
-            return
-        connections = _BASE_CONNECTIONS + _CONNECTIONS_PER_SLOT * (slots or os.cpu_count() or 1)
-        database = Postgres(home, {"max_connections": connections})
-        try:
-            database.start()
-            yield database
-        finally:
-            database.stop()
+        yield
+
+
+@contextmanager
+def private_database(home: Home, slots: int | None = None) -> Iterator[Postgres | None]:
+    """For whoever holds the home. There is none if DATABASE_URL names another."""
+    if os.environ.get("DATABASE_URL"):
+        yield None
+        return
+    connections = _BASE_CONNECTIONS + _CONNECTIONS_PER_SLOT * (slots or os.cpu_count() or 1)
+    database = Postgres(home, {"max_connections": connections})
+    try:
+        database.start()
+        yield database
+    finally:
+        database.stop()
 
 
 def _refuse_if_jobs_could_read(home: Home) -> None:

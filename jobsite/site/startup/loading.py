@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from urllib.parse import urlsplit
 
 from jobsite.site.startup import CannotStart
@@ -14,8 +15,8 @@ def load_django() -> None:
     import django
     from django.core.exceptions import ImproperlyConfigured
 
-    _check_url("JOBSITE_URL", ("http", "https"), "https://jobs.example.com", needs_host=True)
-    _check_url("DATABASE_URL", ("postgresql", "postgres"), "postgresql://user:password@host/name", needs_host=False)
+    _check_url("JOBSITE_URL", r"https?://[^/?#@\s]+/*", "https://jobs.example.com")
+    _check_url("DATABASE_URL", r"postgres(ql)?://.*", "postgresql://user:password@host/name")
     if (os.environ.get("JOBSITE_LOG_LEVEL") or "INFO") not in logging.getLevelNamesMapping():
         raise CannotStart("JOBSITE_LOG_LEVEL must be DEBUG, INFO, WARNING or ERROR.")
     os.environ["DJANGO_SETTINGS_MODULE"] = "jobsite.settings"
@@ -42,12 +43,11 @@ def connect(private: Postgres | None = None) -> None:
         raise CannotStart(f"The home's database does not answer. Is `jobsite up` running? ({cause})") from error
 
 
-def _check_url(variable: str, schemes: tuple[str, ...], example: str, needs_host: bool) -> None:
+def _check_url(variable: str, pattern: str, example: str) -> None:
     if not (value := os.environ.get(variable)):
         return
     try:
-        url = urlsplit(value)
-        valid = url.scheme in schemes and url.port != 0 and bool(url.hostname or not needs_host)
+        valid = bool(re.fullmatch(pattern, value)) and urlsplit(value).port != 0
     except ValueError:
         valid = False
     if not valid:

@@ -118,7 +118,7 @@ class Postgres:
 
     @cached_property
     def _sockets(self) -> Path:
-        if len(bytes(self._folder / _SOCKET)) <= _LONGEST_SOCKET_PATH and "," not in str(self._folder):
+        if len(bytes(self._folder / _SOCKET)) <= _LONGEST_SOCKET_PATH and not set(',"') & set(str(self._folder)):
             return self._folder
         return Path("/tmp", f"jobsite-{hashlib.sha256(bytes(self._folder)).hexdigest()[:16]}")
 

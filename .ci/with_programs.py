@@ -1,0 +1,92 @@
+"""Runs a command with the programs that the tests need, after installing those that are missing."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+
+from jobsite.site.startup import CannotStart
+from jobsite.site.startup.programs import fetch
+
+OLDEST_JAVA = 17
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    is_there: Callable[[], object]
+    debian_package: str
+    # Needs no root. Gives whether it worked.
+    download: Callable[[], bool] | None = None
+
+    def provide(self) -> bool:
+        if not self.is_there() and _can_use_apt():
+            _apt("install", "--yes", "--no-install-recommends", self.debian_package)
+        if self.is_there():
+            return True
+        with suppress(CannotStart):
+            return self.download is not None and self.download()
+        return False
+
+
+@cache
+def _can_use_apt() -> bool:
+    if os.geteuid() != 0 or not shutil.which("apt-get"):
+        return False
+    # One source that fails need not be the one that has our packages.
+    _apt("update")
+    return True
+
+
+def _apt(*arguments: str) -> None:
+    environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    subprocess.call(["apt-get", "-qq", *arguments], env=environment, stdout=subprocess.DEVNULL)
+
+
+def _has_chromium() -> bool:
+    return any(map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+
+
+def _download_chromium() -> bool:
+    command = [sys.executable, "-m", "playwright", "install", "--only-shell", "chromium"]
+    return subprocess.run(command, capture_output=True).returncode == 0
+
+
+def _has_java() -> bool:
+    if not shutil.which("java"):
+        return False
+    version = re.search(r'version "(\d+)', subprocess.run(["java", "-version"], capture_output=True, text=True).stderr)
+    return version is not None and int(version[1]) >= OLDEST_JAVA
+
+
+def _download_java() -> bool:
+    home = fetch("openjdk", OLDEST_JAVA) / "lib/jvm"
+    os.environ.update(JAVA_HOME=str(home), PATH=f"{home}/bin:{os.environ['PATH']}")
+    return True
+
+
+PROGRAMS = [
+    Program("Chromium", _has_chromium, "chromium", _download_chromium),
+    Program(f"Java {OLDEST_JAVA} or later", _has_java, "default-jre-headless", _download_java),
+    Program("the MariaDB server", lambda: shutil.which("mariadbd"), "mariadb-server-core"),
+]
+
+
+def main() -> None:
+    # Debian keeps servers where an ordinary user's PATH does not look.
+    os.environ["PATH"] += ":/usr/sbin"
+    missing = [program for program in PROGRAMS if not program.provide()]
+    for program in missing:
+        print(f"Some tests need {program.name}. Install it (on Debian: `{program.debian_package}`).", file=sys.stderr)
+    if missing and os.environ.get("CI"):
+        sys.exit(1)
+    os.execv(sys.argv[1], sys.argv[1:])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+# `make run ARGS="--port 9000"`, `make test ARGS="-k cron"`, `make bench`
+PYTHON ?= python3
+BIN := .venv/bin
+# Jobs may not write to the environment, so without compiled files each run would compile what it imports.
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
+
+.PHONY: run test check bench constraints
+.DELETE_ON_ERROR:
+
+run: .venv/.product
+	@exec $(BIN)/jobsite up --demo $(ARGS)
+
+test: check
+	$(BIN)/python .ci/with_programs.py $(BIN)/pytest -n 2 $(ARGS)
+
+check: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -W ignore::RuntimeWarning -m django makemigrations --check --dry-run --settings tests.settings
+
+bench: .venv/.tools
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Pins what is installed now. Run it when `make test` has passed with new versions.
+constraints:
+	$(BIN)/uv pip freeze --quiet --python $(BIN)/python --exclude-editable --exclude pip --exclude setuptools \
+		| grep == > constraints.txt
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Jobsite needs Python 3.11 or later. Name one with PYTHON=.")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
+
+.venv/.product: pyproject.toml constraints.txt | $(BIN)/uv
+	@echo "Installing Jobsite into .venv"
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/.tools: .venv/.product
+	@echo "Installing the test tools into .venv"
+	@$(INSTALL) --editable '.[dev]'
+	@touch $@
