@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from pyspark.sql.types import DataType, StructType
 
+# How the names of our own working columns start.
+HIDDEN = "__jobsite_"
 # Carries a row's place in a sorted result through the stages that work row by row.
-POSITION = "__jobsite_position"
+POSITION = HIDDEN + "position"
 WHOLE = ("byte", "short", "integer", "long")
 FAMILIES = {
     **dict.fromkeys([*WHOLE, "float", "double", "decimal"], "number"),

@@ -14,13 +14,14 @@ from pyspark.sql.types import BooleanType, NullType, StringType, StructField, St
 
 from jobsite.core.faults import Fault, Invalid, Refusal
 from transformations.pipelines import engine_errors, macros, queries
-from transformations.pipelines.columns import POSITION, lowered, quoted
+from transformations.pipelines.columns import HIDDEN, POSITION, lowered, quoted
 from transformations.pipelines.fields import ConfigT
 from transformations.pipelines.protocol import Detection, RunRequest, StageReport, Supplies, ValidateRequest
 from transformations.pipelines.rows import Rows, Store
 from transformations.pipelines.stage import Postponed, Wanted
 
-REASON = "__jobsite_reason"
+REASON = HIDDEN + "reason"
+KEPT = HIDDEN + "kept"
 
 
 class Context:
@@ -34,6 +35,7 @@ class Context:
         self.frames: dict[str, DataFrame | None] = {}
         # True once the inputs hold real rows; until then they have only their columns.
         self.computing = False
+        self.sampled = False
         self.faults: list[Fault] = []
         self.output_schema: StructType | None = None
         self.error_schema: StructType | None = None
@@ -108,6 +110,16 @@ class Context:
         """Like `frame.select`, for a stage that keeps the order of its rows."""
         return frame.select(*columns, *([POSITION] if POSITION in frame.columns else []))
 
+    def filter(self, condition: Column) -> DataFrame:
+        """Like `input.filter`, but the condition may use window functions."""
+        return self.input.withColumn(KEPT, condition).filter(KEPT).drop(KEPT)
+
+    def free_name(self, name: str) -> str:
+        """A name like this one that no column of the input has."""
+        while name.lower() in lowered(*self.input.columns):
+            name += "_"
+        return name
+
     def keep(self, frame: DataFrame) -> DataFrame:
         """Fix a frame's rows, so that using it twice neither computes it twice nor gives two answers."""
         if not self.computing:
@@ -118,15 +130,14 @@ class Context:
     def reject(self, frame: DataFrame, reasons: list[Column]) -> DataFrame:
         """Send the rows that have a reason (text that is not null) to the error output, and return the others."""
         self.stop_if_faulty()
-        fields = [field for field in frame.schema if field.name != POSITION]
-        name = "error_reason"
-        while name in lowered(*frame.columns):
-            name += "_"
+        fields = [field for field in frame.schema if not field.name.startswith(HIDDEN)]
+        name = self.free_name("error_reason")
         self.error_schema = StructType([*fields, StructField(name, StringType())])
         if not self.computing or not reasons:
             return frame
         marked = self.keep(frame.withColumn(REASON, F.concat_ws(" ", *reasons)))
-        self.divert(marked.filter(F.col(REASON) != "").drop(POSITION).withColumnRenamed(REASON, name))
+        shown = [F.col(quoted(field.name)) for field in fields]
+        self.divert(marked.filter(F.col(REASON) != "").select(*shown, F.col(REASON).alias(name)))
         return marked.filter(F.col(REASON) == "").drop(REASON)
 
     def divert(self, rejected: DataFrame) -> None:
@@ -187,6 +198,7 @@ class RunContext(Context):
     def __init__(self, name: str, store: Store, request: RunRequest, wanted: Wanted, errors_attached: bool) -> None:
         super().__init__(name, store, request.supplies)
         self.request = request
+        self.sampled = request.development
         self.params = request.params
         self.logical_time = request.logical_time
         # For sources: the most rows to read, and the columns that anything below will notice.

@@ -29,8 +29,8 @@ PREVIEW_ROWS = 100
 DEEPEST_CHAIN = 12
 
 
-class Cancelled(BaseException):
-    """Not an Exception, so that no stage can swallow it by accident."""
+class Cancelled(KeyboardInterrupt):
+    """No stage swallows an interrupt by accident, and it makes Py4J drop a connection that is waiting for Java."""
 
 
 class Failed(Exception):

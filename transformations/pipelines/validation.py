@@ -20,9 +20,11 @@ from transformations.pipelines.rows import Store
 
 def validate(payload: dict[str, Any]) -> dict[str, Any]:
     request = ValidateRequest.model_validate(payload)
-    with tempfile.TemporaryDirectory(dir=request.scratch) as scratch:
-        with open_session(EngineSettings(), Path(scratch)) as spark:
-            result = validate_with(spark, request, Path(scratch))
+    with (
+        tempfile.TemporaryDirectory(dir=request.scratch) as scratch,
+        open_session(EngineSettings(), Path(scratch)) as spark,
+    ):
+        result = validate_with(spark, request, Path(scratch))
     print(f"Checked {len(request.stages)} stages; faults: {len(result.errors)}.", flush=True)
     return result.model_dump(mode="json")
 

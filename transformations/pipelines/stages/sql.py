@@ -30,11 +30,7 @@ class Filter(Transform[FilterConfig]):
     keeps_order = True
 
     def transform(self, context: Context) -> DataFrame:
-        condition = context.expression(self.config.condition, "condition", condition=True)
-        with context.checking("condition"):
-            # By way of a column, because `filter` takes no window function.
-            return context.input.withColumn("__jobsite_kept", condition).filter("__jobsite_kept").drop("__jobsite_kept")
-        return context.input
+        return context.filter(context.expression(self.config.condition, "condition", condition=True))
 
     def columns_needed(self, wanted: Wanted) -> Wanted:
         from transformations.pipelines import queries

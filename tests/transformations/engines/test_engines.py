@@ -1,0 +1,94 @@
+import os
+import socket
+import sys
+
+import psutil
+import pytest
+from pyspark import SparkContext
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+from transformations.engines import EngineSettings, explain_unsupported, listener, open_session, ui_address
+from transformations.engines.apache import spark_conf
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="socket filters are Linux's")
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    with open_session(EngineSettings(), tmp_path) as session:
+        yield session
+
+
+def address_of(session):
+    return "127.0.0.1", int(session.client._builder.endpoint.rpartition(":")[2])
+
+
+@linux
+def test_nobody_else_can_connect_to_the_embedded_engine_and_it_still_works(embedded):
+    with pytest.raises(TimeoutError):
+        socket.create_connection(address_of(embedded), timeout=0.3)
+    assert embedded.range(2).select(F.udf(lambda n: n + 1, "long")("id")).collect() == [(1,), (2,)]
+
+
+@linux
+def test_a_client_that_got_in_before_the_listener_was_shut_is_noticed():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = server.getsockname()
+        with socket.create_connection(address), server.accept()[0]:
+            listener.check_alone(address)
+            with socket.create_connection(address), server.accept()[0], pytest.raises(ConnectionError):
+                listener.check_alone(address)
+
+
+def test_an_ordinary_script_gets_the_open_session_even_if_it_names_a_master(embedded):
+    assert SparkSession.builder.master("local[*]").appName("mine").getOrCreate() is embedded
+
+
+def test_closing_the_embedded_engine_leaves_no_listener_and_no_variable(tmp_path):
+    before = dict(os.environ)
+    with open_session(EngineSettings(), tmp_path) as session:
+        address = address_of(session)
+    assert dict(os.environ) == before
+    assert address not in [each.laddr for each in psutil.Process().net_connections() if each.status == "LISTEN"]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda spark: spark.range(1).rdd,
+        lambda spark: spark.sparkContext,
+        lambda spark: SparkContext.getOrCreate(),
+        lambda spark: spark.sql("select 'a' rlike '(?=a)'").collect(),
+    ],
+)
+def test_what_the_embedded_engine_lacks_is_explained(embedded, use):
+    with pytest.raises(Exception) as raised:
+        use(embedded)
+    assert explain_unsupported(raised.value).endswith("Switch the job's engine to Apache Spark.")
+
+
+def test_an_ordinary_error_is_not_blamed_on_the_engine(embedded):
+    with pytest.raises(Exception, match="zero") as raised:
+        embedded.sql("select 1 / 0").collect()
+    assert explain_unsupported(raised.value) is None
+
+
+def test_a_cluster_gets_the_jobs_resources_whatever_the_pool_says(tmp_path):
+    conf = {"spark.executor.memory": "99g", "spark.authenticate": "true"}
+    settings = EngineSettings(kind="spark", master="spark://m:7077", executor_cores=2, executor_instances=3, conf=conf)
+    found = spark_conf(settings, tmp_path)
+    assert [found[f"spark.{key}"] for key in ("executor.memory", "cores.max", "authenticate")] == ["1024m", "6", "true"]
+
+
+@pytest.mark.spark
+def test_local_apache_spark_has_its_settings_and_ends_with_its_session(tmp_path):
+    settings = EngineSettings(kind="spark", driver_cores=2, conf={"spark.x.token": "a\\b é"})
+    with open_session(settings, tmp_path) as spark:
+        java = psutil.Process(SparkContext._gateway.proc.pid)
+        assert (spark.sparkContext.master, spark.conf.get("spark.authenticate")) == ("local[3]", "true")
+        assert (spark.conf.get("spark.sql.session.timeZone"), spark.conf.get("spark.x.token")) == ("UTC", "a\\b é")
+        assert "spark.x.token" not in " ".join(java.cmdline())
+        assert spark._jvm.Runtime.getRuntime().maxMemory() < 0.6 * settings.local_memory_mb * 2**20
+        assert ui_address(spark).startswith("http://127.0.0.1:")
+    assert not java.is_running()
