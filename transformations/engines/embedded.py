@@ -56,11 +56,8 @@ def start(settings: EngineSettings, folder: Path) -> Iterator[SparkSession]:
     with environment({"SPARK_CONNECT_MODE_ENABLED": "1"}):
         session = ConnectSession.builder.channelBuilder(DefaultChannelBuilder(url, CHANNEL_OPTIONS)).create()
         try:
-            session.conf._set_all(dict(SESSION_CONF), silent=False)
+            session.conf._set_all(SESSION_CONF | {"spark.app.name": settings.app_name}, silent=False)
             listener.shut_to_others(address)
-            # A round trip gives the server time to accept whatever was waiting.
-            session.conf.set("spark.app.name", settings.app_name)
-            listener.check_alone(address)
             with given_to_builders(session):
                 yield cast(SparkSession, session)
         finally:

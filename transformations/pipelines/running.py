@@ -1,9 +1,9 @@
 """Runs a pipeline: prepare every stage, compute into scratch, and only then publish."""
 
-import signal
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,8 +15,9 @@ from pyspark.sql.types import NullType, StructType
 
 from jobsite.core.faults import Fault, Invalid
 from transformations.engines import open_session, ui_address
-from transformations.pipelines import engine_errors, macros
+from transformations.pipelines import cancelling, engine_errors, macros
 from transformations.pipelines.calls import call, hand_schemas
+from transformations.pipelines.cancelling import Cancelled
 from transformations.pipelines.columns import described, json_rows, quoted
 from transformations.pipelines.context import RunContext, counted
 from transformations.pipelines.graph import ERRORS, Graph, Node
@@ -27,10 +28,7 @@ from transformations.pipelines.stage import Sink, Source, Stage, Transform
 PREVIEW_ROWS = 100
 # Longer chains are cut with a file, as a plan's depth is limited.
 DEEPEST_CHAIN = 12
-
-
-class Cancelled(KeyboardInterrupt):
-    """No stage swallows an interrupt by accident, and it makes Py4J drop a connection that is waiting for Java."""
+CANCELLED = Fault("The run was cancelled.")
 
 
 class Failed(Exception):
@@ -40,20 +38,13 @@ class Failed(Exception):
 
 def run(payload: dict[str, Any]) -> dict[str, Any]:
     request = RunRequest.model_validate(payload)
-    signal.signal(signal.SIGTERM, cancel)
-    report = RunReport(error=Fault("The run was cancelled."))
-    try:
+    report = RunReport(error=CANCELLED)
+    with suppress(Cancelled):
+        cancelling.listen()
         with open_session(request.engine, request.scratch) as spark:
             report = run_with(spark, request)
-            signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    except Cancelled:
-        pass
+            cancelling.stop_listening()
     return report.model_dump(mode="json")
-
-
-def cancel(number: int, frame: object) -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second signal must not cut the clearing up short
-    raise Cancelled
 
 
 def run_with(spark: SparkSession, request: RunRequest) -> RunReport:
@@ -63,7 +54,7 @@ def run_with(spark: SparkSession, request: RunRequest) -> RunReport:
         run.compute()
         run.publish()
     except (Failed, Cancelled) as stop:
-        faults = stop.faults if isinstance(stop, Failed) else [Fault("The run was cancelled.")]
+        faults = stop.faults if isinstance(stop, Failed) else [CANCELLED]
         run.report.error = faults[0]
         print(*faults, sep="\n", file=sys.stderr, flush=True)
     run.finish()
@@ -90,6 +81,7 @@ class Run:
     def attempt(self, name: str, hook: Callable[[], object]) -> str | None:
         context = self.contexts[name]
         postponed = call(context, hook)
+        cancelling.check()
         if context.faults:
             raise Failed([replace(fault, stage=name) for fault in context.faults])
         return postponed

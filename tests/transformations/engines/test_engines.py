@@ -1,6 +1,5 @@
 import os
 import socket
-import sys
 
 import psutil
 import pytest
@@ -10,8 +9,6 @@ from pyspark.sql import functions as F
 
 from transformations.engines import EngineSettings, explain_unsupported, listener, open_session, ui_address
 from transformations.engines.apache import spark_conf
-
-linux = pytest.mark.skipif(sys.platform != "linux", reason="socket filters are Linux's")
 
 
 @pytest.fixture
@@ -24,33 +21,30 @@ def address_of(session):
     return "127.0.0.1", int(session.client._builder.endpoint.rpartition(":")[2])
 
 
-@linux
 def test_nobody_else_can_connect_to_the_embedded_engine_and_it_still_works(embedded):
-    with pytest.raises(TimeoutError):
-        socket.create_connection(address_of(embedded), timeout=0.3)
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(address_of(embedded))
     assert embedded.range(2).select(F.udf(lambda n: n + 1, "long")("id")).collect() == [(1,), (2,)]
 
 
-@linux
 def test_a_client_that_got_in_before_the_listener_was_shut_is_noticed():
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = server.getsockname()
-        with socket.create_connection(address), server.accept()[0]:
-            listener.check_alone(address)
-            with socket.create_connection(address), server.accept()[0], pytest.raises(ConnectionError):
-                listener.check_alone(address)
+        with socket.create_connection(address), socket.create_connection(address):
+            accepted = [server.accept()[0] for _ in range(2)]
+            with accepted[0], accepted[1], pytest.raises(ConnectionError, match="Another process"):
+                listener.shut_to_others(address)
 
 
 def test_an_ordinary_script_gets_the_open_session_even_if_it_names_a_master(embedded):
     assert SparkSession.builder.master("local[*]").appName("mine").getOrCreate() is embedded
 
 
-def test_closing_the_embedded_engine_leaves_no_listener_and_no_variable(tmp_path):
+def test_closing_the_embedded_engine_restores_the_environment(tmp_path):
     before = dict(os.environ)
-    with open_session(EngineSettings(), tmp_path) as session:
-        address = address_of(session)
+    with open_session(EngineSettings(), tmp_path):
+        assert dict(os.environ) != before
     assert dict(os.environ) == before
-    assert address not in [each.laddr for each in psutil.Process().net_connections() if each.status == "LISTEN"]
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ import pyarrow.parquet as pq
 import pytest
 from uv import find_uv_bin
 
+from jobsite.core.launcher import Launch, Launcher
 from tests.transformations.pipelines.documents import places, stage, write
 from tests.transformations.pipelines.processes import ROOT, finish, start
-from transformations.engines import EngineSettings
+from transformations.engines import PRELOAD, EngineSettings
 from transformations.pipelines.protocol import RUN, VALIDATE, RunReport, RunRequest, ValidateRequest, Validation
 
 WAITER = """
@@ -88,3 +89,16 @@ def test_r7_a_cancel_during_a_query_finishes_the_stages_and_ends_the_engine(tmp_
     assert not list((tmp_path / "out").iterdir())
     assert not [child for child in children if child.is_running()]
     assert (tmp_path / "ui").exists() == bool(result["spark_ui"]) == (engine == "spark")
+
+
+def test_a_pipeline_runs_in_a_confined_process_forked_after_the_preload(tmp_path):
+    work = tmp_path / "work"
+    work.mkdir()
+    payload = request_for(work, stage("one", "sql", query="select 1 as n"), write("one")).model_dump(mode="json")
+    launcher = Launcher(tmp_path / "launcher")
+    try:
+        exit = launcher.call(Launch(cwd=work, entry=RUN, payload=payload, preload=PRELOAD, write=[work]), timeout=200)
+    finally:
+        launcher.shutdown()
+    assert exit.ok, exit.tail
+    assert pq.read_table(work / "out").to_pylist() == [{"n": 1}]

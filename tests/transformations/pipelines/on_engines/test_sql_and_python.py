@@ -39,8 +39,8 @@ def test_an_engine_reads_any_value_back_exactly(spark, values):
 
 def test_macros_in_sql_are_numbers_text_times_and_names(pipeline):
     pipeline.dataset("t", NUMBERS)
-    query = """select `${column}`-${minus}, ${zip}, date ${logical_time(yyyy-MM-dd, -1d)} + interval ${minus} days < now(),
-               '${logical_time(HH, 0, Asia/Tokyo)}h' from t order by n limit ${top};"""
+    query = """select `${column}`-${minus}, ${zip}, date ${logical_time(yyyy-MM-dd, -1d)} + interval ${minus} days
+               < date '2026-01-01', '${logical_time(HH, 0, Asia/Tokyo)}h' from t order by n limit ${top};"""
     params = {"column": "n", "minus": "-500", "zip": "007", "top": 1}
     assert pipeline.result(read(), stage("q", "sql", "t", query=query), write("q"), params=params) == [
         (501, "007", True, "11h")
