@@ -18,10 +18,9 @@ from jobsite.core.faults import Invalid
 
 from . import jsontext
 from .frame import MOST_COLUMNS, RAREST_COLUMN, TIME_FIELDS, Column, Frame, Pairs, in_order
-from .vectors import Items, filled, flags, joined, offsets_of, pick, to_arrow
+from .vectors import TEXT, Items, filled, flags, joined, offsets_of, pick, to_arrow
 
 REST = "__fields__"
-TEXT = pa.large_string()
 
 
 def to_frame(batch: pa.Table) -> Frame:

@@ -161,6 +161,7 @@ def _for_each_setting(factory: Callable[..., Kernel], marks: list[str]) -> Kerne
         groups = pl.DataFrame(fixed).with_row_index().group_by(*fixed, maintain_order=True).agg("index")
         parts = []
         for *setting, listed in groups.iter_rows():
+            call.budget.allow()
             positions = np.array(listed)
             rows = call.rows.take(positions)
             try:

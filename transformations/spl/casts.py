@@ -104,7 +104,7 @@ def _members(items: Items, sources: tuple[Type, ...], target: Type) -> pl.Series
     old = items.values.struct.unnest().get_columns() if target.name == "map" else [items.values]
     new = list(map(cast, old, sources, target.parts))
     failed = lost(old[-1], sources[-1], new[-1])
-    if target.name == "map":
+    if target.name == "map" and sources[0] != target.parts[0]:
         failed |= new[0].is_null() | ~is_first(items.owner, new[0])
     return pick(~items.any(failed), items.lists(pairs(*new) if target.name == "map" else new[0]))
 
@@ -116,7 +116,10 @@ def is_first(owner: np.ndarray, keys: pl.Series) -> pl.Series:
 
 def last_of_each_key(entries: Items) -> Items:
     """Map entries with the last value of a repeated key, in the place of the first."""
-    table = pl.DataFrame({"owner": entries.owner, "key": entries.values.struct.field("key")}).with_row_index()
+    keys = entries.values.struct.field("key")
+    if is_first(entries.owner, keys).all():
+        return entries
+    table = pl.DataFrame({"owner": entries.owner, "key": keys}).with_row_index()
     last = table.group_by("owner", "key", maintain_order=True).agg(pl.last("index"))
     return entries.take(last["index"].to_numpy())
 

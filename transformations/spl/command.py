@@ -5,17 +5,19 @@ import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from io import BufferedReader
+from itertools import chain
 from pathlib import Path
 from select import select
 from typing import TYPE_CHECKING, Any
 
 from jobsite.core.faults import Refusal, TooLarge
 
-from . import compile_rule, from_json_lines, to_json_lines
+from . import RowError, TooCostly, compile_rule, from_json_lines, to_json_lines
 
 if TYPE_CHECKING:
-    from .rule import Rule
+    from .rule import Result, Rule
 
+LABEL = "__result_set__"
 BATCH_BYTES = 4 << 20
 LONGEST_LINE = 64 << 20
 PIPE_CLOSED = 141  # What a shell reports for a program ended by SIGPIPE.
@@ -38,20 +40,29 @@ def main(rule: str, file: Path | None) -> int:
 
 
 def _run(rule: "Rule", source: Any) -> None:
-    failed, first = 0, ""
+    labels = {name: compile_rule(f"* | extend {LABEL} = '{name}'") for name in rule.result_sets if name != "default"}
+    failed = 0
+    errors: list[RowError] = []
     for line, data in _pieces(source):
-        result = rule.apply(from_json_lines(data, line))
-        for batch in result.sets.values():
-            sys.stdout.buffer.write(to_json_lines(batch))
+        for result in _results(rule, from_json_lines(data, line)):
+            for name, batch in result.sets.items():
+                labelled = labels[name].apply(batch).sets["default"] if name in labels else batch
+                sys.stdout.buffer.write(to_json_lines(labelled))
+            failed += result.failed
+            errors = errors or result.errors
         sys.stdout.buffer.flush()
-        failed += result.failed
-        for error in result.errors[:1]:
-            first = (
-                first
-                or f"`{error.word}` at line {error.line}, column {error.column}, on `{error.value}`: {error.message}"
-            )
     if failed:
-        print(f"Rows with an error: {failed:,}. The first is from {first}", file=sys.stderr)
+        print(f"Rows with an error: {failed:,}. The first: {errors[0]}", file=sys.stderr)
+
+
+def _results(rule: "Rule", batch: Any) -> Iterator["Result"]:
+    try:
+        yield rule.apply(batch)
+    except TooCostly:
+        if batch.num_rows <= 1:
+            raise
+        half = batch.num_rows // 2
+        yield from chain(_results(rule, batch[:half]), _results(rule, batch[half:]))
 
 
 def _pieces(source: BufferedReader) -> Iterator[tuple[int, bytes]]:

@@ -50,3 +50,6 @@ class RowError:
     word: str
     message: str
     value: str
+
+    def __str__(self) -> str:
+        return f"Line {self.line}, column {self.column}, at `{self.word}`, with `{self.value}`: {self.message}"

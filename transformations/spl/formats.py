@@ -2,8 +2,10 @@
 
 import codecs
 import json
+import re
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -13,25 +15,28 @@ from . import jsontext
 from .batches import to_batch, to_frame, to_objects
 from .errors import shorten
 from .frame import TIME_FIELDS, Frame, Pairs
-from .vectors import where
+from .vectors import nulls, pack, where
 
 
-def _decode(data: bytes, first_line: int = 1) -> pl.Series:
-    data = data.removeprefix(codecs.BOM_UTF8)
+def _bytes_of(data: bytes, first_line: int = 1) -> np.ndarray:
+    """UTF-8 text, less its byte-order mark."""
     try:
-        return pl.Series([data.decode()])
+        data.decode()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + first_line
         raise Invalid(f"Line {line} is not valid UTF-8.") from None
+    return np.frombuffer(data.removeprefix(codecs.BOM_UTF8), np.uint8)
 
 
 def _lines(data: bytes, first_line: int = 1) -> pl.Series:
-    return _decode(data, first_line).str.split("\n").explode().str.strip_suffix("\r")
+    """Each line with its line break."""
+    text = _bytes_of(data, first_line)
+    return pl.Series(pack(text, np.concatenate([[0], np.flatnonzero(text == ord("\n")) + 1, [len(text)]])))
 
 
 def from_text_lines(data: bytes) -> pa.Table:
     """One event for each line that is not empty, in the field `content`."""
-    lines = _lines(data)
+    lines = _lines(data).str.strip_suffix("\n").str.strip_suffix("\r")
     frame = Frame.blank(int((lines != "").sum()))
     frame.put("content", lines.filter(lines != ""))
     return to_batch(frame)
@@ -41,38 +46,42 @@ def from_json_lines(data: bytes, first_line: int = 1) -> pa.Table:
     """One event for each line that is not blank. Members become fields as in `parse-json`."""
     lines = _lines(data, first_line)
     used = where(lines.str.strip_chars_start(jsontext.SPACE) != "")
-    return _from_objects(lines.gather(used), lambda row: f"Line {used[row] + first_line}")
+    members = jsontext.scan(lines.gather(used))
+    for index in used[~members.valid][:1].tolist():
+        raise _not_json(lines[index].rstrip("\r\n"), first_line + index)
+    return _from_objects(members, lambda row: f"Line {used[row] + first_line}")
 
 
 def from_json(data: bytes) -> pa.Table:
     """The events of a JSON array of objects, or the one event of an object."""
-    text = _decode(data)
-    members = jsontext.scan(text)
-    if not members.valid[0]:
-        line, reason = _diagnose(text[0])
-        raise Invalid(f"Line {line} is not valid JSON: {reason}.")
-    return _from_objects(members.values if members.is_array[0] else text, lambda row: f"Event {row + 1}")
+    text = _bytes_of(data)
+    if array := re.match(rb"[ \t\n\r]*+\[[ \t\n\r]*+(.*)\][ \t\n\r]*+\Z", text.data, re.DOTALL):
+        inside = text[slice(*array.span(1))]
+        members = jsontext.scan(jsontext.elements(inside) if len(inside) else nulls(pl.String, 0))
+    else:
+        members = jsontext.scan(pl.Series(pack(text, np.array([0, len(text)]))))
+    if not members.valid.all():
+        raise _not_json(data.decode("utf-8-sig"))
+    return _from_objects(members, lambda row: f"Event {row + 1}")
 
 
-def _diagnose(text: str) -> tuple[int, str]:
+def _not_json(text: str, first_line: int = 1) -> Invalid:
+    """The standard library words the fault."""
     constants: list[str] = []
     try:
         json.loads(text, parse_constant=constants.append, parse_int=str)
+        line, reason = text.count("\n", 0, text.find(constants[0])), f"`{constants[0]}` is not a JSON value"
     except json.JSONDecodeError as error:
-        return error.lineno, f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        line, reason = error.lineno - 1, f"{error.msg.removesuffix(' at')} at column {error.colno}"
     except RecursionError:
-        return 1, "its brackets do not pair up"
-    return text.count("\n", 0, text.find(constants[0])) + 1, f"`{constants[0]}` is not a JSON value"
+        line, reason = 0, "there is a fault deep inside its brackets"
+    return Invalid(f"Line {first_line + line} is not valid JSON: {reason}.")
 
 
-def _from_objects(texts: pl.Series, place: Callable[[int], str]) -> pa.Table:
-    members = jsontext.scan(texts)
-    if not members.is_object.all():
-        row = int(members.is_object.argmin())
-        if members.valid[row]:
-            raise Invalid(f"{place(row)} is not a JSON object.", hint='Write each event as `{"field": "value"}`.')
-        raise Invalid(f"{place(row)} is not valid JSON: {_diagnose(texts[row])[1]}.")
-    frame = Frame.blank(len(texts))
+def _from_objects(members: jsontext.Members, place: Callable[[int], str]) -> pa.Table:
+    for row in np.flatnonzero(~members.is_object)[:1].tolist():
+        raise Invalid(f"{place(row)} is not a JSON object.", hint='Write each event as `{"field": "value"}`.')
+    frame = Frame.blank(len(members.valid))
     frame.merge(Pairs(members.owner, members.codes, members.keys, jsontext.as_text(members.values)))
     for name in TIME_FIELDS:
         if column := frame.column(name):

@@ -75,7 +75,9 @@ class Frame:
         return replace(self, columns=dict(self.columns))
 
     def size(self) -> int:
-        return sum(size(column.values) for column in self.columns.values()) + int(self.loose.estimated_size())
+        """The bytes of every name and value, as when the rows are written out."""
+        dense = sum(size(column.values) + len(name) * column.values.count() for name, column in self.columns.items())
+        return dense + int(self.loose.estimated_size())
 
     def row_sizes(self) -> np.ndarray:
         loose = np.bincount(self.loose["row"], sizes(self.loose["key"]) + sizes(self.loose["value"]), self.height)

@@ -15,7 +15,20 @@ import pyarrow.compute as pc
 
 from .budget import Budget
 from .errors import Unusable
-from .vectors import each, flags, integers, joined, patch, pick, spans, spread, to_arrow, unpack
+from .vectors import (
+    flags,
+    integers,
+    joined,
+    on_present,
+    pack,
+    patch,
+    pick,
+    spans,
+    spread,
+    to_arrow,
+    unpack,
+    without_bytes,
+)
 
 SPACE = " \t\n\r"
 LONGEST_PATH = 64
@@ -37,6 +50,11 @@ _MAY_FOLLOW[:, list(b"{[")] = True
 _MAY_FOLLOW[list(b"{;:{:[,[,"), list(b"::;}},,]]")] = True
 
 _ESCAPES = {char: json.dumps(char)[1:-1] for char in ['"', "\\", *map(chr, range(32))]}
+_SHIELDS = {'"': '\\"'} | {
+    spelling: json.dumps(escaped)[1:-1]
+    for char, escaped in _ESCAPES.items()
+    for spelling in (escaped, f"\\u{ord(char):04x}", f"\\u{ord(char):04X}")
+}
 _SURROGATES = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 _PATH_STEP = re.compile(r"""\.([^.\[\]*?\s]+)|\["((?:[^"\\]|\\.)*)"\]|\['([^']*)'\]|\[([0-9]{1,9})\]""")
 
@@ -130,25 +148,42 @@ def _scan_piece(texts: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray, np.
     return valid, kind, row[before], keys, values
 
 
-def _punctuation(data: np.ndarray) -> np.ndarray:
-    """The positions of the brackets, commas and colons outside strings."""
+def _quotes(data: np.ndarray) -> np.ndarray:
+    """Which bytes open or close a string."""
     quotes = data == _QUOTE
-    slashes = np.flatnonzero(data == _BACKSLASH)
+    slashes = np.flatnonzero(data[:-1] == _BACKSLASH)
     if len(slashes):
         run_start = np.maximum.accumulate(np.where(np.diff(slashes, prepend=-2) > 1, slashes, 0))
         quotes[slashes[(slashes - run_start) % 2 == 0] + 1] = False
-    folded = data | 0x20  # Square brackets become curly ones.
-    at = np.flatnonzero(quotes | (data == _COMMA) | (data == _COLON) | (folded == _OBJECT) | (folded == _CLOSE))
+    return quotes
+
+
+def _outside_strings(data: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    quotes = _quotes(data)
+    at = np.flatnonzero(quotes | wanted)
     is_quote = quotes[at]
     return at[~(np.logical_xor.accumulate(is_quote) | is_quote)]
+
+
+def _punctuation(data: np.ndarray) -> np.ndarray:
+    """The positions of the brackets, commas and colons."""
+    folded = data | 0x20  # Square brackets become curly ones.
+    return _outside_strings(data, (data == _COMMA) | (data == _COLON) | (folded == _OBJECT) | (folded == _CLOSE))
+
+
+def elements(inside: np.ndarray) -> pl.Series:
+    """What is between an array's brackets, cut at its own commas. The array is valid if every piece is."""
+    at = _punctuation(inside)
+    marks = inside[at]
+    commas = at[(marks == _COMMA) & (np.cumsum(_STEP[marks], dtype=np.int32) == 0)]
+    return pl.Series(_cut(inside, np.append(0, commas + 1), np.append(commas, len(inside))))
 
 
 def _cut(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pa.Array:
     """Pieces of the data that come in order and do not overlap."""
     offsets = np.full(2 * len(starts) + 1, len(data), np.int64)
     offsets[:-1:2], offsets[1::2] = starts, ends
-    with_gaps = pa.LargeStringArray.from_buffers(2 * len(starts), pa.py_buffer(offsets), pa.py_buffer(data))
-    return with_gaps.take(np.arange(0, 2 * len(starts), 2))
+    return pack(data, offsets).take(np.arange(0, 2 * len(starts), 2))
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -177,17 +212,17 @@ def quote(text: pl.Series) -> pl.Series:
 
 def compact(values: pl.Series) -> pl.Series:
     """Valid JSON as the JSON type holds it: no spaces, and no escapes but those that are needed."""
+    tight = on_present(values, pl.String(), _without_spaces)
+    # Decoded as if it were one string, once the escapes that must stay have been escaped again.
+    return patch(tight, tight.str.contains(r"\\[u/]"), lambda part: _unescape(part.str.replace_many(_SHIELDS)))
 
-    def respell(match: re.Match[str]) -> str:
-        plain = json.loads(f'"{match[0]}"').encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return json.dumps(plain, ensure_ascii=False)[1:-1]
 
-    needless = re.compile(r"(?:\\u....|\\.)+")
-    spaced = values.str.contains(r"(?:^|[\[\]{},:])[ \t\n\r]|[ \t\n\r](?:[\[\]{},:]|$)")
-    tight = patch(values, spaced, lambda part: part.str.replace_all(rf'((?:{_STRING}|[^" \t\n\r])*){_GAP}', "$1"))
-    return patch(
-        tight, tight.str.contains(r"\\[u/]"), lambda part: each(lambda x: needless.sub(respell, x), pl.String, part)
-    )
+def _without_spaces(values: pl.Series) -> pl.Series:
+    parts = []
+    for span in spans(integers(values.str.len_bytes()), _PIECE):
+        data, offsets = unpack(to_arrow(values[span]))
+        parts.append(pack(*without_bytes(data, offsets, _outside_strings(data, data <= ord(" ")))))
+    return pl.Series(pa.chunked_array(parts)).rechunk()
 
 
 def parse_path(text: str) -> Path:

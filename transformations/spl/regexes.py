@@ -12,13 +12,14 @@ import pyarrow.compute as pc
 
 from .budget import Budget
 from .errors import TooCostly, Unusable
-from .vectors import Items, integers, places_in, size, spans
+from .vectors import Items, integers, size, spans
 
 HEAVIEST = 10_000  # Characters and classes in a pattern, with its counted repetitions written out.
 MOST_GROUPS = 256
 # At worst, a search takes a step for each byte of text and each unit of the pattern's weight.
 _STEPS_PER_PIECE, _STEPS_PER_VALUE = 2e8, 1e9
 _WINDOW = 16_384
+_TOO_LARGE = f"A regex may have {HEAVIEST:,} characters, repetitions included, and {MOST_GROUPS} groups."
 
 _ESCAPE = r"\\(?:[pPx]\{[^}]*\}|[pP].|x..|[0-7]{1,3}|.)"
 _POSIX = r"\[:\^?[a-z]+:\]"
@@ -59,6 +60,8 @@ def _set(text: str) -> str:
 
 class Regex:
     def __init__(self, source: str):
+        if len(source) > 10 * HEAVIEST:
+            raise Unusable(_TOO_LARGE)
         try:
             pc.match_substring_regex(pa.array([""]), source)
         except pa.ArrowInvalid as error:
@@ -70,7 +73,7 @@ class Regex:
         # The outer group keeps Polars from taking a pattern for plain text.
         self.pattern = f"(?:{self._respell(source)})"
         if self.weight > HEAVIEST or self.groups > MOST_GROUPS:
-            raise Unusable(f"A regex may have {HEAVIEST:,} characters, repetitions included, and {MOST_GROUPS} groups.")
+            raise Unusable(_TOO_LARGE)
         try:
             pl.Series([""]).str.contains(self.pattern)
         except pl.exceptions.ComputeError as error:
@@ -116,13 +119,8 @@ class Regex:
 
     def all_groups(self, text: pl.Series, budget: Budget) -> list[pl.Series]:
         """The groups of each text's first match; NULL for one that took no part."""
-
-        def extract(part: pl.Series) -> pl.Series:
-            groups = part.str.extract_groups(self.pattern)
-            budget.hold(size(groups))
-            return groups
-
-        return self._run(text, budget, extract, self.groups).struct.unnest().get_columns()
+        found = self._run(text, budget, lambda part: part.str.extract_groups(self.pattern), self.groups)
+        return found.struct.unnest().get_columns()
 
     def replace(self, text: pl.Series, template: str, budget: Budget) -> pl.Series:
         """Replace every match. In the template, `${1}` is a group and `$$` a dollar sign."""
@@ -131,14 +129,15 @@ class Regex:
         def substitute(part: pl.Series) -> pl.Series:
             matches = part.str.count_matches(self.pattern).cast(pl.Int64).sum() if len(template) > 16 else 0
             budget.allow(size(part) * references + int(matches) * len(template))
-            replaced = part.str.replace_all(self.pattern, template)
-            budget.hold(size(replaced))
-            return replaced
+            return part.str.replace_all(self.pattern, template)
 
         return self._run(text, budget, substitute, references, repeated=True)
 
+    def every_match(self, text: pl.Series, budget: Budget) -> pl.Series:
+        return self._run(text, budget, lambda part: part.str.extract_all(self.pattern), repeated=True)
+
     def find_all(self, text: pl.Series, groups: list[int], budget: Budget) -> list[Items]:
-        """The text between the matches, then these groups of every match."""
+        """These groups of every match; with no groups, the texts between the matches."""
         # Polars finds groups in every match only to replace them, so they are set off with a mark that no text has.
         mark = "\x01"
         while text.str.contains(mark, literal=True).any():
@@ -147,8 +146,9 @@ class Regex:
         marked = self.replace(text, template, budget)
         budget.allow(32 * int(marked.str.count_matches(mark, literal=True).cast(pl.Int64).sum()))
         pieces = Items.of(marked.str.split(mark))
-        turn = places_in(pieces.counts) % (len(groups) + 1)
-        return [pieces.take(np.flatnonzero(turn == index)) for index in range(len(groups) + 1)]
+        # With the piece after each text's last match set aside, the pieces come in equal turns.
+        turns = np.delete(np.arange(len(pieces.owner)), np.cumsum(pieces.counts)[pieces.counts > 0] - 1)
+        return [pieces.take(turns[index :: len(groups) + 1]) for index in range(1, len(groups) + 1)] or [pieces]
 
     def _run(
         self,
@@ -167,8 +167,8 @@ class Regex:
             steps += lengths * np.minimum(lengths, 2 * _WINDOW) / 4
         parts = []
         for span in spans(steps, _STEPS_PER_PIECE):
-            budget.allow()
             parts.append(search(text[span]))
+            budget.hold(size(parts[-1]))
         return pl.concat(parts)
 
     def _try_long_values(self, text: pl.Series, budget: Budget) -> None:

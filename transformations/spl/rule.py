@@ -20,6 +20,7 @@ from .instructions.registry import Step, Written
 from .instructions.reshaping import as_text
 from .syntax import first_token, parse
 from .types import BIGINT, Type
+from .vectors import TEXT
 
 DEFAULT = "default"
 MOST_STAGES = 64
@@ -93,14 +94,14 @@ class Rule:
                 output_size += frame.size()
                 yield statement.outputs, frame
             elif statement.defines in last_reader:
-                datasets[str(statement.defines)] = frame
+                datasets[statement.defines] = frame
 
 
 def _schema(frames: list[Frame]) -> pa.Schema | None:
     if any(frame.open_ended for frame in frames):
         return None
     names = dict.fromkeys(name for frame in frames for name in frame.columns)
-    return pa.schema({name: pa.int64() if name in TIME_FIELDS else batches.TEXT for name in names})
+    return pa.schema({name: pa.int64() if name in TIME_FIELDS else TEXT for name in names})
 
 
 def compile_rule(text: str) -> Rule:
@@ -119,7 +120,9 @@ def compile_rule(text: str) -> Rule:
         if defines:
             datasets[defines] = types
         outputs = None if defines else DEFAULT if steps or reads == _SOURCE else reads
-        statements.append(_Statement(reads, steps, types, defines, outputs))
+        statement = _Statement(reads, steps, types, defines, outputs)
+        if outputs != reads or statement not in statements:  # Naming a result set again does not double its rows.
+            statements.append(statement)
     if all(statement.defines for statement in statements):
         word = trees[-1].children[0]
         raise rule_error(word, "The rule has no output.", f"End it with `${word};` to output this dataset.")

@@ -10,7 +10,9 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+TEXT = pa.large_string()
 SLOT = 16  # Bytes that a value takes besides its text.
+FAR = 2**31  # Past the end of any text or array.
 
 
 def nulls(dtype: pl.DataType | type[pl.DataType], height: int) -> pl.Series:
@@ -184,3 +186,14 @@ def unpack(texts: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
     _, offset_buffer, buffer = texts.buffers()
     offsets = np.frombuffer(offset_buffer, np.int64)[texts.offset : texts.offset + len(texts) + 1]
     return np.frombuffer(buffer or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def pack(data: np.ndarray, offsets: np.ndarray, kind: pa.DataType = TEXT) -> pa.Array:
+    """The reverse of `unpack`. Nothing is copied or checked."""
+    buffers = [None, pa.py_buffer(offsets.astype(np.int64, copy=False)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers)
+
+
+def without_bytes(data: np.ndarray, offsets: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Unpacked texts less the bytes at these positions, which are in rising order."""
+    return np.delete(data, positions), offsets - np.searchsorted(positions, offsets)

@@ -5,16 +5,29 @@ import polars as pl
 
 from .. import casts
 from ..types import VARCHAR
-from ..vectors import Items, assemble, integers, narrow, offsets_of, pick, places_in, size, sizes, spread, where, wide
+from ..vectors import (
+    FAR,
+    Items,
+    assemble,
+    integers,
+    narrow,
+    offsets_of,
+    pick,
+    places_in,
+    size,
+    sizes,
+    spread,
+    where,
+    wide,
+)
 from .registry import Call, Family, Kernel, Lambda
 
 family = Family()
 LONGEST_MADE = 10_000
-_FAR = 2**31
 
 
 def element(lists: pl.Series, index: pl.Series) -> pl.Series:
-    index = index.clip(-_FAR, _FAR)
+    index = index.clip(-FAR, FAR)
     return lists.list.get(pick(index > 0, index - 1, index), null_on_oob=True)
 
 
@@ -125,7 +138,10 @@ def _has_null(lists: pl.Series) -> pl.Series:
 
 
 def _sorted(lists: pl.Series) -> pl.Series:
-    return lists.list.sort(nulls_last=True)
+    items = Items.of(lists)  # Polars' own sort of lists is ten times slower on text.
+    return items.lists(
+        pl.DataFrame({"owner": items.owner, "value": items.values}).sort("owner", "value", nulls_last=True)["value"]
+    )
 
 
 def _extreme(index: int) -> Kernel:
@@ -167,7 +183,7 @@ def reverse(_: Call, lists: pl.Series) -> pl.Series:
 
 
 family.add(
-    "concat(a array(T), ...) -> array(T)",
+    "concat(a array(T), b array(T), ...) -> array(T)",
     "The arrays end to end",
     lambda _, *lists: chained(list(map(Items.of, lists))).lists(),
 )
@@ -179,9 +195,9 @@ family.add(
     "The start is 0, or the length is negative.",
 )
 def slice_of(_: Call, lists: pl.Series, start: pl.Series, length: pl.Series) -> pl.Series:
-    start = start.clip(-_FAR, _FAR)
+    start = start.clip(-FAR, FAR)
     offset = pick(start > 0, start - 1, start + lists.list.len())
-    part = lists.list.slice(pl.lit(offset.clip(0)), pl.lit(pick(offset >= 0, length.clip(0, _FAR), 0)))
+    part = lists.list.slice(pl.lit(offset.clip(0)), pl.lit(pick(offset >= 0, length.clip(0, FAR), 0)))
     return pick((start != 0) & (length >= 0), part)
 
 

@@ -40,7 +40,7 @@ _quotient = arithmetic(lambda a, b: pick(b != 0, a / b), lambda a, b: a.sign() *
 
 for symbol, compute in {"+": operator.add, "-": operator.sub, "*": operator.mul}.items():
     family.add(f"operator {symbol}(a N, b N) -> N", "", arithmetic(compute), OVERFLOW)
-family.add("operator -(a N) -> N", "", arithmetic(operator.neg), OVERFLOW)
+family.add("operator -(a N) -> N", "", arithmetic(operator.neg, lambda a: wide(0) - a), OVERFLOW)
 family.add("operator /(a N, b N) -> N", "", _quotient, NO_QUOTIENT)
 family.add("operator %(a N, b N) -> N", "", remainder, NO_QUOTIENT)
 

@@ -30,7 +30,9 @@ def regexp_extract(source: str, group: int = 0) -> Kernel:
 def regexp_extract_all(source: str, group: int = 0) -> Kernel:
     regex = Regex(source)
     regex.check_group(group)
-    return lambda call, text: regex.find_all(text, [group], call.budget)[1].lists()
+    if not group:
+        return lambda call, text: regex.every_match(text, call.budget)
+    return lambda call, text: regex.find_all(text, [group], call.budget)[0].lists()
 
 
 @family.define(

@@ -6,7 +6,22 @@ import pyarrow.compute as pc
 
 from .. import casts
 from ..budget import Budget
-from ..vectors import SLOT, Items, each, filled, flags, integers, joined, pairs, patch, pick, places_in, size, to_arrow
+from ..vectors import (
+    FAR,
+    SLOT,
+    Items,
+    each,
+    filled,
+    flags,
+    integers,
+    joined,
+    pairs,
+    patch,
+    pick,
+    places_in,
+    size,
+    to_arrow,
+)
 from .registry import Call, Family, Kernel
 
 family = Family()
@@ -14,7 +29,7 @@ _SHORT_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\b": r"\b", "\f": r"\f
 _ESCAPES = {chr(code): f"\\x{code:02x}" for code in (*range(32), 127)} | _SHORT_ESCAPES
 _HEX_ESCAPES = {f"\\x{a}{b}": chr(int(a + b, 16)) for a in "0123456789abcdefABCDEF" for b in "0123456789abcdefABCDEF"}
 _UNESCAPES = _HEX_ESCAPES | {escape: char for char, escape in _SHORT_ESCAPES.items()}
-_FAR = 2**31  # Past the end of any text.
+WIDEST_PADDING = 100_000
 
 
 def split(text: pl.Series, delimiter: pl.Series | str, budget: Budget) -> pl.Series:
@@ -32,7 +47,7 @@ def _reverse(text: pl.Series) -> pl.Series:
     return pl.Series(pc.utf8_reverse(to_arrow(text)))
 
 
-family.add("concat(a varchar, ...) -> varchar", "The texts end to end", lambda _, *texts: joined(*texts))
+family.add("concat(a varchar, b varchar, ...) -> varchar", "The texts end to end", lambda _, *texts: joined(*texts))
 family.add("length(s varchar) -> bigint", "The number of characters", lambda _, s: s.str.len_chars())
 family.add("lower(s varchar) -> varchar", "In lower case", lambda _, s: s.str.to_lowercase())
 family.add("upper(s varchar) -> varchar", "In upper case", lambda _, s: s.str.to_uppercase())
@@ -47,9 +62,9 @@ family.add("rtrim(s varchar) -> varchar", "Without white space at the end", lamb
     "The text from `start`, which counts from the end if negative; `''` if that is 0 or outside",
 )
 def substr(_: Call, text: pl.Series, start: pl.Series, length: pl.Series | None = None) -> pl.Series:
-    start = start.clip(-_FAR, _FAR)
+    start = start.clip(-FAR, FAR)
     offset = start - 1 if (start > 0).all() else pick(start > 0, start - 1, start + text.str.len_chars())
-    part = text.str.slice(offset.clip(0), None if length is None else length.clip(0, _FAR))
+    part = text.str.slice(offset.clip(0), None if length is None else length.clip(0, FAR))
     return pick((start != 0) & (offset >= 0), part, "")
 
 
@@ -104,8 +119,8 @@ def split_to_array(call: Call, text: pl.Series, delimiter: pl.Series, limit: pl.
     pieces = split(text, delimiter, call.budget)
     if limit is None:
         return pick(delimiter != "", pieces)
-    whole = limit.clip(1, _FAR) - 1
-    remainder = pieces.list.slice(pl.lit(whole), _FAR).list.join(delimiter)
+    whole = limit.clip(1, FAR) - 1
+    remainder = pieces.list.slice(pl.lit(whole), FAR).list.join(delimiter)
     capped = pick(pieces.list.len() > limit, pieces.list.head(pl.lit(whole)).list.concat(remainder), pieces)
     return pick((delimiter != "") & (limit > 0), capped)
 
@@ -113,7 +128,7 @@ def split_to_array(call: Call, text: pl.Series, delimiter: pl.Series, limit: pl.
 @family.define("split_part(s varchar, delimiter varchar, n bigint) -> varchar", "The n-th piece; NULL past the end")
 def split_part(call: Call, text: pl.Series, delimiter: pl.Series, nth: pl.Series) -> pl.Series:
     call.rows.fail(nth < 1, call.token, _NOT_POSITIVE, text)
-    return pick(nth > 0, split(text, delimiter, call.budget).list.get(nth.clip(1, _FAR) - 1, null_on_oob=True))
+    return pick(nth > 0, split(text, delimiter, call.budget).list.get(nth.clip(1, FAR) - 1, null_on_oob=True))
 
 
 @family.define(
@@ -132,13 +147,13 @@ def split_to_map(call: Call, text: pl.Series, delimiter: pl.Series, separator: p
 
 def _padding(left: bool) -> Kernel:
     def kernel(call: Call, text: pl.Series, width: pl.Series, pad: pl.Series) -> pl.Series:
-        room = width.clip(0, _FAR)
+        room = pick(width.is_between(0, WIDEST_PADDING), width, 0)
         lack = (room - text.str.len_chars()).clip(0)
         times = lack // pad.str.len_chars().clip(1) + 1
         call.budget.allow(3 * float(integers(times) @ integers(pad.str.len_bytes()).astype(float)) + size(text))
         fill = pl.Series(pc.binary_repeat(to_arrow(pad), times.to_arrow())).str.head(lack)
         padded = joined(fill, text) if left else joined(text, fill)
-        return pick((width >= 0) & (pad != ""), padded.str.head(room))
+        return pick((width == room) & (pad != ""), padded.str.head(room))
 
     return kernel
 
@@ -148,7 +163,7 @@ for name, side in ("lpad", "left"), ("rpad", "right"):
         f"{name}(s varchar, n bigint, pad varchar) -> varchar",
         f"Filled on the {side} to `n` characters, or cut to the first `n`",
         _padding(side == "left"),
-        "The length is negative, or the padding is empty.",
+        f"The length is not from 0 to {WIDEST_PADDING:,}, or the padding is empty.",
     )
 
 

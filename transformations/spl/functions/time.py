@@ -117,19 +117,30 @@ def _months_between(months: int, start: pl.Series, end: pl.Series) -> pl.Series:
     return pick(start <= end, whole, -whole)
 
 
-family.add(
-    "date_trunc(unit! varchar, t timestamp) -> timestamp",
-    "The start of the unit that the time is in",
-    # 1970 began three days after a Monday, and every shorter unit divides three days.
-    _by_unit(lambda length, t: t - (t + wide(3 * DAY)) % length, _truncate_to_months),
-    _OUT_OF_RANGE,
-)
-family.add(
-    "date_add(unit! varchar, n bigint, t timestamp) -> timestamp",
-    "The time `n` units later; a day that the month lacks becomes its last",
-    _by_unit(lambda length, count, t: t + count * length, _add_months),
-    _OUT_OF_RANGE,
-)
+def _on_dates(factory: Callable[[str], Kernel]) -> Callable[[str], Kernel]:
+    def date_factory(unit: str) -> Kernel:
+        if _LENGTHS.get(unit.lower(), DAY) < DAY:
+            raise Unusable("The unit for a date is `day` or longer.")
+        kernel = factory(unit)
+
+        def on_dates(call: Call, *values: pl.Series) -> pl.Series:
+            stamps = clock.scaled(values[-1], DAY)
+            return pick(stamps.is_not_null(), kernel(call, *values[:-1], stamps.fill_null(0)) // DAY)
+
+        return on_dates
+
+    return date_factory
+
+
+# 1970 began three days after a Monday, and every shorter unit divides three days.
+_truncate = _by_unit(lambda length, t: t - (t + wide(3 * DAY)) % length, _truncate_to_months)
+_add = _by_unit(lambda length, count, t: t + count * length, _add_months)
+for head, summary, factory in [
+    ("date_trunc(unit! varchar", "The start of the unit that `t` is in", _truncate),
+    ("date_add(unit! varchar, n bigint", "`n` units later; a day that the month lacks becomes its last", _add),
+]:
+    family.add(f"{head}, t date) -> date", summary, _on_dates(factory), _OUT_OF_RANGE)
+    family.add(f"{head}, t timestamp) -> timestamp", "The same for a time", factory, _OUT_OF_RANGE)
 family.add(
     "date_diff(unit! varchar, start timestamp, end timestamp) -> bigint",
     "Whole units from `start` to `end`",

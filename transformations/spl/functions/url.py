@@ -3,7 +3,7 @@ import polars as pl
 import pyarrow as pa
 
 from .. import casts
-from ..vectors import Items, patch, pick, spread, to_arrow, unpack, where
+from ..vectors import Items, pack, patch, pick, spread, to_arrow, unpack, where, without_bytes
 from .registry import Call, Family
 from .text import split
 
@@ -51,18 +51,13 @@ def url_extract_parameter(call: Call, urls: pl.Series, names: pl.Series) -> pl.S
     return decoded
 
 
-def _binary(data: np.ndarray, offsets: np.ndarray) -> pl.Series:
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    return pl.Series(pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers))
-
-
 @family.define("url_encode(s varchar) -> varchar", "Keeps letters, digits and `-_.*`; a space is `+`, the rest `%XX`")
 def url_encode(call: Call, text: pl.Series) -> pl.Series:
     data, offsets = unpack(to_arrow(text))
     call.budget.allow(12 * len(data))
     spelled = _SPELLINGS.take(data, axis=0)
     escapes = np.flatnonzero(spelled[:, 1])
-    return _binary(spelled[spelled != 0], offsets + 2 * np.searchsorted(escapes, offsets)).cast(pl.String)
+    return pl.Series(pack(spelled[spelled != 0], offsets + 2 * np.searchsorted(escapes, offsets)))
 
 
 def _decode(text: pl.Series) -> pl.Series:
@@ -70,9 +65,8 @@ def _decode(text: pl.Series) -> pl.Series:
         data, offsets = unpack(to_arrow(escaped))
         data, at = data.copy(), np.flatnonzero(data == ord("%"))
         data[at] = _DIGIT_VALUES[data[at + 1]] * 16 + _DIGIT_VALUES[data[at + 2]]
-        kept = np.ones(len(data), bool)
-        kept[at + 1] = kept[at + 2] = False
-        return casts.from_utf8(_binary(data[kept], offsets - 2 * np.searchsorted(at, offsets)))
+        digits = np.stack([at + 1, at + 2], axis=1).ravel()
+        return casts.from_utf8(pl.Series(pack(*without_bytes(data, offsets, digits), pa.large_binary())))
 
     sound = pick(
         ~text.str.contains("%(?:[0-9a-fA-F]?(?:[^0-9a-fA-F]|$))"), text.str.replace_all("+", " ", literal=True)

@@ -174,7 +174,7 @@ def _pairs_by_regex(written: Written) -> Callable[[pl.Series, Rows], Pairs]:
         raise rule_error(written.arguments[1], "The regex must have two groups: the key and the value.")
 
     def extract(text: pl.Series, rows: Rows) -> Pairs:
-        _, keys, values = regex.find_all(text, [1, 2], rows.run.budget)
+        keys, values = regex.find_all(text, [1, 2], rows.run.budget)
         codes, names = encode(keys.values)
         return Pairs(keys.owner, codes, pick(names != "", names), values.values)
 

@@ -117,7 +117,7 @@ def pack_fields(written: Written) -> Step:
 
         packed = frame.copy()
         packed.keep(is_packed)
-        run.budget.allow(3 * packed.size() + frame.height * sum(map(len, packed.columns)))
+        run.budget.allow(3 * packed.size())
         if prefix:  # Two keys may become one.
             entries, packed = packed.entries(), Frame.blank(frame.height)
             packed.merge(Pairs.of(entries["row"].to_numpy(), entries["key"].str.strip_prefix(prefix), entries["value"]))
