@@ -21,6 +21,9 @@ class Service(models.TextChoices):
     APPRISE = "apprise", "Apprise URL"
 
 
+_ICONS = {"email": "mail", "slack": "brand-slack", "teams": "brand-teams", "webhook": "webhook", "apprise": "apps"}
+
+
 class Channel(Resource):
     rid_service = "alerts"
 
@@ -34,6 +37,10 @@ class Channel(Resource):
     last_delivered_at = models.DateTimeField(null=True, editable=False)
     last_error = models.TextField(blank=True, editable=False)
     last_error_at = models.DateTimeField(null=True, editable=False)
+
+    @property
+    def icon(self) -> str:
+        return _ICONS[self.service]
 
     @property
     def is_failing(self) -> bool:

@@ -44,7 +44,7 @@ def alert_settings(resource: Resource) -> AlertSettings:
     return policy.settings if policy else AlertSettings()
 
 
-@transaction.atomic(savepoint=False)
+@transaction.atomic
 def set_alerts(user: User, resource: Resource, settings: AlertSettings, now: datetime | None = None) -> list[Channel]:
     """Returns the channels that are named, for `set_uses`."""
     policy = _hold(resource)
@@ -58,7 +58,7 @@ def set_alerts(user: User, resource: Resource, settings: AlertSettings, now: dat
     return channels
 
 
-@transaction.atomic(savepoint=False)
+@transaction.atomic
 def set_watching(resource: Resource, watching: bool, now: datetime | None = None) -> None:
     """Start or stop watching for lateness. Repeating a call changes nothing."""
     policy = _hold(resource)

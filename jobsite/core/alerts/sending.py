@@ -16,6 +16,7 @@ from typing import NoReturn
 from jobsite.core.alerts.kinds import KINDS
 from jobsite.core.alerts.kinds.base import SendError
 from jobsite.core.alerts.models import Delivery
+from jobsite.core.faults import Invalid
 
 # Below the 10 s after which the queue hands a task out again.
 SEND_SECONDS: float = 8
@@ -68,6 +69,8 @@ def _try(delivery: Delivery) -> SendError | None:
 
 
 def _explain(error: Exception) -> str:
+    if isinstance(error, Invalid):
+        return str(error)
     if isinstance(error, socket.gaierror):
         return "The server's name could not be resolved."
     if isinstance(error, ssl.SSLCertVerificationError):

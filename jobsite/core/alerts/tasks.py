@@ -31,13 +31,13 @@ def queue_delivery(channel_id: int, subject: Resource, event: Event, message: Me
     delivery = Delivery.objects.create(
         channel_id=channel_id, subject_id=subject.pk, event=event, content=asdict(message), created_at=now
     )
-    enqueue(ALERTS_QUEUE, deliver, delivery.pk)
+    _enqueue(delivery)
     return delivery
 
 
-def deliver(delivery_id: int, clock: Callable[[], datetime] = database_now) -> None:
+def deliver(channel_id: int, delivery_id: int, clock: Callable[[], datetime] = database_now) -> None:
     """The task. It may be handed out at any time and any number of times."""
-    delivery = persevere(lambda: _claim(delivery_id, clock()))
+    delivery = persevere(lambda: _claim(channel_id, delivery_id, clock()))
     if delivery is None:
         return
     error = send(delivery)
@@ -48,9 +48,8 @@ def retry_now(channel: Channel) -> None:
     """After a repair: do not sit out the back-off. The caller's transaction holds the channel's lock."""
     # A try clears the error when it starts, so one that is under way is left alone.
     if (first := _backlog(channel.pk).first()) and first.error:
-        first.next_try_at = None
-        first.save(update_fields=["next_try_at"])
-        enqueue(ALERTS_QUEUE, deliver, first.pk)
+        Delivery.objects.filter(pk=first.pk).update(next_try_at=None)
+        _enqueue(first)
 
 
 def _backlog(channel_id: int) -> QuerySet[Delivery]:
@@ -58,38 +57,44 @@ def _backlog(channel_id: int) -> QuerySet[Delivery]:
     return pending.exclude(event=Event.TEST).order_by("pk")
 
 
-def _hold(delivery_id: int) -> Delivery | None:
+def _enqueue(delivery: Delivery, delay: timedelta = timedelta()) -> None:
+    enqueue(ALERTS_QUEUE, deliver, delivery.channel_id, delivery.pk, delay=delay)
+
+
+def _wake_first(channel_id: int) -> None:
+    if first := _backlog(channel_id).first():
+        _enqueue(first)
+
+
+def _hold(channel_id: int, delivery_id: int) -> Delivery | None:
     """The delivery if it is still pending, with its channel locked. Runs can go on adding to the channel."""
-    pending = Delivery.objects.filter(pk=delivery_id, status=Delivery.Status.PENDING)
-    channels = Channel.objects.select_for_update(no_key=True, of=["self"])
-    channel = channels.filter(pk__in=pending.values("channel")).first()
-    if channel is None or (delivery := pending.first()) is None:
-        return None
-    delivery.channel = channel
-    return delivery
+    channel = Channel.objects.select_for_update(no_key=True, of=["self"]).filter(pk=channel_id).first()
+    delivery = channel and channel.deliveries.filter(pk=delivery_id).first()
+    if delivery is None:
+        # It was deleted with its subject, and others may be waiting behind it.
+        _wake_first(channel_id)
+    return delivery if delivery and delivery.status == Delivery.Status.PENDING else None
 
 
 @transaction.atomic
-def _claim(delivery_id: int, now: datetime) -> Delivery | None:
-    delivery = _hold(delivery_id)
+def _claim(channel_id: int, delivery_id: int, now: datetime) -> Delivery | None:
+    delivery = _hold(channel_id, delivery_id)
     if delivery is None:
         return None
     if delivery.event != Event.TEST and _backlog(delivery.channel_id).filter(pk__lt=delivery.pk).exists():
         return None
     if delivery.next_try_at and delivery.next_try_at > now:
         # This may be the only task left, if the last sender was killed.
-        enqueue(ALERTS_QUEUE, deliver, delivery.pk, delay=delivery.next_try_at - now)
+        _enqueue(delivery, delivery.next_try_at - now)
         return None
     delivery.tries, delivery.next_try_at, delivery.error = delivery.tries + 1, now + LEASE, ""
-    claimed = Delivery.objects.filter(pk=delivery.pk, tries=delivery.tries - 1).update(
-        tries=delivery.tries, next_try_at=delivery.next_try_at, error=""
-    )
-    return delivery if claimed else None
+    row = Delivery.objects.filter(pk=delivery.pk)
+    return delivery if row.update(tries=delivery.tries, next_try_at=delivery.next_try_at, error="") else None
 
 
 @transaction.atomic
 def _record(sent: Delivery, error: SendError | None, now: datetime) -> None:
-    delivery = _hold(sent.pk)
+    delivery = _hold(sent.channel_id, sent.pk)
     # A success counts even from a sender that was given up for dead.
     if delivery is None or (error and delivery.tries != sent.tries):
         return
@@ -108,7 +113,7 @@ def _record(sent: Delivery, error: SendError | None, now: datetime) -> None:
         back_off = FIRST_RETRY * 2 ** min(delivery.tries - 1, 20)
         delay = min(max(back_off, timedelta(seconds=error.retry_after_seconds)), LONGEST_RETRY)
         row.update(error=error.reason, next_try_at=now + delay)
-        enqueue(ALERTS_QUEUE, deliver, delivery.pk, delay=delay)
+        _enqueue(delivery, delay)
         return
     if delivery.event != Event.TEST:
         _go_on(delivery, now)
@@ -121,7 +126,7 @@ def _give_up(deliveries: QuerySet[Delivery], error: SendError, now: datetime) ->
 def _go_on(finished: Delivery, now: datetime) -> None:
     if finished.event == Event.TEST:
         retry_now(finished.channel)
-    elif following := _backlog(finished.channel_id).first():
-        enqueue(ALERTS_QUEUE, deliver, following.pk)
-    old = finished.channel.deliveries.filter(created_at__lt=now - KEEP_HISTORY)
-    old.exclude(status=Delivery.Status.PENDING).delete()
+    else:
+        _wake_first(finished.channel_id)
+    # `created_at` is for the index.
+    finished.channel.deliveries.filter(created_at__lt=now - KEEP_HISTORY, finished_at__lt=now - KEEP_HISTORY).delete()

@@ -30,12 +30,16 @@ _MARKUP = re.compile(r"[@<\]]|:(?=//)")
 
 
 def check(channel: Channel) -> None:
+    # Apprise logs URLs.
+    logging.getLogger("apprise").disabled = True
     _service(channel.url)
 
 
 def send(delivery: Delivery) -> None:
     from apprise import Apprise
 
+    # The status of an error is only in its log, which goes nowhere from this process.
+    logging.getLogger("apprise").disabled = False
     message = delivery.message
     details = _MARKUP.sub("\\g<0>\N{ZERO WIDTH SPACE}", message.details)
     # The link comes first, as services with short messages cut off the end.
@@ -58,8 +62,6 @@ def _service(url: str) -> "NotifyBase":
     from apprise import Apprise, AppriseAsset
     from apprise.plugins import url_to_dict
 
-    # It logs the URLs that it cannot use.
-    logging.getLogger("apprise").propagate = False
     options = (url_to_dict(url) or {}).get("qsd", {})
     if refused := _REFUSED_OPTIONS.intersection(options):
         raise Invalid(f"The option `{min(refused)}` is not allowed.", "url", hint="Remove it from the URL.")

@@ -30,5 +30,5 @@ class Kind:
     keys: Mapping[str, Key]
     # Raises `Invalid`, before the channel is saved.
     check: Callable[[Channel], None]
-    # Raises `SendError` or `OSError`. It runs in a process of its own, and must not use the database.
+    # Raises `SendError`, `Invalid` or `OSError`. It runs in a process of its own, and must not use the database.
     send: Callable[[Delivery], None]

@@ -55,8 +55,6 @@ def _server_of(channel: Channel) -> SplitResult:
 def send(delivery: Delivery) -> None:
     try:
         refused = _hand_over(_server_of(delivery.channel), _compose(delivery), delivery.channel.to)
-    except Invalid as fault:
-        raise SendError(str(fault)) from None
     except smtplib.SMTPRecipientsRefused as error:
         permanent = all(code >= 500 for code, _ in error.recipients.values())
         raise SendError(_refusals(error.recipients), permanent) from None

@@ -41,8 +41,9 @@ def post_json(url: str, body: bytes, headers: Mapping[str, str] = {}) -> None:
     target = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     # Unlike `urlopen`, this has no handler that follows redirects.
     opener = urllib.request.OpenerDirector()
-    for handler in (urllib.request.ProxyHandler, urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
-        opener.add_handler(handler())
+    opener.add_handler(urllib.request.ProxyHandler(urllib.request.getproxies_environment()))
+    opener.add_handler(urllib.request.HTTPHandler())
+    opener.add_handler(urllib.request.HTTPSHandler())
     try:
         with opener.open(urllib.request.Request(target, body, headers)) as reply:
             if not 200 <= reply.status < 300:

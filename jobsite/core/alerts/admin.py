@@ -1,0 +1,34 @@
+from django.contrib import admin
+from django.http import HttpRequest
+
+from jobsite.core.alerts.models import Channel, Delivery, Policy
+
+
+class ReadOnlyAdmin(admin.ModelAdmin):
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        return False
+
+
+@admin.register(Channel)
+class ChannelAdmin(ReadOnlyAdmin):
+    list_display = ["name", "project", "service", "default_on_failure", "last_delivered_at", "last_error"]
+    list_filter = ["service", "default_on_failure"]
+    list_select_related = ["project"]
+    search_fields = ["name", "display_name", "project__name"]
+
+
+@admin.register(Policy)
+class PolicyAdmin(ReadOnlyAdmin):
+    list_display = ["resource", "failures", "is_late", "late_at"]
+    list_filter = ["is_late", "resource__kind"]
+    search_fields = ["resource__name", "resource__project__name"]
+
+
+@admin.register(Delivery)
+class DeliveryAdmin(ReadOnlyAdmin):
+    list_display = ["__str__", "channel", "status", "tries", "error", "created_at"]
+    list_filter = ["status", "event"]
+    search_fields = ["channel__name", "subject__name", "subject__project__name"]
