@@ -2,8 +2,8 @@
 
 import hashlib
 import uuid
-from collections.abc import Iterable
-from typing import TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
 from django.db import connection, transaction
 from django.utils.text import slugify
@@ -18,7 +18,7 @@ def require(resource: Resource, role: Role) -> None:
     """For a resource that `permitted` loaded."""
     if (resource.user_role or Role.GUEST) < role:
         raise Forbidden(
-            f"This needs the {role.label.lower()} role on the {resource.kind_label} `{resource.name}`.",
+            f"This needs the {role.word} role on the {resource.kind_label} `{resource.name}`.",
             hint="Ask one of its owners.",
         )
 
@@ -29,9 +29,7 @@ def require_admin(user: User) -> None:
 
 
 def load_project(user: User, name: str, role: Role = Role.GUEST) -> Project:
-    return _only(
-        Project.objects.permitted(user, Role.GUEST).filter(kind="project", project=None, name=name), name, role
-    )
+    return _only(Project.visible_to(user).filter(kind="project", project=None, name=name), name, role)
 
 
 def load(model: type[R], user: User, project: str, name: str, role: Role = Role.VIEWER) -> R:
@@ -45,7 +43,8 @@ def load_by_rid(user: User, rid: str, role: Role = Role.VIEWER) -> Resource:
         key = uuid.UUID(rid.rpartition(".")[2])
     except ValueError:
         raise NotFound(f"`{rid}` is not a resource id.") from None
-    return _only(Resource.objects.permitted(user).filter(uuid=key).select_related("project"), rid, role)
+    found = Resource.objects.permitted(user, Role.GUEST).filter(uuid=key)
+    return _only(found.select_related("project"), rid, role)
 
 
 def _only(found: PermittedQuerySet[R], name: str, role: Role) -> R:
@@ -67,9 +66,19 @@ def load_for_put(model: type[R], user: User, project: str, name: str, role: Role
         return load(model, user, project, name, role)
     except NotFound:
         parent = load_project(user, project, role)
+        _keep({parent.pk})
         created = model(project=parent, name=name, kind=model._meta.model_name)
         created.user_role = parent.user_role
         return created
+
+
+def save_changes(resource: Resource, values: Mapping[str, Any]) -> None:
+    """Set these fields. If that changes nothing, the time of the last change stays."""
+    if resource.pk and all(getattr(resource, field) == value for field, value in values.items()):
+        return
+    for field, value in values.items():
+        setattr(resource, field, value)
+    resource.save()
 
 
 def lock_name(name: str) -> None:
@@ -105,23 +114,37 @@ def derive_name(display_name: str) -> str:
 def set_uses(dependant: Resource, resources: Iterable[Resource]) -> None:
     wanted = {resource.pk for resource in resources} - {dependant.pk}
     dependant.uses.exclude(resource__in=wanted).delete()
-    Use.objects.bulk_create([Use(dependant=dependant, resource_id=pk) for pk in wanted], ignore_conflicts=True)
+    if added := wanted - set(dependant.uses.values_list("resource", flat=True)):
+        _keep(added)
+        Use.objects.bulk_create([Use(dependant=dependant, resource_id=pk) for pk in added], ignore_conflicts=True)
+
+
+def _keep(keys: set[int]) -> None:
+    """Hold off their deletion until the transaction ends. Foreign keys are checked only then, too late to explain."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT id FROM access_resource WHERE id = ANY(%s) ORDER BY id FOR KEY SHARE", [list(keys)])
+        if cursor.rowcount < len(keys):
+            raise Conflict("Something that this names has just been deleted.", hint="Save it again to see what.")
 
 
 @transaction.atomic
 def delete_resource(user: User, resource: Resource) -> None:
     """Refused while something uses it, naming the dependants that the user may see."""
     Resource.objects.select_for_update().filter(pk=resource.pk).first()
-    dependants = Resource.objects.filter(uses__resource=resource)
-    if total := dependants.count():
-        names = [
-            f"the {dependant.kind_label} `{dependant.reference_from(resource.project_id)}`"
-            for dependant in dependants.permitted(user).select_related("project").order_by("name")[:10]
-        ]
-        if others := total - len(names):
-            names.append(f"{others} other object{'s' * (others > 1)}")
+    if dependants := name_some(user, Resource.objects.filter(uses__resource=resource), resource.project_id):
         raise Conflict(
-            f"The {resource.kind_label} `{resource.name}` is used by {', '.join(names)}.",
+            f"The {resource.kind_label} `{resource.name}` is used by {dependants}.",
             hint="Change or delete those first.",
         )
     resource.delete()
+
+
+def name_some(user: User, resources: PermittedQuerySet[Resource], project_id: int | None) -> str:
+    """For a message in that project: a few that the user may see, and a count of the rest. Empty if there are none."""
+    names = [
+        f"the {resource.kind_label} `{resource.reference_from(project_id)}`"
+        for resource in resources.permitted(user).select_related("project").order_by("name")[:10]
+    ]
+    if (others := resources.count() - len(names)) > 0:
+        names.append(f"{others} other object{'s' * (others > 1)}")
+    return ", ".join(names)

@@ -132,3 +132,20 @@ class PairsField(TextField):
                 raise forms.ValidationError(f"`{key[:80]}` is given twice.")
             pairs[key] = item
         return pairs
+
+
+class SecretField(TextField):
+    """Never sent back to the browser. When HTMX shows the form again, the browser keeps what was typed."""
+
+    def __init__(self, rows: int = 2, **options: Any) -> None:
+        attrs = {"rows": rows, "class": "font-monospace", "autocomplete": "off", "spellcheck": "false"}
+        widget = forms.Textarea({**attrs, "hx-preserve": True})
+        super().__init__(**{"widget": widget, "strip": False, "required": False, **options})
+
+    def prepare_value(self, value: Any) -> str:
+        return ""
+
+    def to_python(self, value: Any) -> Any:
+        # The line end after a pasted password is an accident; that after a key file is part of it.
+        text = super().to_python(value)
+        return text if "\n" in text.rstrip("\n") else text.rstrip("\n")

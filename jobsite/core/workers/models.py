@@ -16,6 +16,10 @@ class NodePool(Resource):
 
     rid_service = "workers"
 
+    # Set by `pools.visible_pools`.
+    live_workers: list["Worker"]
+    visible_projects: list[Project]
+
     all_projects = models.BooleanField("open to all projects", default=False)
     projects = models.ManyToManyField(Project, blank=True, related_name="node_pools")
     trusted = models.BooleanField(
@@ -36,6 +40,14 @@ class NodePool(Resource):
     def background_queue(self) -> str:
         """Served only while `queue` is empty, because it sorts after it."""
         return f"{self.queue}:background"
+
+    @property
+    def live_slots(self) -> int:
+        return sum(worker.slots for worker in self.live_workers)
+
+    @property
+    def live_memory_bytes(self) -> int:
+        return sum(worker.memory_bytes for worker in self.live_workers)
 
 
 class WorkerQuerySet(models.QuerySet["Worker"]):
@@ -59,3 +71,7 @@ class Worker(models.Model):
 
     def __str__(self) -> str:
         return f"{self.host}:{self.pid}"
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.memory_mb * 1024 * 1024

@@ -23,6 +23,11 @@ class Role(models.IntegerChoices):
     EDITOR = 3
     OWNER = 4
 
+    @property
+    def word(self) -> str:
+        """As documents spell it."""
+        return self.name.lower()
+
 
 @dataclass(frozen=True)
 class Abilities:
@@ -40,17 +45,19 @@ class PermittedQuerySet(models.QuerySet[M]):
     def permitted(self, user: User, role: Role = Role.VIEWER) -> Self:
         """The one access rule: rows on which the user holds at least this role. Resources get `user_role` set."""
         is_resource = issubclass(self.model, Resource)
-        if user.is_superuser:
+        if user.is_superuser and user.is_active:
             return self.annotate(user_role=Value(Role.OWNER.value)) if is_resource else self.all()
         held = Grant.objects.filter(Q(user=user) | Q(group__in=user.groups.values("pk")))
+        if not user.is_active:
+            held = held.none()
         enough = held.filter(role__gte=role)
         resource_path, project_path = self.model.access_paths  # type: ignore[attr-defined]
         allowed = Q(**{f"{resource_path}__in": enough.values("resource")})
         allowed |= Q(**{f"{project_path}__in": enough.values("resource")})
-        if role == Role.GUEST:
-            allowed |= Q(pk__in=held.values("resource__project"))
         if not is_resource:
             return self.filter(allowed)
+        if role == Role.GUEST:
+            allowed |= Q(pk__in=held.values("resource__project"))
         best = held.filter(Q(resource=OuterRef("pk")) | Q(resource=OuterRef("project"))).order_by("-role")
         return self.filter(allowed).annotate(user_role=Subquery(best.values("role")[:1]))
 
@@ -148,7 +155,13 @@ class Grant(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.user or self.group}: {self.get_role_display()} of {self.resource}"
+        return f"{self.holder}: {self.get_role_display()} of {self.resource}"
+
+    @property
+    def holder(self) -> User | Group:
+        holder = self.user or self.group
+        assert holder is not None
+        return holder
 
 
 class Use(models.Model):

@@ -1,0 +1,84 @@
+"""Giving and taking roles. A project's members are those who hold a grant on the project itself."""
+
+from typing import Literal
+
+from django.contrib.auth.models import Group
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from jobsite.core.access.models import Grant, Project, Resource, Role, User
+from jobsite.core.access.resources import load_by_rid, lock_name
+from jobsite.core.documents import Document
+from jobsite.core.faults import Conflict, Forbidden, Invalid, NotFound
+
+RoleWord = Literal["viewer", "operator", "editor", "owner"]
+HolderKind = Literal["user", "group"]
+
+
+class GrantDocument(Document):
+    read_only = frozenset({"name", "kind", "source"})
+
+    role: RoleWord
+
+
+def lock_access(user: User) -> None:
+    """Changes of access take turns, so that two owners or admins cannot remove each other at once."""
+    lock_name("access")
+    now = User.objects.filter(pk=user.pk, is_active=True).first()
+    if now is None:
+        raise Forbidden("Your account has been closed.")
+    user.is_superuser = now.is_superuser
+
+
+def grants_reaching(resource: Resource) -> QuerySet[Grant]:
+    """Who has access, and why: the grants on the resource itself, and on its project."""
+    reaching = Grant.objects.filter(resource__in=filter(None, [resource.pk, resource.project_id]))
+    return reaching.select_related("user", "group").order_by("-role", "user__username", "group__name", "resource")
+
+
+def load_grant(resource: Resource, kind: HolderKind, name: str) -> Grant:
+    grant = grants_reaching(resource).filter(_held_by(kind, name), resource=resource).first()
+    if grant is None:
+        raise NotFound(f"The {kind} `{name}` has no role on the {resource.kind_label} `{resource.name}`.")
+    return grant
+
+
+@transaction.atomic
+def put_grant(user: User, rid: str, kind: HolderKind, name: str, document: GrantDocument) -> Grant:
+    lock_access(user)
+    resource = load_by_rid(user, rid, Role.OWNER)
+    if resource.project_id is None and resource.kind_model is not Project:
+        raise Invalid(f"A {resource.kind_label} is granted to projects, not to people.")
+    holder = (User.objects.filter(username=name) if kind == "user" else Group.objects.filter(name=name)).first()
+    if holder is None:
+        raise NotFound(f"There is no {kind} `{name}`.", "holder", hint="A site admin can add it under Users.")
+    role = Role[document.role.upper()]
+    if role < Role.OWNER:
+        keep_owners(Grant.objects.filter(_held_by(kind, name), resource=resource))
+    return Grant.objects.update_or_create(resource=resource, defaults={"role": role}, **{kind: holder})[0]
+
+
+@transaction.atomic
+def delete_grant(user: User, rid: str, kind: HolderKind, name: str) -> None:
+    """Owners may remove anyone, and anyone may leave."""
+    lock_access(user)
+    leaving = (kind, name) == ("user", user.username)
+    grant = load_grant(load_by_rid(user, rid, Role.VIEWER if leaving else Role.OWNER), kind, name)
+    keep_owners(Grant.objects.filter(pk=grant.pk))
+    grant.delete()
+
+
+def keep_owners(ending: QuerySet[Grant]) -> None:
+    """Refuse if a project would have no owner without these grants. A group does not count, as it can empty."""
+    owners = Grant.objects.filter(role=Role.OWNER, resource__kind="project", user__isnull=False)
+    staying = owners.filter(user__is_active=True).exclude(pk__in=ending.values("pk"))
+    last = owners.filter(pk__in=ending.values("pk")).exclude(resource__in=staying.values("resource")).first()
+    if last:
+        raise Conflict(
+            f"`{last.user}` is the last owner of the project `{last.resource.name}`.",
+            hint="Make someone else an owner first.",
+        )
+
+
+def _held_by(kind: HolderKind, name: str) -> Q:
+    return Q(user__username=name) if kind == "user" else Q(group__name=name)

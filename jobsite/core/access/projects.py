@@ -1,0 +1,43 @@
+"""Creating, changing and deleting projects."""
+
+from django.db import transaction
+from django.db.models import ProtectedError
+
+from jobsite.core.access.grants import lock_access
+from jobsite.core.access.models import Grant, Project, Resource, Role, User
+from jobsite.core.access.resources import delete_resource, load_project, name_some, save_changes
+from jobsite.core.documents import Description, DisplayName, Document, check_name
+from jobsite.core.faults import Conflict, Invalid
+
+
+class ProjectDocument(Document):
+    read_only = Document.read_only | {"role"}
+
+    display_name: DisplayName = ""
+    description: Description = ""
+
+
+@transaction.atomic
+def put_project(user: User, name: str, document: ProjectDocument, *, new: bool = False) -> Project:
+    """Whoever creates a project becomes its owner. With `new`, a name that is taken is a fault."""
+    check_name(name)
+    lock_access(user)
+    if not Project.objects.filter(name=name).exists():
+        Grant.objects.create(resource=Project.objects.create(name=name), user=user, role=Role.OWNER)
+    elif new:
+        raise Invalid(f"There is already a project named `{name}`.", "name", hint="Choose another name.")
+    project = load_project(user, name, Role.OWNER)
+    save_changes(project, document.model_dump())
+    return project
+
+
+@transaction.atomic
+def delete_project(user: User, name: str) -> None:
+    lock_access(user)
+    project = load_project(user, name, Role.OWNER)
+    try:
+        delete_resource(user, project)
+    except ProtectedError as error:
+        kinds = sorted({str(row._meta.verbose_name_plural) for row in error.protected_objects})
+        held = name_some(user, Resource.objects.filter(project=project), project.pk) or ", ".join(kinds)
+        raise Conflict(f"The project `{name}` still holds {held}.", hint="Delete those first.") from None

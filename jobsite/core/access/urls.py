@@ -1,0 +1,33 @@
+from django.contrib.auth.views import LoginView, LogoutView
+from django.urls import path
+
+from jobsite.core.access.views import account, grants, projects, secrets, users
+
+_login = LoginView.as_view(template_name="core/access/login.html", authentication_form=account.LoginForm)
+
+urlpatterns = [
+    path("login", _login, name="login"),
+    path("logout", LogoutView.as_view(), name="logout"),
+    path("account/password", account.change_password, name="password"),
+    path("account/tokens", account.tokens, name="tokens"),
+    path("account/tokens/_new", account.new_token, name="token-new"),
+    path("account/tokens/<int:token_id>/revoke", account.revoke_token, name="token-revoke"),
+    path("users", users.user_list, name="users"),
+    path("users/_new", users.edit_user, name="user-new"),
+    path("users/<username>/edit", users.edit_user, name="user-edit"),
+    path("users/<username>/delete", users.delete_user, name="user-delete"),
+    path("groups", users.group_list, name="groups"),
+    path("groups/_new", users.edit_group, name="group-new"),
+    path("groups/<name>/edit", users.edit_group, name="group-edit"),
+    path("groups/<name>/delete", users.delete_group, name="group-delete"),
+    path("", projects.project_list, name="home"),
+    path("projects/_new", projects.new_project, name="project-new"),
+    path("projects/<name>/settings", projects.project_settings, name="project-settings"),
+    path("projects/<name>/delete", projects.delete_project, name="project-delete"),
+    path("projects/<name>/members", grants.members, name="members"),
+    path("share/<rid>", grants.share, name="share"),
+    path("projects/<project>/secrets", secrets.secret_list, name="secrets"),
+    path("projects/<project>/secrets/_new", secrets.edit_secret, name="secret-new"),
+    path("projects/<project>/secrets/<name>/edit", secrets.edit_secret, name="secret-edit"),
+    path("projects/<project>/secrets/<name>/delete", secrets.delete_secret, name="secret-delete"),
+]

@@ -1,0 +1,1 @@
+"""The pages. Each loads, checks, calls an action and renders."""

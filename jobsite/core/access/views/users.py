@@ -1,0 +1,116 @@
+"""Users and groups, for site admins."""
+
+import django_tables2 as tables
+from django import forms
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.models import Group
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.text import Truncator
+from django.views.decorators.http import require_POST
+
+from jobsite.core.access import users
+from jobsite.core.access.models import User
+from jobsite.core.access.resources import require_admin
+from jobsite.core.access.views.account import PasswordField
+from jobsite.core.web import display
+from jobsite.core.web.forms import Form, SearchSelectMultiple
+from jobsite.core.web.requests import Request
+from jobsite.core.web.responses import done
+from jobsite.core.web.tables import ActionsColumn, Filters, PagedList, Table, TimeColumn
+
+
+class UserTable(Table):
+    username = tables.TemplateColumn(template_name="core/access/user_name.html", verbose_name="User")
+    email = tables.Column("Email")
+    groups = tables.ManyToManyColumn(verbose_name="Groups")
+    is_active = tables.Column("Status")
+    last_login = TimeColumn("Last login", default="Never")
+    actions = ActionsColumn("core/access/user_actions.html")
+
+    def render_is_active(self, value: bool) -> str:
+        return display.status("active" if value else "deactivated")
+
+
+class UserFilters(Filters):
+    search_fields = ("username", "email")
+
+
+class UserForm(Form):
+    name = forms.CharField(label="Username", widget=forms.TextInput({"autocomplete": "off"}))
+    email = forms.CharField(required=False)
+    password = PasswordField(required=False, help_text="At least 8 characters. Left empty, it stays as it is.")
+    admin = forms.BooleanField(label="Site admin", required=False, help_text="May do everything, in every project.")
+    active = forms.BooleanField(required=False, initial=True, help_text="Off ends this user's logins and tokens.")
+
+
+def user_list(request: Request) -> HttpResponse:
+    return PagedList(request, users.all_users(request.user), UserTable, UserFilters).respond("core/access/users.html")
+
+
+def edit_user(request: Request, username: str = "") -> HttpResponse:
+    require_admin(request.user)
+    if username:
+        user = users.load_user(request.user, username)
+        form = UserForm.of(request, {"email": user.email, "admin": user.is_superuser, "active": user.is_active})
+        del form.fields["name"]
+    else:
+        form = UserForm.of(request)
+        form.fields["password"].required, form.fields["password"].help_text = True, "At least 8 characters."
+    if form.is_valid():
+        with form.catching():
+            document = users.UserDocument.checked(form.nested_data | {"password": form.nested_data["password"] or None})
+            user = users.put_user(request.user, username or form.nested_data["name"], document, new=not username)
+            if user == request.user:
+                update_session_auth_hash(request, user)
+            return done(request, "users", f"Saved the user `{user}`.")
+    return render(request, "core/access/edit_dialog.html", {"form": form, "kind": "user", "name": username})
+
+
+@require_POST
+def delete_user(request: Request, username: str) -> HttpResponse:
+    users.delete_user(request.user, username)
+    return done(request, "users", f"Deleted the user `{username}`.")
+
+
+class GroupTable(Table):
+    name = tables.Column("Group", attrs={"td": {"class": "row-name"}})
+    members = tables.Column(empty_values=(), orderable=False)
+    actions = ActionsColumn("core/access/group_actions.html")
+
+    def render_members(self, record: Group) -> str:
+        return Truncator(", ".join(sorted(map(str, record.user_set.all())))).words(12) or display.NOTHING
+
+
+class GroupForm(Form):
+    name = forms.CharField()
+    members = forms.MultipleChoiceField(
+        choices=lambda: User.objects.order_by("username").values_list("username", "username"),
+        widget=SearchSelectMultiple,
+        required=False,
+    )
+
+
+def group_list(request: Request) -> HttpResponse:
+    rows = PagedList(request, users.all_groups(request.user), GroupTable)
+    return rows.respond("core/access/groups.html", {"section": "users"})
+
+
+def edit_group(request: Request, name: str = "") -> HttpResponse:
+    require_admin(request.user)
+    members = list(map(str, users.load_group(request.user, name).user_set.all())) if name else []
+    form = GroupForm.of(request, {"members": members})
+    if name:
+        del form.fields["name"]
+    if form.is_valid():
+        with form.catching():
+            document = users.GroupDocument.checked(form.nested_data)
+            group = users.put_group(request.user, name or form.nested_data["name"], document, new=not name)
+            return done(request, "groups", f"Saved the group `{group}`.")
+    return render(request, "core/access/edit_dialog.html", {"form": form, "kind": "group", "name": name})
+
+
+@require_POST
+def delete_group(request: Request, name: str) -> HttpResponse:
+    users.delete_group(request.user, name)
+    return done(request, "groups", f"Deleted the group `{name}`.")

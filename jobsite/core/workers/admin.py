@@ -1,0 +1,34 @@
+from importlib import import_module
+
+from django.contrib import admin
+from django_q.models import Failure, OrmQ, Schedule, Success
+
+from jobsite.core.web.admin import ReadOnlyAdmin
+from jobsite.core.workers.models import NodePool, Worker
+
+# Jobsite keeps its own schedules and results, and django-q2's pages could queue any function.
+import_module("django_q.admin")
+admin.site.unregister([Schedule, Success, Failure, OrmQ])
+
+
+@admin.register(NodePool)
+class NodePoolAdmin(ReadOnlyAdmin):
+    list_display = ["name", "display_name", "all_projects", "trusted", "updated_at"]
+    list_filter = ["all_projects", "trusted"]
+    search_fields = ["name", "display_name"]
+    fields = [*list_display, "description", "projects", "rid"]
+
+
+@admin.register(Worker)
+class WorkerAdmin(ReadOnlyAdmin):
+    list_display = ["host", "pid", "pool", "slots", "memory_mb", "confined", "started_at", "seen_at"]
+    list_filter = ["pool", "confined", "seen_at"]
+    search_fields = ["host"]
+
+
+@admin.register(OrmQ)
+class QueuedTaskAdmin(ReadOnlyAdmin):
+    list_display = ["id", "key", "func", "args", "lock"]
+    list_filter = ["key"]
+    search_fields = ["key"]
+    fields = list_display
