@@ -19,6 +19,7 @@ import psutil
 import pytest
 
 from jobsite.core.launcher import remove_tree
+from jobsite.core.launcher.linux import die_with_parent
 
 JOBSITE = Path(sys.executable).with_name("jobsite")
 WAIT_SECONDS = 120
@@ -30,8 +31,8 @@ class Site:
 
     def __init__(self, *arguments, slots=None, demo=False, env=None, program=JOBSITE):
         self.folder = Path(tempfile.mkdtemp(prefix="jobsite-site-"))
-        inherited = {name: value for name, value in os.environ.items() if not _is_a_setting(name)}
-        self.env = inherited | {"JOBSITE_HOME": str(self.folder / "home"), "JOBSITE_ADMIN_PASSWORD": "the admin's own"}
+        self.env = environment_without_settings()
+        self.env |= {"JOBSITE_HOME": str(self.folder / "home"), "JOBSITE_ADMIN_PASSWORD": "the admin's own"}
         self.env |= {name: str(value) for name, value in (env or {}).items()}
         self.home = Path(self.env["JOBSITE_HOME"])
         self.admin_password = self.env["JOBSITE_ADMIN_PASSWORD"]
@@ -56,6 +57,7 @@ class Site:
             self.stop()
         finally:
             _running.remove(self)
+            remove_tree(self.home)
             remove_tree(self.folder)
 
     @property
@@ -120,6 +122,7 @@ class Site:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                preexec_fn=die_with_parent,
             )
         self._started.append(process)
         return process
@@ -177,8 +180,8 @@ class Site:
         return self.wait_for(ended, seconds)
 
 
-def _is_a_setting(name):
-    return name.startswith("JOBSITE_") or name in ("DATABASE_URL", "DJANGO_SETTINGS_MODULE")
+def environment_without_settings():
+    return {name: value for name, value in os.environ.items() if not name.startswith(("JOBSITE_", "DATABASE_URL"))}
 
 
 @pytest.fixture(scope="session")

@@ -36,7 +36,7 @@ _SHUT_DOWN = signal.SIGINT
 
 
 class Postgres:
-    def __init__(self, home: Home, settings: Mapping[str, object] = {}) -> None:
+    def __init__(self, home: Home, settings: Mapping[str, object]) -> None:
         self._home = home
         self._folder = home.postgres
         self._data = self._folder / "data"
@@ -66,13 +66,9 @@ class Postgres:
                 "log_min_error_statement": "panic",
                 **self._settings,
             }
+            options = [f"--{name}={value}" for name, value in settings.items()]
             self._process = subprocess.Popen(
-                [
-                    self._programs / "postgres",
-                    "-D",
-                    f"{folder.path}/data",
-                    *(f"--{k}={v}" for k, v in settings.items()),
-                ],
+                [self._programs / "postgres", "-D", f"{folder.path}/data", *options],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -1,6 +1,5 @@
 """Programs that Jobsite needs: the machine's own where it has them, else conda-forge's."""
 
-import asyncio
 import fcntl
 import os
 import re
@@ -34,22 +33,16 @@ def fetch(package: str, major: int) -> Path:
         if not complete.exists():
             print(f"Fetching {package} {major} from conda-forge, once.", file=sys.stderr)
             shutil.rmtree(prefix, ignore_errors=True)
-            try:
-                asyncio.run(_install(f"{package} {major}.*", prefix))
-            # py-rattler's errors have no common base.
-            except Exception as error:
+            # In a process of its own, because py-rattler leaves threads, which a process that forks must not have.
+            command = [sys.executable, "-P", "-m", f"{__package__}.conda", f"{package} {major}.*", str(prefix)]
+            done = subprocess.run(command, capture_output=True, text=True, umask=0o022)
+            if done.returncode:
+                cause = done.stderr.strip().rpartition("\n")[2]
                 raise CannotStart(
-                    f"This machine has no {package} {major}, and fetching it failed ({error}). Please install it."
-                ) from error
+                    f"This machine has no {package} {major}, and fetching it failed ({cause}). Install it."
+                )
             complete.touch()
     return prefix
-
-
-async def _install(requirement: str, prefix: Path) -> None:
-    import rattler
-
-    records = await rattler.solve(["conda-forge"], [requirement], virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, prefix, cache_dir=prefix.parent / "downloads", show_progress=False)
 
 
 def _shared_folder() -> Path:

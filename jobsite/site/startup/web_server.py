@@ -1,6 +1,7 @@
 """gunicorn, on a socket that is already listening."""
 
 import os
+import signal
 import socket
 
 from django.conf import settings
@@ -31,10 +32,21 @@ class WebServer(BaseApplication):
             "limit_request_line": 8190,
             "loglevel": "warning",
             "control_socket_disable": True,
-            "post_worker_init": lambda worker: die_with_parent(),
+            "when_ready": _ignore_hangup,
+            "post_worker_init": _follow_parent,
         }
         for name, value in options.items():
             self.cfg.set(name, value)
 
     def load(self) -> WSGIHandler:
         return application
+
+
+def _ignore_hangup(_: object) -> None:
+    """gunicorn would reload, whereas the supervisor is about to stop it."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+
+def _follow_parent(worker: object) -> None:
+    _ignore_hangup(worker)
+    die_with_parent()
