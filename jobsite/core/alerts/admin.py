@@ -1,15 +1,7 @@
 from django.contrib import admin
-from django.http import HttpRequest
 
 from jobsite.core.alerts.models import Channel, Delivery, Policy
-
-
-class ReadOnlyAdmin(admin.ModelAdmin):
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_change_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return False
+from jobsite.core.web.admin import ReadOnlyAdmin
 
 
 @admin.register(Channel)

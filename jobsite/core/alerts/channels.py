@@ -5,7 +5,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from jobsite.core.access.models import Project, Role, User
+from jobsite.core.access.models import Project, Resource, Role, User
 from jobsite.core.access.resources import delete_resource, load, load_for_put
 from jobsite.core.alerts.documents import ChannelDocument
 from jobsite.core.alerts.kinds import KINDS
@@ -40,16 +40,16 @@ def put_channel(user: User, project: str, name: str, document: ChannelDocument, 
     channel = load_for_put(Channel, user, project, name, Role.OWNER)
     if new and channel.pk:
         raise Conflict(f"There is already a channel `{name}`.", "name")
-    if document.default_on_failure and not channel.default_on_failure:
+    if channel.pk and document.default_on_failure and not channel.default_on_failure:
         _require_project_owner(user, channel)
-    _fill(channel, document)
+    changed = _fill(channel, document)
     _check(channel)
     if channel.pk is None:
         channel.save()
         return channel
     # Named fields, because a sender may be writing the channel's last error.
-    channel.save(update_fields=["service", "updated_at", *SECRET_KEYS, *_PLAIN_KEYS])
-    retry_now(channel)
+    channel.save(update_fields=changed and [*changed, "updated_at"])
+    retry_now(channel.pk)
     return channel
 
 
@@ -57,7 +57,7 @@ def put_channel(user: User, project: str, name: str, document: ChannelDocument, 
 def send_test(user: User, project: str, name: str) -> Delivery:
     """Queue a test. It is sent by a worker, as alerts are, but ahead of those that wait and with only one try."""
     channel = load(Channel, user, project, name, Role.OWNER)
-    note = f"{user.username} sent this test. The channel works."
+    note = f"{user.username} sent this test from Jobsite."
     message = Message.about(channel, "is being tested", channel.get_absolute_url(), note)
     return queue_delivery(channel.pk, channel, Event.TEST, message, database_now())
 
@@ -65,25 +65,28 @@ def send_test(user: User, project: str, name: str) -> Delivery:
 @transaction.atomic
 def delete_channel(user: User, project: str, name: str) -> None:
     channel = load(Channel, user, project, name, Role.OWNER)
-    # Waits for results that are adding deliveries, so that those go with it.
-    Channel.objects.select_for_update().filter(pk=channel.pk).first()
+    # Waits for results that are adding deliveries, then for a sender that is recording one.
+    for model in (Resource, Channel):
+        model.objects.select_for_update().filter(pk=channel.pk).first()
     delete_resource(user, channel)
 
 
 def _require_project_owner(user: User, channel: Channel) -> None:
     """A default channel hears of every job, which the owner of one channel may not be allowed to see."""
-    if not Project.objects.permitted(user, Role.OWNER).filter(pk=channel.project_id).exists():
+    if not Project.objects.permitted(user, Role.OWNER).filter(resources=channel.pk).exists():
         raise Forbidden("Only an owner of the project may make a channel its default.", "default_on_failure")
 
 
-def _fill(channel: Channel, document: ChannelDocument) -> None:
-    same_kind = channel.service == document.kind
-    channel.service = document.kind
-    for key in _PLAIN_KEYS:
-        setattr(channel, key, getattr(document, key))
+def _fill(channel: Channel, document: ChannelDocument) -> list[str]:
+    """Returns the fields that changed."""
+    values = {"service": document.kind} | {key: getattr(document, key) for key in _PLAIN_KEYS}
     for key in SECRET_KEYS:
-        if (value := getattr(document, key)) is not None or not same_kind:
-            setattr(channel, key, (value or "").strip())
+        if (value := getattr(document, key)) is not None or channel.service != document.kind:
+            values[key] = (value or "").strip()
+    changed = [key for key, value in values.items() if getattr(channel, key) != value]
+    for key in changed:
+        setattr(channel, key, values[key])
+    return changed
 
 
 def _check(channel: Channel) -> None:

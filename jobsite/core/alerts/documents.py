@@ -77,7 +77,7 @@ class ChannelDocument(Document):
     display_name: DisplayName = ""
     description: Description = ""
     default_on_failure: bool = Field(False, description="Covers everything in the project that names no channel.")
-    url: str | None = Field(None, max_length=4000, repr=False, description="For email: a mail server of its own.")
-    signing_secret: str | None = Field(None, max_length=1000, repr=False, description="Webhook: signs each call.")
+    url: str | None = Field(None, max_length=4000, description="For email: a mail server of its own.")
+    signing_secret: str | None = Field(None, max_length=1000, description="Webhook: signs each call.")
     to: list[Annotated[str, Field(max_length=254)]] = Field([], max_length=50, description="Email: the recipients.")
     sender: str = Field("", max_length=254, description="Email: the sender, on a mail server of its own.")

@@ -57,7 +57,7 @@ class AlertsForm(Form):
     remind_after_seconds = _minutes("Remind every (minutes)")
     on_late = _switch("Alert when Late", "Tells the failure channels when an active job goes without a success.")
     late__after_seconds = _minutes("No success for (minutes)")
-    late__by = _time("Or, daily, none by")
+    late__by = _time("Or each day by")
     late__since = _time("Counting from")
     late__timezone = forms.ChoiceField(
         label="In the zone",
@@ -148,6 +148,8 @@ class ChannelForm(Form):
                 continue
             saved = bool(channel and getattr(channel, name))
             placeholder = "Saved. Leave empty to keep it." if saved else ""
+            if self.data.get(name):
+                placeholder = "Enter it again: a secret is never sent back."
             field.widget = WriteOnlyInput({"autocomplete": "off", "spellcheck": "false", "placeholder": placeholder})
             if saved and not key.required:
                 self.fields[f"remove_{name}"] = _switch(f"Remove the saved {key.label.lower()}")

@@ -192,7 +192,7 @@ def _channels(resource: Resource, condition: Q) -> list[int]:
     found = Channel.objects.filter(condition, project=resource.project_id, kind="channel").values("pk")
     query, values = found.query.sql_with_params()
     with connection.cursor() as cursor:
-        cursor.execute(f"{query} FOR KEY SHARE", values)
+        cursor.execute(f"{query} FOR KEY SHARE OF {Resource._meta.db_table}", values)
         return [row[0] for row in cursor.fetchall()]
 
 

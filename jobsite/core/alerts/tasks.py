@@ -44,10 +44,11 @@ def deliver(channel_id: int, delivery_id: int, clock: Callable[[], datetime] = d
     persevere(lambda: _record(delivery, error, clock()))
 
 
-def retry_now(channel: Channel) -> None:
-    """After a repair: do not sit out the back-off. The caller's transaction holds the channel's lock."""
+def retry_now(channel_id: int) -> None:
+    """After a repair: do not sit out the back-off. Part of the caller's transaction."""
+    _lock(channel_id)
     # A try clears the error when it starts, so one that is under way is left alone.
-    if (first := _backlog(channel.pk).first()) and first.error:
+    if (first := _backlog(channel_id).first()) and first.error:
         Delivery.objects.filter(pk=first.pk).update(next_try_at=None)
         _enqueue(first)
 
@@ -66,9 +67,14 @@ def _wake_first(channel_id: int) -> None:
         _enqueue(first)
 
 
+def _lock(channel_id: int) -> Channel | None:
+    """Runs can go on adding deliveries to it."""
+    return Channel.objects.select_for_update(no_key=True, of=["self"]).filter(pk=channel_id).first()
+
+
 def _hold(channel_id: int, delivery_id: int) -> Delivery | None:
-    """The delivery if it is still pending, with its channel locked. Runs can go on adding to the channel."""
-    channel = Channel.objects.select_for_update(no_key=True, of=["self"]).filter(pk=channel_id).first()
+    """The delivery if it is still pending, with its channel locked."""
+    channel = _lock(channel_id)
     delivery = channel and channel.deliveries.filter(pk=delivery_id).first()
     if delivery is None:
         # It was deleted with its subject, and others may be waiting behind it.
@@ -125,7 +131,7 @@ def _give_up(deliveries: QuerySet[Delivery], error: SendError, now: datetime) ->
 
 def _go_on(finished: Delivery, now: datetime) -> None:
     if finished.event == Event.TEST:
-        retry_now(finished.channel)
+        retry_now(finished.channel_id)
     else:
         _wake_first(finished.channel_id)
     # `created_at` is for the index.

@@ -94,5 +94,5 @@ def test_channel(request: Request, project: str, name: str) -> HttpResponse:
 def delete_channel(request: Request, project: str, name: str) -> HttpResponse:
     channels.delete_channel(request.user, project, name)
     # Someone whose only grant was on this channel no longer sees the project.
-    stays = Project.objects.permitted(request.user, Role.GUEST).filter(name=project).exists()
+    stays = Project.visible_to(request.user).filter(name=project).exists()
     return done(request, reverse("channels", args=[project]) if stays else "/", f"Deleted the channel `{name}`.")

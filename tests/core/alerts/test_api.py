@@ -11,7 +11,7 @@ def test_what_get_returns_can_be_put_back_and_keeps_the_secrets(api, owner, ops,
     api(owner).put(OPS, {"kind": "webhook", "signing_secret": "key", "description": "On call"})
     document = api(owner).get(OPS).json()
     assert (document["has_url"], document["has_signing_secret"], document["description"]) == (True, True, "On call")
-    assert api(owner).put(OPS, document).status_code == 200
+    assert api(owner).put(OPS, document).json() == document
     ops.refresh_from_db()
     assert (ops.url, ops.signing_secret) == (hook.url, "key")
 
@@ -76,6 +76,10 @@ def test_a_grant_on_a_channel_reveals_nothing_of_other_resources(api, outsider, 
     assert client.get(f"{OPS}/deliveries/{ops.deliveries.get().uuid}").status_code == 404
     assert [item["name"] for item in client.get("/projects/sales/channels").json()["items"]] == ["ops"]
     assert client.put(OPS, {"kind": "webhook", "default_on_failure": True}).status_code == 403
+
+
+def test_an_owner_of_the_project_makes_a_channel_the_default(api, owner, ops):
+    assert api(owner).put(OPS, {"kind": "webhook", "default_on_failure": True}).json()["default_on_failure"]
 
 
 def test_a_channel_can_be_deleted_only_when_nothing_names_it(api, owner, job, ops):

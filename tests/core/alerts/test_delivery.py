@@ -1,3 +1,5 @@
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -24,11 +26,11 @@ serve_slot(None, ["alerts"])
 @contextmanager
 def alert_slot():
     """A real one, ended by SIGKILL."""
-    with subprocess.Popen([sys.executable, "-c", SLOT]) as slot:
+    with subprocess.Popen([sys.executable, "-c", SLOT], start_new_session=True) as slot:
         try:
             yield
         finally:
-            slot.kill()
+            os.killpg(slot.pid, signal.SIGKILL)
 
 
 def test_a4_a_hanging_mail_server_shows_on_its_channel_and_the_webhook_lands_on_try_3(

@@ -75,7 +75,7 @@ def _service(url: str) -> "NotifyBase":
 
 KIND = Kind(
     "Discord, Telegram, PagerDuty, Google Chat, ntfy and more.",
-    {"url": Key("Apprise URL", "Like discord://webhook_id/token or pagerduty://key@api_key.", required=True)},
+    {"url": Key("Apprise URL", "Like `discord://webhook_id/token` or `ntfys://host/topic`.", required=True)},
     check,
     send,
 )

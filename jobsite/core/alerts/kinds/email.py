@@ -110,7 +110,7 @@ KIND = Kind(
     "Send mail to people or a list.",
     {
         "to": Key("Recipients", "Email addresses, separated by commas.", required=True),
-        "url": Key("Mail server", "Like smtp://user:password@host:587 or smtps://…. Without one, the site's is used."),
+        "url": Key("Mail server", "Like `smtp://user:password@host:587`. Without one, the site's is used."),
         "sender": Key("Sender", "The From address, if the channel has its own mail server."),
     },
     check,

@@ -41,7 +41,7 @@ KIND = Kind(
     "Post signed JSON to a service of your own.",
     {
         "url": Key("URL", "It may be on a private network. Redirects are not followed.", required=True),
-        "signing_secret": Key("Signing secret", "With one, each call carries a Jobsite-Signature header."),
+        "signing_secret": Key("Signing secret", "With one, each call carries a `Jobsite-Signature` header."),
     },
     check_url,
     send,
