@@ -93,7 +93,7 @@ def to_batch(frame: Frame) -> pa.Table:
     # Parquet loses the row count of a table without columns.
     if rest.height or not arrays:
         offsets = offsets_of(np.bincount(rest["row"], minlength=frame.height)).astype(np.int32)
-        arrays[REST] = pa.MapArray.from_arrays(offsets, to_arrow(rest["key"]), to_arrow(rest["value"]))
+        arrays[REST] = pa.MapArray.from_arrays(to_arrow(offsets), to_arrow(rest["key"]), to_arrow(rest["value"]))
     return pa.table(arrays)
 
 

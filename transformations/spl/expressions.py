@@ -121,7 +121,7 @@ class Compiler:
             raise rule_error(bracket, "A subscript is one index or key.")
         return self._apply("operator []", bracket, self(base), self(indexes[0]))
 
-    def _call(self, word: Token, *parameters: Tree) -> Node:
+    def _call(self, word: Token, *parameters: Any) -> Node:
         name = word.lower()
         if name in ("cast", "try_cast"):
             raise rule_error(word, "A cast needs a type.", f"Write `{name}(x as bigint)`.")

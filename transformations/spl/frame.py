@@ -9,9 +9,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
-import pyarrow.compute as pc
 
-from .vectors import SLOT, flags, nulls, offsets_of, pick, places_in, size, sizes, spread, to_arrow, where
+from .vectors import SLOT, encode, flags, nulls, offsets_of, pick, places_in, size, sizes, spread, where
 
 TIME, NANOSECONDS = TIME_FIELDS = ("__time__", "__time_ns_part__")
 MOST_COLUMNS = 256
@@ -48,11 +47,6 @@ class Pairs:
     @classmethod
     def of(cls, rows: np.ndarray, keys: pl.Series, values: pl.Series) -> "Pairs":
         return cls(rows, *encode(keys), values)
-
-
-def encode(keys: pl.Series) -> tuple[np.ndarray, pl.Series]:
-    encoded = pc.dictionary_encode(to_arrow(keys), null_encoding="encode")
-    return encoded.indices.to_numpy(), pl.Series(encoded.dictionary)
 
 
 @dataclass

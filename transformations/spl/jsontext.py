@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .budget import Budget
 from .errors import Unusable
 from .vectors import (
+    encode,
     flags,
     integers,
     joined,
@@ -105,13 +105,13 @@ def scan(texts: pl.Series) -> Members:
         owners.append(rows[span][owner])
         keys.append(key)
         values.append(value)
-    encoded = pc.dictionary_encode(pa.chunked_array(keys)).combine_chunks()
-    names = pl.Series(encoded.dictionary).str.strip_chars(SPACE)
+    codes, names = encode(pl.Series(pa.concat_arrays(keys)))
+    names = names.str.strip_chars(SPACE)
     return Members(
         valid,
         kind,
         np.concatenate(owners),
-        encoded.indices.to_numpy(),
+        codes,
         as_text(pick(names != "", names)),
         pl.Series(pa.chunked_array(values)).rechunk().str.strip_chars(SPACE),
     )
@@ -142,8 +142,8 @@ def _scan_piece(texts: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray, np.
     before = np.flatnonzero((marks == _COLON) | (marks == _COMMA) | (marks == _ARRAY))
     values = _cut(data, at[before] + 1, at[before + 1])
     if (marks == _ARRAY).any():
-        present = pc.not_equal(pc.ascii_trim_whitespace(values), "")
-        values, before = values.filter(present), before[present.to_numpy(zero_copy_only=False)]
+        present = pl.Series(values).str.strip_chars_start(SPACE) != ""
+        values, before = values.filter(to_arrow(present)), before[flags(present)]
     keys = _cut(data, np.where(marks[before] == _COLON, at[before - 1] + 1, at[before]), at[before])
     return valid, kind, row[before], keys, values
 
@@ -183,7 +183,7 @@ def _cut(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pa.Array:
     """Pieces of the data that come in order and do not overlap."""
     offsets = np.full(2 * len(starts) + 1, len(data), np.int64)
     offsets[:-1:2], offsets[1::2] = starts, ends
-    return pack(data, offsets).take(np.arange(0, 2 * len(starts), 2))
+    return pack(data, offsets).take(to_arrow(np.arange(0, 2 * len(starts), 2)))
 
 
 def as_text(values: pl.Series) -> pl.Series:

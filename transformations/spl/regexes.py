@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from .budget import Budget
 from .errors import TooCostly, Unusable
-from .vectors import Items, integers, size, spans
+from .vectors import Items, integers, size, spans, to_arrow
 
 HEAVIEST = 10_000  # Characters and classes in a pattern, with its counted repetitions written out.
 MOST_GROUPS = 256
@@ -63,7 +63,7 @@ class Regex:
         if len(source) > 10 * HEAVIEST:
             raise Unusable(_TOO_LARGE)
         try:
-            pc.match_substring_regex(pa.array([""]), source)
+            pc.match_substring_regex(to_arrow(pl.Series([""])), source)
         except pa.ArrowInvalid as error:
             reason = str(error).removeprefix("Invalid regular expression: ")
             raise Unusable(f"This is not a valid RE2 regex: {reason[:200]}.") from None
@@ -77,8 +77,8 @@ class Regex:
         try:
             pl.Series([""]).str.contains(self.pattern)
         except pl.exceptions.ComputeError as error:
-            reason = re.search(r"error: (.*)|$", str(error).removeprefix("regex error"))
-            raise Unusable(f"This regex is not supported: {(reason and reason[1]) or 'it is too large'}.") from None
+            [reason, *_] = [*re.findall("^error: (.*)", str(error), re.MULTILINE), "it is too large"]
+            raise Unusable(f"This regex is not supported: {reason}.") from None
 
     def _respell(self, source: str) -> str:
         pieces, outer, last = [], [], 0

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 TEXT = pa.large_string()
 SLOT = 16  # Bytes that a value takes besides its text.
@@ -151,7 +152,7 @@ class Items:
     def lists(self, values: pl.Series | None = None) -> pl.Series:
         """Back to lists, of these values or of others that stand for them one to one."""
         flat = (self.values if values is None else values).rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
-        return pl.Series(pa.LargeListArray.from_arrays(offsets_of(self.counts), flat))
+        return pl.Series(pa.LargeListArray.from_arrays(to_arrow(offsets_of(self.counts)), flat))
 
 
 def pairs(keys: pl.Series, values: pl.Series) -> pl.Series:
@@ -177,8 +178,15 @@ def size(values: pl.Series) -> int:
     return int(values.estimated_size()) + SLOT * len(values)
 
 
-def to_arrow(text: pl.Series) -> pa.LargeStringArray:
-    return text.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+def to_arrow(values: pl.Series | np.ndarray) -> pa.Array:
+    """Always by way of Polars: PyArrow's own conversions import pandas, which slows every start."""
+    return pl.Series(values).rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+
+
+def encode(keys: pl.Series) -> tuple[np.ndarray, pl.Series]:
+    """The distinct keys in order of appearance, after each key's place among them."""
+    encoded = pc.dictionary_encode(to_arrow(keys), null_encoding="encode")
+    return pl.Series(encoded.indices).to_numpy(), pl.Series(encoded.dictionary)
 
 
 def unpack(texts: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,9 @@
 import json
+from pathlib import Path
 
 from transformations.spl import compile_rule, from_json, to_rows
+
+CASES = [json.loads(line) for line in Path(__file__).with_name("cases.jsonl").read_text("utf-8").splitlines()]
 
 
 def batch_of(events):

@@ -1,14 +1,9 @@
 """The conformance cases: each is a rule, input rows, and the result sets or a word of the rejection."""
 
-import json
-from pathlib import Path
-
 import pytest
 
-from tests.transformations.spl.support import preview
+from tests.transformations.spl.support import CASES, preview
 from transformations.spl import RuleError, compile_rule
-
-CASES = [json.loads(line) for line in Path(__file__).with_name("cases.jsonl").read_text("utf-8").splitlines()]
 
 
 def having(key):

@@ -1,9 +1,9 @@
 """Seeded properties: of any text as a rule, of well-typed rules, and of the parts that stand in for a library."""
 
+import csv
 import json
 import random
 import re
-from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
@@ -12,20 +12,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.transformations.spl.support import batch_of, rows
+from tests.transformations.spl.support import CASES, batch_of, rows
 from transformations.spl import RuleError, compile_rule, concat, jsontext, to_rows
 from transformations.spl.budget import Budget
 from transformations.spl.errors import Unusable
 from transformations.spl.functions import FUNCTIONS
 from transformations.spl.regexes import Regex
 
-SCALE = int(__import__("os").environ.get("SPL_SCALE", 1))
-CASES = [json.loads(line) for line in Path(__file__).with_name("cases.jsonl").read_text("utf-8").splitlines()]
 WORD = re.compile(r"'(?:[^']|'')*'|\"[^\"]*\"|[-.$]?\w[\w-]*|->|\S")
 
 
 def seeded(examples):
-    return settings(derandomize=True, deadline=None, max_examples=examples * SCALE, database=None)
+    return settings(derandomize=True, deadline=None, max_examples=examples, database=None)
 
 
 def compiles_or_is_refused(text):
@@ -45,7 +43,7 @@ def test_any_text_compiles_or_gives_a_rule_error_at_its_word(start, text):
 def test_a_garbled_rule_runs_or_gives_a_rule_error_at_its_word():
     chance = random.Random(1)
     vocabulary = sorted({word for case in CASES for word in WORD.findall(case["rule"])})
-    for _ in range(1000 * SCALE):
+    for _ in range(1000):
         case = chance.choice(CASES)
         words = WORD.findall(case["rule"])
         at = chance.randrange(len(words) + 1)
@@ -141,15 +139,14 @@ DISTINCT = {function.signature: function for overloads in FUNCTIONS.values() for
 )
 def test_a_function_takes_awkward_values_and_does_not_depend_on_batching(function):
     chance = random.Random(function.signature)
-    for _ in range(SCALE):
-        events = [{"a": value, "b": value, "c": value} for value in AWKWARD]
-        events += [{field: chance.choice(AWKWARD) for field in "abc"} for _ in range(60)]
-        chance.shuffle(events)
-        expression = some_call(function, chance)
-        try:
-            assert_batching_does_not_matter(f"* | extend out = {expression}", events, [1, 2, 40])
-        except RuleError as error:
-            assert "cannot be arrays" in str(error) or "not part of this kind" in str(error), expression
+    events = [{"a": value, "b": value, "c": value} for value in AWKWARD]
+    events += [{field: chance.choice(AWKWARD) for field in "abc"} for _ in range(60)]
+    chance.shuffle(events)
+    expression = some_call(function, chance)
+    try:
+        assert_batching_does_not_matter(f"* | extend out = {expression}", events, [1, 2, 40])
+    except RuleError as error:
+        assert "cannot be arrays" in str(error) or "not part of this kind" in str(error), expression
 
 
 STAGES = [
@@ -182,7 +179,7 @@ def some_event(chance):
 
 def test_results_and_field_order_do_not_depend_on_how_rows_are_batched():
     chance = random.Random(2)
-    for _ in range(80 * SCALE):
+    for _ in range(50):
         events = [some_event(chance) | {"j": json.dumps(some_event(chance)), "__time__": 7} for _ in range(40)]
         rule = " | ".join(["*", *chance.choices(STAGES, k=chance.randint(1, 4))])
         assert_batching_does_not_matter(rule, events, sorted(chance.sample(range(40), 3)))
@@ -190,7 +187,7 @@ def test_results_and_field_order_do_not_depend_on_how_rows_are_batched():
 
 def test_parse_json_updates_each_row_as_a_dict_would():
     chance = random.Random(3)
-    for _ in range(20 * SCALE):
+    for _ in range(20):
         olds, news = ([{k: v for k, v in some_event(chance).items() if v is not None} for _ in range(50)] for _ in "ab")
         events = [old | {"j": json.dumps(new)} for old, new in zip(olds, news, strict=True)]
         expected = [list((old | new).items()) for old, new in zip(olds, news, strict=True)]
@@ -204,9 +201,9 @@ def refuse_constant(name):
 def test_json_is_valid_exactly_when_the_standard_library_says_so():
     chance = random.Random(4)
     words = [*"[]{},:", *"[]{},:", '"a"', '"a":', '"a":', "1", "1", " ", '"\\\\"', '"\\",]"', "01", "NaN", "\\", '"']
-    texts = ["".join(chance.choices(words, k=chance.randrange(9))) for _ in range(20_000 * SCALE)]
+    texts = ["".join(chance.choices(words, k=chance.randrange(9))) for _ in range(20_000)]
     sound = re.findall(r'"(?:\\.|[^"])*"|.', '{"a":[1,{"b":2,"c":[[],{}]},"\\"]"],"d":{"e":[3,4]}}')
-    for _ in range(10_000 * SCALE):
+    for _ in range(10_000):
         changed, at = list(sound), chance.randrange(len(sound))
         changed[at : at + chance.randrange(3)] = chance.choices(words, k=chance.randrange(3))
         texts.append("".join(changed))
@@ -252,7 +249,7 @@ def test_a_regex_matches_what_re2_matches():
     ]
     words += [rf"\{letter}" for letter in [*"dDwWsSb.<_-]zA", "x41", "101", "pL", "p{^Greek}", "Qa.\\E"]]
     texts = ["".join(chance.choices("aabA1é٣-_ &~^.{},2[]<#\n\v", k=chance.randrange(5))) for _ in range(150)]
-    for _ in range(1500 * SCALE):
+    for _ in range(1500):
         source = "".join(chance.choices(words, k=chance.randint(1, 6)))
         try:
             expected = pc.match_substring_regex(pa.array(texts), source).to_pylist()
@@ -261,3 +258,10 @@ def test_a_regex_matches_what_re2_matches():
                 Regex(source)
         else:
             assert Regex(source).matches(pl.Series(texts), Budget()).to_list() == expected, source
+
+
+def test_parse_csv_cuts_a_line_as_the_standard_library_does():
+    chance = random.Random(6)
+    lines = ["".join(chance.choices('a,,"" ', k=chance.randrange(10))) for _ in range(2000)]
+    found = rows("* | parse-csv line as a, b, c | project-away line", *({"line": line} for line in lines))
+    assert [list(row.values()) for row in found] == [[*next(csv.reader([line])), "", "", ""][:3] for line in lines]

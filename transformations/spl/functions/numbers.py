@@ -118,7 +118,8 @@ def to_base(radix: int) -> Kernel:
     digits = np.frombuffer(b"0123456789abcdefghijklmnopqrstuvwxyz", np.uint8)
 
     def kernel(_: Call, numbers: pl.Series) -> pl.Series:
-        rest, places = np.abs(numbers.to_numpy()).astype(np.uint64), []
+        rest = np.abs(numbers.to_numpy()).astype(np.uint64)
+        places: list[np.ndarray] = []
         while rest.any() or not places:
             rest, digit = np.divmod(rest, np.uint64(radix))
             places.append(digits[digit])

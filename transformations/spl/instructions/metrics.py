@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -30,7 +31,7 @@ def _read_list(text: str) -> list[tuple[str, str]]:
         json.dumps(listed, ensure_ascii=False).encode()
     except (ValueError, RecursionError):
         listed = None
-    items = listed if isinstance(listed, list) else [listed if isinstance(listed, dict) else None]
+    items: list[Any] = listed if isinstance(listed, list) else [listed if isinstance(listed, dict) else None]
     found = [pair for item in items for pair in (item.items() if isinstance(item, dict) else [(item, item)])]
     if not all(isinstance(name, str) for _, name in found):
         raise Unusable('This must be JSON such as `["a", "b"]` or `{"a": "new_name"}`.')
@@ -39,6 +40,12 @@ def _read_list(text: str) -> list[tuple[str, str]]:
 
 def _listed(written: Written, option: str) -> list[tuple[str, str]]:
     return checked(written.options[option], _read_list) if option in written.options else []
+
+
+def _matching(frame: Frame, regex: Regex, budget: Budget) -> pl.DataFrame:
+    matching = frame.copy()
+    matching.keep(lambda keys: regex.matches(keys, budget) & ~keys.is_in(TIME_FIELDS))
+    return matching.entries()
 
 
 def _selection(written: Written, option: str) -> Selection:
@@ -53,11 +60,7 @@ def _selection(written: Written, option: str) -> Selection:
         parts = [NO_ENTRIES]
         for field, name in listed:
             if field in patterns:
-                matching = frame.copy()
-                matching.keep(
-                    lambda keys, regex=patterns[field]: regex.matches(keys, budget) & ~keys.is_in(TIME_FIELDS)
-                )  # type: ignore[misc]
-                parts.append(matching.entries())
+                parts.append(_matching(frame, patterns[field], budget))
             elif column := frame.column(field):
                 parts.append(column.entries(name, np.arange(frame.height)).cast({"value": pl.String}))
             budget.hold(parts[-1].estimated_size() + 32 * parts[-1].height)

@@ -10,12 +10,12 @@ from lark import Token
 from .. import jsontext
 from ..budget import Budget, Run
 from ..errors import rule_error
-from ..frame import Frame, Pairs, encode
+from ..frame import Frame, Pairs
 from ..functions.text import split
 from ..nodes import Rows
 from ..regexes import Regex, literal
 from ..syntax import unquote
-from ..vectors import Items, flags, joined, patch, pick, size
+from ..vectors import Items, encode, flags, joined, patch, pick, size
 from .registry import Step, Written, checked, distinct, instruction
 
 _ESCAPE = re.compile(r"\\(?:([tnr])|x([0-9a-fA-F]{2})|([0-7]{1,3}))")
