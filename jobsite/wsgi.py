@@ -31,7 +31,8 @@ class _Request(WSGIRequest):
         super().__init__(environ)
         body, length = environ["wsgi.input"], environ.get("CONTENT_LENGTH")
         # Django would take a chunked body, which states no length, for an empty one.
-        self._stream = _WholeBody(body, int(length)) if length else LimitedStream(body, sys.maxsize)
+        stream = _WholeBody(body, int(length)) if length else LimitedStream(body, sys.maxsize)
+        self._stream = stream  # type: ignore[assignment]
 
 
 class _Handler(WSGIHandler):

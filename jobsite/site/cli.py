@@ -4,10 +4,13 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
 from jobsite.site.startup import CannotStart
 
 _INTERRUPTED = 130
+# Each takes two file descriptors of its worker, and `select` handles only the first 1,024.
+_MOST_SLOTS = 256
 _COMMANDS = "jobsite.site.startup.commands"
 
 
@@ -52,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
 
     spl = command("spl", "Run an SPL rule over JSON lines, with no server.", ("transformations.spl.command", "main"))
     spl.add_argument("rule", metavar="RULE")
-    spl.add_argument("file", metavar="FILE", nargs="?", help="default: standard input")
+    spl.add_argument("file", metavar="FILE", nargs="?", type=Path, help="default: standard input")
 
     command("manage", "Run one of Django's commands, such as `changepassword admin`.")
     return parser
@@ -63,7 +66,7 @@ def _port(text: str) -> int:
 
 
 def _slots(text: str) -> int:
-    return _whole_number(text, range(1, 1001))
+    return _whole_number(text, range(1, _MOST_SLOTS + 1))
 
 
 def _whole_number(text: str, allowed: range) -> int:

@@ -87,20 +87,28 @@ class Supervisor:
     def _start(self, name: str, part: Callable[[], object]) -> BaseProcess:
         connections.close_all()
         child = get_context("fork").Process(target=_live, args=(name, part, os.getpid()), name=name)
-        # A signal must not reach the child while it still has this process's handlers.
-        signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+        hold_stop_signals()
         try:
             child.start()
         finally:
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+            release_stop_signals()
         self._children[name], self._started[name] = child, time.monotonic()
         return child
+
+
+def hold_stop_signals() -> None:
+    """Across a fork, as a signal is lost if it reaches the child while that still has its parent's handlers."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+
+
+def release_stop_signals() -> None:
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
 
 
 def _live(name: str, part: Callable[[], object], parent: int) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+    release_stop_signals()
     if linux.LINUX:
         linux.die_with_parent()
         # What `ps` and `top` show.

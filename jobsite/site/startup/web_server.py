@@ -9,6 +9,7 @@ from django.core.handlers.wsgi import WSGIHandler
 from gunicorn.app.base import BaseApplication
 
 from jobsite.core.launcher.linux import die_with_parent
+from jobsite.core.workers.processes import hold_stop_signals, release_stop_signals
 from jobsite.wsgi import application
 
 
@@ -32,8 +33,9 @@ class WebServer(BaseApplication):
             "limit_request_line": 8190,
             "loglevel": "warning",
             "control_socket_disable": True,
-            "when_ready": _ignore_hangup,
-            "post_worker_init": _follow_parent,
+            "when_ready": _prepare_arbiter,
+            "pre_fork": lambda arbiter, worker: hold_stop_signals(),
+            "post_worker_init": _prepare_worker,
         }
         for name, value in options.items():
             self.cfg.set(name, value)
@@ -42,11 +44,13 @@ class WebServer(BaseApplication):
         return application
 
 
-def _ignore_hangup(_: object) -> None:
-    """gunicorn would reload, whereas the supervisor is about to stop it."""
+def _prepare_arbiter(arbiter: object) -> None:
+    # gunicorn would reload, whereas the supervisor is about to stop it.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    os.register_at_fork(after_in_parent=release_stop_signals)
 
 
-def _follow_parent(worker: object) -> None:
-    _ignore_hangup(worker)
+def _prepare_worker(worker: object) -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    release_stop_signals()
     die_with_parent()
