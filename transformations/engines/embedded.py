@@ -18,8 +18,8 @@ from transformations.engines.settings import SESSION_CONF, EngineSettings
 
 # Python with its imports, and Sail's own code.
 BASE_MEMORY_MB = 400
-# The pool counts sorts, joins and aggregates, but not the buffers of readers and writers.
-POOL_SHARE = 0.5
+# The pool counts sorts, joins and aggregates. With buffers and the allocator's slack, Sail takes over twice as much.
+POOL_SHARE = 0.4
 FOREVER = 2**31 - 1
 CHANNEL_OPTIONS = [
     # An idle channel would hang up, and could never connect again.
@@ -56,7 +56,7 @@ def start(settings: EngineSettings, folder: Path) -> Iterator[SparkSession]:
     with environment({"SPARK_CONNECT_MODE_ENABLED": "1"}):
         session = ConnectSession.builder.channelBuilder(DefaultChannelBuilder(url, CHANNEL_OPTIONS)).create()
         try:
-            session.conf._set_all(SESSION_CONF | {"spark.app.name": settings.app_name}, silent=False)
+            session.conf._set_all({**SESSION_CONF, "spark.app.name": settings.app_name}, silent=False)
             listener.shut_to_others(address)
             with given_to_builders(session):
                 yield cast(SparkSession, session)

@@ -1,16 +1,17 @@
-"""Imported ahead of need by the process that runs are forked from. It starts nothing: it only imports."""
+"""Imported ahead of need by the process that runs are forked from. It starts no engine and no work."""
 
 import importlib
 
+from transformations.pipelines import registry
+from transformations.reader import rules
+
 MODULES = [
+    "duckdb",
     "grpc._channel",
     "pandas",
-    "pyarrow.compute",
     "pyarrow.dataset",
-    "pyarrow.parquet",
     "pyspark.sql.connect.functions",
     "pyspark.sql.connect.window",
-    "duckdb",
     "sqlglot.dialects.spark",
     "transformations.engines.embedded",
     "transformations.pipelines.running",
@@ -21,5 +22,7 @@ MODULES = [
 for module in MODULES:
     importlib.import_module(module)
 
-# Reading every package's entry points takes as long as a small pipeline.
-importlib.import_module("transformations.pipelines.registry").installed()
+registry.installed()
+# Compiling the reader's patterns takes as long as reading a small file.
+for cell in ("text", "1", "2027-01-01"):
+    rules.kind_of(cell)

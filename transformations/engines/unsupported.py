@@ -18,8 +18,8 @@ def explain_unsupported(error: BaseException) -> str | None:
         return f"The embedded engine does not have `{found[1]}`. {SWITCH}"
     if NEEDS_CONTEXT.search(text):
         return f"The embedded engine has no `SparkContext`, and so no RDDs. {SWITCH}"
-    if "Resources exhausted" in text:
-        return f"The embedded engine ran out of memory. Give the job more. Or: {SWITCH}"
+    if "Resources exhausted" in text or "Failed to allocate additional" in text or "Not enough memory" in text:
+        return "The embedded engine ran out of memory. Give the job more, or switch its engine to Apache Spark."
     if (found := LACKING.search(text)) or kind.__name__ == "UnsupportedOperationException":
         detail = found[0] if found else text.partition("\n")[0]
         return f"The embedded engine cannot do this ({detail}). {SWITCH}"

@@ -27,6 +27,8 @@ KEPT = HIDDEN + "kept"
 class Context:
     """The part that checking and running share. A check records its fault and lets the stage go on to find more."""
 
+    sees_all_columns = False
+
     def __init__(self, name: str, store: Store, supplies: Supplies) -> None:
         self.name = name
         self.store = store
@@ -76,7 +78,7 @@ class Context:
     def engine_failed(self, error: Exception, field: str | None, frame: DataFrame | None) -> None:
         frames = self.frames.values() if frame is None else [frame]
         columns = [name for each in frames if each is not None for name in each.columns if name != POSITION]
-        self.faults.append(engine_errors.explain(error, columns, field))
+        self.faults.append(engine_errors.explain(error, columns, field, self.sees_all_columns))
 
     def find(self, name: str, field: str, frame: DataFrame | None = None) -> StructField:
         """The column that a setting names, in any letter case. A missing one is a fault, and has the type void."""
@@ -84,7 +86,9 @@ class Context:
         for column in columns:
             if column.name.lower() == name.lower():
                 return column
-        self.faults.append(engine_errors.no_column(name, [column.name for column in columns], field))
+        self.faults.append(
+            engine_errors.no_column(name, [column.name for column in columns], field, self.sees_all_columns)
+        )
         return StructField(name, NullType())
 
     def column(self, name: str | StructField, field: str = "") -> Column:
@@ -122,10 +126,7 @@ class Context:
 
     def keep(self, frame: DataFrame) -> DataFrame:
         """Fix a frame's rows, so that using it twice neither computes it twice nor gives two answers."""
-        if not self.computing:
-            return frame
-        kept = self.store.keep(Rows.of(frame))
-        return kept.frame if kept.numbered is None else kept.numbered
+        return self.store.keep(Rows.of(frame)).with_positions if self.computing else frame
 
     def reject(self, frame: DataFrame, reasons: list[Column]) -> DataFrame:
         """Send the rows that have a reason (text that is not null) to the error output, and return the others."""
@@ -170,6 +171,8 @@ class Context:
 
 class Configurer(Context):
     """Given to `configure_pipeline`."""
+
+    sees_all_columns = True
 
     def __init__(self, name: str, store: Store, request: ValidateRequest) -> None:
         super().__init__(name, store, request.supplies)

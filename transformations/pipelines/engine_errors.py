@@ -12,6 +12,7 @@ from transformations.engines import explain_unsupported
 
 ENGINE_ERRORS = (PySparkException, Py4JError)
 NO_COLUMN = "No column"
+PYTHON_STACK = "Traceback (most recent call last)"
 LISTED_COLUMNS = 12
 LONGEST_MESSAGE = 400
 NAME = r"`((?:[^`]|``)+)`"
@@ -45,10 +46,11 @@ REWORDINGS = [
 ]
 
 
-def no_column(name: str, columns: Sequence[str], field: str | None = None) -> Fault:
+def no_column(name: str, columns: Sequence[str], field: str | None, complete: bool) -> Fault:
+    """`complete` is False in a run, whose sources leave out the columns that nothing names."""
     spellings = {column.lower(): column for column in columns}
     hint = did_you_mean(name, columns) or did_you_mean(name.lower(), spellings)
-    if not hint and 0 < len(spellings) <= LISTED_COLUMNS:
+    if complete and not hint and 0 < len(spellings) <= LISTED_COLUMNS:
         hint = "There are " + ", ".join(f"`{column}`" for column in spellings.values()) + "."
     return Fault(f"{NO_COLUMN} `{name}`.", field, hint=hint)
 
@@ -59,12 +61,16 @@ def lacking(error: BaseException) -> str | None:
     return None if found and not hasattr(functions, captured(found).lower()) else explain_unsupported(error)
 
 
-def explain(error: BaseException, columns: Sequence[str] = (), field: str | None = None) -> Fault:
+def explain(
+    error: BaseException, columns: Sequence[str] = (), field: str | None = None, complete: bool = False
+) -> Fault:
     text = str(error)
     if reason := lacking(error):
         return Fault(reason, field)
+    if PYTHON_STACK in text:
+        return Fault(gist(text), field)
     if found := MISSING_COLUMN.search(text):
-        return no_column(captured(found), columns, field)
+        return no_column(captured(found), columns, field, complete)
     if found := MISSING_FUNCTION.search(text):
         name = captured(found)
         return Fault(f"No function `{name}`.", field, hint=did_you_mean(name.lower(), functions.__all__))
@@ -83,11 +89,13 @@ def gist(text: str) -> str:
     lines = [line for line in text.strip().splitlines() if line.strip()] or ["The engine failed"]
     raised = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b", line)]
     coded = re.findall(r"\[[A-Z][A-Z_.]+\] (.+)", text)
-    if "Traceback (most recent call last)" in text and raised:
+    if PYTHON_STACK in text and raised:
         line = raised[-1]
     elif coded:
         line = coded[-1]
     else:
         line = lines[1] if lines[0].startswith("An error occurred while calling") and lines[1:] else lines[0]
-    line = re.sub(r"SQLSTATE.*|If necessary set .*|^invalid argument: |^: [\w.]+: ", "", line).strip()
+    line = re.sub(
+        r"SQLSTATE.*|If necessary set .*|^invalid argument: |^Error during planning: |^: [\w.]+: ", "", line
+    ).strip()
     return line[:1].upper() + line[1:LONGEST_MESSAGE].rstrip(".") + "."

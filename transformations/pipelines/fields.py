@@ -9,9 +9,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, GetJsonSchemaHandler
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
+from transformations.reader.options import type_name
+
 NAME = "[a-z0-9][a-z0-9_-]{0,63}"
 SECRET_NAME = "[A-Za-z_][A-Za-z0-9_]*"
-SIMPLE_TYPES = ["string", "boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "date", "timestamp"]
 
 
 class Config(BaseModel):
@@ -50,11 +51,11 @@ def has_macro(text: str) -> bool:
     return "${" in text.replace("$${", "")
 
 
-def spelled(pattern: str, advice: str, macros: bool = False) -> AfterValidator:
+def spelled(pattern: str, advice: str) -> AfterValidator:
     def check(text: str) -> str:
-        if has_macro(text) and not macros:
+        if has_macro(text):
             raise ValueError("This cannot hold a macro: it has to be known when the job is saved.")
-        if not has_macro(text) and not re.fullmatch(pattern, text):
+        if not re.fullmatch(pattern, text):
             raise ValueError(f"`{text}` will not do here. {advice}")
         return text
 
@@ -71,15 +72,12 @@ def whole_number(value: int | str) -> int | str:
 
 FILLED = StringConstraints(min_length=1)
 NAME_ADVICE = "Use lower-case letters, digits, `-` and `_`."
-TYPE_PATTERN = "|".join([*SIMPLE_TYPES, "timestamp_ntz", r"decimal\(\d\d?, ?\d\d?\)"])
 
 Text = Annotated[str, FILLED]
 ColumnName = Annotated[str, FILLED, Kind("column")]
 SecondColumnName = Annotated[str, FILLED, Kind("column", "second-input")]
 ColumnNames = Annotated[list[ColumnName], Kind("columns")]
-TypeName = Annotated[
-    str, spelled(TYPE_PATTERN, f"Use {', '.join(SIMPLE_TYPES)} or decimal(10,2).", macros=True), Kind("type")
-]
+TypeName = Annotated[str, AfterValidator(lambda text: text if has_macro(text) else type_name(text)), Kind("type")]
 WholeNumber = Annotated[int | str, AfterValidator(whole_number), Kind("number")]
 SqlExpression = Annotated[str, FILLED, EXPRESSION]
 SqlQuery = Annotated[str, FILLED, QUERY]

@@ -1,11 +1,10 @@
 """The macro `${logical_time(format, offset, zone)}`."""
 
+import calendar
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-
-from dateutil.relativedelta import relativedelta
 
 from jobsite.core.faults import Invalid
 
@@ -26,8 +25,9 @@ LETTERS: dict[str, Callable[[datetime], object]] = {
     "XXX": lambda time: time.isoformat()[-6:].replace("+00:00", "Z"),
 }
 STEP = re.compile(r"([+-][0-9]{1,6})(mo|[ywdhms])")
-CALENDAR_UNITS = {"y": "years", "mo": "months", "w": "weeks", "d": "days"}
-CLOCK_UNITS = {"h": "hours", "m": "minutes", "s": "seconds"}
+MONTHS = {"y": 12, "mo": 1}
+DAYS = {"w": 7, "d": 1}
+SECONDS = {"h": 3600, "m": 60, "s": 1}
 
 
 def render(time: datetime, arguments: list[str]) -> str:
@@ -54,12 +54,19 @@ def shifted(time: datetime, offset: str) -> datetime:
     zone = time.tzinfo
     try:
         for amount, unit in STEP.findall(offset):
-            start = time.astimezone(UTC) if unit in CLOCK_UNITS else time
-            step = relativedelta(**{(CALENDAR_UNITS | CLOCK_UNITS)[unit]: int(amount)})  # type: ignore[arg-type]
-            time = (start + step).astimezone(UTC).astimezone(zone)
+            time = stepped(time, int(amount), unit).astimezone(UTC).astimezone(zone)
     except (OverflowError, ValueError):
         raise Invalid(f"The offset `{offset}` leads out of the calendar.") from None
     return time
+
+
+def stepped(time: datetime, amount: int, unit: str) -> datetime:
+    if unit in SECONDS:
+        return time.astimezone(UTC) + timedelta(seconds=amount * SECONDS[unit])
+    if unit in DAYS:
+        return time + timedelta(days=amount * DAYS[unit])
+    year, month = divmod(time.year * 12 + time.month - 1 + amount * MONTHS[unit], 12)
+    return time.replace(year, month + 1, min(time.day, calendar.monthrange(year, month + 1)[1]))
 
 
 def spelled(part: re.Match[str], time: datetime) -> str:

@@ -33,6 +33,10 @@ class Rows:
     # How many stages the engine has to compute to get from files to these rows.
     depth: int = 0
 
+    @property
+    def with_positions(self) -> DataFrame:
+        return self.frame if self.numbered is None else self.numbered
+
     @classmethod
     def of(cls, frame: DataFrame, ordered: bool = False, count: int | None = None, depth: int = 0) -> Self:
         if POSITION not in frame.columns:

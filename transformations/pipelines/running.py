@@ -2,6 +2,7 @@
 
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -53,10 +54,13 @@ def run_with(spark: SparkSession, request: RunRequest) -> RunReport:
         run.prepare()
         run.compute()
         run.publish()
-    except (Failed, Cancelled) as stop:
-        faults = stop.faults if isinstance(stop, Failed) else [CANCELLED]
-        run.report.error = faults[0]
-        print(*faults, sep="\n", file=sys.stderr, flush=True)
+    except Failed as failure:
+        run.fail(failure.faults)
+    except Cancelled:
+        run.fail([CANCELLED])
+    except Exception as error:  # such as a full disk; the stages must still be told
+        traceback.print_exc()
+        run.fail([Fault(f"The run failed with {type(error).__name__}: {error}")])
     run.finish()
     if not run.report.error:
         print(f"Finished in {time.monotonic() - started:.2f} s.", flush=True)
@@ -111,7 +115,8 @@ class Run:
     def prepare_stage(self, stage: Stage, context: RunContext) -> None:
         stage.prepare_run(context)
         if context.output:
-            context.set_output_schema(context.output.frame.schema, context.rejected and context.rejected.frame.schema)
+            errors = context.rejected.frame.schema if context.rejected else None
+            context.set_output_schema(context.output.frame.schema, errors)
             context.report.rows_read = context.output.count
             if context.output.count is not None:
                 context.log(f"read {counted(context.output.count, 'row')}")
@@ -148,8 +153,7 @@ class Run:
         for name in node.inputs if stage.keeps_order else []:
             if self.outputs[name].ordered and self.outputs[name].numbered is None:
                 self.outputs[name] = self.store.keep(self.outputs[name])
-            if self.outputs[name].numbered is not None:
-                context.frames[name] = self.outputs[name].numbered
+            context.frames[name] = self.outputs[name].with_positions
         frame = stage.transform(context)
         context.set_output_schema(frame.schema)
         # Parquet and the datasets have no use for a column without a type.
@@ -167,6 +171,8 @@ class Run:
             )
 
     def stage_sink(self, sink: Sink, context: RunContext, rows: Rows) -> None:
+        sink.check_types(context)
+        context.stop_if_faulty()
         if self.request.development or (sink.outside and not self.request.outside_sinks):
             self.hand_on(sink.name, self.store.keep(rows))  # so that a row that cannot be computed still fails the run
             context.report.skipped = True
@@ -207,6 +213,10 @@ class Run:
             if context.new_position is not None and not self.request.development:
                 self.report.positions[name] = context.new_position
                 self.report.started_over += [name] if context.started_over else []
+
+    def fail(self, faults: list[Fault]) -> None:
+        self.report.error = faults[0]
+        print(*faults, sep="\n", file=sys.stderr, flush=True)
 
     def finish(self) -> None:
         succeeded = self.report.error is None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Generic, get_args
 
@@ -116,7 +117,15 @@ class Sink(Stage[ConfigT]):
         return True
 
     def configure_pipeline(self, configurer: Configurer) -> None:
+        self.check_types(configurer)
         configurer.set_output_schema(configurer.input.schema)
+
+    def check_types(self, context: Context) -> None:
+        for column in context.input.schema:
+            # Each engine would store a different number in its place.
+            if re.search(r"(^|[<:,])interval( |$|[>,])", column.dataType.simpleString()):
+                hint = "Make it a number first, as with `datediff` or `timestampdiff`."
+                context.fault(f"`{column.name}` is an interval, which cannot be stored.", "inputs", hint)
 
     def stage(self, context: RunContext, files: list[Path]) -> None:
         """Do whatever can fail or take long without being seen. `files` is the input as Parquet, in order."""

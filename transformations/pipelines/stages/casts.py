@@ -46,6 +46,12 @@ def try_cast(value: Column, source: DataType, target: DataType, name: str) -> Co
         raise Invalid(f"`{name}` is of type `{source.simpleString()}`, which cannot become `{target.simpleString()}`.")
     if family(source) == "nested":
         return F.to_json(value)
+    if source.typeName() in ("float", "double") and family(target) == "string":
+        # One engine would write 1.0E7 and the other 10000000.0.
+        spell = F.udf(lambda text: text and repr(float(text)).replace("nan", "NaN").replace("inf", "Infinity"))
+        return spell(value.cast("string"))
+    if pair == {"number", "boolean"}:
+        return value != 0 if family(target) == "boolean" else value.cast("int").try_cast(target)
     if family(source) != "string":
         return value.try_cast(target)
     text = F.trim(value)
@@ -73,5 +79,5 @@ def constant(context: Context, text: str, target: DataType) -> Column:
         return F.lit(text)
     value = try_cast(F.lit(text), StringType(), target, text)
     if family(target) == "nested" or context.spark.range(1).select(value.isNull()).collect()[0][0]:
-        raise Invalid(f"`{text}` is not a valid {family(target)} for this column.")
+        raise Invalid(f"`{text}` does not fit the type of this column.")
     return value

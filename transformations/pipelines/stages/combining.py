@@ -14,17 +14,34 @@ from transformations.pipelines.stage import Transform, Wanted
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
-    from pyspark.sql.types import StructField
+    from pyspark.sql.types import DataType, StructField
 
     from transformations.pipelines.context import Context
 
+BIGINT_DIGITS = 19
 
-def check_alike(context: Context, first: StructField, second: StructField, field: str) -> None:
-    """Left to themselves, the engines would convert one side, and not in the same way."""
-    families = {family(first.dataType), family(second.dataType)}
-    if len(families) > 1 and "void" not in families:
-        one, other = (f"`{column.name}` is of type `{column.dataType.simpleString()}`" for column in (first, second))
-        context.fault(f"{one} in one input, and {other} in another.", field, "Cast one with a select stage.")
+
+def common_type(context: Context, first: StructField, second: StructField, field: str) -> DataType:
+    """The type in which two columns meet. Left to themselves, the engines would not choose the same."""
+    from pyspark.sql.types import DecimalType, DoubleType, LongType, TimestampType
+
+    types = [column.dataType for column in (first, second)]
+    families, names = set(map(family, types)), {type.typeName() for type in types}
+    if types[0].simpleString() == types[1].simpleString() or "void" in families:
+        return first.dataType
+    if families == {"time"}:
+        return TimestampType()
+    if families == {"number"} and names & {"float", "double"}:
+        return DoubleType()
+    if families == {"number"} and "decimal" in names:
+        scale = max(getattr(type, "scale", 0) for type in types)
+        digits = max(getattr(type, "precision", BIGINT_DIGITS) - getattr(type, "scale", 0) for type in types)
+        return DecimalType(min(digits + scale, 38), scale)
+    if families == {"number"}:
+        return LongType()
+    one, other = (f"`{column.name}` is of type `{column.dataType.simpleString()}`" for column in (first, second))
+    context.fault(f"{one} in one input, but {other} in another.", field, "Cast one with a select stage.")
+    return first.dataType
 
 
 class JoinKey(Config):
@@ -61,13 +78,16 @@ class Join(Transform[JoinConfig]):
         lefts = {name: f"left_{index}" for index, name in enumerate(left.columns)}
         rights = {name: f"right_{index}" for index, name in enumerate(right.columns)}
         left, right = left.toDF(*lefts.values()), right.toDF(*rights.values())
-        equal = [F.col(lefts[one]) == F.col(rights[other]) for one, other in pairs]
+        keys = {
+            (one, other): (F.col(lefts[one]).cast(type), F.col(rights[other]).cast(type)) for one, other, type in pairs
+        }
+        equal = [first == second for first, second in keys.values()]
         joined = left.join(right, reduce(and_, equal), how) if equal else left.crossJoin(right)
 
         columns = {name: F.col(alias) for name, alias in lefts.items()}
-        merged = {other: one for one, other in pairs if one.lower() == other.lower()}
+        merged = {other: one for one, other in keys if one.lower() == other.lower()}
         if how in ("right", "full"):
-            columns |= {one: F.coalesce(columns[one], F.col(rights[other])) for other, one in merged.items()}
+            columns |= {one: F.coalesce(*keys[one, other]) for other, one in merged.items()}
         selected = [column.alias(name) for name, column in columns.items()]
         taken, prefix = lowered(*lefts), table_name(right_name)
         for name, alias in rights.items():
@@ -75,15 +95,14 @@ class Join(Transform[JoinConfig]):
                 selected.append(F.col(alias).alias(f"{prefix}_{name}" if name.lower() in taken else name))
         return joined.select(selected)
 
-    def key_pairs(self, context: Context, left: DataFrame, right: DataFrame) -> list[tuple[str, str]]:
+    def key_pairs(self, context: Context, left: DataFrame, right: DataFrame) -> list[tuple[str, str, DataType]]:
         if bool(self.config.keys) == (self.config.how == "cross"):
             context.fault("A cross join has no keys, and every other kind needs one.", "keys")
         pairs = []
         for index, key in enumerate(self.config.keys):
             one = context.find(key.left, f"keys.{index}.left", left)
             other = context.find(key.right or key.left, f"keys.{index}.right", right)
-            check_alike(context, one, other, f"keys.{index}.right")
-            pairs.append((one.name, other.name))
+            pairs.append((one.name, other.name, common_type(context, one, other, f"keys.{index}.right")))
         context.stop_if_faulty()
         return pairs
 
@@ -111,11 +130,13 @@ class Union(Transform[UnionConfig]):
 
     def transform(self, context: Context) -> DataFrame:
         from pyspark.sql import functions as F
+        from pyspark.sql.types import StructField
 
         columns: dict[str, StructField] = {}
         for frame in context.inputs.values():
             for field in frame.schema:
-                check_alike(context, columns.setdefault(field.name.lower(), field), field, "inputs")
+                known = columns.get(field.name.lower(), field)
+                columns[field.name.lower()] = StructField(known.name, common_type(context, known, field, "inputs"))
         aligned = []
         for name, frame in context.inputs.items():
             own = {column.lower(): F.col(quoted(column)) for column in frame.columns}
@@ -124,7 +145,7 @@ class Union(Transform[UnionConfig]):
                 hint = "Rename it above, or allow missing columns."
                 context.fault(f"`{name}` has no column `{missing[0]}`.", "allow_missing", hint)
             aligned.append(
-                frame.select([own.get(key, F.lit(None).cast(f.dataType)).alias(f.name) for key, f in columns.items()])
+                frame.select([own.get(key, F.lit(None)).cast(f.dataType).alias(f.name) for key, f in columns.items()])
             )
         context.stop_if_faulty()
         while len(aligned) > 1:  # in pairs, to keep the plan shallow

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from jobsite.core.faults import Invalid
-from transformations.pipelines.columns import FAMILIES
+from transformations.pipelines.columns import family, spark_schema
 
 Format = Literal["csv", "jsonl", "parquet"]
 EXTENSIONS: dict[str, Format] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
@@ -19,16 +19,13 @@ def format_for(path: str, chosen: Format | None) -> Format:
 
 def export(files: list[Path], format: Format, target: Path) -> None:
     """Write the rows of `files`, in order, as the one file `target`."""
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
     from transformations.pipelines.rows import write_tables
 
     if format == "parquet":
-        tables = (
-            reader.read_row_group(group)
-            for reader in map(pq.ParquetFile, files)
-            for group in range(reader.num_row_groups)
-        )
+        tables = (pa.table(batch) for file in files for batch in pq.ParquetFile(file).iter_batches(8192))
         pq.write_table(pq.read_schema(files[0]).empty_table(), target)  # stands if there are no rows
         write_tables(tables, target)
     else:
@@ -39,15 +36,13 @@ def export_text(files: list[Path], format: Format, target: Path) -> None:
     import duckdb
     import pyarrow.parquet as pq
 
-    from transformations.pipelines.columns import spark_schema
-
     columns = []
     for field in spark_schema(pq.read_schema(files[0])):
         name, kind = '"' + field.name.replace('"', '""') + '"', field.dataType.typeName()
         value = name
         if kind == "binary":
             value = f"to_base64({name})"
-        elif format == "csv" and FAMILIES.get(kind) == "nested":
+        elif format == "csv" and family(field.dataType) == "nested":
             value = f"to_json({name})"
         elif format == "jsonl" and kind in ("float", "double"):  # JSON has no NaN or Infinity
             value = f"if(isfinite({name}), to_json({name}), to_json({name}::varchar))"
@@ -57,7 +52,7 @@ def export_text(files: list[Path], format: Format, target: Path) -> None:
     source = "read_parquet($files, hive_partitioning = false)"
     settings = {"threads": "1", "memory_limit": "512MB", "temp_directory": str(target.parent / "spill")}
     with duckdb.connect(config={**settings}) as database:
-        database.execute("set TimeZone = 'UTC'")
+        database.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
         database.execute(
             f"copy (select {', '.join(columns)} from {source}) to $target ({COPY_OPTIONS[format]}, compression none)",
             {"files": list(map(str, files)), "target": str(target)},

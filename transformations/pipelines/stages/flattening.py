@@ -94,7 +94,7 @@ class FlattenJson(Transform[FlattenJsonConfig]):
                     result = casts.try_cast(found, StringType(), casts.type_named(context, field.type), name)
                     reasons.append(casts.failure(found, result, field.path, f"a valid {field.type}"))
                 added.append(result.alias(name))
-        extract = F.arrow_udf(extractor(paths), "array<string>")
+        extract = F.arrow_udf(extractor(paths), "array<string>")  # type: ignore[call-overload]
         return context.reject(frame.withColumn(FOUND, extract(text)), reasons), added
 
 

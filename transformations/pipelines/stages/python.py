@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 from pydantic import Field, JsonValue
 
 from jobsite.core.faults import Invalid
-from transformations.pipelines.columns import described
+from transformations.pipelines.columns import POSITION, described
 from transformations.pipelines.fields import Config, PythonCode, SecretName, Text
 from transformations.pipelines.stage import Postponed, Transform
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
     from transformations.pipelines.context import Context, RunContext
 
+# A false alarm costs only time.
+SORTING = re.compile(r"\.sort|\bsorted\b|order\s*by|\.n(?:largest|smallest)", re.IGNORECASE)
 EXAMPLE = "def transform(df, ctx):\n    return df\n"
 
 
@@ -90,8 +92,8 @@ class Python(Transform[PythonConfig]):
 
     def transform(self, context: Context) -> DataFrame:
         with context.checking("code"):
-            frame = as_frame(context, self.run_code(cast("RunContext", context)))
-            actual = described(frame.schema)
+            frame = as_frame(context, self.run_code(cast("RunContext", context)), self.sorts())
+            actual = described(frame.drop(POSITION).schema)
         context.stop_if_faulty()
         if context.output_schema and actual != described(context.output_schema):
             listed = ", ".join(f"{column.name} {column.type}" for column in actual)
@@ -121,15 +123,14 @@ class Python(Transform[PythonConfig]):
             raise Invalid(f"{place}{type(error).__name__}: {error}") from None
 
     def sorts(self) -> bool:
-        # A false alarm costs only time.
-        return bool(re.search("sort|order", self.config.code, re.IGNORECASE))
+        return bool(SORTING.search(self.config.code))
 
 
 def call_with(function: Any, ctx: Ctx) -> object:
     """Inputs that the function has no parameter for are still in `ctx.inputs`."""
     frames = list(ctx.inputs.values())
     positional: list[object] = []
-    named = {}
+    named: dict[str, Ctx] = {}
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind is parameter.VAR_POSITIONAL:
             positional += frames
@@ -140,7 +141,7 @@ def call_with(function: Any, ctx: Ctx) -> object:
     return function(*positional, **named)
 
 
-def as_frame(context: Context, result: object) -> DataFrame:
+def as_frame(context: Context, result: object, ordered: bool) -> DataFrame:
     import pandas as pd
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -156,7 +157,9 @@ def as_frame(context: Context, result: object) -> DataFrame:
         result = pa.Table.from_pandas(result.reset_index(drop=not any(result.index.names)), preserve_index=False)
     if not isinstance(result, pa.Table):
         raise Invalid(f"`transform` returned a `{type(result).__name__}`.", hint="Return a DataFrame.")
+    if ordered:
+        result = result.append_column(POSITION, pa.arange(0, len(result)))
     folder = context.store.new_folder()
     pq.write_table(result, folder / "result.parquet")
     converted = convert([SourceFile(folder / "result.parquet", "result.parquet")], ReadOptions(), folder)
-    return context.store.load(converted.paths).frame
+    return context.store.load(converted.paths).with_positions

@@ -34,6 +34,8 @@ def inspect_files(configurer: Configurer, files: Sequence[SourceFile], options: 
 
 
 def read_files(context: RunContext, files: Sequence[SourceFile], options: ReadOptions) -> Rows:
+    import pyarrow as pa
+
     from transformations.reader.files import convert
 
     engine = context.request.engine
@@ -47,6 +49,7 @@ def read_files(context: RunContext, files: Sequence[SourceFile], options: ReadOp
         memory_mb=int(engine.local_memory_mb * READER_MEMORY_SHARE),
         threads=min(engine.local_cores, os.cpu_count() or 1),
     )
+    pa.default_memory_pool().release_unused()
     for note in converted.notes:
         context.log(note)
     if context.errors_attached:

@@ -10,6 +10,7 @@ SORTS = {
     "stage": stage("sorted", "sort", "t", by=[{"column": "key", "descending": True}]),
     "sql": stage("sorted", "sql", "t", query="select n + 0 as n from t order by key desc"),
     "python": stage("sorted", "python", "t", code="def transform(df): return df.orderBy(df.key.desc())"),
+    "pandas": stage("sorted", "python", "t", code="def transform(df): return df.toPandas().sort_values('n')"),
 }
 
 

@@ -246,3 +246,24 @@ def test_awkward_column_names_pass_through_every_stage(pipeline):
     day = date(2027, 1, 2)
     assert pipeline.result(read(), *chain, *ending, write("sorted")) == [(1, day, 5, 5), (None, day, 5, 5)]
     assert pipeline.table().column_names == [a, b, c, "1"]
+
+
+def test_select_spells_numbers_and_truth_alike_on_both_engines(pipeline):
+    table = {"f": [1e7, float("inf"), None], "m": [Decimal("0.5"), Decimal(0), None]}
+    columns = [{"column": "f", "type": "string"}, {"column": "m", "type": "boolean"}]
+    assert pipeline.through("select", table, columns=columns) == [
+        ("10000000.0", True),
+        ("Infinity", False),
+        (None, None),
+    ]
+
+
+def test_union_widens_types_without_losing_a_value(pipeline):
+    pipeline.dataset("a", {"x": [16_777_217], "y": [Decimal("1.25")], "z": [date(1, 1, 1)]})
+    pipeline.dataset(
+        "b", {"x": pa.array([0.5], pa.float32()), "y": [2**62], "z": pa.array([0], pa.timestamp("us", "UTC"))}
+    )
+    assert sorted(pipeline.result(read("a"), read("b"), stage("u", "union", "a", "b"), write("u"))) == [
+        (0.5, 2**62, datetime(1970, 1, 1, tzinfo=UTC)),
+        (16_777_217, Decimal("1.25"), datetime(1, 1, 1, tzinfo=UTC)),
+    ]
