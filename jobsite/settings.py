@@ -71,6 +71,9 @@ SUBJECTS = [
     "transformations.files",
     "transformations.connections",
     "transformations.datasets",
+    "jobs.definitions",
+    "jobs.backfills",
+    "jobs.runs",
     "jobsite.site",
 ]
 INSTALLED_APPS = [

@@ -18,6 +18,8 @@ T = TypeVar("T")
 # These pass with time: a restart, a broken connection, a deadlock.
 OUTAGES = (OperationalError, InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
 RECONNECT_SECONDS = 0.25
+# Notified when something falls due sooner than the clock knows.
+CLOCK_CHANNEL = "clock"
 
 
 class Readable(Protocol):

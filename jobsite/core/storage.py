@@ -1,7 +1,6 @@
 """Putting files into the data folder so that they survive a crash."""
 
 import os
-import shutil
 from pathlib import Path
 
 
@@ -20,12 +19,3 @@ def make_folder(folder: Path) -> None:
         make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
         sync(folder.parent)
-
-
-def remove_tree(folder: Path) -> None:
-    """Delete a folder that a job has used, whatever permissions it left there."""
-    for parent, folders, _ in os.walk(folder):
-        for name in folders:
-            if not (child := Path(parent, name)).is_symlink():
-                child.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)

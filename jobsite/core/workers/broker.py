@@ -69,6 +69,7 @@ class NotifyBroker(ORM):
             cursor.execute("DELETE FROM django_q_ormq WHERE id = %s", [row_id])
 
 
-def enqueue(queue: str, task: Callable[..., object], *args: int | str, delay: timedelta = timedelta()) -> None:
-    """Queue a call of a module-level function. It is part of the open transaction."""
-    async_task(f"{task.__module__}.{task.__name__}", *args, broker=NotifyBroker(queue, delay))
+def enqueue(queue: str, task: Callable[..., object] | str, *args: int | str, delay: timedelta = timedelta()) -> None:
+    """Queue a call of a module-level function, or of its dotted path. It is part of the open transaction."""
+    path = task if isinstance(task, str) else f"{task.__module__}.{task.__name__}"
+    async_task(path, *args, broker=NotifyBroker(queue, delay))

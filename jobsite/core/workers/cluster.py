@@ -25,11 +25,7 @@ def serve_pool(pool_name: str, slots: int = DEFAULT_SLOTS) -> None:
     """Run the pool's work until SIGTERM."""
     stop = StopRequest()
     worker = persevere(partial(_register, pool_name, slots))
-    run_queues = [worker.pool.queue, worker.pool.background_queue]
-    supervisor = Supervisor(
-        {f"slot {number + 1}": partial(serve_slot, worker, run_queues) for number in range(slots)}
-        | {f"alert slot {number + 1}": partial(serve_slot, worker, [ALERTS_QUEUE]) for number in range(ALERT_SLOTS)}
-    )
+    supervisor = Supervisor({name: partial(serve_slot, worker, queues) for name, queues in _slots(worker).items()})
     launcher().warm()
     try:
         while not stop:
@@ -38,6 +34,16 @@ def serve_pool(pool_name: str, slots: int = DEFAULT_SLOTS) -> None:
     finally:
         _set_seen(worker, Now() - 3 * WORKER_HEARTBEAT)
         supervisor.stop(settings.DRAIN_SECONDS + settings.STOP_GRACE_SECONDS + 2)
+
+
+def _slots(worker: Worker) -> dict[str, list[str]]:
+    """The queues of each slot, by its name."""
+    pool = worker.pool
+    slots = {f"slot {number + 1}": [pool.queue, pool.background_queue] for number in range(worker.slots)}
+    if worker.slots > 1:
+        # Background work never takes the last slot.
+        slots["slot 1"] = [pool.queue]
+    return slots | {f"alert slot {number + 1}": [ALERTS_QUEUE] for number in range(ALERT_SLOTS)}
 
 
 def _register(pool_name: str, slots: int) -> Worker:

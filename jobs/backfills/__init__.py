@@ -1,0 +1,1 @@
+"""Running a job once for each of its past times."""

@@ -1,0 +1,26 @@
+from django.db import models
+from django.urls import reverse
+
+from jobs.definitions.models import Job
+from jobsite.core.access.models import PermittedQuerySet, User
+
+
+class Backfill(models.Model):
+    access_paths = ("job", "job__project")
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="backfills")
+    start = models.DateTimeField()
+    end = models.DateTimeField(help_text="Included.")
+    parallel = models.PositiveSmallIntegerField(help_text="How many of its runs may go at once.")
+    downstream = models.BooleanField(help_text="Its runs start the jobs that this one triggers.")
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+    cancelled = models.BooleanField(default=False)
+
+    objects = PermittedQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"Backfill #{self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("backfill", args=[self.pk])

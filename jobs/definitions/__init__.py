@@ -1,0 +1,1 @@
+"""Jobs as they are saved: their settings, and the versions of their workflows."""

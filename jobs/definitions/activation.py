@@ -1,0 +1,29 @@
+"""A job starts by itself only while it is active."""
+
+from django.db import transaction
+
+from jobs.definitions.models import Job
+from jobsite.core.access.models import Role
+from jobsite.core.access.resources import require
+from jobsite.core.alerts.policies import set_watching
+from jobsite.core.cron import next_tick
+from jobsite.core.database import CLOCK_CHANNEL, database_now, notify
+
+
+@transaction.atomic
+def set_active(job: Job, active: bool) -> None:
+    require(job, Role.OPERATOR)
+    job.refresh_from_db(from_queryset=Job.locked())
+    if active != job.active or job.schedule_error:
+        apply_activation(job, active)
+
+
+def apply_activation(job: Job, active: bool) -> None:
+    """With the job's row locked. Ticks count from now: nothing is owed for the time before."""
+    schedule = job.settings.schedule
+    job.active = active
+    job.next_tick = next_tick(schedule.cron, schedule.timezone, database_now()) if active and schedule else None
+    job.schedule_error = ""
+    job.save(update_fields=["active", "next_tick", "schedule_error"])
+    set_watching(job, active)
+    notify(CLOCK_CHANNEL)

@@ -1,0 +1,186 @@
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from django.db.models import Prefetch
+from django.utils import timezone
+from ninja import Query, Router, Status
+from pydantic import BaseModel, ConfigDict, Field
+
+from jobs.definitions import actions, history
+from jobs.definitions.activation import set_active
+from jobs.definitions.documents import Engine, JobDocument, JobTypeName, Params, Settings, Workflow
+from jobs.definitions.models import Job, Version
+from jobs.definitions.saving import document_of, save_job
+from jobs.definitions.versions import validate_pipeline
+from jobsite.core.access.models import Role
+from jobsite.core.access.resources import load, load_project
+from jobsite.core.cron import CronExpression, Instant, TimeZone, describe, ticks_after
+from jobsite.core.documents import MAIN, DisplayName, Name, Part
+from jobsite.core.web.api import Identity, Listing, Window, identity, listing
+from jobsite.core.web.requests import Request
+from transformations.pipelines.protocol import StageDocument, Validation
+
+router = Router(tags=["Jobs"])
+JOB = "/projects/{project}/jobs/{name}"
+
+
+class JobReply(Workflow, Settings, Identity):
+    model_config = ConfigDict(extra="ignore")
+
+    active: bool
+    version: int
+    branch: str = Field(description="Where this version was saved.")
+    next_tick: datetime | None
+    schedule_error: str
+
+
+class VersionReply(BaseModel):
+    number: int
+    branch: str
+    current: bool
+    draft: bool
+    note: str
+    saved_by: str | None
+    saved_at: datetime
+
+
+class VersionDetail(VersionReply):
+    document: dict[str, Any]
+    difference: str = Field(description="From the version that it replaced, as a unified diff.")
+
+
+class Copy(Part):
+    name: Name
+    display_name: DisplayName = ""
+
+
+class Pipeline(Part):
+    stages: list[StageDocument]
+    params: Params = Field({}, description="The job's parameters, with their defaults.")
+    engine: Engine = "embedded"
+    branch: Name = MAIN
+    job: Name | None = Field(None, description="Lets someone who may edit only this job check its stages.")
+
+
+class CronQuery(BaseModel):
+    cron: CronExpression
+    timezone: TimeZone = "UTC"
+    after: Instant | None = None
+    count: int = Field(5, ge=1, le=1000)
+
+
+class CronReply(BaseModel):
+    description: str
+    times: list[datetime]
+
+
+def describe_job(job: Job, version: Version) -> dict[str, Any]:
+    state = {key: getattr(job, key) for key in ("active", "next_tick", "schedule_error")}
+    return document_of(job, version) | identity(job) | state | {"branch": version.branch}
+
+
+def describe_version(version: Version) -> dict[str, Any]:
+    kept = {key: getattr(version, key) for key in ("number", "branch", "note", "saved_at")}
+    author = version.saved_by and version.saved_by.username
+    return kept | {"current": version.is_head, "draft": version.is_draft, "saved_by": author}
+
+
+@router.get("/projects/{project}/jobs", response=Listing[JobReply])
+def list_jobs(
+    request: Request, project: str, window: Query[Window], type: JobTypeName | None = None, branch: Name = MAIN
+) -> Any:
+    """The project's jobs, by name."""
+    jobs = Job.objects.permitted(request.user).filter(project=load_project(request.user, project)).order_by("name")
+    jobs = jobs.prefetch_related(Prefetch("versions", Version.objects.in_force(branch), "in_force"))
+    return listing(
+        jobs.filter(type=type) if type else jobs,
+        window,
+        lambda job: describe_job(job, job.in_force[0] if job.in_force else actions.head_of(job, branch)),  # type: ignore[attr-defined]
+    )
+
+
+@router.get(JOB, response=JobReply)
+def get_job(request: Request, project: str, name: str, branch: Name = MAIN) -> Any:
+    """The job, with its workflow on that branch, or else on main."""
+    job = load(Job, request.user, project, name)
+    return describe_job(job, actions.head_of(job, branch))
+
+
+@router.put(JOB, response=JobReply)
+def put_job(request: Request, project: str, name: str, document: JobDocument, branch: Name = MAIN) -> Any:
+    """Create or replace a job. On another branch than main, only its workflow changes."""
+    job = save_job(request.user, project, name, document, branch=branch)
+    return describe_job(job, actions.head_of(job, branch))
+
+
+@router.delete(JOB, response={204: None})
+def delete_job(request: Request, project: str, name: str) -> Any:
+    """Delete the job with its runs. Its datasets stay."""
+    actions.delete_job(request.user, load(Job, request.user, project, name))
+    return Status(204, None)
+
+
+@router.post(f"{JOB}/activate", response=JobReply)
+def activate_job(request: Request, project: str, name: str) -> Any:
+    """Let its schedule and triggers start it, from now on."""
+    set_active(load(Job, request.user, project, name), True)
+    return get_job(request, project, name)
+
+
+@router.post(f"{JOB}/deactivate", response=JobReply)
+def deactivate_job(request: Request, project: str, name: str) -> Any:
+    """Stop it from starting by itself. Runs that exist go on."""
+    set_active(load(Job, request.user, project, name), False)
+    return get_job(request, project, name)
+
+
+@router.post(f"{JOB}/clone", response=JobReply)
+def clone_job(request: Request, project: str, name: str, copy: Copy) -> Any:
+    """A copy that is not active. If the job writes datasets the copy is a draft, as one job produces each."""
+    job = actions.clone(request.user, load(Job, request.user, project, name), copy.name, copy.display_name)
+    return describe_job(job, actions.head_of(job))
+
+
+@router.get(f"{JOB}/versions", response=Listing[VersionReply])
+def list_versions(request: Request, project: str, name: str, window: Query[Window]) -> Any:
+    """Every save, newest first."""
+    versions = load(Job, request.user, project, name).versions.exclude(number=None).select_related("saved_by")
+    return listing(versions.defer("workflow_json").order_by("-number"), window, describe_version)
+
+
+@router.get(JOB + "/versions/{int:number}", response=VersionDetail)
+def get_version(request: Request, project: str, name: str, number: int) -> Any:
+    """One save, and what it changed."""
+    version = actions.version_numbered(load(Job, request.user, project, name), number)
+    changes = "\n".join(history.difference(history.predecessor(version), version))
+    return describe_version(version) | {
+        "document": version.settings_json | version.workflow_json,
+        "difference": changes,
+    }
+
+
+@router.post(JOB + "/versions/{int:number}/restore", response=JobReply)
+def restore_version(request: Request, project: str, name: str, number: int) -> Any:
+    """Save that version again as the newest."""
+    job = actions.restore(request.user, load(Job, request.user, project, name, Role.EDITOR), number)
+    return describe_job(job, actions.head_of(job, actions.version_numbered(job, number).branch))
+
+
+@router.post("/projects/{project}/pipelines/validate", response=Validation, exclude_none=True)
+def validate(request: Request, project: str, pipeline: Pipeline) -> Any:
+    """Each stage's schema, and all faults at once. It changes nothing."""
+    if pipeline.job:
+        parent = load(Job, request.user, project, pipeline.job, Role.EDITOR).project
+    else:
+        parent = load_project(request.user, project, Role.EDITOR)
+    assert parent is not None
+    workflow = Workflow(type="spark", stages=pipeline.stages, engine=pipeline.engine, params=pipeline.params)
+    return validate_pipeline(request.user, parent, pipeline.branch, workflow)
+
+
+@router.get("/cron", response=CronReply)
+def preview_cron(request: Request, query: Query[CronQuery]) -> Any:
+    """A schedule in words, and its next times."""
+    ticks = ticks_after(query.cron, query.timezone, query.after or timezone.now())
+    return {"description": describe(query.cron), "times": list(islice(ticks, query.count))}

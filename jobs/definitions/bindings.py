@@ -1,0 +1,84 @@
+"""From the names in a workflow to the resources that they stand for. Nobody gains through a job what they lack."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from jobs.types.base import Mention, Wiring
+from jobsite.core.access.models import Project, Resource, Role, Secret, User
+from jobsite.core.access.resources import load_for_put, load_project, resolve
+from jobsite.core.faults import Fault, Forbidden, Invalid, NotFound
+from transformations.connections.models import Connection
+from transformations.datasets.models import Dataset
+
+R = TypeVar("R", bound=Resource)
+
+
+@dataclass
+class Bindings:
+    user: User
+    project: Project
+    branch: str
+    wiring: Wiring
+    inputs: dict[str, Dataset] = field(default_factory=dict)
+    outputs: dict[str, Dataset] = field(default_factory=dict)
+    """Those that do not exist yet are unsaved."""
+    secrets: dict[str, Secret] = field(default_factory=dict)
+    connections: dict[str, Connection] = field(default_factory=dict)
+    missing: list[Fault] = field(default_factory=list)
+
+    @property
+    def resources(self) -> list[Resource]:
+        return [*self.inputs.values(), *self.outputs.values(), *self.secrets.values(), *self.connections.values()]
+
+
+def bind(user: User, project: Project, branch: str, wiring: Wiring) -> Bindings:
+    """What is not there, or not visible, is listed in `missing`. What the user may see but not use is Forbidden."""
+    bindings = Bindings(user, project, branch, wiring)
+    bindings.inputs = _resolve_all(bindings, Dataset, wiring.reads, Role.VIEWER)
+    bindings.secrets = _resolve_all(bindings, Secret, wiring.secrets, Role.EDITOR)
+    bindings.connections = _resolve_all(bindings, Connection, wiring.connections, Role.EDITOR)
+    for write in wiring.writes:
+        project_name, _, name = write.name.rpartition("/")
+        try:
+            bindings.outputs[write.name] = load_for_put(Dataset, user, project_name or project.name, name)
+        except NotFound as refusal:
+            bindings.missing.append(write.fault(str(refusal)))
+        except Forbidden:
+            raise Forbidden.of([write.fault(f"Writing `{write.name}` needs the editor role on it.")]) from None
+    for kind, mentions, datasets in (
+        ("read", wiring.reads, bindings.inputs),
+        ("written", wiring.writes, bindings.outputs),
+    ):
+        bindings.missing += _second_spellings(kind, mentions, datasets)
+    for mentions, role in ((wiring.files_read, Role.VIEWER), (wiring.files_written, Role.EDITOR)):
+        if mentions and (load_project(user, project.name).user_role or Role.GUEST) < role:
+            message = f"Using the project's files here needs the {role.label.lower()} role in the project."
+            raise Forbidden.of([mentions[0].fault(message)])
+    return bindings
+
+
+def _resolve_all(bindings: Bindings, model: type[R], mentions: Sequence[Mention], role: Role) -> dict[str, R]:
+    found: dict[str, R] = {}
+    for mention in mentions:
+        if "/" in mention.name and model is not Dataset:
+            bindings.missing.append(mention.fault(f"`{mention.name}` must belong to this project."))
+            continue
+        try:
+            found[mention.name] = resolve(model, bindings.user, bindings.project, mention.name, role, mention.field)
+        except Invalid as refusal:
+            bindings.missing += [mention.fault(fault.message, fault.hint) for fault in refusal.faults]
+        except Forbidden as refusal:
+            raise Forbidden.of(mention.fault(fault.message, fault.hint) for fault in refusal.faults) from None
+    return found
+
+
+def _second_spellings(kind: str, mentions: Sequence[Mention], datasets: dict[str, Dataset]) -> list[Fault]:
+    """`flights` and `this-project/flights` are one dataset."""
+    first: dict[tuple[int | None, str], str] = {}
+    return [
+        mention.fault(f"`{mention.name}` is already {kind} as `{other}`.")
+        for mention in mentions
+        if (dataset := datasets.get(mention.name))
+        and (other := first.setdefault((dataset.project_id, dataset.name), mention.name)) != mention.name
+    ]

@@ -1,0 +1,177 @@
+"""A job as the API, the forms and the history speak of it."""
+
+import json
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, JsonValue, model_validator
+
+from jobsite.core.alerts.documents import AlertSettings
+from jobsite.core.cron import CronExpression, TimeZone
+from jobsite.core.documents import Description, DisplayName, Document, Name, Part, Reference
+from jobsite.core.workers.models import DEFAULT_POOL
+from transformations.pipelines.protocol import StageDocument
+
+MAX_PARAMS_BYTES = 64 * 1024
+MAX_CODE_CHARACTERS = 1_000_000
+YEAR_SECONDS = 366 * 24 * 3600
+
+JobTypeName = Literal["spark", "pyspark", "python", "script"]
+Engine = Literal["embedded", "spark"]
+WriteMode = Literal["snapshot", "append", "partition"]
+Preset = Literal["low", "medium", "high"]
+
+
+def _checked_params(params: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    for name in params:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
+            raise ValueError(f"`{name[:80]}` cannot be a parameter's name. Use letters, digits, `_` and `-`.")
+    try:
+        size = len(json.dumps(params, ensure_ascii=False, allow_nan=False).encode())
+    except ValueError:
+        raise ValueError("A parameter's number must be finite.") from None
+    if size > MAX_PARAMS_BYTES:
+        raise ValueError(f"Parameters may take {MAX_PARAMS_BYTES // 1024} KB in all. Put more in a dataset.")
+    return params
+
+
+Params = Annotated[dict[str, JsonValue], AfterValidator(_checked_params)]
+
+
+class Schedule(Part):
+    cron: CronExpression
+    timezone: TimeZone = "UTC"
+    concurrency: Literal["allow", "forbid", "replace"] = "forbid"
+    catch_up: Literal["skip", "latest", "all"] = "latest"
+
+
+class TriggerBy(Part):
+    success: list[Reference] = Field([], max_length=100)
+    failure: list[Reference] = Field([], max_length=100)
+
+
+class Driver(Part):
+    cores: int = Field(ge=1, le=1024)
+    memory_mb: int = Field(ge=32, le=16_000_000)
+
+
+class Executor(Driver):
+    instances: int = Field(ge=1, le=100)
+
+
+PRESETS: dict[str, dict[str, dict[str, int]]] = {
+    "low": {"driver": {"cores": 1, "memory_mb": 1024}, "executor": {"cores": 1, "memory_mb": 1024, "instances": 1}},
+    "medium": {"driver": {"cores": 2, "memory_mb": 2048}, "executor": {"cores": 2, "memory_mb": 2048, "instances": 1}},
+    "high": {"driver": {"cores": 4, "memory_mb": 4096}, "executor": {"cores": 4, "memory_mb": 4096, "instances": 2}},
+}
+
+
+class Resources(Part):
+    """The preset fills in whatever is left out. Python and script jobs have only a driver."""
+
+    preset: Preset = "low"
+    driver: Driver = Driver(**PRESETS["low"]["driver"])
+    executor: Executor = Executor(**PRESETS["low"]["executor"])
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_preset(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        filled = dict(data)
+        for part, values in PRESETS.get(str(data.get("preset", "low")), {}).items():
+            if isinstance(given := data.get(part, {}), dict):
+                filled[part] = values | given
+        return filled
+
+
+class Settings(Part):
+    """What belongs to the job, whatever the branch."""
+
+    display_name: DisplayName = ""
+    description: Description = ""
+    node_pool: Name = DEFAULT_POOL
+    schedule: Schedule | None = Field(None, description="With no schedule, runs may overlap.")
+    trigger_by: TriggerBy = TriggerBy()
+    resources: Resources = Resources()
+    alerts: AlertSettings = AlertSettings()
+    retries: int = Field(0, ge=0, le=100)
+    retry_delay_seconds: float = Field(60, ge=0, le=YEAR_SECONDS)
+    timeout_seconds: float | None = Field(None, gt=0, le=YEAR_SECONDS, description="Of each attempt.")
+
+
+class Git(Part):
+    url: str = Field(max_length=2000)
+    ref: str = Field("", max_length=250, description="A branch, tag or commit; empty is the default branch.")
+    path: str = Field(max_length=1000, description="The file to run, from the repository's root.")
+    secret: str | None = Field(None, description="Holds a token, `user:password`, or an SSH private key.")
+
+
+class Input(Part):
+    dataset: Reference
+    incremental: bool = Field(False, description="Read only what was appended since this job's last success.")
+
+
+class Output(Part):
+    dataset: Reference
+    mode: WriteMode = "snapshot"
+    partition: str | None = Field(None, max_length=200, description="The key; by default the logical date.")
+
+
+class Workflow(Part):
+    """What a version holds. Each branch has its own."""
+
+    type: JobTypeName
+    draft: bool = Field(False, description="Keep the workflow unchecked. A draft does not run.")
+    params: Params = Field({}, description="Defaults; a run may override only these.")
+    secrets: list[str] = Field([], max_length=100)
+    connections: list[Name] = Field([], max_length=100)
+    inputs: list[Reference | Input] = Field([], max_length=500)
+    outputs: list[Reference | Output] = Field([], max_length=500)
+    pure: bool = Field(False, description="The code depends only on its inputs and parameters.")
+    engine: Engine = "embedded"
+    requirements: list[Annotated[str, Field(max_length=2000)]] = Field([], max_length=1000)
+    interpreter: str = Field("bash", max_length=500)
+    code: str | None = Field(None, max_length=MAX_CODE_CHARACTERS)
+    git: Git | None = None
+    stages: list[StageDocument] = []
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _pin_port_faults(cls, data: Any, validate: Any) -> Self:
+        """Check each port as the one form that it has, or a fault would be reported once for each of the two."""
+        if isinstance(data, dict):
+            _Ports.model_validate({key: _spelled_out(data[key]) for key in ("inputs", "outputs") if key in data})
+        return validate(data)
+
+    @property
+    def input_ports(self) -> list[Input]:
+        return [Input(dataset=port) if isinstance(port, str) else port for port in self.inputs]
+
+    @property
+    def output_ports(self) -> list[Output]:
+        return [Output(dataset=port) if isinstance(port, str) else port for port in self.outputs]
+
+
+class _Ports(Part):
+    inputs: list[Input] = []
+    outputs: list[Output] = []
+
+
+def _spelled_out(ports: Any) -> Any:
+    return (
+        [{"dataset": port} if isinstance(port, str) else port for port in ports] if isinstance(ports, list) else ports
+    )
+
+
+class JobDocument(Workflow, Settings):
+    read_only = Document.read_only | {"branch", "next_tick", "schedule_error"}
+
+    active: bool | None = Field(None, description="False when created; left out, it keeps its value.")
+    version: int | None = Field(None, description="If given, the save is refused unless this is the current one.")
+
+    def settings_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include=set(Settings.model_fields))
+
+    def workflow_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include=set(Workflow.model_fields))

@@ -1,0 +1,130 @@
+from functools import cached_property
+from typing import Any, Self
+
+from django.db import models
+from django.db.models import Exists, OuterRef, Q
+
+from jobs.definitions.documents import Settings, Workflow
+from jobsite.core.access.models import PermittedQuerySet, Resource, User
+from jobsite.core.documents import MAIN
+from jobsite.core.workers.models import NodePool
+from transformations.datasets.models import Dataset
+
+
+class JobType(models.TextChoices):
+    SPARK = "spark", "Spark Job"
+    PYSPARK = "pyspark", "PySpark Job"
+    PYTHON = "python", "Python Job"
+    SCRIPT = "script", "Script Executor"
+
+
+class Job(Resource):
+    """Its row is the lock under which its runs are created, admitted and ended."""
+
+    rid_service = "jobs"
+
+    type = models.CharField(max_length=16, choices=JobType, help_text="That of its workflow on main.")
+    pool = models.ForeignKey(NodePool, models.PROTECT, related_name="jobs")
+    settings_json = models.JSONField()
+    active = models.BooleanField(default=False, help_text="Only an active job starts by itself.")
+    next_tick = models.DateTimeField(null=True, blank=True, db_index=True)
+    schedule_error = models.TextField(blank=True, help_text="Why the clock gave up on its schedule.")
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings.model_validate(self.settings_json)
+
+    def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
+        super().refresh_from_db(*args, **kwargs)
+        self.__dict__.pop("settings", None)
+
+    @property
+    def can_start_itself(self) -> bool:
+        triggers = self.settings.trigger_by
+        return bool(self.settings.schedule or triggers.success or triggers.failure)
+
+    def head(self, branch: str = MAIN) -> "Version | None":
+        """The current version on that branch, or else main's."""
+        heads = {head.branch: head for head in self.versions.filter(is_head=True, branch__in={branch, MAIN})}
+        return heads.get(branch) or heads.get(MAIN)
+
+    @classmethod
+    def locked(cls) -> models.QuerySet[Self]:
+        """Always in one order, so that two transactions cannot each hold what the other needs."""
+        return cls.objects.select_for_update(of=["self"], no_key=True).order_by("pk")
+
+
+class JobTrigger(models.Model):
+    """Trigger By: `job` starts when `upstream` ends with that result."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="triggers")
+    upstream = models.ForeignKey(Job, models.CASCADE, related_name="downstream_triggers")
+    on_success = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["job", "upstream", "on_success"], name="one_trigger_per_result")]
+
+    def __str__(self) -> str:
+        return f"{self.job} when {self.upstream} {'succeeds' if self.on_success else 'fails'}"
+
+
+class VersionQuerySet(PermittedQuerySet["Version"]):
+    def in_force(self, branch: str) -> Self:
+        """Each job's current version on that branch, or else main's."""
+        heads = self.filter(is_head=True)
+        if branch == MAIN:
+            return heads.filter(branch=MAIN)
+        overridden = Version.objects.filter(is_head=True, branch=branch, job=OuterRef("job"))
+        return heads.filter(Q(branch=branch) | Q(~Exists(overridden), branch=MAIN))
+
+
+class Version(models.Model):
+    """One save of a job. It never changes, but for `is_head`."""
+
+    access_paths = ("job", "job__project")
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField(null=True, help_text="Empty for unsaved work that was run in development.")
+    branch = models.CharField(max_length=64, default=MAIN)
+    is_head = models.BooleanField(default=False)
+    workflow_json = models.JSONField()
+    settings_json = models.JSONField(help_text="The job's settings at the time, for its history.")
+    is_draft = models.BooleanField()
+    logic = models.CharField(max_length=64, help_text="A digest of all in the workflow that can change a result.")
+    incremental = models.BooleanField(default=False, help_text="It keeps a position, so runs one at a time.")
+    pure = models.BooleanField(default=False, help_text="The same inputs and parameters give the same result.")
+    uses_logical_time = models.BooleanField(default=False)
+    named = models.ManyToManyField(Resource, related_name="+", help_text="Its datasets, secrets and connections.")
+    note = models.CharField(max_length=200, blank=True)
+    saved_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    saved_at = models.DateTimeField(auto_now_add=True)
+
+    objects = VersionQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["job", "number"], name="version_number_unique"),
+            models.UniqueConstraint(fields=["job", "branch"], condition=Q(is_head=True), name="one_head_per_branch"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Version {self.number}" if self.number else "Unsaved changes"
+
+    @cached_property
+    def workflow(self) -> Workflow:
+        return Workflow.model_validate(self.workflow_json)
+
+
+class Port(models.Model):
+    """A dataset that a version reads or writes. A version's ports are its job spec."""
+
+    version = models.ForeignKey(Version, models.CASCADE, related_name="ports")
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="ports")
+    reference = models.CharField(max_length=129, help_text="The dataset as the workflow names it.")
+    is_output = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["version", "dataset", "is_output"], name="one_port_per_dataset")]
+
+    def __str__(self) -> str:
+        return f"{self.version} {'writes' if self.is_output else 'reads'} {self.reference}"

@@ -1,0 +1,128 @@
+"""Creating and changing a job. The forms and the API both end here."""
+
+from typing import Any
+
+from django.db import transaction
+
+from jobs.definitions import graph, versions
+from jobs.definitions.activation import apply_activation
+from jobs.definitions.documents import JobDocument, Settings
+from jobs.definitions.models import Job, JobTrigger, Version
+from jobsite.core.access.models import Project, Resource, Role, User
+from jobsite.core.access.resources import load_for_put, resolve, set_uses
+from jobsite.core.alerts.policies import set_alerts
+from jobsite.core.documents import MAIN, check_name
+from jobsite.core.faults import Conflict, Fault, Invalid, did_you_mean
+from jobsite.core.workers.models import NodePool
+
+
+def document_of(job: Job, version: Version) -> dict[str, Any]:
+    """What, saved again, changes nothing."""
+    return job.settings_json | version.workflow_json | {"version": version.number}
+
+
+def save_job(
+    user: User, project: str, name: str, document: JobDocument, *, branch: str = MAIN, note: str = "", new: bool = False
+) -> Job:
+    """Create or replace a job. With `new`, a name that is taken is a fault."""
+    check_name(name)
+    check_name(branch, "branch")
+    job = _load(user, project, name, new)
+    assert job.project is not None
+    head = _current_head(job, branch, document)
+    if head is None or head.workflow_json != document.workflow_json():
+        versions.check_workflow(user, job.project, branch, document)
+    with transaction.atomic():
+        # One save at a time on the whole site: it is quick, and no two can deadlock over the datasets they create.
+        graph.lock_graph()
+        job = _load(user, project, name, new)
+        if job.pk:
+            job.refresh_from_db(from_queryset=Job.locked())
+        _save(user, job, document, branch, note)
+    return job
+
+
+def _load(user: User, project: str, name: str, new: bool) -> Job:
+    job = load_for_put(Job, user, project, name)
+    if new and job.pk:
+        raise Invalid(f"This project already has a job named `{name}`.", "name", hint="Choose another name.")
+    return job
+
+
+def _current_head(job: Job, branch: str, document: JobDocument) -> Version | None:
+    head = job.head(branch) if job.pk else None
+    if head and document.version is not None and document.version != head.number:
+        raise Conflict(
+            f"`{head.saved_by or 'Someone'}` saved version {head.number} after you opened version {document.version}.",
+            "version",
+            hint="Look at their changes in the job's history, then save again.",
+        )
+    return head
+
+
+def _save(user: User, job: Job, document: JobDocument, branch: str, note: str) -> None:
+    assert job.project is not None
+    head = _current_head(job, branch, document)
+    before = job.settings_json if job.pk else {}
+    settings = document.settings_json()
+    if job.pk and branch != MAIN:
+        _refuse_settings_on_branch(job, document)
+        settings = before
+    if head is None or settings != before or head.workflow_json != document.workflow_json():
+        if branch == MAIN or not job.pk:
+            job.type = document.type
+        named = _save_settings(user, job, settings)
+        bindings = versions.bind_checked(user, job.project, branch, document)
+        versions.add_head(job, document, bindings, note)
+        graph.check_ports(job, bindings)
+        set_uses(job, [*named, *Resource.objects.filter(pk__in=job.versions.filter(is_head=True).values("named"))])
+    active = job.active if document.active is None else document.active
+    if active != job.active or _timing(settings) != _timing(before):
+        apply_activation(job, active)
+
+
+def _timing(settings: dict[str, Any]) -> tuple[str | None, str | None]:
+    schedule = settings.get("schedule") or {}
+    return schedule.get("cron"), schedule.get("timezone")
+
+
+def _refuse_settings_on_branch(job: Job, document: JobDocument) -> None:
+    given = document.settings_json() | {"active": job.active if document.active is None else document.active}
+    current = job.settings_json | {"active": job.active}
+    if changed := sorted(key for key in document.model_fields_set & given.keys() if given[key] != current.get(key)):
+        hint = "Change it on `main`."
+        raise Invalid.of(Fault(f"`{key}` belongs to the job, not to a branch.", key, hint=hint) for key in changed)
+
+
+def _save_settings(user: User, job: Job, settings_json: dict[str, Any]) -> list[Resource]:
+    """Returns the resources that the settings name."""
+    assert job.project is not None
+    job.settings_json, job.settings = settings_json, Settings.model_validate(settings_json)
+    job.display_name, job.description = job.settings.display_name, job.settings.description
+    job.pool = _granted_pool(job.project, job.settings.node_pool)
+    job.save()
+    channels = set_alerts(user, job, job.settings.alerts)
+    return [job.pool, *channels, *_save_triggers(user, job)]
+
+
+def _granted_pool(project: Project, name: str) -> NodePool:
+    pools = {pool.name: pool for pool in NodePool.granted_to(project)}
+    if name not in pools:
+        hint = did_you_mean(name, pools) or "A site admin can grant it to the project."
+        raise Invalid(f"This project has no node pool `{name}`.", "node_pool", hint=hint)
+    return pools[name]
+
+
+def _save_triggers(user: User, job: Job) -> list[Job]:
+    assert job.project is not None
+    triggers, field_of = {}, {}
+    for result, references in job.settings.trigger_by:
+        for reference in references:
+            upstream = resolve(Job, user, job.project, reference, Role.VIEWER, f"trigger_by.{result}")
+            triggers[upstream, result] = JobTrigger(job=job, upstream=upstream, on_success=result == "success")
+            field_of[upstream.pk] = f"trigger_by.{result}"
+    job.triggers.all().delete()
+    if triggers:
+        JobTrigger.objects.bulk_create(triggers.values())
+        graph.check_triggers(user, job, field_of)
+    return [upstream for upstream, _ in triggers]

@@ -1,0 +1,92 @@
+"""Checking a workflow, and keeping it as a version."""
+
+import hashlib
+import json
+
+from django.db.models import Max
+
+from jobs.definitions.bindings import Bindings, bind
+from jobs.definitions.documents import Workflow
+from jobs.definitions.models import Job, Port, Version
+from jobs.types import handler_for
+from jobs.types.base import Wiring
+from jobs.types.pipeline import PipelineHandler
+from jobsite.core.access.models import Project, User
+from jobsite.core.faults import Invalid
+from transformations.pipelines.protocol import Validation
+
+
+def check_workflow(user: User, project: Project, branch: str, workflow: Workflow) -> None:
+    """Raise every fault at once. This may start an engine, so do it before taking locks."""
+    if workflow.draft:
+        return
+    handler = handler_for(workflow)
+    if faults := handler.check(bind(user, project, branch, handler.wiring())):
+        raise Invalid.of(faults)
+
+
+def validate_pipeline(user: User, project: Project, branch: str, workflow: Workflow) -> Validation:
+    handler = PipelineHandler(workflow)
+    return handler.validate(bind(user, project, branch, handler.wiring()))
+
+
+def bind_checked(user: User, project: Project, branch: str, workflow: Workflow) -> Bindings:
+    """For a workflow that `check_workflow` has passed. A draft names nothing, as it does not run."""
+    bindings = bind(user, project, branch, Wiring() if workflow.draft else handler_for(workflow).wiring())
+    if bindings.missing:
+        raise Invalid.of(bindings.missing)
+    return bindings
+
+
+def add_head(job: Job, workflow: Workflow, bindings: Bindings, note: str) -> Version:
+    """Make the workflow current on its branch, and create the datasets that it writes. The job's row is locked."""
+    for dataset in bindings.outputs.values():
+        if dataset.pk is None:
+            dataset.save()
+    job.versions.filter(is_head=True, branch=bindings.branch).update(is_head=False)
+    number = (job.versions.aggregate(last=Max("number"))["last"] or 0) + 1
+    return _store(job, workflow, bindings, number=number, is_head=True, note=note)
+
+
+def add_trial(user: User, job: Job, branch: str, workflow: Workflow) -> Version:
+    """Unsaved work for a development run. It is in no history, and creates no dataset."""
+    assert job.project is not None
+    workflow = workflow.model_copy(update={"draft": False})
+    check_workflow(user, job.project, branch, workflow)
+    bindings = bind_checked(user, job.project, branch, workflow)
+    bindings.outputs.clear()
+    return _store(job, workflow, bindings)
+
+
+def _store(job: Job, workflow: Workflow, bindings: Bindings, **place: object) -> Version:
+    version = Version.objects.create(
+        job=job,
+        branch=bindings.branch,
+        workflow_json=workflow.model_dump(mode="json", include=set(Workflow.model_fields)),
+        settings_json=job.settings_json,
+        is_draft=workflow.draft,
+        logic=_logic(workflow),
+        incremental=bindings.wiring.incremental,
+        pure=bindings.wiring.pure,
+        uses_logical_time=bindings.wiring.uses_logical_time,
+        saved_by=bindings.user,
+        **place,
+    )
+    version.named.set([resource.pk for resource in bindings.resources])
+    Port.objects.bulk_create(
+        Port(version=version, dataset=dataset, reference=reference, is_output=is_output)
+        for is_output, datasets in ((False, bindings.inputs), (True, bindings.outputs))
+        for reference, dataset in datasets.items()
+    )
+    return version
+
+
+def _logic(workflow: Workflow) -> str:
+    """Defaults are left out, so that a key added in a later release does not make every dataset stale."""
+    document = workflow.model_dump(
+        mode="json",
+        include=set(Workflow.model_fields) - {"params", "pure"},
+        exclude={"stages": {"__all__": {"position"}}},
+        exclude_defaults=True,
+    )
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,138 @@
+"""One attempt, from laying out its inputs to staging its outputs. Nothing here is visible until `finish`."""
+
+import logging
+import time
+from datetime import timedelta
+from functools import cached_property, partial
+from pathlib import Path
+
+from django.conf import settings
+
+from jobs.execution.supplies import Supplies, gather
+from jobs.execution.watch import Stopped, Watch
+from jobs.execution.workspace import Workspace, folder_name
+from jobs.runs.models import Attempt, Status
+from jobs.runs.outcome import Outcome, Output
+from jobs.runs.starting import engine_of, never_fits
+from jobs.types import handler_for
+from jobs.types.base import Wiring
+from jobsite.core.database import persevere
+from jobsite.core.faults import Conflict, Refusal
+from jobsite.core.launcher import Exit, Launch, LaunchError, remove_tree
+from jobsite.core.workers.confinement import require_confinement
+from transformations.datasets.writing import stage_output
+from transformations.files.store import stage_folder
+from transformations.pipelines.needs import Values
+
+logger = logging.getLogger(__name__)
+
+
+class Execution:
+    def __init__(self, attempt: Attempt, workspace: Workspace, watch: Watch) -> None:
+        assert attempt.run.version is not None
+        self.attempt, self.run, self.version = attempt, attempt.run, attempt.run.version
+        self.workspace = workspace
+        self.engine = engine_of(self.run)
+        self.outcome = Outcome()
+        self.supplies = Supplies()
+        self.output_folders: dict[str, Path] = {}
+        self.handler = handler_for(self.version.workflow)
+        self._watch = watch
+        self._claimed = time.monotonic()
+
+    def perform(self) -> Outcome:
+        outcome = self.outcome
+        try:
+            self._check_worker()
+            self.prepare()
+            self.handler.execute(self)
+            self._stage_outputs()
+        except Stopped as stopped:
+            outcome.status, outcome.error = stopped.status, stopped.error
+        except (Refusal, LaunchError) as failure:
+            outcome.fail(str(failure))
+        except OSError as error:
+            outcome.fail(f"The run's files could not be read or written: {error.strerror or error}.")
+        except Exception as error:
+            logger.exception("Run %s failed inside Jobsite.", self.run.pk)
+            outcome.fail(f"Jobsite itself failed ({type(error).__name__}). The worker's log has the details.")
+        if ended := self._watch.last_exit:
+            outcome.log_tail, outcome.peak_memory_mb = ended.tail, ended.peak_memory_mb
+        if outcome.status != Status.SUCCEEDED:
+            forbid_retry_after_append(outcome, self.workspace)
+        return outcome
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        return self.handler.wiring(Values(self.run.params, self.run.logical_time))
+
+    def prepare(self, *, afresh: bool = False) -> None:
+        """Pin the inputs and make the output folders. With `afresh`, again and from no position."""
+        if self.wiring.faults:
+            raise Conflict.of(self.wiring.faults)
+        self.supplies = persevere(partial(self._gather, afresh))
+        self.outcome.reads = self.supplies.reads()
+        self.output_folders = {
+            write.name: self.workspace.outputs / folder_name(write.name) for write in self.wiring.writes
+        }
+        for folder in self.output_folders.values():
+            folder.mkdir(parents=True, exist_ok=True)
+        self.attempt.log_path.parent.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def base_launch(self) -> Launch:
+        return Launch(
+            cwd=self.workspace.scratch,
+            read=[self.workspace.inputs],
+            write=[self.workspace.scratch, *filter(Path.exists, [self.workspace.outputs])],
+            log=self.attempt.log_path,
+            log_limit=settings.MAX_LOG_BYTES,
+            masks=self.supplies.masks,
+            memory_mb=self.run.memory_mb,
+            cores=self.engine.local_cores if self.engine else self.run.resources["driver"]["cores"],
+            grace_seconds=settings.STOP_GRACE_SECONDS,
+        )
+
+    def launch(self, launch: Launch) -> Exit:
+        if self.outcome.process_started_at is None:
+            waited = timedelta(seconds=time.monotonic() - self._claimed)
+            self.outcome.process_started_at = self.attempt.started_at + waited
+        return self._watch.launch(launch)
+
+    def note_commit(self, commit: str) -> None:
+        self.outcome.git_commit = commit
+        persevere(lambda: Attempt.objects.filter(pk=self.attempt.pk).update(git_commit=commit))
+
+    def _check_worker(self) -> None:
+        run, worker = self.run, self.attempt.worker
+        assert run.pool is not None and worker is not None
+        self.outcome.may_retry = False
+        if run.memory_mb > worker.memory_mb:
+            raise Conflict(never_fits(run) or "The job asks for more memory than its worker has.")
+        if not worker.confined or (self.engine and self.engine.on_cluster):
+            require_confinement(self.version.saved_by, run.pool)
+        self.outcome.may_retry = True
+
+    def _gather(self, afresh: bool) -> Supplies:
+        if self.workspace.inputs.exists():
+            remove_tree(self.workspace.inputs)
+        return gather(self.run, self.wiring, self.workspace, afresh=afresh)
+
+    def _stage_outputs(self) -> None:
+        if self.run.is_development:
+            return
+        for write in self.wiring.writes:
+            dataset = self.supplies.outputs[write.name]
+            staged = stage_output(dataset, self.output_folders[write.name])
+            key = write.partition or self.run.logical_date.isoformat()
+            self.outcome.outputs.append(Output(dataset, staged, write.mode, key, self.supplies.starts_over))
+        if self.wiring.files_written and self.run.is_production:
+            self.outcome.files = stage_folder(self.workspace.files_written)
+        if self.wiring.incremental:
+            self.outcome.position = self.supplies.new_position()
+
+
+def forbid_retry_after_append(outcome: Outcome, workspace: Workspace) -> None:
+    if workspace.append_marker.exists():
+        outcome.may_retry = False
+        outcome.error += " It had begun to append outside Jobsite, so it is not retried. Check the target first."

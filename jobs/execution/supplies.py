@@ -1,0 +1,129 @@
+"""Gathers what a workflow names into an attempt's workspace, as its process has no database."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from jobs.execution.workspace import Workspace, folder_name
+from jobs.runs.models import DatasetAccess, Position, Run
+from jobs.types.base import Mention, Wiring
+from jobsite.core.access.models import Role, Secret
+from jobsite.core.faults import Forbidden, Invalid
+from transformations.connections.models import Connection
+from transformations.datasets.models import Dataset
+from transformations.datasets.reading import View, changes_since, lay_out, view_of
+
+
+@dataclass(frozen=True)
+class PinnedInput:
+    dataset: Dataset
+    view: View
+    folder: Path
+    incremental: bool
+
+
+@dataclass
+class Supplies:
+    inputs: dict[str, PinnedInput] = field(default_factory=dict)
+    outputs: dict[str, Dataset] = field(default_factory=dict)
+    secrets: dict[str, str] = field(default_factory=dict)
+    connections: dict[str, dict[str, Any]] = field(default_factory=dict)
+    masks: list[str] = field(default_factory=list)
+    stage_positions: dict[str, Any] = field(default_factory=dict)
+    starts_over: bool = False
+    """Its incremental inputs give everything, so what it appends replaces what it appended before."""
+
+    @property
+    def restarted_inputs(self) -> list[str]:
+        return [name for name, pinned in self.inputs.items() if pinned.incremental and self.starts_over]
+
+    def reads(self) -> list[DatasetAccess]:
+        return [
+            DatasetAccess(
+                dataset=pin.dataset, is_output=False, transaction=pin.view.transaction, rows=pin.view.row_count
+            )
+            for pin in self.inputs.values()
+        ]
+
+    def new_position(self) -> dict[str, Any]:
+        pins = [pin for pin in self.inputs.values() if pin.incremental]
+        transactions = {str(pin.dataset.pk): pin.view.transaction and pin.view.transaction.pk for pin in pins}
+        return {"transactions": transactions, "stages": self.stage_positions}
+
+
+def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: bool = False) -> Supplies:
+    """With `afresh`, as if the job had no position."""
+    supplies = Supplies()
+    datasets = _datasets(run) if wiring.reads or wiring.writes else {}
+    if not run.is_development:
+        supplies.outputs = {write.name: _present(datasets, write) for write in wiring.writes}
+    views = _views_of_changes(run, wiring, datasets, supplies, afresh) if wiring.incremental else {}
+    for read in wiring.reads:
+        if read.name not in supplies.inputs:
+            dataset = _present(datasets, read)
+            view = views.get(read.name) or view_of(dataset, run.branch)
+            folder = workspace.inputs / folder_name(read.name)
+            lay_out(view, folder)
+            supplies.inputs[read.name] = PinnedInput(dataset, view, folder, read.name in views)
+    for secret in _named(Secret, run, wiring.secrets):
+        supplies.secrets[secret.name] = secret.value_for(production=run.is_production)
+    for connection in _named(Connection, run, wiring.connections):
+        supplies.connections[connection.name] = connection.settings_for(production=run.is_production)
+        supplies.masks += connection.secret_values(production=run.is_production)
+    supplies.masks += supplies.secrets.values()
+    return supplies
+
+
+def _datasets(run: Run) -> dict[str, Dataset]:
+    """By reference. Rights across projects are those of whoever last saved the job, as they are now."""
+    assert run.version is not None
+    ports = list(run.version.ports.select_related("dataset"))
+    for port in ports:
+        if port.dataset.project_id != run.project_id:
+            author, role = run.version.saved_by, Role.EDITOR if port.is_output else Role.VIEWER
+            if not (author and author.is_active and Dataset.objects.permitted(author, role).filter(pk=port.dataset_id)):
+                raise Forbidden(
+                    f"Whoever last saved this job no longer has the {role.label.lower()} role on `{port.reference}`.",
+                    hint="Someone who has it can save the job again.",
+                )
+    return {port.reference: port.dataset for port in ports}
+
+
+def _present(datasets: dict[str, Dataset], mention: Mention) -> Dataset:
+    if mention.name not in datasets:
+        raise Invalid.of([mention.fault(f"The dataset `{mention.name}` has been deleted.")])
+    return datasets[mention.name]
+
+
+def _views_of_changes(
+    run: Run, wiring: Wiring, datasets: dict[str, Dataset], supplies: Supplies, afresh: bool
+) -> dict[str, View]:
+    """The incremental inputs' views. If one has to start over, all do, or the replaced output would lack rows."""
+    incremental = {read.name: _present(datasets, read) for read in wiring.reads if read.incremental}
+    position = None if afresh or run.is_development else run.job.positions.filter(branch=run.branch).first()
+    views, supplies.starts_over = {}, not _covers(position, wiring)
+    if position and not supplies.starts_over:
+        for name, dataset in incremental.items():
+            last = position.transactions.get(str(dataset.pk), 0)
+            views[name], restarted = changes_since(dataset, run.branch, dataset.transactions.filter(pk=last).first())
+            # An input that had no transaction at the last success has only gained rows since.
+            supplies.starts_over |= restarted and last is not None
+    if position and not supplies.starts_over:
+        supplies.stage_positions = position.stages
+        return views
+    return {name: view_of(dataset, run.branch) for name, dataset in incremental.items()}
+
+
+def _covers(position: Position | None, wiring: Wiring) -> bool:
+    return position is not None and set(wiring.positioned_stages) <= position.stages.keys()
+
+
+def _named(model: Any, run: Run, mentions: list[Mention]) -> list[Any]:
+    if not mentions:
+        return []
+    found = {row.name: row for row in model.objects.filter(project=run.project_id, name__in={m.name for m in mentions})}
+    if gone := [mention for mention in mentions if mention.name not in found]:
+        raise Invalid.of(
+            mention.fault(f"The {model._meta.verbose_name} `{mention.name}` was deleted.") for mention in gone
+        )
+    return list(found.values())

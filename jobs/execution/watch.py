@@ -1,0 +1,113 @@
+"""Keeps an attempt's lease while its slot is busy, and stops its process when there is cause."""
+
+import socket
+import threading
+import time
+from dataclasses import dataclass
+from typing import Self
+
+from django.conf import settings
+
+from jobs.runs.claiming import renew_lease
+from jobs.runs.models import Attempt, Status
+from jobsite.core.database import OUTAGES, RECONNECT_SECONDS, drop_connection
+from jobsite.core.launcher import Exit, Launch, Process
+from jobsite.core.workers.launching import launcher
+from jobsite.core.workers.slot import Slot
+
+RENEWALS_PER_LEASE = 6
+
+
+@dataclass
+class Stopped(Exception):
+    status: str
+    error: str = ""
+
+
+class Watch:
+    def __init__(self, attempt: Attempt, slot: Slot, timeout: float | None) -> None:
+        self._attempt, self._slot, self._timeout = attempt, slot, timeout
+        self._began = time.monotonic()
+        self._stopped: Stopped | None = None
+        self._process: Process | None = None
+        self._lock = threading.Lock()
+        self._over = False
+        self._waker, self._woken = socket.socketpair()
+        self._thread = threading.Thread(target=self._keep, name="watch")
+        self.last_exit: Exit | None = None
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._over = True
+        self._waker.close()
+        self._thread.join()
+        self._woken.close()
+
+    def launch(self, launch: Launch) -> Exit:
+        """Run one process to its end. Raises Stopped if it was told to stop, whatever it then exited with."""
+        self._raise_if_stopped()
+        with launcher().start(launch) as process:
+            with self._lock:
+                self._process = process
+                if self._stopped:
+                    process.stop()
+            try:
+                self.last_exit = process.wait()
+            finally:
+                with self._lock:
+                    self._process = None
+        self._raise_if_stopped()
+        assert self.last_exit is not None
+        return self.last_exit
+
+    def _raise_if_stopped(self) -> None:
+        if self._stopped:
+            raise self._stopped
+
+    def _keep(self) -> None:
+        interval = settings.LEASE_SECONDS / RENEWALS_PER_LEASE
+        pause = interval
+        try:
+            while True:
+                shutdown = [] if self._slot.stop else [self._slot.stop]
+                self._slot.listener.wait(min(pause, self._check_deadlines()), self._woken, *shutdown)
+                if self._over:
+                    return
+                pause = interval if self._renew() else RECONNECT_SECONDS
+        finally:
+            drop_connection()
+
+    def _renew(self) -> bool:
+        """While the database is away the job goes on: the clock gives nobody up until a lease after it is back."""
+        try:
+            if status := renew_lease(self._attempt):
+                self._stop(Stopped(status))
+        except OUTAGES:
+            drop_connection()
+            return False
+        return True
+
+    def _check_deadlines(self) -> float:
+        """Seconds until the next one."""
+        deadlines = []
+        if self._timeout:
+            deadlines.append((self._began + self._timeout, f"Timed out after {self._timeout:g} s."))
+        if self._slot.stop.since is not None:
+            deadlines.append((self._slot.stop.since + settings.DRAIN_SECONDS, "Lost: its worker was shut down."))
+        if self._stopped or not deadlines:
+            return float("inf")
+        deadline, error = min(deadlines)
+        if (left := deadline - time.monotonic()) > 0:
+            return left
+        self._stop(Stopped(Status.FAILED, error))
+        return float("inf")
+
+    def _stop(self, cause: Stopped) -> None:
+        with self._lock:
+            if self._stopped is None:
+                self._stopped = cause
+                if self._process:
+                    self._process.stop()

@@ -1,0 +1,66 @@
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from django.conf import settings
+
+from jobs.runs.models import Attempt
+from jobsite.core.launcher import remove_tree
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """All that an attempt's process sees of the site. In the data folder, so that files move in and out by link."""
+
+    root: Path
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        return cls(settings.DATA_FOLDER / "work" / name)
+
+    @classmethod
+    def of(cls, attempt: Attempt) -> Self:
+        return cls.named(attempt.token.hex)
+
+    @property
+    def inputs(self) -> Path:
+        return self.root / "inputs"
+
+    @property
+    def project_files(self) -> Path:
+        return self.inputs / "_files"
+
+    @property
+    def outputs(self) -> Path:
+        return self.root / "outputs"
+
+    @property
+    def files_written(self) -> Path:
+        return self.outputs / "_files"
+
+    @property
+    def scratch(self) -> Path:
+        return self.root / "scratch"
+
+    @property
+    def append_marker(self) -> Path:
+        """There once the job has begun a write outside Jobsite that must not be repeated."""
+        return self.scratch / "appending"
+
+    @property
+    def ui_marker(self) -> Path:
+        return self.scratch / "spark-ui"
+
+    def __enter__(self) -> Self:
+        self.scratch.mkdir(parents=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
+
+    def remove(self) -> None:
+        remove_tree(self.root)
+
+
+def folder_name(reference: str) -> str:
+    return reference.replace("/", ".")

@@ -1,0 +1,1 @@
+"""Runs: how they start, wait and end, and what they leave on record."""

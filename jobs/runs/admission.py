@@ -1,0 +1,78 @@
+"""Whose turn it is. Everything here needs the job's row locked, unless it says otherwise."""
+
+from datetime import timedelta
+
+from django.db.models import Q, QuerySet
+
+from jobs.definitions.models import Job
+from jobs.runs.models import Mode, Run
+from jobsite.core.workers.broker import enqueue
+
+# By name, as the worker's side imports this module.
+EXECUTE = "jobs.runs.tasks.execute_run"
+
+
+def unfinished_runs(job: Job) -> QuerySet[Run]:
+    return Run.objects.filter(job=job, finished_at=None).order_by("id")
+
+
+def lane_of(run: Run) -> QuerySet[Run]:
+    """The unfinished runs that the concurrency policy weighs this one against."""
+    return unfinished_runs(run.job).filter(mode=Mode.PRODUCTION, branch=run.branch, backfill=None)
+
+
+def policy_of(job: Job) -> str:
+    return job.settings.schedule.concurrency if job.settings.schedule else "allow"
+
+
+def takes_turns(run: Run) -> bool:
+    """Two runs that read from one position would both process the same rows."""
+    if run.is_development or run.backfill_id:
+        return False
+    return policy_of(run.job) != "allow" or bool(run.version and run.version.incremental)
+
+
+def dispatch(run: Run, delay: timedelta = timedelta()) -> None:
+    """Offer an admitted run to its pool. It needs no lock, and a second offer does no harm."""
+    assert run.pool is not None
+    enqueue(run.pool.background_queue if run.backfill_id else run.pool.queue, EXECUTE, run.pk, delay=delay)
+
+
+def admit_waiting(job: Job) -> None:
+    """Admit every run of the job that has nothing left to wait for."""
+    waiting = unfinished_runs(job).filter(admitted=False)
+    for branch, backfill in waiting.order_by().values_list("branch", "backfill").distinct():
+        if backfill:
+            _admit_backfill(job, waiting.filter(backfill=backfill))
+        else:
+            _admit_in_order(job, waiting.filter(branch=branch, backfill=None))
+
+
+def _admit_in_order(job: Job, waiting: QuerySet[Run]) -> None:
+    while run := waiting.select_related("version", "pool").defer("version__workflow_json").first():
+        run.job = job
+        if takes_turns(run) and lane_of(run).filter(admitted=True).exists():
+            return
+        _admit(run)
+
+
+def _admit_backfill(job: Job, waiting: QuerySet[Run]) -> None:
+    first = waiting.select_related("backfill")[0]
+    assert first.backfill is not None
+    # A backfill yields to the job's other runs for as long as one of them has not started.
+    if unfinished_runs(job).filter(Q(admitted=False) | Q(attempt=0), backfill=None, mode=Mode.PRODUCTION).exists():
+        return
+    room = first.backfill.parallel - unfinished_runs(job).filter(backfill=first.backfill, admitted=True).count()
+    for run in waiting.select_related("pool")[: max(room, 0)]:
+        _admit(run)
+
+
+def _admit(run: Run) -> None:
+    Run.objects.filter(pk=run.pk).update(admitted=True)
+    dispatch(run)
+
+
+def offer_to_first_short_of_memory(pool_id: int | None) -> None:
+    """Memory has come free. When that run starts it wakes the next. This needs no lock."""
+    if run := Run.objects.filter(pool=pool_id, short_of_memory=True).select_related("pool").order_by("id").first():
+        dispatch(run)

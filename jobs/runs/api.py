@@ -1,0 +1,197 @@
+from datetime import datetime
+from typing import Annotated, Any
+
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+from ninja import Header, Query, Router
+from pydantic import BaseModel, Field, JsonValue
+
+from jobs.definitions.models import Job
+from jobs.runs import logs, starting, stopping
+from jobs.runs.loading import attempt_of, load_run
+from jobs.runs.models import Mode, Run, Status, Trigger
+from jobs.runs.starting import RunDocument
+from jobs.runs.waiting import Reason, reasons_of
+from jobsite.core.access.models import Role, User
+from jobsite.core.access.resources import load, load_project
+from jobsite.core.web.api import Listing, Window
+from jobsite.core.web.requests import Request
+from transformations.datasets.models import Dataset
+
+router = Router(tags=["Runs"])
+
+
+class RunReply(BaseModel):
+    id: int
+    project: str
+    job: str
+    status: Status
+    attempt: int = Field(description="The attempt that is next, under way, or was the last.")
+    trigger: Trigger
+    mode: Mode
+    branch: str
+    version: int | None
+    params: dict[str, JsonValue]
+    logical_time: datetime
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    error: str | None
+    reason: str | None = Field(description="Why it is queued, or was skipped, cancelled or replaced.")
+    waits_for: int | None
+    started_by: str | None
+    cause: int | None = Field(description="The run that triggered it.")
+    backfill: int | None
+
+
+class AttemptReply(BaseModel):
+    number: int
+    status: Status
+    host: str
+    started_at: datetime
+    finished_at: datetime | None
+    error: str
+    log_tail: str
+    git_commit: str
+    peak_memory_mb: int | None
+    report: dict[str, JsonValue]
+
+
+class AccessReply(BaseModel):
+    dataset: str
+    branch: str | None
+    transaction: int | None = Field(description="Its position on that branch.")
+    rows: int
+    note: str
+
+
+class RunDetail(RunReply):
+    commit: str | None = Field(description="The Git commit that its latest attempt ran.")
+    attempts: list[AttemptReply]
+    reads: list[AccessReply]
+    writes: list[AccessReply]
+    started: list[int] = Field(description="The runs that it triggered.")
+
+
+class RunFilter(Window):
+    status: Status | None = None
+    trigger: Trigger | None = None
+    mode: Mode | None = None
+    backfill: int | None = None
+
+
+_PLAIN_KEYS = ("id", "status", "trigger", "mode", "branch", "params", "logical_time")
+_TIME_KEYS = ("created_at", "started_at", "finished_at")
+
+
+def describe_run(run: Run, reason: Reason | None = None) -> dict[str, Any]:
+    return {key: getattr(run, key) for key in (*_PLAIN_KEYS, *_TIME_KEYS)} | {
+        "project": run.project.name,
+        "job": run.job.name,
+        "attempt": max(run.attempt, 1),
+        "version": run.version and run.version.number,
+        "error": run.error or None,
+        "reason": reason and reason.text,
+        "waits_for": reason and reason.waits_for,
+        "started_by": run.started_by and run.started_by.username,
+        "cause": run.cause_id,
+        "backfill": run.backfill_id,
+    }
+
+
+def describe_runs(runs: QuerySet[Run]) -> list[dict[str, Any]]:
+    loaded = list(
+        runs.select_related("job", "project", "version", "started_by").defer(
+            "job__settings_json", "version__workflow_json", "version__settings_json"
+        )
+    )
+    reasons = reasons_of(loaded)
+    return [describe_run(run, reasons.get(run.pk)) for run in loaded]
+
+
+def _with_reason(run: Run) -> dict[str, Any]:
+    return describe_run(run, reasons_of([run]).get(run.pk))
+
+
+def _list(runs: QuerySet[Run], query: RunFilter) -> dict[str, Any]:
+    runs = runs.filter(**query.model_dump(exclude={"limit", "offset"}, exclude_none=True)).order_by("-id")
+    return {"count": runs.count(), "items": describe_runs(runs[query.offset : query.offset + query.limit])}
+
+
+def _accesses(user: User, run: Run) -> dict[str, list[dict[str, Any]]]:
+    found: dict[str, list[dict[str, Any]]] = {"reads": [], "writes": []}
+    visible = run.accesses.filter(dataset__in=Dataset.objects.permitted(user).values("pk"))
+    for access in visible.select_related("dataset__project", "transaction").order_by("pk"):
+        found["writes" if access.is_output else "reads"].append(
+            {
+                "dataset": access.dataset.reference_from(run.project_id),
+                "branch": access.transaction and access.transaction.branch,
+                "transaction": access.transaction and access.transaction.position,
+                "rows": access.rows,
+                "note": access.note,
+            }
+        )
+    return found
+
+
+@router.post("/projects/{project}/jobs/{name}/runs", response=RunReply)
+def start_run(
+    request: Request,
+    project: str,
+    name: str,
+    document: RunDocument = RunDocument(),  # noqa: B008
+    key: str = Header("", alias="Idempotency-Key", max_length=200),  # type: ignore[type-arg]
+) -> Any:
+    """Start a run. With an `Idempotency-Key` that was used before, the reply is that first run."""
+    return _with_reason(starting.start_by_hand(request.user, load(Job, request.user, project, name), document, key))
+
+
+@router.get("/projects/{project}/jobs/{name}/runs", response=Listing[RunReply])
+def list_job_runs(request: Request, project: str, name: str, query: Query[RunFilter]) -> Any:
+    """The job's runs, newest first."""
+    return _list(load(Job, request.user, project, name).runs.all(), query)
+
+
+@router.get("/projects/{project}/runs", response=Listing[RunReply])
+def list_runs(request: Request, project: str, query: Query[RunFilter]) -> Any:
+    """The project's runs, newest first."""
+    return _list(Run.objects.permitted(request.user).filter(project=load_project(request.user, project)), query)
+
+
+@router.get("/runs/{int:run_id}", response=RunDetail)
+def get_run(request: Request, run_id: int) -> Any:
+    """The run, with its attempts and what it read, wrote and triggered."""
+    run = load_run(request.user, run_id)
+    attempts = list(run.attempts.order_by("number").values(*AttemptReply.model_fields))
+    started = run.effects.permitted(request.user).order_by("pk").values_list("pk", flat=True)
+    details = {"attempts": attempts, "commit": (attempts and attempts[-1]["git_commit"]) or None}
+    if not run.is_finished:
+        return _with_reason(run) | details | {"reads": [], "writes": [], "started": []}
+    return _with_reason(run) | details | _accesses(request.user, run) | {"started": list(started)}
+
+
+@router.get("/runs/{int:run_id}/log", openapi_extra={"responses": {200: {"content": {"text/plain": {}}}}})
+def get_log(request: Request, run_id: int, attempt: int | None = None, offset: Annotated[int, Field(ge=0)] = 0) -> Any:
+    """The log as plain text, of the latest attempt by default. To follow it, pass `X-Log-Size` back as `offset`."""
+    found = attempt_of(load_run(request.user, run_id), attempt)
+    size = logs.size_of(found.log_path) if found else 0
+    return StreamingHttpResponse(
+        logs.text_blocks(found.log_path, offset, size) if found else [],
+        content_type="text/plain; charset=utf-8",
+        headers={"X-Log-Size": str(size), "Content-Disposition": f'attachment; filename="run-{run_id}.log"'},
+    )
+
+
+@router.post("/runs/{int:run_id}/cancel", response=RunReply)
+def cancel_run(request: Request, run_id: int) -> Any:
+    """A running run stays `running` until all its processes are gone."""
+    run = load_run(request.user, run_id, Role.OPERATOR)
+    stopping.cancel(request.user, run.job, run)
+    return _with_reason(load_run(request.user, run_id))
+
+
+@router.post("/runs/{int:run_id}/rerun", response=RunReply)
+def rerun(request: Request, run_id: int) -> Any:
+    """A new run of the job as it is now, with this run's parameters and logical time."""
+    run = load_run(request.user, run_id, Role.OPERATOR)
+    return _with_reason(starting.run_again(request.user, run.job, run))

@@ -1,0 +1,136 @@
+"""The one commit that ends an attempt: result, outputs, triggered and newly admitted runs, and alerts."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Q
+
+from jobs.definitions.models import Job, JobTrigger
+from jobs.runs import admission, publishing
+from jobs.runs.models import Attempt, DatasetAccess, Run, Status, Trigger
+from jobs.runs.outcome import Outcome
+from jobs.runs.signals import runs_ended
+from jobs.runs.starting import new_run, skip, submit
+from jobs.types import handler_for
+from jobsite.core.alerts.policies import Result, report_result
+from jobsite.core.database import database_now
+from jobsite.core.faults import Refusal
+
+
+@transaction.atomic
+def finish(attempt: Attempt, outcome: Outcome, *, if_expired: bool = False) -> bool:
+    """False if the attempt has already ended, so a worker that was given up for dead changes nothing."""
+    run = attempt.run
+    triggers = list(JobTrigger.objects.filter(upstream=run.job_id)) if run.is_production else []
+    locked = Job.locked().select_related("pool").filter(pk__in=[run.job_id, *(trigger.job_id for trigger in triggers)])
+    jobs = {job.pk: job for job in locked}
+    now = database_now()
+    held = Attempt.objects.filter(Q(lease_until__lt=now) if if_expired else Q(), pk=attempt.pk, token=attempt.token)
+    stop_as = (
+        held.filter(finished_at=None).select_for_update(of=["self"]).values_list("run__stop_as", flat=True).first()
+    )
+    if stop_as is None:
+        return False
+    run.job = jobs[run.job_id]
+    status, error = _publish(attempt, outcome, stop_as)
+    held.update(
+        status=status,
+        error=error,
+        started_at=outcome.process_started_at or attempt.started_at,
+        finished_at=now,
+        log_tail=outcome.log_tail if status == Status.FAILED else "",
+        git_commit=outcome.git_commit,
+        peak_memory_mb=outcome.peak_memory_mb,
+        report=outcome.report,
+    )
+    run.error = error
+    if attempt.number == 1:
+        run.started_at = outcome.process_started_at or attempt.started_at
+    if status == Status.FAILED and outcome.may_retry and attempt.number < attempts_allowed(run):
+        _retry(run, now)
+    else:
+        run.status, run.finished_at, run.retry_at = status, now, None
+        run.save(update_fields=["status", "error", "started_at", "finished_at"])
+        DatasetAccess.objects.bulk_create(publishing.reads_of(run, outcome))
+        _follow_up(run, outcome, [(trigger, jobs[trigger.job_id]) for trigger in triggers if trigger.job_id in jobs])
+    admission.offer_to_first_short_of_memory(run.pool_id)
+    return True
+
+
+def attempts_allowed(run: Run) -> int:
+    return 1 if run.is_development else 1 + run.job.settings.retries
+
+
+def _publish(attempt: Attempt, outcome: Outcome, stop_as: str) -> tuple[str, str]:
+    """The attempt's status and error. A stop that came too late to end the work does not undo it."""
+    if outcome.status != Status.SUCCEEDED:
+        return (stop_as, "") if stop_as else (outcome.status, outcome.error)
+    try:
+        publishing.publish(attempt, outcome)
+    except Refusal as refusal:
+        return (stop_as, "") if stop_as else (Status.FAILED, str(refusal))
+    return Status.SUCCEEDED, ""
+
+
+def _retry(run: Run, now: datetime) -> None:
+    delay = timedelta(seconds=run.job.settings.retry_delay_seconds)
+    run.status, run.retry_at = Status.QUEUED, now + delay
+    run.save(update_fields=["status", "error", "started_at", "retry_at"])
+    admission.dispatch(run, delay)
+
+
+def _follow_up(run: Run, outcome: Outcome, triggers: list[tuple[JobTrigger, Job]]) -> None:
+    assert run.finished_at is not None
+    succeeded = run.status == Status.SUCCEEDED
+    if run.is_production and (succeeded or run.status == Status.FAILED):
+        if run.backfill is None or (run.backfill.downstream and not run.backfill.cancelled):
+            for trigger, job in triggers:
+                if trigger.on_success == succeeded and job.active:
+                    _trigger(job, run)
+        # A backfill's success says nothing about the present, so it is no recovery and ends no lateness.
+        if not (succeeded and run.backfill_id):
+            result = Result(
+                succeeded=succeeded,
+                url=run.get_absolute_url(),
+                run_id=run.pk,
+                attempt=run.attempt,
+                attempts=max(attempts_allowed(run), run.attempt),
+                cause=run.error,
+                log_tail="" if succeeded else outcome.log_tail,
+            )
+            report_result(run.job, result, run.finished_at)
+    runs_ended.send(Run, runs=[run])
+    admission.admit_waiting(run.job)
+
+
+def _trigger(job: Job, cause: Run) -> None:
+    run = new_run(
+        job,
+        job.head(),
+        Trigger.JOB,
+        cause.logical_time,
+        cause=cause,
+        backfill_id=cause.backfill_id,
+        interval_start=cause.interval_start,
+    )
+    if complaint := _lost_sight_of(cause.job, run) or _would_append_twice(run):
+        skip(run, complaint)
+    else:
+        submit(run)
+
+
+def _lost_sight_of(upstream: Job, run: Run) -> str | None:
+    """Rights across projects are those of whoever last saved the job."""
+    if upstream.project_id == run.project_id or run.version is None:
+        return None
+    author = run.version.saved_by
+    if author and author.is_active and Job.objects.permitted(author).filter(pk=upstream.pk).exists():
+        return None
+    return "Whoever last saved this job can no longer see the job that triggers it."
+
+
+def _would_append_twice(run: Run) -> str | None:
+    if not (run.backfill_id and run.version and handler_for(run.version.workflow).wiring().appends):
+        return None
+    earlier = Run.objects.covering(run.job).filter(logical_time=run.logical_time).first()
+    return earlier and f"Run #{earlier.pk} has already appended this time."

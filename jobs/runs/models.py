@@ -1,0 +1,215 @@
+import uuid
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Self
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Func, Q
+from django.urls import reverse
+from django.utils import timezone
+
+from jobs.backfills.models import Backfill
+from jobs.definitions.models import Job, Version
+from jobsite.core.access.models import PermittedQuerySet, Project, User
+from jobsite.core.documents import MAIN
+from jobsite.core.workers.models import NodePool, Worker
+from transformations.datasets.models import Dataset, Transaction
+
+
+class Clock(Func):
+    """The database's time at this very moment, which all machines share."""
+
+    template = "clock_timestamp()"
+    output_field = models.DateTimeField()
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    REPLACED = "replaced"
+    SKIPPED = "skipped"
+
+
+UNFINISHED = (Status.QUEUED, Status.RUNNING)
+
+
+class Trigger(models.TextChoices):
+    MANUAL = "manual"
+    SCHEDULE = "schedule"
+    JOB = "job"
+    BUILD = "build"
+    BACKFILL = "backfill"
+
+
+class Mode(models.TextChoices):
+    PRODUCTION = "production"
+    DEVELOPMENT = "development"
+
+
+class RunQuerySet(PermittedQuerySet["Run"]):
+    def covering(self, job: Job) -> Self:
+        """The job's production runs that have written, or still may write, the data of their logical time."""
+        return self.filter(job=job, mode=Mode.PRODUCTION, branch=MAIN, status__in=[*UNFINISHED, Status.SUCCEEDED])
+
+
+class Run(models.Model):
+    access_paths = ("job", "project")
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="runs", db_index=False)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="runs", db_index=False)
+    version = models.ForeignKey(Version, models.CASCADE, null=True, related_name="runs")
+    branch = models.CharField(max_length=64, default=MAIN)
+    mode = models.CharField(max_length=16, choices=Mode, default=Mode.PRODUCTION)
+    params = models.JSONField(default=dict)
+    logical_time = models.DateTimeField()
+    interval_start = models.DateTimeField(null=True, help_text="The tick before the logical time.")
+
+    trigger = models.CharField(max_length=16, choices=Trigger)
+    started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    cause = models.ForeignKey("self", models.SET_NULL, null=True, related_name="effects")
+    backfill = models.ForeignKey(Backfill, models.CASCADE, null=True, related_name="runs")
+    idempotency_key = models.CharField(max_length=200, blank=True)
+
+    pool = models.ForeignKey(NodePool, models.SET_NULL, null=True, related_name="runs", db_index=False)
+    resources = models.JSONField(default=dict)
+    memory_mb = models.PositiveIntegerField(default=0, help_text="What it holds of its worker's machine.")
+
+    status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
+    admitted = models.BooleanField(default=False, help_text="Its turn has come; it keeps it between attempts.")
+    short_of_memory = models.BooleanField(default=False)
+    retry_at = models.DateTimeField(null=True)
+    stop_as = models.CharField(max_length=16, blank=True, help_text="The status it gets once its process is gone.")
+    attempt = models.PositiveSmallIntegerField(default=0, help_text="How many attempts have begun.")
+    error = models.TextField(blank=True)
+    reason = models.TextField(blank=True, help_text="Why it was skipped, cancelled or replaced.")
+
+    created_at = models.DateTimeField(db_default=Clock())
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["job", "logical_time"], condition=Q(trigger="schedule"), name="one_run_per_tick"
+            ),
+            models.UniqueConstraint(
+                fields=["job", "idempotency_key"], condition=~Q(idempotency_key=""), name="one_run_per_key"
+            ),
+            models.CheckConstraint(
+                condition=Q(status__in=UNFINISHED) ^ Q(finished_at__isnull=False), name="finished_runs_say_when"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["job", "-id"], name="runs_of_job"),
+            models.Index(fields=["project", "-id"], name="runs_of_project"),
+            models.Index(fields=["project", "status", "finished_at"], name="recent_results"),
+            models.Index(fields=["job", "id"], condition=Q(finished_at=None), name="unfinished_runs"),
+            models.Index(fields=["pool", "id"], condition=Q(short_of_memory=True), name="runs_short_of_memory"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Run #{self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+    @property
+    def is_development(self) -> bool:
+        return self.mode == Mode.DEVELOPMENT
+
+    @property
+    def is_production(self) -> bool:
+        """Only such a run writes outside Jobsite, gets production secrets, triggers other jobs and alerts."""
+        return self.mode == Mode.PRODUCTION and self.branch == MAIN
+
+    @property
+    def logical_date(self) -> date:
+        """In the zone of the job's schedule, where a daily tick falls on each date once."""
+        schedule = self.job.settings.schedule
+        return self.logical_time.astimezone(ZoneInfo(schedule.timezone if schedule else "UTC")).date()
+
+    @property
+    def duration(self) -> timedelta | None:
+        return self.started_at and (self.finished_at or timezone.now()) - self.started_at
+
+
+class Attempt(models.Model):
+    """One try. Only while it is unfinished can its worker, which alone knows the token, hand in an outcome."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="attempts", db_index=False)
+    number = models.PositiveSmallIntegerField()
+    token = models.UUIDField(default=uuid.uuid4, editable=False)
+    worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="attempts", db_index=False)
+    host = models.CharField(max_length=255)
+    channel = models.CharField(max_length=63, help_text="Where its slot listens.")
+    lease_until = models.DateTimeField()
+    started_at = models.DateTimeField(db_default=Clock())
+    finished_at = models.DateTimeField(null=True)
+    status = models.CharField(max_length=16, choices=Status, default=Status.RUNNING)
+    error = models.TextField(blank=True)
+    log_tail = models.TextField(blank=True, help_text="The last lines before a failure.")
+    git_commit = models.CharField(max_length=64, blank=True)
+    peak_memory_mb = models.PositiveIntegerField(null=True)
+    report = models.JSONField(default=dict, help_text="Rows per stage, previews and notes.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["run", "number"], name="attempt_number_unique"),
+            models.UniqueConstraint(fields=["run"], condition=Q(finished_at=None), name="one_attempt_at_a_time"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Attempt {self.number} of run #{self.run_id}"
+
+    @property
+    def log_path(self) -> Path:
+        return log_folder(self.run.job_id) / f"{self.run_id}-{self.number}.log"
+
+
+def log_folder(job_id: int) -> Path:
+    return settings.DATA_FOLDER / "logs" / str(job_id)
+
+
+class DatasetAccess(models.Model):
+    """What a run read or wrote. Provenance and freshness both rest on this record."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="accesses")
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+")
+    is_output = models.BooleanField()
+    transaction = models.ForeignKey(
+        Transaction, models.CASCADE, null=True, related_name="accesses", help_text="Empty if there was none."
+    )
+    rows = models.BigIntegerField(default=0)
+    note = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        verbose_name_plural = "dataset accesses"
+
+    def __str__(self) -> str:
+        return f"{self.run} {'wrote' if self.is_output else 'read'} {self.dataset}"
+
+
+class Position(models.Model):
+    """How far a job's last success on a branch has read its incremental inputs."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="positions", db_index=False)
+    branch = models.CharField(max_length=64)
+    transactions = models.JSONField(default=dict, help_text="The last transaction read, by dataset id.")
+    stages = models.JSONField(default=dict, help_text="What each source stage reported, by its name.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["job", "branch"], name="one_position_per_branch")]
+
+    def __str__(self) -> str:
+        return f"Position of {self.job} on {self.branch}"

@@ -1,0 +1,42 @@
+"""What an attempt hands in."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from jobs.runs.models import DatasetAccess, Status
+
+if TYPE_CHECKING:
+    from transformations.datasets.models import Dataset
+    from transformations.datasets.writing import StagedOutput
+    from transformations.files.store import StagedFile
+
+
+@dataclass(frozen=True)
+class Output:
+    dataset: "Dataset"
+    staged: "StagedOutput | None"
+    mode: str
+    partition_key: str
+    starts_over: bool
+
+
+@dataclass
+class Outcome:
+    status: str = Status.SUCCEEDED
+    error: str = ""
+    may_retry: bool = True
+    log_tail: str = ""
+    git_commit: str = ""
+    peak_memory_mb: int | None = None
+    process_started_at: datetime | None = None
+    report: dict[str, Any] = field(default_factory=dict)
+    reads: list[DatasetAccess] = field(default_factory=list)
+
+    # Published only with a success.
+    outputs: list[Output] = field(default_factory=list)
+    files: "list[StagedFile]" = field(default_factory=list)
+    position: dict[str, Any] | None = None
+
+    def fail(self, error: str) -> None:
+        self.status, self.error = Status.FAILED, error

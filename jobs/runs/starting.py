@@ -1,0 +1,162 @@
+"""Creating runs, whoever or whatever asks for them."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+from pydantic import Field
+
+from jobs.definitions import versions
+from jobs.definitions.documents import Params, Resources, Workflow
+from jobs.definitions.models import Job, Version
+from jobs.runs import admission, stopping
+from jobs.runs.models import Clock, Mode, Run, Status, Trigger
+from jobsite.core.access.models import Role, User
+from jobsite.core.access.resources import require
+from jobsite.core.cron import Instant, previous_tick
+from jobsite.core.documents import MAIN, Name, Part
+from jobsite.core.faults import Conflict, Fault, Invalid, did_you_mean
+from jobsite.core.workers.models import NodePool
+from transformations.engines import EngineSettings
+
+IS_DRAFT = "The job is a draft: it has no valid workflow on this branch."
+
+
+class RunDocument(Part):
+    params: Params = Field({}, description="Values for some of the job's parameters.")
+    mode: Literal["production", "development"] = "production"
+    branch: Name = MAIN
+    logical_time: Instant | None = Field(None, description="The instant that the run is for; by default, now.")
+    workflow: Workflow | None = Field(None, description="Unsaved work to run instead, in development mode.")
+
+
+def start_by_hand(user: User, job: Job, document: RunDocument, idempotency_key: str = "") -> Run:
+    require(job, Role.OPERATOR)
+    trial = _trial(user, job, document)
+    with transaction.atomic():
+        job.refresh_from_db(from_queryset=Job.locked().select_related("pool", "project"))
+        if idempotency_key and (first := job.runs.filter(idempotency_key=idempotency_key).first()):
+            return first
+        version = trial or job.head(document.branch)
+        if version is None or version.is_draft:
+            raise Conflict(IS_DRAFT, hint="Finish it in the Job Editor and save it.")
+        run = new_run(
+            job,
+            version,
+            Trigger.MANUAL,
+            document.logical_time or timezone.now(),
+            mode=document.mode,
+            branch=document.branch,
+            started_by=user,
+            idempotency_key=idempotency_key,
+        )
+        run.params = checked_params(version, document.params)
+        if complaint := never_fits(run):
+            raise Conflict(complaint, "resources")
+        return submit(run)
+
+
+def run_again(user: User, job: Job, run: Run) -> Run:
+    """The job as it is now, for the same time and with the same parameters."""
+    version = job.head(run.branch)
+    params = {name: value for name, value in run.params.items() if version and name in version.workflow.params}
+    asked = {"params": params, "mode": run.mode, "branch": run.branch, "logical_time": run.logical_time}
+    return start_by_hand(user, job, RunDocument.checked(asked))
+
+
+def checked_params(version: Version, given: dict[str, Any]) -> dict[str, Any]:
+    defaults = version.workflow_json["params"]
+    if unknown := [name for name in given if name not in defaults]:
+        raise Invalid.of(
+            Fault(
+                f"The job has no parameter `{name}`.",
+                f"params.{name}",
+                hint=did_you_mean(name, defaults) or "Add it to the job, with a default.",
+            )
+            for name in unknown
+        )
+    return defaults | given
+
+
+def _trial(user: User, job: Job, document: RunDocument) -> Version | None:
+    if document.workflow is None:
+        return None
+    require(job, Role.EDITOR)
+    if document.mode != Mode.DEVELOPMENT:
+        raise Invalid("Unsaved work can only be run in development mode.", "workflow")
+    return versions.add_trial(user, job, document.branch, document.workflow)
+
+
+def new_run(job: Job, version: Version | None, trigger: Trigger, logical_time: datetime, **details: Any) -> Run:
+    """An unsaved run, with the job's settings as they are now."""
+    run = Run(
+        job=job,
+        project_id=job.project_id,
+        version=version,
+        trigger=trigger,
+        logical_time=logical_time,
+        pool=job.pool,
+        resources=job.settings_json["resources"],
+        params=version.workflow_json["params"] if version else {},
+        **details,
+    )
+    if schedule := job.settings.schedule:
+        run.interval_start = previous_tick(schedule.cron, schedule.timezone, logical_time)
+    engine = engine_of(run)
+    run.memory_mb = engine.local_memory_mb if engine else run.resources["driver"]["memory_mb"]
+    return run
+
+
+def engine_of(run: Run) -> EngineSettings | None:
+    """For the job types that have one."""
+    if run.version is None or run.version.workflow_json["type"] not in ("spark", "pyspark"):
+        return None
+    resources, pool = Resources.model_validate(run.resources), run.pool or NodePool()
+    kind = run.version.workflow_json["engine"]
+    return EngineSettings(
+        kind=kind,
+        driver_cores=resources.driver.cores,
+        driver_memory_mb=resources.driver.memory_mb,
+        executor_cores=resources.executor.cores,
+        executor_memory_mb=resources.executor.memory_mb,
+        executor_instances=resources.executor.instances,
+        master=pool.spark_master if kind == "spark" else "",
+        conf=pool.spark_settings if kind == "spark" else {},
+        app_name=f"{run.job.name} (run {run.pk})",
+    )
+
+
+def never_fits(run: Run) -> str | None:
+    assert run.pool is not None
+    most = run.pool.workers.live().aggregate(most=Max("memory_mb"))["most"]
+    if most is None or run.memory_mb <= most:
+        return None
+    return (
+        f"The job asks for {run.memory_mb:,} MB of memory, and the largest worker of the node pool "
+        f"`{run.pool.name}` has {most:,} MB. Lower its resources, or choose another pool."
+    )
+
+
+def submit(run: Run) -> Run:
+    """Queue a new run under its job's concurrency policy. The job's row is locked."""
+    if run.version is None or run.version.is_draft:
+        return skip(run, IS_DRAFT)
+    takes_turns = admission.takes_turns(run)
+    run.admitted = not (takes_turns or run.backfill_id)
+    run.save(force_insert=True)
+    if run.admitted:
+        admission.dispatch(run)
+        return run
+    if takes_turns and admission.policy_of(run.job) == "replace":
+        stopping.stop_runs(admission.lane_of(run).exclude(pk=run.pk), Status.REPLACED, f"Replaced by run #{run.pk}.")
+    admission.admit_waiting(run.job)
+    return run
+
+
+def skip(run: Run, reason: str) -> Run:
+    """Put on record that a run was due and why it did not happen."""
+    run.status, run.reason, run.finished_at = Status.SKIPPED, reason, Clock()
+    run.save(force_insert=True)
+    return run

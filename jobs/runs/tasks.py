@@ -1,0 +1,53 @@
+"""The django-q2 task behind every run."""
+
+import logging
+import uuid
+from functools import partial
+
+from django.db import transaction
+
+from jobs.execution.execution import Execution
+from jobs.execution.watch import Watch
+from jobs.execution.workspace import Workspace
+from jobs.runs.claiming import claim
+from jobs.runs.finishing import finish
+from jobs.runs.models import Attempt, Status
+from jobs.runs.outcome import Outcome
+from jobsite.core.database import persevere
+from jobsite.core.workers.slot import Slot
+from transformations.datasets.writing import discard_output
+from transformations.files.store import discard_files
+
+logger = logging.getLogger(__name__)
+
+
+def execute_run(run_id: int) -> None:
+    slot = Slot.current
+    attempt = persevere(partial(_claim, run_id, uuid.uuid4(), slot))
+    if attempt is None:
+        return
+    timeout = attempt.run.job.settings.timeout_seconds
+    with Workspace.of(attempt) as workspace, Watch(attempt, slot, timeout) as watch:
+        outcome = Execution(attempt, workspace, watch).perform()
+        _hand_in(attempt, outcome)
+    for output in outcome.outputs:
+        if output.staged:
+            persevere(partial(discard_output, output.staged))
+    if outcome.files:
+        persevere(partial(discard_files, outcome.files))
+
+
+@transaction.atomic
+def _claim(run_id: int, token: uuid.UUID, slot: Slot) -> Attempt | None:
+    slot.remove_task_from_queue()
+    return claim(run_id, token, slot.worker, slot.channel)
+
+
+def _hand_in(attempt: Attempt, outcome: Outcome) -> None:
+    try:
+        persevere(partial(finish, attempt, outcome))
+    except Exception as error:
+        # Or the run would hang until its lease ran out, and then be called lost.
+        logger.exception("The outcome of run %s could not be saved.", attempt.run_id)
+        unsaved = f"The outcome could not be saved ({type(error).__name__}). The worker's log has the details."
+        persevere(partial(finish, attempt, Outcome(Status.FAILED, unsaved)))

@@ -1,0 +1,46 @@
+"""Why a run is queued. Worked out when someone asks, so that it cannot go stale."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db.models import OuterRef, Subquery
+from django.utils import timezone
+
+from jobs.runs.models import Mode, Run, Status
+from jobsite.core.workers.models import Worker
+
+
+@dataclass(frozen=True)
+class Reason:
+    text: str
+    waits_for: int | None = None
+
+
+def reasons_of(runs: Iterable[Run]) -> dict[int, Reason]:
+    """By run id, for those that have one: the queued, and those that were skipped or stopped. Two queries at most."""
+    runs = list(runs)
+    reasons = {run.pk: Reason(run.reason) for run in runs if run.reason}
+    if not (queued := [run for run in runs if run.status == Status.QUEUED]):
+        return reasons
+    ahead = Run.objects.filter(
+        job=OuterRef("job"), branch=OuterRef("branch"), mode=Mode.PRODUCTION, backfill=None, finished_at=None
+    )
+    ahead_of = Subquery(ahead.filter(pk__lt=OuterRef("pk")).order_by("-id").values("pk")[:1])
+    details = Run.objects.filter(pk__in=[run.pk for run in queued]).annotate(ahead=ahead_of)
+    known = {pk: (ahead, pool) for pk, ahead, pool in details.values_list("pk", "ahead", "pool__name")}
+    served = set(Worker.objects.live().values_list("pool", flat=True))
+    return reasons | {run.pk: _reason(run, *known[run.pk], run.pool_id in served) for run in queued if run.pk in known}
+
+
+def _reason(run: Run, ahead: int | None, pool: str, has_worker: bool) -> Reason:
+    if not run.admitted and run.backfill_id:
+        return Reason("Waiting for its turn in the backfill.")
+    if not run.admitted and ahead:
+        return Reason(f"Waiting for run #{ahead}, as this job runs one at a time.", ahead)
+    if run.retry_at and run.retry_at > timezone.now():
+        return Reason(f"Attempt {run.attempt} failed. The next starts at {run.retry_at:%Y-%m-%d %H:%M:%S} UTC.")
+    if not has_worker:
+        return Reason(f"The node pool `{pool}` has no worker. Start one with `jobsite worker --pool {pool}`.")
+    if run.short_of_memory:
+        return Reason(f"Waiting for {run.memory_mb:,} MB of memory in the node pool `{pool}`.")
+    return Reason(f"Waiting for a free slot in the node pool `{pool}`.")

@@ -1,0 +1,85 @@
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from jobs.definitions.documents import Workflow
+from jobsite.core.faults import Fault
+from transformations.pipelines.needs import Values
+
+if TYPE_CHECKING:
+    from jobs.definitions.bindings import Bindings
+    from jobs.execution.execution import Execution
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mention:
+    """A name in a workflow, and where it stands."""
+
+    name: str
+    field: str
+    stage: str | None = None
+
+    def fault(self, message: str, hint: str | None = None) -> Fault:
+        return Fault(message, self.field, self.stage, hint)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Read(Mention):
+    incremental: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Write(Mention):
+    mode: str
+    partition: str | None
+
+
+@dataclass
+class Wiring:
+    """All that a workflow names, and what it lacks, as far as its document alone tells."""
+
+    reads: list[Read] = field(default_factory=list)
+    writes: list[Write] = field(default_factory=list)
+    secrets: list[Mention] = field(default_factory=list)
+    connections: list[Mention] = field(default_factory=list)
+    files_read: list[Mention] = field(default_factory=list)
+    files_written: list[Mention] = field(default_factory=list)
+    positioned_stages: list[str] = field(default_factory=list)
+    appends_outside: bool = False
+    overwrites_outside: bool = False
+    pure: bool = False
+    uses_logical_time: bool = False
+    faults: list[Fault] = field(default_factory=list)
+
+    @property
+    def incremental(self) -> bool:
+        return bool(self.positioned_stages) or any(read.incremental for read in self.reads)
+
+    @property
+    def appends(self) -> bool:
+        return self.appends_outside or any(write.mode == "append" for write in self.writes)
+
+
+class Handler(ABC):
+    def __init__(self, workflow: Workflow) -> None:
+        self.workflow = workflow
+
+    @abstractmethod
+    def wiring(self, values: Values | None = None) -> Wiring:
+        """Quick, and without side effects. Macros are filled in if there are values."""
+
+    @abstractmethod
+    def check(self, bindings: "Bindings") -> list[Fault]:
+        """Every fault that can be found before a run. It may start a process."""
+
+    @abstractmethod
+    def execute(self, execution: "Execution") -> None:
+        """Do the work of one attempt. A failure is a Refusal."""
+
+    def foreign_keys(self, *keys: str) -> list[Fault]:
+        """Keys that this type would ignore, so that nobody believes they have an effect."""
+        return [
+            Fault(f"A `{self.workflow.type}` job has no `{key}`.", key, hint="Leave it out.")
+            for key in keys
+            if getattr(self.workflow, key) != Workflow.model_fields[key].default
+        ]

@@ -1,0 +1,132 @@
+"""Python, PySpark and Script Executor jobs."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+
+from jobs.runtime import git
+from jobs.runtime.code import CodeRun, GitSource, StepFailed, run_code
+from jobs.runtime.variables import variable_name
+from jobs.types.base import Handler, Mention, Read, Wiring, Write
+from jobsite.core.faults import Fault, Invalid
+from transformations.pipelines import macros
+from transformations.pipelines.fields import PARTITION, Setting
+from transformations.pipelines.needs import Values
+
+if TYPE_CHECKING:
+    from jobs.definitions.bindings import Bindings
+    from jobs.execution.execution import Execution
+
+_FOREIGN_KEYS = {"python": ["interpreter", "engine"], "pyspark": ["interpreter"], "script": ["engine"]}
+
+
+class CodeHandler(Handler):
+    def wiring(self, values: Values | None = None) -> Wiring:
+        workflow = self.workflow
+        wiring = Wiring(
+            reads=[
+                Read(name=port.dataset, field="inputs", incremental=port.incremental) for port in workflow.input_ports
+            ],
+            secrets=[Mention(name=name, field="secrets") for name in workflow.secrets],
+            connections=[Mention(name=name, field="connections") for name in workflow.connections],
+            pure=workflow.pure,
+        )
+        lookup = (values or Values(workflow.params)).lookup
+        for port in workflow.output_ports:
+            try:
+                key = port.partition and macros.fill(Setting((), PARTITION, port.partition), lookup)
+            except Invalid as refusal:
+                wiring.faults += [Fault(fault.message, "outputs", hint=fault.hint) for fault in refusal.faults]
+                continue
+            wiring.writes.append(Write(name=port.dataset, field="outputs", mode=port.mode, partition=key))
+            wiring.uses_logical_time |= port.mode == "partition" and "logical_time" in (
+                port.partition or "logical_time"
+            )
+        if workflow.git and workflow.git.secret:
+            wiring.secrets.append(Mention(name=workflow.git.secret, field="git.secret"))
+        return wiring
+
+    def check(self, bindings: "Bindings") -> list[Fault]:
+        return [
+            *bindings.wiring.faults,
+            *bindings.missing,
+            *self.foreign_keys("stages", *_FOREIGN_KEYS[self.workflow.type]),
+            *self._source_faults(),
+            *self._clashing_variables(),
+        ]
+
+    def execute(self, execution: "Execution") -> None:
+        workflow, run, supplies = self.workflow, execution.run, execution.supplies
+        described = CodeRun(
+            type=workflow.type,  # type: ignore[arg-type]
+            code=workflow.code or "",
+            git=self._git_source(supplies.secrets),
+            interpreter=workflow.interpreter,
+            requirements=workflow.requirements,
+            params=run.params,
+            secrets={name: supplies.secrets[name] for name in workflow.secrets},
+            connections=supplies.connections,
+            logical_time=run.logical_time,
+            interval_start=run.interval_start,
+            inputs={name: pinned.folder for name, pinned in supplies.inputs.items()},
+            outputs=execution.output_folders,
+            restarted_inputs=supplies.restarted_inputs,
+            scratch=execution.workspace.scratch,
+            cache=settings.HOME.cache / str(run.project_id),
+            local_git_folders=settings.LOCAL_GIT_FOLDERS,
+            engine=execution.engine,
+            base=execution.base_launch,
+        )
+        try:
+            run_code(described, execution.launch, execution.note_commit)
+        except StepFailed as failure:
+            raise Invalid(str(failure)) from None
+        if run.is_development:
+            from jobs.execution.previews import preview_outputs
+
+            execution.outcome.report["previews"] = preview_outputs(execution.output_folders)
+
+    def _git_source(self, secrets: dict[str, str]) -> GitSource | None:
+        if not (source := self.workflow.git):
+            return None
+        return GitSource(
+            url=source.url, ref=source.ref, path=source.path, credential=secrets.get(source.secret or "", "")
+        )
+
+    def _source_faults(self) -> list[Fault]:
+        code = self.workflow.code
+        if source := self._git_source({}):
+            both = [Fault("A job takes its code inline or from Git, not both.", "code")] if code else []
+            return both + git.faults(source, settings.LOCAL_GIT_FOLDERS)
+        if not code or code.isspace():
+            return [Fault("The job has no code.", "code", hint="Write some, or name a Git repository.")]
+        return [] if self.workflow.type == "script" else _syntax_faults(code)
+
+    def _clashing_variables(self) -> Iterator[Fault]:
+        workflow = self.workflow
+        for field, names in {
+            "params": list(workflow.params),
+            "inputs": [port.dataset for port in workflow.input_ports],
+            "outputs": [port.dataset for port in workflow.output_ports],
+        }.items():
+            first_with: dict[str, str] = {}
+            for name in names:
+                if (other := first_with.get(variable_name(name))) == name:
+                    yield Fault(f"`{name}` is listed twice.", field)
+                elif other:
+                    yield Fault(f"`{other}` and `{name}` would be the same environment variable.", field)
+                first_with[variable_name(name)] = name
+
+
+def _syntax_faults(code: str) -> list[Fault]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(code.removeprefix("\ufeff"))
+    except SyntaxError as error:
+        return [Fault(f"Line {error.lineno}: {error.msg}.", "code")]
+    except (MemoryError, RecursionError):
+        return [Fault("The code is nested too deeply for Python to read.", "code")]
+    return []

@@ -1,0 +1,97 @@
+"""Schedule arithmetic. Every function takes the time as an argument and answers in UTC."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import Annotated
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator
+
+from jobsite.core.faults import did_you_mean
+
+_SHORTHANDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+@cache
+def time_zones() -> list[str]:
+    return sorted(available_timezones() - {"localtime", "Factory"})
+
+
+def ticks_after(expression: str, zone: str, start: datetime) -> Iterator[datetime]:
+    """Every tick later than `start`. A time of day that a change of clocks skips or repeats fires once."""
+    for local in CronSim(_expanded(expression), start.astimezone(ZoneInfo(zone))):
+        # Started inside a repeated hour, cronsim first gives a time that has passed.
+        if (tick := local.astimezone(UTC)) > start:
+            start = tick
+            yield tick
+
+
+def next_tick(expression: str, zone: str, after: datetime) -> datetime | None:
+    return next(ticks_after(expression, zone, after), None)
+
+
+def previous_tick(expression: str, zone: str, before: datetime) -> datetime | None:
+    """The last tick earlier than `before`, as `ticks_after` gives them."""
+    for local in CronSim(_expanded(expression), before.astimezone(ZoneInfo(zone)), reverse=True):
+        latest = None
+        # Going backwards, cronsim can differ around a change of clocks, so it only says where to look.
+        for tick in ticks_after(expression, zone, local.astimezone(UTC) - timedelta(seconds=1)):
+            if tick >= before:
+                break
+            latest = tick
+        if latest:
+            return latest
+    return None
+
+
+def describe(expression: str) -> str:
+    return CronSim(_expanded(expression), datetime.now(UTC)).explain()
+
+
+def _expanded(expression: str) -> str:
+    return _SHORTHANDS.get(expression.lower(), expression)
+
+
+def _checked_expression(expression: str) -> str:
+    expression = " ".join(expression.split())
+    if len(expression) > 200:
+        raise ValueError("A cron expression is at most 200 characters long.")
+    try:
+        fires = next_tick(expression, "UTC", datetime.now(UTC))
+    except (CronSimError, ValueError) as error:
+        raise ValueError(
+            f"`{expression}` is not a schedule that can fire: {str(error).lower()}. "
+            "Give minute, hour, day of month, month and day of week, as in `30 2 * * MON-FRI`."
+        ) from error
+    if fires is None:
+        raise ValueError(f"`{expression}` never fires.")
+    return expression
+
+
+def _checked_zone(zone: str) -> str:
+    if zone not in time_zones():
+        hint = did_you_mean(zone[:64], time_zones()) or "Use a name such as `Europe/Berlin`."
+        raise ValueError(f"There is no time zone `{zone[:64]}`. {hint}")
+    return zone
+
+
+def _checked_instant(time: datetime) -> datetime:
+    if not 1900 <= time.year <= 9000:
+        raise ValueError("The year must be from 1900 to 9000.")
+    return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
+
+
+# Given without a zone, it is in UTC.
+Instant = Annotated[datetime, AfterValidator(_checked_instant)]
+CronExpression = Annotated[str, AfterValidator(_checked_expression)]
+TimeZone = Annotated[str, AfterValidator(_checked_zone)]

@@ -1,0 +1,87 @@
+load-flights:
+  type: spark
+  display_name: Load flights
+  description: Reads the week's files, names each flight's airline, and keeps the flights and the weather as datasets.
+  active: true
+  schedule: {cron: "0 6 * * *", timezone: America/New_York}
+  stages:
+    - {name: flights, type: read_file, config: {path: raw/flights.csv}}
+    - {name: airlines, type: read_file, config: {path: raw/airlines.csv}}
+    - {name: weather, type: read_file, config: {path: raw/weather.csv}}
+    - name: named
+      type: sql
+      inputs: [flights, airlines]
+      config:
+        query: |
+          select time_hour, name as airline, flight, origin, dest, dep_delay, arr_delay,
+                 dep_time is null as cancelled
+          from flights join airlines using (carrier)
+    - {name: save_flights, type: write_dataset, inputs: [named], config: {dataset: flights}}
+    - {name: save_weather, type: write_dataset, inputs: [weather], config: {dataset: weather}}
+
+find-alerts:
+  type: python
+  display_name: Find alerts
+  description: Flags the flights that were cancelled or very late, with the weather at their airport.
+  active: true
+  trigger_by: {success: [load-flights]}
+  params: {late_minutes: 60}
+  inputs: [flights, weather]
+  outputs: [flight-alerts]
+  pure: true
+  code: |
+    import pandas as pd
+
+
+    def main(ctx):
+        flights = pd.read_parquet(ctx.inputs["flights"])
+        weather = pd.read_parquet(ctx.inputs["weather"], columns=["origin", "time_hour", "precip", "visib"])
+
+        alerts = flights[flights.cancelled | (flights.arr_delay > ctx.params["late_minutes"])]
+        alerts = alerts.merge(weather, on=["origin", "time_hour"], how="left")
+        alerts["bad_weather"] = (alerts.precip > 0) | (alerts.visib < 3)
+
+        alerts.to_parquet(ctx.outputs["flight-alerts"] / "alerts.parquet", index=False)
+        print(f"{len(alerts):,} of {len(flights):,} flights raised an alert.")
+
+alerts-by-airline:
+  type: pyspark
+  display_name: Alerts by airline
+  description: Counts each airline's alerts.
+  active: true
+  trigger_by: {success: [find-alerts]}
+  inputs: [flight-alerts]
+  outputs: [alerts-by-airline]
+  pure: true
+  code: |
+    from pyspark.sql import functions as F
+
+
+    def main(ctx):
+        alerts = ctx.spark.read.parquet(str(ctx.inputs["flight-alerts"]))
+        counts = alerts.groupBy("airline").agg(
+            F.count("*").alias("alerts"),
+            F.count_if("cancelled").alias("cancelled"),
+            F.count_if("bad_weather").alias("in_bad_weather"),
+        )
+        counts.write.mode("overwrite").parquet(str(ctx.outputs["alerts-by-airline"]))
+        counts.orderBy(F.desc("alerts")).show(5, truncate=False)
+
+print-report:
+  type: script
+  display_name: Print report
+  description: Prints the airlines with the most alerts.
+  active: true
+  trigger_by: {success: [alerts-by-airline]}
+  params: {top: 5}
+  inputs: [alerts-by-airline]
+  code: |
+    set -euo pipefail
+
+    echo "Airlines with the most alerts, as of $JOBSITE_LOGICAL_TIME"
+    python - <<'PYTHON'
+    import os, duckdb
+
+    counts = duckdb.read_parquet(os.environ["JOBSITE_INPUT_ALERTS_BY_AIRLINE"] + "/*.parquet")
+    print(counts.order("alerts desc").limit(int(os.environ["JOBSITE_PARAM_TOP"])))
+    PYTHON
