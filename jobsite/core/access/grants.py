@@ -1,6 +1,6 @@
 """Giving and taking roles. A project's members are those who hold a grant on the project itself."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from django.contrib.auth.models import Group
 from django.db import transaction
@@ -55,7 +55,8 @@ def put_grant(user: User, rid: str, kind: HolderKind, name: str, document: Grant
     role = Role[document.role.upper()]
     if role < Role.OWNER:
         keep_owners(Grant.objects.filter(_held_by(kind, name), resource=resource))
-    return Grant.objects.update_or_create(resource=resource, defaults={"role": role}, **{kind: holder})[0]
+    held_by: dict[str, Any] = {kind: holder}
+    return Grant.objects.update_or_create(resource=resource, defaults={"role": role}, **held_by)[0]
 
 
 @transaction.atomic

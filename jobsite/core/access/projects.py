@@ -1,7 +1,6 @@
 """Creating, changing and deleting projects."""
 
 from django.db import transaction
-from django.db.models import ProtectedError
 
 from jobsite.core.access.grants import lock_access
 from jobsite.core.access.models import Grant, Project, Resource, Role, User
@@ -35,9 +34,18 @@ def put_project(user: User, name: str, document: ProjectDocument, *, new: bool =
 def delete_project(user: User, name: str) -> None:
     lock_access(user)
     project = load_project(user, name, Role.OWNER)
-    try:
-        delete_resource(user, project)
-    except ProtectedError as error:
-        kinds = sorted({str(row._meta.verbose_name_plural) for row in error.protected_objects})
-        held = name_some(user, Resource.objects.filter(project=project), project.pk) or ", ".join(kinds)
-        raise Conflict(f"The project `{name}` still holds {held}.", hint="Delete those first.") from None
+    Resource.objects.select_for_update().get(pk=project.pk)
+    if held := name_some(user, Resource.objects.filter(project=project), project.pk) or _other_contents(project):
+        raise Conflict(f"The project `{name}` still holds {held}.", hint="Delete those first.")
+    delete_resource(user, project)
+
+
+def _other_contents(project: Project) -> str:
+    """The kinds of rows, such as files, that higher layers keep in it."""
+    return ", ".join(
+        str(relation.related_model._meta.verbose_name_plural)
+        for relation in Project._meta.related_objects
+        if relation.one_to_many
+        and relation.model is Project
+        and relation.related_model._default_manager.filter(**{relation.field.name: project}).exists()
+    )

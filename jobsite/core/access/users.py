@@ -21,7 +21,7 @@ USERNAME_RULE = "Use up to 150 letters, digits and `@.+_-`, starting with a lett
 GROUP_PATTERN = r"[^\W_]([\w .-]{0,148}\w)?"
 GROUP_RULE = "Use up to 150 letters, digits, spaces and `._-`, starting and ending with a letter or digit."
 
-Password = Annotated[str, Field(max_length=1000, repr=False)]
+Password = Annotated[str, Field(max_length=1000)]
 
 
 class UserDocument(Document):

@@ -64,7 +64,7 @@ def duration(length: timedelta | float | None) -> str:
     if round(seconds, 1) < 10:
         return f"{round(seconds, 1):g}s"
     left = round(seconds)
-    parts = []
+    parts: list[tuple[int, str]] = []
     for unit, size in _TIME_UNITS:
         count, left = divmod(left, size)
         if count or parts:

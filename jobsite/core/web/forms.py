@@ -23,7 +23,7 @@ class StyledField(forms.BoundField):
             css = "form-check-input"
         else:
             css = "form-select" if isinstance(widget, forms.Select) else "form-control"
-        classes = [css, widget.attrs.get("class"), self.errors and "is-invalid"]
+        classes = [css, widget.attrs.get("class"), "is-invalid" if self.errors else ""]
         return {**super().build_widget_attrs(attrs, widget), "class": " ".join(filter(None, classes))}
 
 
@@ -42,8 +42,9 @@ class Form(forms.Form):
 
     @classmethod
     def of(cls, request: HttpRequest, initial: Mapping[str, Any] | None = None, **options: Any) -> Self:
-        posted = (request.POST, request.FILES) if request.method == "POST" else (None, None)
-        return cls(*posted, initial=dict(_flattened(initial or {})), **options)
+        if request.method == "POST":
+            options |= {"data": request.POST, "files": request.FILES}
+        return cls(initial=dict(_flattened(initial or {})), **options)
 
     @property
     def nested_data(self) -> dict[str, Any]:

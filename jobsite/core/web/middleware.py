@@ -13,7 +13,7 @@ from jobsite.core.web.requests import Request
 
 
 class LoginRequiredMiddleware(auth.LoginRequiredMiddleware):
-    def process_view(self, request: HttpRequest, *view: Any) -> Any:  # type: ignore[override]
+    def process_view(self, request: HttpRequest, *view: Any) -> Any:
         # The API answers 401 by itself.
         return None if request.path.startswith("/api/") else super().process_view(request, *view)
 
@@ -23,7 +23,10 @@ class LoginRequiredMiddleware(auth.LoginRequiredMiddleware):
 
 
 class RefusalMiddleware(MiddlewareMixin):
-    """Shows what a view was refused: as an error page, or as a message on the page where the button was."""
+    """Shows what a view was refused: as an error page, or as a message on the page where the button was.
+
+    It also delivers the messages of HTMX requests.
+    """
 
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         # PostgreSQL cannot hold or compare a NUL.

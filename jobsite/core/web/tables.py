@@ -134,6 +134,19 @@ class PagedList:
         return list(self.table.page.object_list.data)
 
     @property
+    def kept_parameters(self) -> list[tuple[str, str]]:
+        """What of the address outlasts a change of filters: the sorting, and the page's own parameters."""
+        assert self.filters is not None
+        filters = tuple(field.html_name for field in self.filters.form)
+        return [
+            (key, value)
+            for key, values in self.request.GET.lists()
+            for value in values
+            # A range has two inputs, named after its filter.
+            if key != self.table.prefixed_page_field and key not in filters and key.rpartition("_")[0] not in filters
+        ]
+
+    @property
     def is_blank(self) -> bool:
         """Nothing is there at all, as opposed to nothing matching."""
         return not self.table.paginator.count and not (self.filters and self.filters.form.has_changed())

@@ -47,7 +47,7 @@ class PoolDocument(Document):
 def visible_pools(user: User) -> QuerySet[NodePool]:
     """Each with its `live_workers`, and with those of its projects that the user can see as `visible_projects`."""
     projects = Project.visible_to(user)
-    pools = NodePool.objects.order_by("name").prefetch_related(
+    pools = NodePool.objects.order_by("name").prefetch_related(  # type: ignore[no-redef]
         Prefetch("workers", Worker.objects.live().order_by("host", "pid"), to_attr="live_workers"),
         Prefetch("projects", projects, to_attr="visible_projects"),
     )

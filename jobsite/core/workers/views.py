@@ -17,7 +17,7 @@ from jobsite.core.workers.models import DEFAULT_POOL, NodePool
 
 class PoolTable(Table):
     name = NameColumn("Node pool")
-    workers = tables.Column(empty_values=(), orderable=False)
+    workers = tables.Column("Workers", empty_values=(), orderable=False)
     granted = tables.TemplateColumn(
         template_name="core/workers/granted.html", verbose_name="Granted to", orderable=False
     )
@@ -41,7 +41,7 @@ class PoolForm(Form):
     )
     trusted = forms.BooleanField(
         required=False,
-        help_text="Let everyone run code here even where Jobsite cannot confine it. Such code can read all projects' data.",
+        help_text="Let everyone run code here even where it cannot be confined. Such code can read all projects' data.",
     )
     spark_master = forms.CharField(
         required=False,

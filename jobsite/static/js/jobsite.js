@@ -124,7 +124,7 @@ window.Jobsite = (() => {
     enhance(event.target);
     if (event.target !== dialog) return;
     if (!dialog.open) dialog.showModal();
-    const fields = ".dialog-body :is(input, select, textarea):not([type=hidden], [disabled], [hidden], [data-search])";
+    const fields = ".dialog-body :is(input, select, textarea):not([type=hidden], [disabled], [hidden], [data-search], [role=combobox])";
     (dialog.querySelector(".is-invalid") ?? dialog.querySelector(fields))?.focus();
   });
   // What a dialog showed, such as a new token, must not stay in the page.

@@ -1,5 +1,6 @@
 // Talking to the server: CSRF, confirmation, polling and failures.
 (() => {
+  const DOUBLE_CLICK_MILLISECONDS = 1000;
   const postForm = document.getElementById("post-form");
   const offline = document.getElementById("offline");
   let pointerIsDown = false;
@@ -40,6 +41,14 @@
     form.submit();
   });
 
+  // A double click must not start two runs.
+  let submittedAt = -Infinity;
+  document.addEventListener("submit", (event) => {
+    if (event.defaultPrevented || event.target.getAttribute("method") !== "post") return;
+    if (event.timeStamp - submittedAt < DOUBLE_CLICK_MILLISECONDS) event.preventDefault();
+    else submittedAt = event.timeStamp;
+  });
+
   document.addEventListener("htmx:configRequest", ({ detail }) => {
     detail.headers["X-CSRFToken"] = Jobsite.csrfToken;
   });
@@ -49,7 +58,7 @@
     if (isPoll(elt, triggeringEvent) && document.hidden) event.preventDefault();
     if (!question) return;
     event.preventDefault();
-    if (await Jobsite.confirm(question, labelOf(elt))) issueRequest(true);
+    if (await Jobsite.confirm(question, labelOf(triggeringEvent?.submitter ?? elt))) issueRequest(true);
   });
 
   document.addEventListener("htmx:beforeSwap", ({ detail }) => {

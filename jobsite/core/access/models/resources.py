@@ -78,7 +78,7 @@ class Resource(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
 
-    objects: ClassVar[PermittedQuerySet[Self]] = PermittedQuerySet.as_manager()  # type: ignore[assignment]
+    objects: ClassVar[PermittedQuerySet[Self]] = PermittedQuerySet.as_manager()
 
     class Meta:
         constraints = [

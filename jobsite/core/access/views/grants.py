@@ -10,7 +10,7 @@ from django.shortcuts import render
 
 from jobsite.core.access import grants
 from jobsite.core.access.models import Resource, Role, User
-from jobsite.core.access.resources import load_by_rid, load_project
+from jobsite.core.access.resources import load_by_rid, load_project, require
 from jobsite.core.web.forms import Form, SearchSelect
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
@@ -41,7 +41,10 @@ class GrantForm(Form):
 
 
 def members(request: Request, name: str) -> HttpResponse:
-    project = load_project(request.user, name, Role.VIEWER)
+    project = load_project(request.user, name)
+    if not project.can.view and request.method == "GET":
+        return render(request, "core/access/members.html", {"project": project})
+    require(project, Role.VIEWER)
     return _edit_grants(request, project, "core/access/members.html", {"project": project})
 
 

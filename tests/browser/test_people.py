@@ -1,0 +1,92 @@
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from tests.chromium import choose, log_in
+
+pytestmark = pytest.mark.browser
+PASSWORD = "long enough"
+
+
+def test_an_owner_sets_up_a_project_and_a_colleague_gets_exactly_what_was_given(page, new_page, site):
+    site.api.put("/users/people-colleague", json={"password": PASSWORD}).raise_for_status()
+    log_in(page, site.url, "admin", site.admin_password)
+    page.get_by_role("link", name="Users").click()
+    page.get_by_role("button", name="New user").click()
+    page.get_by_label("Username").fill("people-owner")
+    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#toasts")).to_contain_text("Saved the user people-owner")
+    page.get_by_role("button", name="Account").click()
+    page.get_by_role("button", name="Log out").click()
+    page.wait_for_url("**/login")
+
+    log_in(page, site.url, "people-owner", PASSWORD)
+    page.get_by_role("link", name="Create a project").click()
+    page.get_by_label("Project name").fill("People Demo")
+    page.get_by_role("button", name="Create project").click()
+    page.wait_for_url("**/projects/people-demo")
+
+    page.goto(f"{site.url}/projects/people-demo/secrets")
+    page.get_by_role("button", name="New secret").click()
+    page.get_by_label("Name", exact=True).fill("PATH")
+    page.get_by_label("Value", exact=True).fill("typed once")
+    expect(page.get_by_label("Development value")).to_be_hidden()
+    page.get_by_label("Its own value").check()
+    page.get_by_label("Development value").fill("also typed once")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Jobs need the variable PATH")
+    expect(page.get_by_label("Value", exact=True)).to_have_value("typed once")
+    page.get_by_label("Name", exact=True).fill("WAREHOUSE")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("row", name="WAREHOUSE")).to_contain_text("Its own value")
+
+    page.get_by_role("button", name="More actions").click()
+    page.get_by_role("button", name="Share").click()
+    choose(page, "holder", "people-colleague")
+    page.get_by_role("button", name="Add").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Given on this secret")
+
+    colleague = new_page()
+    log_in(colleague, site.url, "people-colleague", PASSWORD)
+    expect(colleague.get_by_role("row", name="People Demo")).to_contain_text("Guest")
+    colleague.goto(f"{site.url}/projects/people-demo/secrets")
+    expect(colleague.get_by_role("row", name="WAREHOUSE")).to_be_visible()
+    expect(colleague.get_by_role("button", name="More actions")).to_have_count(0)
+
+    page.get_by_label("Role of people-colleague").select_option("owner")
+    expect(page.locator("#toasts")).to_contain_text("people-colleague now has the owner role")
+    colleague.reload()
+    colleague.get_by_role("button", name="More actions").click()
+    page.get_by_role("button", name="Remove people-colleague").click()
+    page.get_by_role("dialog", name="Confirm").get_by_role("button", name="Remove").click()
+    expect(page.locator("#toasts")).to_contain_text("Removed people-colleague")
+    colleague.expected_errors.append("404")
+    colleague.get_by_role("button", name="Edit").click()
+    expect(colleague.locator("#toasts")).to_contain_text("There is no secret WAREHOUSE")
+
+
+def test_a_token_is_shown_once_and_revoked_after_a_confirmation(page, site):
+    site.api.put("/users/people-scripter", json={"password": PASSWORD}).raise_for_status()
+    log_in(page, site.url, "people-scripter", PASSWORD)
+    page.get_by_role("link", name="API Tokens").click()
+    page.get_by_role("button", name="New token").click()
+    page.get_by_label("Name").fill("CI")
+    page.get_by_role("button", name="Create token").click()
+    token = page.locator("#new-token code").inner_text()
+    expect(page.locator("tbody")).to_contain_text("CI")
+    page.get_by_role("button", name="Done").click()
+    expect(page.get_by_text(token)).to_have_count(0)
+
+    def status():
+        return httpx.get(
+            f"{site.url}/api/v1/me", headers={"Authorization": f"Bearer {token}"}, trust_env=False
+        ).status_code
+
+    page.get_by_role("button", name="Revoke").click()
+    page.get_by_role("button", name="Go back").click()
+    assert status() == 200
+    page.get_by_role("button", name="Revoke").click()
+    page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
+    expect(page.get_by_text("No tokens yet")).to_be_visible()
+    assert status() == 401
