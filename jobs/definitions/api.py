@@ -136,9 +136,9 @@ def deactivate_job(request: Request, project: str, name: str) -> Any:
 
 
 @router.post(f"{JOB}/clone", response=JobReply)
-def clone_job(request: Request, project: str, name: str, copy: Copy) -> Any:
+def clone_job(request: Request, project: str, name: str, naming: Copy) -> Any:
     """A copy that is not active. If the job writes datasets the copy is a draft, as one job produces each."""
-    job = actions.clone(request.user, load(Job, request.user, project, name), copy.name, copy.display_name)
+    job = actions.clone(request.user, load(Job, request.user, project, name), naming.name, naming.display_name)
     return describe_job(job, actions.head_of(job))
 
 

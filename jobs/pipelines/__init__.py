@@ -1,0 +1,1 @@
+"""The pipeline editor: the canvas of a Spark job."""
