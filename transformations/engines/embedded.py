@@ -14,7 +14,7 @@ from pyspark.sql.connect.session import SparkSession as ConnectSession
 
 from transformations.engines import listener
 from transformations.engines.environment import environment
-from transformations.engines.settings import SESSION_CONF, EngineSettings
+from transformations.engines.settings import SESSION_CONF, SPILLING_JOINS, EngineSettings
 
 # Python with its imports, and Sail's own code.
 BASE_MEMORY_MB = 400
@@ -37,6 +37,7 @@ def server_settings(settings: EngineSettings, folder: Path) -> dict[str, str]:
         "SAIL_RUNTIME__TEMPORARY_FILES__PATHS": json.dumps([str(folder)], ensure_ascii=False),
         "SAIL_RUNTIME__TEMPORARY_FILES__MAX_SIZE": str(2**50),
         "SAIL_EXECUTION__DEFAULT_PARALLELISM": str(cores),
+        "SAIL_OPTIMIZER__PREFER_HASH_JOIN": json.dumps(settings.conf.get(SPILLING_JOINS) != "true"),
         "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(365 * 24 * 3600),
         "SAIL_PARQUET__COMPRESSION": "snappy",
         "SAIL_PARQUET__MAX_ROW_GROUP_SIZE": str(128 * 1024),

@@ -9,6 +9,8 @@ SESSION_CONF = {
     # Otherwise every DataFrame call walks the Python stack, which costs more than the call.
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
+# The one setting in `conf` that the embedded engine heeds. Its usual joins are faster, but cannot spill to disk.
+SPILLING_JOINS = "spark.sql.join.preferSortMergeJoin"
 
 
 class EngineSettings(BaseModel):

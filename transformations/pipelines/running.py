@@ -15,7 +15,9 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import NullType, StructType
 
 from jobsite.core.faults import Fault, Invalid
-from transformations.engines import open_session, ui_address
+from transformations.engines import EngineSettings, open_session, ui_address
+from transformations.engines.settings import SPILLING_JOINS
+from transformations.engines.unsupported import JOIN_TOO_LARGE, MORE_MEMORY
 from transformations.pipelines import cancelling, engine_errors, macros
 from transformations.pipelines.calls import call, hand_schemas
 from transformations.pipelines.cancelling import Cancelled
@@ -42,10 +44,22 @@ def run(payload: dict[str, Any]) -> dict[str, Any]:
     report = RunReport(error=CANCELLED)
     with suppress(Cancelled):
         cancelling.listen()
-        with open_session(request.engine, request.scratch) as spark:
-            report = run_with(spark, request)
-            cancelling.stop_listening()
+        report = run_on(request.engine, request)
+        if report.error and report.error.message == JOIN_TOO_LARGE and can_start_again(request):
+            print("Starting again, with joins that spill to disk.", flush=True)
+            report = run_on(request.engine.model_copy(update={"conf": {SPILLING_JOINS: "true"}}), request)
+        cancelling.stop_listening()
     return report.model_dump(mode="json")
+
+
+def run_on(engine: EngineSettings, request: RunRequest) -> RunReport:
+    with open_session(engine, request.scratch) as spark:
+        return run_with(spark, request)
+
+
+def can_start_again(request: RunRequest) -> bool:
+    """Joins come before any publishing, so only the user's own code could have left a trace."""
+    return not any(node.stage and node.stage.runs_code for node in Graph(request.stages).nodes.values())
 
 
 def run_with(spark: SparkSession, request: RunRequest) -> RunReport:
@@ -183,14 +197,16 @@ class Run:
 
     def first_to_fail(self, node: Node, failure: Failed) -> Failed:
         """Engines compute lazily, so a stage's error shows in a later one. Compute those above it one by one."""
+        fault = failure.faults[0]
+        if not self.contexts[node.name].engine_gave_up or fault.message.endswith(MORE_MEMORY):
+            return failure
         lazy, waiting = set(), list(node.inputs)
         while waiting:
             name = waiting.pop()
             if name not in lazy and self.outputs[name].count is None:
                 lazy.add(name)
                 waiting += self.graph.nodes[name].inputs
-        fault = failure.faults[0]
-        for name in [name for name in self.graph.nodes if name in lazy and self.contexts[node.name].engine_gave_up]:
+        for name in [name for name in self.graph.nodes if name in lazy]:
             try:
                 self.store.write(Rows(self.outputs[name].frame))
             except engine_errors.ENGINE_ERRORS as error:

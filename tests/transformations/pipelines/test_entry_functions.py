@@ -102,3 +102,12 @@ def test_a_pipeline_runs_in_a_confined_process_forked_after_the_preload(tmp_path
         launcher.shutdown()
     assert exit.ok, exit.tail
     assert pq.read_table(work / "out").to_pylist() == [{"n": 1}]
+
+
+def test_a_join_too_large_for_memory_is_done_again_on_disk(tmp_path):
+    rows = stage("rows", "sql", query="select id, repeat(string(id), 4) as text from range(2500000)")
+    join = stage("j", "sql", "rows", query="select count_if(a.text = b.text) n from rows a join rows b using (id)")
+    small = EngineSettings(driver_memory_mb=350, executor_memory_mb=350)
+    log, result = finish(start(RUN, request_for(tmp_path, rows, join, write("j"), engine=small)))
+    assert (log[0], result["error"]) == ("Starting again, with joins that spill to disk.", None)
+    assert pq.read_table(tmp_path / "out").to_pylist() == [{"n": 2_500_000}]
