@@ -25,7 +25,7 @@ class UserAdmin(ReadOnlyAdmin):
     list_display = ["username", "email", "is_superuser", "is_active", "last_login"]
     list_filter = ["is_superuser", "is_active", "groups"]
     search_fields = ["username", "email"]
-    fields = [*list_display, "date_joined", "groups"]
+    fields = ["username", "email", "is_superuser", "is_active", "last_login", "date_joined", "groups"]
     inlines = [GrantInline]
 
 
@@ -41,7 +41,7 @@ class ApiTokenAdmin(ReadOnlyAdmin):
     list_display = ["name", "user", "created_at", "last_used_at"]
     list_filter = ["last_used_at"]
     search_fields = ["name", "user__username"]
-    fields = list_display
+    fields = ["name", "user", "created_at", "last_used_at"]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         """An admin may revoke anyone's token."""
@@ -63,7 +63,7 @@ class ProjectAdmin(ReadOnlyAdmin):
     list_display = ["name", "display_name", "created_at"]
     list_filter = ["created_at"]
     search_fields = ["name", "display_name", "description"]
-    fields = [*list_display, "description", "rid"]
+    fields = ["name", "display_name", "created_at", "description", "rid"]
     inlines = [GrantInline]
 
 
@@ -88,4 +88,4 @@ class SecretAdmin(ReadOnlyAdmin):
     list_filter = ["project"]
     list_select_related = ["project"]
     search_fields = ["name", "description"]
-    fields = [*list_display, "description", "rid"]
+    fields = ["name", "project", "same_in_development", "updated_at", "description", "rid"]

@@ -16,7 +16,7 @@ class NodePoolAdmin(ReadOnlyAdmin):
     list_display = ["name", "display_name", "all_projects", "trusted", "updated_at"]
     list_filter = ["all_projects", "trusted"]
     search_fields = ["name", "display_name"]
-    fields = [*list_display, "description", "projects", "rid"]
+    fields = ["name", "display_name", "all_projects", "trusted", "updated_at", "description", "projects", "rid"]
 
 
 @admin.register(Worker)
@@ -31,4 +31,4 @@ class QueuedTaskAdmin(ReadOnlyAdmin):
     list_display = ["id", "key", "func", "args", "lock"]
     list_filter = ["key"]
     search_fields = ["key"]
-    fields = list_display
+    fields = ["id", "key", "func", "args", "lock"]

@@ -78,7 +78,7 @@ class Resource(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
 
-    objects: ClassVar[PermittedQuerySet[Self]] = PermittedQuerySet.as_manager()
+    objects: ClassVar[PermittedQuerySet[Self]] = PermittedQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         constraints = [
@@ -89,7 +89,7 @@ class Resource(models.Model):
     def __str__(self) -> str:
         return self.display_name or self.name
 
-    def save(self, **kwargs: Any) -> None:  # type: ignore[override]
+    def save(self, **kwargs: Any) -> None:
         self.kind = self.kind or str(self._meta.model_name)
         super().save(**kwargs)
 
