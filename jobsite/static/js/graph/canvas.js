@@ -32,6 +32,7 @@ async function loadLibrary() {
   await Jobsite.loadScript(X6_URL);
   // Its styles are in graph.css, as a Content-Security-Policy forbids injected ones.
   X6.Config.autoInsertCSS = false;
+  X6.Graph.registerConnector("curve", curve, true);
   const content = { tagName: "div", ns: "http://www.w3.org/1999/xhtml", selector: "foContent", className: "graph-content" };
   X6.Shape.HTML.register({
     shape: "element",
@@ -58,7 +59,7 @@ export function edgeShape({ source, target, sourcePort, targetPort, className = 
   return {
     source: sourcePort ? { cell: source, port: sourcePort } : { cell: source, anchor: "right" },
     target: targetPort ? { cell: target, port: targetPort } : { cell: target, anchor: "left" },
-    connector: (from, to) => curve(from, to, sourcePort === "error", targetPort ? 6 : 1),
+    connector: { name: "curve", args: { downwards: sourcePort === "error", inset: targetPort ? 6 : 1 } },
     zIndex: 0,
     attrs: {
       line: { class: `graph-edge ${className}`, stroke: null, strokeWidth: null, targetMarker: { name: "block", size: 7, fill: "context-stroke", stroke: "none" } },
@@ -66,7 +67,7 @@ export function edgeShape({ source, target, sourcePort, targetPort, className = 
   };
 }
 
-function curve(from, to, downwards, inset) {
+function curve(from, to, _vertices, { downwards, inset }) {
   const bend = Math.max(24, Math.min(Math.abs(to.x - from.x) / 2, 140));
   const leaving = downwards ? `${from.x} ${from.y + 50}` : `${from.x + bend} ${from.y}`;
   return `M ${from.x} ${from.y} C ${leaving} ${to.x - inset - bend} ${to.y} ${to.x - inset} ${to.y}`;
