@@ -1,5 +1,6 @@
 """Creating and changing a job. The forms and the API both end here."""
 
+import json
 from typing import Any
 
 from django.db import transaction
@@ -30,7 +31,7 @@ def save_job(
     job = _load(user, project, name, new)
     assert job.project is not None
     head = _current_head(job, branch, document)
-    if head is None or head.workflow_json != document.workflow_json():
+    if not _holds(head, document):
         versions.check_workflow(user, job.project, branch, document)
     with transaction.atomic():
         # One save at a time on the whole site: it is quick, and no two can deadlock over the datasets they create.
@@ -40,6 +41,15 @@ def save_job(
             job.refresh_from_db(from_queryset=Job.locked())
         _save(user, job, document, branch, note)
     return job
+
+
+def _holds(head: Version | None, document: JobDocument) -> bool:
+    """Compared as JSON text, since Python takes `1` and `true` for the same."""
+    return head is not None and _as_text(head.workflow.workflow_json()) == _as_text(document.workflow_json())
+
+
+def _as_text(workflow: dict[str, Any]) -> str:
+    return json.dumps(workflow, sort_keys=True)
 
 
 def _load(user: User, project: str, name: str, new: bool) -> Job:
@@ -68,7 +78,7 @@ def _save(user: User, job: Job, document: JobDocument, branch: str, note: str) -
     if job.pk and branch != MAIN:
         _refuse_settings_on_branch(job, document)
         settings = before
-    if head is None or settings != before or head.workflow_json != document.workflow_json():
+    if settings != before or not _holds(head, document):
         if branch == MAIN or not job.pk:
             job.type = document.type
         named = _save_settings(user, job, settings)

@@ -1,10 +1,24 @@
 from django.urls import path
-from django.views.generic import RedirectView
+
+from jobs.definitions.views import actions, editor, history, listing
+
+_LIST = "projects/<str:project>/jobs"
+_ONE = f"{_LIST}/<str:name>"
 
 urlpatterns = [
-    path(
-        "projects/<project>/jobs/<name>",
-        RedirectView.as_view(url="/api/v1/projects/%(project)s/jobs/%(name)s"),
-        name="job",
-    )
+    path(_LIST, listing.job_list, name="jobs"),
+    path(f"{_LIST}/_new", editor.editor, name="job-new"),
+    path(_ONE, editor.editor, name="job"),
+    path(f"{_ONE}/settings", editor.editor, name="job-settings"),
+    path(f"{_ONE}/history", history.version_list, name="job-history"),
+    path(f"{_ONE}/history/<int:number>/restore", history.restore, name="job-restore"),
+    path(f"{_ONE}/start", actions.start, name="job-start"),
+    path(f"{_ONE}/run", actions.run_dialog, name="job-run"),
+    path(f"{_ONE}/activate", actions.switch, {"active": True}, name="job-activate"),
+    path(f"{_ONE}/deactivate", actions.switch, {"active": False}, name="job-deactivate"),
+    path(f"{_ONE}/clone", actions.clone, name="job-clone"),
+    path(f"{_ONE}/delete", actions.delete, name="job-delete"),
+    path(f"{_ONE}/branches/_new", actions.new_branch, name="job-branch-new"),
+    path(f"{_ONE}/branches/<str:branch>/promote", actions.promote, name="job-promote"),
+    path(f"{_ONE}/branches/<str:branch>/delete", actions.delete_branch, name="job-branch-delete"),
 ]

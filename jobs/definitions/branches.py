@@ -1,0 +1,60 @@
+"""A job's workflow on other branches than main. Data never moves with it."""
+
+from django.db import transaction
+
+from jobs.definitions import graph
+from jobs.definitions.actions import head_of
+from jobs.definitions.documents import JobDocument
+from jobs.definitions.models import Job, Version
+from jobs.definitions.saving import record_uses, save_job
+from jobsite.core.access.models import Role, User
+from jobsite.core.access.resources import require
+from jobsite.core.documents import MAIN
+from jobsite.core.faults import Conflict, Invalid, NotFound
+
+
+def copy_to_branch(user: User, job: Job, branch: str) -> Job:
+    """Save main's workflow on a branch that has none of its own, though nothing differs yet."""
+    assert job.project is not None
+    require(job, Role.EDITOR)
+    if branch == MAIN or job.versions.filter(is_head=True, branch=branch).exists():
+        raise Conflict(f"The job `{job.name}` already has a workflow on `{branch}`.", "branch")
+    source = head_of(job)
+    # Whoever saves on that branch meanwhile makes this a conflict.
+    document = JobDocument.checked(source.workflow_json | {"version": source.number})
+    return save_job(user, job.project.name, job.name, document, branch=branch, note="Copied from main", always=True)
+
+
+def promote(user: User, job: Job, branch: str) -> Job:
+    """Save the branch's workflow on main. The branch stays."""
+    assert job.project is not None
+    require(job, Role.EDITOR)
+    source, target = _own_head(job, branch), head_of(job)
+    if source.is_draft:
+        raise Conflict(f"The workflow on `{branch}` is a draft.", hint="Finish it in the Job Editor and save it.")
+    # Read after the version's number, so that settings saved meanwhile are either kept or a conflict.
+    job.refresh_from_db(fields=["settings_json"])
+    document = JobDocument.checked(job.settings_json | source.workflow_json | {"version": target.number})
+    return save_job(user, job.project.name, job.name, document, note=f"Promoted from {branch}")
+
+
+@transaction.atomic
+def delete_branch(user: User, job: Job, branch: str) -> None:
+    """Main's workflow applies on that branch again. Its versions stay in the history."""
+    require(job, Role.EDITOR)
+    graph.lock_graph()
+    job.refresh_from_db(from_queryset=Job.locked())
+    head = _own_head(job, branch)
+    if (main := job.head()) is None:
+        raise Conflict(f"The job `{job.name}` has no workflow on `main`.", hint="Promote a branch, or delete the job.")
+    job.versions.filter(pk=head.pk).update(is_head=False)
+    graph.check_fallback(user, job, main, branch)
+    record_uses(job, list(job.versions.filter(is_head=True)), head)
+
+
+def _own_head(job: Job, branch: str) -> Version:
+    if branch == MAIN:
+        raise Invalid("Name another branch than `main`.", "branch")
+    if head := job.versions.filter(is_head=True, branch=branch).first():
+        return head
+    raise NotFound(f"The job `{job.name}` has no workflow of its own on `{branch[:80]}`.")

@@ -1,0 +1,57 @@
+from typing import Any
+
+import django_filters
+import django_tables2 as tables
+from django.db.models import F, QuerySet
+
+from jobs.definitions.models import Job, JobType
+from jobs.runs.models import Status
+from jobsite.core.web.tables import ActionsColumn, Filters, NameColumn, Table, TimeColumn
+
+
+def _cell(name: str, heading: str, **options: Any) -> tables.Column:
+    return tables.TemplateColumn(template_name=f"jobs/definitions/cells/{name}.html", verbose_name=heading, **options)
+
+
+def _nulls_last(jobs: QuerySet[Job], key: str, descending: bool) -> tuple[QuerySet[Job], bool]:
+    return jobs.order_by(F(key).desc(nulls_last=True) if descending else F(key).asc(nulls_last=True)), True
+
+
+class JobTable(Table):
+    name = NameColumn()
+    type = _cell("type", "Type")
+    starts = _cell("starts", "Starts")
+    last_run = _cell("last_run", "Last run", initial_sort_descending=True)
+    recent = _cell("recent", "Recent runs", orderable=False)
+    actions = ActionsColumn("jobs/definitions/cells/actions.html")
+
+    def order_starts(self, jobs: QuerySet[Job], descending: bool) -> tuple[QuerySet[Job], bool]:
+        return _nulls_last(jobs, "next_tick", descending)
+
+    def order_last_run(self, jobs: QuerySet[Job], descending: bool) -> tuple[QuerySet[Job], bool]:
+        return _nulls_last(jobs, "last_run_id", descending)
+
+
+class JobFilters(Filters):
+    type = django_filters.ChoiceFilter(label="Type", choices=JobType.choices, empty_label="All types")
+    last_result = django_filters.ChoiceFilter(
+        label="Last result", choices=Status.choices, empty_label="Any result", null_label="Never run"
+    )
+    active = django_filters.ChoiceFilter(
+        label="Active", choices=[("True", "Active"), ("False", "Not active")], empty_label="Active or not"
+    )
+    pool = django_filters.ChoiceFilter("pool__name", label="Node pool", empty_label="All node pools")
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        pools = self.queryset.order_by("pool__name").values_list("pool__name", "pool__name").distinct()
+        self.filters["pool"].extra["choices"] = list(pools)
+
+
+class VersionTable(Table):
+    number = _cell("version", "Version")
+    branch = tables.Column()
+    saved_by = tables.Column("Saved by")
+    saved_at = TimeColumn("When")
+    note = tables.Column(orderable=False)
+    actions = ActionsColumn("jobs/definitions/cells/restore.html")

@@ -1,0 +1,31 @@
+from typing import Any
+
+from jobs.definitions.actions import head_of
+from jobs.definitions.models import Job
+from jobsite.core.access.models import Role
+from jobsite.core.access.resources import load
+from jobsite.core.documents import MAIN, check_name
+from jobsite.core.web.requests import Request
+
+
+def job_context(request: Request, project: str, name: str, role: Role = Role.VIEWER) -> dict[str, Any]:
+    """What jobs/definitions/job_base.html needs. `on_branch` ends a link that stays on the branch."""
+    job = load(Job, request.user, project, name, role)
+    branch = request.GET.get("branch") or MAIN
+    check_name(branch, "branch")
+    return {
+        "job": job,
+        "project": job.project,
+        "version": head_of(job, branch),
+        "branch": branch,
+        "on_branch": branch_query(branch),
+        "branches": job.versions.filter(is_head=True).exclude(branch=MAIN).order_by("branch").values("branch"),
+    }
+
+
+def branch_query(branch: str) -> str:
+    return "" if branch == MAIN else f"?branch={branch}"
+
+
+def job_url(job: Job, branch: str = MAIN) -> str:
+    return job.get_absolute_url() + branch_query(branch)
