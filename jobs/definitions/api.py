@@ -7,7 +7,7 @@ from django.utils import timezone
 from ninja import Query, Router, Status
 from pydantic import BaseModel, ConfigDict, Field
 
-from jobs.definitions import actions, history
+from jobs.definitions import actions, branches, history
 from jobs.definitions.activation import set_active
 from jobs.definitions.documents import Engine, JobDocument, JobTypeName, Params, Settings, Workflow
 from jobs.definitions.models import Job, Version
@@ -184,3 +184,24 @@ def preview_cron(request: Request, query: Query[CronQuery]) -> Any:
     """A schedule in words, and its next times."""
     ticks = ticks_after(query.cron, query.timezone, query.after or timezone.now())
     return {"description": describe(query.cron), "times": list(islice(ticks, query.count))}
+
+
+@router.put(JOB + "/branches/{branch}", response=JobReply)
+def copy_to_branch(request: Request, project: str, name: str, branch: Name) -> Any:
+    """Give the job a workflow of its own on that branch, as a copy of main's. If it has one, that is a conflict."""
+    job = branches.copy_to_branch(request.user, load(Job, request.user, project, name), branch)
+    return describe_job(job, actions.head_of(job, branch))
+
+
+@router.post(JOB + "/branches/{branch}/promote", response=JobReply)
+def promote_branch(request: Request, project: str, name: str, branch: Name) -> Any:
+    """Save the branch's workflow on main. Data does not move, and the branch stays."""
+    job = branches.promote(request.user, load(Job, request.user, project, name), branch)
+    return describe_job(job, actions.head_of(job))
+
+
+@router.delete(JOB + "/branches/{branch}", response={204: None})
+def delete_branch(request: Request, project: str, name: str, branch: Name) -> Any:
+    """Let main's workflow apply on that branch again. Its versions stay in the history."""
+    branches.delete_branch(request.user, load(Job, request.user, project, name), branch)
+    return Status(204, None)

@@ -2,12 +2,12 @@
 
 from django.db import transaction
 
-from jobs.definitions import graph
+from jobs.definitions import graph, versions
 from jobs.definitions.actions import head_of
 from jobs.definitions.documents import JobDocument
 from jobs.definitions.models import Job, Version
-from jobs.definitions.saving import record_uses, save_job
-from jobsite.core.access.models import Role, User
+from jobs.definitions.saving import save_job
+from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Conflict, Invalid, NotFound
@@ -41,6 +41,7 @@ def promote(user: User, job: Job, branch: str) -> Job:
 @transaction.atomic
 def delete_branch(user: User, job: Job, branch: str) -> None:
     """Main's workflow applies on that branch again. Its versions stay in the history."""
+    assert job.project is not None
     require(job, Role.EDITOR)
     graph.lock_graph()
     job.refresh_from_db(from_queryset=Job.locked())
@@ -48,8 +49,10 @@ def delete_branch(user: User, job: Job, branch: str) -> None:
     if (main := job.head()) is None:
         raise Conflict(f"The job `{job.name}` has no workflow on `main`.", hint="Promote a branch, or delete the job.")
     job.versions.filter(pk=head.pk).update(is_head=False)
-    graph.check_fallback(user, job, main, branch)
-    record_uses(job, list(job.versions.filter(is_head=True)), head)
+    # On that branch, another job may since have taken over one of main's outputs.
+    graph.check_ports(job, versions.bind_checked(user, job.project, branch, main.workflow))
+    still_named = Resource.objects.filter(pk__in=job.versions.filter(is_head=True).values("named"))
+    job.uses.filter(resource__in=head.named.all()).exclude(resource__in=still_named).delete()
 
 
 def _own_head(job: Job, branch: str) -> Version:
