@@ -1,4 +1,5 @@
 from datetime import datetime
+from itertools import islice
 from typing import Annotated, Any
 
 from django.db.models import QuerySet
@@ -8,7 +9,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from jobs.definitions.models import Job
 from jobs.runs import logs, starting, stopping
-from jobs.runs.loading import attempt_of, load_run
+from jobs.runs.loading import attempt_of, load_run, runs_in, visible_accesses
 from jobs.runs.models import Mode, Run, Status, Trigger
 from jobs.runs.starting import RunDocument
 from jobs.runs.waiting import Reason, reasons_of
@@ -16,7 +17,6 @@ from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.web.api import Listing, Window
 from jobsite.core.web.requests import Request
-from transformations.datasets.models import Dataset
 
 router = Router(tags=["Runs"])
 
@@ -73,6 +73,17 @@ class RunDetail(RunReply):
     started: list[int] = Field(description="The runs that it triggered.")
 
 
+class LogSearch(BaseModel):
+    q: str = Field(min_length=1, max_length=logs.MAX_QUERY_CHARACTERS, description="Plain text, in any case.")
+    attempt: int | None = None
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class LogMatches(BaseModel):
+    items: list[logs.Match]
+    more: bool = Field(description="There are further matches, past `limit`.")
+
+
 class RunFilter(Window):
     status: Status | None = None
     trigger: Trigger | None = None
@@ -120,8 +131,7 @@ def _list(runs: QuerySet[Run], query: RunFilter) -> dict[str, Any]:
 
 def _accesses(user: User, run: Run) -> dict[str, list[dict[str, Any]]]:
     found: dict[str, list[dict[str, Any]]] = {"reads": [], "writes": []}
-    visible = run.accesses.filter(dataset__in=Dataset.objects.permitted(user).values("pk"))
-    for access in visible.select_related("dataset__project", "transaction").order_by("pk"):
+    for access in visible_accesses(user, run).order_by("pk"):
         found["writes" if access.is_output else "reads"].append(
             {
                 "dataset": access.dataset.reference_from(run.project_id),
@@ -155,7 +165,7 @@ def list_job_runs(request: Request, project: str, name: str, query: Query[RunFil
 @router.get("/projects/{project}/runs", response=Listing[RunReply])
 def list_runs(request: Request, project: str, query: Query[RunFilter]) -> Any:
     """The project's runs, newest first."""
-    return _list(Run.objects.permitted(request.user).filter(project=load_project(request.user, project)), query)
+    return _list(runs_in(request.user, load_project(request.user, project)), query)
 
 
 @router.get("/runs/{int:run_id}", response=RunDetail)
@@ -175,11 +185,21 @@ def get_log(request: Request, run_id: int, attempt: int | None = None, offset: A
     """The log as plain text, of the latest attempt by default. To follow it, pass `X-Log-Size` back as `offset`."""
     found = attempt_of(load_run(request.user, run_id), attempt)
     size = logs.size_of(found.log_path) if found else 0
+    if found and not found.finished_at:
+        size = logs.whole_characters_end(found.log_path, size)
     return StreamingHttpResponse(
         logs.text_blocks(found.log_path, offset, size) if found else [],
         content_type="text/plain; charset=utf-8",
         headers={"X-Log-Size": str(size), "Content-Disposition": f'attachment; filename="run-{run_id}.log"'},
     )
+
+
+@router.get("/runs/{int:run_id}/log/search", response=LogMatches)
+def search_log(request: Request, run_id: int, query: Query[LogSearch]) -> Any:
+    """The lines of the whole log that hold `q`. Each has its number, and the byte `offset` at which its text starts."""
+    found = attempt_of(load_run(request.user, run_id), query.attempt)
+    matches = list(islice(logs.search(found.log_path, query.q), query.limit + 1)) if found else []
+    return {"items": matches[: query.limit], "more": len(matches) > query.limit}
 
 
 @router.post("/runs/{int:run_id}/cancel", response=RunReply)

@@ -1,8 +1,11 @@
+from django.db.models import QuerySet
+
 from jobs.definitions.models import Job
-from jobs.runs.models import Attempt, Run
-from jobsite.core.access.models import Role, User
+from jobs.runs.models import Attempt, DatasetAccess, Run
+from jobsite.core.access.models import Project, Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.faults import NotFound
+from transformations.datasets.models import Dataset
 
 
 def load_run(user: User, run_id: int, role: Role = Role.VIEWER) -> Run:
@@ -23,3 +26,13 @@ def attempt_of(run: Run, number: int | None = None) -> Attempt | None:
     if attempt is None and number is not None:
         raise NotFound(f"Run {run.pk} has no attempt {number}.")
     return attempt
+
+
+def runs_in(user: User, project: Project) -> QuerySet[Run]:
+    """For a project from `load_project`. A member sees them all, and those can be counted from an index alone."""
+    return (Run.objects.all() if project.can.view else Run.objects.permitted(user)).filter(project=project)
+
+
+def visible_accesses(user: User, run: Run) -> QuerySet[DatasetAccess]:
+    visible = run.accesses.filter(dataset__in=Dataset.objects.permitted(user).values("pk"))
+    return visible.select_related("dataset__project", "transaction")

@@ -1,4 +1,10 @@
 from django.urls import path
-from django.views.generic import RedirectView
 
-urlpatterns = [path("runs/<int:run_id>", RedirectView.as_view(url="/api/v1/runs/%(run_id)s"), name="run")]
+from jobs.runs.views import log, run
+
+urlpatterns = [
+    path("runs/<int:run_id>", run.run_page, name="run"),
+    path("runs/<int:run_id>/cancel", run.cancel, name="run-cancel"),
+    path("runs/<int:run_id>/again", run.run_again, name="run-again"),
+    path("runs/<int:run_id>/attempts/<int:number>/log", log.log_piece, name="run-log"),
+]
