@@ -78,10 +78,10 @@ class Site:
         headers = {"Authorization": f"Bearer {self.token}"}
         return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=WAIT_SECONDS, trust_env=False)
 
-    def start(self):
+    def start(self, *arguments):
         """Start `jobsite up`, on the port that it had before, and wait until work can run."""
         seen = len(self.output)
-        self.process = self.start_part("up", "--port", str(self.port), *self._arguments)
+        self.process = self.start_part("up", "--port", str(self.port), *self._arguments, *arguments)
 
         def announced():
             assert self.process.poll() is None, f"The site ended as it started:\n{self.output}"

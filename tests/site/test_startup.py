@@ -170,3 +170,19 @@ def test_parts_in_separate_homes_set_up_one_empty_database_together(own_site):
         part.terminate()
         part.wait(WAIT_SECONDS)
     assert "Traceback" not in own_site.output[seen:]
+
+
+def test_the_demo_is_loaded_only_if_the_first_start_asked_and_until_it_is_whole(own_site):
+    def projects():
+        return [project["name"] for project in own_site.api.get("/projects").json()["items"]]
+
+    own_site.stop()
+    own_site.start("--demo")
+    assert not (due := own_site.home / "demo_due").exists()
+    assert projects() == []
+    own_site.stop()
+    # As a first start leaves it that is interrupted.
+    due.touch()
+    own_site.start()
+    own_site.wait_for(lambda: not due.exists() or "Process demo" in own_site.output)
+    assert projects() == ["flight-alerts"]

@@ -1,0 +1,140 @@
+"""Running a site's parts. They are forked from one process that has loaded everything, and share its memory."""
+
+import gc
+import logging
+import select
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from django.conf import settings
+from django.urls import reverse
+
+from jobsite.core.access.models import User
+from jobsite.core.database import persevere
+from jobsite.core.faults import Refusal
+from jobsite.core.launcher import remove_tree
+from jobsite.core.workers.cluster import DEFAULT_SLOTS, serve_pool
+from jobsite.core.workers.launching import launcher
+from jobsite.core.workers.models import DEFAULT_POOL, Worker
+from jobsite.core.workers.processes import StopRequest, Supervisor
+from jobsite.site.startup import CannotStart, accounts
+from jobsite.site.startup.homes import is_running
+from jobsite.site.startup.postgres import Postgres
+from jobsite.site.startup.schema import migrated
+from jobsite.site.startup.web_server import WebServer
+from jobsite.site.subjects import subject_modules
+from schedules import clock
+
+logger = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 0.5
+_RETRY_SECONDS = 5
+# On top of what a worker gives its runs, so that it ends them itself.
+_STOP_MARGIN_SECONDS = 5
+
+
+def serve_all(listener: socket.socket, database: Postgres | None, slots: int | None, demo: bool) -> None:
+    login = _set_up(demo)
+    supervisor = Supervisor(
+        {
+            "web": lambda: WebServer(listener).run(),
+            "clock": clock.serve,
+            "worker": partial(serve_pool, DEFAULT_POOL, slots or DEFAULT_SLOTS),
+        }
+    )
+    with _supervising(supervisor, login) as stop:
+        if settings.HOME.demo_due_file.exists():
+            supervisor.run_once("demo", _load_demo)
+        while not stop:
+            if database:
+                _revive(database, stop)
+            supervisor.tend(stop, _WATCH_SECONDS)
+
+
+def serve_web(listener: socket.socket) -> None:
+    login = _set_up(demo=False)
+    supervisor = Supervisor({"web": lambda: WebServer(listener).run()})
+    with _supervising(supervisor, login) as stop:
+        while not stop:
+            supervisor.tend(stop, _WATCH_SECONDS)
+
+
+def serve_clock() -> None:
+    _migrate()
+    with _loaded():
+        clock.serve()
+
+
+def serve_worker(pool: str, slots: int | None) -> None:
+    _migrate()
+    with _loaded():
+        try:
+            serve_pool(pool, slots or DEFAULT_SLOTS)
+        except Refusal as refusal:
+            raise CannotStart(refusal) from refusal
+
+
+def _migrate() -> None:
+    with migrated():
+        pass
+
+
+def _set_up(demo: bool) -> str:
+    """Gives the line that says how to log in."""
+    with migrated() as new:
+        if new and demo:
+            settings.HOME.demo_due_file.touch()
+        return accounts.create_admin() if new else accounts.login_reminder()
+
+
+@contextmanager
+def _loaded() -> Iterator[None]:
+    """Import what every fork would otherwise import for itself, and leave no launcher server behind."""
+    reverse("health")
+    subject_modules("tasks")
+    # Otherwise each fork's collector would write to, and so copy, every page of the heap.
+    gc.freeze()
+    for earlier in settings.HOME.launcher.parent.glob("*"):
+        if not is_running(earlier.name):
+            remove_tree(earlier)
+    try:
+        yield
+    finally:
+        launcher().shutdown()
+        remove_tree(settings.HOME.launcher)
+
+
+@contextmanager
+def _supervising(supervisor: Supervisor, login: str) -> Iterator[StopRequest]:
+    with _loaded():
+        stop = StopRequest()
+        try:
+            supervisor.tend(stop, 0)
+            print(f"Jobsite is running at {settings.SITE_URL}\n{login}\nPress Ctrl-C to stop.", flush=True)
+            yield stop
+        finally:
+            supervisor.stop(settings.DRAIN_SECONDS + settings.STOP_GRACE_SECONDS + _STOP_MARGIN_SECONDS)
+
+
+def _revive(database: Postgres, stop: StopRequest) -> None:
+    if database.is_running():
+        return
+    logger.warning("The database ended; starting it again. Its logs are in `%s`.", settings.HOME.postgres)
+    try:
+        database.start()
+        database.wait_until_ready()
+    except (CannotStart, OSError) as error:
+        logger.error("%s", error)
+        select.select([stop], [], [], _RETRY_SECONDS)
+
+
+def _load_demo() -> None:
+    from jobsite.site import demo
+
+    while not persevere(Worker.objects.live().exists):
+        time.sleep(0.1)
+    demo.load(User.objects.get(username=accounts.ADMIN))
+    settings.HOME.demo_due_file.unlink()
