@@ -178,7 +178,8 @@ def test_the_demo_is_loaded_only_if_the_first_start_asked_and_until_it_is_whole(
 
     own_site.stop()
     own_site.start("--demo")
-    assert not (due := own_site.home / "demo_due").exists()
+    due = own_site.home / "demo_due"
+    assert not due.exists()
     assert projects() == []
     own_site.stop()
     # As a first start leaves it that is interrupted.

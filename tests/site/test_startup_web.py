@@ -9,12 +9,6 @@ import pytest
 from jobsite.site.startup.address import listen
 
 
-@pytest.fixture(scope="module")
-def files(site):
-    site.api.put("/projects/web-server", json={}).raise_for_status()
-    return "/projects/web-server/files"
-
-
 def test_health_needs_a_live_worker(client, db):
     answer = client.get("/healthz")
     assert (answer.status_code, answer.content) == (503, b"No worker is running.\n")
@@ -27,21 +21,20 @@ def test_static_files_are_served_and_not_sent_twice(site):
     assert httpx.get(url, headers={"If-None-Match": first.headers["ETag"]}).status_code == 304
 
 
-def test_a_chunked_upload_arrives_whole(site, files):
-    chunks = [bytes([number]) * 100_000 for number in range(100)]
-    site.api.put(f"{files}/chunked.bin", content=iter(chunks)).raise_for_status()
-    assert site.api.get(f"{files}/chunked.bin").content == b"".join(chunks)
+def test_a_chunked_body_arrives_whole(site):
+    chunks = [b'{"description":', b" " * 1_000_000, b'"in pieces"}']
+    saved = site.api.put("/projects/chunked-body", content=iter(chunks)).raise_for_status()
+    assert saved.json()["description"] == "in pieces"
 
 
 @pytest.mark.parametrize("framing", ["Content-Length: 100\r\n\r\n", "Transfer-Encoding: chunked\r\n\r\n64\r\n"])
-def test_an_upload_that_breaks_off_replaces_nothing(site, files, framing):
-    site.api.put(f"{files}/kept.txt", content=b"whole").raise_for_status()
-    head = f"PUT /api/v1{files}/kept.txt HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {site.token}\r\n"
+def test_a_body_that_breaks_off_is_not_taken_for_a_shorter_one(site, framing):
+    head = f"PUT /api/v1/projects/broken-off HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {site.token}\r\n"
     with socket.create_connection(("127.0.0.1", site.port)) as connection:
-        connection.sendall(f"{head}{framing}only a part".encode())
+        connection.sendall(f'{head}{framing}{{"description": "valid so far"}}'.encode())
         connection.shutdown(socket.SHUT_WR)
         assert not connection.recv(100).startswith(b"HTTP/1.1 2")
-    assert site.api.get(f"{files}/kept.txt").content == b"whole"
+    assert site.api.get("/projects/broken-off").status_code == 404
 
 
 def test_a_site_on_loopback_answers_to_no_other_name(site):
