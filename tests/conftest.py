@@ -1,5 +1,8 @@
-from importlib.util import find_spec
-
 pytest_plugins = [
-    name for name in ("tests.database", "tests.cast", "tests.running_site", "tests.chromium") if find_spec(name)
+    "tests.database",
+    "tests.cast",
+    "tests.running_site",
+    "tests.chromium",
+    "tests.jobs_by_hand",
+    "tests.jobs_on_site",
 ]

@@ -1,6 +1,9 @@
 """A job starts by itself only while it is active."""
 
+from datetime import datetime
+
 from django.db import transaction
+from django.db.models import Max
 
 from jobs.definitions.models import Job
 from jobsite.core.access.models import Role
@@ -22,8 +25,14 @@ def apply_activation(job: Job, active: bool) -> None:
     """With the job's row locked. Ticks count from now: nothing is owed for the time before."""
     schedule = job.settings.schedule
     job.active = active
-    job.next_tick = next_tick(schedule.cron, schedule.timezone, database_now()) if active and schedule else None
+    job.next_tick = next_tick(schedule.cron, schedule.timezone, _present(job)) if active and schedule else None
     job.schedule_error = ""
     job.save(update_fields=["active", "next_tick", "schedule_error"])
     set_watching(job, active)
     notify(CLOCK_CHANNEL)
+
+
+def _present(job: Job) -> datetime:
+    """Never before the job's last tick, even if the database's clock has been set back."""
+    now = database_now()
+    return job.runs.filter(trigger="schedule", logical_time__gt=now).aggregate(last=Max("logical_time"))["last"] or now

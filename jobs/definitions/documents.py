@@ -144,6 +144,9 @@ class Workflow(Part):
             _Ports.model_validate({key: _spelled_out(data[key]) for key in ("inputs", "outputs") if key in data})
         return validate(data)
 
+    def workflow_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include=set(Workflow.model_fields))
+
     @property
     def input_ports(self) -> list[Input]:
         return [Input(dataset=port) if isinstance(port, str) else port for port in self.inputs]
@@ -172,6 +175,3 @@ class JobDocument(Workflow, Settings):
 
     def settings_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include=set(Settings.model_fields))
-
-    def workflow_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", include=set(Workflow.model_fields))

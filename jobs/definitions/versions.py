@@ -62,7 +62,7 @@ def _store(job: Job, workflow: Workflow, bindings: Bindings, **place: object) ->
     version = Version.objects.create(
         job=job,
         branch=bindings.branch,
-        workflow_json=workflow.model_dump(mode="json", include=set(Workflow.model_fields)),
+        workflow_json=workflow.workflow_json(),
         settings_json=job.settings_json,
         is_draft=workflow.draft,
         logic=_logic(workflow),

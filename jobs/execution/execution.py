@@ -44,6 +44,7 @@ class Execution:
         outcome = self.outcome
         try:
             self._check_worker()
+            self.workspace.create()
             self.prepare()
             self.handler.execute(self)
             self._stage_outputs()

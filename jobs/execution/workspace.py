@@ -52,11 +52,14 @@ class Workspace:
         return self.scratch / "spark-ui"
 
     def __enter__(self) -> Self:
-        self.scratch.mkdir(parents=True)
-        return self
+        return self.create()
 
     def __exit__(self, *_: object) -> None:
         self.remove()
+
+    def create(self) -> Self:
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        return self
 
     def remove(self) -> None:
         remove_tree(self.root)

@@ -1,6 +1,7 @@
 """Giving up attempts whose workers have gone silent."""
 
 import logging
+from datetime import datetime
 
 from django.db.models import Exists, OuterRef
 
@@ -8,7 +9,7 @@ from jobs.execution.execution import forbid_retry_after_append
 from jobs.execution.workspace import Workspace
 from jobs.runs import admission
 from jobs.runs.finishing import finish
-from jobs.runs.models import Attempt, Clock, Run, Status
+from jobs.runs.models import Attempt, Run, Status
 from jobs.runs.outcome import Outcome
 from jobsite.core.database import OUTAGES
 from jobsite.core.workers.models import NodePool
@@ -16,9 +17,9 @@ from jobsite.core.workers.models import NodePool
 logger = logging.getLogger(__name__)
 
 
-def give_up_expired() -> None:
-    """Any number of clocks may do this at once."""
-    for attempt in Attempt.objects.filter(finished_at=None, lease_until__lt=Clock()).select_related("run"):
+def give_up_expired(now: datetime) -> None:
+    """Any number of clocks may do this at once. `now` is passed in, so that one that has just been frozen errs late."""
+    for attempt in Attempt.objects.filter(finished_at=None, lease_until__lt=now).select_related("run"):
         workspace = Workspace.of(attempt)
         outcome = Outcome(Status.FAILED, f"Lost: its worker on {attempt.host} stopped answering.")
         outcome.git_commit = attempt.git_commit

@@ -26,10 +26,11 @@ def execute_run(run_id: int) -> None:
     attempt = persevere(partial(_claim, run_id, uuid.uuid4(), slot))
     if attempt is None:
         return
-    timeout = attempt.run.job.settings.timeout_seconds
-    with Workspace.of(attempt) as workspace, Watch(attempt, slot, timeout) as watch:
+    workspace = Workspace.of(attempt)
+    with Watch(attempt, slot, attempt.run.job.settings.timeout_seconds) as watch:
         outcome = Execution(attempt, workspace, watch).perform()
         _hand_in(attempt, outcome)
+    workspace.remove()
     for output in outcome.outputs:
         if output.staged:
             persevere(partial(discard_output, output.staged))

@@ -12,6 +12,7 @@ from jobs.runtime.code import CodeRun, GitSource, StepFailed, run_code
 from jobs.runtime.variables import variable_name
 from jobs.types.base import Handler, Mention, Read, Wiring, Write
 from jobsite.core.faults import Fault, Invalid
+from jobsite.core.launcher import Masker
 from transformations.pipelines import macros
 from transformations.pipelines.fields import PARTITION, Setting
 from transformations.pipelines.needs import Values
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from jobs.definitions.bindings import Bindings
     from jobs.execution.execution import Execution
 
-_FOREIGN_KEYS = {"python": ["interpreter", "engine"], "pyspark": ["interpreter"], "script": ["engine"]}
+FOREIGN_KEYS = {"python": ["interpreter", "engine"], "pyspark": ["interpreter"], "script": ["engine"]}
 
 
 class CodeHandler(Handler):
@@ -53,7 +54,7 @@ class CodeHandler(Handler):
         return [
             *bindings.wiring.faults,
             *bindings.missing,
-            *self.foreign_keys("stages", *_FOREIGN_KEYS[self.workflow.type]),
+            *self.foreign_keys("stages", *FOREIGN_KEYS[self.workflow.type]),
             *self._source_faults(),
             *self._clashing_variables(),
         ]
@@ -87,7 +88,8 @@ class CodeHandler(Handler):
         if run.is_development:
             from jobs.execution.previews import preview_outputs
 
-            execution.outcome.report["previews"] = preview_outputs(execution.output_folders)
+            previews = preview_outputs(execution.output_folders)
+            execution.outcome.report["previews"] = Masker(supplies.masks).mask_json(previews)
 
     def _git_source(self, secrets: dict[str, str]) -> GitSource | None:
         if not (source := self.workflow.git):

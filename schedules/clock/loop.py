@@ -34,7 +34,7 @@ class LeaseSweep:
         if self._last is None or self._watching_since is None or abs(now - self._last) > 3 * interval:
             self._watching_since = now
         if now - self._watching_since >= lease:
-            give_up_expired()
+            give_up_expired(now)
         offer_runs_short_of_memory()
         self._last = now
         return now + interval

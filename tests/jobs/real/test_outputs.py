@@ -1,0 +1,129 @@
+"""What a run publishes, and when."""
+
+import os
+import signal
+
+import pytest
+
+WRITE = """
+    import os, sys, pandas as pd
+
+    def main(ctx):
+        out = ctx.outputs["rows"]
+        pd.DataFrame({"n": ctx.params["values"]}).to_parquet(out / "part.parquet")
+        exec(ctx.params["then"])
+"""
+WAIT_FOR_SIGTERM = "import signal, time; signal.signal(15, lambda *_: os._exit(0)); print(os.getpid()); time.sleep(600)"
+COPY_NEW_ROWS = """
+    import pandas as pd
+
+    def main(ctx):
+        rows = pd.read_parquet(ctx.inputs["rows"])
+        print(list(rows.n), ctx.restarted_inputs)
+        rows.to_parquet(ctx.outputs["copy"] / "part.parquet")
+        assert ctx.params["ok"]
+"""
+
+
+def writer(live, mode="snapshot", **document):
+    outputs = [{"dataset": "rows", "mode": mode}]
+    live.save("write", WRITE, params={"values": [1], "then": ""}, outputs=outputs, **document)
+
+
+def values(live, dataset="rows", branch="main"):
+    return [row["n"] for row in live.rows(dataset, branch)]
+
+
+def stored_files(site, live):
+    folder = live.call("GET", "/datasets/rows")["rid"].rpartition(".")[2].replace("-", "")
+    return list((site.home / "data/datasets" / folder).rglob("*.parquet"))
+
+
+def test_f1_a_snapshot_that_fails_leaves_the_old_rows_and_no_files(live, site):
+    writer(live)
+    live.succeed("write", params={"values": list(range(1000))})
+    run = live.run("write", params={"values": list(range(500)), "then": "raise ValueError('row 500')"})
+    assert (run["status"], run["error"], run["writes"]) == ("failed", "ValueError: row 500", [])
+    assert values(live) == list(range(1000))
+    assert len(stored_files(site, live)) == 1
+
+
+def test_outputs_are_not_visible_while_the_job_runs_or_after_a_cancel(live, site):
+    writer(live)
+    run_id = live.start("write", params={"then": WAIT_FOR_SIGTERM})
+    live.wait_for_log(run_id, "\n")
+    assert values(live) == []
+    live.cancel(run_id)
+    assert site.wait_for_run(run_id)["status"] == "cancelled" and values(live) == []
+
+
+@pytest.mark.parametrize(
+    "leave", ["os.symlink('/etc/hostname', out / 'bad.parquet')", "(out / 'bad.parquet').write_bytes(b'PAR1 no')"]
+)
+def test_r16_a_link_or_a_broken_file_fails_the_run_and_nothing_is_published(live, site, leave):
+    code = WRITE + "        pd.DataFrame({'n': [1]}).to_parquet(ctx.outputs['fine'] / 'part.parquet')\n"
+    live.save("write", code, params={"values": [1], "then": leave}, outputs=["fine", "rows"])
+    run = live.run("write")
+    assert run["status"] == "failed" and "bad.parquet" in run["error"]
+    assert values(live) == values(live, "fine") == []
+
+
+def test_an_output_left_empty_commits_nothing_and_the_run_says_so(live):
+    writer(live)
+    live.succeed("write")
+    [write] = live.succeed("write", params={"then": "os.remove(out / 'part.parquet')"})["writes"]
+    assert "unchanged" in write["note"] and values(live) == [1]
+
+
+def test_an_append_with_another_schema_fails_the_run(live):
+    writer(live, "append")
+    live.succeed("write")
+    run = live.run("write", params={"values": ["one"]})
+    assert run["status"] == "failed" and "`n`" in run["error"] and values(live) == [1]
+
+
+def test_a_partition_replaces_the_rows_of_its_logical_date(live):
+    writer(live, "partition", schedule={"cron": "0 0 * * *", "timezone": "Asia/Tokyo"})
+    for value, time in [(1, "2026-03-01T16:00:00Z"), (2, "2026-03-02T16:00:00Z"), (3, "2026-03-02T01:00:00Z")]:
+        live.succeed("write", params={"values": [value]}, logical_time=time)
+    assert sorted(values(live)) == [2, 3]
+
+
+def test_of_two_overlapping_snapshots_the_one_that_started_later_stands(live, site):
+    writer(live)
+    earlier = live.start("write", params={"values": [1], "then": WAIT_FOR_SIGTERM})
+    pid = int(live.wait_for_log(earlier, "\n"))
+    live.succeed("write", params={"values": [2]})
+    os.kill(pid, signal.SIGTERM)
+    assert "started later" in site.wait_for_run(earlier)["writes"][0]["note"] and values(live) == [2]
+
+
+def test_a_development_run_shows_its_output_and_publishes_nothing(live):
+    writer(live)
+    preview = live.succeed("write", mode="development")["attempts"][0]["report"]["previews"]["rows"]
+    assert (preview["count"], preview["rows"], values(live)) == (1, [{"n": 1}], [])
+
+
+def test_a_branch_run_starts_from_mains_data_and_writes_only_to_its_branch(live):
+    writer(live, "append")
+    live.succeed("write")
+    live.succeed("write", branch="fix", params={"values": [2]})
+    assert (values(live), values(live, branch="fix")) == ([1], [1, 2])
+
+
+def test_an_incremental_input_gives_each_row_once_and_everything_again_after_a_snapshot(live):
+    writer(live, "append")
+    ports = {"inputs": [{"dataset": "rows", "incremental": True}], "outputs": [{"dataset": "copy", "mode": "append"}]}
+    live.save("copy", COPY_NEW_ROWS, params={"ok": True}, **ports)
+
+    def copy():
+        return live.log(live.succeed("copy")["id"]).strip()
+
+    live.succeed("write", params={"values": [1, 2]})
+    copy()
+    live.succeed("write", params={"values": [3]})
+    assert live.run("copy", params={"ok": False})["status"] == "failed"
+    assert (copy(), copy(), values(live, "copy")) == ("[3] []", "[] []", [1, 2, 3])
+    writer(live, "snapshot")
+    live.succeed("write", params={"values": [7]})
+    assert (copy(), values(live, "copy")) == ("[7] ['rows']", [7])
