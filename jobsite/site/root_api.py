@@ -1,18 +1,29 @@
 """The REST API: every subject's router, and the one shape of its errors."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
 from django.http import Http404, HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.openapi.schema import OpenAPISchema
 
+from jobs.pipelines.catalog import add_config_schemas
 from jobsite.core.faults import Fault, Refusal, fault_at
 from jobsite.core.web.api import Renderer, StrictParser, TokenOrLogin
 from jobsite.site.subjects import subject_modules
 
-api = NinjaAPI(
+
+class Api(NinjaAPI):
+    def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
+        document = super().get_openapi_schema(**options)
+        add_config_schemas(document["components"]["schemas"])
+        return document
+
+
+api = Api(
     title="Jobsite",
     version="1",
     urls_namespace="api",

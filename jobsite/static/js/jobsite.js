@@ -116,6 +116,9 @@ window.Jobsite = (() => {
     group.querySelector("summary").addEventListener("click", () => localStorage.setItem(key, group.open ? "1" : ""));
   });
 
+  // Scripts in what HTMX loads do not run, so a panel names its module, whose default export gets the element.
+  onLoad("[data-module]", async (element) => (await import(element.dataset.module)).default(element));
+
   onClick("[data-copy]", (button) => copy(button.dataset.copy).then(() => toast("Copied.")));
   onClick("dialog [data-close]", (button) => button.closest("dialog").close());
 

@@ -1,0 +1,45 @@
+"""What a stage's pickers offer: only what the user could name there."""
+
+from typing import Any, Literal
+
+from django.db.models import Q, QuerySet
+from django.template.defaultfilters import filesizeformat
+from pydantic import BaseModel, Field
+
+from jobsite.core.access.models import Project, Resource, Role, Secret, User
+from jobsite.core.web.api import Window, listing
+from transformations.connections.models import Connection
+from transformations.datasets.models import Dataset
+from transformations.files.models import ProjectFile
+
+
+class ChoiceQuery(Window):
+    kind: Literal["dataset", "project-file", "connection", "secret"] = Field(description="The setting's `x-widget`.")
+    role: str = Field("", description="The setting's `x-role`.")
+    q: str = Field("", pattern=r"^[^\x00]*$", description="Part of the name.")
+
+
+class Choice(BaseModel):
+    value: str
+    note: str
+
+
+def choices(user: User, project: Project, query: ChoiceQuery) -> dict[str, Any]:
+    if query.kind == "project-file":
+        files = ProjectFile.objects.permitted(user).filter(project=project, path__icontains=query.q)
+        return listing(files, query, lambda file: Choice(value=file.path, note=filesizeformat(file.size)))
+    return listing(
+        _resources(user, project, query).select_related("project"),
+        query,
+        lambda found: Choice(value=found.reference_from(project.pk), note=found.description[:80]),
+    )
+
+
+def _resources(user: User, project: Project, query: ChoiceQuery) -> QuerySet[Any]:
+    if query.kind == "dataset" and query.role != "write":
+        project_name, _, name = query.q.rpartition("/")
+        readable = Dataset.objects.permitted(user).filter(project__name__icontains=project_name, name__icontains=name)
+        return readable.alias(is_near=Q(project=project)).order_by("-is_near", "project__name", "name")
+    models: dict[str, type[Resource]] = {"dataset": Dataset, "connection": Connection, "secret": Secret}
+    usable = models[query.kind].objects.permitted(user, Role.EDITOR)
+    return usable.filter(project=project, name__icontains=query.q).order_by("name")

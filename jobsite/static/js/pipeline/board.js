@@ -1,0 +1,120 @@
+// The editor's canvas: selecting, moving, connecting and dropping stages.
+import { createCanvas, edgeShape } from "../graph/canvas.js";
+import { NODE_SIZE } from "../graph/layout.js";
+import { typeOf } from "./catalog.js";
+import { createDrawing, directionOf, edgeFrom, neighbour } from "./drawing.js";
+import { DRAGGED_TYPE } from "./palette.js";
+import { add, connect, disconnect, ERRORS, named, whyNotConnect } from "./stages.js";
+
+const NUDGE = 10;
+const outputAt = ({ cell, port }) => (port === "error" ? cell + ERRORS : cell);
+
+export async function createBoard(host, store) {
+  const canvas = await createCanvas(host, {
+    onSelect: select,
+    interacting: store.canEdit && { edgeMovable: false },
+    connecting: {
+      snap: { radius: 24 },
+      allowBlank: false,
+      allowLoop: false,
+      createEdge: ({ sourceCell, sourceMagnet }) => startLink(sourceCell.id, sourceMagnet.getAttribute("port")),
+      validateConnection: ({ targetPort }) => !targetPort || targetPort === "in",
+    },
+  });
+  const { graph } = canvas;
+  const { draw, cards } = createDrawing(canvas);
+
+  function redraw() {
+    // Drawing would take away a connection or a stage in mid-drag.
+    if (isDragging) return;
+    const { selected, faults, validation, trial } = store;
+    const hadFocus = host.contains(document.activeElement);
+    draw(store.work.stages, { selected, faults, postponed: validation.postponed, report: trial?.logic === store.logic ? trial.report : {} });
+    if (hadFocus && !host.contains(document.activeElement)) focus();
+  }
+
+  function focus() {
+    (cards.get(store.selected) ?? host).focus({ preventScroll: true });
+  }
+
+  function select(name) {
+    // Leaving a field first lets it hand in what was typed.
+    host.focus({ preventScroll: true });
+    store.update({ selected: name });
+    canvas.reveal(name);
+    focus();
+  }
+
+  function startLink(source, port) {
+    const output = outputAt({ cell: source, port });
+    store.work.stages.forEach(({ name }) => cards.get(name).classList.toggle("is-dim", name !== source && !!whyNotConnect(store.work.stages, output, name)));
+    return graph.createEdge({ ...edgeShape({ source, ...edgeFrom(port) }), zIndex: 2 });
+  }
+
+  function finishLink({ edge }) {
+    const [output, target] = [outputAt(edge.getSource()), edge.getTargetCellId()];
+    const refusal = whyNotConnect(store.work.stages, output, target);
+    if (refusal) Jobsite.toast(refusal, "warning");
+    else store.editGraph((stages) => connect(stages, output, target));
+  }
+
+  function offerRemoval({ edge }) {
+    if (isDragging || !edge.data) return;
+    const markup = [
+      { tagName: "circle", className: "link-remove", attrs: { r: 8 } },
+      { tagName: "path", className: "link-remove-cross", attrs: { d: "M -3 -3 3 3 M -3 3 3 -3" } },
+    ];
+    const onClick = () => store.editGraph((stages) => disconnect(stages, edge.data.output, edge.data.target));
+    edge.addTools({ name: "button", args: { markup, distance: "50%", onClick } });
+  }
+
+  function move(name, position, field) {
+    store.editGraph((stages) => {
+      named(stages, name).position = position;
+      return name;
+    }, field);
+  }
+
+  function drop(event) {
+    const type = event.dataTransfer.getData(DRAGGED_TYPE);
+    if (!type) return;
+    event.preventDefault();
+    const { x, y } = graph.clientToLocal(event.clientX, event.clientY);
+    const position = graph.snapToGrid(graph.localToClient(x - NODE_SIZE.width / 2, y - NODE_SIZE.height / 2)).toJSON();
+    const after = event.target.closest("[data-stage]")?.dataset.stage;
+    store.editGraph((stages) => add(stages, typeOf({ type }), { after, position }));
+    select(store.selected);
+  }
+
+  function steer(event) {
+    const direction = directionOf(event);
+    const name = store.selected ?? store.work.stages[0]?.name;
+    if (!direction || name === undefined || event.altKey) return;
+    event.preventDefault();
+    if (!event.shiftKey) return select(store.selected ? neighbour(canvas, name, direction) : name);
+    const { x, y } = graph.getCellById(name).position();
+    move(name, { x: x + direction[0] * NUDGE, y: y + direction[1] * NUDGE }, `${name} position`);
+  }
+
+  let isDragging = false;
+  graph.on("cell:mousemove", () => (isDragging = true));
+  graph.on("node:magnet:mousedown", () => (isDragging = true));
+  // X6 reports the end of a drag from its own listener, which has to come first.
+  window.addEventListener("pointerup", () => setTimeout(() => {
+    if (!isDragging) return;
+    isDragging = false;
+    redraw();
+  }));
+  graph.on("node:moved", ({ node }) => move(node.id, node.position()));
+  graph.on("edge:connected", finishLink);
+  host.addEventListener("keydown", steer);
+  if (store.canEdit) {
+    graph.on("edge:mouseenter", offerRemoval);
+    graph.on("edge:mouseleave", ({ edge }) => edge.removeTools());
+    host.addEventListener("dragover", (event) => event.dataTransfer.types.includes(DRAGGED_TYPE) && event.preventDefault());
+    host.addEventListener("drop", drop);
+  }
+  store.subscribe(redraw);
+  canvas.fit();
+  return { ...canvas, select, focus };
+}

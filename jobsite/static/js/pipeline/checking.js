@@ -1,0 +1,31 @@
+// Has the server check the work after every edit.
+
+const PAUSE_MILLISECONDS = 250;
+
+/** One check is under way at a time, and an answer for work that has changed since is dropped. */
+export function keepChecking(store, server) {
+  let seen, timer, isAsking;
+
+  async function check() {
+    if (isAsking) return;
+    const { logic } = store;
+    isAsking = true;
+    const answer = await server.validate(store.work).catch((error) => ({ errors: faultsOf(error) }));
+    isAsking = false;
+    if (logic !== store.logic) return check();
+    clearTimeout(timer);
+    const validation = { schemas: {}, postponed: {}, detections: {}, ...answer };
+    Object.entries(validation.schemas).forEach(([output, columns]) => store.knownColumns.set(output, columns));
+    store.update({ validation, isChecking: false });
+  }
+
+  store.subscribe(() => {
+    if (store.logic === seen) return;
+    clearTimeout(timer);
+    timer = setTimeout(check, seen ? PAUSE_MILLISECONDS : 0);
+    seen = store.logic;
+    store.isChecking = true;
+  });
+}
+
+export const faultsOf = (error) => error.errors ?? [{ message: "Jobsite cannot be reached.", hint: "Your work is still here. Check your connection." }];

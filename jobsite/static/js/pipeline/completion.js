@@ -1,0 +1,28 @@
+// What a SQL box offers as one types: the incoming columns and tables, macros, and common functions.
+
+const FUNCTIONS = `abs add_months array_contains avg cast ceil coalesce collect_list concat concat_ws contains count count_if
+  current_date date_add date_format date_trunc datediff day dayofweek dense_rank endswith explode floor get_json_object greatest hour
+  if initcap lag lead least length lower lpad max max_by md5 median min min_by minute month nullif percentile rank regexp_extract
+  regexp_replace replace round row_number sha2 size split split_part startswith stddev substring sum to_date to_timestamp trim
+  try_cast try_divide upper year`.split(/\s+/);
+const KEYWORDS = `select distinct from where group having order limit left right inner join using with union between like null true
+  false case when then else over partition interval desc`.split(/\s+/);
+
+const identifier = (name) => (/^[A-Za-z_]\w*$/.test(name) ? name : `\`${name.replaceAll("`", "``")}\``);
+
+export function completeSql(editor, scope, withTables) {
+  const names = (items, score) => items.map(({ value, note }) => ({ caption: value, value: identifier(value), meta: note, score }));
+  const macros = () => [...scope.params(), "logical_time(yyyy-MM-dd)"].map((name) => ({ value: `\${${name}}`, meta: "macro", score: 2 }));
+  const getCompletions = (_editor, _session, _position, _prefix, answer) =>
+    answer(null, [
+      ...names(scope.columns(), 4),
+      ...names(withTables ? scope.tables() : [], 3),
+      ...macros(),
+      ...FUNCTIONS.map((name) => ({ caption: name, snippet: `${name}($0)`, meta: "function", score: 1 })),
+      ...KEYWORDS.map((value) => ({ value, meta: "keyword", score: 1 })),
+    ]);
+  editor.setOptions({ enableLiveAutocompletion: true, enableSnippets: true });
+  editor.completers = [{ getCompletions, identifierRegexps: [/[\w${\u00a2-\uffff]/] }];
+  // Loose matches would turn Enter after a finished word into another word.
+  ace.require("ace/autocomplete").Autocomplete.for(editor).exactMatch = true;
+}

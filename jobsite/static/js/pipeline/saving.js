@@ -1,0 +1,78 @@
+// Saving the work, and what is offered when that is refused.
+import { el, fill } from "../graph/dom.js";
+import { faultsOf } from "./checking.js";
+import { workOf } from "./store.js";
+import { counted } from "./words.js";
+
+const haveSameWork = (one, other) => JSON.stringify(workOf(one)) === JSON.stringify(workOf(other));
+
+/** `base` is the job as the server had it when the work began. */
+export function createSaver(banner, store, server, { base, results, historyUrl }) {
+  let latest, refusedText;
+
+  function offer(text, ...actions) {
+    const dismiss = el("button.btn.btn-sm", { onclick: () => fill(banner) }, "Keep editing");
+    fill(banner, Jobsite.icon("alert-triangle"), el("span", {}, Jobsite.backticks(text)), actions, dismiss);
+  }
+
+  function explain(error, options) {
+    const errors = faultsOf(error);
+    const action = (label, onclick) => el("button.btn.btn-sm.btn-primary", { onclick }, label);
+    if (error.status === 409 && errors[0].field === "version") {
+      const theirs = latest;
+      const history = el("a.btn.btn-sm", { href: historyUrl, target: "_blank" }, "See their changes");
+      return offer(`Not saved. ${errors[0].message} Your work is still here.`, history, action("Save mine over theirs", () => save({ ...options, over: theirs })));
+    }
+    if (error.status !== 422 || options.draft) return offer(`Not saved. ${errors.map(({ message, hint }) => [message, hint].join(" ")).join(" ")}`);
+    refusedText = store.text;
+    results.open("Problems");
+    const effect = base.draft ? "A draft keeps your work, but does not run." : "A draft keeps your work, but the job will not run until it is fixed.";
+    offer(`Not saved: the pipeline has ${counted(errors.length, "problem")}. ${effect}`, action("Save as draft", () => save({ draft: true, over: options.over })));
+  }
+
+  async function put(work, { draft = false, over = base }) {
+    latest = await server.getJob();
+    // A change of the job's settings alone is no conflict, and is kept.
+    const { version } = haveSameWork(latest, over) ? latest : over;
+    return server.putJob({ ...latest, ...work, draft, version, active: undefined });
+  }
+
+  /** Resolves to whether it was saved. */
+  async function save(options = {}) {
+    if (store.isSaving) return false;
+    const { work, text, logic, unreadable } = store;
+    if (unreadable) return offer(`Not saved. ${unreadable.message}`);
+    fill(banner);
+    store.update({ isSaving: true });
+    try {
+      const [before, saved] = [base, await put(work, options)];
+      base = saved;
+      store.update({ savedText: text, isSaving: false });
+      // The heading says whether the job is a draft, and offers what goes with that.
+      if (saved.draft !== before.draft || saved.branch !== before.branch) htmx.ajax("GET", location.href, { target: ".page-head", select: ".page-head", swap: "outerHTML" });
+      Jobsite.toast(saved.version === latest.version ? "Nothing has changed." : `Saved version ${saved.version}${saved.draft ? " as a draft" : ""}.`);
+      return true;
+    } catch (error) {
+      store.update({ isSaving: false, refusal: error.status === 422 ? { logic, errors: error.errors } : null });
+      explain(error, options);
+      return false;
+    }
+  }
+
+  async function saveAndRun() {
+    if (!(await save())) return;
+    try {
+      location.assign(`/runs/${(await server.startRun()).id}`);
+    } catch (error) {
+      offer(`Saved, but not started. ${error.message}`);
+    }
+  }
+
+  store.subscribe(() => {
+    if (refusedText === undefined || refusedText === store.text) return;
+    refusedText = undefined;
+    fill(banner);
+  });
+  window.addEventListener("beforeunload", (event) => store.isDirty && event.preventDefault());
+  return { save, saveAndRun };
+}

@@ -1,0 +1,30 @@
+// The calls of the REST API that the editor makes.
+
+const POLL_MILLISECONDS = { least: 100, most: 2000 };
+
+export function serverFor({ project, job, branch }) {
+  const jobPath = `/projects/${project}/jobs/${job}`;
+  const startRun = (body) => Jobsite.api("POST", `${jobPath}/runs`, { branch, ...body });
+  return {
+    getJob: () => Jobsite.api("GET", `${jobPath}?branch=${branch}`),
+    putJob: (document) => Jobsite.api("PUT", `${jobPath}?branch=${branch}`, document),
+    validate: (work) => Jobsite.api("POST", `/projects/${project}/pipelines/validate`, { ...work, job, branch }),
+    startRun,
+    endOf,
+    startTrial: (work) => startRun({ mode: "development", workflow: { type: "spark", ...work } }),
+    cancelRun: (id) => Jobsite.api("POST", `/runs/${id}/cancel`),
+    async choices(kind, role, q) {
+      const query = new URLSearchParams({ kind, q, ...(role && { role }) });
+      return (await Jobsite.api("GET", `/projects/${project}/pipelines/choices?${query}`)).items;
+    },
+  };
+}
+
+/** The run once it has ended, with its `report`. */
+async function endOf(id) {
+  for (let pause = POLL_MILLISECONDS.least; ; pause = Math.min(pause * 1.2, POLL_MILLISECONDS.most)) {
+    const run = await Jobsite.api("GET", `/runs/${id}`);
+    if (run.finished_at) return { ...run, report: run.attempts.at(-1)?.report ?? {} };
+    await new Promise((resolve) => setTimeout(resolve, pause));
+  }
+}

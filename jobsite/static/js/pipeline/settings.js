@@ -1,0 +1,39 @@
+// The form for the pipeline as a whole, shown while no stage is selected: its parameters and engine.
+import { el } from "../graph/dom.js";
+import { fieldAt, focusIn, markFaults } from "./form.js";
+
+export function createSettings(root, store) {
+  const list = root.querySelector("[data-params]");
+  const engine = root.querySelector("#engine");
+  let shown, isWriting;
+
+  /** Reading the rows rounds a very large number, which is no change to it. */
+  function keepExact([name, value]) {
+    const before = store.work.params[name];
+    const isSame = before !== undefined && JSON.stringify(JSON.parse(JSON.stringify(before))) === JSON.stringify(value);
+    return [name, isSame ? before : value];
+  }
+
+  list.addEventListener("input", () => {
+    isWriting = true;
+    try {
+      const params = Object.fromEntries(Object.entries(Jobsite.params.read(list)).map(keepExact));
+      store.edit((work) => void (work.params = params), "params");
+      store.update({ unreadable: null });
+    } catch ({ message }) {
+      store.update({ unreadable: { field: "params", message } });
+    }
+    isWriting = false;
+  });
+  engine.addEventListener("change", () => store.edit((work) => void (work.engine = engine.value)));
+
+  store.subscribe(() => {
+    const params = JSON.stringify(store.work.params);
+    if (!isWriting && params !== shown) Jobsite.params.write(list, store.work.params);
+    shown = params;
+    engine.value = store.work.engine;
+    root.hidden = !!store.stage;
+    markFaults(root, store.faults.filter((fault) => !fault.stage), el("div"));
+  });
+  return { focus: (path) => focusIn(fieldAt(root, path) ?? list) };
+}

@@ -1,0 +1,20 @@
+// Rows and columns, shown.
+import { el } from "../graph/dom.js";
+import { valueText } from "./words.js";
+
+const isNumber = (type) => /^(tinyint|smallint|int|bigint|float|double|decimal)\b/.test(type);
+
+export function columnList(columns) {
+  return el("dl.column-list", {}, columns.map(({ name, type }) => el("div", {}, el("dt", { title: name }, name), el("dd", { title: type }, type))));
+}
+
+export function rowTable({ columns, rows }) {
+  const side = ({ type }) => (isNumber(type) ? ".text-end" : "");
+  const head = (column) => el(`th${side(column)}`, { scope: "col" }, column.name, el("small", {}, column.type));
+  function cell(row, column) {
+    const value = row[column.name] ?? null;
+    return value === null ? el(`td.is-null${side(column)}`, {}, "null") : el(`td${side(column)}`, { title: valueText(value) }, valueText(value));
+  }
+  const body = rows.map((row) => el("tr", {}, columns.map((column) => cell(row, column))));
+  return el("table.table.row-table", {}, el("thead", {}, el("tr", {}, columns.map(head))), el("tbody", {}, body));
+}
