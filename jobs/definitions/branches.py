@@ -1,5 +1,7 @@
 """A job's workflow on other branches than main. Data never moves with it."""
 
+from typing import Any
+
 from django.db import transaction
 
 from jobs.definitions import graph, versions
@@ -14,15 +16,19 @@ from jobsite.core.faults import Conflict, Invalid, NotFound
 
 
 def copy_to_branch(user: User, job: Job, branch: str) -> Job:
-    """Save main's workflow on a branch that has none of its own, though nothing differs yet."""
+    """Save main's workflow on a new branch, though nothing differs yet."""
+    return start_branch(user, job, branch, head_of(job).workflow_json, "Copied from main")
+
+
+def start_branch(user: User, job: Job, branch: str, workflow: dict[str, Any], note: str) -> Job:
+    """Save a workflow on a branch where the job has none of its own."""
     assert job.project is not None
     require(job, Role.EDITOR)
+    # Whoever saves on that branch meanwhile makes this a conflict.
+    document = JobDocument.checked(workflow | {"version": head_of(job).number})
     if branch == MAIN or job.versions.filter(is_head=True, branch=branch).exists():
         raise Conflict(f"The job `{job.name}` already has a workflow on `{branch}`.", "branch")
-    source = head_of(job)
-    # Whoever saves on that branch meanwhile makes this a conflict.
-    document = JobDocument.checked(source.workflow_json | {"version": source.number})
-    return save_job(user, job.project.name, job.name, document, branch=branch, note="Copied from main", always=True)
+    return save_job(user, job.project.name, job.name, document, branch=branch, note=note, always=True)
 
 
 def promote(user: User, job: Job, branch: str) -> Job:

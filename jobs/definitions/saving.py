@@ -23,9 +23,17 @@ def document_of(job: Job, version: Version) -> dict[str, Any]:
 
 
 def save_job(
-    user: User, project: str, name: str, document: JobDocument, *, branch: str = MAIN, note: str = "", new: bool = False
+    user: User,
+    project: str,
+    name: str,
+    document: JobDocument,
+    *,
+    branch: str = MAIN,
+    note: str = "",
+    new: bool = False,
+    always: bool = False,
 ) -> Job:
-    """Create or replace a job. With `new`, a name that is taken is a fault."""
+    """Create or replace a job. With `new`, a name that is taken is a fault. `always` makes a version, changed or not."""
     check_name(name)
     check_name(branch, "branch")
     job = _load(user, project, name, new)
@@ -39,7 +47,7 @@ def save_job(
         job = _load(user, project, name, new)
         if job.pk:
             job.refresh_from_db(from_queryset=Job.locked())
-        _save(user, job, document, branch, note)
+        _save(user, job, document, branch, note, always)
     return job
 
 
@@ -70,7 +78,7 @@ def _current_head(job: Job, branch: str, document: JobDocument) -> Version | Non
     return head
 
 
-def _save(user: User, job: Job, document: JobDocument, branch: str, note: str) -> None:
+def _save(user: User, job: Job, document: JobDocument, branch: str, note: str, always: bool) -> None:
     assert job.project is not None
     head = _current_head(job, branch, document)
     before = job.settings_json if job.pk else {}
@@ -78,7 +86,7 @@ def _save(user: User, job: Job, document: JobDocument, branch: str, note: str) -
     if job.pk and branch != MAIN:
         _refuse_settings_on_branch(job, document)
         settings = before
-    if settings != before or not _holds(head, document):
+    if always or settings != before or not _holds(head, document):
         if branch == MAIN or not job.pk:
             job.type = document.type
         named = _save_settings(user, job, settings)

@@ -1,15 +1,16 @@
 from django.urls import path
 
-from jobs.definitions.views import actions, editor, history, listing
+from jobs.definitions.views import actions, editor, history, listing, settings
+from jobsite.core.web import schedule_picker
 
 _LIST = "projects/<str:project>/jobs"
 _ONE = f"{_LIST}/<str:name>"
 
 urlpatterns = [
     path(_LIST, listing.job_list, name="jobs"),
-    path(f"{_LIST}/_new", editor.editor, name="job-new"),
+    path(f"{_LIST}/_new", settings.new_job, name="job-new"),
     path(_ONE, editor.editor, name="job"),
-    path(f"{_ONE}/settings", editor.editor, name="job-settings"),
+    path(f"{_ONE}/settings", settings.job_settings, name="job-settings"),
     path(f"{_ONE}/history", history.version_list, name="job-history"),
     path(f"{_ONE}/history/<int:number>/restore", history.restore, name="job-restore"),
     path(f"{_ONE}/start", actions.start, name="job-start"),
@@ -21,4 +22,6 @@ urlpatterns = [
     path(f"{_ONE}/branches/_new", actions.new_branch, name="job-branch-new"),
     path(f"{_ONE}/branches/<str:branch>/promote", actions.promote, name="job-promote"),
     path(f"{_ONE}/branches/<str:branch>/delete", actions.delete_branch, name="job-branch-delete"),
+    path("runs/<int:run_id>/trial", editor.trial, name="job-trial"),
+    path("schedule-preview", schedule_picker.preview, name="schedule-preview"),
 ]

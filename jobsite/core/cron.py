@@ -29,7 +29,7 @@ def time_zones() -> list[str]:
 
 def ticks_after(expression: str, zone: str, start: datetime) -> Iterator[datetime]:
     """Every tick later than `start`. A time of day that a change of clocks skips or repeats fires once."""
-    for local in CronSim(_expanded(expression), start.astimezone(ZoneInfo(zone))):
+    for local in CronSim(expanded(expression), start.astimezone(ZoneInfo(zone))):
         # Started inside a repeated hour, cronsim first gives a time that has passed.
         if (tick := local.astimezone(UTC)) > start:
             start = tick
@@ -42,7 +42,7 @@ def next_tick(expression: str, zone: str, after: datetime) -> datetime | None:
 
 def previous_tick(expression: str, zone: str, before: datetime) -> datetime | None:
     """The last tick earlier than `before`, as `ticks_after` gives them."""
-    for local in CronSim(_expanded(expression), before.astimezone(ZoneInfo(zone)), reverse=True):
+    for local in CronSim(expanded(expression), before.astimezone(ZoneInfo(zone)), reverse=True):
         latest = None
         # Going backwards, cronsim can differ around a change of clocks, so it only says where to look.
         for tick in ticks_after(expression, zone, local.astimezone(UTC) - timedelta(seconds=1)):
@@ -55,10 +55,10 @@ def previous_tick(expression: str, zone: str, before: datetime) -> datetime | No
 
 
 def describe(expression: str) -> str:
-    return CronSim(_expanded(expression), datetime.now(UTC)).explain()
+    return CronSim(expanded(expression), datetime.now(UTC)).explain()
 
 
-def _expanded(expression: str) -> str:
+def expanded(expression: str) -> str:
     return _SHORTHANDS.get(expression.lower(), expression)
 
 

@@ -1,9 +1,12 @@
 """Parameters as typed text. jobsite/static/js/params.js does the same for editors that save through the API."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from django import forms
+
+from jobs.definitions.forms.base import Rows, RowsField
 
 _EXPECTED = {"number": "a number, such as `12` or `0.5`", "boolean": "`true` or `false`", "json": "valid JSON"}
 
@@ -35,3 +38,19 @@ def value_of(name: str, kind: str, text: str) -> Any:
     if kind not in ("json", kind_of(value)):
         raise complaint
     return value
+
+
+class ParamsField(RowsField):
+    columns = ("name", "kind", "text")
+
+    def rows_of(self, saved: dict[str, Any]) -> Iterator[dict[str, str]]:
+        return ({"name": name, "kind": kind_of(value), "text": text_of(value)} for name, value in saved.items())
+
+    def clean(self, value: Rows) -> dict[str, Any]:
+        params: dict[str, Any] = {}
+        for row in value:
+            if (name := row["name"].strip()) in params:
+                raise forms.ValidationError(f"`{name[:80]}` is given twice.")
+            if name or row["text"]:
+                params[name] = value_of(name[:80], row["kind"], row["text"])
+        return params

@@ -29,3 +29,8 @@ def branch_query(branch: str) -> str:
 
 def job_url(job: Job, branch: str = MAIN) -> str:
     return job.get_absolute_url() + branch_query(branch)
+
+
+def role_for(request: Request) -> Role:
+    """For a form that viewers may read."""
+    return Role.EDITOR if request.method == "POST" else Role.VIEWER

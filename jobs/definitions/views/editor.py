@@ -1,14 +1,95 @@
+"""The Job Editor. HTMX sends its form and swaps the page around the code, so the cursor and undo outlast a save."""
+
+from typing import Any
+
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from jobs.definitions.views.context import job_context
+from jobs.definitions.branches import start_branch
+from jobs.definitions.documents import JobDocument, Workflow
+from jobs.definitions.forms.base import lock
+from jobs.definitions.forms.workflow import WorkflowForm
+from jobs.definitions.saving import save_job
+from jobs.definitions.views.actions import open_run
+from jobs.definitions.views.conflicts import conflict_context
+from jobs.definitions.views.context import job_context, job_url, role_for
+from jobs.runs import logs, terminal
+from jobs.runs.loading import attempt_of, load_run
+from jobs.runs.starting import RunDocument, start_by_hand
+from jobsite.core.documents import MAIN
+from jobsite.core.faults import Refusal
 from jobsite.core.web.requests import Request
+from jobsite.core.web.responses import done
+from transformations.datasets.models import Dataset
+
+MAX_SUGGESTED_DATASETS = 2000
+TRIAL_LOG_LINES = 30
 
 
 def editor(request: Request, project: str, name: str) -> HttpResponse:
-    context = job_context(request, project, name)
+    context = job_context(request, project, name, role_for(request))
     if context["version"].workflow.type == "spark":
         from jobs.pipelines import views
 
         return views.editor(request, context)
-    return render(request, "jobs/definitions/job_base.html", context)
+    form = _form(request, context)
+    if form.is_valid():
+        with form.catching():
+            return (_try_out if request.POST.get("intent") == "try" else _save)(request, context, form)
+    return _page(request, context | conflict_context(context["job"], context["branch"], form), form)
+
+
+def trial(request: Request, run_id: int) -> HttpResponse:
+    """How a development run of unsaved work is going."""
+    run = load_run(request.user, run_id)
+    lines: list[str] = []
+    if attempt := attempt_of(run):
+        piece = logs.last_piece(attempt.log_path)
+        lines = terminal.plain(piece.text + piece.open_line).splitlines()[-TRIAL_LOG_LINES:]
+    return render(request, "jobs/definitions/trial.html", {"run": run, "log": "\n".join(lines)})
+
+
+def _form(request: Request, context: dict[str, Any]) -> WorkflowForm:
+    initial = context["version"].workflow_json | {"version": context["version"].number}
+    return WorkflowForm.of(request, initial, user=request.user, project=context["project"])
+
+
+def _page(request: Request, context: dict[str, Any], form: WorkflowForm) -> HttpResponse:
+    if not context["job"].can.edit:
+        lock(form)
+    datasets = Dataset.objects.permitted(request.user).filter(project=context["project"]).order_by("name")
+    names = datasets.values_list("name", flat=True)[:MAX_SUGGESTED_DATASETS]
+    return render(request, "jobs/definitions/editor.html", context | {"form": form, "datasets": names})
+
+
+def _try_out(request: Request, context: dict[str, Any], form: WorkflowForm) -> HttpResponse:
+    workflow = Workflow.checked(form.workflow(draft=False))
+    document = RunDocument(mode="development", branch=context["branch"], workflow=workflow)
+    return _page(request, context | {"run": start_by_hand(request.user, context["job"], document)}, form)
+
+
+def _save(request: Request, context: dict[str, Any], form: WorkflowForm) -> HttpResponse:
+    job, intent, note = context["job"], request.POST.get("intent"), form.cleaned_data["note"]
+    workflow = form.workflow(draft=intent == "draft")
+    branch = form.cleaned_data["branch"] or context["branch"]
+    if branch == context["branch"]:
+        document = (job.settings_json if branch == MAIN else {}) | workflow | {"version": form.based_on}
+        save_job(request.user, job.project.name, job.name, JobDocument.checked(document), branch=branch, note=note)
+    else:
+        start_branch(request.user, job, branch, workflow, note)
+    if intent == "run":
+        try:
+            return open_run(request, start_by_hand(request.user, job, RunDocument(branch=branch)))
+        except Refusal as refusal:
+            messages.error(request, f"It was saved, but not run. {refusal}")
+    saved = job.head(branch)
+    message = "Nothing has changed." if saved == context["version"] else f"Saved version {saved.number}."
+    if branch != context["branch"] or not request.htmx:
+        return done(request, job_url(job, branch), message)
+    messages.success(request, message)
+    context = job_context(request, job.project.name, job.name)
+    fresh = _form(request, context)
+    # Show what was stored, not what was sent.
+    fresh.is_bound = False
+    return _page(request, context, fresh)

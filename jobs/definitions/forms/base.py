@@ -1,0 +1,88 @@
+"""What the forms that save a job share."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from django import forms
+
+from jobsite.core.web.forms import Form, SearchSelectMultiple
+
+
+class SavingForm(Form):
+    """A field that comes back as it was shown keeps its saved value, which may hold more than a browser can return."""
+
+    version = forms.IntegerField(required=False, widget=forms.HiddenInput)
+    # After a conflict: the other person's version, which this save may then replace.
+    overwrite = forms.IntegerField(required=False)
+
+    def clean(self) -> None:
+        for name in self.cleaned_data.keys() & self.initial.keys():
+            field = self.fields[name]
+            if _as_sent(field.prepare_value(self.initial[name]), field) == _as_sent(self[name].data, field):
+                self.cleaned_data[name] = self.initial[name]
+
+    @property
+    def based_on(self) -> int | None:
+        return self.cleaned_data.get("overwrite") or self.cleaned_data.get("version")
+
+
+def _as_sent(value: Any, field: forms.Field) -> Any:
+    if isinstance(value, Rows):
+        return [{key: _as_sent(cell, field) for key, cell in row.items()} for row in value]
+    if isinstance(value, list):
+        return {_as_sent(item, field) for item in value}
+    line_end = "\n" if isinstance(field.widget, forms.Textarea) else ""
+    return re.sub(r"\r\n?|\n", line_end, "" if value is None else str(value))
+
+
+def lock(*parts: forms.Form) -> None:
+    for part in parts:
+        for field in part.fields.values():
+            field.disabled = True
+
+
+class NamesField(forms.MultipleChoiceField):
+    """Whether a name exists, and may be used, is for the action to say."""
+
+    def __init__(self, label: str, placeholder: str, help_text: str = "") -> None:
+        widget = SearchSelectMultiple({"placeholder": placeholder})
+        super().__init__(label=label, required=False, widget=widget, help_text=help_text)
+
+    def valid_value(self, value: str) -> bool:
+        return "\0" not in value
+
+
+def offer(field: forms.BoundField, names: Iterable[str]) -> None:
+    """Those already named stay on offer, even to someone who could not add them."""
+    chosen = field.initial if isinstance(field.initial, list) else [field.initial or ""]
+    field.field.choices = [(name, name) for name in dict.fromkeys([*chosen, *names])]  # type: ignore[attr-defined]
+
+
+class Rows(list[dict[str, str]]):
+    """The text of rows of inputs."""
+
+
+class RowsWidget(forms.Widget):
+    def __init__(self, columns: tuple[str, ...]) -> None:
+        super().__init__()
+        self.columns = columns
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Rows:
+        cells = zip(*(data.getlist(f"{name}-{column}") for column in self.columns), strict=False)
+        return Rows(dict(zip(self.columns, row, strict=True)) for row in cells)
+
+
+class RowsField(forms.Field):
+    """Each row has an input `<field>-<column>` for each column. The page draws them from the field's value."""
+
+    columns: ClassVar[tuple[str, ...]]
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, widget=RowsWidget(self.columns), **options)
+
+    def prepare_value(self, value: Any) -> Rows:
+        return value if isinstance(value, Rows) else Rows(self.rows_of(value))
+
+    def rows_of(self, saved: Any) -> Iterable[dict[str, str]]:
+        raise NotImplementedError

@@ -1,0 +1,116 @@
+"""Create Job, which is also a job's Settings."""
+
+import json
+from typing import Any
+
+from django import forms
+
+from jobs.definitions.documents import PRESETS, Schedule, Settings, Workflow
+from jobs.definitions.forms.base import NamesField, SavingForm, offer
+from jobs.definitions.models import Job, JobType
+from jobsite.core.access.models import Project, User
+from jobsite.core.alerts.forms import AlertsForm
+from jobsite.core.faults import Fault
+from jobsite.core.web.forms import TextField
+from jobsite.core.web.schedule_picker import SchedulePicker
+from jobsite.core.workers.models import NodePool
+
+_CONCURRENCY = {
+    "allow": "Allow: run in parallel with earlier runs that are still going",
+    "forbid": "Forbid: one run at a time, and later ones wait their turn",
+    "replace": "Replace: end the ongoing run when a new one starts",
+}
+_CATCH_UP = {"latest": "Run the latest one", "all": "Run them all", "skip": "Skip them"}
+
+
+class SecondsField(forms.FloatField):
+    def prepare_value(self, value: Any) -> Any:
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+class JobForm(SavingForm):
+    display_name = forms.CharField(label="Job Name")
+    description = TextField(label="Description (Optional)", required=False)
+    type = forms.ChoiceField(label="Job Type", choices=JobType.choices)
+    node_pool = forms.ChoiceField(label="Node Pool")
+    is_scheduled = forms.BooleanField(label="Is Scheduled?", required=False)
+    schedule__catch_up = forms.ChoiceField(
+        label="Missed ticks",
+        choices=_CATCH_UP,
+        initial=Schedule.model_fields["catch_up"].default,
+        help_text="Times that passed while Jobsite was down.",
+    )
+    schedule__concurrency = forms.ChoiceField(
+        label="When a run is due and another has not ended",
+        choices=_CONCURRENCY,
+        initial=Schedule.model_fields["concurrency"].default,
+        widget=forms.RadioSelect,
+    )
+    trigger_by__success = NamesField("Success Job", "Choose jobs", "Start when any one of these succeeds.")
+    trigger_by__failure = NamesField(
+        "Failure Job", "Choose jobs", "Start when any one of these fails its last attempt."
+    )
+    resources__preset = forms.ChoiceField(
+        label="Resource allocation",
+        choices=[(preset, preset.title()) for preset in PRESETS],
+        widget=forms.RadioSelect({"data-presets": json.dumps(PRESETS)}),
+    )
+    resources__driver__cores = forms.IntegerField(label="Driver cores")
+    resources__driver__memory_mb = forms.IntegerField(label="Driver memory (MB)")
+    resources__executor__cores = forms.IntegerField(label="Executor cores")
+    resources__executor__memory_mb = forms.IntegerField(label="Executor memory (MB)")
+    resources__executor__instances = forms.IntegerField(label="Executor instances")
+    retries = forms.IntegerField(label="Retries")
+    retry_delay_seconds = SecondsField(label="Retry delay (seconds)")
+    timeout_seconds = SecondsField(label="Timeout (seconds)", required=False, help_text="Of each attempt.")
+
+    fault_fields = {"name": "display_name"}
+
+    def __init__(
+        self, *, initial: dict[str, Any], user: User, project: Project, job: Job | None, **options: Any
+    ) -> None:
+        super().__init__(initial=initial | {"is_scheduled": bool(initial["schedule"])}, **options)
+        self.job = job
+        data = options.get("data")
+        self.picker = SchedulePicker(data, saved=initial["schedule"], needed=bool(self["is_scheduled"].value()))
+        self.alerts = AlertsForm(
+            data, user=user, project=project, settings=job.settings.alerts if job else None, prefix="alerts"
+        )
+        offer(self["node_pool"], NodePool.granted_to(project).values_list("name", flat=True))
+        others = Job.objects.permitted(user).filter(project=project).exclude(pk=job.pk if job else None)
+        names = list(others.order_by("name").values_list("name", flat=True))
+        offer(self["trigger_by__success"], names)
+        offer(self["trigger_by__failure"], names)
+        if job:
+            self.initial["display_name"] = str(job)
+            self.fields["display_name"].required = False
+            self.fields["display_name"].help_text = f"Its name in addresses and the API stays `{job.name}`."
+            self.fields["type"].help_text = "Another type makes the job a draft, until its workflow is saved again."
+
+    def clean(self) -> None:
+        super().clean()
+        if not (self.picker.is_valid() and self.alerts.is_valid()):
+            self.add_error(None, "Correct what is marked below.")
+
+    def add_fault(self, fault: Fault) -> None:
+        if (fault.field or "").startswith("alerts."):
+            self.alerts.add_fault(fault)
+            fault = Fault("Correct what is marked under Alerts.")
+        super().add_fault(fault)
+
+    def document(self, workflow: dict[str, Any]) -> dict[str, Any]:
+        typed = self.nested_data
+        settings = {key: value for key, value in typed.items() if key in Settings.model_fields}
+        if self.job and settings["display_name"] == str(self.job):
+            settings["display_name"] = self.job.display_name
+        settings["schedule"] = typed["schedule"] | self.picker.document() if typed["is_scheduled"] else None
+        settings["alerts"] = self.alerts.document()
+        return settings | _retyped(workflow, typed["type"]) | {"version": self.based_on}
+
+
+def _retyped(workflow: dict[str, Any], job_type: str) -> dict[str, Any]:
+    """A draft of that type, with what the two types have in common."""
+    if workflow.get("type") == job_type:
+        return workflow
+    kept = {"params"} if JobType.SPARK in (job_type, workflow.get("type")) else Workflow.model_fields.keys()
+    return {key: value for key, value in workflow.items() if key in kept} | {"type": job_type, "draft": True}

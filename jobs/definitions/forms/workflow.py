@@ -1,0 +1,120 @@
+"""The Job Editor of Python, PySpark and Script Executor jobs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django import forms
+
+from jobs.definitions.documents import Input, Output, Workflow
+from jobs.definitions.forms.base import NamesField, Rows, RowsField, SavingForm, offer
+from jobs.definitions.forms.examples import EXAMPLES
+from jobs.definitions.forms.params import ParamsField
+from jobs.types.code import FOREIGN_KEYS
+from jobsite.core.access.models import Project, Role, Secret, User
+from jobsite.core.web.forms import CodeField, TextField
+from transformations.connections.models import Connection
+
+
+class LinesField(TextField):
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).split("\n") if line.strip()]
+
+
+class InputsField(RowsField):
+    columns = ("dataset", "read")
+
+    def rows_of(self, saved: list[Any]) -> Iterator[dict[str, str]]:
+        for port in saved:
+            read = Input(dataset=port) if isinstance(port, str) else Input(**port)
+            yield {"dataset": read.dataset, "read": "new" if read.incremental else "all"}
+
+    def clean(self, value: Rows) -> list[Any]:
+        return [
+            {"dataset": name, "incremental": True} if row["read"] == "new" else name
+            for row in value
+            if (name := row["dataset"].strip())
+        ]
+
+
+class OutputsField(RowsField):
+    columns = ("dataset", "mode", "partition")
+
+    def rows_of(self, saved: list[Any]) -> Iterator[dict[str, str]]:
+        for port in saved:
+            write = Output(dataset=port) if isinstance(port, str) else Output(**port)
+            yield {"dataset": write.dataset, "mode": write.mode, "partition": write.partition or ""}
+
+    def clean(self, value: Rows) -> list[Any]:
+        return [self._port(name, row["mode"], row["partition"]) for row in value if (name := row["dataset"].strip())]
+
+    def _port(self, name: str, mode: str, key: str) -> Any:
+        if mode == "snapshot":
+            return name
+        return {"dataset": name, "mode": mode, "partition": key if mode == "partition" and key else None}
+
+
+def _text(label: str, placeholder: str = "", help_text: str = "") -> forms.CharField:
+    widget = forms.TextInput({"placeholder": placeholder, "spellcheck": "false"})
+    return forms.CharField(label=label, required=False, widget=widget, help_text=help_text)
+
+
+class WorkflowForm(SavingForm):
+    source = forms.ChoiceField(choices={"inline": "Code", "git": "Git repository"}, widget=forms.RadioSelect)
+    code = CodeField("python", rows=26, required=False)
+    git__url = _text("Repository URL", "https://git.example.com/team/etl.git")
+    git__ref = _text("Branch, tag or commit", help_text="Empty means the repository's default branch.")
+    git__path = _text("File to run", "jobs/load.py", "From the repository's root.")
+    git__secret = forms.TypedChoiceField(
+        label="Secret",
+        required=False,
+        empty_value=None,
+        help_text="For a private repository: a token, `user:password`, or an SSH private key.",
+    )
+    interpreter = _text("Interpreter", help_text="Such as `bash`, `python` or `Rscript`.")
+    engine = forms.ChoiceField(choices={"embedded": "Embedded: quickest on one machine", "spark": "Apache Spark"})
+    requirements = LinesField(required=False, help_text="Python packages, one a line, such as `requests>=2.32`.")
+    params = ParamsField(label="Parameters")
+    inputs = InputsField(label="Inputs")
+    outputs = OutputsField(label="Outputs", help_text="A new name creates a dataset.")
+    secrets = NamesField("Secrets", "Choose secrets")
+    connections = NamesField("Connections", "Choose connections")
+    pure = forms.BooleanField(
+        label="Depends only on its inputs",
+        required=False,
+        help_text="A build may then skip it while its inputs, parameters and code are unchanged.",
+    )
+    note = forms.CharField(label="Note on this version", required=False, max_length=200)
+    branch = _text("Save on a new branch", help_text="Leave it empty to save where you are.")
+
+    def __init__(self, *, initial: dict[str, Any], user: User, project: Project, **options: Any) -> None:
+        job_type = initial["type"]
+        shown = {"source": "git" if initial["git"] else "inline"}
+        if not initial["git"] and initial["code"] is None:
+            shown["code"] = EXAMPLES[job_type]
+        super().__init__(initial=initial | shown, **options)
+        for key in FOREIGN_KEYS[job_type]:
+            del self.fields[key]
+        if job_type == "script" and "python" not in initial["interpreter"]:
+            self.fields["code"].widget.attrs["data-code"] = "sh"
+        secrets, connections = (
+            model.objects.permitted(user, Role.EDITOR).filter(project=project).order_by("name")
+            for model in (Secret, Connection)
+        )
+        secret_names = list(secrets.values_list("name", flat=True))
+        offer(self["secrets"], secret_names)
+        offer(self["git__secret"], ["", *secret_names])
+        offer(self["connections"], connections.values_list("name", flat=True))
+
+    def workflow(self, draft: bool) -> dict[str, Any]:
+        """A draft keeps all that it had. Otherwise, what this type or source would ignore is left out."""
+        typed = self.nested_data
+        kept = self.initial if draft else {"type": self.initial["type"]}
+        workflow = {key: value for key, value in (kept | typed).items() if key in Workflow.model_fields}
+        if typed["source"] == "inline":
+            workflow["git"] = None
+        elif not draft:
+            workflow["code"] = self.initial["code"] and None
+        return workflow | {"draft": draft}
