@@ -1,0 +1,1 @@
+"""Logstores: append-only stores of log events, in shards, with a retention."""

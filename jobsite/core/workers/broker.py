@@ -14,6 +14,8 @@ from django_q.tasks import async_task
 
 # Served by every worker, in slots that runs never take.
 ALERTS_QUEUE = "alerts"
+# Served by the same slots when no alert waits, as queues go in the order of their names. Its tasks must be short.
+UPKEEP_QUEUE = "upkeep"
 
 _ENQUEUE = """
     INSERT INTO django_q_ormq (key, payload, lock) VALUES (%s, %s, clock_timestamp() + %s)

@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 from jobsite.core.database import OUTAGES, drop_connection, persevere
 from jobsite.core.faults import NotFound
 from jobsite.core.launcher import can_confine
-from jobsite.core.workers.broker import ALERTS_QUEUE
+from jobsite.core.workers.broker import ALERTS_QUEUE, UPKEEP_QUEUE
 from jobsite.core.workers.launching import launcher
 from jobsite.core.workers.models import WORKER_HEARTBEAT, NodePool, Worker
 from jobsite.core.workers.processes import StopRequest, Supervisor
@@ -43,7 +43,7 @@ def _slots(worker: Worker) -> dict[str, list[str]]:
     if worker.slots > 1:
         # Background work never takes the last slot.
         slots["slot 1"] = [pool.queue]
-    return slots | {f"alert slot {number + 1}": [ALERTS_QUEUE] for number in range(ALERT_SLOTS)}
+    return slots | {f"alert slot {number + 1}": [ALERTS_QUEUE, UPKEEP_QUEUE] for number in range(ALERT_SLOTS)}
 
 
 def _register(pool_name: str, slots: int) -> Worker:
