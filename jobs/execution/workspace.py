@@ -6,6 +6,7 @@ from django.conf import settings
 
 from jobs.runs.models import Attempt
 from jobsite.core.launcher import remove_tree
+from transformations.engines import UI_FILE
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Workspace:
 
     @property
     def ui_marker(self) -> Path:
-        return self.scratch / "spark-ui"
+        return self.scratch / UI_FILE
 
     def __enter__(self) -> Self:
         return self.create()

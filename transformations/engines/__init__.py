@@ -11,9 +11,11 @@ from transformations.engines.unsupported import explain_unsupported
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-__all__ = ["PRELOAD", "EngineSettings", "explain_unsupported", "is_embedded", "open_session", "ui_address"]
+__all__ = ["PRELOAD", "UI_FILE", "EngineSettings", "explain_unsupported", "is_embedded", "open_session"]
 
 PRELOAD = "transformations.engines.preload"
+# In scratch: holds the address of Apache Spark's own UI, if the session has one.
+UI_FILE = "spark-ui"
 
 
 @contextmanager
@@ -27,13 +29,10 @@ def open_session(settings: EngineSettings, scratch: Path) -> Iterator["SparkSess
     folder = scratch / "engine"
     folder.mkdir(parents=True, exist_ok=True)
     with start(settings, folder) as session:
+        if not is_embedded(session) and (address := session.sparkContext.uiWebUrl):
+            (scratch / UI_FILE).write_text(address)
         yield session
 
 
 def is_embedded(session: "SparkSession") -> bool:
     return not hasattr(session, "sparkContext")
-
-
-def ui_address(session: "SparkSession") -> str | None:
-    """Where Apache Spark's own UI is while the session lasts. The embedded engine has none."""
-    return None if is_embedded(session) else session.sparkContext.uiWebUrl

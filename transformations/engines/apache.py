@@ -71,6 +71,8 @@ def local_conf(settings: EngineSettings) -> dict[str, str]:
     return {
         # Spark makes up the secret. A cluster's has to come with the node pool's settings.
         "spark.authenticate": "true",
+        # The UI has no login, so any other job on the machine could read this one's query plans.
+        "spark.ui.enabled": "false",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.sql.shuffle.partitions": str(settings.local_cores * 4),

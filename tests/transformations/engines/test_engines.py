@@ -7,7 +7,7 @@ from pyspark import SparkContext
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from transformations.engines import EngineSettings, explain_unsupported, listener, open_session, ui_address
+from transformations.engines import EngineSettings, explain_unsupported, listener, open_session
 from transformations.engines.apache import spark_conf
 
 
@@ -84,5 +84,5 @@ def test_local_apache_spark_has_its_settings_and_ends_with_its_session(tmp_path)
         assert (spark.conf.get("spark.sql.session.timeZone"), spark.conf.get("spark.x.token")) == ("UTC", "a\\b é")
         assert "spark.x.token" not in " ".join(java.cmdline())
         assert spark._jvm.Runtime.getRuntime().maxMemory() < 0.6 * settings.local_memory_mb * 2**20
-        assert ui_address(spark).startswith("http://127.0.0.1:")
+        assert spark.sparkContext.uiWebUrl is None
     assert not java.is_running()

@@ -70,7 +70,7 @@ def test_r7_a_cancel_during_a_query_finishes_the_stages_and_ends_the_engine(tmp_
     add_plugin(tmp_path, "wait", "waiter:Wait")
     (tmp_path / "waiter.py").write_text(WAITER)
     stages = [stage("one", "sql", query="select 1 as n"), write("one"), stage("w", "wait", "one")]
-    request = request_for(tmp_path, *stages, engine=EngineSettings(kind=engine), ui_marker=tmp_path / "ui")
+    request = request_for(tmp_path, *stages, engine=EngineSettings(kind=engine))
     process = start(RUN, request, path=[tmp_path])
     assert "waiting\n" in iter(process.stdout.readline, "")
     own = psutil.Process(process.pid)
@@ -88,7 +88,6 @@ def test_r7_a_cancel_during_a_query_finishes_the_stages_and_ends_the_engine(tmp_
     assert (log, result["error"]["message"]) == (["finished False"], "The run was cancelled.")
     assert not list((tmp_path / "out").iterdir())
     assert not [child for child in children if child.is_running()]
-    assert (tmp_path / "ui").exists() == bool(result["spark_ui"]) == (engine == "spark")
 
 
 def test_a_pipeline_runs_in_a_confined_process_forked_after_the_preload(tmp_path):
