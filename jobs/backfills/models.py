@@ -1,12 +1,18 @@
+from typing import TYPE_CHECKING
+
 from django.db import models
 from django.urls import reverse
 
 from jobs.definitions.models import Job
 from jobsite.core.access.models import PermittedQuerySet, User
 
+if TYPE_CHECKING:
+    from jobs.backfills.progress import Progress
+
 
 class Backfill(models.Model):
     access_paths = ("job", "job__project")
+    progress: "Progress"  # Set by `attach_progress`.
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="backfills")
     start = models.DateTimeField()

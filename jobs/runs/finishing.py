@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import Q
 
+from jobs.backfills.obstacles import obstacle
 from jobs.definitions.models import Job, JobTrigger
 from jobs.runs import admission, publishing
 from jobs.runs.models import Attempt, DatasetAccess, Run, Status, Trigger
@@ -113,7 +114,7 @@ def _trigger(job: Job, cause: Run) -> None:
         backfill_id=cause.backfill_id,
         interval_start=cause.interval_start,
     )
-    if complaint := _lost_sight_of(cause.job, run) or _would_append_twice(run):
+    if complaint := _lost_sight_of(cause.job, run) or _unfit_for_backfill(run) or _would_append_twice(run):
         skip(run, complaint)
     else:
         submit(run)
@@ -127,6 +128,11 @@ def _lost_sight_of(upstream: Job, run: Run) -> str | None:
     if author and author.is_active and Job.objects.permitted(author).filter(pk=upstream.pk).exists():
         return None
     return "Whoever last saved this job can no longer see the job that triggers it."
+
+
+def _unfit_for_backfill(run: Run) -> str | None:
+    """The job may have been changed or activated since the backfill began."""
+    return str(fault) if run.backfill_id and (fault := obstacle(run.version)) else None
 
 
 def _would_append_twice(run: Run) -> str | None:

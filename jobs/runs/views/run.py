@@ -5,8 +5,8 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.utils.cache import patch_vary_headers
 from django.views.decorators.http import require_POST
+from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import trigger_client_event
 
 from jobs.backfills.models import Backfill
@@ -24,6 +24,7 @@ from jobsite.core.web.responses import done
 _WEB_ADDRESS = re.compile(rb"https?://[\w.:\[\]-]+(/[\w./-]*)?")
 
 
+@vary_on_headers("HX-Target")
 def run_page(request: Request, run_id: int) -> HttpResponse:
     """Its own polls get the parts that change."""
     run = load_run(request.user, run_id)
@@ -52,7 +53,6 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
     }
     is_poll = request.htmx.target == "run"
     response = render(request, "jobs/runs/run_poll.html" if is_poll else "jobs/runs/run.html", context)
-    patch_vary_headers(response, ["HX-Target"])
     return trigger_client_event(response, "run-ended") if is_poll and run.is_finished else response
 
 

@@ -1,0 +1,59 @@
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import Count
+
+from jobs.backfills.models import Backfill
+from jobs.runs.models import UNFINISHED, Run, Status
+from jobsite.core.access.models import User
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Of the runs that the user may see, those of downstream jobs included."""
+
+    cancelled: bool
+    counts: Counter[str]
+
+    @property
+    def total(self) -> int:
+        return self.counts.total()
+
+    @property
+    def ended(self) -> int:
+        return self.total - sum(self.counts[status] for status in UNFINISHED)
+
+    @property
+    def is_running(self) -> bool:
+        return self.ended < self.total
+
+    @property
+    def status(self) -> str:
+        if self.is_running:
+            return Status.RUNNING
+        if self.cancelled:
+            return Status.CANCELLED
+        if self.counts[Status.FAILED]:
+            return Status.FAILED
+        # With one of its runs cancelled by hand, a time is missing.
+        return Status.CANCELLED if self.counts[Status.CANCELLED] else Status.SUCCEEDED
+
+    @property
+    def segments(self) -> list[tuple[str, int, int]]:
+        """For a bar: each status that occurs, where it starts, and its count. Ended runs come first."""
+        segments, start = [], 0
+        for status in [*(status for status in Status if status not in UNFINISHED), *reversed(UNFINISHED)]:
+            if count := self.counts[status]:
+                segments.append((status.value, start, count))
+                start += count
+        return segments
+
+
+def attach_progress(user: User, backfills: Sequence[Backfill]) -> None:
+    counts: dict[int, Counter[str]] = {backfill.pk: Counter() for backfill in backfills}
+    runs = Run.objects.permitted(user).filter(backfill__in=backfills)
+    for backfill_id, status, count in runs.values_list("backfill", "status").annotate(Count("pk")):
+        counts[backfill_id][status] = count
+    for backfill in backfills:
+        backfill.progress = Progress(backfill.cancelled, counts[backfill.pk])

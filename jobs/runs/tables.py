@@ -1,0 +1,88 @@
+from collections.abc import Sequence
+from typing import Any
+
+import django_filters
+import django_tables2 as tables
+from django import forms
+from django.db.models import QuerySet, prefetch_related_objects
+
+from jobs.definitions.models import Job
+from jobs.runs.models import Mode, Run, Status, Trigger
+from jobs.runs.waiting import reasons_of
+from jobsite.core.web import display
+from jobsite.core.web.forms import SearchSelect
+from jobsite.core.web.requests import Request
+from jobsite.core.web.tables import DurationColumn, Filters, PagedList, Table, TimeColumn
+
+POLL_SECONDS = 3
+
+
+class RunTable(Table):
+    id = tables.Column("Run", linkify=True, attrs={"a": {"class": "row-name"}})
+    job = tables.Column(linkify=True)
+    status = tables.TemplateColumn(template_name="jobs/runs/status_cell.html")
+    trigger = tables.Column("Started by")
+    logical_time = tables.Column(attrs={"cell": {"class": "text-nowrap"}})
+    started_at = TimeColumn("Started")
+    duration = DurationColumn()
+
+    class Meta:
+        # Any order but the index's would sort all of a project's runs at each poll.
+        orderable = False
+
+    def render_id(self, value: int) -> str:
+        return f"#{value}"
+
+    def render_trigger(self, record: Run) -> str:
+        if record.trigger == Trigger.MANUAL:
+            return str(record.started_by or "A former user")
+        return "Another job" if record.trigger == Trigger.JOB else record.get_trigger_display()
+
+    def render_logical_time(self, record: Run) -> str:
+        return display.exact_time(record.logical_time)
+
+
+class JobRunTable(RunTable):
+    class Meta(RunTable.Meta):
+        exclude = ("job",)
+
+
+class StatusFilters(Filters):
+    search_fields = ()
+
+    status = django_filters.ChoiceFilter(label="Status", choices=Status.choices, empty_label="Any status")
+
+
+class JobRunFilters(StatusFilters):
+    trigger = django_filters.ChoiceFilter(label="Trigger", choices=Trigger.choices, empty_label="Any trigger")
+    mode = django_filters.ChoiceFilter(label="Mode", choices=Mode.choices, empty_label="Any mode")
+    since = django_filters.DateFilter("created_at", "date__gte", label="From", widget=forms.DateInput({"type": "date"}))
+    until = django_filters.DateFilter("created_at", "date__lte", label="to", widget=forms.DateInput({"type": "date"}))
+
+
+def _jobs_of_project(request: Request) -> QuerySet[Job]:
+    assert request.resolver_match is not None
+    project = request.resolver_match.kwargs["project"]
+    return Job.objects.permitted(request.user).filter(project__name=project).defer("settings_json").order_by("name")
+
+
+class RunFilters(JobRunFilters):
+    job = django_filters.ModelChoiceFilter(
+        label="Job", queryset=_jobs_of_project, to_field_name="name", empty_label="All jobs", widget=SearchSelect
+    )
+
+
+def run_list(
+    request: Request, runs: QuerySet[Run], table: type[Table], filters: type[Filters] | None, **options: Any
+) -> PagedList:
+    rows = PagedList(request, runs, table, filters, **{"live": POLL_SECONDS, **options})
+    prepare_rows(rows.records)
+    return rows
+
+
+def prepare_rows(runs: Sequence[Run]) -> None:
+    """Sets `why`, each run's reason. A join would be made for every row that paging skips."""
+    prefetch_related_objects(runs, "job__project", "started_by")
+    reasons = reasons_of(runs)
+    for run in runs:
+        run.why = reasons.get(run.pk)  # type: ignore[attr-defined]

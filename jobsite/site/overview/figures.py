@@ -1,0 +1,96 @@
+"""What is running, what failed and what comes next, among what the user may see. Every list is bounded."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+
+from jobs.definitions.models import Job
+from jobs.runs.loading import runs_in
+from jobs.runs.models import UNFINISHED, Mode, Run, Status
+from jobsite.core.access.models import Project, User
+from jobsite.core.documents import MAIN
+from jobsite.site.overview.timeline import Timeline, timeline_of
+
+LISTED = 8
+DAY = timedelta(days=1)
+
+
+@dataclass
+class Overview:
+    user: User
+    project: Project
+    now: datetime
+
+    @cached_property
+    def jobs(self) -> QuerySet[Job]:
+        return Job.objects.permitted(self.user).filter(project=self.project).select_related("project")
+
+    @cached_property
+    def runs(self) -> QuerySet[Run]:
+        return runs_in(self.user, self.project)
+
+    @property
+    def recent_runs(self) -> QuerySet[Run]:
+        """Unfinished, or ended in the last day. Naming the statuses lets the index `recent_results` serve it."""
+        ended = [status for status in Status if status not in UNFINISHED]
+        return self.runs.filter(Q(status__in=UNFINISHED) | Q(status__in=ended, finished_at__gte=self.now - DAY))
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        found = self.recent_runs.values_list("status").annotate(count=Count("*"))
+        return dict.fromkeys(Status.values, 0) | dict(found)
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+    @cached_property
+    def unfinished_count(self) -> int:
+        return sum(self.counts[status] for status in UNFINISHED)
+
+    @property
+    def unfinished(self) -> QuerySet[Run]:
+        """The running first, and then those whose turn has come."""
+        return self.runs.filter(status__in=UNFINISHED).order_by("-status", "-admitted", "id")[:LISTED]
+
+    @cached_property
+    def failure_ids(self) -> list[int]:
+        """The last result of each job for which that is a failure. A backfill's says nothing about the present."""
+        results = Run.objects.filter(
+            job=OuterRef("pk"),
+            mode=Mode.PRODUCTION,
+            branch=MAIN,
+            backfill=None,
+            status__in=[Status.SUCCEEDED, Status.FAILED],
+        )
+        last = self.jobs.values(last=Subquery(results.order_by("-id").values("pk")[:1]))
+        failed = Run.objects.filter(pk__in=[row["last"] for row in last if row["last"]], status=Status.FAILED)
+        return list(failed.order_by("-finished_at").values_list("pk", flat=True))
+
+    @property
+    def failures(self) -> QuerySet[Run]:
+        return Run.objects.filter(pk__in=self.failure_ids[:LISTED]).order_by("-finished_at")
+
+    @cached_property
+    def upcoming(self) -> list[Job]:
+        return list(self.jobs.exclude(next_tick=None).order_by("next_tick", "name")[:LISTED])
+
+    @cached_property
+    def stalled_jobs(self) -> QuerySet[Job]:
+        """They have a schedule, but will not start by it."""
+        inactive = Q(active=False, settings_json__schedule__has_key="cron")
+        return self.jobs.filter(inactive | ~Q(schedule_error=""))
+
+    @cached_property
+    def stalled_count(self) -> int:
+        return self.stalled_jobs.count()
+
+    @cached_property
+    def stalled(self) -> list[Job]:
+        return list(self.stalled_jobs.order_by("-active", "name")[:LISTED])
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return timeline_of(self.recent_runs, self.jobs, self.now - DAY, self.now)
