@@ -16,6 +16,7 @@ from transformations.files.models import ProjectFile
 class ChoiceQuery(Window):
     kind: Literal["dataset", "project-file", "connection", "secret"] = Field(description="The setting's `x-widget`.")
     role: str = Field("", description="The setting's `x-role`.")
+    services: list[str] = Field([], description="The setting's `x-kinds`: the kinds of connection that it takes.")
     q: str = Field("", pattern=r"^[^\x00]*$", description="Part of the name.")
 
 
@@ -42,4 +43,6 @@ def _resources(user: User, project: Project, query: ChoiceQuery) -> QuerySet[Any
         return readable.alias(is_near=Q(project=project)).order_by("-is_near", "project__name", "name")
     models: dict[str, type[Resource]] = {"dataset": Dataset, "connection": Connection, "secret": Secret}
     usable = models[query.kind].objects.permitted(user, Role.EDITOR)
+    if query.kind == "connection" and query.services:
+        usable = usable.filter(service__in=query.services)
     return usable.filter(project=project, name__icontains=query.q).order_by("name")

@@ -22,9 +22,9 @@ const MARGIN = 28;
 const ZOOM_STEP = 1.25;
 const contents = new WeakMap();
 
-const portGroup = (position, name) => ({
+const portGroup = (position, name, title) => ({
   position,
-  markup: [{ tagName: "circle", selector: "dot", className: ["graph-port", `graph-port-${name}`] }],
+  markup: [{ tagName: "circle", selector: "dot", className: ["graph-port", `graph-port-${name}`], children: [{ tagName: "title", textContent: title }] }],
   attrs: { dot: { r: 5, magnet: name === "in" ? "passive" : true } },
 });
 
@@ -39,7 +39,7 @@ async function loadLibrary() {
     html: (node) => contents.get(node),
     effect: ["revision"],
     markup: [{ tagName: "rect", selector: "body" }, { tagName: "foreignObject", selector: "fo", children: [content] }],
-    ports: { groups: { in: portGroup("left", "in"), out: portGroup("right", "out"), error: portGroup("bottom", "error") } },
+    ports: { groups: { in: portGroup("left", "in", "Input"), out: portGroup("right", "out", "Output"), error: portGroup("bottom", "error", "Rejected rows") } },
   });
 }
 

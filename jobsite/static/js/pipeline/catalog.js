@@ -3,8 +3,8 @@
 const ICONS = {
   read_dataset: "table",
   read_file: "file-text",
-  read_database: "database",
-  read_http: "world",
+  read_postgresql: "database",
+  read_mysql: "database",
   select: "columns-3",
   filter: "filter",
   formula: "math-function",
@@ -23,7 +23,8 @@ const ICONS = {
   expect: "shield-check",
   write_dataset: "table-export",
   write_file: "file-export",
-  write_database: "database-export",
+  write_postgresql: "database-export",
+  write_mysql: "database-export",
 };
 const types = new Map();
 

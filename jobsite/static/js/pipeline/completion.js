@@ -8,20 +8,24 @@ const FUNCTIONS = `abs add_months array_contains avg cast ceil coalesce collect_
 const KEYWORDS = `select distinct from where group having order limit left right inner join using with union between like null true
   false case when then else over partition interval desc`.split(/\s+/);
 
-const identifier = (name) => (/^[A-Za-z_]\w*$/.test(name) ? name : `\`${name.replaceAll("`", "``")}\``);
+function identifier(name, quote) {
+  const isPlain = quote === "`" ? /^[A-Za-z_]\w*$/.test(name) : /^[a-z_][a-z0-9_]*$/.test(name);
+  return isPlain ? name : quote + name.replaceAll(quote, quote + quote) + quote;
+}
 
-export function completeSql(editor, scope, withTables) {
-  const names = (items, score) => items.map(({ value, note }) => ({ caption: value, value: identifier(value), meta: note, score }));
+/** A setting's `x-role` names the database whose SQL it holds, if that is not Spark's. */
+export function completeSql(editor, { "x-widget": widget, "x-role": database }, scope) {
+  const names = (items, score) => items.map(({ value, note }) => ({ caption: value, value: identifier(value, database === "postgresql" ? '"' : "`"), meta: note, score }));
   const macros = () => [...scope.params(), "logical_time(yyyy-MM-dd)"].map((name) => ({ value: `\${${name}}`, meta: "macro", score: 2 }));
   const getCompletions = (_editor, _session, _position, _prefix, answer) =>
     answer(null, [
       ...names(scope.columns(), 4),
-      ...names(withTables ? scope.tables() : [], 3),
+      ...names(widget === "sql-query" ? scope.tables() : [], 3),
       ...macros(),
-      ...FUNCTIONS.map((name) => ({ caption: name, snippet: `${name}($0)`, meta: "function", score: 1 })),
+      ...(database ? [] : FUNCTIONS).map((name) => ({ caption: name, snippet: `${name}($0)`, meta: "function", score: 1 })),
       ...KEYWORDS.map((value) => ({ value, meta: "keyword", score: 1 })),
     ]);
-  editor.setOptions({ enableLiveAutocompletion: true, enableSnippets: true });
+  editor.setOption("enableLiveAutocompletion", true);
   editor.completers = [{ getCompletions, identifierRegexps: [/[\w${\u00a2-\uffff]/] }];
   // Loose matches would turn Enter after a finished word into another word.
   ace.require("ace/autocomplete").Autocomplete.for(editor).exactMatch = true;

@@ -6,13 +6,13 @@ import { propertiesOf } from "./schema.js";
 import { ERRORS, linksOf, place } from "./stages.js";
 import { counted } from "./words.js";
 
-const TELLING_WIDGETS = ["dataset", "project-file", "path", "sql-expression", "connection"];
+const TELLING_HINTS = ["dataset", "project-file", "path", "table", "url", "sql-expression", "connection"];
 
 /** The setting that says most about a stage, or else its type. */
 function summary(stage) {
   const { config_schema, label } = typeOf(stage);
   const properties = propertiesOf(config_schema, config_schema);
-  const values = TELLING_WIDGETS.map((widget) => stage.config[properties.find(({ schema }) => schema["x-widget"] === widget)?.key]);
+  const values = TELLING_HINTS.map((hint) => stage.config[properties.find(({ schema }) => [schema["x-widget"], schema["x-role"]].includes(hint))?.key]);
   return values.find((value) => value && typeof value === "string") ?? label;
 }
 

@@ -54,11 +54,10 @@ function addStage(type) {
 }
 
 /** A search box or the stage's name hands in what was typed only as it is left. */
-const afterTyping = (command) => () => {
-  const field = document.activeElement;
-  if (field.matches(".ts-control input, #stage-name")) board.focus();
+function afterTyping(command) {
+  if (document.activeElement.matches(".ts-control input, #stage-name")) board.focus();
   command();
-};
+}
 
 /** Returns the commands that only an editor has. */
 function startEditing() {
@@ -69,9 +68,9 @@ function startEditing() {
   const saver = createSaver(part("banner"), store, server, { base, results, historyUrl: root.dataset.history });
   store.subscribe(() => showState(root, store));
   return {
-    save: afterTyping(saver.save),
+    save: () => afterTyping(saver.save),
     saveAndRun: saver.saveAndRun,
-    preview: afterTyping(trials.start),
+    preview: () => afterTyping(trials.start),
     stop: trials.stop,
     undo: () => store.undo(),
     redo: () => store.redo(),

@@ -13,8 +13,8 @@ export function serverFor({ project, job, branch }) {
     endOf,
     startTrial: (work) => startRun({ mode: "development", workflow: { type: "spark", ...work } }),
     cancelRun: (id) => Jobsite.api("POST", `/runs/${id}/cancel`),
-    async choices(kind, role, q) {
-      const query = new URLSearchParams({ kind, q, ...(role && { role }) });
+    async choices({ "x-widget": kind, "x-role": role = "", "x-kinds": services = [] }, q) {
+      const query = new URLSearchParams([...Object.entries({ kind, role, q }), ...services.map((service) => ["services", service])]);
       return (await Jobsite.api("GET", `/projects/${project}/pipelines/choices?${query}`)).items;
     },
   };

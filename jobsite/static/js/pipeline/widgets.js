@@ -56,9 +56,9 @@ export function code({ schema, value, set, id, name, scope }) {
   const textarea = el("textarea.form-control", { ...properties, oninput: () => set(unsetIfEmpty(textarea.value)) });
   scope.whenShown(async () => {
     const editor = await Jobsite.codeEditor(textarea);
-    editor.setOptions({ wrap: mode === "sql", showGutter: mode === "python" });
+    editor.setOptions({ wrap: mode === "sql", showGutter: mode === "python", displayIndentGuides: false });
     editor.renderer.setPadding(8);
-    if (mode === "sql") completeSql(editor, scope, widget === "sql-query");
+    if (mode === "sql") completeSql(editor, schema, scope);
     scope.whenGone(() => editor.destroy());
   });
   return textarea;
@@ -103,10 +103,11 @@ export function picker({ schema, value, set, id, name, scope }, choices, { creat
 }
 
 /** Where a picker's choices come from, for the settings that have one. */
-export function choicesFor({ "x-widget": widget, "x-role": role }, scope) {
+export function choicesFor(schema, scope) {
+  const { "x-widget": widget, "x-role": role } = schema;
   if (widget === "column") return () => scope.columns(role === "second-input" ? 1 : 0);
   if (widget === "type") return () => TYPES.map(choice);
-  if (["dataset", "project-file", "connection", "secret"].includes(widget)) return (query) => scope.choices(widget, role, query);
+  if (["dataset", "project-file", "connection", "secret"].includes(widget)) return (query) => scope.choices(schema, query);
 }
 
 export const isCode = (schema) => Object.hasOwn(CODE_ROWS, schema["x-widget"]);
