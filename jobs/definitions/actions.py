@@ -55,7 +55,7 @@ def clone(user: User, job: Job, name: str, display_name: str = "") -> Job:
 def delete_job(user: User, job: Job) -> None:
     """With its runs and their logs. Its datasets stay."""
     require(job, Role.EDITOR)
-    Job.locked().get(pk=job.pk)
+    job.lock()
     stop_runs(job.runs.filter(status=Status.QUEUED), Status.CANCELLED, "The job was deleted.")
     if running := job.runs.filter(finished_at=None).first():
         raise Conflict(f"Run #{running.pk} of `{job.name}` is still running.", hint="Cancel it, or let it end.")

@@ -16,7 +16,7 @@ from jobsite.core.database import CLOCK_CHANNEL, database_now, notify
 @transaction.atomic
 def set_active(job: Job, active: bool) -> None:
     require(job, Role.OPERATOR)
-    job.refresh_from_db(from_queryset=Job.locked())
+    job.lock()
     if active != job.active or job.schedule_error:
         apply_activation(job, active)
 

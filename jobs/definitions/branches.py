@@ -50,7 +50,7 @@ def delete_branch(user: User, job: Job, branch: str) -> None:
     assert job.project is not None
     require(job, Role.EDITOR)
     graph.lock_graph()
-    job.refresh_from_db(from_queryset=Job.locked())
+    job.lock()
     head = _own_head(job, branch)
     if (main := job.head()) is None:
         raise Conflict(f"The job `{job.name}` has no workflow on `main`.", hint="Promote a branch, or delete the job.")

@@ -1,5 +1,5 @@
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef, Q
 from jobs.definitions.documents import Settings, Workflow
 from jobsite.core.access.models import PermittedQuerySet, Resource, User
 from jobsite.core.documents import MAIN
+from jobsite.core.faults import NotFound
 from jobsite.core.workers.models import NodePool
 from transformations.datasets.models import Dataset
 
@@ -34,10 +35,6 @@ class Job(Resource):
     def settings(self) -> Settings:
         return Settings.model_validate(self.settings_json)
 
-    def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
-        super().refresh_from_db(*args, **kwargs)
-        self.__dict__.pop("settings", None)
-
     @property
     def can_start_itself(self) -> bool:
         triggers = self.settings.trigger_by
@@ -48,9 +45,21 @@ class Job(Resource):
         heads = {head.branch: head for head in self.versions.filter(is_head=True, branch__in={branch, MAIN})}
         return heads.get(branch) or heads.get(MAIN)
 
+    def lock(self) -> None:
+        """Until the transaction ends, and bring this instance up to date."""
+        own_fields = [field.name for field in Job._meta.local_concrete_fields]
+        try:
+            self.refresh_from_db(fields=own_fields, from_queryset=Job.locked())
+        except Job.DoesNotExist:
+            raise NotFound(f"The job `{self.name}` has been deleted.") from None
+        self.__dict__.pop("settings", None)
+
     @classmethod
     def locked(cls) -> models.QuerySet[Self]:
-        """Always in one order, so that two transactions cannot each hold what the other needs."""
+        """Always in one order, so that two transactions cannot each hold what the other needs.
+
+        Join nothing that can change, such as the pool: after a wait, PostgreSQL would leave the job out.
+        """
         return cls.objects.select_for_update(of=["self"], no_key=True).order_by("pk")
 
 

@@ -46,7 +46,7 @@ def save_job(
         graph.lock_graph()
         job = _load(user, project, name, new)
         if job.pk:
-            job.refresh_from_db(from_queryset=Job.locked())
+            job.lock()
         _save(user, job, document, branch, note, always)
     return job
 

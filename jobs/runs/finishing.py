@@ -23,7 +23,7 @@ def finish(attempt: Attempt, outcome: Outcome, *, if_expired: bool = False) -> b
     """False if the attempt has already ended, so a worker that was given up for dead changes nothing."""
     run = attempt.run
     triggers = list(JobTrigger.objects.filter(upstream=run.job_id)) if run.is_production else []
-    locked = Job.locked().select_related("pool").filter(pk__in=[run.job_id, *(trigger.job_id for trigger in triggers)])
+    locked = Job.locked().filter(pk__in=[run.job_id, *(trigger.job_id for trigger in triggers)])
     jobs = {job.pk: job for job in locked}
     now = database_now()
     held = Attempt.objects.filter(Q(lease_until__lt=now) if if_expired else Q(), pk=attempt.pk, token=attempt.token)

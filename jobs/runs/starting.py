@@ -36,7 +36,7 @@ def start_by_hand(user: User, job: Job, document: RunDocument, idempotency_key: 
     require(job, Role.OPERATOR)
     trial = _trial(user, job, document)
     with transaction.atomic():
-        job.refresh_from_db(from_queryset=Job.locked().select_related("pool", "project"))
+        job.lock()
         if idempotency_key and (first := job.runs.filter(idempotency_key=idempotency_key).first()):
             return first
         version = trial or job.head(document.branch)

@@ -16,7 +16,7 @@ from jobsite.core.faults import Conflict
 @transaction.atomic
 def cancel(user: User, job: Job, run: Run) -> None:
     require(job, Role.OPERATOR)
-    job = Job.locked().get(pk=job.pk)
+    job.lock()
     run.refresh_from_db(fields=["status"])
     if run.is_finished and run.status != Status.CANCELLED:
         raise Conflict(f"The run has already ended: it is {run.status}.")
