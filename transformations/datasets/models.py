@@ -30,6 +30,10 @@ class Dataset(Resource):
     def folder(self) -> Path:
         return settings.DATA_FOLDER / "datasets" / self.uuid.hex
 
+    def lock(self) -> bool:
+        """Until the transaction ends; False if it is gone. A deletion also locks the resource's row first."""
+        return Resource.objects.select_for_update(no_key=True).filter(pk=self.pk).exists()
+
 
 class Mode(models.TextChoices):
     SNAPSHOT = "snapshot"

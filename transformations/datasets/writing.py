@@ -8,7 +8,7 @@ from pathlib import Path
 from django.db import transaction
 from django.db.models import Q, Sum
 
-from jobsite.core.access.models import Resource, Role, User
+from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.database import database_now
 from jobsite.core.documents import MAIN
@@ -64,7 +64,7 @@ def commit_output(
     It locks the dataset, so commit several outputs in the order of their datasets' ids.
     """
     dataset = staged.dataset
-    if not _lock(dataset):
+    if not dataset.lock():
         raise Conflict(f"The dataset `{dataset.name}` was deleted.")
     if mode == Mode.PARTITION and not partition_key:
         raise Invalid(f"The partition of `{dataset.name}` has no key.", "partition_key")
@@ -82,7 +82,7 @@ def commit_output(
 def discard_output(staged: StagedOutput) -> None:
     """Remove the files that no row refers to. It is safe after any commit, even one whose reply was lost."""
     # A commit that is still under way holds the lock.
-    _lock(staged.dataset)
+    staged.dataset.lock()
     blobs = {file.blob for file in staged.files}
     for blob in blobs - set(DataFile.objects.filter(blob__in=blobs).values_list("blob", flat=True)):
         blob_path(staged.dataset.folder, blob).unlink(missing_ok=True)
@@ -92,7 +92,7 @@ def discard_output(staged: StagedOutput) -> None:
 def roll_back(user: User, dataset: Dataset, branch: str, position: int) -> Transaction:
     """Make an earlier view the current one, by a new transaction."""
     require(dataset, Role.EDITOR)
-    _lock(dataset)
+    dataset.lock()
     target = dataset.transactions.filter(branch=branch, position=position).first()
     if target is None:
         raise NotFound(f"The dataset `{dataset.name}` has no transaction {position} on `{branch}`.")
@@ -100,11 +100,6 @@ def roll_back(user: User, dataset: Dataset, branch: str, position: int) -> Trans
     change.started_at, change.rows_written, change.created_by = database_now(), 0, user
     change.schema, change.arrow_schema = target.schema, target.arrow_schema
     return _record(change, newest(dataset, branch), view_after(target).files)
-
-
-def _lock(dataset: Dataset) -> bool:
-    # The resource's row, which a deletion also locks first.
-    return Resource.objects.select_for_update(no_key=True).filter(pk=dataset.pk).exists()
 
 
 def _is_overtaken(change: Transaction) -> bool:

@@ -28,7 +28,7 @@ class ProjectFile(models.Model):
 
     access_paths: ClassVar[tuple[str, str]] = ("project", "project")
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="files", db_index=False)
+    project = models.ForeignKey(Project, models.PROTECT, related_name="files", db_index=False)
     # Byte order, so that the unique index also finds everything in a folder.
     path = models.CharField(max_length=LONGEST_PATH, db_collation="C")
     size = models.PositiveBigIntegerField()

@@ -1,0 +1,138 @@
+from datetime import datetime
+from typing import Any
+
+from django.http import StreamingHttpResponse
+from ninja import Query, Router, Status
+from pydantic import BaseModel, Field
+
+from jobsite.core.access.resources import load, load_project
+from jobsite.core.documents import MAIN, Document
+from jobsite.core.web.api import Identity, Listing, Window, identity, listing
+from jobsite.core.web.requests import Request
+from transformations.datasets import actions
+from transformations.datasets.models import Dataset, Mode, Transaction
+from transformations.datasets.querying import Answer, Column, SqlDocument, run_query
+from transformations.datasets.reading import transaction_at, view_of
+from transformations.datasets.writing import roll_back
+from transformations.files.api import BYTES
+
+router = Router(tags=["Datasets"])
+
+DATASET = "/projects/{project}/datasets/{name}"
+
+
+class Choice(BaseModel):
+    branch: str = Field(MAIN, description="A branch with no transaction shows main's data.")
+    transaction: int | None = Field(None, description="A position on the branch; by default, the newest.")
+
+
+class DatasetReply(Identity):
+    display_name: str
+    description: str
+    columns: list[Column] = Field(alias="schema")
+    row_count: int
+    size: int = Field(description="In bytes.")
+    branch: str = Field(description="Where the data comes from.")
+    transaction: int | None
+    written_at: datetime | None
+
+
+class TransactionReply(BaseModel):
+    id: int
+    branch: str
+    position: int
+    mode: Mode
+    partition_key: str
+    rows_written: int
+    row_count: int = Field(description="Of the whole dataset afterwards, like `size`.")
+    size: int
+    restored_position: int | None
+    created_at: datetime
+    created_by: str | None = Field(description="Who rolled back.")
+
+
+class RollbackDocument(Document):
+    transaction: int = Field(description="The position to go back to.")
+
+
+def _reply(dataset: Dataset, at: Transaction | None) -> dict[str, Any]:
+    described = identity(dataset) | {"display_name": dataset.display_name, "description": dataset.description}
+    if at is None:
+        return described | dict(schema=[], row_count=0, size=0, branch=MAIN, transaction=None, written_at=None)
+    data = {key: getattr(at, key) for key in ("schema", "row_count", "size", "branch")}
+    return described | data | {"transaction": at.position, "written_at": at.created_at}
+
+
+def _transaction_reply(change: Transaction) -> dict[str, Any]:
+    facts = {key: getattr(change, key) for key in TransactionReply.model_fields}
+    return facts | {"created_by": change.created_by and change.created_by.username}
+
+
+@router.get("/projects/{project}/datasets", response=Listing[DatasetReply], by_alias=True)
+def list_datasets(request: Request, project: str, window: Query[Window]) -> dict[str, Any]:
+    """The project's datasets by name, as they are on main."""
+    datasets = actions.datasets_of(request.user, load_project(request.user, project))
+    return listing(datasets, window, lambda dataset: _reply(dataset, dataset.head))
+
+
+@router.get(DATASET, response=DatasetReply, by_alias=True)
+def get_dataset(request: Request, project: str, name: str, at: Query[Choice]) -> dict[str, Any]:
+    """A dataset, with its schema and row count."""
+    dataset = load(Dataset, request.user, project, name)
+    return _reply(dataset, transaction_at(dataset, at.branch, at.transaction))
+
+
+@router.put(DATASET, response=DatasetReply, by_alias=True)
+def put_dataset(request: Request, project: str, name: str, document: actions.DatasetDocument) -> dict[str, Any]:
+    """Describe a dataset, creating an empty one if need be (editors). Only jobs write its rows."""
+    dataset = actions.put_dataset(request.user, project, name, document)
+    return _reply(dataset, dataset.head)
+
+
+@router.delete(DATASET, response={204: None})
+def delete_dataset(request: Request, project: str, name: str) -> Status[None]:
+    """Delete a dataset with all its branches and history (editors). Refused while something uses it."""
+    actions.delete_dataset(request.user, project, name)
+    return Status(204, None)
+
+
+@router.get(f"{DATASET}/rows", response=Listing[dict[str, Any]])
+def list_rows(request: Request, project: str, name: str, at: Query[Choice], window: Query[Window]) -> dict[str, Any]:
+    """Rows as objects. Times are ISO 8601, bytes Base64; NaN, infinities and very long decimals are text."""
+    from transformations.datasets.contents import row_objects
+
+    view = view_of(load(Dataset, request.user, project, name), at.branch, at.transaction)
+    return {"count": view.row_count, "items": row_objects(view, window.offset, window.limit)}
+
+
+@router.get(f"{DATASET}/download", openapi_extra={"responses": {200: BYTES}})
+def download_dataset(
+    request: Request, project: str, name: str, at: Query[Choice], format: actions.Format = "csv"
+) -> StreamingHttpResponse:
+    """All rows as one file. In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    dataset = load(Dataset, request.user, project, name)
+    return actions.download(dataset, view_of(dataset, at.branch, at.transaction), format)
+
+
+@router.get(f"{DATASET}/transactions", response=Listing[TransactionReply])
+def list_transactions(
+    request: Request, project: str, name: str, window: Query[Window], branch: str = MAIN
+) -> dict[str, Any]:
+    """The changes on a branch, newest first."""
+    return listing(actions.history_of(load(Dataset, request.user, project, name), branch), window, _transaction_reply)
+
+
+@router.post(f"{DATASET}/rollback", response=TransactionReply)
+def roll_back_dataset(
+    request: Request, project: str, name: str, document: RollbackDocument, branch: str = MAIN
+) -> dict[str, Any]:
+    """Make an earlier transaction's rows the current ones, by a new transaction (editors)."""
+    dataset = load(Dataset, request.user, project, name)
+    return _transaction_reply(roll_back(request.user, dataset, branch, document.transaction))
+
+
+@router.post(f"{DATASET}/sql", response=Answer)
+def query_dataset(request: Request, project: str, name: str, document: SqlDocument, at: Query[Choice]) -> Answer:
+    """Run one read-only query that sees only this dataset."""
+    dataset = load(Dataset, request.user, project, name)
+    return run_query(request.user, dataset, view_of(dataset, at.branch, at.transaction), document)

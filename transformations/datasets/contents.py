@@ -1,0 +1,44 @@
+"""The rows of a view."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from jobsite.core.faults import TooLarge
+from transformations.datasets import parquet
+from transformations.datasets.columns import bare
+from transformations.datasets.parts import blob_path
+from transformations.datasets.reading import View
+from transformations.schema import rows_of
+
+MOST_REPLY_BYTES = 128 * 2**20
+
+
+def schema_of(view: View) -> pa.Schema:
+    return bare(parquet.load_schema(view.transaction.arrow_schema)) if view.transaction else pa.schema([])
+
+
+def batches(view: View, offset: int = 0, limit: int | None = None) -> Iterator[pa.RecordBatch]:
+    """Files that hold none of these rows are not opened."""
+    if view.transaction is None:
+        return
+    schema, folder = schema_of(view), view.transaction.dataset.folder
+    end, start = view.row_count if limit is None else offset + limit, 0
+    for part in view.files:
+        first, last = max(offset - start, 0), min(end - start, part.rows)
+        if first < last:
+            yield from parquet.batches(blob_path(folder, part.blob), schema, first, last - first)
+        start += part.rows
+
+
+def row_objects(view: View, offset: int, limit: int) -> list[dict[str, Any]]:
+    held, size = [], 0
+    for batch in batches(view, offset, limit):
+        held.append(batch)
+        size += batch.nbytes
+        if size > MOST_REPLY_BYTES and limit > 1:
+            message = f"These rows hold more than {MOST_REPLY_BYTES // 2**20} MB."
+            raise TooLarge(message, "limit", hint="Ask for fewer, or download the dataset.")
+    names = [column["name"] for column in view.schema]
+    return [dict(zip(names, row, strict=True)) for batch in held for row in rows_of(batch)]

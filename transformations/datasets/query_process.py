@@ -1,0 +1,47 @@
+"""What runs in the SQL box's confined process."""
+
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from transformations.schema import columns_of, rows_of
+
+MOST_ANSWER_BYTES = 8 * 2**20
+THREADS = 4
+
+
+def answer(request: dict[str, Any]) -> dict[str, Any]:
+    try:
+        database = _open(request["folder"], request["name"], request["memory_mb"])
+        statements = database.extract_statements(request["query"])
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+            return {"error": "Write one `SELECT` statement. A query cannot change anything."}
+        # One row more, to learn whether there are others.
+        found = database.sql(statements[0]).limit(request["limit"] + 1).to_arrow_table()
+        shown = found[: request["limit"]]
+        if shown.nbytes > MOST_ANSWER_BYTES:
+            return {"error": f"The answer holds more than {MOST_ANSWER_BYTES // 2**20} MB. Select less."}
+        return {"columns": columns_of(shown.schema), "rows": rows_of(shown), "truncated": len(found) > len(shown)}
+    except duckdb.PermissionException:
+        return {"error": "A query can read only this dataset, as the table `dataset`."}
+    except duckdb.OutOfMemoryException:
+        return {"error": f"The query needs more than {request['memory_mb']} MB. Narrow it, or run it as a job."}
+    except (duckdb.Error, pa.ArrowException) as error:
+        return {"error": str(error)[:2000].replace(f"{request['folder']}/", "")}
+
+
+def _open(folder: Path, name: str, memory_mb: int) -> duckdb.DuckDBPyConnection:
+    limits = {"memory_limit": f"{memory_mb}MiB", "threads": THREADS, "temp_directory": ""}
+    closed = dict.fromkeys(
+        ["autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements"], False
+    )
+    database = duckdb.connect(config={**limits, **closed})
+    rows = database.read_parquet(sorted(map(str, folder.iterdir())), hive_partitioning=False)
+    for table in ("dataset", name):
+        rows.create_view(table)
+    database.execute("SET TimeZone = 'UTC'")
+    database.execute("SET allowed_directories = ?", [[str(folder)]])
+    database.execute("SET enable_external_access = false; SET lock_configuration = true")
+    return database
