@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from django import forms
+from django.core.validators import ProhibitNullCharactersValidator
 
+from jobsite.core.faults import Fault
 from jobsite.core.web.forms import Form, SearchSelectMultiple
 
 
@@ -21,6 +23,10 @@ class SavingForm(Form):
             field = self.fields[name]
             if _as_sent(field.prepare_value(self.initial[name]), field) == _as_sent(self[name].data, field):
                 self.cleaned_data[name] = self.initial[name]
+
+    def add_fault(self, fault: Fault) -> None:
+        # The page itself shows the other person's changes, and how to go on.
+        super().add_fault(Fault(fault.message) if fault.field == "version" else fault)
 
     @property
     def based_on(self) -> int | None:
@@ -81,8 +87,16 @@ class RowsField(forms.Field):
     def __init__(self, **options: Any) -> None:
         super().__init__(required=False, widget=RowsWidget(self.columns), **options)
 
+    def clean(self, value: Rows) -> Any:
+        for row in value:
+            ProhibitNullCharactersValidator()(" ".join(row.values()))
+        return self.value_of(value)
+
     def prepare_value(self, value: Any) -> Rows:
         return value if isinstance(value, Rows) else Rows(self.rows_of(value))
 
     def rows_of(self, saved: Any) -> Iterable[dict[str, str]]:
+        raise NotImplementedError
+
+    def value_of(self, rows: Rows) -> Any:
         raise NotImplementedError

@@ -25,7 +25,7 @@ class RunForm(Form):
         widget=forms.RadioSelect,
         help_text="A development run only previews its outputs. It triggers no job and sends no alert.",
     )
-    branch = forms.CharField(help_text="Where it reads and writes. A branch with no workflow of its own uses `main`'s.")
+    branch = forms.CharField(help_text="Where it reads and writes. With no workflow there, that on `main` runs.")
     logical_time = forms.DateTimeField(
         label="Logical time (UTC)",
         required=False,

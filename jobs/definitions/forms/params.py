@@ -46,9 +46,9 @@ class ParamsField(RowsField):
     def rows_of(self, saved: dict[str, Any]) -> Iterator[dict[str, str]]:
         return ({"name": name, "kind": kind_of(value), "text": text_of(value)} for name, value in saved.items())
 
-    def clean(self, value: Rows) -> dict[str, Any]:
+    def value_of(self, rows: Rows) -> dict[str, Any]:
         params: dict[str, Any] = {}
-        for row in value:
+        for row in rows:
             if (name := row["name"].strip()) in params:
                 raise forms.ValidationError(f"`{name[:80]}` is given twice.")
             if name or row["text"]:

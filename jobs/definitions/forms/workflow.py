@@ -31,10 +31,10 @@ class InputsField(RowsField):
             read = Input(dataset=port) if isinstance(port, str) else Input(**port)
             yield {"dataset": read.dataset, "read": "new" if read.incremental else "all"}
 
-    def clean(self, value: Rows) -> list[Any]:
+    def value_of(self, rows: Rows) -> list[Any]:
         return [
             {"dataset": name, "incremental": True} if row["read"] == "new" else name
-            for row in value
+            for row in rows
             if (name := row["dataset"].strip())
         ]
 
@@ -47,8 +47,8 @@ class OutputsField(RowsField):
             write = Output(dataset=port) if isinstance(port, str) else Output(**port)
             yield {"dataset": write.dataset, "mode": write.mode, "partition": write.partition or ""}
 
-    def clean(self, value: Rows) -> list[Any]:
-        return [self._port(name, row["mode"], row["partition"]) for row in value if (name := row["dataset"].strip())]
+    def value_of(self, rows: Rows) -> list[Any]:
+        return [self._port(name, row["mode"], row["partition"]) for row in rows if (name := row["dataset"].strip())]
 
     def _port(self, name: str, mode: str, key: str) -> Any:
         if mode == "snapshot":

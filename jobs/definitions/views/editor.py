@@ -18,7 +18,7 @@ from jobs.runs import logs, terminal
 from jobs.runs.loading import attempt_of, load_run
 from jobs.runs.starting import RunDocument, start_by_hand
 from jobsite.core.documents import MAIN
-from jobsite.core.faults import Refusal
+from jobsite.core.faults import Conflict, Refusal
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
 from transformations.datasets.models import Dataset
@@ -30,6 +30,8 @@ TRIAL_LOG_LINES = 30
 def editor(request: Request, project: str, name: str) -> HttpResponse:
     context = job_context(request, project, name, role_for(request))
     if context["version"].workflow.type == "spark":
+        if request.htmx.trigger == "job-editor":
+            raise Conflict("This has become a Spark Job since you opened it.", hint="Copy your code, then reload.")
         from jobs.pipelines import views
 
         return views.editor(request, context)

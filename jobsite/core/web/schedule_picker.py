@@ -27,6 +27,7 @@ _REPEATS = {
     "monthly": "Monthly",
     "cron": "Cron expression",
 }
+_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):[0-5]\d")
 _DEFAULTS = {"repeat": "daily", "every": "15", "minute": "0", "time": "09:00", "weekdays": ["1"], "day": "1"}
 
 
@@ -85,7 +86,7 @@ class SchedulePicker(Form):
         if self.errors or not self.needed:
             return
         chosen = self.cleaned_data
-        if chosen["repeat"] in ("daily", "weekly", "monthly") and not re.fullmatch(r"\d\d:\d\d", chosen["time"]):
+        if chosen["repeat"] in ("daily", "weekly", "monthly") and not _TIME_OF_DAY.fullmatch(chosen["time"]):
             self.add_error("time", "Give a time of day, such as `06:30`.")
         elif chosen["repeat"] == "weekly" and not chosen["weekdays"]:
             self.add_error("weekdays", "Choose at least one day.")
@@ -111,7 +112,7 @@ def _expression(chosen: dict[str, Any]) -> str:
             hour, minute = map(int, chosen["time"].split(":"))
             day = chosen["day"] if repeat == "monthly" else "*"
             weekdays = ",".join(sorted(chosen["weekdays"])) if repeat == "weekly" else "*"
-            return f"{minute} {hour} {day} * {weekdays}"
+            return f"{minute} {hour} {day} * {weekdays.replace('1,2,3,4,5', '1-5')}"
     return str(chosen["cron"])
 
 

@@ -1,0 +1,114 @@
+import pytest
+
+from jobs.definitions.models import Job
+from jobs.runs.models import Run
+from tests.jobs.pages.browsing import JOBS, errors_of, fields_of, submit
+
+EDITOR = f"{JOBS}/load"
+
+
+def params(*rows):
+    return dict(zip(["params-name", "params-kind", "params-text"], zip(*rows, strict=True), strict=True))
+
+
+@pytest.mark.parametrize("job_type", ["python", "pyspark", "script"])
+def test_the_example_can_be_saved_as_it_is(browser, put, saved, job_type):
+    put("load", type=job_type, code=None, draft=True)
+    submit(browser, EDITOR)
+    assert not saved("load")["draft"] and saved("load")["code"]
+
+
+def test_everything_typed_is_saved_with_its_note(browser, put, saved):
+    put("source", outputs=["orders"])
+    put("load", retries=2)
+    typed = params(("s", "text", "007"), ("n", "number", "1.5"), ("b", "boolean", "true"), ("j", "json", "[null]"))
+    typed |= {"inputs-dataset": ["orders", ""], "inputs-read": ["new", "all"]}
+    typed |= {"outputs-dataset": ["a", "b"], "outputs-mode": ["snapshot", "partition"], "outputs-partition": ["", "k"]}
+    submit(browser, EDITOR, typed | {"code": "a = 1\r\n", "requirements": "x\r\n\r\ny", "pure": "on", "note": "Why"})
+    job = saved("load")
+    assert job["params"] == {"s": "007", "n": 1.5, "b": True, "j": [None]}
+    assert job["inputs"] == [{"dataset": "orders", "incremental": True}]
+    assert job["outputs"] == ["a", {"dataset": "b", "mode": "partition", "partition": "k"}]
+    assert (job["code"], job["requirements"], job["pure"], job["retries"]) == ("a = 1\n", ["x", "y"], True, 2)
+    assert Job.objects.get(name="load").head().note == "Why"
+
+
+def test_choosing_git_replaces_the_code_and_the_other_way_round(browser, put, saved):
+    put("load")
+    submit(browser, EDITOR, {"source": "git", "git__url": "https://example.com/a.git", "git__path": "a.py"})
+    assert (saved("load")["code"], saved("load")["git"]["path"]) == (None, "a.py")
+    submit(browser, EDITOR, {"source": "inline", "code": "pass"})
+    assert (saved("load")["code"], saved("load")["git"]) == ("pass", None)
+
+
+@pytest.mark.parametrize(
+    "typed, field, words",
+    [
+        ({"code": "def ("}, "code", "Line 1"),
+        (params(("n", "number", "true")), "params", "`n` must be a number"),
+        (params(("n", "number", "NaN")), "params", "finite"),
+        (params(("n", "text", "1"), ("n", "text", "2")), "params", "twice"),
+        (params(("n", "text", "\0")), "params", "ull"),
+        (params(("n", "json", '"\\u0000"')), "params", "NUL"),
+        ({"inputs-dataset": "nope", "inputs-read": "all"}, "inputs", "no dataset `nope`"),
+        ({"outputs-dataset": "A b", "outputs-mode": "append", "outputs-partition": ""}, "outputs", "not a valid name"),
+        ({"source": "git", "git__url": "nowhere", "git__path": "a.py"}, "git__url", "not allowed"),
+        ({"branch": "A b"}, "branch", "not a valid name"),
+    ],
+)
+def test_an_error_names_its_field_and_keeps_what_was_typed(browser, put, saved, typed, field, words):
+    put("load")
+    page = submit(browser, EDITOR, typed)
+    assert words in errors_of(page)[field]
+    assert all(fields_of(page)[name] in ([value], list(value)) for name, value in typed.items())
+    assert saved("load")["version"] == 1
+
+
+def test_a_draft_is_saved_unchecked(browser, put, saved):
+    put("load")
+    submit(browser, EDITOR, {"code": "def (", "intent": "draft"})
+    assert (saved("load")["draft"], saved("load")["code"]) == (True, "def (")
+
+
+def test_save_and_run_opens_a_run_of_the_new_version(browser, put):
+    put("load")
+    reply = submit(browser, EDITOR, {"code": "pass", "intent": "run"})
+    assert reply.url == Run.objects.get(version__number=2).get_absolute_url()
+
+
+def test_a_development_run_takes_the_unsaved_text_and_stays_in_the_editor(browser, put, saved):
+    put("load")
+    page = submit(browser, EDITOR, {"code": "pass", "intent": "try"})
+    run = Run.objects.get(mode="development")
+    assert run.version.workflow.code == "pass" and saved("load")["version"] == 1
+    assert fields_of(page)["code"] == ["pass"] and run.get_absolute_url() in page.text
+
+
+@pytest.mark.parametrize("url, field", [(EDITOR, "code"), (f"{EDITOR}/settings", "description")])
+def test_the_second_of_two_saves_keeps_its_text_and_goes_through_only_deliberately(browser, put, saved, url, field):
+    put("load")
+    opened = fields_of(browser.get(url))
+    put("load", **{field: "theirs"})
+    page = browser.post(url, opened | {field: "mine"})
+    assert "saved version 2" in page.text and "theirs</ins>" in page.text
+    page = browser.post(url, fields_of(page))
+    assert saved("load")[field] == "theirs"
+    browser.post(url, fields_of(page) | {"overwrite": 2})
+    assert saved("load")[field] == "mine"
+
+
+def test_agreeing_to_replace_one_version_does_not_cover_a_later_one(browser, put, saved):
+    put("load")
+    opened = fields_of(browser.get(EDITOR))
+    put("load", code="second")
+    put("load", code="third")
+    page = browser.post(EDITOR, opened | {"code": "mine", "overwrite": 2})
+    assert saved("load")["code"] == "third" and fields_of(page)["overwrite"] == []
+
+
+def test_a_workflow_can_be_saved_on_a_new_branch_but_not_over_another(browser, put, saved):
+    put("load", retries=1)
+    assert submit(browser, EDITOR, {"code": "first", "branch": "dev"}).url == f"{EDITOR}?branch=dev"
+    submit(browser, f"{EDITOR}?branch=dev", {"code": "second"})
+    assert "already has" in errors_of(submit(browser, EDITOR, {"code": "third", "branch": "dev"}))["branch"]
+    assert (saved("load")["code"], saved("load", "dev")["code"]) == ("print(1)", "second")
