@@ -1,0 +1,17 @@
+from django.urls import path
+
+from transformations.datasets import views
+
+_LIST = "projects/<str:project>/datasets"
+_ONE = f"{_LIST}/<str:name>"
+
+urlpatterns = [
+    path(_LIST, views.dataset_list, name="datasets"),
+    path(_ONE, views.dataset_page, name="dataset"),
+    path(f"{_ONE}/schema", views.schema_page, name="dataset-schema"),
+    path(f"{_ONE}/transactions", views.transactions_page, name="dataset-transactions"),
+    path(f"{_ONE}/transactions/<int:position>/rollback", views.roll_back, name="dataset-rollback"),
+    path(f"{_ONE}/sql", views.sql_page, name="dataset-sql"),
+    path(f"{_ONE}/edit", views.edit_dataset, name="dataset-edit"),
+    path(f"{_ONE}/delete", views.delete_dataset, name="dataset-delete"),
+]

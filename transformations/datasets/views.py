@@ -1,0 +1,176 @@
+import json
+from typing import Any
+
+import django_tables2 as tables
+from django import forms
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import NoReverseMatch, reverse
+from django.utils.http import urlencode
+from django.views.decorators.http import require_POST
+
+from jobsite.core.access.models import Role
+from jobsite.core.access.resources import load, load_project
+from jobsite.core.documents import MAIN
+from jobsite.core.faults import NotFound
+from jobsite.core.web.forms import CodeField, Form
+from jobsite.core.web.requests import Request
+from jobsite.core.web.responses import done
+from jobsite.core.web.tables import (
+    ActionsColumn,
+    BytesColumn,
+    Filters,
+    NameColumn,
+    NumberColumn,
+    PagedList,
+    Table,
+    TimeColumn,
+)
+from transformations.datasets import actions, reading, writing
+from transformations.datasets.models import Dataset
+from transformations.datasets.querying import QueryDocument, run_query
+
+PAGES = "transformations/datasets"
+PAGE_ROWS = 50
+PAGE_COLUMNS = 100
+QUERY_ROWS = 200
+LONGEST_CELL = 300
+
+
+class DatasetTable(Table):
+    name = NameColumn()
+    row_count = NumberColumn("Rows")
+    size = BytesColumn()
+    written_at = TimeColumn("Last updated")
+
+
+class TransactionTable(Table):
+    position = tables.TemplateColumn(template_name=f"{PAGES}/transaction_link.html", verbose_name="Transaction")
+    made_by = tables.TemplateColumn(template_name=f"{PAGES}/made_by.html", verbose_name="Made by", orderable=False)
+    rows_written = NumberColumn()
+    row_count = NumberColumn("Rows after")
+    created_at = TimeColumn("Committed")
+    actions = ActionsColumn(f"{PAGES}/transaction_actions.html")
+
+
+class QueryForm(Form):
+    query = CodeField("sql", rows=6, help_text="One SELECT, in DuckDB's dialect. The table is called dataset.")
+
+
+class DatasetForm(Form):
+    display_name = forms.CharField(required=False)
+    description = forms.CharField(required=False, widget=forms.Textarea({"rows": 4}))
+
+
+def dataset_list(request: Request, project: str) -> HttpResponse:
+    parent = load_project(request.user, project)
+    rows = PagedList(request, actions.with_totals(actions.datasets_of(request.user, parent)), DatasetTable, Filters)
+    return rows.respond(f"{PAGES}/list.html", {"project": parent})
+
+
+def dataset_page(request: Request, project: str, name: str) -> HttpResponse:
+    from transformations.datasets.exports import page_of
+
+    context = _context(request, project, name)
+    view = reading.view_after(context["shown"])
+    rows = Paginator(range(view.row_count), PAGE_ROWS).get_page(request.GET.get("page"))
+    columns = Paginator(view.schema, PAGE_COLUMNS).get_page(request.GET.get("columns"))
+    cells = page_of(
+        view, (rows.number - 1) * PAGE_ROWS, PAGE_ROWS, slice(columns.start_index() - 1, columns.end_index())
+    )
+    context |= {"row_page": rows, "columns": columns, "grid": _grid(cells, rows.start_index())}
+    return render(request, f"{PAGES}/preview.html", context)
+
+
+def schema_page(request: Request, project: str, name: str) -> HttpResponse:
+    return render(request, f"{PAGES}/schema.html", _context(request, project, name))
+
+
+def transactions_page(request: Request, project: str, name: str) -> HttpResponse:
+    context = _context(request, project, name)
+    head = context["head"]
+    rows = PagedList(request, actions.history(context["dataset"], head.branch if head else MAIN), TransactionTable)
+    for change in rows.records:
+        change.can_restore = context["dataset"].can.edit and change.branch == context["branch"] and change != head
+    if rows.records and (url := _panel("transaction-runs", project, name)):
+        rows.records[-1].runs_url = f"{url}?{urlencode({'id': [change.pk for change in rows.records]}, doseq=True)}"
+    return rows.respond(f"{PAGES}/transactions.html", context)
+
+
+def sql_page(request: Request, project: str, name: str) -> HttpResponse:
+    context = _context(request, project, name)
+    form = QueryForm.of(request, initial={"query": "select * from dataset limit 100"})
+    if form.is_valid():
+        with form.catching():
+            place = {"branch": context["branch"], "position": context["position"], "limit": QUERY_ROWS}
+            result = run_query(request.user, context["dataset"], QueryDocument.checked(form.cleaned_data | place))
+            context |= {"result": result, "columns": result["schema"], "grid": _grid(result["rows"], 1)}
+    return render(request, f"{PAGES}/sql.html", context | {"form": form})
+
+
+def edit_dataset(request: Request, project: str, name: str) -> HttpResponse:
+    dataset = load(Dataset, request.user, project, name, Role.EDITOR)
+    form = DatasetForm.of(request, initial={"display_name": dataset.display_name, "description": dataset.description})
+    if form.is_valid():
+        with form.catching():
+            actions.put_dataset(request.user, project, name, actions.DatasetDocument.checked(form.cleaned_data))
+            return done(request, dataset, f"Saved the dataset `{name}`.")
+    return render(request, f"{PAGES}/edit.html", {"form": form})
+
+
+@require_POST
+def roll_back(request: Request, project: str, name: str, position: int) -> HttpResponse:
+    dataset, branch = load(Dataset, request.user, project, name), request.GET.get("branch", MAIN)
+    writing.roll_back(request.user, dataset, branch, position)
+    url = reverse("dataset-transactions", args=[project, name], query={"branch": branch})
+    return done(request, url, f"Rolled `{name}` back to transaction {position}.")
+
+
+@require_POST
+def delete_dataset(request: Request, project: str, name: str) -> HttpResponse:
+    actions.delete_dataset(request.user, project, name)
+    return done(request, reverse("datasets", args=[project]), f"Deleted the dataset `{name}`.")
+
+
+def _context(request: Request, project: str, name: str) -> dict[str, Any]:
+    dataset, branch = load(Dataset, request.user, project, name), request.GET.get("branch") or MAIN
+    try:
+        position = int(text) if (text := request.GET.get("position")) else None
+    except ValueError:
+        raise NotFound(f"`{text}` is not the number of a transaction.") from None
+    head = reading.newest(dataset, branch)
+    branches = dataset.transactions.filter(position=1).values_list("branch", flat=True)
+    place = ({} if branch == MAIN else {"branch": branch}) | ({"position": str(position)} if position else {})
+    return {
+        "project": dataset.project,
+        "dataset": dataset,
+        "branch": branch,
+        "branches": [MAIN, *sorted({branch, *branches} - {MAIN})],
+        "position": position,
+        "head": head,
+        "shown": head if position is None else reading.transaction_at(dataset, branch, position),
+        "place": f"?{urlencode(place)}" if place else "",
+        "jobs_url": _panel("dataset-jobs", project, name),
+    }
+
+
+def _panel(url_name: str, project: str, name: str) -> str | None:
+    """A higher layer's part of the page."""
+    try:
+        return reverse(url_name, args=[project, name])
+    except NoReverseMatch:
+        return None
+
+
+def _grid(rows: list[list[Any]], first: int) -> list[tuple[int, list[tuple[str, str]]]]:
+    return [(number, [_cell(value) for value in row]) for number, row in enumerate(rows, first)]
+
+
+def _cell(value: Any) -> tuple[str, str]:
+    """Its style and its text."""
+    if value is None:
+        return "null", "NULL"
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    style = "number" if type(value) in (int, float) else "text"
+    return style, text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
