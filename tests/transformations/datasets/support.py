@@ -1,0 +1,19 @@
+import tempfile
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from django.utils import timezone
+
+from transformations.datasets.writing import commit_output, stage_output
+
+
+def stage(dataset, rows, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        pq.write_table(pa.table(rows), Path(folder) / "rows.parquet", **options)
+        return stage_output(dataset, Path(folder))
+
+
+def write(dataset, rows, mode="snapshot", branch="main", key="", started_at=None, **options):
+    staged = stage(dataset, rows, **options)
+    return commit_output(staged, branch=branch, mode=mode, partition_key=key, started_at=started_at or timezone.now())
