@@ -3,6 +3,7 @@ pytest_plugins = [
     "tests.cast",
     "tests.running_site",
     "tests.chromium",
+    "tests.servers",
     "tests.jobs_by_hand",
     "tests.jobs_on_site",
 ]

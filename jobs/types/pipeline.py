@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from jobs.definitions.documents import PRESETS
 from jobs.execution.workspace import Workspace
+from jobs.runs.positions import refuse_second_append
 from jobs.runtime.run import describe
 from jobs.types.base import Handler, Mention, Read, Wiring, Write
 from jobsite.core.access.models import Project
@@ -36,15 +37,16 @@ _CODE_KEYS = ("code", "git", "interpreter", "requirements", "inputs", "outputs",
 class PipelineHandler(Handler):
     def wiring(self, values: Values | None = None) -> Wiring:
         needed = needs(self.workflow.stages, values)
-        postponed = _mentions(needed.postponed)
         return Wiring(
             reads=[Read(**_place(need), incremental=need.incremental) for need in needed.reads],
             writes=[Write(**_place(need), mode=need.mode, partition=need.partition) for need in needed.writes],
             secrets=_mentions(needed.secrets),
             connections=_mentions(needed.connections),
-            files_read=_mentions(needed.files) + postponed,
-            files_written=_mentions(needed.files_written) + postponed,
+            files_read=_mentions(needed.files + needed.postponed_reads),
+            files_written=_mentions(needed.files_written + needed.postponed_writes),
             positioned_stages=needed.positioned,
+            appends_outside=needed.appends_outside,
+            overwrites_outside=needed.overwrites_outside,
             pure=not needed.reads_outside,
             uses_logical_time=needed.uses_logical_time,
             faults=needed.faults,
@@ -93,13 +95,16 @@ class PipelineHandler(Handler):
 
     def execute(self, execution: "Execution") -> None:
         report = self._run(execution)
+        if report.start_over:
+            refuse_second_append(execution.run, execution.wiring, report.start_over)
+            execution.prepare(afresh=True)
+            report = self._run(execution)
         execution.outcome.report = report.model_dump(
-            mode="json", include={"stages", "previews", "spark_ui", "error"}, exclude_none=True
+            mode="json", include={"stages", "previews", "error"}, exclude_none=True
         )
         if report.error:
             raise Invalid.of([report.error])
         execution.supplies.stage_positions = report.positions
-        execution.supplies.starts_over |= bool(report.started_over)
 
     def _run(self, execution: "Execution") -> RunReport:
         run, workspace, gathered, engine = execution.run, execution.workspace, execution.supplies, execution.engine
@@ -127,7 +132,6 @@ class PipelineHandler(Handler):
             development=run.is_development,
             outside_sinks=run.is_production,
             append_marker=workspace.append_marker,
-            ui_marker=workspace.ui_marker,
         )
         payload = request.model_dump(mode="json")
         ended = execution.launch(replace(execution.base_launch, entry=protocol.RUN, payload=payload, preload=PRELOAD))

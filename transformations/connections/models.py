@@ -5,14 +5,22 @@ from django.db import models
 from jobsite.core.access.encryption import EncryptedField
 from jobsite.core.access.models import Resource
 from jobsite.core.faults import Invalid
+from transformations.connections.drivers.settings import KINDS, settings_from
 
 
 class Connection(Resource):
+    """A database, bucket, web server or folder outside Jobsite."""
+
     rid_service = "connections"
 
+    service = models.CharField("kind", max_length=16, choices=[(name, kind.label) for name, kind in KINDS.items()])
     settings = EncryptedField()
     development_settings = EncryptedField(null=True)
     same_in_development = models.BooleanField(default=False)
+
+    @property
+    def address(self) -> str:
+        return settings_from(self.settings).address
 
     def settings_for(self, *, production: bool) -> dict[str, Any]:
         if production or self.same_in_development:
@@ -26,4 +34,7 @@ class Connection(Resource):
 
     def secret_values(self, *, production: bool) -> list[str]:
         """What must be masked in a run's log."""
-        return [value for key, value in self.settings_for(production=production).items() if key == "password"]
+        settings = self.settings_for(production=production)
+        values = [settings[key] for key in KINDS[settings["kind"]].secret_keys if settings.get(key)]
+        # A token is as secret without the `Bearer` before it.
+        return values + settings.get("header_value", "").split(maxsplit=1)[1:]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from pydantic import JsonValue
 from pyspark.sql import Column, DataFrame
@@ -18,7 +18,7 @@ from transformations.pipelines.columns import HIDDEN, POSITION, lowered, quoted
 from transformations.pipelines.fields import ConfigT
 from transformations.pipelines.protocol import Detection, RunRequest, StageReport, Supplies, ValidateRequest
 from transformations.pipelines.rows import Rows, Store
-from transformations.pipelines.stage import Postponed, Wanted
+from transformations.pipelines.stage import Postponed, StartOver, Wanted
 
 REASON = HIDDEN + "reason"
 KEPT = HIDDEN + "kept"
@@ -214,7 +214,6 @@ class RunContext(Context):
         # What the last successful run left. A source sets `new_position` to JSON that says how far it has read.
         self.position = request.supplies.positions.get(name)
         self.new_position: JsonValue = None
-        self.started_over = False
         self.engine_gave_up = False
 
     def engine_failed(self, error: Exception, field: str | None, frame: DataFrame | None) -> None:
@@ -223,6 +222,11 @@ class RunContext(Context):
 
     def log(self, message: str) -> None:
         print(f"{self.name}: {message}", flush=True)
+
+    def start_over(self, reason: str) -> NoReturn:
+        """For a source that cannot go on from its position. All the job's incremental inputs then start over."""
+        self.log(f"cannot go on from its position, as {reason}")
+        raise StartOver(f"`{self.name}` cannot go on from its position, as {reason}.")
 
     def new_folder(self) -> Path:
         return self.store.new_folder()

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, NoReturn, TypeVar, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, GetJsonSchemaHandler, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, GetJsonSchemaHandler, StringConstraints, ValidationError
 from pydantic.json_schema import JsonSchemaValue
-from pydantic_core import CoreSchema
+from pydantic_core import CoreSchema, PydanticCustomError
 
 from transformations.reader.options import type_name
 
@@ -19,6 +19,16 @@ class Config(BaseModel):
     """The base of every stage's settings."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    def kind_of(self, marked: "Kind") -> "Kind":
+        """What a setting that is marked so holds, where that depends on the other settings."""
+        return marked
+
+
+def refuse(field: str, message: str) -> NoReturn:
+    """For a check of several settings at once, whose fault belongs to one of them."""
+    error = PydanticCustomError("settings", message)  # type: ignore[arg-type]
+    raise ValidationError.from_exception_data("Config", [{"type": error, "loc": (field,), "input": None}])
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,12 @@ PATH = Kind("path", "write")
 CONNECTION = Kind("connection", takes_macros=False)
 SECRET = Kind("secret", takes_macros=False)
 PARTITION = Kind("text", "partition")
+TABLE = Kind("text", "table")
+URL = Kind("text", "url")
+POSTGRESQL_QUERY = Kind("sql-query", "postgresql")
+POSTGRESQL_CONDITION = Kind("sql-expression", "postgresql")
+MYSQL_QUERY = Kind("sql-query", "mysql")
+MYSQL_CONDITION = Kind("sql-expression", "mysql")
 
 
 def has_macro(text: str) -> bool:
@@ -90,7 +106,22 @@ ProjectFileToWrite = Annotated[str, FILLED, FILE_WRITTEN]
 PathPattern = Annotated[str, FILLED, PATTERN]
 PathToWrite = Annotated[str, FILLED, PATH]
 ConnectionName = Annotated[str, spelled(NAME, NAME_ADVICE), CONNECTION]
+TableName = Annotated[str, FILLED, TABLE]
+Url = Annotated[str, FILLED, URL]
 SecretName = Annotated[str, spelled(SECRET_NAME, "Secrets are named like environment variables."), SECRET]
+
+
+def connection_to(*kinds: str) -> tuple[Any, ...]:
+    """The annotations of a `ConnectionName` for which the editor offers only these kinds."""
+    return spelled(NAME, NAME_ADVICE), CONNECTION, Kinds(kinds)
+
+
+@dataclass(frozen=True)
+class Kinds:
+    names: tuple[str, ...]
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        return handler(schema) | {"x-kinds": list(self.names)}
 
 
 @dataclass(frozen=True)
@@ -112,6 +143,7 @@ def settings_of(value: Any, location: tuple[str | int, ...] = (), kind: Kind = T
     elif isinstance(value, BaseModel):
         for name, field in type(value).model_fields.items():
             marked = kind_in([*field.metadata, field.annotation]) or TEXT
+            marked = value.kind_of(marked) if isinstance(value, Config) else marked
             yield from settings_of(getattr(value, name), (*location, name), marked)
     elif isinstance(value, list | dict):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):

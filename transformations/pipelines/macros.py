@@ -7,14 +7,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from pydantic import JsonValue, ValidationError
+from pydantic import BaseModel, JsonValue, ValidationError
 
 from jobsite.core.faults import Fault, Invalid, did_you_mean, faults_of
-from transformations.pipelines import fields, logical_time, paths, sql_text
+from transformations.pipelines import database_sql, fields, logical_time, paths, sql_text
 from transformations.pipelines.fields import ConfigT, Setting
 
 CALL = re.compile(r"(\w+)\s*\((.*)\)", re.DOTALL)
-SQL = (fields.EXPRESSION, fields.QUERY)
+DIALECTS = {
+    **dict.fromkeys([fields.POSTGRESQL_QUERY, fields.POSTGRESQL_CONDITION], database_sql.POSTGRESQL),
+    **dict.fromkeys([fields.MYSQL_QUERY, fields.MYSQL_CONDITION], database_sql.MYSQL),
+}
+SQL = (fields.EXPRESSION, fields.QUERY, *DIALECTS)
 GLOBS = (fields.FILES_READ, fields.PATTERN)
 PATHS = (*GLOBS, fields.FILE_WRITTEN, fields.PATH)
 STAND_IN = "1"
@@ -73,12 +77,18 @@ def unquoted(argument: str) -> str:
 def fill(setting: Setting, lookup: sql_text.Lookup) -> str:
     if not setting.kind.takes_macros:
         return setting.text
+    if setting.kind in DIALECTS:
+        return database_sql.fill(setting.text, lookup, DIALECTS[setting.kind])
+    if setting.kind == fields.URL:
+        return paths.fill_url(setting.text, lookup)
     if setting.kind in SQL:
         return sql_text.fill(setting.text, lookup)
 
     def value(macro: str) -> str:
-        if setting.kind in (*PATHS, fields.PARTITION) and parse(macro)[0] == "secret":
+        if setting.kind in (*PATHS, fields.PARTITION, fields.TABLE) and parse(macro)[0] == "secret":
             raise Invalid("A secret cannot be used here, where everyone could read it.")
+        if setting.kind == fields.TABLE:
+            return database_sql.in_name(lookup(macro))
         return glob.escape(lookup(macro)) if setting.kind in GLOBS else lookup(macro)
 
     text = re.sub(sql_text.MACRO, lambda found: sql_text.expand(found, value), setting.text)
@@ -97,6 +107,12 @@ def used_in(setting: Setting) -> list[tuple[str, list[str]]]:
 
     fill(setting, record)
     return used
+
+
+def uses_logical_time(config: BaseModel, *names: str) -> bool:
+    """Whether one of those settings depends on it. Their macros must be well formed."""
+    settings = [setting for setting in fields.settings_of(config) if setting.field in names]
+    return any(function == "logical_time" for setting in settings for function, _ in used_in(setting))
 
 
 def resolve(config: ConfigT, values: Values) -> ConfigT:

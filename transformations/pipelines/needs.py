@@ -34,19 +34,21 @@ class DatasetWritten(Need):
 
 @dataclass
 class Needs:
-    """Without values, paths that hold macros are in `postponed`, and partition keys are as written."""
+    """Without values, paths that hold macros are postponed, and partition keys are as written."""
 
     reads: list[DatasetRead] = field(default_factory=list)
     writes: list[DatasetWritten] = field(default_factory=list)
     files: list[Need] = field(default_factory=list)  # patterns for `paths.matches`
     files_written: list[Need] = field(default_factory=list)
-    postponed: list[Need] = field(default_factory=list)
+    postponed_reads: list[Need] = field(default_factory=list)
+    postponed_writes: list[Need] = field(default_factory=list)
     connections: list[Need] = field(default_factory=list)
     secrets: list[Need] = field(default_factory=list)
     positioned: list[str] = field(default_factory=list)  # stages that keep a position of their own
     uses_logical_time: bool = False
     reads_outside: bool = False  # anything but datasets, so unchanged datasets do not mean an unchanged result
-    writes_outside: bool = False
+    appends_outside: bool = False
+    overwrites_outside: bool = False
     faults: list[Fault] = field(default_factory=list)
 
 
@@ -66,7 +68,9 @@ def add_stage(found: Needs, node: Node, stage: Stage, values: Values | None) -> 
         found.reads_outside |= not any(setting.kind == fields.DATASET_READ for setting in settings)
         found.positioned += [node.name] if stage.keeps_position else []
     found.reads_outside |= stage.runs_code
-    found.writes_outside |= isinstance(stage, Sink) and stage.outside
+    if isinstance(stage, Sink) and stage.outside and not node.faults:
+        found.appends_outside |= not stage.repeatable
+        found.overwrites_outside |= stage.overwrites
     found.uses_logical_time |= stage.runs_code
     faulty = {fault.field for fault in node.faults}
     texts: dict[Setting, str] = {}
@@ -100,7 +104,7 @@ def text_of(found: Needs, node: Node, setting: Setting, values: Values | None) -
 
 def list_for(found: Needs, setting: Setting, values: Values | None) -> list[Need] | None:
     if setting.kind in (fields.FILES_READ, fields.FILE_WRITTEN) and not values and fields.has_macro(setting.text):
-        return found.postponed
+        return found.postponed_reads if setting.kind == fields.FILES_READ else found.postponed_writes
     return {
         fields.FILES_READ: found.files,
         fields.FILE_WRITTEN: found.files_written,

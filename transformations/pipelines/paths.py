@@ -1,8 +1,11 @@
 """Paths inside a folder, and the globs that select them."""
 
+import re
 from fnmatch import fnmatchcase
+from urllib.parse import quote, unquote
 
 from jobsite.core.faults import Invalid
+from transformations.pipelines.sql_text import MACRO, Lookup, expand
 
 
 def check_inside(path: str) -> None:
@@ -11,6 +14,16 @@ def check_inside(path: str) -> None:
             f"`{path}` is not a path inside the folder.",
             hint="Write it like `reports/late.csv`, with no `..`, no backslash and no `/` at either end.",
         )
+
+
+def fill_url(url: str, lookup: Lookup) -> str:
+    """A macro's value stays within one name of the path, or one value of the query."""
+    if re.match(r"\w+://[^/?]*\$\{", url):
+        raise Invalid("A macro cannot choose the server.", hint="Put it in the URL's path or query.")
+    url = re.sub(MACRO, lambda found: quote(expand(found, lookup), safe=""), url)
+    if {".", ".."} & set(re.split(r"[/\\]", unquote(url.partition("?")[0]))):
+        raise Invalid("A URL cannot have `.` or `..` in its path.")
+    return url
 
 
 def matches(pattern: str, path: str) -> bool:

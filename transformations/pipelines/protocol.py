@@ -95,7 +95,6 @@ class RunRequest(Message):
     sample_rows: int = Field(10_000, ge=1, description="How many rows each source gives in development.")
     outside_sinks: bool = Field(True, description="False skips every sink but datasets, project files included.")
     append_marker: Path | None = Field(None, description="Created before a write that must not be repeated begins.")
-    ui_marker: Path | None = Field(None, description="Receives the address of Spark's UI as soon as there is one.")
 
 
 class StageReport(Message):
@@ -116,5 +115,4 @@ class RunReport(Message):
     stages: dict[str, StageReport] = {}
     previews: dict[str, Preview] = Field({}, description="In development: by stage, and by `<stage>.errors`.")
     positions: dict[str, JsonValue] = Field({}, description="By stage; commit them with the run's success.")
-    started_over: list[str] = Field([], description="Stages that could not go on from their position.")
-    spark_ui: str | None = None
+    start_over: str | None = Field(None, description="Why the run did nothing, and must be launched with no position.")

@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import NullType, StructType
 
 from jobsite.core.faults import Fault, Invalid
-from transformations.engines import EngineSettings, open_session, ui_address
+from transformations.engines import EngineSettings, open_session
 from transformations.engines.settings import SPILLING_JOINS
 from transformations.engines.unsupported import JOIN_TOO_LARGE, MORE_MEMORY
 from transformations.pipelines import cancelling, engine_errors, macros
@@ -26,7 +26,7 @@ from transformations.pipelines.context import RunContext, counted
 from transformations.pipelines.graph import ERRORS, Graph, Node
 from transformations.pipelines.protocol import Preview, RunReport, RunRequest
 from transformations.pipelines.rows import Rows, Store, count_rows
-from transformations.pipelines.stage import Sink, Source, Stage, Transform
+from transformations.pipelines.stage import Sink, Source, Stage, StartOver, Transform
 
 PREVIEW_ROWS = 100
 # Longer chains are cut with a file, as a plan's depth is limited.
@@ -70,13 +70,15 @@ def run_with(spark: SparkSession, request: RunRequest) -> RunReport:
         run.publish()
     except Failed as failure:
         run.fail(failure.faults)
+    except StartOver as reason:
+        run.report.start_over = str(reason)
     except Cancelled:
         run.fail([CANCELLED])
     except Exception as error:  # such as a full disk; the stages must still be told
         traceback.print_exc()
         run.fail([Fault(f"The run failed with {type(error).__name__}: {error}")])
     run.finish()
-    if not run.report.error:
+    if run.succeeded:
         print(f"Finished in {time.monotonic() - started:.2f} s.", flush=True)
     return run.report
 
@@ -90,11 +92,11 @@ class Run:
         self.contexts: dict[str, RunContext] = {}  # of the stages that have been prepared
         self.outputs: dict[str, Rows] = {}
         self.staged: dict[Sink, list[Path]] = {}
-        self.report = RunReport(spark_ui=ui_address(spark))
-        if self.report.spark_ui:
-            print(f"Spark UI: {self.report.spark_ui}", flush=True)
-            if request.ui_marker:
-                request.ui_marker.write_text(self.report.spark_ui)
+        self.report = RunReport()
+
+    @property
+    def succeeded(self) -> bool:
+        return not (self.report.error or self.report.start_over)
 
     def attempt(self, name: str, hook: Callable[[], object]) -> str | None:
         context = self.contexts[name]
@@ -228,16 +230,14 @@ class Run:
         for name, context in self.contexts.items():
             if context.new_position is not None and not self.request.development:
                 self.report.positions[name] = context.new_position
-                self.report.started_over += [name] if context.started_over else []
 
     def fail(self, faults: list[Fault]) -> None:
         self.report.error = faults[0]
         print(*faults, sep="\n", file=sys.stderr, flush=True)
 
     def finish(self) -> None:
-        succeeded = self.report.error is None
         for name, context in self.contexts.items():
             try:
-                self.stages[name].on_run_finish(succeeded, context)
+                self.stages[name].on_run_finish(self.succeeded, context)
             except (Exception, Cancelled) as error:
                 context.log(f"its clearing up failed, which changes nothing ({type(error).__name__}: {error})")

@@ -22,6 +22,7 @@ TOKEN = re.compile(
 )
 IN_STRING = re.compile(rf"{MACRO}|(?P<dangling>\\\$\{{)|\\.|''|\"\"", re.DOTALL)
 COMMENT_EDGE = re.compile(r"/\*|\*/")
+COMMENT_END = re.compile(r"\*/")
 NUMBER = re.compile(r"(?!-0(?:\.0+)?$)-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 MOST_DIGITS = 38
 
@@ -47,9 +48,9 @@ def fill(sql: str, lookup: Lookup) -> str:
     return "".join(pieces)
 
 
-def end_of_comment(sql: str, at: int) -> int:
+def end_of_comment(sql: str, at: int, nested: bool = True) -> int:
     depth = 1
-    for edge in COMMENT_EDGE.finditer(sql, at):
+    for edge in (COMMENT_EDGE if nested else COMMENT_END).finditer(sql, at):
         depth += 1 if edge[0] == "/*" else -1
         if not depth:
             return edge.end()
@@ -71,9 +72,13 @@ def filled(token: re.Match[str], lookup: Lookup, last_word: str) -> str:
     return text
 
 
+def is_number(value: str) -> bool:
+    return bool(NUMBER.fullmatch(value)) and sum(map(str.isdigit, value)) <= MOST_DIGITS
+
+
 def literal(value: str, bare: bool = False) -> str:
     """Spaces keep it from joining its neighbours, and brackets keep a minus sign from becoming a subtraction."""
-    if not NUMBER.fullmatch(value) or sum(map(str.isdigit, value)) > MOST_DIGITS:
+    if not is_number(value):
         return f" '{escaped(value)}' "
     return f" ({value}) " if value.startswith("-") and not bare else f" {value} "
 

@@ -24,6 +24,10 @@ class Postponed(Exception):
     """Raised by a check that has to wait for a run; the message says why."""
 
 
+class StartOver(BaseException):
+    """Ends a run before it computes, to be launched again from no position. No stage's `except` is meant for it."""
+
+
 class Stage(Generic[ConfigT]):
     """One node of a pipeline. Its docstring is its description in the editor and the reference."""
 
@@ -115,6 +119,11 @@ class Sink(Stage[ConfigT]):
     def repeatable(self) -> bool:
         """Whether publishing twice does no more than publishing once. An append is not repeatable."""
         return True
+
+    @property
+    def overwrites(self) -> bool:
+        """Whether runs for different logical times replace each other's rows. The config still holds its macros."""
+        return False
 
     def configure_pipeline(self, configurer: Configurer) -> None:
         self.check_types(configurer)

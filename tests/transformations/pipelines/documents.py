@@ -15,3 +15,11 @@ def write(input, name="out", **config):
 
 def places(faults):
     return [(fault.stage, fault.field) for fault in faults]
+
+
+def load(database, input="t", name="load", **config):
+    return stage(name, f"write_{database.kind}", input, **{"connection": "db", "table": "target"} | config)
+
+
+def query(database, name="db", **config):
+    return stage(name, f"read_{database.kind}", connection="db", **config)

@@ -20,12 +20,12 @@ def test_a_pipeline_of_datasets_needs_only_them():
     found = needs([read(incremental=True), write("t", mode="append")])
     assert found.reads == [DatasetRead("t", "t", "dataset", incremental=True)]
     assert found.writes == [DatasetWritten("out", "out", "dataset", "append", None)]
-    assert not (found.faults or found.reads_outside or found.writes_outside or found.uses_logical_time)
+    assert not (found.faults or found.reads_outside or found.overwrites_outside or found.uses_logical_time)
 
 
 def test_without_values_a_pattern_with_a_macro_is_postponed():
     found = needs(DAILY)
-    assert (found.files, [need.stage for need in found.postponed]) == ([], ["raw"])
+    assert (found.files, [need.stage for need in found.postponed_reads]) == ([], ["raw"])
     assert found.uses_logical_time
     assert found.reads_outside
 

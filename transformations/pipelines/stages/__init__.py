@@ -3,6 +3,7 @@
 from transformations.pipelines.stage import Stage
 from transformations.pipelines.stages import (
     combining,
+    databases,
     datasets,
     expecting,
     files,
@@ -18,6 +19,8 @@ from transformations.pipelines.stages import (
 BUILT_IN: list[type[Stage]] = [
     datasets.ReadDataset,
     files.ReadFile,
+    databases.ReadPostgres,
+    databases.ReadMySql,
     selecting.Select,
     sql.Filter,
     sql.Formula,
@@ -36,4 +39,6 @@ BUILT_IN: list[type[Stage]] = [
     expecting.Expect,
     datasets.WriteDataset,
     files.WriteFile,
+    databases.WritePostgres,
+    databases.WriteMySql,
 ]

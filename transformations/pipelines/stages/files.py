@@ -61,7 +61,7 @@ class ReadFile(Source[ReadFileConfig]):
     def take_new(self, context: RunContext, files: list[SourceFile]) -> list[SourceFile]:
         done = context.position.get("files") if isinstance(context.position, dict) else None
         if not isinstance(done, dict):
-            done, context.started_over = {}, context.position is not None
+            done = {} if context.position is None else context.start_over("it read something else before")
         versions = context.supplies.files.versions
         new = [file for file in files if done.get(file.name) != versions[file.name]]
         context.new_position = {"files": done | {file.name: versions[file.name] for file in new}}

@@ -102,3 +102,11 @@ class Pipeline:
     def faults(self, type, table, /, **config):
         self.dataset("t", table)
         return self.validate(read(), stage("s", type, "t", **config)).errors
+
+
+@pytest.fixture(params=["postgres", "mariadb"])
+def database(request, pipeline):
+    """Each server in turn, as the connection `db`."""
+    server = request.getfixturevalue(request.param)
+    pipeline.supplies.connections["db"] = server.supply
+    return server

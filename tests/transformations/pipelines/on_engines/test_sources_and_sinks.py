@@ -95,7 +95,7 @@ def test_only_new_files_are_read_from_a_position(pipeline):
     def next_run():
         report = pipeline.run(*stages)
         pipeline.supplies.positions = report.positions
-        assert (report.error, report.started_over) == (None, [])
+        assert (report.error, report.start_over) == (None, None)
         return pipeline.rows()
 
     pipeline.file("in/1.csv", "n\n1\n")
@@ -111,7 +111,7 @@ def test_only_new_files_are_read_from_a_position(pipeline):
 def test_a_position_of_another_kind_starts_over(pipeline):
     pipeline.file("a.csv", "n\n1\n")
     pipeline.supplies.positions = {"raw": 17}
-    assert pipeline.run(raw(only_new=True), write("raw")).started_over == ["raw"]
+    assert pipeline.run(raw(only_new=True), write("raw")).start_over.startswith("`raw` cannot go on")
 
 
 def test_a_path_that_matches_nothing_is_a_fault(pipeline):

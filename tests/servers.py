@@ -1,0 +1,152 @@
+"""Real servers on loopback for connections to point at: `postgres`, `mariadb` and `s3`.
+
+Each fixture gives a test a database or bucket of its own. Its `document` is the body of `PUT …/connections/NAME`.
+"""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psycopg
+import pymysql
+import pytest
+
+from jobsite.core.home import Home
+from jobsite.core.launcher import remove_tree
+from jobsite.core.launcher.linux import die_with_parent
+from jobsite.site.startup.postgres import NAME, Postgres
+
+HOST = "127.0.0.1"
+USER, PASSWORD = "loader", "p@ss/w0rd-91"
+
+
+@dataclass
+class Server:
+    kind: str
+    settings: dict
+    client: object
+
+    @property
+    def document(self):
+        return {"kind": self.kind, "settings": self.settings}
+
+    @property
+    def supply(self):
+        """As a job's process gets it."""
+        return {"kind": self.kind, **self.settings}
+
+    def sql(self, *statements):
+        """The rows of the last statement."""
+        with self.client.cursor() as cursor:
+            for statement in statements:
+                cursor.execute(statement)
+            return list(cursor.fetchall()) if cursor.description else []
+
+
+def free_port():
+    with socket.create_server((HOST, 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def new_name():
+    return f"test{uuid.uuid4().hex[:12]}"
+
+
+@contextmanager
+def short_folder():
+    """A socket's path has room for about 100 bytes."""
+    folder = Path(tempfile.mkdtemp(prefix="server-"))
+    try:
+        yield folder
+    finally:
+        remove_tree(folder)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with short_folder() as folder:
+        home, port = Home(folder), free_port()
+        server = Postgres(home, {"fsync": "off", "listen_addresses": HOST, "port": port})
+        server.start()
+        try:
+            server.wait_until_ready()
+            password = home.database_password_file.read_text().strip()
+            with psycopg.connect(host=HOST, port=port, user=NAME, password=password, autocommit=True) as admin:
+                admin.execute(f"create role {USER} login password '{PASSWORD}'")
+                yield admin
+        finally:
+            server.stop()
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    name = new_name()
+    postgres_server.execute(f"create database {name} owner {USER}")
+    login = {"host": HOST, "port": postgres_server.info.port, "user": USER, "password": PASSWORD}
+    with psycopg.connect(**login, dbname=name, autocommit=True) as client:
+        yield Server("postgresql", login | {"database": name}, client)
+    postgres_server.execute(f"drop database {name} with (force)")
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    program = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not program:
+        pytest.skip("MariaDB is not installed")
+    with short_folder() as folder:
+        port, as_root = free_port(), ["--user=root"] if os.geteuid() == 0 else []
+        options = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=32M", *as_root]
+        install = ["mariadb-install-db", *options, "--auth-root-authentication-method=normal", "--skip-test-db"]
+        subprocess.run(install, check=True, capture_output=True)
+        options += [f"--bind-address={HOST}", f"--port={port}", f"--socket={folder}/socket", "--skip-name-resolve"]
+        options += ["--innodb-flush-log-at-trx-commit=0", "--character-set-server=utf8mb4", f"--log-error={folder}/log"]
+        server = subprocess.Popen([program, *options], stderr=subprocess.DEVNULL, preexec_fn=die_with_parent)
+        try:
+            while not (folder / "socket").exists():
+                assert server.poll() is None, (folder / "log").read_text()
+                time.sleep(0.05)
+            with closing(pymysql.connect(host=HOST, port=port, user="root", autocommit=True)) as admin:
+                admin.query(f"create user {USER} identified by '{PASSWORD}'")
+                yield admin
+        finally:
+            server.kill()
+            server.wait()
+
+
+@pytest.fixture
+def mariadb(mariadb_server):
+    name = new_name()
+    mariadb_server.query(f"create database {name}")
+    mariadb_server.query(f"grant all on {name}.* to {USER} with grant option")
+    settings = {"host": HOST, "port": mariadb_server.port, "user": USER, "password": PASSWORD, "database": name}
+    with closing(pymysql.connect(**settings, autocommit=True)) as client:
+        yield Server("mysql", settings, client)
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer(HOST, 0, verbose=False)
+    server.start()
+    yield f"http://{HOST}:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def s3(s3_server):
+    """Its `client` is boto3's."""
+    from transformations.connections.drivers.probe import driver_for
+
+    settings = {"endpoint": s3_server, "region": "us-east-1", "bucket": new_name(), "prefix": "team"}
+    settings |= {"access_key_id": USER, "secret_access_key": PASSWORD}
+    client = driver_for({"kind": "s3", **settings}).client
+    client.create_bucket(Bucket=settings["bucket"])
+    return Server("s3", settings, client)

@@ -1,0 +1,102 @@
+import pytest
+
+from tests.transformations.pipelines.documents import places, query, stage, write
+
+pytestmark = pytest.mark.parametrize("spark", ["embedded"], indirect=True)
+VALUES = ["x' or '1'='1", "\\' or 1=1 -- ", '" or ""="', "a\\", "$$; drop table t; $$", "*/ #", "%s ${v}", "Köln\n"]
+
+
+def new_rows(pipeline, database, **config):
+    """Runs as the platform would: the position is kept after a success."""
+    report = pipeline.run(query(database, **config), write("db"))
+    assert (report.error, report.start_over) == (None, None)
+    pipeline.supplies.positions = report.positions
+    return sorted(row[0] for row in pipeline.rows())
+
+
+def test_a_macro_stays_one_value_wherever_it_stands(pipeline, database):
+    own = "E'\\'${v}'" if database.kind == "postgresql" else '"\'${v}"'
+    sql = f"select ${{v}} as a, '<${{v}}>' as b, {own} as c, 5 -${{n}} as d /* it's ${{v}} */ -- '\n;"
+    for value in VALUES:
+        rows = pipeline.result(query(database, query=sql), write("db"), params={"v": value, "n": -2})
+        assert rows == [(value, f"<{value}>", f"'{value}", 7)]
+
+
+def test_a_source_cannot_write(pipeline, database):
+    database.sql("create table t (n int)")
+    if database.kind == "postgresql":
+        database.sql("create function sneak() returns int language sql as 'insert into t values (1) returning n'")
+    else:
+        database.sql("create function sneak() returns int begin insert into t values (1); return 1; end")
+    error = pipeline.run(query(database, query="select sneak() as n"), write("db")).error
+    assert "read only" in error.message.lower().replace("-", " ")
+    for sql in ("select 1; commit; insert into t values (1)", "select 1) q; insert into t (select 1"):
+        assert places(pipeline.validate(query(database, query=sql)).errors) == [("db", "query")]
+    assert database.sql("select * from t") == []
+
+
+def test_editing_names_what_is_wrong(pipeline, database):
+    database.sql("create table t (id int, name text)")
+    stages = [
+        query(database, "a", table="absent"),
+        query(database, "b", query="select nmae from t"),
+        query(database, "c", table="t", mark_column="name"),
+        query(database, "d"),
+        stage("e", "read_file", connection="db", path="a.csv"),
+    ]
+    errors = pipeline.validate(*stages).errors
+    assert places(errors) == [("a", "table"), ("b", "query"), ("c", "mark_column"), ("d", "table"), ("e", "connection")]
+
+
+def test_an_error_after_the_first_rows_fails_the_run(pipeline, database):
+    database.sql("create table t (id int)", "insert into t values (1), (2)")
+    sql = "select (select id from t inner_t where inner_t.id <= t.id) as n from t"
+    assert "more than" in pipeline.run(query(database, query=sql), write("db")).error.message
+
+
+def test_development_reads_a_sample_and_keeps_no_position(pipeline, database):
+    database.sql("create table t (id int)", "insert into t values (1), (2), (3)")
+    report = pipeline.run(query(database, table="t", mark_column="id"), development=True, sample_rows=2)
+    assert (report.previews["db"].count, report.positions) == (2, {})
+
+
+def test_rows_that_tie_with_the_mark_or_come_late_are_delivered_once(pipeline, database):
+    kind = "timestamptz" if database.kind == "postgresql" else "timestamp"
+    database.sql(f"create table t (id int primary key, at {kind}, note text)")
+
+    def after(*rows):
+        database.sql(*(f"insert into t values ({id}, '2027-03-01 10:{minute}', '')" for id, minute in rows))
+        return new_rows(pipeline, database, table="t", mark_column="at", look_back=600)
+
+    assert after() == []
+    assert after((1, 10), (2, 30)) == [1, 2]
+    assert after((3, 30), (4, 20)) == [3, 4]
+    database.sql("update t set note = 'changed'")
+    assert after() == []
+    database.sql("update t set at = '2027-03-01 10:35' where id = 1")
+    assert after((5, 31)) == [1, 5]
+    assert after() == []
+
+
+def test_a_table_without_a_key_may_hold_a_row_twice_and_gain_a_column(pipeline, database):
+    big = 2**62 + 1
+    database.sql("create table t (n bigint)", f"insert into t values ({big - 1}), ({big})")
+    assert new_rows(pipeline, database, table="t", mark_column="n") == [big - 1, big]
+    database.sql(f"insert into t values ({big})", "alter table t add note text")
+    assert new_rows(pipeline, database, table="t", mark_column="n") == [big]
+    assert new_rows(pipeline, database, table="t", mark_column="n", look_back=5) == []
+
+
+def test_a_row_without_a_mark_is_not_passed_over(pipeline, database):
+    database.sql("create table t (n int)", "insert into t values (1)")
+    new_rows(pipeline, database, table="t", mark_column="n")
+    database.sql("insert into t values (null)")
+    assert pipeline.run(query(database, table="t", mark_column="n"), write("db")).error.field == "mark_column"
+
+
+def test_a_position_in_another_table_makes_the_job_start_over(pipeline, database):
+    database.sql("create table t (n int)", "create table other (n int)")
+    new_rows(pipeline, database, table="t", mark_column="n")
+    report = pipeline.run(query(database, table="other", mark_column="n"), write("db"))
+    assert "its table, query or column has changed" in report.start_over
+    assert list((pipeline.last / "out").iterdir()) == []

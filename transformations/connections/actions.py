@@ -1,0 +1,106 @@
+"""What users do with connections, from a page or the API."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from pydantic import BaseModel
+
+from jobsite.core.access.models import Project, Role, User
+from jobsite.core.access.resources import delete_resource, load, load_for_put, save_changes
+from jobsite.core.documents import check_name
+from jobsite.core.faults import Conflict, Forbidden, Invalid
+from jobsite.core.launcher import Launch
+from jobsite.core.workers.launching import launcher
+from transformations.connections.documents import PLAIN_KEYS, SETTINGS_KEYS, ConnectionDocument
+from transformations.connections.drivers.settings import KINDS, FolderSettings
+from transformations.connections.folders import checked_folder, folders_of
+from transformations.connections.models import Connection
+
+TEST_SECONDS = 25
+TEST_MEMORY_MB = 512
+
+
+class Verdict(BaseModel):
+    ok: bool
+    message: str
+
+
+def connections_of(user: User, project: Project) -> QuerySet[Connection]:
+    return Connection.objects.permitted(user).filter(project=project).select_related("project").order_by("name")
+
+
+@transaction.atomic
+def put_connection(
+    user: User, project: str, name: str, document: ConnectionDocument, *, new: bool = False
+) -> Connection:
+    check_name(name)
+    connection = load_for_put(Connection, user, project, name, Role.OWNER)
+    if connection.pk and new:
+        raise Conflict(f"There is already a connection `{name}`.", "name")
+    if connection.pk and connection.service != document.kind:
+        raise Conflict("A connection keeps its kind.", "kind", hint="Add another connection.")
+    if document.kind == "folder" and not user.is_superuser:
+        raise Forbidden("Only site admins may connect a server folder, or change such a connection.", "kind")
+    if document.same_in_development and document.development_settings is not None:
+        raise Invalid("Give development settings, or use the production ones; not both.", "development_settings")
+    values = {"service": document.kind} | {key: getattr(document, key) for key in PLAIN_KEYS}
+    faults = []
+    for part in SETTINGS_KEYS:
+        given = getattr(document, part)
+        try:
+            values[part] = None if given is None else _to_store(document.kind, given, getattr(connection, part))
+        except Invalid as refusal:
+            faults += [replace(fault, field=".".join(filter(None, [part, fault.field]))) for fault in refusal.faults]
+    if faults:
+        raise Invalid.of(faults)
+    save_changes(connection, values)
+    return connection
+
+
+def _to_store(kind: str, given: dict[str, Any], stored: dict[str, Any] | None) -> dict[str, Any]:
+    settings = KINDS[kind].checked({key: value for key, value in given.items() if value is not None})
+    if isinstance(settings, FolderSettings):
+        settings.path = str(checked_folder(settings.path, settings.writable))
+    values = {"kind": kind} | settings.model_dump()
+    for key in settings.secret_keys:
+        if stored and stored[key] and given.get(key) is None:
+            if moved := [other for other in settings.destination_keys if values[other] != stored[other]]:
+                message = f"A stored secret is sent only where it was meant for, and `{moved[0]}` has changed."
+                raise Invalid(message, key, hint="Enter it again.")
+            values[key] = stored[key]
+    return values
+
+
+@transaction.atomic
+def delete_connection(user: User, project: str, name: str) -> None:
+    delete_resource(user, load(Connection, user, project, name, Role.OWNER))
+
+
+def try_connection(user: User, project: str, name: str, *, production: bool = True) -> Verdict:
+    """Log in and look, from a confined process on this machine. It writes nothing."""
+    connection = load(Connection, user, project, name, Role.EDITOR)
+    try:
+        settings = connection.settings_for(production=production)
+        with tempfile.TemporaryDirectory() as scratch:
+            launch = Launch(
+                cwd=Path(scratch),
+                entry="transformations.connections.drivers.probe:probe",
+                payload=settings,
+                read=list(folders_of([settings])),
+                write=[Path(scratch)],
+                masks=connection.secret_values(production=production),
+                memory_mb=TEST_MEMORY_MB,
+            )
+            ended = launcher().call(launch, TEST_SECONDS)
+    except Invalid as refusal:
+        return Verdict(ok=False, message=str(refusal))
+    except TimeoutError:
+        return Verdict(ok=False, message=f"There was no answer within {TEST_SECONDS} s.")
+    if not ended.ok:
+        last_line = ended.tail.strip().rpartition("\n")[2]
+        return Verdict(ok=False, message=f"The test failed. {ended.describe()}. {last_line}")
+    return Verdict.model_validate(ended.result)

@@ -1,0 +1,190 @@
+"""What PostgreSQL and MySQL have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+import duckdb
+import pyarrow as pa
+
+from jobsite.core.faults import Invalid
+from transformations.connections.drivers import Unreachable
+from transformations.connections.drivers.settings import DatabaseSettings
+
+CHUNK_BYTES = 8 * 2**20
+MOST_DIGITS = 38
+Family = Literal["whole", "fraction", "boolean", "date", "time", "binary", "array", "json", "text"]
+
+
+@dataclass(frozen=True)
+class ResultColumn:
+    name: str
+    type: pa.DataType
+    # SQL for its value in the spelling that `text_rows` reads.
+    expression: str
+
+
+@dataclass(frozen=True)
+class TableColumn:
+    name: str
+    declared: str
+    family: Family
+    required: bool
+    computed: bool
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    sql: str
+    columns: list[TableColumn]
+    primary_key: list[str]
+    unique_keys: list[list[str]]
+    transactional: bool = True
+
+
+@dataclass(frozen=True)
+class Staged:
+    """The rows to load."""
+
+    files: list[Path]
+    schema: pa.Schema
+    count: int
+    scratch: Path
+
+    @contextmanager
+    def opened(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        """DuckDB, which spells values for a server, with the view `rows` of the columns `c0`, `c1` and so on."""
+        settings = {"threads": "1", "memory_limit": "512MB", "temp_directory": str(self.scratch)}
+        with duckdb.connect(config={**settings}) as engine:
+            engine.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+            rows = engine.read_parquet(list(map(str, self.files)), hive_partitioning=False)
+            rows.project(", ".join(f"#{i + 1} as c{i}" for i in range(len(self.schema)))).create_view("rows")
+            yield engine
+
+
+class Database(ABC):
+    quote_mark: ClassVar[str]
+    errors: ClassVar[type[Exception]]
+    # The columns that hold values for which the server has no type.
+    stand_ins: ClassVar[dict[Family, tuple[Family, ...]]] = {}
+    connection: Any
+
+    def __init__(self, settings: DatabaseSettings) -> None:
+        self.settings = settings
+
+    @contextmanager
+    def session(self, *, writable: bool = False) -> Iterator[Self]:
+        """One transaction, which changes nothing unless `commit` is called. The server's errors become faults."""
+        try:
+            self.connection = self.connect()
+        except (self.errors, OSError) as error:
+            raise Unreachable(
+                f"Could not connect to `{self.settings.address}`: {self.cause(error)}", "connection"
+            ) from None
+        try:
+            self.start(writable)
+            yield self
+        except self.errors as error:
+            raise Invalid(f"The database says: {self.cause(error)}") from None
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def commit(self) -> None:
+        self.execute("commit")
+
+    def execute(self, sql: str, values: Iterable[Any] | None = None) -> Any:
+        cursor = self.connection.cursor()
+        cursor.execute(sql, values)
+        return cursor
+
+    def quote(self, name: str) -> str:
+        return self.quote_mark + name.replace(self.quote_mark, self.quote_mark * 2) + self.quote_mark
+
+    def quote_all(self, names: Iterable[str]) -> str:
+        return ", ".join(map(self.quote, names))
+
+    def quote_table(self, name: str) -> str:
+        return ".".join(map(self.quote, name.split(".")))
+
+    def create_statement(self, target: str, schema: pa.Schema, keys: list[str]) -> str:
+        parts = [f"{self.quote(field.name)} {self.declare(field.type, field.name in keys)}" for field in schema]
+        parts += [f"primary key ({self.quote_all(keys)})"] if keys else []
+        return f"create table {target} ({', '.join(parts)})"
+
+    @abstractmethod
+    def connect(self) -> Any: ...
+
+    @abstractmethod
+    def start(self, writable: bool) -> None:
+        """Begin the transaction, and fix how the server reads and spells values."""
+
+    @abstractmethod
+    def cause(self, error: Exception) -> str:
+        """One of the library's errors as a sentence."""
+
+    @abstractmethod
+    def probe(self) -> str: ...
+
+    @abstractmethod
+    def describe(self, query: str) -> list[ResultColumn]:
+        """A query's columns, without running it."""
+
+    @abstractmethod
+    def csv_chunks(self, columns: list[ResultColumn], rest: str) -> Iterator[bytes]:
+        """Whole CSV lines for `select <columns> <rest>`. NULL is an empty field without quotes."""
+
+    @abstractmethod
+    def table(self, name: str) -> Table | None: ...
+
+    @abstractmethod
+    def followers(self, table: Table) -> list[str]:
+        """The tables whose rows a foreign key deletes or changes when rows of this one are deleted."""
+
+    @abstractmethod
+    def declare(self, type: pa.DataType, is_key: bool) -> str:
+        """The type of a new table's column."""
+
+    @abstractmethod
+    def creating(self, name: str, schema: pa.Schema, keys: list[str]) -> AbstractContextManager[str]:
+        """Gives the new table to fill and commit. Others find it only if the block ends well."""
+
+    @abstractmethod
+    def exclude_writers(self, table: Table) -> None:
+        """Until the transaction ends; or two loads that replace the same rows would both leave theirs."""
+
+    @abstractmethod
+    def insert(self, target: str, columns: list[TableColumn], staged: Staged) -> None:
+        """`columns` are the table's, in the order of the staged ones."""
+
+    @abstractmethod
+    def upsert(self, table: Table, columns: list[TableColumn], keys: list[str], staged: Staged) -> None: ...
+
+
+def family_of(type: pa.DataType) -> Family:
+    types = pa.types
+    if types.is_integer(type) or (types.is_decimal(type) and type.scale == 0):
+        return "whole"
+    if types.is_floating(type) or types.is_decimal(type):
+        return "fraction"
+    if types.is_list(type):
+        return "json" if types.is_nested(type.value_type) else "array"
+    tests: dict[Family, Any] = {
+        "boolean": types.is_boolean,
+        "date": types.is_date,
+        "time": types.is_timestamp,
+        "binary": types.is_binary,
+        "json": types.is_nested,
+    }
+    return next((family for family, test in tests.items() if test(type)), "text")
+
+
+def decimal_or_text(precision: int, scale: int) -> pa.DataType:
+    """The engines hold 38 digits; longer numbers stay exact as text."""
+    return pa.decimal128(precision, scale) if 0 <= scale <= precision <= MOST_DIGITS else pa.string()

@@ -1,0 +1,128 @@
+"""Loading rows into a table, in one transaction."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from jobsite.core.faults import Fault, Invalid, did_you_mean
+from transformations.connections.drivers.database import (
+    Database,
+    Family,
+    Staged,
+    Table,
+    TableColumn,
+    family_of,
+)
+from transformations.schema import type_name
+
+# Where values go without losing anything. Text goes anywhere: the server reads it, or refuses it.
+FITS: dict[Family, tuple[Family, ...]] = {
+    "whole": ("whole", "fraction", "json", "text"),
+    "fraction": ("fraction", "json", "text"),
+    "boolean": ("boolean", "json", "text"),
+    "date": ("date", "time", "text"),
+    "time": ("time", "text"),
+    "binary": ("binary",),
+    "array": ("array", "json", "text"),
+    "json": ("json", "text"),
+}
+
+
+@dataclass(frozen=True)
+class Load:
+    table: str
+    mode: str
+    keys: list[str]
+    condition: str | None
+
+    def check(self, database: Database, schema: pa.Schema) -> Table | None:
+        """The table, unless it has yet to be created. Raises whatever would keep rows of that schema out of it."""
+        table = database.table(self.table)
+        if table and (faults := [*column_faults(database, table, schema), *self._table_faults(database, table)]):
+            raise Invalid.of(faults)
+        return table
+
+    def _table_faults(self, database: Database, table: Table) -> Iterator[Fault]:
+        if not table.transactional:
+            message = f"`{self.table}` has no transactions, so a failed load would leave it half written."
+            yield Fault(message, "table", hint="Change its engine to InnoDB.")
+        if self.mode in ("overwrite", "replace") and (followers := database.followers(table)):
+            message = f"Deleting rows of `{self.table}` would delete or change rows of `{followers[0]}` too."
+            yield Fault(message, "mode", hint="Use the mode `upsert`.")
+        keys = {key.lower() for key in self.keys}
+        if self.mode == "upsert" and keys not in [{name.lower() for name in key} for key in table.unique_keys]:
+            known = " or ".join(f"`{', '.join(key)}`" for key in table.unique_keys)
+            message = f"`{self.table}` has no primary key or unique index on `{', '.join(self.keys)}`."
+            yield Fault(message, "keys", hint=f"Use {known}." if known else "Add one to the table.")
+
+    def check_keys(self, staged: Staged) -> None:
+        """An upsert of two rows with one key, or of a row without one, has no right result."""
+        with staged.opened() as engine:
+            schema = staged.schema
+            keys = ", ".join(f"c{schema.names.index(key)}" for key in self.keys)
+            found = engine.execute(
+                f"select list_transform([{keys.replace(',', '::varchar,')}::varchar], lambda v: v[:40]) as key "
+                f"from rows group by {keys} having count(*) > 1 or list_count(key) < len(key) limit 1"
+            ).fetchone()
+        if found and None in found[0]:
+            raise Invalid(f"A row has no value in the key `{self.keys[found[0].index(None)]}`.", "keys")
+        if found:
+            hint = "Put a deduplicate stage before this one."
+            raise Invalid(f"Several rows have the key `{', '.join(found[0])}`.", "keys", hint=hint)
+
+    def perform(self, database: Database, staged: Staged) -> None:
+        schema, count = staged.schema, staged.count
+        table = self.check(database, schema)
+        if table is None:
+            columns = [TableColumn(field.name, "", family_of(field.type), False, False) for field in schema]
+            with database.creating(self.table, schema, self.keys) as target:
+                database.insert(target, columns, staged)
+                self._finish(database, target, count)
+            return
+        columns = [column for name in schema.names if (column := column_named(table, name))]
+        if self.mode in ("overwrite", "replace"):
+            # Not `truncate`, which MySQL commits at once and which would hold up PostgreSQL's readers.
+            database.exclude_writers(table)
+            database.execute(f"delete from {table.sql} where ({self.condition or 'true'})")
+        if self.mode == "upsert":
+            keys = [columns[schema.names.index(key)].name for key in self.keys]
+            database.upsert(table, columns, keys, staged)
+        else:
+            database.insert(table.sql, columns, staged)
+        self._finish(database, table.sql, count)
+
+    def _finish(self, database: Database, target: str, count: int) -> None:
+        if self.condition:
+            (matching,) = database.execute(f"select count(*) from {target} where ({self.condition})").fetchone()
+            if matching < count:
+                raise Invalid(
+                    f"The condition is not true for {count - matching:,} of the new rows, "
+                    "so running again would add them twice.",
+                    "condition",
+                    hint="Filter the rows by the same condition.",
+                )
+        database.commit()
+
+
+def column_named(table: Table, name: str) -> TableColumn | None:
+    alike = [column for column in table.columns if column.name.lower() == name.lower()]
+    return next((column for column in alike if column.name == name), alike[0] if alike else None)
+
+
+def column_faults(database: Database, table: Table, schema: pa.Schema) -> Iterator[Fault]:
+    for field in schema:
+        column, family = column_named(table, field.name), family_of(field.type)
+        if column is None:
+            close = did_you_mean(field.name, [column.name for column in table.columns])
+            hint = close or "Leave it out with a select stage, or add it to the table."
+            yield Fault(f"`{table.name}` has no column `{field.name}`.", "table", hint=hint)
+        elif column.computed:
+            yield Fault(f"`{table.name}` computes `{column.name}` itself.", "table", hint="Leave it out.")
+        elif family in FITS and column.family not in (*FITS[family], *database.stand_ins.get(family, ())):
+            message = f"`{field.name}` is `{type_name(field.type)}` here, and `{column.declared}` in `{table.name}`."
+            yield Fault(message, "table", hint="Cast it with a select stage.")
+    given = {name.lower() for name in schema.names}
+    for column in table.columns:
+        if column.required and not column.computed and column.name.lower() not in given:
+            yield Fault(f"`{table.name}` needs a value for `{column.name}`.", "table", hint="Add that column.")

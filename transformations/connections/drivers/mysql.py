@@ -1,0 +1,264 @@
+"""MySQL and MariaDB. PyMySQL is slow over each value, so the server and DuckDB join a row's values into one."""
+
+import ssl
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import pyarrow as pa
+import pymysql
+from pymysql.constants import FIELD_TYPE, FLAG
+
+from jobsite.core.faults import Invalid
+from transformations.connections.drivers import CONNECT_SECONDS
+from transformations.connections.drivers.database import (
+    CHUNK_BYTES,
+    Database,
+    Family,
+    ResultColumn,
+    Staged,
+    Table,
+    TableColumn,
+    decimal_or_text,
+    family_of,
+)
+
+# The mode decides what quotes and backslashes mean, and that a value which does not fit is an error.
+SESSION = """
+    set time_zone = '+00:00', net_write_timeout = 3600,
+        sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_AUTO_VALUE_ON_ZERO'
+"""
+STATEMENT_BYTES = 2**19
+BINARY_CHARSET = 63
+# Signed and unsigned.
+WHOLE = {
+    FIELD_TYPE.TINY: (pa.int8(), pa.int16()),
+    FIELD_TYPE.SHORT: (pa.int16(), pa.int32()),
+    FIELD_TYPE.YEAR: (pa.int16(), pa.int16()),
+    FIELD_TYPE.INT24: (pa.int32(), pa.int32()),
+    FIELD_TYPE.LONG: (pa.int32(), pa.int64()),
+    FIELD_TYPE.LONGLONG: (pa.int64(), pa.decimal128(20, 0)),
+}
+# With the SQL that spells a value in full.
+TYPES = {
+    FIELD_TYPE.FLOAT: (pa.float32(), "{} + 0e0"),
+    FIELD_TYPE.DOUBLE: (pa.float64(), "{}"),
+    FIELD_TYPE.DATE: (pa.date32(), "{}"),
+    FIELD_TYPE.DATETIME: (pa.timestamp("us"), "{}"),
+    FIELD_TYPE.TIMESTAMP: (pa.timestamp("us", "UTC"), "concat({}, 'Z')"),
+    FIELD_TYPE.TIME: (pa.string(), "{}"),
+}
+TEXT = """concat('"', replace(convert({} using utf8mb4) collate utf8mb4_bin, '"', '""'), '"')"""
+DECLARATIONS = {
+    pa.bool_(): "boolean",
+    pa.int8(): "tinyint",
+    pa.int16(): "smallint",
+    pa.int32(): "int",
+    pa.int64(): "bigint",
+    pa.float32(): "float",
+    pa.float64(): "double",
+    pa.date32(): "date",
+}
+FAMILIES: dict[Family, str] = {
+    "whole": "tinyint smallint mediumint int bigint year bit",
+    "fraction": "decimal float double",
+    "date": "date",
+    "time": "datetime timestamp",
+    "binary": "binary varbinary tinyblob blob mediumblob longblob",
+    "json": "json",
+}
+THIS_TABLE = "table_schema = coalesce(%s, database()) and table_name = %s"
+COLUMNS = f"""
+    select column_name, column_type, data_type,
+           is_nullable = 'NO' and column_default is null and extra not like '%%auto_increment%%',
+           extra regexp '(VIRTUAL|STORED) GENERATED'
+    from information_schema.columns where {THIS_TABLE} order by ordinal_position
+"""
+KEYS = f"select index_name, column_name from information_schema.statistics where {THIS_TABLE} and not non_unique"
+WITHOUT_TRANSACTIONS = f"""
+    select 1 from information_schema.tables join information_schema.engines using (engine)
+    where {THIS_TABLE} and transactions <> 'YES'
+"""
+FOLLOWERS = """
+    select table_name from information_schema.referential_constraints
+    where unique_constraint_schema = coalesce(%s, database()) and referenced_table_name = %s
+      and table_name <> referenced_table_name and delete_rule not in ('RESTRICT', 'NO ACTION')
+"""
+
+
+class MySql(Database):
+    quote_mark = "`"
+    errors = pymysql.Error
+    stand_ins = {"boolean": ("whole",)}
+
+    def connect(self) -> Any:
+        settings = self.settings
+        context = ssl.create_default_context(cadata=settings.ca_certificate or None)
+        if settings.tls != "verify":
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return pymysql.connect(
+            **settings.model_dump(include={"host", "port", "user", "database"}),
+            password=settings.password.encode(),
+            ssl=context if settings.tls in ("require", "verify") else None,
+            ssl_disabled=settings.tls == "disable",
+            connect_timeout=CONNECT_SECONDS,
+            charset="utf8mb4",
+        )
+
+    def start(self, writable: bool) -> None:
+        self.execute(SESSION)
+        self.execute(f"set session transaction isolation level repeatable read, read {'write' if writable else 'only'}")
+        self.execute("start transaction")
+
+    def close(self) -> None:
+        with suppress(pymysql.Error):
+            self.connection.close()
+
+    def cause(self, error: Exception) -> str:
+        return str(error.args[-1] if error.args else error)[:400].rstrip(".") + "."
+
+    def probe(self) -> str:
+        with self.session():
+            version = self.execute("select version()").fetchone()[0]
+            encrypted = self.execute("show session status like 'Ssl_cipher'").fetchone()[1]
+        product = "MariaDB" if "MariaDB" in version else "MySQL"
+        return f"Connected to {product} {version.partition('-')[0]}, {'with' if encrypted else 'without'} TLS."
+
+    def describe(self, query: str) -> list[ResultColumn]:
+        # The standard description leaves out the sign and the character set.
+        fields = self.execute(f"select * from ({query}) q limit 0")._result.fields
+        typed = [(field.name, *result_type(field)) for field in fields]
+        return [ResultColumn(name, type, spelling.format(self.quote(name))) for name, type, spelling in typed]
+
+    def csv_chunks(self, columns: list[ResultColumn], rest: str) -> Iterator[bytes]:
+        # A value too long for the server to join turns NULL, and so does the whole line.
+        values = [f"if({self.quote(each.name)} is null, '', {each.expression})" for each in columns]
+        line = "concat(" + ", ',', ".join(values) + ", '\\n')"
+        cursor = self.connection.cursor(pymysql.cursors.SSCursor)
+        cursor.execute(f"select cast({line} as binary) {rest}")
+        chunk = bytearray()
+        for (text,) in iter(cursor.read_next, None):
+            if text is None:
+                raise Invalid("A row is longer than the server's `max_allowed_packet`.", hint="Raise that setting.")
+            chunk += text
+            if len(chunk) >= CHUNK_BYTES:
+                yield bytes(chunk)
+                chunk.clear()
+        if chunk:
+            yield bytes(chunk)
+
+    def table(self, name: str) -> Table | None:
+        place = place_of(name)
+        columns = [
+            TableColumn(column, declared, family_named(base), bool(required), bool(computed))
+            for column, declared, base, required, computed in self.execute(COLUMNS, place)
+        ]
+        keys: dict[str, list[str]] = {}
+        for index, column in self.execute(KEYS, place):
+            keys.setdefault(index, []).append(column or "")
+        transactional = not self.execute(WITHOUT_TRANSACTIONS, place).fetchall()
+        table = Table(name, self.quote_table(name), columns, keys.get("PRIMARY", []), [*keys.values()], transactional)
+        return table if columns else None
+
+    def followers(self, table: Table) -> list[str]:
+        return [name for (name,) in self.execute(FOLLOWERS, place_of(table.name))]
+
+    def declare(self, type: pa.DataType, is_key: bool) -> str:
+        if pa.types.is_decimal(type):
+            return f"decimal({type.precision},{type.scale})"
+        if pa.types.is_nested(type):
+            return "json"
+        if pa.types.is_timestamp(type):
+            return "datetime(6)"  # in UTC; a `timestamp` ends in 2038
+        if pa.types.is_binary(type):
+            return "varbinary(255)" if is_key else "longblob"
+        text = "varchar(255) character set utf8mb4 collate utf8mb4_bin" if is_key else "longtext character set utf8mb4"
+        return DECLARATIONS.get(type, text)
+
+    @contextmanager
+    def creating(self, name: str, schema: pa.Schema, keys: list[str]) -> Iterator[str]:
+        # Creating a table commits at once, so it is filled under another name.
+        draft = self.quote_table(".".join([*name.split(".")[:-1], f"jobsite_draft_{uuid.uuid4().hex}"]))
+        self.execute(self.create_statement(draft, schema, keys) + " engine = InnoDB")
+        try:
+            yield draft
+            self.execute(f"rename table {draft} to {self.quote_table(name)}")
+        except BaseException:
+            self.close()  # it may be in the middle of a statement
+            with MySql(self.settings).session(writable=True) as other:
+                other.execute(f"drop table if exists {draft}")
+            raise
+
+    def exclude_writers(self, table: Table) -> None:
+        """InnoDB locks the ranges that a delete has looked at."""
+
+    def insert(self, target: str, columns: list[TableColumn], staged: Staged) -> None:
+        start = f"insert into {target} ({self.quote_all(column.name for column in columns)}) values ".encode()
+        with staged.opened() as engine:
+            schema = staged.schema
+            values = ", ".join(f"coalesce({literal(f'c{i}', field.type)}, 'NULL')" for i, field in enumerate(schema))
+            rows = engine.sql(f"select encode('(' || concat_ws(',', {values}) || ')') from rows")
+            waiting, size = [], 0
+            for batch in rows.to_arrow_reader(16_384):
+                for row in batch.column(0).to_pylist():
+                    if waiting and size + len(row) > STATEMENT_BYTES:
+                        self.connection.query(start + b",".join(waiting))
+                        waiting, size = [], 0
+                    waiting.append(row)
+                    size += len(row)
+            if waiting:
+                self.connection.query(start + b",".join(waiting))
+
+    def upsert(self, table: Table, columns: list[TableColumn], keys: list[str], staged: Staged) -> None:
+        # Not `on duplicate key update`, which would change a row that clashes on some other unique key.
+        names = self.quote_all(column.name for column in columns)
+        self.execute(
+            f"create temporary table jobsite_rows (unique ({self.quote_all(keys)})) "
+            f"select {names} from {table.sql} limit 0"
+        )
+        self.insert("jobsite_rows", columns, staged)
+        same = " and ".join(f"t.{key} = n.{key}" for key in map(self.quote, keys))
+        if others := [self.quote(column.name) for column in columns if column.name not in keys]:
+            changes = ", ".join(f"t.{name} = n.{name}" for name in others)
+            self.execute(f"update {table.sql} t join jobsite_rows n on {same} set {changes}")
+        self.execute(
+            f"insert into {table.sql} ({names}) select {names} from jobsite_rows n "
+            f"where not exists (select 1 from {table.sql} t where {same})"
+        )
+
+
+def place_of(name: str) -> tuple[str | None, str]:
+    database, _, table = name.rpartition(".")
+    return database or None, table
+
+
+def family_named(data_type: str) -> Family:
+    return next((family for family, names in FAMILIES.items() if data_type in names.split()), "text")
+
+
+def result_type(field: Any) -> tuple[pa.DataType, str]:
+    code, unsigned = field.type_code, bool(field.flags & FLAG.UNSIGNED)
+    if code in WHOLE:
+        return WHOLE[code][unsigned], "{}"
+    if code == FIELD_TYPE.BIT:
+        return pa.bool_() if field.length == 1 else WHOLE[FIELD_TYPE.LONGLONG][field.length == 64], "{} + 0"
+    if code in (FIELD_TYPE.DECIMAL, FIELD_TYPE.NEWDECIMAL):
+        return decimal_or_text(field.length - (field.scale > 0) - (not unsigned), field.scale), "{}"
+    if field.charsetnr == BINARY_CHARSET and code not in (*TYPES, FIELD_TYPE.JSON, FIELD_TYPE.NULL):
+        return pa.binary(), "concat('0x', hex({}))"
+    return TYPES.get(code, (pa.string(), TEXT))
+
+
+def literal(value: str, type: pa.DataType) -> str:
+    """DuckDB's SQL for the literal that MySQL reads as this value."""
+    if pa.types.is_floating(type):  # MySQL has no NaN or infinity, and as text they are refused by name
+        return f"if(isfinite({value}), {value}::varchar, '''' || {value} || '''')"
+    if family_of(type) in ("whole", "fraction", "boolean"):
+        return f"{value}::varchar"
+    if pa.types.is_binary(type):
+        return f"'X''' || hex({value}) || ''''"
+    if pa.types.is_timestamp(type):
+        value = f"{value}::timestamp"
+    text = f"to_json({value})" if pa.types.is_nested(type) else value
+    return rf"'''' || replace(replace({text}::varchar, '\', '\\'), '''', '''''') || ''''"

@@ -1,0 +1,238 @@
+"""PostgreSQL, through COPY in both directions."""
+
+import os
+import re
+import select
+import ssl
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psycopg
+import pyarrow as pa
+import pyarrow.csv
+from psycopg import pq
+
+from transformations.connections.drivers import CONNECT_SECONDS
+from transformations.connections.drivers.database import (
+    CHUNK_BYTES,
+    Database,
+    Family,
+    ResultColumn,
+    Staged,
+    Table,
+    TableColumn,
+    decimal_or_text,
+    family_of,
+)
+
+SESSION = """
+    set local timezone = 'UTC'; set local datestyle = 'ISO, YMD'; set local intervalstyle = 'iso_8601';
+    set local bytea_output = 'hex'; set local extra_float_digits = 3; set local standard_conforming_strings = on
+"""
+TYPES = {
+    "bool": pa.bool_(),
+    "int2": pa.int16(),
+    "int4": pa.int32(),
+    "int8": pa.int64(),
+    "float4": pa.float32(),
+    "float8": pa.float64(),
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us"),
+    "timestamptz": pa.timestamp("us", "UTC"),
+    "bytea": pa.binary(),
+    "text": pa.string(),
+}
+DECLARATIONS = {type: name for name, type in TYPES.items()} | {pa.int8(): "int2"}
+FAMILIES: dict[str, Family] = {name: family_of(type) for name, type in TYPES.items()}
+FAMILIES |= {"numeric": "fraction", "money": "fraction", "json": "json", "jsonb": "json"}
+# What Apache Spark gives a `numeric` that has no declared size.
+UNSIZED = pa.decimal128(38, 18)
+COLUMNS = """
+    select attname, format_type(atttypid, atttypmod), base.typname, base.typcategory = 'A',
+           attnotnull and not atthasdef and attidentity = '' and own.typdefault is null, attgenerated <> ''
+    from pg_attribute
+    join pg_type own on own.oid = atttypid
+    join pg_type base on base.oid = coalesce(nullif(own.typbasetype, 0), own.oid)
+    where attrelid = to_regclass(%s) and attnum > 0 and not attisdropped order by attnum
+"""
+KEYS = """
+    select indisprimary, array(
+        select attname::text from pg_attribute
+        where attrelid = indrelid and attnum = any((indkey::int2[])[0:indnkeyatts - 1]) order by attnum)
+    from pg_index where indrelid = to_regclass(%s) and indisunique and indpred is null and indexprs is null
+"""
+FOLLOWERS = """
+    select conrelid::regclass::text from pg_constraint
+    where confrelid = to_regclass(%s) and conrelid <> confrelid and confdeltype in ('c', 'n', 'd')
+"""
+
+
+class Postgres(Database):
+    quote_mark = '"'
+    errors = psycopg.Error
+
+    def connect(self) -> Any:
+        settings = self.settings
+        with tempfile.TemporaryDirectory() as folder:
+            # Naming files that are not there keeps libpq from using this machine's own passwords and keys.
+            absent, authority = f"{folder}/absent", Path(folder, "authority.pem")
+            if settings.ca_certificate:
+                authority.write_text(settings.ca_certificate)
+            elif settings.tls == "verify":
+                authority = Path(ssl.get_default_verify_paths().cafile or os.devnull)
+            return psycopg.connect(
+                **settings.model_dump(include={"host", "port", "user", "password"}),
+                dbname=settings.database,
+                sslmode="verify-full" if settings.tls == "verify" else settings.tls,
+                sslrootcert=str(authority),
+                sslcert=absent,
+                passfile=absent,
+                gssencmode="disable",
+                connect_timeout=CONNECT_SECONDS,
+                keepalives_idle=60,
+                client_encoding="UTF8",
+                application_name="Jobsite",
+                autocommit=True,
+                prepare_threshold=None,
+            )
+
+    def start(self, writable: bool) -> None:
+        self.execute(f"begin isolation level read committed {'' if writable else 'read only'}; {SESSION}")
+
+    def close(self) -> None:
+        if self.connection.info.transaction_status == pq.TransactionStatus.ACTIVE:
+            with suppress(psycopg.Error):  # or the server would go on with the query
+                self.connection.cancel_safe(timeout=2)
+        self.connection.close()
+
+    def cause(self, error: Exception) -> str:
+        details = error.diag if isinstance(error, psycopg.Error) else None
+        if not (details and details.message_primary):
+            return re.split(r"failed: (?:FATAL: +)?", str(error).partition("\n")[0])[-1].rstrip(".") + "."
+        column = re.search(r"^COPY .*?, (column [^:]+)", details.context or "")
+        sentences = [details.message_primary + (f" ({column[1]})" if column else ""), details.message_detail]
+        return " ".join(f"{text[:300].rstrip('.')}." for text in [*sentences, details.message_hint] if text)
+
+    def probe(self) -> str:
+        with self.session():
+            version = self.connection.info.parameter_status("server_version").split()[0]
+            encrypted = self.connection.pgconn.ssl_in_use
+        return f"Connected to PostgreSQL {version}, {'with' if encrypted else 'without'} TLS."
+
+    def describe(self, query: str) -> list[ResultColumn]:
+        found = self.execute(f"select * from ({query}) q limit 0").description or []
+        oids = [column.type_code for column in found]
+        arrays = {oid for (oid,) in self.execute("select typarray from pg_type where typarray = any(%s)", [oids])}
+        return [self._result_column(column, column.type_code in arrays) for column in found]
+
+    def _result_column(self, column: psycopg.Column, is_array: bool) -> ResultColumn:
+        known = psycopg.postgres.types.get(column.type_code)
+        name, value = known.name if known else "", self.quote(column.name)
+        type = TYPES.get(name, pa.string())
+        if name == "numeric" and column.precision:
+            type = decimal_or_text(column.precision, column.scale or 0)
+        elif name == "money" or name == "numeric":
+            type, value = UNSIZED, f"{value}::numeric({UNSIZED.precision},{UNSIZED.scale}){'[]' * is_array}"
+        if is_array:
+            return ResultColumn(column.name, pa.list_(type), f"to_json({value}::text[])")
+        return ResultColumn(column.name, type, value)
+
+    def csv_chunks(self, columns: list[ResultColumn], rest: str) -> Iterator[bytes]:
+        # On libpq itself: psycopg's own loop takes longer over a row than the server does.
+        link = self.connection.pgconn
+        query = f"select {', '.join(column.expression for column in columns)} {rest}"
+        link.send_query(f"copy ({query}) to stdout (format csv)".encode())
+        self._await_result()
+        chunk, next_line = bytearray(), link.get_copy_data
+        while (line := next_line(1))[0] >= 0:
+            if line[0]:
+                chunk += line[1]
+                continue
+            if len(chunk) >= CHUNK_BYTES:
+                yield bytes(chunk)
+                chunk.clear()
+            self._receive()
+        self._await_result()
+        link.get_result()
+        if chunk:
+            yield bytes(chunk)
+
+    def _receive(self) -> None:
+        link = self.connection.pgconn
+        select.select([link.socket], [link.socket] if link.flush() else [], [])
+        link.consume_input()
+
+    def _await_result(self) -> None:
+        while self.connection.pgconn.is_busy():
+            self._receive()
+        result = self.connection.pgconn.get_result()
+        if result.status == pq.ExecStatus.FATAL_ERROR:
+            raise psycopg.errors.error_from_result(result)
+
+    def table(self, name: str) -> Table | None:
+        # SQL would find `orders` under the name `Orders`, so we do too.
+        for sql in dict.fromkeys(map(self.quote_table, [name, name.lower()])):
+            if found := self.execute(COLUMNS, [sql]).fetchall():
+                columns = [
+                    TableColumn(column, declared, "array" if is_array else FAMILIES.get(base, "text"), *flags)
+                    for column, declared, base, is_array, *flags in found
+                ]
+                keys = self.execute(KEYS, [sql]).fetchall()
+                primary = next((key for is_primary, key in keys if is_primary), [])
+                return Table(name, sql, columns, primary, [key for _, key in keys])
+        return None
+
+    def followers(self, table: Table) -> list[str]:
+        return [name for (name,) in self.execute(FOLLOWERS, [table.sql])]
+
+    def declare(self, type: pa.DataType, is_key: bool) -> str:
+        if pa.types.is_decimal(type):
+            return f"numeric({type.precision},{type.scale})"
+        if family_of(type) == "array":
+            return f"{self.declare(type.value_type, is_key)}[]"
+        return "jsonb" if family_of(type) == "json" else DECLARATIONS.get(type, "text")
+
+    @contextmanager
+    def creating(self, name: str, schema: pa.Schema, keys: list[str]) -> Iterator[str]:
+        self.execute(self.create_statement(self.quote_table(name), schema, keys))
+        yield self.quote_table(name)
+
+    def exclude_writers(self, table: Table) -> None:
+        self.execute(f"lock table {table.sql} in share row exclusive mode")
+
+    def insert(self, target: str, columns: list[TableColumn], staged: Staged) -> None:
+        names = self.quote_all(column.name for column in columns)
+        with staged.opened() as engine:
+            schema = staged.schema
+            values = [spelled(f"c{index}", schema[index].type, each.family) for index, each in enumerate(columns)]
+            batches = engine.sql(f"select {', '.join(values)} from rows").to_arrow_reader(16_384)
+            with self.connection.cursor().copy(f"copy {target} ({names}) from stdin (format csv)") as copy:
+                for batch in batches:
+                    lines = pa.BufferOutputStream()
+                    pyarrow.csv.write_csv(batch, lines, pyarrow.csv.WriteOptions(include_header=False))
+                    copy.write(lines.getvalue().to_pybytes())
+
+    def upsert(self, table: Table, columns: list[TableColumn], keys: list[str], staged: Staged) -> None:
+        names = self.quote_all(column.name for column in columns)
+        self.execute(f"create temporary table jobsite_rows on commit drop as select {names} from {table.sql} limit 0")
+        self.insert("pg_temp.jobsite_rows", columns, staged)
+        others = [self.quote(column.name) for column in columns if column.name not in keys]
+        change = "update set " + ", ".join(f"{name} = excluded.{name}" for name in others) if others else "nothing"
+        self.execute(
+            f"insert into {table.sql} ({names}) overriding system value select {names} from pg_temp.jobsite_rows "
+            f"on conflict ({self.quote_all(keys)}) do {change}"
+        )
+
+
+def spelled(value: str, type: pa.DataType, target: Family) -> str:
+    """DuckDB's SQL for the text that PostgreSQL reads as this value."""
+    if target == "array" and family_of(type) == "array":
+        item = spelled("item", type.value_type, "text")
+        quoted = rf"""coalesce('"' || replace(replace({item}, '\', '\\'), '"', '\"') || '"', 'NULL')"""
+        return f"'{{' || array_to_string(list_transform({value}, lambda item: {quoted}), ',') || '}}'"
+    if pa.types.is_nested(type):
+        return f"to_json({value})::varchar"
+    return rf"'\x' || hex({value})" if family_of(type) == "binary" else f"{value}::varchar"

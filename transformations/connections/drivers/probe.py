@@ -1,0 +1,27 @@
+"""Opening a connection of any kind, and testing it."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+from jobsite.core.faults import Refusal
+from transformations.connections.drivers.settings import settings_from
+
+# By name, as each brings a library that the others do not need.
+DRIVERS = {
+    "postgresql": "postgresql:Postgres",
+    "mysql": "mysql:MySql",
+    "s3": "s3:Bucket",
+    "http": "http:WebServer",
+    "folder": "folder:Folder",
+}
+
+
+def driver_for(stored: dict[str, Any]) -> Any:
+    return resolve_name(f"{__package__}.{DRIVERS[stored['kind']]}")(settings_from(stored))
+
+
+def probe(stored: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return {"ok": True, "message": driver_for(stored).probe()}
+    except Refusal as refusal:
+        return {"ok": False, "message": str(refusal)}

@@ -1,0 +1,69 @@
+"""Turns the CSV that a database sends into typed Arrow columns."""
+
+import io
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.json
+
+from jobsite.core.faults import Invalid
+from transformations.schema import type_name
+
+ZERO_DATE = "0000-00-00"
+_PARSE = pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+
+
+def typed_table(lines: bytes, schema: pa.Schema, zero_dates: Counter[str]) -> pa.Table:
+    """MySQL's zero dates become NULL, and are counted by column."""
+    texts = pyarrow.csv.read_csv(
+        # The first line keeps Arrow from taking the start of a value for a byte-order mark.
+        pa.BufferReader(b"\n" + lines),
+        pyarrow.csv.ReadOptions(column_names=schema.names, skip_rows=1, block_size=len(lines) + 2),
+        _PARSE,
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(schema.names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+    columns = []
+    for field, column in zip(schema, texts.columns, strict=True):
+        values = column.combine_chunks()
+        if pa.types.is_temporal(field.type) and (zeros := pc.starts_with(values, ZERO_DATE)).true_count:
+            zero_dates[field.name] += zeros.true_count
+            values = pc.if_else(zeros, None, values)
+        try:
+            columns.append(typed(values, field.type))
+        except pa.ArrowInvalid as error:
+            raise Invalid(
+                f"`{field.name}` holds a value that `{type_name(field.type)}` cannot hold ({str(error)[:200]}).",
+                hint="Read it through a query that replaces such values, or casts the column to text.",
+            ) from None
+    return pa.table(columns, schema)
+
+
+def typed(texts: pa.Array, type: pa.DataType) -> pa.Array:
+    if pa.types.is_boolean(type):
+        return pc.match_substring_regex(texts, "^[t1]")
+    if pa.types.is_binary(type):
+        import polars
+
+        return polars.Series(texts).str.slice(2).str.decode("hex").to_arrow().cast(type)
+    if pa.types.is_list(type):
+        lists = json_lists(texts)
+        return pa.ListArray.from_arrays(lists.offsets, typed(lists.values, type.value_type), type, mask=lists.is_null())
+    return texts.cast(type)
+
+
+def json_lists(texts: pa.Array) -> pa.ListArray:
+    documents = pc.binary_join_element_wise('{"items":', texts.fill_null("null"), "}\n", "")
+    lines = pc.binary_join(pa.ListArray.from_arrays([0, len(documents)], documents), "")[0].as_buffer()
+    table = pyarrow.json.read_json(
+        io.BytesIO(lines),
+        pyarrow.json.ReadOptions(block_size=len(lines) + 1),
+        pyarrow.json.ParseOptions(explicit_schema=pa.schema({"items": pa.list_(pa.string())})),
+    )
+    return table["items"].combine_chunks()

@@ -1,0 +1,34 @@
+"""A connection's driver, as stages use it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from jobsite.core.faults import Invalid
+from transformations.connections.drivers import Unreachable
+from transformations.connections.drivers.probe import driver_for
+from transformations.connections.drivers.settings import KINDS
+from transformations.pipelines.stage import Postponed
+
+if TYPE_CHECKING:
+    from transformations.pipelines.context import Context
+
+
+def driver(context: Context, name: str, *kinds: str) -> Any:
+    settings = context.connection(name)
+    if settings["kind"] not in kinds:
+        wanted = " or ".join(f"`{KINDS[kind].label}`" for kind in kinds)
+        message = f"The connection `{name}` is of the kind `{KINDS[settings['kind']].label}`."
+        raise Invalid(message, "connection", hint=f"Choose one of the kind {wanted}.")
+    return driver_for(settings)
+
+
+@contextmanager
+def while_editing() -> Iterator[None]:
+    """A server that is down, or that only the workers can reach, must not keep a job from being saved."""
+    try:
+        yield
+    except Unreachable as error:
+        raise Postponed(f"It is checked when it runs. {error}") from None
