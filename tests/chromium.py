@@ -75,4 +75,4 @@ def choose(page, field, label):
     select.locator(".ts-control").click()
     page.keyboard.type(label)
     select.get_by_role("option", name=label).first.click()
-    page.keyboard.press("Tab")
+    page.evaluate("document.activeElement.blur()")

@@ -27,10 +27,12 @@ def _checked_params(params: dict[str, JsonValue]) -> dict[str, JsonValue]:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
             raise ValueError(f"`{name[:80]}` cannot be a parameter's name. Use letters, digits, `_` and `-`.")
     try:
-        size = len(json.dumps(params, ensure_ascii=False, allow_nan=False).encode())
+        encoded = json.dumps(params, ensure_ascii=False, allow_nan=False).encode()
     except ValueError:
-        raise ValueError("A parameter's number must be finite.") from None
-    if size > MAX_PARAMS_BYTES:
+        raise ValueError("A parameter's number must be finite, and its text valid Unicode.") from None
+    if rb"\u0000" in encoded.replace(rb"\\", b""):
+        raise ValueError("A parameter cannot contain a NUL character.")
+    if len(encoded) > MAX_PARAMS_BYTES:
         raise ValueError(f"Parameters may take {MAX_PARAMS_BYTES // 1024} KB in all. Put more in a dataset.")
     return params
 
