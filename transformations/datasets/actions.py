@@ -1,41 +1,67 @@
+"""What users do with datasets, from a page or the API."""
+
+from typing import Literal
+
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+from django.utils.http import content_disposition_header
 
 from jobsite.core.access.models import Project, Role, User
-from jobsite.core.access.resources import delete_resource, load, load_for_put
+from jobsite.core.access.resources import delete_resource, load, load_for_put, save_changes
 from jobsite.core.documents import Description, DisplayName, Document, check_name
+from jobsite.core.faults import Conflict
 from transformations.datasets.models import Dataset, Transaction
+from transformations.datasets.reading import View, newest
+
+Format = Literal["csv", "parquet"]
 
 
 class DatasetDocument(Document):
-    read_only = Document.read_only | {"schema", "row_count", "size", "branch", "position", "written_at"}
+    read_only = Document.read_only | {"schema", "row_count", "size", "branch", "transaction", "written_at"}
 
     display_name: DisplayName = ""
     description: Description = ""
 
 
 def datasets_of(user: User, project: Project) -> QuerySet[Dataset]:
-    return Dataset.objects.permitted(user).filter(project=project).select_related("project").order_by("name")
+    datasets = Dataset.objects.permitted(user).filter(project=project)
+    return datasets.select_related("project", "head").defer("head__arrow_schema").order_by("name")
 
 
-def with_totals(datasets: QuerySet[Dataset]) -> QuerySet[Dataset]:
-    return datasets.annotate(row_count=F("head__row_count"), size=F("head__size"), written_at=F("head__created_at"))
-
-
-def history(dataset: Dataset, branch: str) -> QuerySet[Transaction]:
-    found = dataset.transactions.filter(branch=branch).select_related("created_by")
-    return found.defer("schema", "arrow_schema").order_by("-position")
+def history_of(dataset: Dataset, branch: str) -> QuerySet[Transaction]:
+    """Newest first. A branch with no transaction shows main's."""
+    head = newest(dataset, branch)
+    history = dataset.transactions.filter(branch=head.branch if head else branch)
+    return history.select_related("created_by").defer("schema", "arrow_schema").order_by("-position")
 
 
 @transaction.atomic
 def put_dataset(user: User, project: str, name: str, document: DatasetDocument) -> Dataset:
     check_name(name)
     dataset = load_for_put(Dataset, user, project, name)
-    dataset.display_name, dataset.description = document.display_name, document.description
-    # Never `head`, which a run may have moved since.
-    dataset.save(update_fields=["display_name", "description", "updated_at"] if dataset.pk else None)
+    if dataset.pk:
+        # A save writes `head` too, so it must not cross a commit.
+        dataset.lock()
+        dataset.refresh_from_db(fields=["head"])
+    save_changes(dataset, document.model_dump())
     return dataset
 
 
 def delete_dataset(user: User, project: str, name: str) -> None:
     delete_resource(user, load(Dataset, user, project, name, Role.EDITOR))
+
+
+def require_columns(dataset: Dataset, view: View) -> None:
+    if not view.schema:
+        raise Conflict(f"Nothing has been written to `{dataset.name}` yet.", hint="Run the job that produces it.")
+
+
+def download(dataset: Dataset, view: View, format: Format) -> StreamingHttpResponse:
+    from transformations.datasets import contents, downloads
+
+    require_columns(dataset, view)
+    encode, content_type = downloads.FORMATS[format]
+    response = StreamingHttpResponse(encode(contents.schema_of(view), contents.batches(view)), content_type)
+    response["Content-Disposition"] = str(content_disposition_header(True, f"{dataset.name}.{format}"))
+    return response

@@ -1,8 +1,7 @@
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from django.http import StreamingHttpResponse
-from django.utils.http import content_disposition_header
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
@@ -10,37 +9,31 @@ from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN, Document
 from jobsite.core.web.api import Identity, Listing, Window, identity, listing
 from jobsite.core.web.requests import Request
-from transformations.datasets import actions, reading, writing
+from transformations.datasets import actions
 from transformations.datasets.models import Dataset, Mode, Transaction
-from transformations.datasets.querying import QueryDocument, run_query
+from transformations.datasets.querying import Answer, Column, SqlDocument, run_query
+from transformations.datasets.reading import transaction_at, view_of
+from transformations.datasets.writing import roll_back
+from transformations.files.api import BYTES
 
 router = Router(tags=["Datasets"])
-_ONE = "/projects/{project}/datasets/{name}"
+
+DATASET = "/projects/{project}/datasets/{name}"
 
 
-class Place(BaseModel):
-    branch: str = MAIN
-    position: int | None = Field(None, description="An earlier transaction; by default, the newest.")
-
-
-class RollbackDocument(Document):
-    branch: str = MAIN
-    position: int
-
-
-class ColumnReply(BaseModel):
-    name: str
-    type: str
+class Choice(BaseModel):
+    branch: str = Field(MAIN, description="A branch with no transaction shows main's data.")
+    transaction: int | None = Field(None, description="A position on the branch; by default, the newest.")
 
 
 class DatasetReply(Identity):
     display_name: str
     description: str
-    columns: list[ColumnReply] = Field(alias="schema")
+    columns: list[Column] = Field(alias="schema")
     row_count: int
-    size: int
-    branch: str | None
-    position: int | None
+    size: int = Field(description="In bytes.")
+    branch: str = Field(description="Where the data comes from.")
+    transaction: int | None
     written_at: datetime | None
 
 
@@ -50,100 +43,96 @@ class TransactionReply(BaseModel):
     position: int
     mode: Mode
     partition_key: str
-    restored_position: int | None
     rows_written: int
-    row_count: int
+    row_count: int = Field(description="Of the whole dataset afterwards, like `size`.")
     size: int
+    restored_position: int | None
     created_at: datetime
+    created_by: str | None = Field(description="Who rolled back.")
 
 
-class QueryReply(BaseModel):
-    columns: list[ColumnReply] = Field(alias="schema")
-    rows: list[list[Any]]
-    truncated: bool
+class RollbackDocument(Document):
+    transaction: int = Field(description="The position to go back to.")
 
 
-def _dataset(dataset: Dataset, head: Transaction | None) -> dict[str, Any]:
-    unwritten: dict[str, Any] = {"schema": [], "row_count": 0, "size": 0, "branch": None, "position": None}
-    state = {key: getattr(head, key) for key in unwritten} if head else unwritten
-    texts = {"display_name": dataset.display_name, "description": dataset.description}
-    return identity(dataset) | texts | state | {"written_at": head and head.created_at}
+def _reply(dataset: Dataset, at: Transaction | None) -> dict[str, Any]:
+    described = identity(dataset) | {"display_name": dataset.display_name, "description": dataset.description}
+    if at is None:
+        return described | dict(schema=[], row_count=0, size=0, branch=MAIN, transaction=None, written_at=None)
+    data = {key: getattr(at, key) for key in ("schema", "row_count", "size", "branch")}
+    return described | data | {"transaction": at.position, "written_at": at.created_at}
 
 
-def _transaction(change: Transaction) -> dict[str, Any]:
-    return {key: getattr(change, key) for key in TransactionReply.model_fields}
+def _transaction_reply(change: Transaction) -> dict[str, Any]:
+    facts = {key: getattr(change, key) for key in TransactionReply.model_fields}
+    return facts | {"created_by": change.created_by and change.created_by.username}
 
 
 @router.get("/projects/{project}/datasets", response=Listing[DatasetReply], by_alias=True)
 def list_datasets(request: Request, project: str, window: Query[Window]) -> dict[str, Any]:
-    """The project's datasets by name, as they are on `main`."""
-    found = actions.datasets_of(request.user, load_project(request.user, project))
-    return listing(found.select_related("head"), window, lambda dataset: _dataset(dataset, dataset.head))
+    """The project's datasets by name, as they are on main."""
+    datasets = actions.datasets_of(request.user, load_project(request.user, project))
+    return listing(datasets, window, lambda dataset: _reply(dataset, dataset.head))
 
 
-@router.get(_ONE, response=DatasetReply, by_alias=True)
-def get_dataset(request: Request, project: str, name: str, place: Query[Place]) -> dict[str, Any]:
-    """Schema and row count. A branch that has written nothing shows `main`'s."""
+@router.get(DATASET, response=DatasetReply, by_alias=True)
+def get_dataset(request: Request, project: str, name: str, at: Query[Choice]) -> dict[str, Any]:
+    """A dataset, with its schema and row count."""
     dataset = load(Dataset, request.user, project, name)
-    return _dataset(dataset, reading.transaction_at(dataset, place.branch, place.position))
+    return _reply(dataset, transaction_at(dataset, at.branch, at.transaction))
 
 
-@router.put(_ONE, response=DatasetReply, by_alias=True)
+@router.put(DATASET, response=DatasetReply, by_alias=True)
 def put_dataset(request: Request, project: str, name: str, document: actions.DatasetDocument) -> dict[str, Any]:
-    """Describe a dataset, or create one with no rows (editors)."""
+    """Describe a dataset, creating an empty one if need be (editors). Only jobs write its rows."""
     dataset = actions.put_dataset(request.user, project, name, document)
-    return _dataset(dataset, dataset.head)
+    return _reply(dataset, dataset.head)
 
 
-@router.delete(_ONE, response={204: None})
+@router.delete(DATASET, response={204: None})
 def delete_dataset(request: Request, project: str, name: str) -> Status[None]:
-    """Delete a dataset with all its transactions (editors). Refused while something names it."""
+    """Delete a dataset with all its branches and history (editors). Refused while something uses it."""
     actions.delete_dataset(request.user, project, name)
     return Status(204, None)
 
 
-@router.get(f"{_ONE}/rows", response=Listing[dict[str, Any]])
-def list_rows(request: Request, project: str, name: str, place: Query[Place], window: Query[Window]) -> dict[str, Any]:
-    """Rows in stored order. Bytes are Base64; NaN, infinities and decimals that a double would change are text."""
-    from transformations.datasets.exports import page_of
+@router.get(f"{DATASET}/rows", response=Listing[dict[str, Any]])
+def list_rows(request: Request, project: str, name: str, at: Query[Choice], window: Query[Window]) -> dict[str, Any]:
+    """Rows as objects. Times are ISO 8601, bytes Base64; NaN, infinities and very long decimals are text."""
+    from transformations.datasets.contents import row_objects
 
-    view = reading.view_of(load(Dataset, request.user, project, name), place.branch, place.position)
-    names = [column["name"] for column in view.schema]
-    rows = page_of(view, window.offset, window.limit)
-    return {"count": view.row_count, "items": [dict(zip(names, row, strict=True)) for row in rows]}
+    view = view_of(load(Dataset, request.user, project, name), at.branch, at.transaction)
+    return {"count": view.row_count, "items": row_objects(view, window.offset, window.limit)}
 
 
-@router.get(f"{_ONE}/download", url_name="dataset-download")
+@router.get(f"{DATASET}/download", openapi_extra={"responses": {200: BYTES}})
 def download_dataset(
-    request: Request, project: str, name: str, place: Query[Place], format: Literal["csv", "parquet"] = "csv"
+    request: Request, project: str, name: str, at: Query[Choice], format: actions.Format = "csv"
 ) -> StreamingHttpResponse:
-    """All rows as one file. In CSV, text that a spreadsheet would take for a formula starts with `'`."""
-    from transformations.datasets.exports import as_csv, as_parquet
-
-    view = reading.view_of(load(Dataset, request.user, project, name), place.branch, place.position)
-    return StreamingHttpResponse(
-        as_csv(view) if format == "csv" else as_parquet(view),
-        content_type="text/csv; charset=utf-8" if format == "csv" else "application/vnd.apache.parquet",
-        headers={"Content-Disposition": content_disposition_header(True, f"{name}.{format}")},
-    )
+    """All rows as one file. In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    dataset = load(Dataset, request.user, project, name)
+    return actions.download(dataset, view_of(dataset, at.branch, at.transaction), format)
 
 
-@router.get(f"{_ONE}/transactions", response=Listing[TransactionReply])
+@router.get(f"{DATASET}/transactions", response=Listing[TransactionReply])
 def list_transactions(
     request: Request, project: str, name: str, window: Query[Window], branch: str = MAIN
 ) -> dict[str, Any]:
-    """The branch's own transactions, newest first."""
-    return listing(actions.history(load(Dataset, request.user, project, name), branch), window, _transaction)
+    """The changes on a branch, newest first."""
+    return listing(actions.history_of(load(Dataset, request.user, project, name), branch), window, _transaction_reply)
 
 
-@router.post(f"{_ONE}/rollback", response=TransactionReply)
-def roll_back_dataset(request: Request, project: str, name: str, document: RollbackDocument) -> dict[str, Any]:
-    """Restore the rows of an earlier transaction, by a new one (editors)."""
+@router.post(f"{DATASET}/rollback", response=TransactionReply)
+def roll_back_dataset(
+    request: Request, project: str, name: str, document: RollbackDocument, branch: str = MAIN
+) -> dict[str, Any]:
+    """Make an earlier transaction's rows the current ones, by a new transaction (editors)."""
     dataset = load(Dataset, request.user, project, name)
-    return _transaction(writing.roll_back(request.user, dataset, document.branch, document.position))
+    return _transaction_reply(roll_back(request.user, dataset, branch, document.transaction))
 
 
-@router.post(f"{_ONE}/sql", response=QueryReply, by_alias=True)
-def query_dataset(request: Request, project: str, name: str, document: QueryDocument) -> dict[str, Any]:
-    """Run one SELECT that sees only this dataset."""
-    return run_query(request.user, load(Dataset, request.user, project, name), document)
+@router.post(f"{DATASET}/sql", response=Answer)
+def query_dataset(request: Request, project: str, name: str, document: SqlDocument, at: Query[Choice]) -> Answer:
+    """Run one read-only query that sees only this dataset."""
+    dataset = load(Dataset, request.user, project, name)
+    return run_query(request.user, dataset, view_of(dataset, at.branch, at.transaction), document)

@@ -1,54 +1,65 @@
-"""Read-only SQL over one dataset, in a confined process that is given no other files."""
+"""The SQL box: one query over one view, answered by a confined process."""
 
+import tempfile
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from jobsite.core.access.models import User
-from jobsite.core.documents import MAIN, Document
-from jobsite.core.faults import Forbidden, Invalid
-from jobsite.core.launcher import Launch, can_confine
-from jobsite.core.web.api import MAX_LIMIT
+from jobsite.core.documents import Document
+from jobsite.core.faults import Invalid
+from jobsite.core.launcher import Launch
+from jobsite.core.workers.confinement import require_confinement_here
 from jobsite.core.workers.launching import launcher
+from transformations.datasets.actions import require_columns
 from transformations.datasets.models import Dataset
-from transformations.datasets.reading import lay_out, view_of
+from transformations.datasets.reading import View, lay_out
 
-SANDBOX = "transformations.datasets.sandbox"
-MEMORY_MB = 1024
-SECONDS = 30
-
-
-class QueryDocument(Document):
-    query: str = Field(min_length=1, max_length=100_000, description="DuckDB SQL. The table is called `dataset`.")
-    branch: str = MAIN
-    position: int | None = None
-    limit: int = Field(1000, ge=0, le=MAX_LIMIT)
+QUERY_SECONDS = 30
+QUERY_MEMORY_MB = 1024
+MOST_ROWS = 10_000
 
 
-def run_query(user: User, dataset: Dataset, document: QueryDocument) -> dict[str, Any]:
-    if not (can_confine() or user.is_superuser):
-        raise Forbidden("This machine cannot confine a query, so only site admins may run one.")
-    view = view_of(dataset, document.branch, document.position)
-    if not view.schema:
-        raise Invalid(f"Nothing has been written to `{dataset.name}` yet.", "query")
-    hint = "Filter it, or select fewer columns."
-    with TemporaryDirectory(dir=dataset.folder, prefix="query-") as name:
+class SqlDocument(Document):
+    query: str = Field(max_length=100_000, description="One SELECT in DuckDB's SQL. The table is called `dataset`.")
+    limit: int = Field(1000, ge=1, le=MOST_ROWS)
+
+
+class Column(BaseModel):
+    name: str
+    type: str
+
+
+class Answer(BaseModel):
+    columns: list[Column]
+    rows: list[list[Any]]
+    truncated: bool = Field(description="Whether the query had more rows than these.")
+
+
+def run_query(user: User, dataset: Dataset, view: View, document: SqlDocument) -> Answer:
+    require_confinement_here(user)
+    require_columns(dataset, view)
+    # Beside the files, as hard links cannot cross file systems.
+    with tempfile.TemporaryDirectory(prefix="query-", dir=dataset.folder) as name:
         folder = Path(name)
         lay_out(view, folder)
-        order = {"folder": name, "names": ["dataset", dataset.name], "memory_mb": MEMORY_MB // 2}
-        order |= {"sql": document.query, "limit": document.limit}  # type: ignore[dict-item]
+        request = {"folder": folder, "name": dataset.name, "memory_mb": QUERY_MEMORY_MB // 2} | document.model_dump()
         launch = Launch(
-            cwd=folder, entry=f"{SANDBOX}:query", preload=SANDBOX, payload=order, read=[folder], memory_mb=MEMORY_MB
+            cwd=folder,
+            entry="transformations.datasets.query_process:answer",
+            payload=request,
+            read=[folder],
+            memory_mb=QUERY_MEMORY_MB,
+            grace_seconds=0,
         )
         try:
-            ended = launcher().call(launch, SECONDS)
+            ended = launcher().call(launch, QUERY_SECONDS)
         except TimeoutError:
-            raise Invalid(f"The query did not end within {SECONDS} s.", "query", hint=hint) from None
-    if not ended.ok or ended.result is None:
-        cause = ended.describe() if ended.out_of_memory else ended.tail.strip().rpartition("\n")[2] or ended.describe()
-        raise Invalid(f"The query failed: {cause.rstrip('.')}.", "query", hint=hint)
+            message = f"The query took more than {QUERY_SECONDS} s."
+            raise Invalid(message, "query", hint="Narrow it, or run it as a job.") from None
+    if not ended.ok:
+        raise Invalid(f"The query failed. {ended.describe()}.", "query", hint="Narrow it, or run it as a job.")
     if "error" in ended.result:
         raise Invalid(ended.result["error"], "query")
-    return ended.result
+    return Answer.model_validate(ended.result)

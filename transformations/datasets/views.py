@@ -29,7 +29,7 @@ from jobsite.core.web.tables import (
 )
 from transformations.datasets import actions, reading, writing
 from transformations.datasets.models import Dataset
-from transformations.datasets.querying import QueryDocument, run_query
+from transformations.datasets.querying import SqlDocument, run_query
 
 PAGES = "transformations/datasets"
 PAGE_ROWS = 50
@@ -40,9 +40,9 @@ LONGEST_CELL = 300
 
 class DatasetTable(Table):
     name = NameColumn()
-    row_count = NumberColumn("Rows")
-    size = BytesColumn()
-    written_at = TimeColumn("Last updated")
+    row_count = NumberColumn("Rows", accessor="head__row_count")
+    size = BytesColumn("Size", accessor="head__size")
+    written_at = TimeColumn("Last updated", accessor="head__created_at")
 
 
 class TransactionTable(Table):
@@ -65,20 +65,21 @@ class DatasetForm(Form):
 
 def dataset_list(request: Request, project: str) -> HttpResponse:
     parent = load_project(request.user, project)
-    rows = PagedList(request, actions.with_totals(actions.datasets_of(request.user, parent)), DatasetTable, Filters)
+    rows = PagedList(request, actions.datasets_of(request.user, parent), DatasetTable, Filters)
     return rows.respond(f"{PAGES}/list.html", {"project": parent})
 
 
 def dataset_page(request: Request, project: str, name: str) -> HttpResponse:
-    from transformations.datasets.exports import page_of
+    from transformations.datasets.contents import batches
+    from transformations.schema import rows_of
 
     context = _context(request, project, name)
     view = reading.view_after(context["shown"])
     rows = Paginator(range(view.row_count), PAGE_ROWS).get_page(request.GET.get("page"))
     columns = Paginator(view.schema, PAGE_COLUMNS).get_page(request.GET.get("columns"))
-    cells = page_of(
-        view, (rows.number - 1) * PAGE_ROWS, PAGE_ROWS, slice(columns.start_index() - 1, columns.end_index())
-    )
+    shown = range(len(view.schema))[columns.start_index() - 1 : columns.end_index()]
+    found = batches(view, (rows.number - 1) * PAGE_ROWS, PAGE_ROWS)
+    cells = [row for batch in found for row in rows_of(batch.select(shown))]
     context |= {"row_page": rows, "columns": columns, "grid": _grid(cells, rows.start_index())}
     return render(request, f"{PAGES}/preview.html", context)
 
@@ -90,7 +91,7 @@ def schema_page(request: Request, project: str, name: str) -> HttpResponse:
 def transactions_page(request: Request, project: str, name: str) -> HttpResponse:
     context = _context(request, project, name)
     head = context["head"]
-    rows = PagedList(request, actions.history(context["dataset"], head.branch if head else MAIN), TransactionTable)
+    rows = PagedList(request, actions.history_of(context["dataset"], context["branch"]), TransactionTable)
     for change in rows.records:
         change.can_restore = context["dataset"].can.edit and change.branch == context["branch"] and change != head
     if rows.records and (url := _panel("transaction-runs", project, name)):
@@ -103,9 +104,9 @@ def sql_page(request: Request, project: str, name: str) -> HttpResponse:
     form = QueryForm.of(request, initial={"query": "select * from dataset limit 100"})
     if form.is_valid():
         with form.catching():
-            place = {"branch": context["branch"], "position": context["position"], "limit": QUERY_ROWS}
-            result = run_query(request.user, context["dataset"], QueryDocument.checked(form.cleaned_data | place))
-            context |= {"result": result, "columns": result["schema"], "grid": _grid(result["rows"], 1)}
+            document = SqlDocument.checked(form.cleaned_data | {"limit": QUERY_ROWS})
+            result = run_query(request.user, context["dataset"], reading.view_after(context["shown"]), document)
+            context |= {"result": result, "columns": result.columns, "grid": _grid(result.rows, 1)}
     return render(request, f"{PAGES}/sql.html", context | {"form": form})
 
 
@@ -136,18 +137,17 @@ def delete_dataset(request: Request, project: str, name: str) -> HttpResponse:
 def _context(request: Request, project: str, name: str) -> dict[str, Any]:
     dataset, branch = load(Dataset, request.user, project, name), request.GET.get("branch") or MAIN
     try:
-        position = int(text) if (text := request.GET.get("position")) else None
+        position = int(text) if (text := request.GET.get("transaction")) else None
     except ValueError:
         raise NotFound(f"`{text}` is not the number of a transaction.") from None
     head = reading.newest(dataset, branch)
     branches = dataset.transactions.filter(position=1).values_list("branch", flat=True)
-    place = ({} if branch == MAIN else {"branch": branch}) | ({"position": str(position)} if position else {})
+    place = ({} if branch == MAIN else {"branch": branch}) | ({"transaction": str(position)} if position else {})
     return {
         "project": dataset.project,
         "dataset": dataset,
         "branch": branch,
         "branches": [MAIN, *sorted({branch, *branches} - {MAIN})],
-        "position": position,
         "head": head,
         "shown": head if position is None else reading.transaction_at(dataset, branch, position),
         "place": f"?{urlencode(place)}" if place else "",

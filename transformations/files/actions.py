@@ -1,27 +1,50 @@
+"""What users do with a project's files, from a page or the API."""
+
+from collections.abc import Iterable
+from unicodedata import normalize
+
 from django.db import transaction
 from django.db.models import QuerySet
+from django.http import FileResponse
 
 from jobsite.core.access.models import Project, Role, User
 from jobsite.core.access.resources import load_project, require
 from jobsite.core.faults import NotFound
+from transformations.files import store
+from transformations.files.leftovers import shown
 from transformations.files.models import ProjectFile
-from transformations.files.store import clean_path, lock_files
 
 
-def files_of(user: User, project: Project) -> QuerySet[ProjectFile]:
-    return ProjectFile.objects.permitted(user).filter(project=project).select_related("uploaded_by")
+def files_of(user: User, project: Project, folder: str = "") -> QuerySet[ProjectFile]:
+    """Those in a folder at any depth."""
+    files = ProjectFile.objects.permitted(user).filter(project=project).select_related("uploaded_by")
+    folder = normalize("NFC", folder).strip("/")
+    return files.filter(path__startswith=f"{folder}/") if folder else files
 
 
 def load_file(user: User, project: Project, path: str) -> ProjectFile:
-    if found := files_of(user, project).filter(path=clean_path(path)).first():
-        return found
-    raise NotFound(f"There is no file `{path}`.")
+    if file := files_of(user, project).filter(path=normalize("NFC", path)).first():
+        return file
+    raise NotFound(f"There is no file `{shown(path)}`.")
+
+
+def upload(user: User, project_name: str, path: str, chunks: Iterable[bytes], stated_size: int) -> ProjectFile:
+    project = load_project(user, project_name, Role.EDITOR)
+    store.check_size(stated_size)
+    return store.save_file(project, path, chunks, user)
+
+
+def download(user: User, project_name: str, path: str) -> FileResponse:
+    """Always an attachment of no particular type, so that a browser never runs what someone uploaded."""
+    file = load_file(user, load_project(user, project_name), path)
+    content = store.with_blob(file, lambda blob: blob.open("rb"))
+    return FileResponse(content, as_attachment=True, filename=file.name, content_type="application/octet-stream")
 
 
 @transaction.atomic
-def delete_file(user: User, project: str, path: str) -> None:
-    parent = load_project(user, project)
-    lock_files(parent)
-    file = load_file(user, parent, path)
-    require(parent, Role.EDITOR)
+def delete_file(user: User, project_name: str, path: str) -> None:
+    project = load_project(user, project_name)
+    store.lock_files(project)
+    file = load_file(user, project, path)
+    require(project, Role.EDITOR)
     file.delete()

@@ -41,8 +41,8 @@ def file_list(request: Request, project: str) -> HttpResponse:
     # A folder's entry ends with its slash. A search lists the files inside instead.
     folded = [] if request.GET.get("q") else [When(slash__gt=0, then=Left("rest", F("slash")))]
     entries = found.values(entry=Case(*folded, default="rest", output_field=TextField()))
-    entries = entries.annotate(total=Sum("size"), changed_at=Max("updated_at"))
-    rows = FolderList(request, entries.order_by(~Q(entry__endswith="/"), "entry"), FileTable, FileFilters)
+    entries = entries.annotate(total=Sum("size"), changed_at=Max("updated_at"), is_file=~Q(entry__endswith="/"))
+    rows = FolderList(request, entries.order_by("is_file", "entry"), FileTable, FileFilters)
     for row in rows.records:
         row |= {"path": prefix + row["entry"], "is_folder": row["entry"].endswith("/"), "project": parent}
     names = folder.split("/") if folder else []

@@ -14,7 +14,7 @@ def test_rows_are_paged_across_files_and_row_groups(api, viewer, write):
     write({"n": range(20)})
     write({"n": range(20, 40)}, "append")
     assert api(viewer).get(f"{URL}/rows?offset=12&limit=20").json()["items"] == [{"n": n} for n in range(12, 32)]
-    assert api(viewer).get(f"{URL}?position=1").json()["schema"] == [{"name": "n", "type": "bigint"}]
+    assert api(viewer).get(f"{URL}?transaction=1").json()["schema"] == [{"name": "n", "type": "bigint"}]
     assert api(viewer).get("/projects/sales/datasets").json()["items"][0]["row_count"] == 40
 
 
@@ -46,9 +46,9 @@ def test_sql_reads_the_dataset_and_nothing_else(api, viewer, write, tmp_path):
 def test_only_editors_change_a_dataset(api, viewer, editor, dataset, write, django_capture_on_commit_callbacks):
     write({"n": [1]})
     write({"n": [2, 3]})
-    assert api(viewer).post(f"{URL}/rollback", {"position": 1}).status_code == 403
-    assert api(editor).post(f"{URL}/rollback", {"position": 1}).json()["row_count"] == 1
-    assert api(editor).put(URL, {"description": "Sold"}).json()["position"] == 3
+    assert api(viewer).post(f"{URL}/rollback", {"transaction": 1}).status_code == 403
+    assert api(editor).post(f"{URL}/rollback", {"transaction": 1}).json()["row_count"] == 1
+    assert api(editor).put(URL, {"description": "Sold"}).json()["transaction"] == 3
     assert api(viewer).delete(URL).status_code == 403
     with django_capture_on_commit_callbacks(execute=True):
         assert api(editor).delete(URL).status_code == 204

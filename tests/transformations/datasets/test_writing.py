@@ -10,7 +10,7 @@ import pytest
 
 from jobsite.core.access.models import Role
 from jobsite.core.faults import Invalid
-from transformations.datasets.exports import page_of
+from transformations.datasets.contents import row_objects
 from transformations.datasets.reading import changes_since, lay_out, view_of
 from transformations.datasets.writing import discard_output, roll_back, stage_output
 
@@ -81,10 +81,10 @@ def test_random_histories_agree_with_a_plain_model(dataset, write, editor, seed)
         for name in states:
             since, rows = seen.get(name, (None, []))
             view, restarted = changes_since(dataset, name, since)
-            seen[name] = view.transaction, ([] if restarted else rows) + page_of(view, 0, 1000)
-            assert seen[name][1] == [[value] for _, value in (states[name] or states["main"] or [[]])[-1]]
+            seen[name] = view.transaction, ([] if restarted else rows) + row_objects(view, 0, 1000)
+            assert seen[name][1] == [{"n": value} for _, value in (states[name] or states["main"] or [[]])[-1]]
     for name, history in states.items():
         for position, expected in enumerate(history, 1):
             view = view_of(dataset, name, position)
-            assert page_of(view, 0, 1000) == [[value] for _, value in expected]
+            assert row_objects(view, 0, 1000) == [{"n": value} for _, value in expected]
             assert view.transaction.row_count == len(expected)
