@@ -58,7 +58,14 @@ class RollbackDocument(Document):
 def _reply(dataset: Dataset, at: Transaction | None) -> dict[str, Any]:
     described = identity(dataset) | {"display_name": dataset.display_name, "description": dataset.description}
     if at is None:
-        return described | dict(schema=[], row_count=0, size=0, branch=MAIN, transaction=None, written_at=None)
+        return described | {
+            "schema": [],
+            "row_count": 0,
+            "size": 0,
+            "branch": MAIN,
+            "transaction": None,
+            "written_at": None,
+        }
     data = {key: getattr(at, key) for key in ("schema", "row_count", "size", "branch")}
     return described | data | {"transaction": at.position, "written_at": at.created_at}
 

@@ -33,7 +33,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _open(folder: Path, name: str, memory_mb: int) -> duckdb.DuckDBPyConnection:
-    limits = {"memory_limit": f"{memory_mb}MiB", "threads": THREADS, "temp_directory": ""}
+    limits: dict[str, Any] = {"memory_limit": f"{memory_mb}MiB", "threads": THREADS, "temp_directory": ""}
     closed = dict.fromkeys(
         ["autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements"], False
     )

@@ -1,0 +1,44 @@
+import socket
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.chromium import log_in
+
+pytestmark = pytest.mark.browser
+
+CODE = """
+import pandas
+def main(ctx):
+    pandas.DataFrame({"n": range(120), "note": ["late", None] * 60}).to_parquet(f"{ctx.outputs['orders']}/a.parquet")
+"""
+
+
+def test_a_chunked_upload_is_stored_and_an_interrupted_one_is_not(site):
+    site.api.put("/projects/uploads", json={})
+    site.api.put("/projects/uploads/files/a", content=iter([b"ol", b"d"]))
+    head = f"PUT /api/v1/projects/uploads/files/a HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {site.token}\r\n"
+    for rest in ("Content-Length: 9\r\n\r\nnew", "Transfer-Encoding: chunked\r\n\r\n3\r\nnew\r\n"):
+        with socket.create_connection(("127.0.0.1", site.port)) as connection:
+            connection.sendall((head + rest).encode())
+            connection.shutdown(socket.SHUT_WR)
+            connection.recv(1024)
+        assert site.api.get("/projects/uploads/files/a").content == b"old"
+
+
+def test_a_user_uploads_a_file_and_queries_a_dataset(site, page):
+    site.api.put("/projects/data", json={})
+    site.api.put("/projects/data/jobs/load", json={"type": "python", "code": CODE, "outputs": ["orders"]})
+    site.wait_for_run(site.api.post("/projects/data/jobs/load/runs", json={}).json()["id"])
+    log_in(page, site.url, "admin", site.admin_password)
+    page.goto(f"{site.url}/projects/data/files")
+    page.get_by_label("Into folder").fill("raw")
+    page.set_input_files("[type=file]", {"name": "a #1.csv", "mimeType": "text/csv", "buffer": b"n\n1\n"})
+    expect(page.get_by_role("link", name="a #1.csv")).to_be_visible()
+    page.goto(f"{site.url}/projects/data/datasets/orders")
+    expect(page.get_by_text("Rows 1 to 50 of 120")).to_be_visible()
+    page.get_by_role("link", name="Transactions", exact=True).click()
+    expect(page.get_by_role("link", name="#1 Snapshot")).to_be_visible()
+    page.get_by_role("link", name="SQL", exact=True).click()
+    page.get_by_role("button", name="Run query").click()
+    expect(page.get_by_text("100 rows")).to_be_visible()
