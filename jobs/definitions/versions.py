@@ -12,6 +12,8 @@ from jobs.types import handler_for
 from jobs.types.base import Wiring
 from jobs.types.pipeline import PipelineHandler
 from jobsite.core.access.models import Project, User
+from jobsite.core.events.emitting import emit
+from jobsite.core.events.models import Kind
 from jobsite.core.faults import Invalid
 from transformations.pipelines.protocol import Validation
 
@@ -43,6 +45,9 @@ def add_head(job: Job, workflow: Workflow, bindings: Bindings, note: str) -> Ver
     for dataset in bindings.outputs.values():
         if dataset.pk is None:
             dataset.save()
+    replaced = job.head(bindings.branch)
+    if replaced and not workflow.draft and replaced.logic != _logic(workflow):
+        emit(Kind.LOGIC_CHANGED, job.pk, bindings.branch)
     job.versions.filter(is_head=True, branch=bindings.branch).update(is_head=False)
     number = (job.versions.aggregate(last=Max("number"))["last"] or 0) + 1
     return _store(job, workflow, bindings, number=number, is_head=True, note=note)

@@ -10,11 +10,13 @@ from jobs.definitions.models import Job, JobTrigger
 from jobs.runs import admission, publishing
 from jobs.runs.models import Attempt, DatasetAccess, Run, Status, Trigger
 from jobs.runs.outcome import Outcome
-from jobs.runs.signals import runs_ended
+from jobs.runs.signals import about_to_trigger, runs_ended
 from jobs.runs.starting import new_run, skip, submit
 from jobs.types import handler_for
 from jobsite.core.alerts.policies import Result, report_result
 from jobsite.core.database import database_now
+from jobsite.core.events.emitting import caused_by, emit
+from jobsite.core.events.models import Kind
 from jobsite.core.faults import Refusal
 
 
@@ -83,13 +85,15 @@ def _retry(run: Run, now: datetime) -> None:
 def _follow_up(run: Run, outcome: Outcome, triggers: list[tuple[JobTrigger, Job]]) -> None:
     assert run.finished_at is not None
     succeeded = run.status == Status.SUCCEEDED
-    if run.is_production and (succeeded or run.status == Status.FAILED):
+    if not run.is_development and (succeeded or run.status == Status.FAILED):
         if run.backfill is None or (run.backfill.downstream and not run.backfill.cancelled):
+            with caused_by(run.pk):
+                emit(Kind.JOB_SUCCEEDED if succeeded else Kind.JOB_FAILED, run.job_id, run.branch)
             for trigger, job in triggers:
                 if trigger.on_success == succeeded and job.active:
                     _trigger(job, run)
         # A backfill's success says nothing about the present, so it is no recovery and ends no lateness.
-        if not (succeeded and run.backfill_id):
+        if run.is_production and not (succeeded and run.backfill_id):
             result = Result(
                 succeeded=succeeded,
                 url=run.get_absolute_url(),
@@ -105,6 +109,8 @@ def _follow_up(run: Run, outcome: Outcome, triggers: list[tuple[JobTrigger, Job]
 
 
 def _trigger(job: Job, cause: Run) -> None:
+    if any(is_taken for _, is_taken in about_to_trigger.send(Run, job=job, cause=cause)):
+        return
     run = new_run(
         job,
         job.head(),

@@ -4,6 +4,7 @@ from django.db import transaction
 
 from jobs.runs.models import Attempt, DatasetAccess, Position, Run
 from jobs.runs.outcome import Outcome, Output
+from jobsite.core.events.emitting import caused_by
 from jobsite.core.faults import Conflict
 from transformations.datasets.models import Dataset, Mode
 from transformations.datasets.reading import newest
@@ -15,7 +16,7 @@ def publish(attempt: Attempt, outcome: Outcome) -> None:
     if not (outcome.outputs or outcome.files or outcome.position):
         return
     run = attempt.run
-    with transaction.atomic():
+    with transaction.atomic(), caused_by(run.pk):
         present = _still_there([output.dataset.pk for output in outcome.outputs])
         for output in sorted(outcome.outputs, key=lambda output: output.dataset.pk):
             if output.dataset.pk not in present:

@@ -1,0 +1,1 @@
+"""Builds: the runs that one firing of a schedule, or one request, makes."""

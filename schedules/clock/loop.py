@@ -1,13 +1,17 @@
 import logging
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from threading import Thread
 
 from jobs.runs.claiming import lease_length
 from jobs.runs.leases import give_up_expired, offer_runs_short_of_memory
 from jobsite.core.alerts.policies import DEADLINES_CHANNEL, check_late
 from jobsite.core.database import CLOCK_CHANNEL, OUTAGES, RECONNECT_SECONDS, Listener, database_now, drop_connection
+from jobsite.core.events.emitting import EVENTS_CHANNEL
 from jobsite.core.workers.processes import StopRequest
+from schedules.builds.advancing import advance_builds
 from schedules.clock.ticks import fire_ticks
+from schedules.definitions.duty import fire_schedules
 
 logger = logging.getLogger(__name__)
 
@@ -42,8 +46,15 @@ class LeaseSweep:
 
 def serve() -> None:
     """Until SIGTERM."""
-    stop, listener = StopRequest(), Listener([CLOCK_CHANNEL, DEADLINES_CHANNEL])
-    duties: list[Duty] = [fire_ticks, check_late, LeaseSweep()]
+    stop = StopRequest()
+    # On a thread and connection of their own, so that planning never holds up a job's tick.
+    planning: list[Duty] = [fire_schedules, advance_builds]
+    Thread(target=_keep_doing, args=[planning, [EVENTS_CHANNEL], stop], daemon=True).start()
+    _keep_doing([fire_ticks, check_late, LeaseSweep()], [CLOCK_CHANNEL, DEADLINES_CHANNEL], stop)
+
+
+def _keep_doing(duties: list[Duty], channels: list[str], stop: StopRequest) -> None:
+    listener = Listener(channels)
     while not stop:
         try:
             seconds = max(do_duties(duties).total_seconds(), SHORTEST_SLEEP_SECONDS)

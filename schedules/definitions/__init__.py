@@ -1,0 +1,1 @@
+"""Schedules: a trigger, with a set of datasets to keep current."""

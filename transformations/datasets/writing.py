@@ -12,6 +12,8 @@ from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.database import database_now
 from jobsite.core.documents import MAIN
+from jobsite.core.events.emitting import emit
+from jobsite.core.events.models import Kind
 from jobsite.core.faults import Conflict, Invalid, NotFound
 from transformations.datasets.models import NEVER, DataFile, Dataset, Mode, Transaction
 from transformations.datasets.parts import Part, blob_path
@@ -153,4 +155,5 @@ def _record(change: Transaction, previous: Transaction | None, files: Iterable[P
     if change.branch == MAIN:
         change.dataset.head = change
         Dataset.objects.filter(pk=change.dataset_id).update(head=change)
+    emit(Kind.DATASET_UPDATED, change.dataset_id, change.branch)
     return change

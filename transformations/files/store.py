@@ -15,6 +15,8 @@ from django.db.models import Q
 
 from jobsite.core.access.models import Project, User
 from jobsite.core.access.resources import lock_name
+from jobsite.core.events.emitting import emit
+from jobsite.core.events.models import Kind
 from jobsite.core.faults import Conflict, Invalid, NotFound, TooLarge
 from jobsite.core.storage import make_folder, sync
 from transformations.files.leftovers import LONGEST_PATH, adopt, regular_files, shown
@@ -179,6 +181,7 @@ def _commit(project: Project, staged: StagedFile, user: User | None) -> ProjectF
             remove_blob_after_commit(file.version)
         file.size, file.sha256, file.version, file.uploaded_by = staged.size, staged.sha256, staged.version, user
         file.save()
+        emit(Kind.FILE_ARRIVED, project.pk, path=file.path)
     elif file.version != staged.version:
         remove_blob_after_commit(staged.version)
     return file

@@ -1,0 +1,36 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from django.db import connection
+
+from jobsite.core.documents import MAIN
+from jobsite.core.events.models import Kind
+
+# Notified when there are events, and when schedules or builds have anything else to do.
+EVENTS_CHANNEL = "events"
+
+_EMIT = """
+    INSERT INTO events_event (listener_id, subscription_id, path, run_id, firing_id, created_at)
+    SELECT listener_id, id, %(path)s, %(run)s, %(firing)s, clock_timestamp() FROM events_subscription
+    WHERE resource_id = %(resource)s AND kind = %(kind)s AND branch = %(branch)s AND starts_with(%(path)s, prefix)
+    RETURNING pg_notify(%(channel)s, '')
+"""
+_run: ContextVar[int | None] = ContextVar("run", default=None)
+
+
+@contextmanager
+def caused_by(run_id: int) -> Iterator[None]:
+    """Events inside this are that run's doing, which the code that emits them need not know."""
+    token = _run.set(run_id)
+    try:
+        yield
+    finally:
+        _run.reset(token)
+
+
+def emit(kind: Kind, resource_id: int, branch: str = MAIN, *, path: str = "", firing_id: int | None = None) -> None:
+    """In the transaction of the change. One statement, which writes nothing unless something listens."""
+    event = {"kind": kind.value, "resource": resource_id, "branch": branch, "path": path}
+    with connection.cursor() as cursor:
+        cursor.execute(_EMIT, event | {"run": _run.get(), "firing": firing_id, "channel": EVENTS_CHANNEL})

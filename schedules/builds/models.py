@@ -1,0 +1,110 @@
+from typing import Self
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+
+from jobs.definitions.models import Job, Version
+from jobs.runs.models import Clock, Run
+from jobsite.core.access.models import PermittedQuerySet, Project, Role, User
+from jobsite.core.documents import MAIN
+from schedules.definitions.models import Firing, Schedule
+from schedules.planning.reasons import Reason, Why
+
+
+class BuildStatus(models.TextChoices):
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class BuildQuerySet(PermittedQuerySet["Build"]):
+    def permitted(self, user: User, role: Role = Role.VIEWER) -> Self:
+        """A build without a schedule is also open to whoever started it, while they can see its project."""
+        own = self.filter(firing=None, started_by=user, project__in=Project.visible_to(user).values("pk"))
+        return super().permitted(user, role) | own
+
+
+class Build(models.Model):
+    """Its row is the lock under which its steps change. Take it after its schedule's, and before any job's."""
+
+    access_paths = ("schedule", "project")
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="builds", db_index=False)
+    schedule = models.ForeignKey(Schedule, models.SET_NULL, null=True, related_name="builds", db_index=False)
+    firing = models.OneToOneField(Firing, models.SET_NULL, null=True, related_name="build")
+    started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    type = models.CharField(max_length=16)
+    branch = models.CharField(max_length=64, default=MAIN)
+    force = models.BooleanField(default=False)
+    abort_on_failure = models.BooleanField(default=False)
+    logical_time = models.DateTimeField()
+
+    status = models.CharField(max_length=16, choices=BuildStatus, default=BuildStatus.RUNNING)
+    is_new = models.BooleanField(default=True, help_text="The clock has not seen it since it was started or retried.")
+    cancelling = models.BooleanField(default=False)
+    created_at = models.DateTimeField(db_default=Clock())
+    finished_at = models.DateTimeField(null=True)
+
+    objects = BuildQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["project", "-id"], name="builds_of_project"),
+            models.Index(fields=["schedule", "-id"], name="builds_of_schedule"),
+            models.Index(fields=["schedule"], condition=Q(status="running"), name="running_builds"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Build #{self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return f"/builds/{self.pk}"
+
+
+class StepStatus(models.TextChoices):
+    WAITING = "waiting"
+    BLOCKED = "blocked"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+UNSTARTED = (StepStatus.WAITING, StepStatus.BLOCKED)
+DONE = (StepStatus.SUCCEEDED, StepStatus.SKIPPED)
+UNDONE = (StepStatus.FAILED, StepStatus.CANCELLED)
+
+
+class Step(models.Model):
+    """One job in a build. A blocked step waits for a run of another build."""
+
+    build = models.ForeignKey(Build, models.CASCADE, related_name="steps", db_index=False)
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="steps")
+    key = models.BigIntegerField(help_text="The job's id, which outlasts the job.")
+    position = models.PositiveIntegerField(help_text="After those of its parents.")
+    parents = ArrayField(models.BigIntegerField(), help_text="Their keys.")
+    version = models.ForeignKey(Version, models.SET_NULL, null=True, related_name="+")
+    params = models.JSONField(null=True, help_text="Kept by a retry; otherwise its version's apply.")
+
+    status = models.CharField(max_length=16, choices=StepStatus, default=StepStatus.WAITING)
+    why = models.CharField(max_length=32, blank=True)
+    about = models.BigIntegerField(null=True, help_text="The id of what `why` is about.")
+    run = models.OneToOneField(Run, models.SET_NULL, null=True, related_name="step")
+    earlier_runs = ArrayField(models.BigIntegerField(), default=list, help_text="From before a retry.")
+    waits_for = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["position"]
+        constraints = [models.UniqueConstraint(fields=["build", "key"], name="one_step_per_job")]
+        indexes = [models.Index(fields=["build"], condition=Q(status__in=["running", "blocked"]), name="live_steps")]
+
+    def __str__(self) -> str:
+        return f"Step {self.position + 1} of build #{self.build_id}"
+
+    @property
+    def reason(self) -> Reason | None:
+        return Reason(Why(self.why), self.about) if self.why else None

@@ -1,0 +1,27 @@
+from django.contrib import admin
+
+from jobsite.core.web.admin import ReadOnlyAdmin
+from schedules.definitions.models import Firing, Schedule, ScheduleVersion
+
+
+@admin.register(Schedule)
+class ScheduleAdmin(ReadOnlyAdmin):
+    list_display = ["name", "project", "branch", "paused", "next_tick", "version", "saved_by"]
+    list_filter = ["paused", "branch"]
+    list_select_related = ["project", "saved_by"]
+    search_fields = ["name", "display_name", "project__name"]
+
+
+@admin.register(ScheduleVersion)
+class ScheduleVersionAdmin(ReadOnlyAdmin):
+    list_display = ["schedule", "number", "saved_by", "saved_at", "note"]
+    list_filter = ["saved_at"]
+    list_select_related = ["schedule", "saved_by"]
+    search_fields = ["schedule__name"]
+
+
+@admin.register(Firing)
+class FiringAdmin(ReadOnlyAdmin):
+    list_display = ["schedule", "outcome", "message", "by_hand", "logical_time", "created_at"]
+    list_filter = ["outcome", "by_hand"]
+    search_fields = ["schedule__name", "message"]

@@ -1,0 +1,130 @@
+"""The clock's duty to schedules: take in their events and ticks, and fire those that are due."""
+
+import logging
+import random
+from datetime import datetime, timedelta
+from functools import cache
+
+from django.db import transaction
+from django.db.models import Exists, Min, OuterRef
+
+from jobs.definitions.models import Version
+from jobs.runs.models import Run, Status
+from jobsite.core.database import OUTAGES
+from jobsite.core.events.models import Event, Kind, Subscription
+from schedules.builds.models import Build, Step
+from schedules.definitions import triggers
+from schedules.definitions.arming import rearm
+from schedules.definitions.documents import Trigger
+from schedules.definitions.firing import fire, record_error
+from schedules.definitions.models import Firing, Schedule
+from schedules.definitions.triggers import Mark, State
+from schedules.planning.graph import among
+from transformations.datasets.models import Transaction
+from transformations.pipelines.paths import matches
+
+logger = logging.getLogger(__name__)
+
+# Builds get their turn between batches.
+BATCH = 20
+# For what was in another transaction's hands, as that may never commit.
+LOOK_AGAIN = timedelta(milliseconds=50)
+
+
+def fire_schedules(now: datetime) -> datetime | None:
+    """Each schedule in a transaction of its own. Returns when to look next."""
+    building = Build.objects.filter(schedule=OuterRef("pk"), status=Status.RUNNING)
+    ids = Schedule.objects.values_list("pk", flat=True)
+    waiting = Event.objects.values_list("listener_id", flat=True).union(
+        ids.filter(next_tick__lte=now), ids.filter(~Exists(building), is_due=True)
+    )
+    found = list(waiting)
+    if not found:
+        return Schedule.objects.aggregate(first=Min("next_tick"))["first"]
+    # In no fixed order, so that busy schedules cannot keep the others out of every batch.
+    tended = [_tend(pk, now) for pk in random.sample(found, min(len(found), BATCH))]
+    return now if any(tended) else now + LOOK_AGAIN
+
+
+@transaction.atomic
+def _tend(pk: int, now: datetime) -> bool:
+    """False if someone else holds the schedule."""
+    schedule = Schedule.locked(skip_locked=True).select_related("project", "saved_by").filter(pk=pk).first()
+    if schedule is None and Schedule.objects.filter(pk=pk).exists():
+        return False
+    events = list(Event.objects.filter(listener_id=pk).select_for_update(skip_locked=True).order_by("pk"))
+    Event.objects.filter(pk__in=among(event.pk for event in events)).delete()
+    if schedule is None:
+        return True
+    try:
+        with transaction.atomic():
+            _take_in(schedule, events, now)
+    except OUTAGES:
+        raise
+    except Exception as error:
+        logger.exception("The trigger of the schedule %s failed.", schedule.rid)
+        schedule.paused = True
+        rearm(schedule, now)
+        problem = f"Its trigger could not be worked out ({type(error).__name__}), so the schedule was paused."
+        record_error(schedule, Mark(at=now, logical_time=now), problem, now)
+    return True
+
+
+def _take_in(schedule: Schedule, events: list[Event], now: datetime) -> None:
+    if schedule.paused or (trigger := schedule.document.trigger) is None:
+        return
+    ticks = set()
+    if schedule.next_tick and schedule.next_tick <= now:
+        ticks = triggers.instants_due(trigger, schedule.next_tick, now)
+        schedule.next_tick = triggers.next_instant(trigger, now)
+    state = triggers.advance(trigger, schedule.state, _marks(schedule, trigger, events), ticks)
+    if state.due and not schedule.builds.filter(status=Status.RUNNING).exists():
+        fire(schedule, state.due, now)
+        state = State()
+    schedule.keep(state)
+
+
+def _marks(schedule: Schedule, trigger: Trigger, events: list[Event]) -> list[tuple[str, Mark]]:
+    """An event whose subscription is gone is from before a pause, or for an earlier trigger."""
+    if not events:
+        return []
+    conditions = {condition.key: condition for _, condition in trigger.conditions()}
+    subscriptions = schedule.subscriptions.in_bulk({event.subscription_id for event in events})
+    live = {pk: each for pk, each in subscriptions.items() if not _is_overridden(each, schedule.branch)}
+    origin, marks = cache(_origin), []
+    for event in events:
+        if (subscription := live.get(event.subscription_id)) is None:
+            continue
+        pattern = conditions[subscription.key].file_arrived
+        if pattern and not matches(pattern, event.path):
+            continue
+        time, chain = origin(event.run_id, event.firing_id)
+        at = event.created_at
+        marks.append(
+            (subscription.key, Mark(at=at, logical_time=time or at, chain=chain, is_echo=schedule.pk in chain))
+        )
+    return marks
+
+
+def _is_overridden(subscription: Subscription, branch: str) -> bool:
+    """A change on main does not reach a branch that has its own data or workflow."""
+    if subscription.branch == branch:
+        return False
+    if subscription.kind == Kind.DATASET_UPDATED:
+        return Transaction.objects.filter(dataset=subscription.resource_id, branch=branch).exists()
+    own_workflow = Version.objects.filter(job=subscription.resource_id, branch=branch, is_head=True)
+    return subscription.kind == Kind.LOGIC_CHANGED and own_workflow.exists()
+
+
+def _origin(run_id: int | None, firing_id: int | None) -> tuple[datetime | None, list[int]]:
+    """The logical time that an event hands on, and its chain."""
+    if firing := firing_id and Firing.objects.filter(pk=firing_id).values_list("logical_time", "chain").first():
+        return firing
+    time = None
+    while run := run_id and Run.objects.filter(pk=run_id).values_list("logical_time", "backfill", "cause").first():
+        # A backfill's times are many and long past, and they collapse into one build, which is for the present.
+        time = time or (None if run[1] else run[0])
+        if run[2] is None:
+            return time, Step.objects.filter(run=run_id).values_list("build__firing__chain", flat=True).first() or []
+        run_id = run[2]
+    return time, []

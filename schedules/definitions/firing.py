@@ -1,0 +1,108 @@
+"""Running a schedule once: plan afresh, check its rights, and start a build unless all is fresh."""
+
+import logging
+from collections.abc import Collection
+from datetime import datetime
+
+from django.db import transaction
+
+from jobsite.core.access.models import Resource, Role, User
+from jobsite.core.access.resources import require
+from jobsite.core.database import OUTAGES, database_now
+from jobsite.core.faults import Conflict, Forbidden, Refusal
+from schedules.builds.models import Build
+from schedules.builds.starting import start_build
+from schedules.definitions.actions import hold
+from schedules.definitions.models import Firing, Outcome, Schedule
+from schedules.definitions.results import report
+from schedules.definitions.triggers import Mark, State
+from schedules.planning.freshness import FRESH, judge
+from schedules.planning.graph import among, load_graph
+from schedules.planning.planner import Clash, plan
+from schedules.planning.selections import lacking
+
+logger = logging.getLogger(__name__)
+
+
+@transaction.atomic
+def run_now(user: User, schedule: Schedule, logical_time: datetime | None = None) -> Firing:
+    """Also while it is paused. It builds with the rights of whoever last saved it, as its trigger would."""
+    require(schedule, Role.OPERATOR)
+    hold(schedule)
+    now = database_now()
+    # A firing that is due is for a time of its own, so it still happens.
+    schedule.keep(State(due=schedule.state.due))
+    return fire(schedule, Mark(at=now, logical_time=logical_time or now), now, user)
+
+
+def fire(schedule: Schedule, cause: Mark, now: datetime, user: User | None = None) -> Firing:
+    """With its row locked."""
+    firing = _new_firing(schedule, cause, user)
+    try:
+        with transaction.atomic():
+            _submit(firing)
+    except Refusal as refusal:
+        return record_error(schedule, cause, str(refusal), now, user)
+    except Clash as clash:
+        return record_error(schedule, cause, str(clash.reason), now, user)
+    except OUTAGES:
+        raise
+    except Exception as error:
+        logger.exception("The schedule %s could not be planned.", schedule.rid)
+        problem = f"Jobsite itself failed ({type(error).__name__}). The site's log has the details."
+        return record_error(schedule, cause, problem, now, user)
+    if firing.outcome == Outcome.IGNORED:
+        report(firing, now, schedule.get_absolute_url())
+    return firing
+
+
+def record_error(schedule: Schedule, cause: Mark, problem: str, now: datetime, user: User | None = None) -> Firing:
+    firing = _new_firing(schedule, cause, user)
+    firing.outcome, firing.message = Outcome.ERROR, problem
+    firing.save()
+    report(firing, now, schedule.get_absolute_url(), problem)
+    return firing
+
+
+def require_authors_rights(schedule: Schedule, jobs: Collection[int]) -> None:
+    """Outside its project, a schedule has the rights that whoever last saved it has now."""
+    elsewhere = Resource.objects.exclude(project=schedule.project_id).values_list("pk", flat=True)
+    for resources, role, lost in (
+        (elsewhere.filter(pk__in=among(jobs)), Role.OPERATOR, "may not run all the jobs that it builds"),
+        (elsewhere.filter(used_by__dependant=schedule), Role.VIEWER, "can no longer see all that it names"),
+    ):
+        if lacking(schedule.saved_by, list(resources), role):
+            hint = "Someone who has that right can save the schedule again."
+            raise Forbidden(f"Whoever last saved this schedule {lost} in other projects.", hint=hint)
+
+
+def _new_firing(schedule: Schedule, cause: Mark, user: User | None) -> Firing:
+    return Firing(
+        schedule=schedule,
+        version=schedule.version,
+        by_hand=user is not None,
+        started_by=user,
+        logical_time=cause.logical_time,
+        chain=[*cause.chain, schedule.pk],
+    )
+
+
+def _submit(firing: Firing) -> None:
+    schedule = firing.schedule
+    options, graph = schedule.document.build, load_graph(schedule.branch)
+    planned = plan(graph, schedule.selection)
+    require_authors_rights(schedule, planned.parents)
+    left_out = " ".join(sorted({str(reason) for reason in planned.unreachable.values()}))
+    if not planned.parents:
+        raise Conflict(f"No target can be built. {left_out}")
+    specs = [graph.specs[job] for job in planned.parents]
+    is_needed = options.force or set(judge(specs, graph.branch, firing.logical_time).values()) != {FRESH}
+    firing.outcome = Outcome.SUBMITTED if is_needed else Outcome.IGNORED
+    firing.message = "A build was started." if is_needed else "Everything was fresh."
+    firing.message += f" A target was left out. {left_out}" if left_out else ""
+    firing.save()
+    if is_needed:
+        origin = {"schedule": schedule, "firing": firing, "started_by": firing.started_by}
+        start_build(
+            Build(project=schedule.project, logical_time=firing.logical_time, **origin), options, graph, planned
+        )

@@ -1,0 +1,142 @@
+"""Schedules as one user may see them, for the API and the pages."""
+
+from collections import defaultdict
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+from pydantic import BaseModel, Field
+
+from jobsite.core.access.models import Project, User
+from jobsite.core.cron import describe
+from jobsite.core.database import database_now
+from jobsite.core.events.models import Kind
+from schedules.builds.models import Build, BuildStatus
+from schedules.definitions import triggers
+from schedules.definitions.arming import resolve_trigger
+from schedules.definitions.documents import ScheduleDocument, Trigger
+from schedules.definitions.models import Firing, Schedule
+from schedules.definitions.sight import Sight
+from schedules.planning.graph import Graph, load_graph
+from schedules.planning.outlook import PlanView, view_plan
+from schedules.planning.planner import Clash, Selection, plan
+from schedules.planning.selections import full_name, select, visible_by_name
+from transformations.datasets.models import Dataset
+
+_WORDS = {
+    Kind.DATASET_UPDATED: "The dataset `{}` is updated",
+    Kind.JOB_SUCCEEDED: "The job `{}` succeeds",
+    Kind.JOB_FAILED: "The job `{}` fails",
+    Kind.LOGIC_CHANGED: "The logic of the job `{}` changes",
+    Kind.SCHEDULE_SUCCEEDED: "The schedule `{}` succeeds",
+    Kind.SCHEDULE_FAILED: "The schedule `{}` fails",
+    Kind.FILE_ARRIVED: "A file `{}` arrives",
+}
+
+
+class Condition(BaseModel):
+    kind: str = Field(description="`all`, `any`, `cron`, or the kind of event.")
+    text: str
+    satisfied: bool
+    since: datetime | None
+    parts: list["Condition"]
+
+
+class TriggerView(BaseModel):
+    trigger: Condition | None
+    waiting_for: list[str] = Field(description="The conditions that could still bring it closer to firing.")
+    due: bool = Field(description="It has fired, and runs as soon as its build has ended.")
+    building: int | None = Field(description="Its latest build that is still running.")
+    next_tick: datetime | None
+
+
+def schedules_in(user: User, project: Project, search: str = "") -> QuerySet[Schedule]:
+    """By name, each with `last_outcome` and `last_build_status`."""
+    schedules = Schedule.objects.permitted(user).filter(project=project)
+    for word in search.split()[:10]:
+        schedules = schedules.filter(
+            Q(name__icontains=word) | Q(display_name__icontains=word) | Q(description__icontains=word)
+        )
+    latest = {
+        name: Subquery(model.objects.filter(schedule=OuterRef("pk")).order_by("-id").values(column)[:1])
+        for name, model, column in (("last_outcome", Firing, "outcome"), ("last_build_status", Build, "status"))
+    }
+    return schedules.annotate(**latest).select_related("project", "saved_by").order_by("name")
+
+
+def visible_document(user: User, schedule: Schedule, document: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Its own document, or that of one of its versions."""
+    assert schedule.project is not None
+    document = document or schedule.document_json
+    return Sight(user, [(schedule.project, document)]).document(schedule.project, document)
+
+
+def saved_plan(user: User, schedule: Schedule) -> PlanView:
+    assert schedule.project is not None
+    return _plan(user, schedule.project, schedule.document, schedule.selection)
+
+
+def dry_plan(user: User, project: Project, document: ScheduleDocument) -> PlanView:
+    """For a document that is not saved, and may not be complete."""
+    resolve_trigger(user, project, document)
+    return _plan(user, project, document, select(user, project, document.build))
+
+
+def _plan(user: User, project: Project, document: ScheduleDocument, selection: Selection) -> PlanView:
+    watched = {full_name(project, each.subject) for _, each in document.conditions if each.dataset_updated}
+    ids = {pk for name, pk in visible_by_name(Dataset, user, watched).items() if name in watched}
+    graph = load_graph(document.branch)
+    return view_plan(user, project.pk, graph, selection, database_now(), force=document.build.force, triggers=ids)
+
+
+def schedules_building(user: User, graph: Graph) -> dict[int, list[int]]:
+    """By dataset, the ids of the schedules on the graph's branch that build it, as far as the user may see them."""
+    found = defaultdict(list)
+    schedules = Schedule.objects.permitted(user).filter(branch=graph.branch).order_by("pk")
+    for pk, selection in schedules.values_list("pk", "selection_json"):
+        with suppress(Clash):
+            for dataset in plan(graph, Selection(**selection)).datasets:
+                found[dataset].append(pk)
+    return found
+
+
+def trigger_view(user: User, schedule: Schedule) -> TriggerView:
+    trigger, marks = schedule.document.trigger, schedule.state.marks
+    building = schedule.builds.filter(status=BuildStatus.RUNNING).order_by("-id").values_list("pk", flat=True).first()
+    view = TriggerView(
+        trigger=None, waiting_for=[], due=schedule.is_due, building=building, next_tick=schedule.next_tick
+    )
+    if trigger:
+        texts: dict[str, str] = {}
+        view.trigger = _condition(trigger, visible_document(user, schedule)["trigger"], marks, texts)
+        view.waiting_for = list({each.key: texts[each.key] for each in triggers.missing(trigger, marks)}.values())
+    return view
+
+
+def in_words(trigger: dict[str, Any]) -> str:
+    """A trigger from a visible document, in one line."""
+    for form, word in (("all", " and "), ("any", " or ")):
+        if form in trigger:
+            parts = trigger[form]
+            return word.join(f"({in_words(p)})" if p.keys() & {"all", "any"} else in_words(p) for p in parts)
+    if "cron" in trigger:
+        patience = ", waiting for late events" if trigger.get("wait_for_late_events") else ""
+        return f"{describe(trigger['cron'])} ({trigger['timezone']}{patience})"
+    place = f" in `{trigger['connection']}`" if "connection" in trigger else ""
+    return next(words.format(trigger[kind]) for kind, words in _WORDS.items() if kind in trigger) + place
+
+
+def _condition(
+    trigger: Trigger, visible: dict[str, Any], marks: dict[str, triggers.Mark], texts: dict[str, str]
+) -> Condition:
+    """It also collects each condition's words in `texts`."""
+    met = triggers.satisfying(trigger, marks)
+    texts[trigger.key] = in_words(visible)
+    return Condition(
+        kind=trigger.form,
+        text=texts[trigger.key],
+        satisfied=bool(met),
+        since=max((mark.at for mark in met), default=None),
+        parts=[_condition(part, visible[trigger.form][i], marks, texts) for i, part in enumerate(trigger.parts)],
+    )

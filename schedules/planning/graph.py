@@ -1,0 +1,56 @@
+"""The job specs of a branch, as plain values. Jobs and datasets are both resources, so their ids never collide."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
+
+from jobs.definitions.models import Port, Version
+
+
+class Spec(NamedTuple):
+    job: int
+    inputs: list[int]
+    outputs: list[int]
+    version: int
+    branch: str
+    is_draft: bool
+    logic: str
+    params: dict[str, Any]
+    pure: bool
+    uses_logical_time: bool
+
+
+class Graph:
+    def __init__(self, branch: str, specs: Iterable[Spec]) -> None:
+        self.branch = branch
+        self.specs = {spec.job: spec for spec in specs if not spec.is_draft}
+        self.producers: dict[int, list[int]] = defaultdict(list)
+        self.readers: dict[int, list[int]] = defaultdict(list)
+        for spec in self.specs.values():
+            for dataset in spec.outputs:
+                self.producers[dataset].append(spec.job)
+            for dataset in spec.inputs:
+                self.readers[dataset].append(spec.job)
+
+
+def load_graph(branch: str) -> Graph:
+    """Of the whole site, whoever asks."""
+    return Graph(branch, load_specs(Version.objects.in_force(branch)))
+
+
+def load_specs(versions: QuerySet[Version]) -> list[Spec]:
+    facts = ("branch", "is_draft", "logic", "workflow_json__params", "pure", "uses_logical_time")
+    specs = {pk: Spec(job, [], [], pk, *rest) for pk, job, *rest in versions.values_list("pk", "job", *facts)}
+    # By id, as other versions may be in force by now.
+    ports = Port.objects.filter(version__in=among(specs)).order_by("dataset_id")
+    for version, dataset, is_output in ports.values_list("version", "dataset", "is_output"):
+        (specs[version].outputs if is_output else specs[version].inputs).append(dataset)
+    return list(specs.values())
+
+
+def among(ids: Iterable[int]) -> RawSQL:
+    """For `__in`, which is slow to prepare thousands of values one by one."""
+    return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, ids)) + "}"])
