@@ -128,6 +128,7 @@ export async function createCanvas(host, { size = NODE_SIZE, onSelect, ...option
   function fit() {
     graph.resize(host.clientWidth, host.clientHeight);
     if (graph.getCellCount()) graph.zoomToRect(graph.getCellsBBox(graph.getNodes()), { padding: MARGIN, maxScale: 1 });
+    else graph.translate(MARGIN, host.clientHeight / 3);
   }
 
   /** Pan as little as it takes to bring a node into view. */

@@ -7,6 +7,7 @@ import { DRAGGED_TYPE } from "./palette.js";
 import { add, connect, disconnect, ERRORS, named, whyNotConnect } from "./stages.js";
 
 const NUDGE = 10;
+const LEAST_READABLE_ZOOM = 0.65;
 const outputAt = ({ cell, port }) => (port === "error" ? cell + ERRORS : cell);
 
 export async function createBoard(host, store) {
@@ -23,6 +24,7 @@ export async function createBoard(host, store) {
   });
   const { graph } = canvas;
   const { draw, cards } = createDrawing(canvas);
+  let isDragging = false;
 
   function redraw() {
     // Drawing would take away a connection or a stage in mid-drag.
@@ -43,6 +45,14 @@ export async function createBoard(host, store) {
     store.update({ selected: name });
     canvas.reveal(name);
     focus();
+  }
+
+  /** Select a new stage. If it is out of view, the whole graph is shown, as long as that stays readable. */
+  function welcome(name) {
+    const isInView = graph.getGraphArea().containsRect(graph.getCellById(name).getBBox());
+    const { width, height } = graph.getCellsBBox(graph.getNodes());
+    if (!isInView && Math.min(host.clientWidth / width, host.clientHeight / height) > LEAST_READABLE_ZOOM) canvas.fit();
+    select(name);
   }
 
   function startLink(source, port) {
@@ -83,7 +93,7 @@ export async function createBoard(host, store) {
     const position = graph.snapToGrid(graph.localToClient(x - NODE_SIZE.width / 2, y - NODE_SIZE.height / 2)).toJSON();
     const after = event.target.closest("[data-stage]")?.dataset.stage;
     store.editGraph((stages) => add(stages, typeOf({ type }), { after, position }));
-    select(store.selected);
+    welcome(store.selected);
   }
 
   function steer(event) {
@@ -96,15 +106,16 @@ export async function createBoard(host, store) {
     move(name, { x: x + direction[0] * NUDGE, y: y + direction[1] * NUDGE }, `${name} position`);
   }
 
-  let isDragging = false;
-  graph.on("cell:mousemove", () => (isDragging = true));
-  graph.on("node:magnet:mousedown", () => (isDragging = true));
-  // X6 reports the end of a drag from its own listener, which has to come first.
-  window.addEventListener("pointerup", () => setTimeout(() => {
+  function endDrag() {
     if (!isDragging) return;
     isDragging = false;
     redraw();
-  }));
+  }
+
+  graph.on("cell:mousemove", () => (isDragging = true));
+  graph.on("node:magnet:mousedown", () => (isDragging = true));
+  // X6 reports the end of a drag from its own listener, which has to come first.
+  for (const name of ["pointerup", "pointercancel"]) window.addEventListener(name, () => setTimeout(endDrag));
   graph.on("node:moved", ({ node }) => move(node.id, node.position()));
   graph.on("edge:connected", finishLink);
   host.addEventListener("keydown", steer);
@@ -116,5 +127,5 @@ export async function createBoard(host, store) {
   }
   store.subscribe(redraw);
   canvas.fit();
-  return { ...canvas, select, focus };
+  return { ...canvas, select, welcome, focus };
 }

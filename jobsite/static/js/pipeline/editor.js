@@ -50,7 +50,7 @@ function editSelected(change) {
 
 function addStage(type) {
   store.editGraph((list) => stages.add(list, type, { after: store.selected }));
-  board.select(store.selected);
+  board.welcome(store.selected);
 }
 
 /** A search box or the stage's name hands in what was typed only as it is left. */

@@ -3,6 +3,7 @@ import { el, fill, iconButton } from "../graph/dom.js";
 import { typeOf } from "./catalog.js";
 import { showDetection } from "./detection.js";
 import { field, fieldAt, fields, focusIn, markFaults } from "./form.js";
+import { propertiesOf } from "./schema.js";
 import { downstream, named, outputsOf, rename, whyNotRename } from "./stages.js";
 import { columnList } from "./tables.js";
 import { picker } from "./widgets.js";
@@ -15,10 +16,13 @@ function createScope(store, current, choices) {
   const toShow = [];
   const toDispose = [];
   const columnsOf = (output) => (store.knownColumns.get(output) ?? []).map(({ name, type }) => ({ value: name, note: type }));
+  const root = typeOf(current()).config_schema;
+  const hasConnection = () => propertiesOf(root, root).some(({ key, schema }) => schema["x-widget"] === "connection" && current().config[key]);
   return {
-    root: typeOf(current()).config_schema,
+    root,
     canEdit: store.canEdit,
-    choices,
+    // With a connection, a path is not among the project's files.
+    choices: (schema, query) => (schema["x-widget"] === "project-file" && hasConnection() ? [] : choices(schema, query)),
     /** Of one input, or of all. */
     columns: (index) => (index === undefined ? current().inputs.flatMap(columnsOf) : columnsOf(current().inputs[index])),
     tables: () => current().inputs.map((output) => ({ value: output.replace(".", "_"), note: "table" })),
@@ -100,7 +104,7 @@ export function createInspector(root, store, { choices, commands }) {
     const refused = nameRefusal ? [{ field: "name", message: nameRefusal }] : [];
     markFaults(root, [...refused, ...store.faults.filter((fault) => fault.stage === name)], faults);
     fill(notes, own(postponed, name) && quietNote("clock", `Checked when it runs. ${postponed[name]}`));
-    showDetection(detected, root, own(detections, name));
+    showDetection(detected, root, own(detections, name), current().config);
     const columns = own(schemas, name);
     fill(output, columns && [el("h3", {}, "Output", el("span", {}, counted(columns.length, "column"))), columnList(columns)]);
   }
@@ -112,7 +116,11 @@ export function createInspector(root, store, { choices, commands }) {
     if (store.stage) refresh();
   });
 
-  /** Put the cursor in the field of that path, or else in the first setting. */
-  const focus = (path) => store.stage && focusIn(fieldAt(root, path) ?? root.querySelector("[data-settings] .field") ?? root);
+  /** Put the cursor in the field of that path, or else in the first faulty one, or else in the first setting. */
+  function focus(path) {
+    const faulty = root.querySelector(".field:has(> .field-errors:not(:empty))");
+    if (store.stage) focusIn(fieldAt(root, path) ?? faulty ?? root.querySelector("[data-settings] .field") ?? root);
+  }
+
   return { focus };
 }

@@ -47,7 +47,7 @@ export function createSaver(banner, store, server, { base, results, historyUrl }
     try {
       const [before, saved] = [base, await put(work, options)];
       base = saved;
-      store.update({ savedText: text, isSaving: false });
+      store.update({ savedText: text, isSaving: false, refusal: saved.draft ? store.refusal : null });
       // The heading says whether the job is a draft, and offers what goes with that.
       if (saved.draft !== before.draft || saved.branch !== before.branch) htmx.ajax("GET", location.href, { target: ".page-head", select: ".page-head", swap: "outerHTML" });
       Jobsite.toast(saved.version === latest.version ? "Nothing has changed." : `Saved version ${saved.version}${saved.draft ? " as a draft" : ""}.`);

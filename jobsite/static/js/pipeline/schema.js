@@ -16,8 +16,10 @@ export function propertiesOf(schema, root) {
   const entries = Object.entries(schema.properties ?? {});
   return entries.map(([key, property], index) => {
     const resolved = resolve(property, root);
-    const isRare = entries.length > MOST_UNFOLDED && index >= ALWAYS_SHOWN && resolved.default === null;
-    return { key, schema: { title: key, ...resolved, isRequired: !!schema.required?.includes(key), isFolded: resolved["x-advanced"] ?? isRare } };
+    const isRequired = !!schema.required?.includes(key);
+    const isSwitch = resolved.type === "boolean" && !resolved.nullable;
+    const isRare = entries.length > MOST_UNFOLDED && index >= ALWAYS_SHOWN && !isRequired && !isSwitch;
+    return { key, schema: { title: key, ...resolved, isRequired, isFolded: resolved["x-advanced"] ?? isRare } };
   });
 }
 

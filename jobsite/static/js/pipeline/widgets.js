@@ -4,6 +4,7 @@ import { completeSql } from "./completion.js";
 import { parseExactly } from "./store.js";
 import { valueText } from "./words.js";
 
+export const NOT_SET = "Not set";
 const TYPES = ["string", "bigint", "int", "double", "decimal(18,2)", "boolean", "date", "timestamp"];
 const CODE_ROWS = { "sql-expression": 2, "sql-query": 9, python: 12 };
 
@@ -44,7 +45,7 @@ export function options({ schema, value, set, id, name }) {
   const current = value ?? schema.default ?? undefined;
   const blank = schema.nullable || current === undefined ? [undefined] : [];
   const values = [...new Set([...blank, ...(schema.enum ?? [true, false]), current])];
-  const label = (item) => (item === undefined ? "Not set" : item === true ? "yes" : item === false ? "no" : valueText(item));
+  const label = (item) => (item === undefined ? NOT_SET : item === true ? "yes" : item === false ? "no" : valueText(item).replaceAll("_", " "));
   const onchange = ({ target }) => set(values[target.selectedIndex]);
   return el("select.form-select", { id, name, onchange }, values.map((item) => el("option", { selected: item === current }, label(item))));
 }
@@ -77,7 +78,7 @@ export function picker({ schema, value, set, id, name, scope }, choices, { creat
       labelField: "value",
       searchField: ["value"],
       placeholder: valueText(multiple ? "" : (schema.default ?? "")),
-      plugins: [multiple ? "remove_button" : "restore_on_backspace"],
+      plugins: multiple ? ["remove_button"] : ["restore_on_backspace", ...(schema.nullable ? ["clear_button"] : [])],
       create,
       createOnBlur: create,
       persist: false,
