@@ -17,7 +17,7 @@ from jobsite.core.faults import Conflict, NotFound
 def load_backfill(user: User, backfill_id: int) -> Backfill:
     """Its `job` says what the user may do."""
     backfill = Backfill.objects.select_related("created_by").filter(pk=backfill_id).first()
-    job = backfill and Job.objects.permitted(user).select_related("project").filter(pk=backfill.job_id).first()
+    job = Job.objects.permitted(user).select_related("project").filter(backfills=backfill_id).first()
     if backfill is None or job is None:
         raise NotFound(f"There is no backfill {backfill_id}.")
     backfill.job = job
@@ -28,7 +28,7 @@ def load_backfill(user: User, backfill_id: int) -> Backfill:
 def start(user: User, job: Job, document: BackfillDocument) -> tuple[Backfill, Plan]:
     require(job, Role.OPERATOR)
     # Under this lock, a second backfill finds the runs of the first.
-    job.refresh_from_db(from_queryset=Job.locked().select_related("pool", "project"))
+    job.lock()
     planned = plan(user, job, document)
     if not (times := planned.times):
         raise Conflict(

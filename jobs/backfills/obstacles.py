@@ -36,6 +36,6 @@ def obstacle(version: Version | None, subject: str = "The job") -> Fault | None:
     if wiring.overwrites_outside:
         return Fault(
             f"{subject} would overwrite a file or table with old data.",
-            hint="Put the logical time in its name, or append to it.",
+            hint="Put the logical time in the file's path, or in the table's name or `replace` condition.",
         )
     return None

@@ -11,7 +11,7 @@ from transformations.datasets.models import Dataset
 def load_run(user: User, run_id: int, role: Role = Role.VIEWER) -> Run:
     """Its `job` says what the user may do."""
     run = Run.objects.select_related("version", "started_by").filter(pk=run_id).first()
-    job = run and Job.objects.permitted(user).select_related("project").filter(pk=run.job_id).first()
+    job = Job.objects.permitted(user).select_related("project").filter(pk=run.job_id).first() if run else None
     if run is None or job is None:
         raise NotFound(f"There is no run {run_id}.")
     require(job, role)
@@ -29,8 +29,12 @@ def attempt_of(run: Run, number: int | None = None) -> Attempt | None:
 
 
 def runs_in(user: User, project: Project) -> QuerySet[Run]:
-    """For a project from `load_project`. A member sees them all, and those can be counted from an index alone."""
-    return (Run.objects.all() if project.can.view else Run.objects.permitted(user)).filter(project=project)
+    """For a project from `load_project`. Unlike with `Run.objects.permitted`, an index can count them."""
+    if project.can.view:
+        return Run.objects.filter(project=project)
+    return Run.objects.filter(
+        job__in=list(Job.objects.permitted(user).filter(project=project).values_list("pk", flat=True))
+    )
 
 
 def visible_accesses(user: User, run: Run) -> QuerySet[DatasetAccess]:

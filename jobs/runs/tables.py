@@ -71,6 +71,10 @@ class RunFilters(JobRunFilters):
         label="Job", queryset=_jobs_of_project, to_field_name="name", empty_label="All jobs", widget=SearchSelect
     )
 
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.form.order_fields(["job"])
+
 
 def run_list(
     request: Request, runs: QuerySet[Run], table: type[Table], filters: type[Filters] | None, **options: Any

@@ -12,4 +12,5 @@ urlpatterns = [
     path("projects/<project>/jobs/<name>/durations", lists.job_durations, name="job-durations"),
     path("runs/in-pool/<name>", panels.pool_runs, name="pool-runs"),
     path("projects/<project>/datasets/<name>/jobs", panels.dataset_jobs, name="dataset-jobs"),
+    path("projects/<project>/datasets/<name>/runs", panels.transaction_runs, name="transaction-runs"),
 ]

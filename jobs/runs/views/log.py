@@ -2,7 +2,7 @@ from django.http import JsonResponse
 
 from jobs.runs import logs, terminal
 from jobs.runs.loading import attempt_of, load_run
-from jobsite.core.faults import Invalid
+from jobs.runs.views.numbers import number_in
 from jobsite.core.web.requests import Request
 
 
@@ -28,11 +28,3 @@ def log_piece(request: Request, run_id: int, number: int) -> JsonResponse:
         },
         headers={"Cache-Control": "no-store"},
     )
-
-
-def number_in(request: Request, name: str) -> int | None:
-    if (text := request.GET.get(name)) is None:
-        return None
-    if not text.isdecimal() or len(text) > 18:
-        raise Invalid(f"`{name}` must be a whole number.", name)
-    return int(text)

@@ -15,7 +15,7 @@ from jobs.runs import starting, stopping
 from jobs.runs.finishing import attempts_allowed
 from jobs.runs.loading import attempt_of, load_run, visible_accesses
 from jobs.runs.models import Attempt, Run
-from jobs.runs.views.log import number_in
+from jobs.runs.views.numbers import number_in
 from jobs.runs.waiting import reasons_of
 from jobsite.core.access.models import Role, User
 from jobsite.core.web.requests import Request

@@ -13,7 +13,7 @@ from jobsite.core.access.models import Project, User
 from jobsite.core.documents import MAIN
 from jobsite.site.overview.timeline import Timeline, timeline_of
 
-LISTED = 8
+LISTED = 5
 DAY = timedelta(days=1)
 
 
@@ -32,15 +32,17 @@ class Overview:
         return runs_in(self.user, self.project)
 
     @property
-    def recent_runs(self) -> QuerySet[Run]:
-        """Unfinished, or ended in the last day. Naming the statuses lets the index `recent_results` serve it."""
+    def _recent(self) -> tuple[QuerySet[Run], QuerySet[Run]]:
+        """The unfinished runs, and those that ended in the last day. Each is a range of the index `recent_results`."""
         ended = [status for status in Status if status not in UNFINISHED]
-        return self.runs.filter(Q(status__in=UNFINISHED) | Q(status__in=ended, finished_at__gte=self.now - DAY))
+        return self.runs.filter(status__in=UNFINISHED), self.runs.filter(
+            status__in=ended, finished_at__gte=self.now - DAY
+        )
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        found = self.recent_runs.values_list("status").annotate(count=Count("*"))
-        return dict.fromkeys(Status.values, 0) | dict(found)
+        unfinished, ended = (runs.values_list("status").annotate(count=Count("*")) for runs in self._recent)
+        return dict.fromkeys(Status.values, 0) | dict(unfinished.union(ended, all=True))
 
     @property
     def total(self) -> int:
@@ -93,4 +95,5 @@ class Overview:
 
     @cached_property
     def timeline(self) -> Timeline:
-        return timeline_of(self.recent_runs, self.jobs, self.now - DAY, self.now)
+        unfinished, ended = self._recent
+        return timeline_of(unfinished | ended, self.jobs, self.now - DAY, self.now)

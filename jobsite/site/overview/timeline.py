@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db.models import Count, DateTimeField, Func, Max, Min, Q, QuerySet, Value
 from django.db.models.functions import Coalesce, Greatest
@@ -72,13 +73,13 @@ def timeline_of(runs: QuerySet[Run], jobs: QuerySet[Job], start: datetime, end: 
     began = Greatest("started_at", Value(start))
     midnight = start.replace(hour=0, minute=0, second=0, microsecond=0)
     slot = Func(Value(SLOT), began, Value(midnight), function="date_bin", output_field=DateTimeField())
-    groups = (
+    groups: QuerySet[Run, Any] = (
         started.filter(job__in=rows)
         .values("job", slot=slot)
         .annotate(start=Min(began), end=Max(Coalesce("finished_at", Value(end))), runs=Count("*"))
         .annotate(**{status.value: Max("pk", filter=Q(status=status)) for status in _BY_URGENCY})
     )
-    for group in groups.order_by("slot"):
+    for group in groups.order_by("start"):
         status = next(status for status in _BY_URGENCY if group[status])
         rows[group["job"]].bars.append(Bar(group["start"], group["end"], group["runs"], status, group[status]))
     return Timeline(start, end, list(rows.values()), len(job_ids[MOST_ROWS:]))
