@@ -18,6 +18,10 @@ class SavingForm(Form):
     # After a conflict: the other person's version, which this save may then replace.
     overwrite = forms.IntegerField(required=False)
 
+    def __init__(self, **options: Any) -> None:
+        # Dialogs open over these forms, with fields of the same names.
+        super().__init__(auto_id="job_%s", **options)
+
     def clean(self) -> None:
         for name in self.cleaned_data.keys() & self.initial.keys():
             field = self.fields[name]

@@ -77,7 +77,7 @@ class JobForm(SavingForm):
             data, user=user, project=project, settings=job.settings.alerts if job else None, prefix="alerts"
         )
         offer(self["node_pool"], NodePool.granted_to(project).values_list("name", flat=True))
-        others = Job.objects.permitted(user).filter(project=project).exclude(pk=job.pk if job else None)
+        others = Job.objects.permitted(user).filter(project=project).exclude(name=job.name if job else "")
         names = list(others.order_by("name").values_list("name", flat=True))
         offer(self["trigger_by__success"], names)
         offer(self["trigger_by__failure"], names)

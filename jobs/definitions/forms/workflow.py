@@ -112,7 +112,7 @@ class WorkflowForm(SavingForm):
         """A draft keeps all that it had. Otherwise, what this type or source would ignore is left out."""
         typed = self.nested_data
         kept = self.initial if draft else {"type": self.initial["type"]}
-        workflow = {key: value for key, value in (kept | typed).items() if key in Workflow.model_fields}
+        workflow = {key: value for key, value in {**kept, **typed}.items() if key in Workflow.model_fields}
         if typed["source"] == "inline":
             workflow["git"] = None
         elif not draft:

@@ -14,6 +14,7 @@ from jobs.definitions.saving import save_job
 from jobs.definitions.views.actions import open_run
 from jobs.definitions.views.conflicts import conflict_context
 from jobs.definitions.views.context import job_context, job_url, role_for
+from jobs.pipelines import views as pipelines
 from jobs.runs import logs, terminal
 from jobs.runs.loading import attempt_of, load_run
 from jobs.runs.starting import RunDocument, start_by_hand
@@ -32,9 +33,7 @@ def editor(request: Request, project: str, name: str) -> HttpResponse:
     if context["version"].workflow.type == "spark":
         if request.htmx.trigger == "job-editor":
             raise Conflict("This has become a Spark Job since you opened it.", hint="Copy your code, then reload.")
-        from jobs.pipelines import views
-
-        return views.editor(request, context)
+        return pipelines.editor(request, context)
     form = _form(request, context)
     if form.is_valid():
         with form.catching():

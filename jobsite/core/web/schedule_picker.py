@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -102,7 +103,7 @@ class SchedulePicker(Form):
         return {"cron": cron, "timezone": self.cleaned_data["timezone"]}
 
 
-def _expression(chosen: dict[str, Any]) -> str:
+def _expression(chosen: Mapping[str, Any]) -> str:
     match chosen["repeat"]:
         case "minutes":
             return "* * * * *" if chosen["every"] == "1" else f"*/{chosen['every']} * * * *"
