@@ -1,6 +1,6 @@
-"""Real servers on loopback for connections to point at: `postgres`, `mariadb` and `s3`.
+"""Real servers on loopback for connections to point at: `postgres`, `mariadb`, `s3` and `start_web`.
 
-Each fixture gives a test a database or bucket of its own. Its `document` is the body of `PUT …/connections/NAME`.
+The first three give a test a database or bucket of its own. Its `document` is the body of `PUT …/connections/NAME`.
 """
 
 import os
@@ -8,10 +8,12 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psycopg
@@ -142,7 +144,7 @@ def s3_server():
 
 @pytest.fixture
 def s3(s3_server):
-    """Its `client` is boto3's."""
+    """Its `client` is botocore's."""
     from transformations.connections.drivers.probe import driver_for
 
     settings = {"endpoint": s3_server, "region": "us-east-1", "bucket": new_name(), "prefix": "team"}
@@ -150,3 +152,42 @@ def s3(s3_server):
     client = driver_for({"kind": "s3", **settings}).client
     client.create_bucket(Bucket=settings["bucket"])
     return Server("s3", settings, client)
+
+
+class WebFiles(BaseHTTPRequestHandler):
+    """Serves `server.files`, in which a text is an address to redirect to, and notes each request's headers."""
+
+    def do_GET(self):
+        self.server.requests.append((self.path, self.headers))
+        content = self.server.files.get(self.path.partition("?")[0])
+        ending = self.headers.get("Range", "").removeprefix("bytes=")
+        if isinstance(content, bytes):
+            self.send_response(206 if ending else 200)
+            body = content[int(ending or 0) :]
+        else:
+            self.send_response(302 if content else 404)
+            self.send_header("Location", content or "")
+            body = b""
+        self.send_header("Content-Length", str(self.server.claimed_length or len(body)))
+        self.end_headers()
+        with suppress(ConnectionError):
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def start_web():
+    """`start_web()` gives a server with a `url`, `files` by path, and the `requests` that it has had."""
+    with ExitStack() as stack:
+
+        def start():
+            server = stack.enter_context(ThreadingHTTPServer((HOST, 0), WebFiles))
+            server.url, server.files, server.requests = f"http://{HOST}:{server.server_port}", {}, []
+            server.claimed_length = None
+            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+            stack.callback(server.shutdown)
+            return server
+
+        yield start

@@ -67,8 +67,8 @@ class Execution:
     def wiring(self) -> Wiring:
         return self.handler.wiring(Values(self.run.params, self.run.logical_time))
 
-    def prepare(self, *, afresh: bool = False) -> None:
-        """Pin the inputs and make the output folders. With `afresh`, again and from no position."""
+    def prepare(self, *, afresh: str = "") -> None:
+        """Pin the inputs and make the output folders. Given a reason in `afresh`, again and from no position."""
         if self.wiring.faults:
             raise Conflict.of(self.wiring.faults)
         self.supplies = persevere(partial(self._gather, afresh))
@@ -82,10 +82,12 @@ class Execution:
 
     @property
     def base_launch(self) -> Launch:
+        folders = self.supplies.folders
+        writable = [*filter(Path.exists, [self.workspace.outputs]), *filter(folders.__getitem__, folders)]
         return Launch(
             cwd=self.workspace.scratch,
-            read=[self.workspace.inputs],
-            write=[self.workspace.scratch, *filter(Path.exists, [self.workspace.outputs])],
+            read=[self.workspace.inputs, *folders],
+            write=[self.workspace.scratch, *writable],
             log=self.attempt.log_path,
             log_limit=settings.MAX_LOG_BYTES,
             masks=self.supplies.masks,
@@ -114,7 +116,7 @@ class Execution:
             require_confinement(self.version.saved_by, run.pool)
         self.outcome.may_retry = True
 
-    def _gather(self, afresh: bool) -> Supplies:
+    def _gather(self, afresh: str) -> Supplies:
         if self.workspace.inputs.exists():
             remove_tree(self.workspace.inputs)
         return gather(self.run, self.wiring, self.workspace, afresh=afresh)

@@ -6,11 +6,13 @@ from typing import Any
 
 from jobs.execution.workspace import Workspace, folder_name
 from jobs.runs.models import DatasetAccess, Position, Run
+from jobs.runs.positions import check_can_start_over, last_rollback, rolled_back_since
 from jobs.types.base import Mention, Wiring
 from jobsite.core.access.models import Role, Secret
 from jobsite.core.faults import Forbidden, Invalid
+from transformations.connections.folders import folders_of
 from transformations.connections.models import Connection
-from transformations.datasets.models import Dataset
+from transformations.datasets.models import Dataset, Mode
 from transformations.datasets.reading import View, changes_since, lay_out, view_of
 
 
@@ -30,6 +32,10 @@ class Supplies:
     connections: dict[str, dict[str, Any]] = field(default_factory=dict)
     masks: list[str] = field(default_factory=list)
     stage_positions: dict[str, Any] = field(default_factory=dict)
+    replaced_positions: dict[str, Any] = field(default_factory=dict)
+    rollbacks: dict[str, int] = field(default_factory=dict)
+    folders: dict[Path, bool] = field(default_factory=dict)
+    """The connected ones, and whether each may be written to."""
     starts_over: bool = False
     """Its incremental inputs give everything, so what it appends replaces what it appended before."""
 
@@ -48,11 +54,11 @@ class Supplies:
     def new_position(self) -> dict[str, Any]:
         pins = [pin for pin in self.inputs.values() if pin.incremental]
         transactions = {str(pin.dataset.pk): pin.view.transaction and pin.view.transaction.pk for pin in pins}
-        return {"transactions": transactions, "stages": self.stage_positions}
+        return {"transactions": transactions | self.rollbacks, "stages": self.stage_positions}
 
 
-def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: bool = False) -> Supplies:
-    """With `afresh`, as if the job had no position."""
+def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: str = "") -> Supplies:
+    """`afresh` is a reason to give up the job's position."""
     supplies = Supplies()
     datasets = _datasets(run) if wiring.reads or wiring.writes else {}
     if not run.is_development:
@@ -67,11 +73,17 @@ def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: bool = Fal
             supplies.inputs[read.name] = PinnedInput(dataset, view, folder, read.name in views)
     for secret in _named(Secret, run, wiring.secrets):
         supplies.secrets[secret.name] = secret.value_for(production=run.is_production)
-    for connection in _named(Connection, run, wiring.connections):
+    for connection in _named(Connection, run, _connections_used(run, wiring)):
         supplies.connections[connection.name] = connection.settings_for(production=run.is_production)
         supplies.masks += connection.secret_values(production=run.is_production)
+    supplies.folders = folders_of(supplies.connections.values())
     supplies.masks += supplies.secrets.values()
     return supplies
+
+
+def _connections_used(run: Run, wiring: Wiring) -> list[Mention]:
+    """A sink that the run skips needs no development settings."""
+    return [each for each in wiring.connections if run.is_production or each.stage not in wiring.outside_sinks]
 
 
 def _datasets(run: Run) -> dict[str, Dataset]:
@@ -96,26 +108,38 @@ def _present(datasets: dict[str, Dataset], mention: Mention) -> Dataset:
 
 
 def _views_of_changes(
-    run: Run, wiring: Wiring, datasets: dict[str, Dataset], supplies: Supplies, afresh: bool
+    run: Run, wiring: Wiring, datasets: dict[str, Dataset], supplies: Supplies, afresh: str
 ) -> dict[str, View]:
     """The incremental inputs' views. If one has to start over, all do, or the replaced output would lack rows."""
     incremental = {read.name: _present(datasets, read) for read in wiring.reads if read.incremental}
-    position = None if afresh or run.is_development else run.job.positions.filter(branch=run.branch).first()
-    views, supplies.starts_over = {}, not _covers(position, wiring)
-    if position and not supplies.starts_over:
+    position = None if run.is_development else run.job.positions.filter(branch=run.branch).first()
+    growing = [supplies.outputs[w.name] for w in wiring.writes if w.mode != Mode.SNAPSHOT and not run.is_development]
+    for output in growing:
+        supplies.rollbacks |= last_rollback(output, run.branch)
+    if position:
+        views, reason = {}, afresh or _outdated(position, wiring, growing)
         for name, dataset in incremental.items():
             last = position.transactions.get(str(dataset.pk), 0)
             views[name], restarted = changes_since(dataset, run.branch, dataset.transactions.filter(pk=last).first())
             # An input that had no transaction at the last success has only gained rows since.
-            supplies.starts_over |= restarted and last is not None
-    if position and not supplies.starts_over:
-        supplies.stage_positions = position.stages
-        return views
+            if restarted and last is not None:
+                reason = reason or f"The dataset `{name}` has not only gained rows since this job last read it."
+        if not reason:
+            supplies.stage_positions = position.stages
+            return views
+        check_can_start_over(run, wiring, reason)
+        supplies.replaced_positions = position.stages if growing else {}
+    supplies.starts_over = True
     return {name: view_of(dataset, run.branch) for name, dataset in incremental.items()}
 
 
-def _covers(position: Position | None, wiring: Wiring) -> bool:
-    return position is not None and set(wiring.positioned_stages) <= position.stages.keys()
+def _outdated(position: Position, wiring: Wiring, growing: list[Dataset]) -> str:
+    """Why the job cannot go on from there, whatever its inputs hold."""
+    if added := [stage for stage in wiring.positioned_stages if stage not in position.stages]:
+        return f"The stage `{added[0]}` has no position yet."
+    if output := rolled_back_since(position, growing):
+        return f"The dataset `{output.name}` was rolled back, and may lack rows that this job has already read."
+    return ""
 
 
 def _named(model: Any, run: Run, mentions: list[Mention]) -> list[Any]:

@@ -2,19 +2,21 @@ from datetime import datetime
 from itertools import islice
 from typing import Annotated, Any
 
+import ninja
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from ninja import Header, Query, Router
 from pydantic import BaseModel, Field, JsonValue
 
 from jobs.definitions.models import Job
-from jobs.runs import logs, starting, stopping
+from jobs.runs import logs, positions, starting, stopping
 from jobs.runs.loading import attempt_of, load_run, runs_in, visible_accesses
 from jobs.runs.models import Mode, Run, Status, Trigger
 from jobs.runs.starting import RunDocument
 from jobs.runs.waiting import Reason, reasons_of
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import load, load_project
+from jobsite.core.documents import MAIN, Name
 from jobsite.core.web.api import Listing, Window
 from jobsite.core.web.requests import Request
 
@@ -215,3 +217,17 @@ def rerun(request: Request, run_id: int) -> Any:
     """A new run of the job as it is now, with this run's parameters and logical time."""
     run = load_run(request.user, run_id, Role.OPERATOR)
     return _with_reason(starting.run_again(request.user, run.job, run))
+
+
+@router.get("/projects/{project}/jobs/{name}/position", response=Listing[positions.Progress])
+def get_position(request: Request, project: str, name: str, branch: Name = MAIN) -> Any:
+    """How far the job's last success has read each incremental input. Empty if the next run reads everything."""
+    inputs = positions.progress_of(request.user, load(Job, request.user, project, name), branch)
+    return {"count": len(inputs), "items": inputs}
+
+
+@router.delete("/projects/{project}/jobs/{name}/position", response={204: None})
+def reset_position(request: Request, project: str, name: str, branch: Name = MAIN) -> Any:
+    """Have the next run read everything (editors). It replaces appended datasets, but appends to a database again."""
+    positions.reset_position(load(Job, request.user, project, name), branch)
+    return ninja.Status(204, None)

@@ -45,6 +45,7 @@ class Wiring:
     files_read: list[Mention] = field(default_factory=list)
     files_written: list[Mention] = field(default_factory=list)
     positioned_stages: list[str] = field(default_factory=list)
+    outside_sinks: list[str] = field(default_factory=list)
     appends_outside: bool = False
     overwrites_outside: bool = False
     pure: bool = False

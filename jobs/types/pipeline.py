@@ -1,15 +1,16 @@
 """Spark jobs: a graph of stages."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from jobs.definitions.documents import PRESETS
 from jobs.execution.workspace import Workspace
-from jobs.runs.positions import refuse_second_append
 from jobs.runtime.run import describe
 from jobs.types.base import Handler, Mention, Read, Wiring, Write
 from jobsite.core.access.models import Project
@@ -18,6 +19,7 @@ from jobsite.core.faults import Fault, Invalid
 from jobsite.core.launcher import Launch
 from jobsite.core.workers.confinement import require_confinement_here
 from jobsite.core.workers.launching import launcher
+from transformations.connections.folders import folders_of
 from transformations.datasets.reading import newest
 from transformations.engines import PRELOAD
 from transformations.files import store
@@ -45,6 +47,7 @@ class PipelineHandler(Handler):
             files_read=_mentions(needed.files + needed.postponed_reads),
             files_written=_mentions(needed.files_written + needed.postponed_writes),
             positioned_stages=needed.positioned,
+            outside_sinks=needed.outside_sinks,
             appends_outside=needed.appends_outside,
             overwrites_outside=needed.overwrites_outside,
             pure=not needed.reads_outside,
@@ -81,7 +84,7 @@ class PipelineHandler(Handler):
                 entry=protocol.VALIDATE,
                 payload=request.model_dump(mode="json"),
                 preload=PRELOAD,
-                read=[workspace.inputs],
+                read=[workspace.inputs, *_folders_here(supplies)],
                 write=[workspace.scratch],
                 masks=[value for row in bindings.connections.values() for value in row.secret_values(production=True)],
                 memory_mb=VALIDATION_MEMORY_MB,
@@ -96,9 +99,10 @@ class PipelineHandler(Handler):
     def execute(self, execution: "Execution") -> None:
         report = self._run(execution)
         if report.start_over:
-            refuse_second_append(execution.run, execution.wiring, report.start_over)
-            execution.prepare(afresh=True)
+            execution.prepare(afresh=report.start_over)
             report = self._run(execution)
+        if report.start_over:
+            raise Invalid(report.start_over)
         execution.outcome.report = report.model_dump(
             mode="json", include={"stages", "previews", "error"}, exclude_none=True
         )
@@ -119,6 +123,7 @@ class PipelineHandler(Handler):
             connections=gathered.connections,
             secrets=gathered.secrets,
             positions=gathered.stage_positions,
+            replaced_positions=gathered.replaced_positions,
         )
         request = protocol.RunRequest(
             stages=self.workflow.stages,
@@ -151,6 +156,13 @@ def _validation_from(launch: Launch) -> Validation:
     except ValidationError:
         cause = "Its process ended without an answer."
     return Validation(errors=[Fault(f"The pipeline could not be checked. {cause}", "stages")])
+
+
+def _folders_here(supplies: Supplies) -> Iterator[Path]:
+    """One that is not on this machine is left out, and its stages' checks wait for a run."""
+    for connection in supplies.connections.values():
+        with suppress(Invalid):
+            yield from folders_of([connection])
 
 
 def _lay_out_files(project: Project, patterns: Iterable[Mention], workspace: Workspace) -> FileSupply:

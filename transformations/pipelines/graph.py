@@ -104,12 +104,13 @@ class Graph:
                 node.fault(f"`{parent}` rejects no rows, so it has no error output.", "inputs")
 
     def check_writers(self) -> None:
-        writers: dict[tuple[fields.Kind, str], str] = {}
+        writers: dict[tuple[fields.Kind, str, str | None], str] = {}
         for node in self.nodes.values():
+            connection = next((each.text for each in node.settings if each.kind == fields.CONNECTION), None)
             for setting in node.settings:
-                if setting.kind not in (fields.DATASET_WRITTEN, fields.FILE_WRITTEN):
+                if setting.kind not in (fields.DATASET_WRITTEN, fields.FILE_WRITTEN, fields.PATH):
                     continue
-                first = writers.setdefault((setting.kind, setting.text), node.name)
+                first = writers.setdefault((setting.kind, setting.text, connection), node.name)
                 if first != node.name:
                     hint = "Combine the two with a union stage."
                     node.fault(f"`{first}` already writes `{setting.text}`.", setting.field, hint)

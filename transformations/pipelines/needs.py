@@ -47,6 +47,7 @@ class Needs:
     positioned: list[str] = field(default_factory=list)  # stages that keep a position of their own
     uses_logical_time: bool = False
     reads_outside: bool = False  # anything but datasets, so unchanged datasets do not mean an unchanged result
+    outside_sinks: list[str] = field(default_factory=list)
     appends_outside: bool = False
     overwrites_outside: bool = False
     faults: list[Fault] = field(default_factory=list)
@@ -69,6 +70,7 @@ def add_stage(found: Needs, node: Node, stage: Stage, values: Values | None) -> 
         found.positioned += [node.name] if stage.keeps_position else []
     found.reads_outside |= stage.runs_code
     if isinstance(stage, Sink) and stage.outside and not node.faults:
+        found.outside_sinks.append(node.name)
         found.appends_outside |= not stage.repeatable
         found.overwrites_outside |= stage.overwrites
     found.uses_logical_time |= stage.runs_code

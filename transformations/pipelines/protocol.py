@@ -1,15 +1,18 @@
 """What the platform gives a pipeline's process, and what it gets back."""
 
+import json
+import zlib
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, field_serializer, field_validator
 
 from jobsite.core.faults import Fault
 from transformations.engines import EngineSettings
 
 VALIDATE = "transformations.pipelines.validation:validate"
 RUN = "transformations.pipelines.running:run"
+LARGEST_POSITIONS = 64 * 2**20
 
 
 class Message(BaseModel):
@@ -54,6 +57,9 @@ class Supplies(Message):
     connections: dict[str, dict[str, JsonValue]] = {}
     secrets: dict[str, str] = Field({}, description="Validation needs none.")
     positions: dict[str, JsonValue] = Field({}, description="By stage, as the last successful run reported them.")
+    replaced_positions: dict[str, JsonValue] = Field(
+        {}, description="The positions given up by a run that starts over and will replace what was appended."
+    )
 
 
 class ValidateRequest(Message):
@@ -116,3 +122,15 @@ class RunReport(Message):
     previews: dict[str, Preview] = Field({}, description="In development: by stage, and by `<stage>.errors`.")
     positions: dict[str, JsonValue] = Field({}, description="By stage; commit them with the run's success.")
     start_over: str | None = Field(None, description="Why the run did nothing, and must be launched with no position.")
+
+    @field_serializer("positions", when_used="json")
+    def _as_numbers(self, positions: dict[str, JsonValue]) -> list[int]:
+        """The launcher masks a result's text, which would spoil a position that happens to hold a short password."""
+        return list(zlib.compress(json.dumps(positions).encode()))
+
+    @field_validator("positions", mode="before")
+    @classmethod
+    def _from_numbers(cls, given: Any) -> Any:
+        if not isinstance(given, list):
+            return given
+        return json.loads(zlib.decompressobj().decompress(bytes(given), LARGEST_POSITIONS))

@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 TABLE = "Its name, or `schema.name`."
 QUERY = "Instead of a table: one `select`, in the database's own SQL."
 CONDITION = "For the mode `replace`, in the database's own SQL. It must be true for every new row."
+CONNECTION = Field(title="Connection", description="One of the project's connections.")
+
+PostgresConnection = Annotated[str, *fields.connection_to("postgresql"), CONNECTION]
+MySqlConnection = Annotated[str, *fields.connection_to("mysql"), CONNECTION]
 
 
 class ReadConfig(Config):
@@ -59,12 +63,12 @@ class ReadConfig(Config):
 
 
 class ReadPostgresConfig(ReadConfig):
-    connection: Annotated[str, *fields.connection_to("postgresql")] = Field(title="Connection")
+    connection: PostgresConnection
     query: Annotated[str, FILLED, fields.POSTGRESQL_QUERY] | None = Field(None, title="Query", description=QUERY)
 
 
 class ReadMySqlConfig(ReadConfig):
-    connection: Annotated[str, *fields.connection_to("mysql")] = Field(title="Connection")
+    connection: MySqlConnection
     query: Annotated[str, FILLED, fields.MYSQL_QUERY] | None = Field(None, title="Query", description=QUERY)
 
 
@@ -195,14 +199,14 @@ class WriteConfig(Config):
 
 
 class WritePostgresConfig(WriteConfig):
-    connection: Annotated[str, *fields.connection_to("postgresql")] = Field(title="Connection")
+    connection: PostgresConnection
     condition: Annotated[str, FILLED, fields.POSTGRESQL_CONDITION] | None = Field(
         None, title="Condition", description=CONDITION
     )
 
 
 class WriteMySqlConfig(WriteConfig):
-    connection: Annotated[str, *fields.connection_to("mysql")] = Field(title="Connection")
+    connection: MySqlConnection
     condition: Annotated[str, FILLED, fields.MYSQL_CONDITION] | None = Field(
         None, title="Condition", description=CONDITION
     )

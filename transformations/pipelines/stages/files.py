@@ -1,34 +1,60 @@
-"""Sources and sinks for the project's own files."""
+"""Sources and sinks for files: the project's own, and those in a connected folder, a bucket or at a URL."""
 
 from __future__ import annotations
 
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from jobsite.core.faults import Invalid
-from transformations.pipelines import paths
-from transformations.pipelines.fields import Config, ProjectFiles, ProjectFileToWrite, has_macro
+from transformations.pipelines import fields
+from transformations.pipelines.fields import Config, Kind, ProjectFiles, ProjectFileToWrite, Url, has_macro, refuse
+from transformations.pipelines.macros import uses_logical_time
 from transformations.pipelines.stage import Postponed, Sink, Source
+from transformations.pipelines.stages.connecting import driver, while_editing
 from transformations.pipelines.stages.exporting import Format, export, format_for
-from transformations.pipelines.stages.reading import inspect_files, read_files, read_no_rows
+from transformations.pipelines.stages.fetching import Selection
+from transformations.pipelines.stages.new_files import read_new_files
+from transformations.pipelines.stages.reading import inspect_files, read_files
 from transformations.reader.options import ReadOptions
 
 if TYPE_CHECKING:
-    from transformations.pipelines.context import Configurer, Context, RunContext
+    from transformations.pipelines.context import Configurer, RunContext
     from transformations.pipelines.rows import Rows
-    from transformations.reader.files import SourceFile
+
+STORES = ("folder", "s3")
 
 
-class FileChoice(Config):
-    path: ProjectFiles = Field(title="Path", description="A project file, or a glob such as `sales/**/*.csv`.")
-    only_new: bool = Field(
-        False,
-        title="Only new files",
-        description="Skip the files that a successful run has read. One that is uploaded again counts as new.",
+class Connected(Config):
+    connection: str | None = None
+
+    def kind_of(self, marked: Kind) -> Kind:
+        outside = {fields.FILES_READ: fields.PATTERN, fields.FILE_WRITTEN: fields.PATH}
+        return outside.get(marked, marked) if self.connection else marked
+
+
+class FileChoice(Connected):
+    connection: Annotated[str, *fields.connection_to(*STORES, "http")] | None = Field(
+        None, title="Connection", description="A server folder, S3 or HTTP connection. With none, the project's files."
     )
+    path: ProjectFiles | None = Field(None, title="Path", description="A file, or a glob such as `sales/**/*.csv`.")
+    url: Url | None = Field(
+        None, title="URL", description="Instead of a path: a whole URL, or what follows an HTTP connection's base URL."
+    )
+    only_new: bool = Field(False, title="Only new files", description="Skip the files that a successful run has read.")
+    when_changed: Literal["start_over", "read_again"] = Field(
+        "start_over",
+        title="When a file changes",
+        description="If only new files are read: have the job read everything afresh, or count that file as new.",
+    )
+
+    @model_validator(mode="after")
+    def says_where(self) -> Self:
+        if (self.path is None) == (self.url is None):
+            refuse("path", "Give a path or a URL, and not both." if self.path else "This is required.")
+        return self
 
 
 class ReadFileConfig(ReadOptions, FileChoice):
@@ -36,7 +62,7 @@ class ReadFileConfig(ReadOptions, FileChoice):
 
 
 class ReadFile(Source[ReadFileConfig]):
-    """Reads project files: CSV, JSON, JSON lines, Parquet or Excel. Format and types are detected unless given."""
+    """Reads CSV, JSON, JSON lines, Parquet or Excel files. Format and types are detected unless given."""
 
     type_name = "read_file"
     label = "Read file"
@@ -47,62 +73,69 @@ class ReadFile(Source[ReadFileConfig]):
         return self.config.only_new
 
     def configure_pipeline(self, configurer: Configurer) -> None:
-        if has_macro(self.config.path):
-            raise Postponed("Its path holds a macro, so its files are known only when it runs.")
+        selection = Selection(configurer, self.config)
+        if has_macro(selection.pattern):
+            raise Postponed(f"Its {selection.field} holds a macro, so its files are known only when it runs.")
         config = configurer.with_defaults(self.config)
-        with configurer.checking("path"):
-            inspect_files(configurer, matching(configurer, config.path), config)
+        with configurer.checking(selection.field), while_editing():
+            selection = Selection(configurer, config)
+            entries = selection.matching()
+            if not entries and config.connection:
+                raise Postponed(f"No file matches `{selection.pattern}` yet.")
+            files, are_whole = selection.samples(entries)
+            try:
+                inspect_files(configurer, files, config)
+            except Invalid as error:
+                if are_whole:
+                    raise
+                raise Postponed(f"The start of its files does not tell their columns. {error}") from None
 
     def read(self, context: RunContext) -> Rows:
-        files = matching(context, self.config.path)
-        new = self.take_new(context, files) if self.config.only_new else files
-        return read_files(context, new, self.config) if new else read_no_rows(context, files, self.config)
-
-    def take_new(self, context: RunContext, files: list[SourceFile]) -> list[SourceFile]:
-        done = context.position.get("files") if isinstance(context.position, dict) else None
-        if not isinstance(done, dict):
-            done = {} if context.position is None else context.start_over("it read something else before")
-        versions = context.supplies.files.versions
-        new = [file for file in files if done.get(file.name) != versions[file.name]]
-        context.new_position = {"files": done | {file.name: versions[file.name] for file in new}}
-        context.log(f"new files: {len(new):,} of {len(files):,}")
-        return new
+        selection = Selection(context, self.config)
+        if self.config.only_new:
+            return read_new_files(context, selection, self.config)
+        return read_files(context, selection.fetch(selection.matching()), self.config)
 
 
-def matching(context: Context, pattern: str) -> list[SourceFile]:
-    from transformations.reader.files import SourceFile
-
-    supply = context.supplies.files
-    names = [pattern] if pattern in supply.versions else sorted(n for n in supply.versions if paths.matches(pattern, n))
-    if not names or not supply.folder:
-        raise Invalid(f"No project file matches `{pattern}`.", "path", hint="Upload it, or correct the path.")
-    return [SourceFile(supply.folder / name, name) for name in names]
-
-
-class WriteFileConfig(Config):
-    path: ProjectFileToWrite = Field(title="Path", description="The project file to create or replace.")
+class WriteFileConfig(Connected):
+    connection: Annotated[str, *fields.connection_to(*STORES)] | None = Field(
+        None, title="Connection", description="A server folder or S3 connection. With none, the project's files."
+    )
+    path: ProjectFileToWrite = Field(title="Path", description="The file to create or replace.")
     format: Format | None = Field(None, title="Format", description="Taken from the file's extension unless set.")
 
 
 class WriteFile(Sink[WriteFileConfig]):
-    """Writes one project file, as CSV, JSON lines or Parquet. Development and branch runs skip it."""
+    """Writes one file, whole or not at all, as CSV, JSON lines or Parquet. Development and branch runs skip it."""
 
     type_name = "write_file"
     label = "Write file"
 
+    @property
+    def overwrites(self) -> bool:
+        return not uses_logical_time(self.config, "path")
+
     def configure_pipeline(self, configurer: Configurer) -> None:
         if not has_macro(Path(self.config.path).suffix or self.config.path):
             format_for(self.config.path, self.config.format)
+        if self.config.connection:
+            driver(configurer, self.config.connection, *STORES).check_target(self.config.path)
         super().configure_pipeline(configurer)
 
     def prepare_run(self, context: RunContext) -> None:
         self.format = format_for(self.config.path, self.config.format)
 
     def stage(self, context: RunContext, files: list[Path]) -> None:
+        if self.config.connection:
+            self.store = driver(context, self.config.connection, *STORES)
+            self.store.check_target(self.config.path)
         self.finished = context.new_folder() / "file"
         export(files, self.format, self.finished)
 
     def publish(self, context: RunContext, files: list[Path]) -> None:
+        if self.config.connection:
+            self.store.put(self.finished, self.config.path)
+            return
         assert context.request.files_output, "the platform gives a folder to a run that writes project files"
         target = context.request.files_output / self.config.path
         if target.exists():

@@ -56,11 +56,3 @@ def read_files(context: RunContext, files: Sequence[SourceFile], options: ReadOp
         context.rejected = context.load(converted.rejected_paths)
         context.report.rows_rejected = converted.rejected_rows
     return context.store.load(converted.paths, spark_schema(converted.schema))
-
-
-def read_no_rows(context: RunContext, files: Sequence[SourceFile], options: ReadOptions) -> Rows:
-    """The columns that `files` have, for a source that has nothing new to read."""
-    from transformations.reader.files import REJECTED, inspect
-
-    context.rejected = context.store.empty(spark_schema(REJECTED))
-    return context.store.empty(spark_schema(inspect(files, read_options(options)).schema))

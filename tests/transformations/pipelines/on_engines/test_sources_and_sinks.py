@@ -90,7 +90,7 @@ def test_f9_rows_that_a_file_source_cannot_read_go_to_its_error_output_or_fail_t
 
 
 def test_only_new_files_are_read_from_a_position(pipeline):
-    stages = [raw("in/*.csv", only_new=True), write("raw", mode="append")]
+    stages = [raw("in/*.csv", only_new=True, when_changed="read_again"), write("raw", mode="append")]
 
     def next_run():
         report = pipeline.run(*stages)

@@ -1,0 +1,200 @@
+import gzip
+import io
+import json
+import random
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.transformations.pipelines.documents import places, read, stage, write
+from transformations.connections.drivers.stores import SAMPLE_BYTES
+
+pytestmark = pytest.mark.parametrize("spark", ["embedded"], indirect=True)
+
+
+class InFolder:
+    def __init__(self, root):
+        self.root, self.supply = root, {"kind": "folder", "path": str(root), "writable": True}
+        root.mkdir()
+
+    def put(self, path, content):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_bytes(content)
+
+    def remove(self, path):
+        (self.root / path).unlink()
+
+    def files(self):
+        return {str(path.relative_to(self.root)): path.read_bytes() for path in self.root.rglob("*") if path.is_file()}
+
+
+class InBucket:
+    def __init__(self, s3):
+        self.client, self.supply, self.bucket = s3.client, s3.supply, {"Bucket": s3.settings["bucket"]}
+
+    def put(self, path, content):
+        self.client.put_object(**self.bucket, Key=f"team/{path}", Body=content)
+
+    def remove(self, path):
+        self.client.delete_object(**self.bucket, Key=f"team/{path}")
+
+    def files(self):
+        keys = [found["Key"] for found in self.client.list_objects_v2(**self.bucket).get("Contents", [])]
+        return {key[len("team/") :]: self.client.get_object(**self.bucket, Key=key)["Body"].read() for key in keys}
+
+
+@pytest.fixture(params=["folder", "s3"])
+def place(request, pipeline, tmp_path):
+    found = InBucket(request.getfixturevalue("s3")) if request.param == "s3" else InFolder(tmp_path / "connected")
+    pipeline.supplies.connections["place"] = found.supply
+    return found
+
+
+only_folder = pytest.mark.parametrize("place", ["folder"], indirect=True)
+
+
+def reading(path=None, connection="place", **config):
+    return [stage("raw", "read_file", connection=connection, path=path, **config), write("raw")]
+
+
+def writing(path, name="file"):
+    return stage(name, "write_file", "t", connection="place", path=path)
+
+
+def large(format):
+    """Several times what a check fetches."""
+    generator = random.Random(1)
+    rows = [{"n": number, "text": generator.randbytes(100).hex()} for number in range(25_000)]
+    if format == "parquet":
+        pq.write_table(pa.Table.from_pylist(rows), content := io.BytesIO())
+        return content.getvalue()
+    if format == "json":
+        return json.dumps(rows).encode()
+    text = "".join(["n,text\n", *(f"{row['n']},{row['text']}\n" for row in rows)]).encode()
+    return gzip.compress(text, 1) if format == "csv.gz" else text
+
+
+def test_a_glob_reads_files_as_project_files_are_read(pipeline, place):
+    place.put("in/a.csv", "name;price\nKöln;5,2\n".encode("utf-16"))
+    place.put("in/deep/b.csv.gz", gzip.compress(b"price;name\n1,5;Bonn\n"))
+    place.put("in/.unfinished.csv", b"name;price\nhalf;0\n")
+    place.put("inner/c.csv", b"name;price\nother;0\n")
+    assert sorted(pipeline.result(*reading("in/**/*.csv*"))) == [("Bonn", 1.5), ("Köln", 5.2)]
+    assert pipeline.result(*reading("in/*")) == [("Köln", 5.2)]
+    assert pipeline.validate(*reading("in/a.csv")).detections["raw"].detected["delimiter"] == ";"
+
+
+def test_a_file_that_is_not_there_yet_can_be_saved_but_not_run(pipeline, place):
+    assert "No file matches" in pipeline.validate(*reading("later/*.csv")).postponed["raw"]
+    assert pipeline.run(*reading("later/*.csv")).error.message == "No file of `place` matches `later/*.csv`."
+
+
+def test_only_new_files_are_read_until_one_changes(pipeline, place):
+    stages = reading("*.csv", only_new=True)
+
+    def next_run():
+        pipeline.supplies.positions = pipeline.run(*stages).positions
+        return pipeline.rows()
+
+    place.put("1.csv", b"n\n1\n")
+    assert [next_run(), next_run()] == [[(1,)], []]
+    place.remove("1.csv")
+    assert (next_run(), pipeline.table().column_names) == ([], ["n"])
+    place.put("2.csv", b"n\n2\n")
+    assert next_run() == [(2,)]
+    place.put("2.csv", b"n\n22\n")
+    assert "`2.csv` has changed" in pipeline.run(*stages).start_over
+    pipeline.supplies.replaced_positions, pipeline.supplies.positions = pipeline.supplies.positions, {}
+    assert "not there to read again, such as `1.csv`" in pipeline.run(*stages).error.message
+
+
+def test_a_written_file_replaces_the_old_one_and_leaves_nothing_else(pipeline, place):
+    place.put("out/2027-03-01.csv", b"old")
+    pipeline.dataset("t", {"n": [1]})
+    stages = [read(), writing("out/${logical_time(yyyy-MM-dd)}.csv")]
+    assert pipeline.validate(*stages).errors == []
+    assert pipeline.run(*stages, outside_sinks=False).stages["file"].skipped
+    assert place.files() == {"out/2027-03-01.csv": b"old"}
+    assert pipeline.run(*stages).error is None
+    assert place.files() == {"out/2027-03-01.csv": b"n\n1\n"}
+
+
+@only_folder
+def test_someone_reading_the_old_file_never_sees_the_new_one_arrive(pipeline, place):
+    place.put("a.csv", b"old")
+    pipeline.dataset("t", {"n": [1]})
+    with (place.root / "a.csv").open("rb") as reader:
+        assert pipeline.run(read(), writing("a.csv")).error is None
+        assert reader.read() == b"old"
+
+
+@only_folder
+def test_neither_a_link_nor_a_value_leads_out_of_a_folder(pipeline, place, tmp_path):
+    outside = InFolder(tmp_path / "outside")
+    outside.put("a.csv", b"n\n1\n")
+    (place.root / "door").symlink_to(outside.root)
+    (place.root / "a.csv").symlink_to(outside.root / "a.csv")
+    pipeline.dataset("t", {"n": [2]})
+    for path in ("a.csv", "door/a.csv", "**/*.csv", "${up}/outside/a.csv"):
+        assert pipeline.run(*reading(path), params={"up": ".."}).error.field == "path"
+    assert "leads out of the folder" in pipeline.run(read(), writing("door/a.csv")).error.message
+    assert pipeline.run(read(), writing("a.csv")).error is None
+    assert outside.files() == {"a.csv": b"n\n1\n"}
+
+
+@only_folder
+def test_editing_finds_a_read_only_folder_and_a_file_written_twice(pipeline, place):
+    place.supply["writable"] = False
+    pipeline.dataset("t", {"n": [1]})
+    errors = pipeline.validate(read(), writing("a.csv"), writing("a.csv", "again")).errors
+    assert places(errors) == [("file", "connection"), ("again", "path")]
+
+
+@pytest.mark.parametrize("place", ["s3"], indirect=True)
+@pytest.mark.parametrize("format", ["csv", "csv.gz", "json", "parquet"])
+def test_editing_fetches_only_a_part_of_a_large_file(pipeline, place, start_web, format):
+    web, name = start_web(), f"large.{format}"
+    web.files[f"/{name}"] = large(format)
+    place.put(name, web.files[f"/{name}"])
+    for stages in (reading(name), reading(connection=None, url=f"{web.url}/{name}")):
+        validation = pipeline.validate(*stages)
+        assert (validation.errors, validation.postponed) == ([], {})
+        assert [(column.name, column.type) for column in validation.schemas["raw"]] == [
+            ("n", "bigint"),
+            ("text", "string"),
+        ]
+    assert max(path.stat().st_size for path in pipeline.folder.glob("stage-*/*")) <= SAMPLE_BYTES
+    assert pipeline.run(*stages).stages["raw"].rows_read == 25_000
+
+
+def test_the_secret_header_goes_only_to_its_own_server(pipeline, start_web):
+    own, other = start_web(), start_web()
+    own.files |= {"/api/old.csv": "/api/a.csv", "/api/a.csv": f"{other.url}/a.csv"}
+    other.files["/a.csv"] = b"n\n1\n"
+    settings = {"base_url": f"{own.url}/api", "header_name": "X-Key", "header_value": "open sesame"}
+    pipeline.supplies.connections["place"] = {"kind": "http", **settings}
+    assert pipeline.result(*reading(url="old.csv?q=${q}"), params={"q": "a&b=/"}) == [(1,)]
+    assert own.requests[0][0] == "/api/old.csv?q=a%26b%3D%2F"
+    for url in (f"{other.url}/a.csv", "${q}/a.csv", "%2e%2e/a.csv"):
+        assert pipeline.run(*reading(url=url), params={"q": ".."}).error.field == "url"
+    assert [headers["X-Key"] for _, headers in own.requests + other.requests] == ["open sesame", "open sesame", None]
+
+
+def test_a_url_is_new_when_its_content_is(pipeline, start_web):
+    web = start_web()
+    stages = reading(connection=None, url=f"{web.url}/a.csv", only_new=True, when_changed="read_again")
+    for content, rows in [(b"n\n1\n", [(1,)]), (b"n\n1\n", []), (b"n\n2\n", [(2,)])]:
+        web.files["/a.csv"] = content
+        pipeline.supplies.positions = pipeline.run(*stages).positions
+        assert pipeline.rows() == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "length", "cause"),
+    [(None, None, "answered 404"), (b"<!DOCTYPE html>\n<p>Log in", None, "web page"), (b"n\n1\n", 99, "Incomplete")],
+)
+def test_a_bad_answer_is_not_taken_for_data(pipeline, start_web, content, length, cause):
+    web = start_web()
+    web.files["/a.csv"], web.claimed_length = content, length
+    assert cause in pipeline.run(*reading(connection=None, url=f"{web.url}/a.csv")).error.message

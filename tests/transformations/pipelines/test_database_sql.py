@@ -1,0 +1,68 @@
+import pytest
+import sqlglot
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jobsite.core.faults import Invalid
+from tests.transformations.pipelines.documents import read, stage
+from transformations.pipelines.database_sql import MYSQL, POSTGRESQL, fill
+from transformations.pipelines.needs import needs
+
+VALUES = st.lists(st.sampled_from([*"'\"`\\$;()#\n a", "--", "/*", "*/", "$$"])).map("".join)
+QUERY = "select 1--${v}\n, a, 'it''s ${v}', ${v} /* ' */ from t -- \"\nwhere b = '\\\\${v}' and c = ${v}"
+
+
+@pytest.mark.parametrize(("dialect", "name"), [(POSTGRESQL, "postgres"), (MYSQL, "mysql")])
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(VALUES)
+def test_no_value_changes_the_tokens_of_a_query(dialect, name, value):
+    def tokens(text):
+        return [token.token_type for token in sqlglot.tokenize(fill(QUERY, lambda _: text, dialect), name)]
+
+    assert tokens(value) == tokens("plain")
+
+
+@pytest.mark.parametrize(
+    ("sql", "dialect"),
+    [
+        ("select $x$ ${v} $x$", POSTGRESQL),
+        ("select U&'${v}'", POSTGRESQL),
+        ('select "${v}"', POSTGRESQL),
+        ("select E'\\${v}'", POSTGRESQL),
+        ("select $$ ${v}", POSTGRESQL),
+        ("select `${v}`", MYSQL),
+        ("select '\\${v}'", MYSQL),
+        ("select '\\' ${v}", MYSQL),
+        ("true) or (true", MYSQL),
+    ],
+)
+def test_a_place_where_a_value_could_break_out_is_refused(sql, dialect):
+    with pytest.raises(Invalid):
+        fill(sql, lambda _: "a'\"`$", dialect)
+
+
+@pytest.mark.parametrize(
+    ("type", "config", "appends", "overwrites"),
+    [
+        ("write_mysql", {"table": "t"}, True, False),
+        ("write_mysql", {"table": "t", "mode": "upsert", "keys": ["id"]}, False, False),
+        ("write_mysql", {"table": "t", "mode": "overwrite"}, False, True),
+        ("write_mysql", {"table": "t_${logical_time(yyyyMMdd)}", "mode": "overwrite"}, False, False),
+        ("write_postgresql", {"table": "t", "mode": "replace", "condition": "a = ${a}"}, False, True),
+        ("write_postgresql", {"table": "t", "mode": "replace", "condition": "a = ${logical_time}"}, False, False),
+        ("write_file", {"path": "a.csv"}, False, True),
+        ("write_file", {"path": "${logical_time(yyyyMMdd)}.csv"}, False, False),
+    ],
+)
+def test_needs_tell_appends_from_overwrites(type, config, appends, overwrites):
+    found = needs([read(), stage("out", type, "t", connection="db", **config)])
+    assert (found.faults, found.appends_outside, found.overwrites_outside) == ([], appends, overwrites)
+    assert found.files_written == found.postponed_writes == []
+
+
+def test_a_postponed_read_is_no_write():
+    found = needs([stage("t", "read_file", path="${a}.csv"), stage("out", "write_file", "t", path="${b}.csv")])
+    assert [[need.stage for need in each] for each in (found.postponed_reads, found.postponed_writes)] == [
+        ["t"],
+        ["out"],
+    ]

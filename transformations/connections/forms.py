@@ -1,0 +1,76 @@
+from typing import Any, get_args
+
+from django import forms
+from pydantic.fields import FieldInfo
+
+from jobsite.core.web.forms import Form, SecretField, TextField
+from transformations.connections.documents import SETTINGS_KEYS, document_of
+from transformations.connections.drivers.settings import KINDS
+from transformations.connections.models import Connection
+
+DEVELOPMENT = [
+    ("none", "None: such runs cannot use this connection"),
+    ("same", "Same as production"),
+    ("own", "Settings of their own"),
+]
+
+
+class ConnectionForm(Form):
+    """Its fields for a kind's settings come from that kind's document."""
+
+    display_name = forms.CharField(label="Name")
+    description = TextField(label="Description", required=False)
+    development = forms.ChoiceField(label="Settings", choices=DEVELOPMENT, initial="none", widget=forms.RadioSelect)
+
+    fault_fields = {"name": "display_name", "kind": "display_name", "development_settings": "development"}
+
+    def __init__(self, kind: str, connection: Connection | None, initial: dict[str, Any], **options: Any) -> None:
+        super().__init__(initial=initial, **options)
+        self.kind, self.label, self.settings = kind, KINDS[kind].label, KINDS[kind]
+        stored = document_of(connection)["secrets_set"] if connection else []
+        self.show_when = {f"{part}__ca_certificate": f"{part}__tls=verify" for part in SETTINGS_KEYS}  # type: ignore[misc]
+        for part in SETTINGS_KEYS:
+            for key, setting in self.settings.model_fields.items():
+                field = self.fields[f"{part}__{key}"] = self._field(key, setting)
+                if f"{part}.{key}" in stored:
+                    field.widget.attrs["placeholder"] = "Stored. Leave it empty to keep it."
+                    removal = forms.BooleanField(
+                        label=f"Remove the stored {str(setting.title).lower()}", required=False
+                    )
+                    self.fields[f"{part}__remove_{key}"] = removal
+
+    @staticmethod
+    def initial_for(connection: Connection) -> dict[str, Any]:
+        development = "same" if connection.same_in_development else "own" if connection.development_settings else "none"
+        return document_of(connection) | {"display_name": str(connection), "development": development}
+
+    def _field(self, key: str, setting: FieldInfo) -> forms.Field:
+        initial = None if setting.is_required() else setting.default
+        shown: dict[str, Any] = {"label": setting.title, "help_text": setting.description or "", "required": False}
+        if key in self.settings.secret_keys:
+            return SecretField(
+                widget=forms.PasswordInput({"autocomplete": "new-password", "hx-preserve": True}), **shown
+            )
+        if choices := get_args(setting.annotation):
+            return forms.ChoiceField(choices=[(choice, choice) for choice in choices], initial=initial, **shown)
+        if key == "ca_certificate":
+            return TextField(rows=5, **shown)
+        types: dict[Any, type[forms.Field]] = {bool: forms.BooleanField, int: forms.IntegerField}
+        return types.get(setting.annotation, forms.CharField)(initial=initial, **shown)
+
+    @property
+    def parts(self) -> dict[str, list[forms.BoundField]]:
+        return {part: [field for field in self if field.name.startswith(f"{part}__")] for part in SETTINGS_KEYS}
+
+    def document(self) -> dict[str, Any]:
+        document = self.nested_data
+        for part in SETTINGS_KEYS:
+            typed = document[part]
+            removed = {key: "" for key in self.settings.secret_keys if typed.pop(f"remove_{key}", False)}
+            if typed.get("tls") != "verify":
+                typed.pop("ca_certificate", None)
+            document[part] = removed | {key: value for key, value in typed.items() if value not in ("", None)}
+        development = document.pop("development")
+        if development != "own":
+            document["development_settings"] = None
+        return document | {"kind": self.kind, "same_in_development": development == "same"}

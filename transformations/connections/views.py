@@ -1,0 +1,103 @@
+import django_filters
+import django_tables2 as tables
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from jobsite.core.access.models import Project, Resource, Role
+from jobsite.core.access.resources import derive_name, load, load_project
+from jobsite.core.web.requests import Request
+from jobsite.core.web.responses import done
+from jobsite.core.web.tables import Filters, NameColumn, PagedList, Table, TimeColumn
+from transformations.connections import actions
+from transformations.connections.documents import ConnectionDocument
+from transformations.connections.drivers.settings import KINDS
+from transformations.connections.forms import ConnectionForm
+from transformations.connections.models import Connection
+
+MAX_DEPENDANTS_SHOWN = 50
+LABELS = [(name, kind.label) for name, kind in KINDS.items()]
+
+
+class ConnectionTable(Table):
+    name = NameColumn()
+    service = tables.Column("Kind")
+    address = tables.Column(orderable=False, attrs={"td": {"class": "font-monospace text-break"}})
+    updated_at = TimeColumn("Updated")
+
+
+class ConnectionFilters(Filters):
+    service = django_filters.ChoiceFilter(label="Kind", choices=LABELS, empty_label="All kinds")
+
+
+def connection_list(request: Request, project: str) -> HttpResponse:
+    parent = load_project(request.user, project)
+    rows = PagedList(request, actions.connections_of(request.user, parent), ConnectionTable, ConnectionFilters)
+    return rows.respond("transformations/connections/list.html", {"project": parent})
+
+
+def connection_page(request: Request, project: str, name: str) -> HttpResponse:
+    connection = load(Connection, request.user, project, name)
+    dependants = Resource.objects.permitted(request.user).filter(uses__resource=connection).select_related("project")
+    context = {
+        "project": connection.project,
+        "connection": connection,
+        "can_change": connection.can.manage and (request.user.is_superuser or connection.service != "folder"),
+        "production": _facts(connection.settings),
+        "development": connection.development_settings and _facts(connection.development_settings),
+        "dependants": dependants.order_by("name")[:MAX_DEPENDANTS_SHOWN],
+    }
+    return render(request, "transformations/connections/connection.html", context)
+
+
+def _facts(stored: dict[str, object]) -> list[tuple[str | None, object]]:
+    kind = KINDS[str(stored["kind"])]
+    shown = {
+        key: {True: "Yes", False: "No"}[value] if isinstance(value, bool) else value for key, value in stored.items()
+    }
+    shown |= {key: stored.get(key) and "Stored" for key in (*kind.secret_keys, "ca_certificate")}
+    return [(setting.title, shown[key]) for key, setting in kind.model_fields.items() if shown[key]]
+
+
+def new_connection(request: Request, project: str) -> HttpResponse:
+    kinds = [(name, label) for name, label in LABELS if name != "folder" or request.user.is_superuser]
+    kind = request.GET.get("kind", "")
+    parent = load_project(request.user, project, Role.OWNER)
+    return _form_page(request, parent, kind if kind in dict(kinds) else kinds[0][0], None, kinds)
+
+
+def edit_connection(request: Request, project: str, name: str) -> HttpResponse:
+    connection = load(Connection, request.user, project, name, Role.OWNER)
+    assert connection.project is not None
+    return _form_page(request, connection.project, connection.service, connection, [])
+
+
+def _form_page(
+    request: Request, project: Project, kind: str, connection: Connection | None, tabs: list[tuple[str, str]]
+) -> HttpResponse:
+    initial = ConnectionForm.initial_for(connection) if connection else None
+    form = ConnectionForm.of(request, initial, kind=kind, connection=connection)
+    if form.is_valid():
+        with form.catching():
+            name = connection.name if connection else derive_name(form.cleaned_data["display_name"])
+            document = ConnectionDocument.checked(form.document())
+            saved = actions.put_connection(request.user, project.name, name, document, new=connection is None)
+            return done(request, saved, f"Saved the connection `{name}`.")
+    cancel_url = connection.get_absolute_url() if connection else reverse("connections", args=[project.name])
+    context = {"project": project, "connection": connection, "form": form, "kinds": tabs, "cancel_url": cancel_url}
+    return render(request, "transformations/connections/form.html", context)
+
+
+@require_POST
+def test_connection(request: Request, project: str, name: str) -> HttpResponse:
+    verdict = actions.try_connection(request.user, project, name, production="development" not in request.GET)
+    return render(request, "transformations/connections/verdict.html", {"verdict": verdict})
+
+
+@require_POST
+def delete_connection(request: Request, project: str, name: str) -> HttpResponse:
+    actions.delete_connection(request.user, project, name)
+    # Someone whose only grant was on this connection no longer sees the project.
+    stays = Project.visible_to(request.user).filter(name=project).exists()
+    return done(request, reverse("connections", args=[project]) if stays else "/", f"Deleted the connection `{name}`.")
