@@ -11,6 +11,7 @@ from jobs.runs.starting import never_fits, new_run
 from jobs.runs.stopping import stop_runs
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
+from jobsite.core.database import database_now
 from jobsite.core.faults import Conflict, NotFound
 
 
@@ -48,6 +49,8 @@ def start(user: User, job: Job, document: BackfillDocument) -> tuple[Backfill, P
     first = new_run(job, planned.version, Trigger.BACKFILL, planned.ticks[0], backfill=backfill, started_by=user)
     if complaint := never_fits(first):
         raise Conflict(complaint)
+    # With no column left to its default, Django inserts from arrays, which is much quicker.
+    first.created_at = database_now()
     Run.objects.bulk_create(_runs_like(first, planned), batch_size=1000)
     admit_waiting(job)
     return backfill, planned

@@ -7,6 +7,7 @@ from jobs.definitions.models import Job
 from jobs.runs.models import Run
 from jobs.runs.starting import new_run
 from jobsite.site.overview import timeline
+from schedules.definitions.models import Schedule
 
 
 @pytest.fixture
@@ -57,7 +58,10 @@ def test_next_ticks_are_in_order_and_schedules_that_will_not_fire_are_named(desk
     desk.save("by-hand")
     flagged = desk.save("flagged", schedule={"cron": "@daily"}, active=True)
     Job.objects.filter(pk=flagged.pk).update(next_tick=None, schedule_error="No such zone.")
-    assert [tick["job"] for tick in overview()["upcoming"]] == ["minutely", "rare"]
+    for name, paused in (("build", False), ("paused", True)):
+        fields = {"document_json": {}, "selection_json": {}, "next_tick": timezone.now() - timedelta(minutes=1)}
+        Schedule.objects.create(project=desk.project, name=name, paused=paused, **fields)
+    assert [tick["name"] for tick in overview()["upcoming"]] == ["build", "minutely", "rare"]
     assert overview()["stalled"]["items"] == [
         {"job": "flagged", "active": True, "schedule_error": "No such zone."},
         {"job": "inactive", "active": False, "schedule_error": None},

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from django.utils import timezone
 from ninja import Router
@@ -17,7 +17,8 @@ router = Router(tags=["Projects"])
 
 
 class NextTick(BaseModel):
-    job: str
+    kind: Literal["job", "schedule"]
+    name: str
     time: datetime
 
 
@@ -53,7 +54,7 @@ def get_overview(request: Request, project: str) -> Any:
             "items": describe_runs(overview.unfinished),
         },
         "failing": {"count": len(overview.failure_ids), "items": describe_runs(overview.failures)},
-        "upcoming": [{"job": job.name, "time": job.next_tick} for job in overview.upcoming],
+        "upcoming": [{"kind": each.kind, "name": each.name, "time": each.next_tick} for each in overview.upcoming],
         "stalled": {
             "count": overview.stalled_count,
             "items": [

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from operator import attrgetter
 
 from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 
@@ -12,6 +13,7 @@ from jobs.runs.models import UNFINISHED, Mode, Run, Status
 from jobsite.core.access.models import Project, User
 from jobsite.core.documents import MAIN
 from jobsite.site.overview.timeline import Timeline, timeline_of
+from schedules.definitions.models import Schedule
 
 LISTED = 5
 DAY = timedelta(days=1)
@@ -76,8 +78,12 @@ class Overview:
         return Run.objects.filter(pk__in=self.failure_ids[:LISTED]).order_by("-finished_at")
 
     @cached_property
-    def upcoming(self) -> list[Job]:
-        return list(self.jobs.exclude(next_tick=None).order_by("next_tick", "name")[:LISTED])
+    def upcoming(self) -> list[Job | Schedule]:
+        schedules = Schedule.objects.permitted(self.user).filter(project=self.project, paused=False)
+        found: list[Job | Schedule] = []
+        for ticking in (self.jobs, schedules.select_related("project")):
+            found += ticking.exclude(next_tick=None).order_by("next_tick", "name")[:LISTED]
+        return sorted(found, key=attrgetter("next_tick"))[:LISTED]
 
     @cached_property
     def stalled_jobs(self) -> QuerySet[Job]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from operator import itemgetter
 from typing import Any
 
 from django.db.models import Count, DateTimeField, Func, Max, Min, Q, QuerySet, Value
@@ -79,7 +80,7 @@ def timeline_of(runs: QuerySet[Run], jobs: QuerySet[Job], start: datetime, end: 
         .annotate(start=Min(began), end=Max(Coalesce("finished_at", Value(end))), runs=Count("*"))
         .annotate(**{status.value: Max("pk", filter=Q(status=status)) for status in _BY_URGENCY})
     )
-    for group in groups.order_by("start"):
+    for group in sorted(groups, key=itemgetter("start")):
         status = next(status for status in _BY_URGENCY if group[status])
         rows[group["job"]].bars.append(Bar(group["start"], group["end"], group["runs"], status, group[status]))
     return Timeline(start, end, list(rows.values()), len(job_ids[MOST_ROWS:]))
