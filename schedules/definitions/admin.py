@@ -1,7 +1,7 @@
 from django.contrib import admin
 
 from jobsite.core.web.admin import ReadOnlyAdmin
-from schedules.definitions.models import Firing, Schedule, ScheduleVersion
+from schedules.definitions.models import Firing, FolderWatch, Schedule, ScheduleVersion
 
 
 @admin.register(Schedule)
@@ -18,6 +18,14 @@ class ScheduleVersionAdmin(ReadOnlyAdmin):
     list_filter = ["saved_at"]
     list_select_related = ["schedule", "saved_by"]
     search_fields = ["schedule__name"]
+
+
+@admin.register(FolderWatch)
+class FolderWatchAdmin(ReadOnlyAdmin):
+    list_display = ["pattern", "subscription", "listed_at", "failures", "error"]
+    list_filter = ["listed_at"]
+    list_select_related = ["subscription__listener"]
+    search_fields = ["pattern", "subscription__listener__name"]
 
 
 @admin.register(Firing)

@@ -1,6 +1,5 @@
 """What a trigger names, and listening for it."""
 
-import re
 from datetime import datetime
 
 from jobs.definitions.models import Job
@@ -11,10 +10,13 @@ from jobsite.core.database import notify
 from jobsite.core.documents import MAIN
 from jobsite.core.events.emitting import EVENTS_CHANNEL
 from jobsite.core.events.models import Kind, Subscription
+from jobsite.core.faults import Invalid
 from schedules.definitions.documents import ScheduleDocument, Trigger
 from schedules.definitions.models import Schedule
 from schedules.definitions.triggers import State, next_instant
+from schedules.definitions.watching import begin_watch
 from schedules.planning.selections import full_name
+from transformations.connections.drivers.stores import fixed_start
 from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset
 
@@ -34,13 +36,20 @@ def resolve_trigger(user: User, project: Project, document: ScheduleDocument) ->
     named: dict[str, Resource] = {}
     for field, condition in document.conditions:
         if condition.connection:
-            # As for a job, since watching uses its credentials.
-            named[field] = resolve(Connection, user, project, condition.connection, Role.EDITOR, field)
+            named[field] = _place_of_files(user, project, condition.connection, field)
         elif condition.file_arrived:
             load_project(user, project.name, Role.VIEWER)
         elif model := NAMED.get(condition.form):
             named[field] = resolve(model, user, project, condition.subject, Role.VIEWER, field)
     return named
+
+
+def _place_of_files(user: User, project: Project, name: str, field: str) -> Connection:
+    """It takes the same role as in a job, since watching uses its credentials."""
+    connection = resolve(Connection, user, project, name, Role.EDITOR, field)
+    if connection.service not in ("folder", "s3"):
+        raise Invalid(f"`{name}` has no files to watch.", field, hint="Choose a server folder or S3 connection.")
+    return connection
 
 
 def rearm(schedule: Schedule, now: datetime) -> None:
@@ -52,7 +61,10 @@ def rearm(schedule: Schedule, now: datetime) -> None:
     set_watching(schedule, not schedule.paused, now)
     if trigger:
         events = {condition.key: condition for _, condition in trigger.conditions() if not condition.cron}
-        Subscription.objects.bulk_create(row for event in events.values() for row in _subscriptions(schedule, event))
+        for condition in events.values():
+            subscriptions = Subscription.objects.bulk_create(_subscriptions(schedule, condition))
+            if condition.connection:
+                begin_watch(subscriptions[0], condition.subject, now)
         notify(EVENTS_CHANNEL)
 
 
@@ -68,7 +80,7 @@ def _subscriptions(schedule: Schedule, condition: Trigger) -> list[Subscription]
     branches = {schedule.branch} if kind in (Kind.JOB_SUCCEEDED, Kind.JOB_FAILED) else {schedule.branch, MAIN}
     resource: Resource = schedule.project
     if condition.file_arrived:
-        branches, prefix = {MAIN}, re.split(r"[*?[]", condition.file_arrived)[0].rstrip("/")
+        branches, prefix = {MAIN}, fixed_start(condition.file_arrived).rstrip("/")
         if condition.connection:
             resource = Connection.objects.get(project=schedule.project, name=condition.connection)
     else:

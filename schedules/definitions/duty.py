@@ -16,8 +16,9 @@ from schedules.builds.models import Build, Step
 from schedules.definitions import triggers
 from schedules.definitions.arming import rearm
 from schedules.definitions.documents import Trigger
-from schedules.definitions.firing import fire, record_error
+from schedules.definitions.firing import fire
 from schedules.definitions.models import Firing, Schedule
+from schedules.definitions.results import record_error
 from schedules.definitions.triggers import Mark, State
 from schedules.planning.graph import among
 from transformations.datasets.models import Transaction

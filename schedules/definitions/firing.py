@@ -14,7 +14,7 @@ from schedules.builds.models import Build
 from schedules.builds.starting import start_build
 from schedules.definitions.actions import hold
 from schedules.definitions.models import Firing, Outcome, Schedule
-from schedules.definitions.results import report
+from schedules.definitions.results import new_firing, record_error, report
 from schedules.definitions.triggers import Mark, State
 from schedules.planning.freshness import FRESH, judge
 from schedules.planning.graph import among, load_graph
@@ -37,7 +37,7 @@ def run_now(user: User, schedule: Schedule, logical_time: datetime | None = None
 
 def fire(schedule: Schedule, cause: Mark, now: datetime, user: User | None = None) -> Firing:
     """With its row locked."""
-    firing = _new_firing(schedule, cause, user)
+    firing = new_firing(schedule, cause, user)
     try:
         with transaction.atomic():
             _submit(firing)
@@ -56,14 +56,6 @@ def fire(schedule: Schedule, cause: Mark, now: datetime, user: User | None = Non
     return firing
 
 
-def record_error(schedule: Schedule, cause: Mark, problem: str, now: datetime, user: User | None = None) -> Firing:
-    firing = _new_firing(schedule, cause, user)
-    firing.outcome, firing.message = Outcome.ERROR, problem
-    firing.save()
-    report(firing, now, schedule.get_absolute_url(), problem)
-    return firing
-
-
 def require_authors_rights(schedule: Schedule, jobs: Collection[int]) -> None:
     """Outside its project, a schedule has the rights that whoever last saved it has now."""
     elsewhere = Resource.objects.exclude(project=schedule.project_id).values_list("pk", flat=True)
@@ -74,17 +66,6 @@ def require_authors_rights(schedule: Schedule, jobs: Collection[int]) -> None:
         if lacking(schedule.saved_by, list(resources), role):
             hint = "Someone who has that right can save the schedule again."
             raise Forbidden(f"Whoever last saved this schedule {lost} in other projects.", hint=hint)
-
-
-def _new_firing(schedule: Schedule, cause: Mark, user: User | None) -> Firing:
-    return Firing(
-        schedule=schedule,
-        version=schedule.version,
-        by_hand=user is not None,
-        started_by=user,
-        logical_time=cause.logical_time,
-        chain=[*cause.chain, schedule.pk],
-    )
 
 
 def _submit(firing: Firing) -> None:

@@ -105,6 +105,8 @@ class FolderWatch(models.Model):
     pattern = models.TextField()
     counted = models.JSONField(default=dict, help_text="By path, the version that last counted.")
     settling = models.JSONField(default=dict, help_text="Versions that count if the next listing has them too.")
+    listed_at = models.DateTimeField()
+    settling_since = models.DateTimeField(help_text="When the listing before that began.")
     next_poll = models.DateTimeField(db_index=True)
     polls = models.PositiveBigIntegerField(default=0, help_text="Of two tasks for one poll, only the first counts.")
     failures = models.PositiveIntegerField(default=0, help_text="In a row.")

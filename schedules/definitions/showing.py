@@ -16,12 +16,13 @@ from schedules.builds.models import Build, BuildStatus
 from schedules.definitions import triggers
 from schedules.definitions.arming import resolve_trigger
 from schedules.definitions.documents import ScheduleDocument, Trigger
-from schedules.definitions.models import Firing, Schedule
+from schedules.definitions.models import Firing, FolderWatch, Schedule
 from schedules.definitions.sight import Sight
 from schedules.planning.graph import Graph, load_graph
 from schedules.planning.outlook import PlanView, view_plan
 from schedules.planning.planner import Clash, Selection, plan
 from schedules.planning.selections import full_name, select, visible_by_name
+from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset
 
 _WORDS = {
@@ -49,6 +50,7 @@ class TriggerView(BaseModel):
     due: bool = Field(description="It has fired, and runs as soon as its build has ended.")
     building: int | None = Field(description="Its latest build that is still running.")
     next_tick: datetime | None
+    problems: list[str] = Field([], description="Why a connection's files cannot be listed.")
 
 
 def schedules_in(user: User, project: Project, search: str = "") -> QuerySet[Schedule]:
@@ -91,13 +93,14 @@ def _plan(user: User, project: Project, document: ScheduleDocument, selection: S
 
 
 def schedules_building(user: User, graph: Graph) -> dict[int, list[int]]:
-    """By dataset, the ids of the schedules on the graph's branch that build it, as far as the user may see them."""
+    """By dataset or job, the ids of the schedules on the graph's branch that build it and that the user may see."""
     found = defaultdict(list)
     schedules = Schedule.objects.permitted(user).filter(branch=graph.branch).order_by("pk")
     for pk, selection in schedules.values_list("pk", "selection_json"):
         with suppress(Clash):
-            for dataset in plan(graph, Selection(**selection)).datasets:
-                found[dataset].append(pk)
+            planned = plan(graph, Selection(**selection))
+            for built in (*planned.datasets, *planned.parents):
+                found[built].append(pk)
     return found
 
 
@@ -111,6 +114,9 @@ def trigger_view(user: User, schedule: Schedule) -> TriggerView:
         texts: dict[str, str] = {}
         view.trigger = _condition(trigger, visible_document(user, schedule)["trigger"], marks, texts)
         view.waiting_for = list({each.key: texts[each.key] for each in triggers.missing(trigger, marks)}.values())
+        failing = FolderWatch.objects.filter(subscription__listener=schedule, failures__gt=0)
+        connections = Connection.objects.permitted(user).values("pk")
+        view.problems = list(failing.filter(subscription__resource__in=connections).values_list("error", flat=True))
     return view
 
 
