@@ -13,9 +13,13 @@ load-flights:
       inputs: [flights, airlines]
       config:
         query: |
-          select time_hour, name as airline, flight, origin, dest, dep_delay, arr_delay,
-                 dep_time is null as cancelled
-          from flights join airlines using (carrier)
+          select
+            time_hour, name as airline,
+            flight, origin, dest,
+            dep_delay, arr_delay,
+            dep_time is null as cancelled
+          from flights
+          join airlines using (carrier)
     - {name: save_flights, type: write_dataset, inputs: [named], config: {dataset: flights}}
     - {name: save_weather, type: write_dataset, inputs: [weather], config: {dataset: weather}}
 
