@@ -26,7 +26,7 @@ class Program:
 
     def provide(self) -> bool:
         if not self.is_there() and _can_use_apt():
-            _apt("install", "--yes", "--no-install-recommends", self.debian_package)
+            _apt("install", "--yes", "--no-remove", "--no-install-recommends", self.debian_package)
         if self.is_there():
             return True
         with suppress(CannotStart):
@@ -70,10 +70,17 @@ def _download_java() -> bool:
     return True
 
 
+def _has_syslog_ng() -> bool:
+    if not shutil.which("syslog-ng"):
+        return False
+    return "http" in re.split(r"\W", subprocess.run(["syslog-ng", "--version"], capture_output=True, text=True).stdout)
+
+
 PROGRAMS = [
     Program("Chromium", _has_chromium, "chromium", _download_chromium),
     Program(f"Java {OLDEST_JAVA} or later", _has_java, "default-jre-headless", _download_java),
     Program("the MariaDB server", lambda: shutil.which("mariadbd"), "mariadb-server-core"),
+    Program("syslog-ng with its HTTP module", _has_syslog_ng, "syslog-ng-mod-http"),
 ]
 
 

@@ -1,29 +1,67 @@
 """Creating, changing and deleting Logstores."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db import transaction
+from django.db.models import Expression, F, Max, OuterRef, QuerySet, Subquery, Sum
 from pydantic import Field
 
-from jobsite.core.access.models import Role, User
+from jobsite.core.access.models import Project, Role, User
 from jobsite.core.access.resources import delete_resource, load, load_for_put, save_changes
 from jobsite.core.documents import Description, DisplayName, Document, check_name
 from jobsite.core.faults import Conflict
+from jobsite.core.web.api import limited_token_refusal
+from jobsite.core.web.requests import Request
 from jobsite.core.workers.broker import UPKEEP_QUEUE, enqueue
 from transformations.logstores import upkeep
-from transformations.logstores.models import DEFAULT_RETENTION_DAYS, DEFAULT_SHARDS, Logstore, Shard
+from transformations.logstores.models import DEFAULT_RETENTION_DAYS, DEFAULT_SHARDS, Logstore, Segment, Shard
 
 LONGEST_RETENTION_DAYS = 3650
 MOST_SHARDS = 64
+STATE = ("event_count", "stored_bytes", "last_received_at")
 
 
 class LogstoreDocument(Document):
-    read_only = Document.read_only | {"event_count", "stored_bytes", "last_received_at"}
+    read_only = Document.read_only | set(STATE)
 
     display_name: DisplayName = ""
     description: Description = ""
     retention_days: int = Field(DEFAULT_RETENTION_DAYS, ge=1, le=LONGEST_RETENTION_DAYS)
     shards: int = Field(DEFAULT_SHARDS, ge=1, le=MOST_SHARDS)
+
+
+def document_of(logstore: Logstore) -> dict[str, Any]:
+    kept = {key: getattr(logstore, key) for key in ("display_name", "description", "retention_days")}
+    return kept | {"shards": logstore.shard_count}
+
+
+def _state() -> dict[str, Expression]:
+    shards = Shard.objects.filter(logstore=OuterRef("pk")).values("logstore")
+    latest = Segment.objects.filter(shard=OuterRef("pk")).order_by("-last_received_at").values("last_received_at")
+    totals = [Sum(F("next_position") - F("first_position")), Sum("stored_size"), Max(Subquery(latest[:1]))]
+    return {
+        key: Subquery(shards.annotate(total=total).values("total")) for key, total in zip(STATE, totals, strict=True)
+    }
+
+
+def logstores_of(user: User, project: Project) -> QuerySet[Logstore]:
+    found = Logstore.objects.permitted(user).filter(project=project)
+    return found.select_related("project").annotate(**_state()).order_by("name")
+
+
+def with_state(logstore: Logstore) -> Logstore:
+    found = Logstore.objects.filter(pk=logstore.pk).values(**_state()).first()
+    vars(logstore).update(found or dict.fromkeys(STATE))
+    return logstore
+
+
+def load_for_writing(request: Request, project: str, name: str) -> Logstore:
+    """A limited token learns nothing about other Logstores, not even whether they exist."""
+    limit = request.token_limit
+    if limit and (limit.project and limit.project.name, limit.name) != (project, name):
+        raise limited_token_refusal(limit)
+    return load(Logstore, request.user, project, name, Role.EDITOR)
 
 
 @transaction.atomic

@@ -1,6 +1,7 @@
 """Merging a shard's small segments. Positions and receiving times stay as they are."""
 
 from django.db import transaction
+from django.db.models import F
 from django.db.models.functions import Now
 
 from jobsite.core.workers.broker import UPKEEP_QUEUE, enqueue
@@ -78,10 +79,11 @@ def _merge(shard: Shard, group: list[Segment], settled: bool) -> None:
     merged.position, merged.first_received_at = parts[0].position, parts[0].first_received_at
     merged.end, merged.last_received_at = parts[-1].end, parts[-1].last_received_at
     merged.arrivals = b"".join(part.arrivals for part in parts)
+    growth = merged.stored_size - sum(part.stored_size for part in parts)
     start_grace(folder, (part.file for part in parts))
     with transaction.atomic():
         # Retention, deletion or another compaction may have come first. The sweep then takes the new file.
-        Shard.objects.select_for_update(no_key=True).filter(pk=shard.pk).first()
+        Shard.objects.filter(pk=shard.pk).update(stored_size=F("stored_size") + growth)
         if rows.delete()[0] == len(parts):
             merged.save()
         else:

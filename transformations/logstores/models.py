@@ -37,6 +37,7 @@ class Shard(models.Model):
     number = models.PositiveSmallIntegerField()
     first_position = models.BigIntegerField(default=0)
     next_position = models.BigIntegerField(default=0)
+    stored_size = models.BigIntegerField(default=0, help_text="Bytes on disk")
     # No event will get an earlier receiving time.
     received_at = models.DateTimeField(null=True)
     compaction_due_at = models.DateTimeField(null=True)
@@ -94,7 +95,6 @@ class Receipt(models.Model):
     logstore = models.ForeignKey(Logstore, models.CASCADE, related_name="receipts", db_index=False)
     key = models.CharField(max_length=200)
     digest = models.CharField(max_length=32, help_text="Of the events as they were sent")
-    accepted = models.BigIntegerField()
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

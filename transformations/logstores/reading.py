@@ -104,5 +104,4 @@ def received_at(shard: Shard, position: int) -> datetime | None:
 
 
 def _received_at(segment: Segment, position: int) -> datetime:
-    positions, times = segments.arrivals_of(segment).T
-    return segments.from_microseconds(times[positions.searchsorted(position, "right") - 1])
+    return segments.from_microseconds(segments.received(segment, position))

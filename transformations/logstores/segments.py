@@ -3,6 +3,7 @@
 import uuid
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import SupportsInt
 
 import numpy as np
 import pyarrow as pa
@@ -56,6 +57,12 @@ def arrivals_of(segment: Segment) -> np.ndarray:
     return np.frombuffer(segment.arrivals, "<i8").reshape(-1, 2)
 
 
+def received(segment: Segment, positions: np.ndarray | int) -> np.ndarray:
+    """The receiving times at these positions, in microseconds."""
+    starts, times = arrivals_of(segment).T
+    return times[starts.searchsorted(positions, "right") - 1]
+
+
 def arrival(position: int, received_at: datetime) -> bytes:
     return np.array([position, to_microseconds(received_at)], "<i8").tobytes()
 
@@ -64,5 +71,5 @@ def to_microseconds(time: datetime) -> int:
     return (time - _EPOCH) // _MICROSECOND
 
 
-def from_microseconds(microseconds: int) -> datetime:
+def from_microseconds(microseconds: SupportsInt) -> datetime:
     return _EPOCH + int(microseconds) * _MICROSECOND

@@ -60,11 +60,12 @@ def _expire_shard(shard: Shard, before: datetime) -> bool:
     if not old.exists():
         return False
     Shard.objects.select_for_update(no_key=True).filter(pk=shard.pk).first()
-    rows = list(old.order_by("end").values_list("end", "file")[:MOST_FILES])
+    rows = list(old.order_by("end").only("shard", "end", "file", "stored_size")[:MOST_FILES])
     if rows:
-        start_grace(shard.logstore.folder, (file for _, file in rows))
-        shard.segments.filter(end__lte=rows[-1][0]).delete()
-        Shard.objects.filter(pk=shard.pk).update(first_position=rows[-1][0])
+        start_grace(shard.logstore.folder, (row.file for row in rows))
+        shard.segments.filter(end__lte=rows[-1].end).delete()
+        size = F("stored_size") - sum(row.stored_size for row in rows)
+        Shard.objects.filter(pk=shard.pk).update(first_position=rows[-1].end, stored_size=size)
     return len(rows) == MOST_FILES
 
 

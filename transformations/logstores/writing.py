@@ -27,7 +27,8 @@ COMPACTION_DELAY = timedelta(seconds=5)
 _COMPACTION_LOST = timedelta(minutes=10)
 _ADVANCE = """
     UPDATE logstores_shard
-    SET next_position = next_position + %s, received_at = greatest(received_at, clock_timestamp())
+    SET next_position = next_position + %s, stored_size = stored_size + %s,
+        received_at = greatest(received_at, clock_timestamp())
     WHERE id = %s RETURNING *
 """
 
@@ -90,7 +91,8 @@ def commit(staged: Staged, shard: Shard) -> None:
         return
     if time.time() - staged.began > STAGING_TIME.total_seconds():
         raise Conflict("The events took too long to arrive, and were not stored.", hint="Send them in smaller parts.")
-    locked = next(iter(Shard.objects.raw(_ADVANCE, [staged.event_count, shard.pk])), None)
+    size = sum(segment.stored_size for segment in staged.segments)
+    locked = next(iter(Shard.objects.raw(_ADVANCE, [staged.event_count, size, shard.pk])), None)
     if locked is None:
         raise _gone(staged.logstore)
     position, now = locked.next_position - staged.event_count, locked.received_at

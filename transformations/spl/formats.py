@@ -34,9 +34,9 @@ def _lines(data: bytes, first_line: int = 1) -> pl.Series:
     return pl.Series(pack(text, np.concatenate([[0], np.flatnonzero(text == ord("\n")) + 1, [len(text)]])))
 
 
-def from_text_lines(data: bytes) -> pa.Table:
+def from_text_lines(data: bytes, first_line: int = 1) -> pa.Table:
     """One event for each line that is not empty, in the field `content`."""
-    lines = _lines(data).str.strip_suffix("\n").str.strip_suffix("\r")
+    lines = _lines(data, first_line).str.strip_suffix("\n").str.strip_suffix("\r")
     frame = Frame.blank(int((lines != "").sum()))
     frame.put("content", lines.filter(lines != ""))
     return to_batch(frame)

@@ -29,13 +29,17 @@ _SOURCE = "*"
 
 @dataclass(frozen=True)
 class Result:
-    """`dropped` counts the source rows that reached no result set, and `failed` those that met a row error."""
+    """`dropped` counts the source rows that reached no result set, and `failed` those that met a row error.
+
+    `origins` has, for each row of each set, the index of the source row that it comes from.
+    """
 
     sets: dict[str, pa.Table]
     read: int
     dropped: int
     failed: int
     errors: list[RowError]
+    origins: dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -59,12 +63,15 @@ class Rule:
         source = batches.to_frame(batch)
         run = Run(source.height, Budget(source.size()))
         parts: dict[str, list[pa.Table]] = {name: [] for name in self.result_sets}
+        sources: dict[str, list[np.ndarray]] = {name: [] for name in self.result_sets}
         written = np.zeros(source.height, bool)
         for name, frame in self._outputs(source, run):
             written[frame.origin] = True
             parts[name].append(batches.to_batch(frame))
+            sources[name].append(frame.origin)
         sets = {name: batches.concat(tables) for name, tables in parts.items()}
-        return Result(sets, source.height, int((~written).sum()), int(run.failed.sum()), run.samples)
+        origins = {name: np.concatenate(rows, dtype=np.int64) for name, rows in sources.items()}
+        return Result(sets, source.height, int((~written).sum()), int(run.failed.sum()), run.samples, origins)
 
     def schemas(self, fields: Sequence[str]) -> dict[str, pa.Schema | None]:
         """The fields that each result set can have, given the input's; None where the data decides."""

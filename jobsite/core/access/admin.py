@@ -38,10 +38,11 @@ class GroupAdmin(ReadOnlyAdmin):
 
 @admin.register(ApiToken)
 class ApiTokenAdmin(ReadOnlyAdmin):
-    list_display = ["name", "user", "created_at", "last_used_at"]
+    list_display = ["name", "user", "limit", "created_at", "last_used_at"]
+    list_select_related = ["user", "limit"]
     list_filter = ["last_used_at"]
     search_fields = ["name", "user__username"]
-    fields = ["name", "user", "created_at", "last_used_at"]
+    fields = ["name", "user", "limit", "created_at", "last_used_at"]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         """An admin may revoke anyone's token."""

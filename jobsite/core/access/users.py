@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from pydantic import Field
 
 from jobsite.core.access.grants import keep_owners, lock_access
-from jobsite.core.access.models import ApiToken, User
+from jobsite.core.access.models import ApiToken, Resource, Role, User
 from jobsite.core.access.resources import require_admin
 from jobsite.core.documents import Document
 from jobsite.core.faults import Conflict, Fault, Invalid, NotFound
@@ -48,6 +48,7 @@ class TokenDocument(Document):
     read_only = frozenset()
 
     name: str = Field(min_length=1, max_length=100, description="What it is for.")
+    logstore: str | None = Field(None, description="`project/name`: the token may only send events to this Logstore.")
 
 
 def all_users(admin: User) -> QuerySet[User]:
@@ -161,8 +162,26 @@ def delete_group(admin: User, name: str) -> None:
     load_group(admin, name).delete()
 
 
+def writable_logstores(user: User) -> QuerySet[Resource]:
+    found = Resource.objects.permitted(user, Role.EDITOR).filter(kind="logstore")
+    return found.select_related("project").order_by("project__name", "name")
+
+
+def issue_token(user: User, document: TokenDocument) -> tuple[ApiToken, str]:
+    if document.logstore is None:
+        return ApiToken.issue(user, document.name)
+    project, _, name = document.logstore.partition("/")
+    if limit := writable_logstores(user).filter(project__name=project, name=name).first():
+        return ApiToken.issue(user, document.name, limit)
+    raise Invalid(
+        f"There is no Logstore `{document.logstore[:130]}` on which you have the editor role.",
+        "logstore",
+        hint="Name it as `project/name`.",
+    )
+
+
 def tokens_of(user: User) -> QuerySet[ApiToken]:
-    return user.tokens.order_by("-pk")
+    return user.tokens.select_related("limit__project").order_by("-pk")
 
 
 def load_token(user: User, token_id: int) -> ApiToken:

@@ -26,7 +26,13 @@ MAX_LIMIT = 10_000
 class TokenOrLogin(HttpBearer):
     """Scripts send a token; Jobsite's own pages call the API with their login and a CSRF token."""
 
+    def __init__(self, takes_limited_tokens: bool = False) -> None:
+        """A call that takes limited tokens has to check `request.token_limit`."""
+        super().__init__()
+        self._takes_limited_tokens = takes_limited_tokens
+
     def __call__(self, request: HttpRequest) -> User | None:
+        request.token_limit = None  # type: ignore[attr-defined]
         if self.header in request.headers:
             return super().__call__(request)
         if not isinstance(request.user, User):
@@ -36,9 +42,16 @@ class TokenOrLogin(HttpBearer):
         return request.user
 
     def authenticate(self, request: HttpRequest, token: str) -> User | None:
-        if user := ApiToken.authenticate(token):
-            request.user = user
-        return user
+        if not (found := ApiToken.authenticate(token)):
+            return None
+        if found.limit and not self._takes_limited_tokens:
+            raise limited_token_refusal(found.limit)
+        request.user, request.token_limit = found.user, found.limit  # type: ignore[attr-defined]
+        return found.user
+
+
+def limited_token_refusal(limit: Resource) -> Forbidden:
+    return Forbidden(f"This token may only send events to the Logstore `{limit.reference_from(None)}`.")
 
 
 class StrictParser(Parser):

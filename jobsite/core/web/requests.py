@@ -1,7 +1,7 @@
 from django.http import HttpRequest
 from django_htmx.middleware import HtmxDetails
 
-from jobsite.core.access.models import User
+from jobsite.core.access.models import Resource, User
 
 
 class Request(HttpRequest):
@@ -9,3 +9,5 @@ class Request(HttpRequest):
 
     user: User
     htmx: HtmxDetails
+    # In API calls: the Logstore to which the token is limited.
+    token_limit: Resource | None

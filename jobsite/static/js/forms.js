@@ -42,12 +42,13 @@
     await Jobsite.loadScript(`${folder}/ace.js`);
     ace.config.set("basePath", folder);
     await Jobsite.loadScript(`${folder}/ext-language_tools.js`);
+    const spl = textarea.dataset.code === "spl" && (await import("./spl-mode.js"));
     const host = Jobsite.create("div", { className: "code-editor" });
     textarea.after(host);
     textarea.hidden = true;
     const editor = ace.edit(host, {
       value: textarea.value,
-      mode: `ace/mode/${textarea.dataset.code}`,
+      mode: `ace/mode/${spl ? "text" : textarea.dataset.code}`,
       theme: aceTheme(),
       readOnly: textarea.readOnly || textarea.disabled,
       placeholder: textarea.placeholder,
@@ -61,6 +62,7 @@
       enableKeyboardAccessibility: true,
       textInputAriaLabel: textarea.labels[0]?.textContent ?? "Code",
     });
+    if (spl) spl.setUp(editor);
     editor.renderer.setScrollMargin(6, 6);
     editor.on("change", () => {
       textarea.value = editor.getValue();

@@ -52,3 +52,13 @@ def do_upkeep(**time):
             row.delete()
             import_string(task["func"])(*task["args"])
         due = list(rows.filter(lock__lte=database_now()))
+
+
+def post(client, body, content_type="application/x-ndjson", headers=None):
+    return client.client.post(f"/api/v1{URL}/events", body, content_type, headers=headers)
+
+
+def stored(client, url=URL):
+    """All events, without their times."""
+    events = client.get(f"{url}/events?limit=10000").json()["items"]
+    return [{name: value for name, value in event.items() if not name.startswith("__time")} for event in events]

@@ -32,6 +32,7 @@ class GroupReply(BaseModel):
 class TokenReply(BaseModel):
     id: int
     name: str
+    logstore: str | None
     created_at: datetime
     last_used_at: datetime | None
 
@@ -131,8 +132,8 @@ def list_tokens(request: Request, window: Query[Window]) -> Any:
 
 @router.post("/tokens", response=NewToken)
 def create_token(request: Request, document: TokenDocument) -> Any:
-    """A new token, which may do all that you may."""
-    row, token = ApiToken.issue(request.user, document.name)
+    """A new token, which may do all that you may, or only send events to one Logstore."""
+    row, token = users.issue_token(request.user, document)
     return _describe_token(row) | {"token": token}
 
 

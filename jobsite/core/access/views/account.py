@@ -1,5 +1,7 @@
 """Logging in, and a user's own password and API tokens."""
 
+from typing import Any
+
 import django_tables2 as tables
 from django import forms
 from django.conf import settings
@@ -11,7 +13,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from jobsite.core.access import users
-from jobsite.core.access.models import ApiToken
+from jobsite.core.access.models import User
 from jobsite.core.faults import Invalid
 from jobsite.core.web.forms import Form
 from jobsite.core.web.requests import Request
@@ -49,6 +51,7 @@ def change_password(request: Request) -> HttpResponse:
 
 class TokenTable(Table):
     name = tables.Column(attrs={"td": {"class": "row-name"}})
+    logstore = tables.TemplateColumn(template_name="core/access/token_limit.html", verbose_name="May", orderable=False)
     created_at = TimeColumn("Created")
     last_used_at = TimeColumn("Last used", default="Never")
     actions = ActionsColumn("core/access/token_actions.html")
@@ -56,6 +59,13 @@ class TokenTable(Table):
 
 class TokenForm(Form):
     name = forms.CharField(help_text="What it is for, such as `CI` or `laptop`.")
+    logstore = forms.TypedChoiceField(label="It may", required=False, empty_value=None)
+
+    def __init__(self, user: User, **options: Any) -> None:
+        super().__init__(**options)
+        names = [logstore.reference_from(None) for logstore in users.writable_logstores(user)]
+        limits = [(name, f"Only send events to {name}") for name in names]
+        self.fields["logstore"].choices = [("", "Do all that you may"), *limits]  # type: ignore[attr-defined]
 
 
 def tokens(request: Request) -> HttpResponse:
@@ -64,11 +74,12 @@ def tokens(request: Request) -> HttpResponse:
 
 @never_cache
 def new_token(request: Request) -> HttpResponse:
-    form = TokenForm.of(request)
+    form = TokenForm.of(request, {"logstore": request.GET.get("logstore")}, user=request.user)
     if form.is_valid():
         with form.catching():
-            _, token = ApiToken.issue(request.user, users.TokenDocument.checked(form.nested_data).name)
-            return render(request, "core/access/token_shown.html", {"token": token, "site_url": settings.SITE_URL})
+            row, token = users.issue_token(request.user, users.TokenDocument.checked(form.nested_data))
+            context = {"token": token, "limit": row.limit, "site_url": settings.SITE_URL}
+            return render(request, "core/access/token_shown.html", context | {"on_list": "logstore" not in request.GET})
     return render(request, "core/access/token_new.html", {"form": form})
 
 

@@ -1,0 +1,90 @@
+"""OpenTelemetry's log records, in either encoding of OTLP/HTTP, as events."""
+
+from base64 import b64encode
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
+from pydantic_core import to_json
+
+from jobsite.core.faults import Invalid
+from transformations.logstores import intake
+from transformations.logstores.segments import NANOSECONDS, TIME
+
+PROTOBUF, JSON = "application/x-protobuf", "application/json"
+LARGEST_MESSAGE = 32 * intake.MB
+
+
+def parse(content_type: str, pieces: Iterable[bytes]) -> Iterator[pa.Table]:
+    if content_type not in (PROTOBUF, JSON):
+        raise Invalid(f"OTLP logs need the Content-Type `{PROTOBUF}` or `{JSON}`.")
+    data, message = b"".join(pieces), ExportLogsServiceRequest()
+    try:
+        if content_type == JSON:
+            json_format.Parse(data, message, ignore_unknown_fields=True)
+        else:
+            message.ParseFromString(data)
+    except (DecodeError, json_format.ParseError, UnicodeDecodeError) as error:
+        raise Invalid(f"The body is not an OTLP logs request: {str(error)[:300]}") from None
+    # OTLP's JSON has ids in hex, which protobuf has just read as base64.
+    events = _events(message, _base64 if content_type == JSON else bytes.hex)
+    lines = (to_json(event, inf_nan_mode="strings") + b"\n" for event in events)
+    # Every event repeats its resource's attributes, so the events can be far larger than the message.
+    return intake.json_lines(intake.at_most(intake.LARGEST_POST, lines))
+
+
+def _events(message: ExportLogsServiceRequest, spell_id: Callable[[bytes], str]) -> Iterator[dict[str, Any]]:
+    for source in message.resource_logs:
+        resource = {f"resource.{key}": value for key, value in _pairs(source.resource.attributes).items()}
+        for group in source.scope_logs:
+            scope = {"scope.name": group.scope.name or None, "scope.version": group.scope.version or None}
+            scope |= {f"scope.attributes.{key}": value for key, value in _pairs(group.scope.attributes).items()}
+            for record in group.log_records:
+                event = _own_fields(record, spell_id) | resource | scope
+                for key, value in _pairs(record.attributes).items():
+                    while key in event:
+                        key = f"attributes.{key}"
+                    event[key] = value
+                yield event
+
+
+def _own_fields(record: LogRecord, spell_id: Callable[[bytes], str]) -> dict[str, Any]:
+    """Null members are left out of the event."""
+    time = record.time_unix_nano or record.observed_time_unix_nano
+    seconds, nanoseconds = divmod(time, 10**9) if time else (None, None)
+    return {
+        TIME: seconds,
+        NANOSECONDS: nanoseconds,
+        "content": _plain(record.body),
+        "severity": record.severity_text or None,
+        "severity_number": record.severity_number or None,
+        "event_name": record.event_name or None,
+        "trace_id": spell_id(record.trace_id) or None,
+        "span_id": spell_id(record.span_id) or None,
+    }
+
+
+def _pairs(pairs: Iterable[KeyValue]) -> dict[str, Any]:
+    return {pair.key: _plain(pair.value) for pair in pairs}
+
+
+def _plain(value: AnyValue) -> Any:
+    match kind := value.WhichOneof("value"):
+        case None:
+            return None
+        case "array_value":
+            return [_plain(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return _pairs(value.kvlist_value.values)
+        case "bytes_value":
+            return _base64(value.bytes_value)
+    return getattr(value, kind)
+
+
+def _base64(data: bytes) -> str:
+    return b64encode(data).decode()

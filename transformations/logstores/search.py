@@ -1,0 +1,144 @@
+"""Searching a Logstore with a rule, from the last event received backwards, for a bounded time."""
+
+import time
+from collections import Counter, deque
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from transformations import spl
+from transformations.logstores import scanning, segments
+from transformations.logstores.listing import to_events
+from transformations.logstores.models import Logstore, Shard
+from transformations.logstores.queries import Found, Hit, Search
+from transformations.logstores.scanning import Piece, Place, Span
+from transformations.spl.rule import Result
+
+PAGE_BYTES = 4 << 20
+LARGEST_RESULT = 32 << 20
+MOST_FIELDS, MOST_ROW_ERRORS = 200, 5
+
+
+@dataclass(frozen=True)
+class _Match:
+    hit: Hit
+    received: int
+    size: int
+    # The place from which it would be found again.
+    place: Place
+
+
+class _Reader:
+    """One shard. `place` is where scanning goes on, after the matches that are `waiting`."""
+
+    def __init__(self, shard: Shard, place: Place, floor: int, span: Span) -> None:
+        self.number, self.place = shard.number, place
+        self.waiting: deque[_Match] = deque()
+        # Nothing unscanned was received later.
+        self.bound = segments.to_microseconds(shard.received_at) if shard.received_at else 0
+        self._groups = scanning.groups(shard, span, place.position, floor)
+        self._span = span
+        self._next = next(self._groups, None)
+        self.is_cut_short = False
+
+    @property
+    def is_done(self) -> bool:
+        return not self.waiting and not self._next and not self.is_cut_short
+
+    @property
+    def newest(self) -> int:
+        return self.waiting[0].received if self.waiting else self.bound
+
+    def take_piece(self) -> Piece:
+        assert self._next is not None
+        group, self._next = self._next, next(self._groups, None)
+        self.place = Place(group[0].position)
+        self.bound = segments.to_microseconds(group[0].segment.first_received_at)
+        return scanning.load(group, self._span)
+
+    def keep(self, piece: Piece, result: Result, start: Place, limit: int) -> None:
+        """Hold the newest results that could fit on the page."""
+        names, tables = list(result.sets), list(result.sets.values())
+        origins = np.concatenate(list(result.origins.values()))
+        sets = np.repeat(np.arange(len(tables)), [table.num_rows for table in tables])
+        rows = np.concatenate([np.arange(table.num_rows) for table in tables])
+        order = np.argsort(-origins, kind="stable")
+        origins, sets, rows = origins[order], sets[order], rows[order]
+        positions, received = piece.positions[origins], piece.received[origins]
+        # Each result's number among those of its event.
+        numbers = np.arange(len(order)) - np.searchsorted(-origins, -origins)
+        first = int(((positions == start.position - 1) & (numbers < start.shown)).sum())
+        if (end := min(first + limit, len(order))) == first:
+            return
+        parts = _fitting(tables, sets[first:end], rows[first:end])
+        end = first + sum(part.num_rows for part in parts)
+        size = sum(part.nbytes for part in parts) // (end - first)
+        events = [iter(to_events(part)) for part in parts]
+        for index in range(first, end):
+            when = segments.from_microseconds(received[index])
+            hit = Hit(received_at=when, result_set=names[sets[index]], event=next(events[sets[index]]))
+            place = Place(int(positions[index]) + 1, int(numbers[index]))
+            self.waiting.append(_Match(hit, int(received[index]), size, place))
+        if end < len(order):
+            self.place, self.bound = Place(int(positions[end]) + 1, int(numbers[end])), int(received[end])
+            self.is_cut_short = True
+
+
+def _fitting(tables: list[pa.Table], sets: np.ndarray, rows: np.ndarray) -> list[pa.Table]:
+    """As many of the first of these rows as fit on a page, by result set."""
+    count = len(rows)
+    while True:
+        parts = [table.take(rows[:count][sets[:count] == index]) for index, table in enumerate(tables)]
+        size = sum(part.nbytes for part in parts)
+        if count == 1 and size > LARGEST_RESULT:
+            raise spl.TooCostly(f"more than {LARGEST_RESULT >> 20} MB for one result")
+        if count == 1 or size <= PAGE_BYTES:
+            return parts
+        count //= 2
+
+
+def search(logstore: Logstore, query: Search) -> Found:
+    rule, span = spl.compile_rule(query.rule), Span.between(query.from_time, query.to_time)
+    floors = scanning.read_cursor(query.after, "after") if query.after else {}
+    starts = scanning.places(logstore, query.cursor)
+    found = Found(latest=scanning.write_cursor({shard.number: Place(shard.next_position) for shard in starts}))
+    start_of = {shard.number: place for shard, place in starts.items()}
+    readers = [
+        _Reader(shard, place, floors.get(shard.number, Place(0)).position, span) for shard, place in starts.items()
+    ]
+    fields: Counter[str] = Counter()
+    deadline, size, has_scanned = time.monotonic() + scanning.SCAN_SECONDS, 0, False
+    while len(found.items) < query.limit and size < PAGE_BYTES:
+        if not (left := [reader for reader in readers if not reader.is_done]):
+            break
+        reader = max(left, key=lambda reader: reader.newest)
+        if not reader.waiting and (reader.is_cut_short or (has_scanned and time.monotonic() > deadline)):
+            # The page ends here, unless it is empty while another shard has a match: every call must get on.
+            if found.items or not (ready := [reader for reader in left if reader.waiting]):
+                break
+            reader = ready[0]
+        if reader.waiting:
+            match = reader.waiting.popleft()
+            found.items.append(match.hit)
+            size += match.size
+            continue
+        piece, has_scanned = reader.take_piece(), True
+        result = rule.apply(piece.batch)
+        reader.keep(piece, result, start_of[reader.number], query.limit - len(found.items))
+        _tally(found, fields, result)
+    found.fields = dict(fields.most_common(MOST_FIELDS))
+    if left := [reader for reader in readers if not reader.is_done]:
+        places = {reader.number: reader.waiting[0].place if reader.waiting else reader.place for reader in left}
+        found.cursor = scanning.write_cursor(places)
+        found.scanned_to = segments.from_microseconds(max(reader.newest for reader in left))
+    return found
+
+
+def _tally(found: Found, fields: Counter[str], result: Result) -> None:
+    found.scanned += result.read
+    found.failed += result.failed
+    found.row_errors = list(dict.fromkeys([*found.row_errors, *map(str, result.errors)]))[:MOST_ROW_ERRORS]
+    for table in result.sets.values():
+        found.matched += table.num_rows
+        fields.update(spl.field_counts(table))
