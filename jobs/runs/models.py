@@ -72,7 +72,7 @@ class Run(models.Model):
     trigger = models.CharField(max_length=16, choices=Trigger)
     started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     cause = models.ForeignKey("self", models.SET_NULL, null=True, related_name="effects")
-    backfill = models.ForeignKey(Backfill, models.CASCADE, null=True, related_name="runs")
+    backfill = models.ForeignKey(Backfill, models.SET_NULL, null=True, related_name="runs")
     idempotency_key = models.CharField(max_length=200, blank=True)
 
     pool = models.ForeignKey(NodePool, models.SET_NULL, null=True, related_name="runs", db_index=False)
@@ -110,6 +110,8 @@ class Run(models.Model):
             models.Index(fields=["job", "-id"], name="runs_of_job"),
             models.Index(fields=["project", "-id"], name="runs_of_project"),
             models.Index(fields=["project", "status", "finished_at"], name="recent_results"),
+            models.Index(fields=["project", "trigger", "-id"], name="runs_by_trigger"),
+            models.Index(fields=["project", "created_at"], name="runs_by_date"),
             models.Index(fields=["job", "id"], condition=Q(finished_at=None), name="unfinished_runs"),
             models.Index(fields=["pool", "id"], condition=Q(short_of_memory=True), name="runs_short_of_memory"),
         ]
