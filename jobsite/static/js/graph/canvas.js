@@ -11,6 +11,7 @@
 //
 // `show` may be called again and again: it changes only what differs. A node's `element` is any HTML of
 // `size` (see NODE_SIZE), and stays yours to change, for instance by the classes `is-selected` and `is-dim`.
+// An id is text other than the keys of every object (`constructor`, …), so give users' names a prefix.
 // Nodes are laid out automatically unless all have a `position`, `[x, y]`; `arrange` in layout.js gives those.
 // A node may have `ports`, `[{ id, group: "in" | "out" | "error" }]`, which an edge names as `sourcePort` and `targetPort`.
 // Other options go to AntV X6, whose graph is `canvas.graph`; `canvas.tools` holds the zoom buttons, and takes more.
@@ -68,9 +69,14 @@ export function edgeShape({ source, target, sourcePort, targetPort, className = 
 }
 
 function curve(from, to, _vertices, { downwards, inset }) {
-  const bend = Math.max(24, Math.min(Math.abs(to.x - from.x) / 2, 140));
-  const leaving = downwards ? `${from.x} ${from.y + 50}` : `${from.x + bend} ${from.y}`;
-  return `M ${from.x} ${from.y} C ${leaving} ${to.x - inset - bend} ${to.y} ${to.x - inset} ${to.y}`;
+  const [x, y, isBackwards] = [to.x - inset, to.y, to.x < from.x];
+  const bend = isBackwards ? 36 : Math.max(24, Math.min((to.x - from.x) / 2, 140));
+  const leaving = `M ${from.x} ${from.y} C ${downwards ? `${from.x} ${from.y + 50}` : `${from.x + bend} ${from.y}`}`;
+  const arriving = `${x - bend} ${y} ${x} ${y}`;
+  if (!isBackwards || downwards) return `${leaving} ${arriving}`;
+  // Go back between the two nodes' rows, or below them if they share one.
+  const lane = Math.abs(y - from.y) > NODE_SIZE.height ? (from.y + y) / 2 : Math.max(from.y, y) + NODE_SIZE.height * 0.75;
+  return `${leaving} ${from.x + bend} ${lane} ${from.x} ${lane} H ${x} C ${x - bend} ${lane} ${arriving}`;
 }
 
 export async function createCanvas(host, { size = NODE_SIZE, onSelect, ...options } = {}) {

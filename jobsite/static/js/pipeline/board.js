@@ -2,29 +2,29 @@
 import { createCanvas, edgeShape } from "../graph/canvas.js";
 import { NODE_SIZE } from "../graph/layout.js";
 import { typeOf } from "./catalog.js";
-import { createDrawing, directionOf, edgeFrom, neighbour } from "./drawing.js";
+import { cellId, createDrawing, directionOf, edgeFrom, nameOf, neighbour } from "./drawing.js";
 import { DRAGGED_TYPE } from "./palette.js";
-import { add, connect, disconnect, ERRORS, named, whyNotConnect } from "./stages.js";
+import { add, connect, disconnect, ERRORS, named, stageOf, whyNotConnect } from "./stages.js";
 
 const NUDGE = 10;
 const LEAST_READABLE_ZOOM = 0.65;
-const outputAt = ({ cell, port }) => (port === "error" ? cell + ERRORS : cell);
+const outputAt = ({ cell, port }) => nameOf(cell) + (port === "error" ? ERRORS : "");
 
 export async function createBoard(host, store) {
   const canvas = await createCanvas(host, {
-    onSelect: select,
+    onSelect: (id) => select(nameOf(id)),
     interacting: store.canEdit && { edgeMovable: false },
     connecting: {
       snap: { radius: 24 },
       allowBlank: false,
       allowLoop: false,
-      createEdge: ({ sourceCell, sourceMagnet }) => startLink(sourceCell.id, sourceMagnet.getAttribute("port")),
+      createEdge: ({ sourceCell, sourceMagnet }) => startLink(outputAt({ cell: sourceCell.id, port: sourceMagnet.getAttribute("port") })),
       validateConnection: ({ targetPort }) => !targetPort || targetPort === "in",
     },
   });
   const { graph } = canvas;
   const { draw, cards } = createDrawing(canvas);
-  let isDragging = false;
+  let isDragging, pointedAt;
 
   function redraw() {
     // Drawing would take away a connection or a stage in mid-drag.
@@ -43,39 +43,48 @@ export async function createBoard(host, store) {
     // Leaving a field first lets it hand in what was typed.
     host.focus({ preventScroll: true });
     store.update({ selected: name });
-    canvas.reveal(name);
+    canvas.reveal(cellId(name));
     focus();
   }
 
   /** Select a new stage. If it is out of view, the whole graph is shown, as long as that stays readable. */
   function welcome(name) {
-    const isInView = graph.getGraphArea().containsRect(graph.getCellById(name).getBBox());
+    const isInView = graph.getGraphArea().containsRect(graph.getCellById(cellId(name)).getBBox());
     const { width, height } = graph.getCellsBBox(graph.getNodes());
     if (!isInView && Math.min(host.clientWidth / width, host.clientHeight / height) > LEAST_READABLE_ZOOM) canvas.fit();
     select(name);
   }
 
-  function startLink(source, port) {
-    const output = outputAt({ cell: source, port });
-    store.work.stages.forEach(({ name }) => cards.get(name).classList.toggle("is-dim", name !== source && !!whyNotConnect(store.work.stages, output, name)));
-    return graph.createEdge({ ...edgeShape({ source, ...edgeFrom(port) }), zIndex: 2 });
+  function startLink(output) {
+    const { stages } = store.work;
+    const closed = stages.filter(({ name }) => name !== stageOf(output) && whyNotConnect(stages, output, name));
+    closed.forEach(({ name }) => cards.get(name).classList.add("is-dim"));
+    return graph.createEdge({ ...edgeShape(edgeFrom(output)), zIndex: 2 });
   }
 
   function finishLink({ edge }) {
-    const [output, target] = [outputAt(edge.getSource()), edge.getTargetCellId()];
+    const [output, target] = [outputAt(edge.getSource()), nameOf(edge.getTargetCellId())];
+    // The line that was dragged gives way to one that is drawn from the work.
+    setTimeout(() => edge.remove());
     const refusal = whyNotConnect(store.work.stages, output, target);
     if (refusal) Jobsite.toast(refusal, "warning");
     else store.editGraph((stages) => connect(stages, output, target));
   }
 
-  function offerRemoval({ edge }) {
-    if (isDragging || !edge.data) return;
+  /** Put a cross on the connection under the pointer, and on no other. */
+  function offerRemoval({ target }) {
+    const id = target.closest("[data-cell-id]")?.dataset.cellId;
+    if (isDragging || id === pointedAt?.id) return;
+    pointedAt?.removeTools();
+    pointedAt = graph.getCellById(id);
+    if (!pointedAt?.data) return;
+    const { output, target: reader } = pointedAt.data;
     const markup = [
       { tagName: "circle", className: "link-remove", attrs: { r: 8 } },
       { tagName: "path", className: "link-remove-cross", attrs: { d: "M -3 -3 3 3 M -3 3 3 -3" } },
     ];
-    const onClick = () => store.editGraph((stages) => disconnect(stages, edge.data.output, edge.data.target));
-    edge.addTools({ name: "button", args: { markup, distance: "50%", onClick } });
+    const onClick = () => store.editGraph((stages) => disconnect(stages, output, nameOf(reader)));
+    pointedAt.addTools({ name: "button", args: { markup, distance: "50%", onClick } });
   }
 
   function move(name, position, field) {
@@ -102,13 +111,14 @@ export async function createBoard(host, store) {
     if (!direction || name === undefined || event.altKey) return;
     event.preventDefault();
     if (!event.shiftKey) return select(store.selected ? neighbour(canvas, name, direction) : name);
-    const { x, y } = graph.getCellById(name).position();
+    const { x, y } = graph.getCellById(cellId(name)).position();
     move(name, { x: x + direction[0] * NUDGE, y: y + direction[1] * NUDGE }, `${name} position`);
   }
 
   function endDrag() {
     if (!isDragging) return;
     isDragging = false;
+    cards.forEach((card) => card.classList.remove("is-dim"));
     redraw();
   }
 
@@ -116,12 +126,11 @@ export async function createBoard(host, store) {
   graph.on("node:magnet:mousedown", () => (isDragging = true));
   // X6 reports the end of a drag from its own listener, which has to come first.
   for (const name of ["pointerup", "pointercancel"]) window.addEventListener(name, () => setTimeout(endDrag));
-  graph.on("node:moved", ({ node }) => move(node.id, node.position()));
+  graph.on("node:moved", ({ node }) => move(nameOf(node.id), node.position()));
   graph.on("edge:connected", finishLink);
   host.addEventListener("keydown", steer);
   if (store.canEdit) {
-    graph.on("edge:mouseenter", offerRemoval);
-    graph.on("edge:mouseleave", ({ edge }) => edge.removeTools());
+    host.addEventListener("mouseover", offerRemoval);
     host.addEventListener("dragover", (event) => event.dataTransfer.types.includes(DRAGGED_TYPE) && event.preventDefault());
     host.addEventListener("drop", drop);
   }

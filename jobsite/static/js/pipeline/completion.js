@@ -17,15 +17,16 @@ function identifier(name, quote) {
 export function completeSql(editor, { "x-widget": widget, "x-role": database }, scope) {
   const names = (items, score) => items.map(({ value, note }) => ({ caption: value, value: identifier(value, database === "postgresql" ? '"' : "`"), meta: note, score }));
   const macros = () => [...scope.params(), "logical_time(yyyy-MM-dd)"].map((name) => ({ value: `\${${name}}`, meta: "macro", score: 2 }));
-  const getCompletions = (_editor, _session, _position, _prefix, answer) =>
+  const getCompletions = async (_editor, _session, _position, _prefix, answer) =>
     answer(null, [
-      ...names(scope.columns(), 4),
+      ...names(await scope.columns(), 4),
       ...names(widget === "sql-query" ? scope.tables() : [], 3),
       ...macros(),
       ...(database ? [] : FUNCTIONS).map((name) => ({ caption: name, snippet: `${name}($0)`, meta: "function", score: 1 })),
       ...KEYWORDS.map((value) => ({ value, meta: "keyword", score: 1 })),
     ]);
-  editor.setOption("enableLiveAutocompletion", true);
+  // A brace that closed itself would double the one that ends a macro.
+  editor.setOptions({ enableLiveAutocompletion: true, behavioursEnabled: false });
   editor.completers = [{ getCompletions, identifierRegexps: [/[\w${\u00a2-\uffff]/] }];
   // Loose matches would turn Enter after a finished word into another word.
   ace.require("ace/autocomplete").Autocomplete.for(editor).exactMatch = true;

@@ -3,7 +3,7 @@ import { card } from "../graph/canvas.js";
 import { el, fill } from "../graph/dom.js";
 import { typeOf } from "./catalog.js";
 import { propertiesOf } from "./schema.js";
-import { ERRORS, linksOf, place } from "./stages.js";
+import { ERRORS, linksOf, own, place, stageOf } from "./stages.js";
 import { counted } from "./words.js";
 
 const TELLING_HINTS = ["dataset", "project-file", "path", "table", "url", "sql-expression", "connection"];
@@ -18,14 +18,14 @@ function summary(stage) {
 
 function counts(name, { stages = {}, previews = {} }) {
   const { rows_read, rows_written, skipped } = stages[name] ?? {};
-  if (Object.hasOwn(previews, name)) return counted(previews[name].count, "row");
+  if (own(previews, name)) return counted(previews[name].count, "row");
   if (rows_written !== undefined) return `${counted(rows_written, "row")} written`;
   if (rows_read !== undefined) return `${counted(rows_read, "row")} read`;
   return skipped && "Skipped";
 }
 
-function badge(faults, postponed) {
-  if (faults.length) return el("span.stage-mark.tone-danger", { title: faults.map(({ message }) => message).join("\n") }, Jobsite.icon("alert-circle"));
+function badge(messages, postponed) {
+  if (messages.length) return el("span.stage-mark.tone-danger", { title: messages.join("\n") }, Jobsite.icon("alert-circle"));
   return postponed && el("span.stage-mark.tone-neutral", { title: postponed }, Jobsite.icon("clock"));
 }
 
@@ -33,58 +33,89 @@ function portsOf({ max_inputs, has_output, has_error_output }) {
   return [max_inputs > 0 && "in", has_output && "out", has_error_output && "error"].filter(Boolean).map((id) => ({ id, group: id }));
 }
 
+// X6 keeps its cells in plain objects, which a stage named `constructor` would upset.
+const CELL_PREFIX = "stage:";
+export const cellId = (name) => CELL_PREFIX + name;
+export const nameOf = (id) => id && id.slice(CELL_PREFIX.length);
+
+/** What a stage's card says. */
+function lookOf(stage, { selected, faults = [], postponed = {}, report = {} }) {
+  const { name } = stage;
+  const { icon, tone, label } = typeOf(stage);
+  return {
+    name,
+    icon,
+    tone,
+    label,
+    note: counts(name, report) || summary(stage),
+    rejected: report.stages?.[name]?.rows_rejected,
+    messages: faults.filter((fault) => fault.stage === name).map(({ message }) => message),
+    postponed: own(postponed, name),
+    isSelected: name === selected,
+  };
+}
+
+function dress(element, { name, icon, tone, label, note, rejected, messages, postponed, isSelected }) {
+  const lost = rejected > 0 && el("span.stage-rejected", {}, `${rejected.toLocaleString("en")} rejected`);
+  const { className, children } = card({ icon, tone, title: name, note: [note, lost], badge: badge(messages, postponed) });
+  const ariaLabel = [name, label, messages.length && counted(messages.length, "problem")].filter(Boolean).join(", ");
+  Object.assign(element, { className, ariaLabel, title: `${name} (${label})`, ariaPressed: isSelected });
+  element.classList.toggle("is-selected", isSelected);
+  element.classList.toggle("is-faulty", messages.length > 0);
+  fill(element, ...children);
+}
+
 /** Returns `draw(stages, state)`, and the cards by stage name. A card's element lasts, so that it keeps the focus. */
 export function createDrawing(canvas) {
   const cards = new Map();
+  const drawn = new WeakMap();
 
-  function cardFor(stage, { selected, faults = [], postponed = {}, report = {} }) {
-    const { name } = stage;
-    const { icon, tone, label } = typeOf(stage);
-    const own = faults.filter((fault) => fault.stage === name);
-    const rejected = report.stages?.[name]?.rows_rejected;
-    const note = [counts(name, report) || summary(stage), rejected > 0 && el("span.stage-rejected", {}, `${rejected.toLocaleString("en")} rejected`)];
-    const fresh = card({ icon, tone, title: name, note, badge: badge(own, Object.hasOwn(postponed, name) && postponed[name]) });
-    if (!cards.has(name)) cards.set(name, el("div", { role: "button", dataset: { stage: name } }));
-    const element = Object.assign(cards.get(name), {
-      className: fresh.className,
-      title: `${name} (${label})`,
-      ariaLabel: [name, label, own.length && counted(own.length, "problem")].filter(Boolean).join(", "),
-      ariaPressed: name === selected,
-    });
-    element.classList.toggle("is-selected", name === selected);
-    element.classList.toggle("is-faulty", own.length > 0);
-    return fill(element, ...fresh.children);
+  /** Drawing follows every key press, so only what has changed is touched. */
+  function hasChanged(thing, state) {
+    const [before, now] = [drawn.get(thing), JSON.stringify(state)];
+    drawn.set(thing, now);
+    return before !== now;
   }
 
-  function draw(stages, state) {
-    const placed = place(stages.map((stage) => ({ ...stage })));
-    const nodes = placed.map((stage) => ({
-      id: stage.name,
-      element: cardFor(stage, state),
+  function drawShape(stages) {
+    const nodes = place(stages.map((stage) => ({ ...stage }))).map((stage) => ({
+      id: cellId(stage.name),
+      element: cards.get(stage.name),
       position: [stage.position.x, stage.position.y],
       ports: portsOf(typeOf(stage)),
     }));
-    const edges = linksOf(stages).map((link) => ({ ...link, ...edgeFrom(link.output.endsWith(ERRORS) ? "error" : "out"), targetPort: "in" }));
-    const tabStop = state.selected ?? stages[0]?.name;
-    nodes.forEach(({ id, element }) => (element.tabIndex = id === tabStop ? 0 : -1));
+    const edges = linksOf(stages).map(({ output, target }) => ({ ...edgeFrom(output), output, target: cellId(target), targetPort: "in" }));
     // A faulty draft may hold two stages of one name.
     canvas.show([...new Map(nodes.map((node) => [node.id, node])).values()], edges);
+  }
+
+  function draw(stages, state) {
+    for (const stage of stages) {
+      const { name } = stage;
+      if (!cards.has(name)) cards.set(name, el("div", { role: "button", dataset: { stage: name } }));
+      const [element, look] = [cards.get(name), lookOf(stage, state)];
+      if (hasChanged(element, look)) dress(element, look);
+      element.tabIndex = name === (state.selected ?? stages[0].name) ? 0 : -1;
+    }
+    if (hasChanged(canvas, stages.map(({ config, ...shape }) => shape))) drawShape(stages);
   }
 
   return { draw, cards };
 }
 
-export const edgeFrom = (sourcePort) => ({ sourcePort, className: sourcePort === "error" ? "is-error" : "" });
+export function edgeFrom(output) {
+  return { source: cellId(stageOf(output)), ...(output.endsWith(ERRORS) ? { sourcePort: "error", className: "is-error" } : { sourcePort: "out" }) };
+}
 
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 export const directionOf = ({ key }) => DIRECTIONS[key];
 
 /** The name of the stage that an arrow key leads to. */
 export function neighbour(canvas, name, [dx, dy]) {
-  const from = canvas.graph.getCellById(name).position();
+  const from = canvas.graph.getCellById(cellId(name)).position();
   const ahead = canvas.graph.getNodes().map((node) => {
     const [x, y] = [node.position().x - from.x, node.position().y - from.y];
-    return { name: node.id, along: x * dx + y * dy, across: Math.abs(x * dy + y * dx) };
+    return { name: nameOf(node.id), along: x * dx + y * dy, across: Math.abs(x * dy + y * dx) };
   });
   const distance = ({ along, across }) => along + 2 * across;
   return ahead.filter(({ along }) => along > 0).sort((a, b) => distance(a) - distance(b))[0]?.name ?? name;

@@ -4,18 +4,16 @@ import { typeOf } from "./catalog.js";
 import { showDetection } from "./detection.js";
 import { field, fieldAt, fields, focusIn, markFaults } from "./form.js";
 import { propertiesOf } from "./schema.js";
-import { downstream, named, outputsOf, rename, whyNotRename } from "./stages.js";
+import { downstream, named, outputsOf, own, rename, whyNotRename } from "./stages.js";
 import { columnList } from "./tables.js";
 import { picker } from "./widgets.js";
 import { counted, quietNote } from "./words.js";
 
 const contentOf = (stage) => stage && JSON.stringify([stage.name, stage.type, stage.inputs, stage.config]);
-const own = (object, key) => (Object.hasOwn(object, key) ? object[key] : undefined);
 
 function createScope(store, current, choices) {
   const toShow = [];
   const toDispose = [];
-  const columnsOf = (output) => (store.knownColumns.get(output) ?? []).map(({ name, type }) => ({ value: name, note: type }));
   const root = typeOf(current()).config_schema;
   const hasConnection = () => propertiesOf(root, root).some(({ key, schema }) => schema["x-widget"] === "connection" && current().config[key]);
   return {
@@ -24,7 +22,11 @@ function createScope(store, current, choices) {
     // With a connection, a path is not among the project's files.
     choices: (schema, query) => (schema["x-widget"] === "project-file" && hasConnection() ? [] : choices(schema, query)),
     /** Of one input, or of all. */
-    columns: (index) => (index === undefined ? current().inputs.flatMap(columnsOf) : columnsOf(current().inputs[index])),
+    async columns(index) {
+      const outputs = index === undefined ? current().inputs : [current().inputs[index]];
+      const columns = await Promise.all(outputs.map((output) => store.columnsOf(output)));
+      return columns.flat().map(({ name, type }) => ({ value: name, note: type }));
+    },
     tables: () => current().inputs.map((output) => ({ value: output.replace(".", "_"), note: "table" })),
     params: () => Object.keys(store.work.params),
     // Search boxes and code editors can be made only once their element is in the page.
@@ -107,6 +109,8 @@ export function createInspector(root, store, { choices, commands }) {
     showDetection(detected, root, own(detections, name), current().config);
     const columns = own(schemas, name);
     fill(output, columns && [el("h3", {}, "Output", el("span", {}, counted(columns.length, "column"))), columnList(columns)]);
+    // A fault may have pushed a code editor down, and its list of completions follows only a scroll.
+    root.lastChild.dispatchEvent(new Event("scroll"));
   }
 
   store.subscribe(() => {

@@ -1,6 +1,6 @@
 // The panel below a graph: tabs, of which only the open one is drawn.
 import { el, fill } from "../graph/dom.js";
-import { ERRORS } from "./stages.js";
+import { ERRORS, own } from "./stages.js";
 import { columnList, rowTable } from "./tables.js";
 import { counted } from "./words.js";
 
@@ -46,9 +46,14 @@ export const columnsTab = (columns) => ({ label: "Columns", count: columns.lengt
 
 /** What a development run saw at one stage; nothing if it did not get there. */
 export function previewTabs({ previews = {} }, name, note) {
-  if (!Object.hasOwn(previews, name)) return [];
-  const rejected = previews[name + ERRORS];
-  return [rowsTab("Rows", previews[name], note), columnsTab(previews[name].columns), ...(rejected ? [{ ...rowsTab("Rejected", rejected, note), tone: "warning" }] : [])];
+  if (!own(previews, name)) return [];
+  const [kept, rejected] = [previews[name], previews[name + ERRORS]];
+  const tabs = [rowsTab("Rows", kept, note), columnsTab(kept.columns)];
+  if (!rejected) return tabs;
+  // The reason comes last in the data, and first in the reader's mind.
+  const isData = (column) => kept.columns.some(({ name }) => name === column.name);
+  const columns = rejected.columns.toSorted((a, b) => isData(a) - isData(b));
+  return [...tabs, { ...rowsTab("Rejected", { ...rejected, columns }, note), basis: rejected, tone: "warning" }];
 }
 
 export const sampleNote = () => [el("span.state.tone-info", {}, "Sample"), "Nothing was written."];

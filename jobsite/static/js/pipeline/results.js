@@ -1,6 +1,7 @@
 // What the editor's panel shows: the selected stage's rows and columns, and the pipeline's problems.
 import { el } from "../graph/dom.js";
 import { blank, columnsTab, createPanel, previewTabs, sampleNote } from "./panel.js";
+import { own } from "./stages.js";
 import { rowTable } from "./tables.js";
 import { faultText, quietNote } from "./words.js";
 
@@ -19,8 +20,8 @@ export function createResults(root, store, { preview, goTo }) {
 
   function stageTabs() {
     const { trial, selected, validation } = store;
-    const columns = store.stage && Object.hasOwn(validation.schemas, selected) && validation.schemas[selected];
-    const detection = columns && Object.hasOwn(validation.detections, selected) && validation.detections[selected];
+    const columns = store.stage && own(validation.schemas, selected);
+    const detection = columns && own(validation.detections, selected);
     const isCurrent = trial?.logic === store.logic;
     const note = trial?.id && [isCurrent ? sampleNote() : [el("span.state.tone-warning", {}, "Out of date"), "Preview again to see your changes."], runLink(trial)];
     const previews = trial && store.stage && (isCurrent || !detection) ? previewTabs(trial.report, selected, note) : [];

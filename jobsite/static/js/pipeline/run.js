@@ -2,7 +2,7 @@
 import { createCanvas } from "../graph/canvas.js";
 import { el } from "../graph/dom.js";
 import { setCatalog } from "./catalog.js";
-import { createDrawing, directionOf, neighbour } from "./drawing.js";
+import { createDrawing, directionOf, nameOf, neighbour } from "./drawing.js";
 import { blank, createPanel, previewTabs, sampleNote } from "./panel.js";
 
 const STYLES = ["graph", "pipeline"].map((name) => new URL(`../../css/${name}.css`, import.meta.url));
@@ -16,7 +16,7 @@ export default async function showRun(root) {
   const host = root.querySelector("[data-canvas]");
   const previews = root.querySelector("[data-panel]");
   const panel = previews && createPanel(previews);
-  const canvas = await createCanvas(host, { onSelect: (name) => name && show(name) });
+  const canvas = await createCanvas(host, { onSelect: (id) => id && show(nameOf(id)) });
   const { draw, cards } = createDrawing(canvas);
 
   function show(selected) {
@@ -34,5 +34,6 @@ export default async function showRun(root) {
     cards.get(name).focus();
   });
   show(report.error?.stage ?? stages.at(-1).name);
+  host.style.setProperty("--content-height", `${canvas.graph.getCellsBBox(canvas.graph.getNodes()).height}px`);
   canvas.fit();
 }

@@ -8,6 +8,8 @@ const NAME = /^\w[\w-]{0,63}$/;
 
 export const stageOf = (output) => (output.endsWith(ERRORS) ? output.slice(0, -ERRORS.length) : output);
 export const named = (stages, name) => stages.find((stage) => stage.name === name);
+/** What the server said of a stage, whose name may also be one that every object has. */
+export const own = (byStage, name) => (Object.hasOwn(byStage, name) ? byStage[name] : undefined);
 const isTaken = (stages, name) => stages.some((stage) => stage.name.toLowerCase() === name.toLowerCase());
 
 export function outputsOf(stage) {
@@ -24,10 +26,14 @@ export function linksOf(stages) {
 /** Give a position to each stage that lacks one. */
 export function place(stages) {
   if (stages.every((stage) => stage.position)) return stages;
-  const corners = arrange(stages.map((stage) => stage.name), linksOf(stages));
+  const links = linksOf(stages);
+  const corners = arrange(stages.map((stage) => stage.name), links);
+  // Rejected rows leave a stage at its bottom, so turn the layout over if it has them go up.
+  const drops = links.filter(({ output }) => output.endsWith(ERRORS)).map(({ source, target }) => corners.get(target)[1] - corners.get(source)[1]);
+  const downwards = drops.reduce((sum, drop) => sum + Math.sign(drop), 0) < 0 ? -1 : 1;
   for (const stage of stages) {
     const [x, y] = corners.get(stage.name);
-    stage.position ??= freeSpot(stages, { x, y });
+    stage.position ??= freeSpot(stages, { x, y: y * downwards });
   }
   return stages;
 }

@@ -31,6 +31,7 @@ export class Store {
   #future = [];
   #lastEdit = {};
   #listeners = [];
+  #awaitingCheck = [];
 
   constructor(work, canEdit) {
     this.canEdit = canEdit;
@@ -75,6 +76,13 @@ export class Store {
     Object.assign(this, state);
     if (!this.stage) this.selected = null;
     this.#listeners.forEach((listener) => listener());
+    if (!this.isChecking) this.#awaitingCheck.splice(0).forEach((resolve) => resolve());
+  }
+
+  /** An output's columns; if they have never been seen, once the check under way has answered. */
+  async columnsOf(output) {
+    if (this.isChecking && !this.knownColumns.has(output)) await new Promise((resolve) => this.#awaitingCheck.push(resolve));
+    return this.knownColumns.get(output) ?? [];
   }
 
   /** `change` alters a copy of the work, and may return the name of the stage to select. */

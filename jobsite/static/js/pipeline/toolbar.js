@@ -5,23 +5,26 @@ const ANYWHERE = { "mod+s": "save", "mod+enter": "preview" };
 const OUTSIDE_FIELDS = { "mod+z": "undo", "mod+shift+z": "redo", "mod+y": "redo", "/": "search", "shift+/": "search" };
 const ON_CANVAS = { delete: "remove", backspace: "remove", "mod+d": "duplicate", f2: "rename", l: "arrange", f: "fit", enter: "open", escape: "settings" };
 
-function commandFor(event) {
-  const { target, key = "", ctrlKey, metaKey, shiftKey } = event;
-  const chord = `${ctrlKey || metaKey ? "mod+" : ""}${shiftKey ? "shift+" : ""}${key.toLowerCase()}`;
-  if (event.altKey || event.defaultPrevented || target.closest("dialog")) return;
+const chordOf = ({ key = "", ctrlKey, metaKey, shiftKey }) => `${ctrlKey || metaKey ? "mod+" : ""}${shiftKey ? "shift+" : ""}${key.toLowerCase()}`;
+
+function localCommand(chord, target) {
   if (chord === "escape" && target.closest(".inspector, .palette")) return "canvas";
-  const isOnCanvas = target.matches(".graph, [data-stage]");
-  return ANYWHERE[chord] ?? (!target.closest("input, textarea, .code-editor") && (OUTSIDE_FIELDS[chord] ?? (isOnCanvas && ON_CANVAS[chord])));
+  if (target.closest("input, textarea, .code-editor")) return;
+  return OUTSIDE_FIELDS[chord] ?? (target.matches(".graph, [data-stage]") && ON_CANVAS[chord]);
 }
 
 export function bindCommands(root, commands) {
   root.addEventListener("click", ({ target }) => commands[target.closest("[data-command]")?.dataset.command]?.());
-  document.addEventListener("keydown", (event) => {
-    const command = commands[commandFor(event)];
-    if (!command) return;
+  const obey = (find) => (event) => {
+    const command = commands[find(chordOf(event), event.target)];
+    if (!command || event.altKey || event.defaultPrevented || event.target.closest("dialog")) return;
     event.preventDefault();
+    event.stopPropagation();
     command();
-  });
+  };
+  // These come before a field sees the key, and the others only if it had no use for it.
+  document.addEventListener("keydown", obey((chord) => ANYWHERE[chord]), true);
+  document.addEventListener("keydown", obey(localCommand));
 }
 
 function verdictOf({ isChecking, faults, work }) {

@@ -86,7 +86,7 @@ export function picker({ schema, value, set, id, name, scope }, choices, { creat
       closeAfterSelect: true,
       maxOptions: 200,
       refreshThrottle: 0,
-      loadThrottle: 150,
+      loadThrottle: 50,
       load: (query, done) => Promise.resolve(choices(query)).then(done, () => done()),
       render: { option, option_create: ({ input }) => el("div.create", {}, "Use ", el("strong", {}, input)), loading: () => null },
       onFocus() {
