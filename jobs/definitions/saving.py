@@ -9,12 +9,12 @@ from jobs.definitions import graph, versions
 from jobs.definitions.activation import apply_activation
 from jobs.definitions.documents import JobDocument, Settings
 from jobs.definitions.models import Job, JobTrigger, Version
-from jobsite.core.access.models import Project, Resource, Role, User
+from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.resources import load_for_put, resolve, set_uses
 from jobsite.core.alerts.policies import set_alerts
 from jobsite.core.documents import MAIN, check_name
-from jobsite.core.faults import Conflict, Fault, Invalid, did_you_mean
-from jobsite.core.workers.models import NodePool
+from jobsite.core.faults import Conflict, Fault, Invalid
+from jobsite.core.workers.pools import granted_pool
 
 
 def document_of(job: Job, version: Version) -> dict[str, Any]:
@@ -117,18 +117,10 @@ def _save_settings(user: User, job: Job, settings_json: dict[str, Any]) -> list[
     assert job.project is not None
     job.settings_json, job.settings = settings_json, Settings.model_validate(settings_json)
     job.display_name, job.description = job.settings.display_name, job.settings.description
-    job.pool = _granted_pool(job.project, job.settings.node_pool)
+    job.pool = granted_pool(job.project, job.settings.node_pool)
     job.save()
     channels = set_alerts(user, job, job.settings.alerts)
     return [job.pool, *channels, *_save_triggers(user, job)]
-
-
-def _granted_pool(project: Project, name: str) -> NodePool:
-    pools = {pool.name: pool for pool in NodePool.granted_to(project)}
-    if name not in pools:
-        hint = did_you_mean(name, pools) or "A site admin can grant it to the project."
-        raise Invalid(f"This project has no node pool `{name}`.", "node_pool", hint=hint)
-    return pools[name]
 
 
 def _save_triggers(user: User, job: Job) -> list[Job]:

@@ -76,6 +76,17 @@ def report_result(resource: Resource, result: Result, now: datetime) -> None:
         _report_success(resource, policy, result, now)
 
 
+@transaction.atomic(savepoint=False)
+def report_news(resource: Resource, event: Event, news: str, cause: str = "") -> None:
+    """For a resource that has no runs, and itself keeps track of what was told."""
+    settings = alert_settings(resource)
+    if event == Event.SUCCEEDED:
+        channels = _channels(resource, Q(name__in=settings.success))
+    else:
+        channels = _failure_channels(resource, settings)
+    _raise(event, resource, channels, Message.about(resource, news, resource.get_absolute_url(), cause), database_now())
+
+
 def check_late(now: datetime) -> datetime | None:
     """Raise the late alerts that are due, each once however many clocks run. Returns when to look next."""
     deadline = _next_deadline()

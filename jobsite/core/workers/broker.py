@@ -53,9 +53,10 @@ class NotifyBroker(ORM):
             return cursor.fetchone()[0]
 
     @staticmethod
-    def take(queues: Sequence[str]) -> tuple[int, str] | None:
+    def take(queues: Sequence[str], seconds: float = Conf.RETRY) -> tuple[int, str] | None:
+        """The task is handed out again after that time, unless it has been removed."""
         with connection.cursor() as cursor:
-            cursor.execute(_DEQUEUE, [timedelta(seconds=Conf.RETRY), list(queues)])
+            cursor.execute(_DEQUEUE, [timedelta(seconds=seconds), list(queues)])
             row = cursor.fetchone()
         return row and row[:2]
 

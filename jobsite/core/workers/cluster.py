@@ -14,18 +14,22 @@ from jobsite.core.workers.broker import ALERTS_QUEUE, UPKEEP_QUEUE
 from jobsite.core.workers.launching import launcher
 from jobsite.core.workers.models import WORKER_HEARTBEAT, NodePool, Worker
 from jobsite.core.workers.processes import StopRequest, Supervisor
-from jobsite.core.workers.slot import serve_slot
+from jobsite.core.workers.slot import StreamSlot, serve_slot
 
 DEFAULT_SLOTS = max(4, os.cpu_count() or 1)
 # Two, so that one server that hangs does not hold up every alert.
 ALERT_SLOTS = 2
+STREAM_SLOTS = 2
 
 
 def serve_pool(pool_name: str, slots: int = DEFAULT_SLOTS) -> None:
     """Run the pool's work until SIGTERM."""
     stop = StopRequest()
     worker = persevere(partial(_register, pool_name, slots))
-    supervisor = Supervisor({name: partial(serve_slot, worker, queues) for name, queues in _slots(worker).items()})
+    parts = {name: partial(serve_slot, worker, queues) for name, queues in _slots(worker).items()}
+    for number in range(STREAM_SLOTS):
+        parts[f"stream slot {number + 1}"] = partial(serve_slot, worker, [worker.pool.stream_queue], StreamSlot)
+    supervisor = Supervisor(parts)
     launcher().warm()
     try:
         while not stop:

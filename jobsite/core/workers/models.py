@@ -42,6 +42,10 @@ class NodePool(Resource):
         return f"{self.queue}:background"
 
     @property
+    def stream_queue(self) -> str:
+        return f"{self.queue}:streams"
+
+    @property
     def live_slots(self) -> int:
         return sum(worker.slots for worker in self.live_workers)
 

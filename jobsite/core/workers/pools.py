@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 from jobsite.core.access.models import Project, Resource, User
 from jobsite.core.access.resources import delete_resource, lock_name, name_some, require_admin, save_changes
 from jobsite.core.documents import Description, DisplayName, Document, check_name
-from jobsite.core.faults import Conflict, Fault, Invalid, NotFound
+from jobsite.core.faults import Conflict, Fault, Invalid, NotFound, did_you_mean
 from jobsite.core.workers.models import DEFAULT_POOL, NodePool, Worker
 
 
@@ -61,6 +61,14 @@ def load_pool(user: User, name: str) -> NodePool:
     if pool := visible_pools(user).filter(name=name).first():
         return pool
     raise NotFound(f"There is no node pool `{name}`.")
+
+
+def granted_pool(project: Project, name: str) -> NodePool:
+    pools = {pool.name: pool for pool in NodePool.granted_to(project)}
+    if name not in pools:
+        hint = did_you_mean(name, pools) or "A site admin can grant it to the project."
+        raise Invalid(f"This project has no node pool `{name}`.", "node_pool", hint=hint)
+    return pools[name]
 
 
 def load_to_manage(user: User, name: str) -> NodePool:

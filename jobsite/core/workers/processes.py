@@ -63,7 +63,8 @@ class Supervisor:
                 if (too_soon := self._started[name] + _MIN_LIFE_SECONDS - time.monotonic()) > 0:
                     seconds = min(seconds, too_soon)
                     continue
-                logger.warning("`%s` ended (exit code %s); starting it again.", name, child.exitcode)
+                level = logging.WARNING if child.exitcode else logging.INFO
+                logger.log(level, "`%s` ended (exit code %s); starting it again.", name, child.exitcode)
                 child = None
             sentinels.append((child or self._start(name, part)).sentinel)
         wait([stop.fileno(), *sentinels], seconds)

@@ -5,12 +5,15 @@ Here a task leaves the table only for a slot that is idle, and slots share nothi
 """
 
 import logging
+import time
 import uuid
 from collections.abc import Sequence
 from multiprocessing import Value
 from typing import Any, ClassVar
 
+from django.conf import settings
 from django.core.signing import BadSignature
+from django_q.conf import Conf
 from django_q.signing import SignedPackage
 from django_q.worker import worker as run_tasks
 
@@ -29,6 +32,7 @@ SHORTEST_WAIT_SECONDS = 0.02
 
 class Slot:
     current: ClassVar["Slot"]
+    retry_seconds: ClassVar[float] = Conf.RETRY
 
     def __init__(self, worker: Worker, queues: Sequence[str]) -> None:
         self.worker = worker
@@ -52,7 +56,7 @@ class Slot:
 
     def get(self) -> dict[str, Any] | str:
         """django-q2's task queue: the next task, or its word for the end."""
-        while not self.stop:
+        while not self._is_done():
             try:
                 if task := self._take():
                     return task
@@ -70,8 +74,11 @@ class Slot:
             logger.error("The task %s%s failed: %s", task["func"], task["args"], task["result"])
         persevere(self.remove_task_from_queue)
 
+    def _is_done(self) -> bool:
+        return bool(self.stop)
+
     def _take(self) -> dict[str, Any] | None:
-        if not (row := NotifyBroker.take(self._queues)):
+        if not (row := NotifyBroker.take(self._queues, self.retry_seconds)):
             return None
         self._queue_row, payload = row
         try:
@@ -82,5 +89,23 @@ class Slot:
             return None
 
 
-def serve_slot(worker: Worker, queues: Sequence[str]) -> None:
-    Slot(worker, queues).serve()
+class StreamSlot(Slot):
+    """Its tasks are short and may run twice, so a lost one comes back soon.
+
+    They load SPL's engine, which cannot be unloaded: when long idle, the slot ends, and a small one takes its place.
+    """
+
+    retry_seconds = 3
+    _worked_at: float | None = None
+
+    def put(self, task: dict[str, Any]) -> None:
+        super().put(task)
+        self._worked_at = time.monotonic()
+
+    def _is_done(self) -> bool:
+        idle_seconds = time.monotonic() - self._worked_at if self._worked_at else 0
+        return super()._is_done() or idle_seconds > max(settings.ENGINE_IDLE_SECONDS, POLL_SECONDS)
+
+
+def serve_slot(worker: Worker, queues: Sequence[str], kind: type[Slot] = Slot) -> None:
+    kind(worker, queues).serve()

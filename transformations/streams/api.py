@@ -1,0 +1,172 @@
+from datetime import datetime
+from typing import Any, Literal
+
+from ninja import Query, Router, Status
+from pydantic import BaseModel, Field
+
+from jobsite.core.access.resources import load, load_project
+from jobsite.core.web.api import Identity, Listing, Window, identity, listing
+from jobsite.core.web.requests import Request
+from transformations.streams import actions, figures, models
+from transformations.streams.documents import Settings, StreamAlerts, StreamDocument
+from transformations.streams.models import Stream
+from transformations.streams.preview import Preview, Trial, preview
+
+router = Router(tags=["Data transformation jobs"])
+_ONE = "/projects/{project}/transformations/{name}"
+
+
+class Totals(BaseModel):
+    """Events since the job was created or last re-run."""
+
+    read: int
+    written: int
+    dropped: int = Field(description="They reached no destination.")
+    failed: int = Field(description="They met a row error.")
+    missed: int = Field(description="Retention removed them before they were read.")
+
+
+class StreamReply(Identity, Settings):
+    read_only = frozenset()
+
+    display_name: str
+    description: str
+    alerts: StreamAlerts
+    version: int
+    status: models.Status
+    error: str | None
+    pending: Literal["restart", "rerun"] | None = Field(description="What the saved settings need to take effect.")
+    saved_by: str | None
+    lag_seconds: float | None = Field(description="How long the oldest unread event has waited.")
+    totals: Totals
+
+
+class ShardProgress(BaseModel):
+    shard: int
+    checkpoint: int | None = Field(description="The position of the next event to read.")
+    unread: int
+    lag_seconds: float | None
+    retrying: str = Field(description="The passing fault after which it will try again.")
+
+
+class SampleError(BaseModel):
+    time: datetime
+    shard: int
+    position: int
+    line: int
+    column: int
+    word: str
+    message: str
+    value: str | None = Field(description="Only for those who may read the source.")
+
+
+class Metrics(BaseModel):
+    step_seconds: int
+    times: list[int] = Field(description="Unix times at which the steps begin.")
+    read: list[int]
+    written: list[int]
+    dropped: list[int]
+    failed: list[int]
+    lag_seconds: dict[int, list[float | None]] = Field(description="By shard, the longest wait of an event read.")
+    shards: list[ShardProgress]
+    row_errors: list[SampleError]
+
+
+class Span(BaseModel):
+    hours: int = Field(1, ge=1, le=24)
+
+
+class StatusChange(BaseModel):
+    time: datetime
+    status: models.Status
+    note: str
+    user: str | None
+
+
+def _describe(stream: Any) -> dict[str, Any]:
+    """Of a row from `streams_of`."""
+    state = {
+        "status": stream.status,
+        "error": stream.error or None,
+        "pending": stream.pending,
+        "saved_by": stream.saved_by and stream.saved_by.username,
+        "lag_seconds": figures.lag_seconds(stream, stream.behind_since, stream.now),
+        "totals": {name: getattr(stream, name) for name in figures.TOTALS},
+    }
+    return identity(stream) | stream.document | state
+
+
+def _reply(stream: Stream) -> dict[str, Any]:
+    return _describe(figures.with_state(stream))
+
+
+@router.get("/projects/{project}/transformations", response=Listing[StreamReply])
+def list_transformations(request: Request, project: str, window: Query[Window]) -> Any:
+    """By name."""
+    return listing(figures.streams_of(request.user, load_project(request.user, project)), window, _describe)
+
+
+@router.put(_ONE, response=StreamReply)
+def put_transformation(request: Request, project: str, name: str, document: StreamDocument) -> Any:
+    """A new job starts at once. Any other keeps its old settings until it is restarted."""
+    return _reply(actions.put_stream(request.user, project, name, document))
+
+
+@router.get(_ONE, response=StreamReply)
+def get_transformation(request: Request, project: str, name: str) -> Any:
+    """Its saved settings, its status and its totals."""
+    return _reply(load(Stream, request.user, project, name))
+
+
+@router.delete(_ONE, response={204: None})
+def delete_transformation(request: Request, project: str, name: str) -> Status[None]:
+    """With its checkpoints, for good. What it has written stays."""
+    actions.delete_stream(request.user, project, name)
+    return Status(204, None)
+
+
+@router.post(f"{_ONE}/stop", response=StreamReply)
+def stop_transformation(request: Request, project: str, name: str) -> Any:
+    """Once this has replied, the job writes nothing more."""
+    return _reply(actions.stop_stream(request.user, project, name))
+
+
+@router.post(f"{_ONE}/start", response=StreamReply)
+def start_transformation(request: Request, project: str, name: str) -> Any:
+    """Resume a stopped or failed job from its checkpoint, with its saved settings."""
+    return _reply(actions.start_stream(request.user, project, name))
+
+
+@router.post(f"{_ONE}/restart", response=StreamReply)
+def restart_transformation(request: Request, project: str, name: str) -> Any:
+    """In any status, go on from the checkpoint with the saved settings."""
+    return _reply(actions.restart_stream(request.user, project, name))
+
+
+@router.post(f"{_ONE}/rerun", response=StreamReply)
+def rerun_transformation(request: Request, project: str, name: str) -> Any:
+    """In any status, start from the beginning with the saved settings. Earlier output stays."""
+    return _reply(actions.rerun_stream(request.user, project, name))
+
+
+@router.get(f"{_ONE}/metrics", response=Metrics)
+def get_transformation_metrics(request: Request, project: str, name: str, span: Query[Span]) -> Any:
+    """Counts over the last hours, each shard's progress, and the latest row errors."""
+    stream = load(Stream, request.user, project, name)
+    return figures.series(stream, span.hours) | figures.progress(request.user, stream)
+
+
+@router.get(f"{_ONE}/history", response=Listing[StatusChange])
+def list_transformation_history(request: Request, project: str, name: str, window: Query[Window]) -> Any:
+    """Its latest changes of status, newest first."""
+    return listing(
+        load(Stream, request.user, project, name).history,
+        window,
+        lambda row: StatusChange(time=row.created_at, status=row.status, note=row.note, user=row.username),
+    )
+
+
+@router.post("/spl/preview", response=Preview)
+def preview_rule(request: Request, trial: Trial) -> Any:
+    """Run a rule on these events. It adds no time fields, and writes nothing."""
+    return preview(trial)

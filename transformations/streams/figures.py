@@ -1,0 +1,130 @@
+"""What streams have done: counts by the minute, totals, lag and sample row errors."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import connection
+from django.db.models import DateTimeField, Min, OuterRef, QuerySet, Subquery, Sum
+from django.db.models.functions import Now
+
+from jobsite.core.access.models import Project, User
+from jobsite.core.alerts.policies import WITH_ALERTS
+from jobsite.core.database import database_now
+from jobsite.core.faults import NotFound
+from transformations.logstores.models import Logstore
+from transformations.streams.models import COUNTS, Checkpoint, Stream
+
+KEPT = timedelta(days=1)
+KEPT_ROW_ERRORS = 10
+TOTALS = (*COUNTS, "missed")
+
+_COUNT = """
+    INSERT INTO streams_minute AS kept (stream_id, shard_number, start, lag_seconds, read, written, dropped, failed)
+    VALUES (%(stream)s, %(shard)s, date_trunc('minute', now()), extract(epoch FROM clock_timestamp() - %(received_at)s),
+            %(read)s, %(written)s, %(dropped)s, %(failed)s)
+    ON CONFLICT (stream_id, start, shard_number) DO UPDATE
+    SET read = kept.read + excluded.read, written = kept.written + excluded.written,
+        dropped = kept.dropped + excluded.dropped, failed = kept.failed + excluded.failed,
+        lag_seconds = greatest(kept.lag_seconds, excluded.lag_seconds)
+    RETURNING read
+"""
+
+
+def count(checkpoint: Checkpoint, counts: dict[str, int], received_at: datetime) -> None:
+    place = {"stream": checkpoint.stream_id, "shard": checkpoint.shard.number}
+    with connection.cursor() as cursor:
+        cursor.execute(_COUNT, counts | place | {"received_at": received_at})
+        is_new_minute = cursor.fetchone()[0] == counts["read"]
+    if is_new_minute:
+        checkpoint.stream.minutes.filter(shard_number=place["shard"], start__lt=Now() - KEPT).delete()
+
+
+def storable(text: str) -> str:
+    """Events may hold a NUL, and PostgreSQL cannot."""
+    return text[:2000].replace("\0", "␀")
+
+
+def with_row_errors(checkpoint: Checkpoint, found: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Newest first."""
+    stamp = {"time": database_now().isoformat(), "shard": checkpoint.shard.number}
+    fresh = [error | stamp | {key: storable(error[key]) for key in ("value", "message")} for error in found]
+    return [*reversed(fresh), *checkpoint.row_errors][:KEPT_ROW_ERRORS]
+
+
+def progress(user: User, stream: Stream) -> dict[str, Any]:
+    """Each shard's, and the latest row errors."""
+    checkpoints, now = list(stream.checkpoints.select_related("shard").order_by("shard__number")), database_now()
+    shards = [
+        {
+            "shard": each.shard.number,
+            "checkpoint": each.position,
+            "unread": each.unread,
+            "lag_seconds": lag_seconds(stream, each.behind_since, now),
+            "retrying": each.last_fault,
+        }
+        for each in checkpoints
+    ]
+    hidden = {} if Logstore.objects.permitted(user).filter(pk=stream.source_id).exists() else {"value": None}
+    errors = [
+        error | hidden | {"time": datetime.fromisoformat(error["time"])}
+        for each in checkpoints
+        for error in each.row_errors
+    ]
+    errors.sort(key=lambda error: error["time"], reverse=True)
+    return {"shards": shards, "row_errors": errors[:KEPT_ROW_ERRORS]}
+
+
+def with_lag(streams: QuerySet[Stream]) -> QuerySet[Stream]:
+    """Adds `behind_since`, when the oldest unread event was received, and `now`."""
+    oldest = _per_stream().annotate(oldest=Min("behind_since")).values("oldest")
+    return streams.annotate(behind_since=Subquery(oldest, DateTimeField()), now=Now())
+
+
+def _with_totals(streams: QuerySet[Stream]) -> QuerySet[Stream]:
+    totals = {name: Subquery(_per_stream().annotate(total=Sum(name)).values("total")) for name in TOTALS}
+    return with_lag(streams).annotate(**totals)
+
+
+def streams_of(user: User, project: Project) -> QuerySet[Stream]:
+    found = _with_totals(Stream.objects.permitted(user).filter(project=project))
+    return found.select_related("project", "saved_by", WITH_ALERTS).order_by("name")
+
+
+def with_state(stream: Stream) -> Stream:
+    """As the rows of `streams_of` have it."""
+    names = (*TOTALS, "behind_since", "now")
+    found = _with_totals(Stream.objects.filter(pk=stream.pk)).values(*names).first()
+    if not found:
+        raise NotFound(f"There is no data transformation job `{stream.name}`.")
+    vars(stream).update(found)
+    return stream
+
+
+def _per_stream() -> QuerySet[Checkpoint, Any]:
+    return Checkpoint.objects.filter(stream=OuterRef("pk")).values("stream")
+
+
+def lag_seconds(stream: Stream, behind_since: datetime | None, now: datetime) -> float | None:
+    """None for a job that is not at work."""
+    if not stream.is_active:
+        return None
+    return max((now - behind_since).total_seconds(), 0) if behind_since else 0
+
+
+def series(stream: Stream, hours: int) -> dict[str, Any]:
+    """For charts: Unix times, the counts in the step from each, and for each shard the longest wait in it."""
+    step = 60 * (1 if hours <= 2 else 5 if hours <= 8 else 15)
+    last = int(database_now().timestamp()) // step * step
+    times = range(last - hours * 3600 + step, last + step, step)
+    counts = {name: [0] * len(times) for name in COUNTS}
+    numbers = stream.checkpoints.order_by("shard__number").values_list("shard__number", flat=True)
+    lags: dict[int, list[float | None]] = {number: [None] * len(times) for number in numbers}
+    rows = stream.minutes.filter(start__gte=Now() - timedelta(hours=hours))
+    for start, shard, lag, *values in rows.values_list("start", "shard_number", "lag_seconds", *COUNTS):
+        if not 0 <= (index := (int(start.timestamp()) - times.start) // step) < len(times):
+            continue
+        for name, value in zip(COUNTS, values, strict=True):
+            counts[name][index] += value
+        if shard in lags:
+            lags[shard][index] = max(lags[shard][index] or 0, round(lag, 3))
+    return {"step_seconds": step, "times": list(times), **counts, "lag_seconds": lags}

@@ -1,0 +1,140 @@
+"""Which shard of which Logstore each row of a rule's result goes to.
+
+This loads Arrow, so import it where it is used.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from jobsite.core.access.models import Role
+from jobsite.core.faults import Forbidden, Invalid
+from transformations import spl
+from transformations.logstores.models import Logstore
+from transformations.spl.batches import REST
+from transformations.spl.errors import shorten
+from transformations.spl.rule import Result, Rule
+from transformations.streams.documents import Settings
+from transformations.streams.links import add_tagged_link
+from transformations.streams.models import Checkpoint, Link
+
+TAGS = {part: f"__tag__:__sls_etl_output_{part}__" for part in ("project", "logstore", "hash_key")}
+_HASH_DIGITS = 12
+
+# A project's name and a Logstore's.
+Address = tuple[str, str]
+
+
+@dataclass
+class Parcels:
+    """Rows by their Logstore and the number of its shard. `sent` marks the source rows that went somewhere."""
+
+    sent: np.ndarray
+    rows: dict[tuple[Logstore, int], list[pa.Table]] = field(default_factory=dict)
+
+
+class Router:
+    """For one batch. It raises a Refusal if the job's author may not do what the batch needs."""
+
+    def __init__(self, checkpoint: Checkpoint, settings: Settings) -> None:
+        self._checkpoint, self._stream, self._settings = checkpoint, checkpoint.stream, settings
+        links = list(self._stream.links.exclude(kind=Link.Kind.SAVED).select_related("destination__project"))
+        self._linked = {link.destination_id for link in links}
+        named = [link.destination for link in links if link.kind == Link.Kind.APPLIED]
+        self._named = {_address(logstore): logstore for logstore in named}
+        # Inside its own project, a job outlasts its author's membership.
+        for logstore, role in [(self._stream.source, Role.VIEWER), *((logstore, Role.EDITOR) for logstore in named)]:
+            if logstore.project_id != self._stream.project_id:
+                self._require(logstore, role)
+
+    def route(self, result: Result) -> Parcels:
+        parcels = Parcels(np.zeros(result.read, bool))
+        for name, batch in result.sets.items():
+            if not batch.num_rows or not (addresses := self._addresses_of(name)):
+                continue
+            if (tags := _tags_of(batch)) is None:
+                for address in addresses:
+                    logstore = self._named[address]
+                    parcels.rows.setdefault((logstore, self._usual_shard(logstore)), []).append(batch)
+                parcels.sent[result.origins[name]] = True
+                continue
+            batch = next(iter(_tag_remover().apply(batch).sets.values()))
+            for place, rows in self._steer(tags, addresses):
+                parcels.rows.setdefault(place, []).append(batch.take(rows))
+                parcels.sent[result.origins[name][rows]] = True
+        return parcels
+
+    def _addresses_of(self, result_set: str) -> set[Address]:
+        own = self._stream.project.name  # type: ignore[union-attr]
+        takers = [each for each in self._settings.destinations if result_set in each.result_sets]
+        return {(each.project or own, each.logstore) for each in takers}
+
+    def _usual_shard(self, logstore: Logstore) -> int:
+        """Always the same, which keeps the order of a source shard's events."""
+        return self._checkpoint.shard.number % logstore.shard_count
+
+    def _steer(self, tags: pl.DataFrame, addresses: set[Address]) -> Iterator[tuple[tuple[Logstore, int], np.ndarray]]:
+        steered = pl.concat(
+            tags.with_columns(pl.col("project").fill_null(project), pl.col("logstore").fill_null(logstore))
+            for project, logstore in addresses
+        )
+        wanted = steered.select("project", "logstore").unique(maintain_order=True).rows()
+        for (project, name), logstore in self._find(wanted).items():
+            rows = steered.filter(project=project, logstore=name).unique("row").sort("row")
+            shard = (pl.col("hash") * logstore.shard_count // 16**_HASH_DIGITS).fill_null(self._usual_shard(logstore))
+            for (number,), part in rows.group_by(shard):
+                yield (logstore, number), part["row"].to_numpy()
+
+    def _find(self, addresses: list[Address]) -> dict[Address, Logstore]:
+        """One that the job's author cannot see does not exist."""
+        picked = [address for address in addresses if address not in self._named]
+        known = dict(self._named)
+        if picked and (user := self._stream.runs_as):
+            projects, names = ({part for part in parts if "\0" not in part} for parts in zip(*picked, strict=True))
+            visible = Logstore.objects.permitted(user).filter(project__name__in=projects, name__in=names)
+            known |= {_address(logstore): logstore for logstore in visible.select_related("project")}
+        for address in picked:
+            if logstore := known.get(address):
+                self._require(logstore, Role.EDITOR)
+                if logstore.pk not in self._linked:
+                    add_tagged_link(self._checkpoint, logstore)
+            elif not self._settings.drops_when_missing:
+                raise Invalid(
+                    f"A row's tags send it to the Logstore `{shorten('/'.join(address))}`, which does not exist.",
+                    hint="Create it, change the rule, or let the job skip such rows.",
+                )
+        return {address: known[address] for address in addresses if address in known}
+
+    def _require(self, logstore: Logstore, role: Role) -> None:
+        user = self._stream.runs_as
+        if not (user and Logstore.objects.permitted(user, role).filter(pk=logstore.pk).exists()):
+            raise Forbidden(
+                f"Whoever last saved this job needs the {role.word} role on the Logstore "
+                f"`{logstore.reference_from(self._stream.project_id)}`.",
+                hint="Grant that role, or have someone who holds it save the job.",
+            )
+
+
+def _address(logstore: Logstore) -> Address:
+    return logstore.project.name, logstore.name  # type: ignore[union-attr]
+
+
+def _tags_of(batch: pa.Table) -> pl.DataFrame | None:
+    """Each row's index, project, Logstore and hash; None if no row has any of the tags."""
+    if not (holders := [name for name in (*TAGS.values(), REST) if name in batch.column_names]):
+        return None
+    found = spl.to_columns(batch.select(holders), list(TAGS.values())).rename_columns(list(TAGS))
+    if all(column.null_count == found.num_rows for column in found.columns):
+        return None
+    digits = pl.col("hash_key").str.extract(r"^([0-9a-fA-F]+)$").str.head(_HASH_DIGITS).str.pad_end(_HASH_DIGITS, "0")
+    places = pl.col("project", "logstore").replace("", None)
+    return pl.DataFrame(found).select(places, hash=digits.str.to_integer(base=16)).with_row_index("row")
+
+
+@cache
+def _tag_remover() -> Rule:
+    return spl.compile_rule("* | project-away " + ", ".join(f'"{tag}"' for tag in TAGS.values()))

@@ -1,0 +1,120 @@
+"""The django-q2 tasks of streams. A task may be handed out twice, or cut short anywhere and handed out again.
+
+This loads Arrow; others name these tasks by their paths.
+"""
+
+import logging
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
+
+from django.db import connection, transaction
+from django.db.models import F
+
+from jobsite.core.database import OUTAGES, drop_connection, persevere
+from jobsite.core.faults import Forbidden, Invalid
+from transformations.logstores import reading
+from transformations.streams import batch, lifecycle, waking
+from transformations.streams.figures import storable
+from transformations.streams.models import Checkpoint, Status, Stream
+
+logger = logging.getLogger(__name__)
+
+FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=0.25), timedelta(seconds=30)
+# About five minutes of them.
+MOST_FAULTS = 16
+
+
+def work(checkpoint_id: int, generation: int) -> None:
+    """One batch, and then to the back of the queue, so that every shard of every job gets its turn."""
+    rows = Checkpoint.objects.filter(pk=checkpoint_id, generation=generation)
+    loaded = rows.select_related("shard__logstore", "stream__project", "stream__source", "stream__pool")
+    if not (checkpoint := persevere(loaded.first)):
+        return
+    try:
+        _take_turn(checkpoint)
+    except (Invalid, Forbidden) as refusal:
+        persevere(partial(_fail, checkpoint, str(refusal)))
+    except Exception as error:
+        if isinstance(error, OUTAGES):
+            drop_connection()
+        else:
+            logger.exception("A batch of `%s` failed.", checkpoint.stream.name)
+        persevere(partial(_retry, checkpoint, f"{type(error).__name__}: {error}"))
+
+
+def review(stream_id: int) -> None:
+    @transaction.atomic
+    def look() -> None:
+        if (stream := lifecycle.hold(stream_id)) and stream.is_active:
+            lifecycle.review(stream)
+
+    persevere(look)
+
+
+def _take_turn(checkpoint: Checkpoint) -> None:
+    settings, shard = checkpoint.stream.applied, checkpoint.shard
+    if checkpoint.stream.status != Status.RUNNING:
+        _change_stream(checkpoint, _set_running)
+    if checkpoint.position is None:
+        assert settings.from_time is not None
+        start = reading.final_position_at(shard, settings.from_time)
+        checkpoint.if_current().filter(position=None).update(position=start)
+        return _pass_on(checkpoint, has_more=start is not None)
+    if lifecycle.expired_unread(checkpoint):
+        _change_stream(checkpoint, lifecycle.skip_expired)
+        return _pass_on(checkpoint, has_more=True)
+    # If the end time has yet to come, all that the shard held when it was loaded is before it.
+    final = reading.final_position_at(shard, settings.to_time) if settings.to_time else None
+    end = shard.next_position if final is None else final
+    if checkpoint.position < end:
+        batch.transform(checkpoint, settings, end)
+    elif final is not None:
+        return _change_stream(checkpoint, partial(lifecycle.finish_shard, checkpoint=checkpoint))
+    return _pass_on(checkpoint, has_more=final is not None)
+
+
+@transaction.atomic
+def _pass_on(checkpoint: Checkpoint, has_more: bool) -> None:
+    """Queue the next task, or go idle. Even a task that lost its batch does this, as it takes the queue's row along."""
+    with connection.cursor() as cursor:
+        # Waits for appends that saw the checkpoint queued; later ones see it idle. If a crash loses this commit, the
+        # task is still in the queue, so it does not wait for the disk.
+        cursor.execute(
+            "SELECT next_position, set_config('synchronous_commit', 'off', true) "
+            "FROM logstores_shard WHERE id = %s FOR SHARE",
+            [checkpoint.shard_id],
+        )
+        row = cursor.fetchone()
+    checkpoint.position = checkpoint.if_current().values_list("position", flat=True).first()
+    sound = {"faults": 0, "last_fault": ""}
+    if checkpoint.position is not None and (has_more or checkpoint.position < row[0]):
+        waking.queue_batch(checkpoint, behind_since=lifecycle.behind_since(checkpoint), **sound)
+    else:
+        idle = Checkpoint.State.IDLE
+        checkpoint.if_current().update(state=idle, generation=F("generation") + 1, behind_since=None, **sound)
+
+
+@transaction.atomic
+def _change_stream(checkpoint: Checkpoint, change: Callable[[Stream], None]) -> None:
+    """Unless the stream was stopped or restarted since this task began."""
+    if (stream := lifecycle.hold(checkpoint.stream_id)) and checkpoint.if_current().exists():
+        change(stream)
+
+
+def _set_running(stream: Stream) -> None:
+    if stream.status != Status.RUNNING:
+        lifecycle.set_status(stream, Status.RUNNING)
+
+
+def _fail(checkpoint: Checkpoint, cause: str) -> None:
+    _change_stream(checkpoint, partial(lifecycle.fail, cause=storable(cause)))
+
+
+@transaction.atomic
+def _retry(checkpoint: Checkpoint, cause: str) -> None:
+    faults = checkpoint.faults + 1
+    if faults >= MOST_FAULTS:
+        return _fail(checkpoint, f"A batch failed {faults} times in a row. {cause}")
+    delay = min(FIRST_RETRY * 2**checkpoint.faults, LONGEST_RETRY)
+    return waking.queue_batch(checkpoint, delay, faults=faults, last_fault=storable(cause))

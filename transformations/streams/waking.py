@@ -1,0 +1,56 @@
+"""Queueing work for checkpoints. Each has at most one task that counts, however many events arrive."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import F
+
+from jobsite.core.workers.broker import enqueue
+from transformations.logstores.models import Logstore, Shard
+from transformations.streams.models import ACTIVE, Checkpoint, Stream
+
+_TASKS = "transformations.streams.tasks"
+
+
+def queue_batch(checkpoint: Checkpoint, delay: timedelta = timedelta(), **changes: Any) -> None:
+    """In the open transaction, in place of its present task; nothing happens if that was replaced meanwhile."""
+    generation = checkpoint.generation + 1
+    if checkpoint.if_current().update(generation=generation, state=Checkpoint.State.QUEUED, **changes):
+        enqueue(checkpoint.stream.pool.stream_queue, f"{_TASKS}.work", checkpoint.pk, generation, delay=delay)
+
+
+def queue_review(stream: Stream, delay: timedelta = timedelta()) -> None:
+    enqueue(stream.pool.stream_queue, f"{_TASKS}.review", stream.pk, delay=delay)
+
+
+def queue_reviews_at_limits(stream: Stream, now: datetime) -> None:
+    """No event may arrive to wake it when its start or end time comes."""
+    for limit in (stream.applied.from_time, stream.applied.to_time):
+        if limit and limit > now:
+            queue_review(stream, limit - now)
+
+
+def hold_checkpoints(stream: Stream) -> list[Checkpoint]:
+    """Waits for batches that are committing."""
+    held = stream.checkpoints.select_for_update(of=["self"], no_key=True)
+    return list(held.select_related("shard").order_by("shard"))
+
+
+def switch_off(stream: Stream) -> None:
+    """No batch that is under way can commit after this."""
+    hold_checkpoints(stream)
+    unfinished = stream.checkpoints.exclude(state=Checkpoint.State.FINISHED)
+    unfinished.update(generation=F("generation") + 1, state=Checkpoint.State.OFF, faults=0, last_fault="")
+
+
+def on_appended(shard: Shard, **_: object) -> None:
+    """The shard is locked, and a checkpoint goes idle only under that lock, so no event is left waiting."""
+    idle = shard.checkpoints.filter(state=Checkpoint.State.IDLE, position__isnull=False)
+    for checkpoint in idle.select_for_update(of=["self"], no_key=True).select_related("stream__pool"):
+        queue_batch(checkpoint, behind_since=shard.received_at)
+
+
+def on_logstore_saved(instance: Logstore, **_: object) -> None:
+    """It may be getting more shards."""
+    for stream in instance.readers.filter(status__in=ACTIVE).select_related("pool"):
+        queue_review(stream)
