@@ -5,6 +5,7 @@ right to start builds' runs on its branch, then jobs by id.
 """
 
 import logging
+from collections import defaultdict
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -76,9 +77,19 @@ class Advance:
         if self._is_stopping():
             self._stop(Reason(Why.CANCELLED if self.build.cancelling else Why.ABORTED))
         # Steps come last, since deleting a job locks its row and then its steps.
-        for step in self._changed.values():
-            step.save(update_fields=["status", "why", "about", "waits_for", "finished_at", *_run_field(step)])
+        self._save_steps()
         self._conclude()
+
+    def _save_steps(self) -> None:
+        """Those that changed alike, such as a thousand fresh ones, take one statement."""
+        alike = defaultdict(list)
+        for step in self._changed.values():
+            values = {name: getattr(step, name) for name in ("status", "why", "about", "waits_for_id", "finished_at")}
+            # Only a run that has just been made is sure to be still there.
+            values |= {"run_id": step.run_id} if step.status == StepStatus.RUNNING else {}
+            alike[tuple(values.items())].append(step.pk)
+        for change, ids in alike.items():
+            Step.objects.filter(pk__in=among(ids)).update(**dict(change))
 
     def _having(self, *statuses: StepStatus) -> list[Step]:
         return [step for step in self.steps.values() if step.status in statuses]
@@ -96,7 +107,7 @@ class Advance:
 
     def _note_ended_runs(self) -> None:
         running = self._having(StepStatus.RUNNING)
-        statuses = dict(Run.objects.filter(pk__in=[step.run_id for step in running]).values_list("pk", "status"))
+        statuses = dict(Run.objects.filter(pk__in=among(step.run_id for step in running)).values_list("pk", "status"))
         for step in running:
             if step.run_id not in statuses:
                 self._set(step, StepStatus.FAILED, Reason(Why.DELETED))
@@ -147,7 +158,7 @@ class Advance:
         """First the steps that are ready. Once a skip has made another ready, all the rest in one go."""
         steps = [step for step in self._having(*UNSTARTED) if step.key not in self._verdicts]
         steps = steps if self._verdicts else [step for step in steps if self._is_ready(step)]
-        specs = load_specs(Version.objects.filter(pk__in=among(step.version_id for step in steps if step.version_id)))
+        specs = load_specs(Version.objects.filter(pk__in=among(step.version_id for step in steps)))
         specs = [spec._replace(params=self.steps[spec.job].params or spec.params) for spec in specs]
         self._specs |= {spec.job: spec for spec in specs}
         self._verdicts |= dict.fromkeys((step.key for step in steps), Reason(Why.FORCED))
@@ -174,7 +185,7 @@ class Advance:
             self._set(step, StepStatus.CANCELLED, reason)
         running = self._having(StepStatus.RUNNING)
         jobs = list(Job.locked().filter(pk__in=[step.key for step in running]))
-        stop_runs(Run.objects.filter(pk__in=[step.run_id for step in running]), Status.CANCELLED, str(reason))
+        stop_runs(Run.objects.filter(pk__in=among(step.run_id for step in running)), Status.CANCELLED, str(reason))
         for job in jobs:
             admit_waiting(job)
         self._note_ended_runs()
@@ -209,8 +220,3 @@ class Advance:
         names = Job.objects.filter(pk__in=failed, project=self.build.project_id).order_by("name")
         listed = ", ".join(f"`{name}`" for name in names.values_list("name", flat=True))
         return f"{self.build} failed{listed and f' at {listed}'}."
-
-
-def _run_field(step: Step) -> list[str]:
-    """Only a run that has just been made is sure to be still there."""
-    return ["run"] if step.status == StepStatus.RUNNING else []

@@ -33,7 +33,7 @@ class StepView(BaseModel):
 def steps_of(user: User, build: Build) -> list[StepView]:
     """In build order, without the steps of jobs that the user may not see."""
     steps = list(build.steps.select_related("run"))
-    versions = Version.objects.filter(pk__in=among(step.version_id for step in steps if step.version_id))
+    versions = Version.objects.filter(pk__in=among(step.version_id for step in steps))
     specs = {spec.job: spec for spec in load_specs(versions)}
     datasets = [dataset for spec in specs.values() for dataset in (*spec.inputs, *spec.outputs)]
     names = Names(user, build.project_id, [*datasets, *(pk for step in steps for pk in (step.key, step.about))])
@@ -43,7 +43,7 @@ def steps_of(user: User, build: Build) -> list[StepView]:
 
 def runs_of(user: User, build: Build) -> QuerySet[Run]:
     """Oldest first."""
-    ids = [pk for run, earlier in build.steps.values_list("run", "earlier_runs") for pk in (run, *earlier) if pk]
+    ids = [pk for run, earlier in build.steps.values_list("run", "earlier_runs") for pk in (run, *earlier)]
     return Run.objects.permitted(user).filter(pk__in=among(ids)).order_by("id")
 
 

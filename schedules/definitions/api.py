@@ -1,22 +1,24 @@
 from datetime import datetime
 from typing import Annotated, Any
 
+from django.utils import timezone
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
 from jobsite.core.access.models import Project, Role, User
-from jobsite.core.access.resources import load, load_project
+from jobsite.core.access.resources import derive_name, load, load_project
 from jobsite.core.alerts.documents import AlertSettings
-from jobsite.core.cron import Instant
-from jobsite.core.documents import MAIN, Name, Part
+from jobsite.core.documents import MAIN, Name
+from jobsite.core.faults import Invalid
 from jobsite.core.web.api import Identity, Listing, Window, identity, listing
 from jobsite.core.web.requests import Request
 from schedules.builds.models import BuildStatus
 from schedules.definitions import actions, showing
-from schedules.definitions.documents import ScheduleDocument
+from schedules.definitions.documents import ScheduleDocument, TriggerDocument
 from schedules.definitions.firing import run_now
 from schedules.definitions.models import Firing, Outcome, Schedule, ScheduleVersion
 from schedules.definitions.sight import HIDDEN, Sight
+from schedules.definitions.triggers import next_instant
 from schedules.planning.graph import load_graph
 from schedules.planning.outlook import PlanView, Staleness, staleness
 from transformations.datasets.models import Dataset
@@ -61,10 +63,6 @@ class ScheduleVersionDetail(ScheduleVersionReply):
     document: Visible
 
 
-class RunNow(Part):
-    logical_time: Instant | None = Field(None, description="The instant that its runs are for; by default, now.")
-
-
 class FiringReply(BaseModel):
     id: int
     outcome: Outcome
@@ -76,6 +74,11 @@ class FiringReply(BaseModel):
     started_by: str | None
     build_id: int | None
     build_status: BuildStatus | None
+
+
+class TriggerWords(BaseModel):
+    text: str
+    next_tick: datetime | None
 
 
 class DatasetState(BaseModel):
@@ -124,6 +127,21 @@ def list_schedules(request: Request, project: str, query: Query[ScheduleFilter])
     wanted = query.model_dump(exclude={"limit", "offset", "q"}, exclude_none=True)
     page = listing(showing.schedules_in(request.user, parent, query.q).filter(**wanted), query, lambda row: row)
     return page | {"items": _describe_all(request.user, parent, page["items"])}
+
+
+@router.post("/projects/{project}/schedules", response=ScheduleReply)
+def create_schedule(request: Request, project: str, document: ScheduleDocument) -> Any:
+    """Create a schedule, named after its `display_name`. It never replaces one."""
+    if not document.display_name.strip():
+        raise Invalid("Give the schedule a name.", "display_name")
+    name = derive_name(document.display_name)
+    return _describe(request.user, actions.save_schedule(request.user, project, name, document, new=True))
+
+
+@router.post("/triggers/describe", response=TriggerWords)
+def describe_trigger(request: Request, trigger: TriggerDocument) -> Any:
+    """A trigger in words, and the next of its times."""
+    return {"text": showing.in_words(trigger.as_json()), "next_tick": next_instant(trigger, timezone.now())}
 
 
 @router.post("/projects/{project}/plan", response=PlanView)
@@ -190,10 +208,10 @@ def get_trigger(request: Request, project: str, name: str) -> Any:
 
 
 @router.post(f"{SCHEDULE}/runs", response=FiringReply)
-def run_schedule(request: Request, project: str, name: str, document: RunNow = RunNow()) -> Any:  # noqa: B008
+def run_schedule(request: Request, project: str, name: str) -> Any:
     """Run it now, even if it is paused."""
     schedule = load(Schedule, request.user, project, name)
-    return _describe_firing(run_now(request.user, schedule, document.logical_time))
+    return _describe_firing(run_now(request.user, schedule))
 
 
 @router.get(f"{SCHEDULE}/runs", response=Listing[FiringReply])

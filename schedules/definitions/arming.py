@@ -11,7 +11,7 @@ from jobsite.core.documents import MAIN
 from jobsite.core.events.emitting import EVENTS_CHANNEL
 from jobsite.core.events.models import Kind, Subscription
 from jobsite.core.faults import Invalid
-from schedules.definitions.documents import ScheduleDocument, Trigger
+from schedules.definitions.documents import ScheduleDocument, TriggerDocument
 from schedules.definitions.models import Schedule
 from schedules.definitions.triggers import State, next_instant
 from schedules.definitions.watching import begin_watch
@@ -73,7 +73,7 @@ def _present(schedule: Schedule, now: datetime) -> datetime:
     return max(now, schedule.firings.order_by("-id").values_list("created_at", flat=True).first() or now)
 
 
-def _subscriptions(schedule: Schedule, condition: Trigger) -> list[Subscription]:
+def _subscriptions(schedule: Schedule, condition: TriggerDocument) -> list[Subscription]:
     assert schedule.project is not None
     kind, prefix = condition.form, ""
     # A branch sees main's data, logic and schedules, but a run on main is not one of its runs.

@@ -30,11 +30,11 @@ def _checked_pattern(pattern: str) -> str:
 Pattern = Annotated[str, Field(max_length=1000), AfterValidator(_checked_pattern)]
 
 
-class Trigger(Part):
+class TriggerDocument(Part):
     """One condition, or `all` or `any` of several."""
 
-    all: list["Trigger"] | None = Field(None, min_length=1, max_length=MAX_CONDITIONS)
-    any: list["Trigger"] | None = Field(None, min_length=1, max_length=MAX_CONDITIONS)
+    all: list["TriggerDocument"] | None = Field(None, min_length=1, max_length=MAX_CONDITIONS)
+    any: list["TriggerDocument"] | None = Field(None, min_length=1, max_length=MAX_CONDITIONS)
     cron: CronExpression | None = None
     timezone: TimeZone | None = Field(None, description="Of `cron`; by default UTC.")
     wait_for_late_events: bool | None = Field(None, description="The time stays satisfied until the schedule runs.")
@@ -74,7 +74,7 @@ class Trigger(Part):
         return self.timezone or "UTC"
 
     @property
-    def parts(self) -> list["Trigger"]:
+    def parts(self) -> list["TriggerDocument"]:
         return self.all or self.any or []
 
     @property
@@ -85,7 +85,7 @@ class Trigger(Part):
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
 
-    def conditions(self, field: str = "trigger") -> Iterator[tuple[str, "Trigger"]]:
+    def conditions(self, field: str = "trigger") -> Iterator[tuple[str, "TriggerDocument"]]:
         """Each with its place in the document."""
         if not self.parts:
             yield f"{field}.{self.form}", self
@@ -103,12 +103,12 @@ class ScheduleDocument(Document):
     description: Description = ""
     branch: Name = MAIN
     build: BuildDocument
-    trigger: Trigger | None = Field(None, description="Left out, it runs only by hand.")
+    trigger: TriggerDocument | None = Field(None, description="Left out, it runs only by hand.")
     alerts: AlertSettings = AlertSettings()
     version: int | None = Field(None, description="If given, the save is refused unless this is the current one.")
 
     @property
-    def conditions(self) -> list[tuple[str, Trigger]]:
+    def conditions(self) -> list[tuple[str, TriggerDocument]]:
         return list(self.trigger.conditions()) if self.trigger else []
 
     def as_json(self) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from jobsite.core.events.models import Event, Kind, Subscription
 from schedules.builds.models import Build, Step
 from schedules.definitions import triggers
 from schedules.definitions.arming import rearm
-from schedules.definitions.documents import Trigger
+from schedules.definitions.documents import TriggerDocument
 from schedules.definitions.firing import fire
 from schedules.definitions.models import Firing, Schedule
 from schedules.definitions.results import record_error
@@ -85,7 +85,7 @@ def _take_in(schedule: Schedule, events: list[Event], now: datetime) -> None:
     schedule.keep(state)
 
 
-def _marks(schedule: Schedule, trigger: Trigger, events: list[Event]) -> list[tuple[str, Mark]]:
+def _marks(schedule: Schedule, trigger: TriggerDocument, events: list[Event]) -> list[tuple[str, Mark]]:
     """An event whose subscription is gone is from before a pause, or for an earlier trigger."""
     if not events:
         return []

@@ -25,14 +25,14 @@ logger = logging.getLogger(__name__)
 
 
 @transaction.atomic
-def run_now(user: User, schedule: Schedule, logical_time: datetime | None = None) -> Firing:
+def run_now(user: User, schedule: Schedule) -> Firing:
     """Also while it is paused. It builds with the rights of whoever last saved it, as its trigger would."""
     require(schedule, Role.OPERATOR)
     hold(schedule)
     now = database_now()
     # A firing that is due is for a time of its own, so it still happens.
     schedule.keep(State(due=schedule.state.due))
-    return fire(schedule, Mark(at=now, logical_time=logical_time or now), now, user)
+    return fire(schedule, Mark(at=now, logical_time=now), now, user)
 
 
 def fire(schedule: Schedule, cause: Mark, now: datetime, user: User | None = None) -> Firing:

@@ -15,7 +15,7 @@ from jobsite.core.events.models import Kind
 from schedules.builds.models import Build, BuildStatus
 from schedules.definitions import triggers
 from schedules.definitions.arming import resolve_trigger
-from schedules.definitions.documents import ScheduleDocument, Trigger
+from schedules.definitions.documents import ScheduleDocument, TriggerDocument
 from schedules.definitions.models import Firing, FolderWatch, Schedule
 from schedules.definitions.sight import Sight
 from schedules.planning.graph import Graph, load_graph
@@ -134,7 +134,7 @@ def in_words(trigger: dict[str, Any]) -> str:
 
 
 def _condition(
-    trigger: Trigger, visible: dict[str, Any], marks: dict[str, triggers.Mark], texts: dict[str, str]
+    trigger: TriggerDocument, visible: dict[str, Any], marks: dict[str, triggers.Mark], texts: dict[str, str]
 ) -> Condition:
     """It also collects each condition's words in `texts`."""
     met = triggers.satisfying(trigger, marks)

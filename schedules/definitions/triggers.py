@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel
 
 from jobsite.core.cron import next_tick, previous_tick
-from schedules.definitions.documents import Trigger
+from schedules.definitions.documents import TriggerDocument
 
 
 class Mark(BaseModel):
@@ -31,7 +31,9 @@ class State(BaseModel):
     """The trigger has fired, and the schedule has yet to run."""
 
 
-def advance(trigger: Trigger, state: State, events: Iterable[tuple[str, Mark]], ticks: Iterable[datetime]) -> State:
+def advance(
+    trigger: TriggerDocument, state: State, events: Iterable[tuple[str, Mark]], ticks: Iterable[datetime]
+) -> State:
     """Take in events, by key, and the instants of ticks, in the order in which they happened."""
     state = state.model_copy(deep=True)
     moments = [{key: mark} for key, mark in events] + [_marks_at(trigger, tick) for tick in ticks]
@@ -45,19 +47,19 @@ def advance(trigger: Trigger, state: State, events: Iterable[tuple[str, Mark]], 
     return state
 
 
-def causes_of(trigger: Trigger, marks: dict[str, Mark]) -> list[Mark]:
+def causes_of(trigger: TriggerDocument, marks: dict[str, Mark]) -> list[Mark]:
     """The marks that fire the trigger; none if they do not."""
     return [mark for mark in satisfying(trigger, marks) if not mark.is_echo]
 
 
-def satisfying(trigger: Trigger, marks: dict[str, Mark]) -> list[Mark]:
+def satisfying(trigger: TriggerDocument, marks: dict[str, Mark]) -> list[Mark]:
     if not trigger.parts:
         return [marks[trigger.key]] if trigger.key in marks else []
     found = [satisfying(part, marks) for part in trigger.parts]
     return [] if trigger.all and not all(found) else [mark for some in found for mark in some]
 
 
-def missing(trigger: Trigger, marks: dict[str, Mark]) -> list[Trigger]:
+def missing(trigger: TriggerDocument, marks: dict[str, Mark]) -> list[TriggerDocument]:
     """The conditions that could still bring it closer to firing."""
     if causes_of(trigger, marks):
         return []
@@ -65,21 +67,21 @@ def missing(trigger: Trigger, marks: dict[str, Mark]) -> list[Trigger]:
     return [each for part in unmet or trigger.parts for each in missing(part, marks)] if trigger.parts else [trigger]
 
 
-def next_instant(trigger: Trigger, after: datetime) -> datetime | None:
+def next_instant(trigger: TriggerDocument, after: datetime) -> datetime | None:
     return min(filter(None, (next_tick(time.subject, time.zone, after) for time in _times(trigger))), default=None)
 
 
-def instants_due(trigger: Trigger, first: datetime, now: datetime) -> set[datetime]:
+def instants_due(trigger: TriggerDocument, first: datetime, now: datetime) -> set[datetime]:
     """From `first` until now. Of the ticks that a time has missed, only the latest counts."""
     latest = (previous_tick(time.subject, time.zone, now + timedelta(microseconds=1)) for time in _times(trigger))
     return {tick for tick in latest if tick and tick >= first}
 
 
-def _times(trigger: Trigger) -> list[Trigger]:
+def _times(trigger: TriggerDocument) -> list[TriggerDocument]:
     return [condition for _, condition in trigger.conditions() if condition.cron]
 
 
-def _marks_at(trigger: Trigger, instant: datetime) -> dict[str, Mark]:
+def _marks_at(trigger: TriggerDocument, instant: datetime) -> dict[str, Mark]:
     just_before = instant - timedelta(seconds=1)
     return {
         time.key: Mark(at=instant, logical_time=instant, is_tick=True)

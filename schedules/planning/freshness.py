@@ -1,7 +1,7 @@
 """Whether running a job again would change anything, from what its last success read and wrote."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -103,10 +103,9 @@ def _last_builds(jobs: set[int], branch: str) -> dict[int, LastBuild]:
 
 
 def _heads(datasets: set[int], branch: str) -> dict[int, Head]:
-    rows: Iterable[tuple[Any, ...]]
-    rows = Dataset.objects.filter(pk__in=among(datasets)).values_list("pk", "head", "head__created_at")
+    rows = list(Dataset.objects.filter(pk__in=among(datasets)).values_list("pk", "head", "head__created_at"))
     if branch != MAIN:
         own = Transaction.objects.filter(dataset__in=among(datasets), branch=branch)
         newest = own.order_by("dataset_id", "-position").distinct("dataset_id")
-        rows = [*rows, *newest.values_list("dataset_id", "pk", "created_at")]
-    return dict.fromkeys(datasets, Head()) | {dataset: Head(*head) for dataset, *head in rows}
+        rows += newest.values_list("dataset_id", "pk", "created_at")
+    return dict.fromkeys(datasets, Head()) | {dataset: Head(pk, time) for dataset, pk, time in rows}

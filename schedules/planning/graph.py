@@ -51,6 +51,6 @@ def load_specs(versions: QuerySet[Version]) -> list[Spec]:
     return list(specs.values())
 
 
-def among(ids: Iterable[int]) -> RawSQL:
+def among(ids: Iterable[int | None]) -> RawSQL:
     """For `__in`, which is slow to prepare thousands of values one by one."""
-    return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, ids)) + "}"])
+    return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, filter(None, ids))) + "}"])

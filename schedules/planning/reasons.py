@@ -56,7 +56,7 @@ class Names:
     """Of these resources, those that the user may see, as a document in that project names them. One query."""
 
     def __init__(self, user: User, project_id: int | None, ids: Iterable[int | None]) -> None:
-        found = Resource.objects.permitted(user).filter(pk__in=among(set(filter(None, ids))))
+        found = Resource.objects.permitted(user).filter(pk__in=among(set(ids)))
         self._references = {
             pk: name if home == project_id else f"{project}/{name}"
             for pk, name, home, project in found.values_list("pk", "name", "project", "project__name")

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from schedules.definitions.documents import Trigger
+from schedules.definitions.documents import TriggerDocument
 from schedules.definitions.triggers import Mark, State, advance, causes_of, missing
 
 MIDNIGHT = datetime(2027, 1, 1, tzinfo=UTC)
@@ -39,7 +39,7 @@ def holds(document, since_last_run):
 
 def update(name, hour, **more):
     time = MIDNIGHT + timedelta(hours=hour)
-    return Trigger(dataset_updated=name).key, Mark(at=time, logical_time=time, **more)
+    return TriggerDocument(dataset_updated=name).key, Mark(at=time, logical_time=time, **more)
 
 
 def take_in(trigger, state, happenings):
@@ -51,7 +51,7 @@ def take_in(trigger, state, happenings):
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(documents, days)
 def test_a_trigger_fires_exactly_when_the_plain_rule_says_however_late_it_is_looked_at(document, day):
-    trigger, state, since_last_run, last_due = Trigger.checked(document), State(), [], None
+    trigger, state, since_last_run, last_due = TriggerDocument.checked(document), State(), [], None
     for happening in enumerate(day):
         since_last_run.append(happening)
         state = take_in(trigger, state, [happening])
@@ -63,12 +63,14 @@ def test_a_trigger_fires_exactly_when_the_plain_rule_says_however_late_it_is_loo
 
 
 def test_a_firing_is_for_its_tick_even_when_an_event_came_later():
-    trigger = Trigger.checked({"all": [{"cron": "0 9 * * *", "wait_for_late_events": True}, {"dataset_updated": "a"}]})
+    trigger = TriggerDocument.checked(
+        {"all": [{"cron": "0 9 * * *", "wait_for_late_events": True}, {"dataset_updated": "a"}]}
+    )
     assert take_in(trigger, State(), [(9, "tick"), (11, "a")]).due.logical_time == MIDNIGHT + timedelta(hours=9)
 
 
 def test_an_echo_satisfies_a_condition_but_does_not_fire_alone():
-    both = Trigger.checked({"all": [{"dataset_updated": "a"}, {"dataset_updated": "b"}]})
+    both = TriggerDocument.checked({"all": [{"dataset_updated": "a"}, {"dataset_updated": "b"}]})
     state = advance(both, State(), [update(name, 1, chain=[7], is_echo=True) for name in "ab"], [])
     assert state.due is None and causes_of(both, state.marks) == []
     assert advance(both, state, [update("b", 2, chain=[8])], []).due.chain == [8]

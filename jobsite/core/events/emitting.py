@@ -31,6 +31,6 @@ def caused_by(run_id: int) -> Iterator[None]:
 
 def emit(kind: Kind, resource_id: int, branch: str = MAIN, *, path: str = "", firing_id: int | None = None) -> None:
     """In the transaction of the change. One statement, which writes nothing unless something listens."""
-    event = {"kind": kind.value, "resource": resource_id, "branch": branch, "path": path}
+    event: dict[str, int | str | None] = {"kind": kind.value, "resource": resource_id, "branch": branch, "path": path}
     with connection.cursor() as cursor:
         cursor.execute(_EMIT, event | {"run": _run.get(), "firing": firing_id, "channel": EVENTS_CHANNEL})
