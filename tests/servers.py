@@ -13,14 +13,20 @@ import time
 import uuid
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from ipaddress import ip_address
 from pathlib import Path
 
 import psycopg
 import pymysql
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from jobsite.core.home import Home
+from jobsite.core.home import Home, write_private
 from jobsite.core.launcher import remove_tree
 from jobsite.core.launcher.linux import die_with_parent
 from jobsite.site.startup.postgres import NAME, Postgres
@@ -72,7 +78,26 @@ def short_folder():
 
 
 @pytest.fixture(scope="session")
-def postgres_server():
+def certificate():
+    """What both databases show: a certificate for `HOST` that nobody else has signed, and its key."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=Test server")
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    signed = draft.add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address(HOST))]), False)
+    return {
+        "server.crt": signed.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM).decode(),
+        "server.key": key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode(),
+    }
+
+
+def install(certificate, folder):
+    for name, text in certificate.items():
+        write_private(folder / name, text)
+        os.chown(folder / name, folder.stat().st_uid, -1)
+
+
+@pytest.fixture(scope="session")
+def postgres_server(certificate):
     with short_folder() as folder:
         home, port = Home(folder), free_port()
         server = Postgres(home, {"fsync": "off", "listen_addresses": HOST, "port": port})
@@ -82,6 +107,11 @@ def postgres_server():
             password = home.database_password_file.read_text().strip()
             with psycopg.connect(host=HOST, port=port, user=NAME, password=password, autocommit=True) as admin:
                 admin.execute(f"create role {USER} login password '{PASSWORD}'")
+                install(certificate, home.postgres / "data")
+                admin.execute("alter system set ssl = on")
+                admin.execute("select pg_reload_conf()")
+                while admin.execute("show ssl").fetchone() != ("on",):
+                    time.sleep(0.01)
                 yield admin
         finally:
             server.stop()
@@ -98,17 +128,19 @@ def postgres(postgres_server):
 
 
 @pytest.fixture(scope="session")
-def mariadb_server():
+def mariadb_server(certificate):
     program = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
     if not program:
         pytest.skip("MariaDB is not installed")
     with short_folder() as folder:
         port, as_root = free_port(), ["--user=root"] if os.geteuid() == 0 else []
         options = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=32M", *as_root]
-        install = ["mariadb-install-db", *options, "--auth-root-authentication-method=normal", "--skip-test-db"]
-        subprocess.run(install, check=True, capture_output=True)
+        create = ["mariadb-install-db", *options, "--auth-root-authentication-method=normal", "--skip-test-db"]
+        subprocess.run(create, check=True, capture_output=True)
         options += [f"--bind-address={HOST}", f"--port={port}", f"--socket={folder}/socket", "--skip-name-resolve"]
         options += ["--innodb-flush-log-at-trx-commit=0", "--character-set-server=utf8mb4", f"--log-error={folder}/log"]
+        install(certificate, folder)
+        options += [f"--ssl-cert={folder}/server.crt", f"--ssl-key={folder}/server.key"]
         server = subprocess.Popen([program, *options], stderr=subprocess.DEVNULL, preexec_fn=die_with_parent)
         try:
             while not (folder / "socket").exists():

@@ -31,7 +31,10 @@ SETTINGS_KEYS = ("settings", "development_settings")
 def document_of(connection: Connection) -> dict[str, Any]:
     """Everything but its secrets; `secrets_set` names those that have a value."""
     secret_keys = KINDS[connection.service].secret_keys
-    document = {"kind": connection.service, "secrets_set": []} | {key: getattr(connection, key) for key in PLAIN_KEYS}
+    document: dict[str, Any] = {key: getattr(connection, key) for key in PLAIN_KEYS} | {
+        "kind": connection.service,
+        "secrets_set": [],
+    }
     for part in SETTINGS_KEYS:
         stored = getattr(connection, part)
         document[part] = stored and {key: value for key, value in stored.items() if key not in ("kind", *secret_keys)}

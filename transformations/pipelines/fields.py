@@ -27,7 +27,7 @@ class Config(BaseModel):
 
 def refuse(field: str, message: str) -> NoReturn:
     """For a check of several settings at once, whose fault belongs to one of them."""
-    error = PydanticCustomError("settings", message)  # type: ignore[arg-type]
+    error = PydanticCustomError("settings", message)
     raise ValidationError.from_exception_data("Config", [{"type": error, "loc": (field,), "input": None}])
 
 

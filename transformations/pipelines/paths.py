@@ -20,6 +20,8 @@ def fill_url(url: str, lookup: Lookup) -> str:
     """A macro's value stays within one name of the path, or one value of the query."""
     if re.match(r"\w+://[^/?]*\$\{", url):
         raise Invalid("A macro cannot choose the server.", hint="Put it in the URL's path or query.")
+    if re.search(r"\$\{\s*secret\s*\(", url.partition("?")[0]):
+        raise Invalid("A secret cannot be in a URL's path, which names the file.", hint="Use an HTTP connection.")
     url = re.sub(MACRO, lambda found: quote(expand(found, lookup), safe=""), url)
     if {".", ".."} & set(re.split(r"[/\\]", unquote(url.partition("?")[0]))):
         raise Invalid("A URL cannot have `.` or `..` in its path.")

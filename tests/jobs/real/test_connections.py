@@ -1,8 +1,9 @@
 """Connections and positions through a real site, with its confined processes."""
 
+import os
 import re
+import signal
 
-import psutil
 import pytest
 
 from jobsite.core.launcher import can_confine
@@ -121,7 +122,7 @@ def test_a_run_that_dies_or_fails_in_an_outside_append_is_not_retried(live, post
     postgres.sql("create table target (n bigint check (n > 1))")
     upload(live, "a.csv", "n\n1\n")
     telling = stage(
-        "told", "python", "rows", code="import os\nprint('pid', os.getpid())\ntransform = lambda rows: rows"
+        "told", "python", "rows", code="import os\nprint('pid', os.getpid())\ndef transform(rows):\n    return rows"
     )
     live.save("copy", type="spark", stages=[NEW_FILES, telling, load("told")], retries=2, retry_delay_seconds=0)
     failed = live.run("copy")
@@ -130,8 +131,7 @@ def test_a_run_that_dies_or_fails_in_an_outside_append_is_not_retried(live, post
         run_id = live.start("copy")
         live.site.wait_for(lambda: postgres.sql("select 1 from pg_locks where not granted"))
         assert live.site.api.delete(f"{live.path}/jobs/copy/position").status_code == 409
-        own = {process.pid: process for process in psutil.Process(live.site.process.pid).children(recursive=True)}
-        own[int(re.search(r"pid (\d+)", live.wait_for_log(run_id, "pid "))[1])].kill()
+        os.kill(int(re.search(r"pid (\d+)", live.wait_for_log(run_id, "pid "))[1]), signal.SIGKILL)
     for run in (failed, live.site.wait_for_run(run_id)):
         assert (run["status"], run["attempt"], "so it is not retried" in run["error"]) == ("failed", 1, True)
     assert (postgres.sql("select * from target"), position(live)) == ([], [])

@@ -7,6 +7,7 @@ from django.db import connection as own_database
 from jobsite.core.faults import Invalid
 from tests.servers import HOST, PASSWORD, free_port
 from transformations.connections import actions
+from transformations.connections.drivers.probe import probe
 from transformations.connections.folders import folders_of
 from transformations.connections.models import Connection
 
@@ -114,23 +115,30 @@ def test_a_folder_that_has_become_a_link_is_not_given_to_jobs(tmp_path):
         folders_of([{"kind": "folder", "path": str(tmp_path / "link"), "writable": False}])
 
 
-@pytest.mark.parametrize(("fixture", "product"), [("postgres", "PostgreSQL"), ("mariadb", "MariaDB")])
-def test_the_test_of_a_database_gives_a_plain_cause(api, owner, request, fixture, product):
-    server = request.getfixturevalue(fixture)
-
-    def verdict(**changes):
-        api(owner).put(PATH, {"kind": server.kind, "settings": server.settings | changes})
-        return api(owner).post(f"{PATH}/test").json()
-
-    assert verdict()["message"].startswith(f"Connected to {product}")
-    for changes, cause in [
-        ({"password": "wrong"}, "loader"),
-        ({"port": free_port()}, "refused"),
-        ({"tls": "require"}, "SSL"),
-    ]:
-        failed = verdict(**changes)
-        assert (failed["ok"], cause in failed["message"]) == (False, True), failed
+def test_a_database_is_tested_from_a_confined_process(api, owner, postgres, certificate):
+    verified = postgres.settings | {"tls": "verify", "ca_certificate": certificate["server.crt"]}
+    api(owner).put(PATH, {"kind": "postgresql", "settings": verified})
+    assert api(owner).post(f"{PATH}/test").json()["message"].startswith("Connected to PostgreSQL")
     assert "no development settings" in api(owner).post(f"{PATH}/test?development=true").json()["message"]
+
+
+@pytest.mark.parametrize("fixture", ["postgres", "mariadb"])
+def test_a_database_test_tells_the_cause_and_follows_the_tls_setting(request, fixture, certificate):
+    server = request.getfixturevalue(fixture)
+    trusting = {"tls": "verify", "ca_certificate": certificate["server.crt"]}
+    for changes, ok, words in [
+        ({}, True, "with TLS"),
+        ({"tls": "require"}, True, "with TLS"),
+        ({"tls": "disable"}, True, "without TLS"),
+        (trusting, True, "with TLS"),
+        (trusting | {"host": "localhost"}, False, "localhost"),
+        ({"tls": "verify"}, False, "certificate verify failed"),
+        ({"password": "wrong"}, False, "loader"),
+        ({"database": "absent"}, False, "database"),
+        ({"port": free_port()}, False, "refused"),
+    ]:
+        verdict = probe(server.supply | changes)
+        assert (verdict["ok"], words in verdict["message"].split("`: ")[-1]) == (ok, True), verdict
 
 
 def test_the_test_of_a_bucket_and_of_a_web_server(api, owner, s3, start_web):

@@ -1,7 +1,7 @@
 """What PostgreSQL and MySQL have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,6 @@ from jobsite.core.faults import Invalid
 from transformations.connections.drivers import Unreachable
 from transformations.connections.drivers.settings import DatabaseSettings
 
-CHUNK_BYTES = 8 * 2**20
 MOST_DIGITS = 38
 Family = Literal["whole", "fraction", "boolean", "date", "time", "binary", "array", "json", "text"]
 
@@ -137,14 +136,14 @@ class Database(ABC):
         """A query's columns, without running it."""
 
     @abstractmethod
-    def csv_chunks(self, columns: list[ResultColumn], rest: str) -> Iterator[bytes]:
-        """Whole CSV lines for `select <columns> <rest>`. NULL is an empty field without quotes."""
+    def csv_lines(self, columns: list[ResultColumn], rest: str) -> Generator[bytes, None, None]:
+        """The rows of `select <columns> <rest>`. NULL is an empty field without quotes."""
 
     @abstractmethod
     def table(self, name: str) -> Table | None: ...
 
     @abstractmethod
-    def followers(self, table: Table) -> list[str]:
+    def followers(self, table: Table, *, itself: bool) -> list[str]:
         """The tables whose rows a foreign key deletes or changes when rows of this one are deleted."""
 
     @abstractmethod

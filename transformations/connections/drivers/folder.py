@@ -4,7 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from jobsite.core.faults import Invalid
@@ -46,8 +46,9 @@ class Folder(Store):
                 if depth is None or len(relative.parts) < depth:
                     yield from self._walk(path, depth)
             elif (not found.is_symlink() or self.holds(path)) and found.is_file():
-                status = found.stat()
-                yield Entry(str(relative), f"{status.st_size}-{status.st_mtime_ns}")
+                with suppress(FileNotFoundError):  # such as another program's draft, just renamed
+                    status = found.stat()
+                    yield Entry(str(relative), f"{status.st_size}-{status.st_mtime_ns}")
 
     def fetch(self, entry: Entry, scratch: Path) -> Path:
         return self.root / entry.name

@@ -36,6 +36,10 @@ class Load:
     keys: list[str]
     condition: str | None
 
+    @property
+    def deletes(self) -> bool:
+        return self.mode in ("overwrite", "replace")
+
     def check(self, database: Database, schema: pa.Schema) -> Table | None:
         """The table, unless it has yet to be created. Raises whatever would keep rows of that schema out of it."""
         table = database.table(self.table)
@@ -47,8 +51,8 @@ class Load:
         if not table.transactional:
             message = f"`{self.table}` has no transactions, so a failed load would leave it half written."
             yield Fault(message, "table", hint="Change its engine to InnoDB.")
-        if self.mode in ("overwrite", "replace") and (followers := database.followers(table)):
-            message = f"Deleting rows of `{self.table}` would delete or change rows of `{followers[0]}` too."
+        if self.deletes and (followers := database.followers(table, itself=self.mode == "replace")):
+            message = f"Deleting rows of `{self.table}` would delete or change other rows of `{followers[0]}` too."
             yield Fault(message, "mode", hint="Use the mode `upsert`.")
         keys = {key.lower() for key in self.keys}
         if self.mode == "upsert" and keys not in [{name.lower() for name in key} for key in table.unique_keys]:
@@ -59,11 +63,10 @@ class Load:
     def check_keys(self, staged: Staged) -> None:
         """An upsert of two rows with one key, or of a row without one, has no right result."""
         with staged.opened() as engine:
-            schema = staged.schema
-            keys = ", ".join(f"c{schema.names.index(key)}" for key in self.keys)
+            keys = [f"c{staged.schema.names.index(key)}" for key in self.keys]
             found = engine.execute(
-                f"select list_transform([{keys.replace(',', '::varchar,')}::varchar], lambda v: v[:40]) as key "
-                f"from rows group by {keys} having count(*) > 1 or list_count(key) < len(key) limit 1"
+                f"select [{', '.join(f'left({key}::varchar, 40)' for key in keys)}] as key "
+                f"from rows group by {', '.join(keys)} having count(*) > 1 or list_count(key) < len(key) limit 1"
             ).fetchone()
         if found and None in found[0]:
             raise Invalid(f"A row has no value in the key `{self.keys[found[0].index(None)]}`.", "keys")
@@ -81,7 +84,7 @@ class Load:
                 self._finish(database, target, count)
             return
         columns = [column for name in schema.names if (column := column_named(table, name))]
-        if self.mode in ("overwrite", "replace"):
+        if self.deletes:
             # Not `truncate`, which MySQL commits at once and which would hold up PostgreSQL's readers.
             database.exclude_writers(table)
             database.execute(f"delete from {table.sql} where ({self.condition or 'true'})")

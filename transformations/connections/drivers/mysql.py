@@ -2,7 +2,7 @@
 
 import ssl
 import uuid
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -13,7 +13,6 @@ from pymysql.constants import FIELD_TYPE, FLAG
 from jobsite.core.faults import Invalid
 from transformations.connections.drivers import CONNECT_SECONDS
 from transformations.connections.drivers.database import (
-    CHUNK_BYTES,
     Database,
     Family,
     ResultColumn,
@@ -83,7 +82,7 @@ WITHOUT_TRANSACTIONS = f"""
 FOLLOWERS = """
     select table_name from information_schema.referential_constraints
     where unique_constraint_schema = coalesce(%s, database()) and referenced_table_name = %s
-      and table_name <> referenced_table_name and delete_rule not in ('RESTRICT', 'NO ACTION')
+      and (table_name <> referenced_table_name or %s) and delete_rule not in ('RESTRICT', 'NO ACTION')
 """
 
 
@@ -97,14 +96,17 @@ class MySql(Database):
         context = ssl.create_default_context(cadata=settings.ca_certificate or None)
         if settings.tls != "verify":
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        return pymysql.connect(
+        connection: Any = pymysql.connect(
             **settings.model_dump(include={"host", "port", "user", "database"}),
             password=settings.password.encode(),
             ssl=context if settings.tls in ("require", "verify") else None,
             ssl_disabled=settings.tls == "disable",
             connect_timeout=CONNECT_SECONDS,
+            read_timeout=CONNECT_SECONDS,
             charset="utf8mb4",
         )
+        connection._read_timeout = None  # it was for the login; a query takes as long as it takes
+        return connection
 
     def start(self, writable: bool) -> None:
         self.execute(SESSION)
@@ -131,22 +133,16 @@ class MySql(Database):
         typed = [(field.name, *result_type(field)) for field in fields]
         return [ResultColumn(name, type, spelling.format(self.quote(name))) for name, type, spelling in typed]
 
-    def csv_chunks(self, columns: list[ResultColumn], rest: str) -> Iterator[bytes]:
+    def csv_lines(self, columns: list[ResultColumn], rest: str) -> Generator[bytes, None, None]:
         # A value too long for the server to join turns NULL, and so does the whole line.
         values = [f"if({self.quote(each.name)} is null, '', {each.expression})" for each in columns]
         line = "concat(" + ", ',', ".join(values) + ", '\\n')"
         cursor = self.connection.cursor(pymysql.cursors.SSCursor)
         cursor.execute(f"select cast({line} as binary) {rest}")
-        chunk = bytearray()
         for (text,) in iter(cursor.read_next, None):
             if text is None:
                 raise Invalid("A row is longer than the server's `max_allowed_packet`.", hint="Raise that setting.")
-            chunk += text
-            if len(chunk) >= CHUNK_BYTES:
-                yield bytes(chunk)
-                chunk.clear()
-        if chunk:
-            yield bytes(chunk)
+            yield text
 
     def table(self, name: str) -> Table | None:
         place = place_of(name)
@@ -161,8 +157,8 @@ class MySql(Database):
         table = Table(name, self.quote_table(name), columns, keys.get("PRIMARY", []), [*keys.values()], transactional)
         return table if columns else None
 
-    def followers(self, table: Table) -> list[str]:
-        return [name for (name,) in self.execute(FOLLOWERS, place_of(table.name))]
+    def followers(self, table: Table, *, itself: bool) -> list[str]:
+        return [name for (name,) in self.execute(FOLLOWERS, (*place_of(table.name), itself))]
 
     def declare(self, type: pa.DataType, is_key: bool) -> str:
         if pa.types.is_decimal(type):
@@ -199,7 +195,8 @@ class MySql(Database):
             schema = staged.schema
             values = ", ".join(f"coalesce({literal(f'c{i}', field.type)}, 'NULL')" for i, field in enumerate(schema))
             rows = engine.sql(f"select encode('(' || concat_ws(',', {values}) || ')') from rows")
-            waiting, size = [], 0
+            waiting: list[bytes] = []
+            size = 0
             for batch in rows.to_arrow_reader(16_384):
                 for row in batch.column(0).to_pylist():
                     if waiting and size + len(row) > STATEMENT_BYTES:

@@ -2,22 +2,19 @@
 
 import os
 import re
-import select
 import ssl
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import psycopg
 import pyarrow as pa
 import pyarrow.csv
-from psycopg import pq
 
 from transformations.connections.drivers import CONNECT_SECONDS
 from transformations.connections.drivers.database import (
-    CHUNK_BYTES,
     Database,
     Family,
     ResultColumn,
@@ -66,7 +63,7 @@ KEYS = """
 """
 FOLLOWERS = """
     select conrelid::regclass::text from pg_constraint
-    where confrelid = to_regclass(%s) and conrelid <> confrelid and confdeltype in ('c', 'n', 'd')
+    where confrelid = to_regclass(%s) and (conrelid <> confrelid or %s) and confdeltype in ('c', 'n', 'd')
 """
 
 
@@ -102,12 +99,6 @@ class Postgres(Database):
     def start(self, writable: bool) -> None:
         self.execute(f"begin isolation level read committed {'' if writable else 'read only'}; {SESSION}")
 
-    def close(self) -> None:
-        if self.connection.info.transaction_status == pq.TransactionStatus.ACTIVE:
-            with suppress(psycopg.Error):  # or the server would go on with the query
-                self.connection.cancel_safe(timeout=2)
-        self.connection.close()
-
     def cause(self, error: Exception) -> str:
         details = error.diag if isinstance(error, psycopg.Error) else None
         if not (details and details.message_primary):
@@ -140,37 +131,10 @@ class Postgres(Database):
             return ResultColumn(column.name, pa.list_(type), f"to_json({value}::text[])")
         return ResultColumn(column.name, type, value)
 
-    def csv_chunks(self, columns: list[ResultColumn], rest: str) -> Iterator[bytes]:
-        # On libpq itself: psycopg's own loop takes longer over a row than the server does.
-        link = self.connection.pgconn
+    def csv_lines(self, columns: list[ResultColumn], rest: str) -> Generator[bytes, None, None]:
         query = f"select {', '.join(column.expression for column in columns)} {rest}"
-        link.send_query(f"copy ({query}) to stdout (format csv)".encode())
-        self._await_result()
-        chunk, next_line = bytearray(), link.get_copy_data
-        while (line := next_line(1))[0] >= 0:
-            if line[0]:
-                chunk += line[1]
-                continue
-            if len(chunk) >= CHUNK_BYTES:
-                yield bytes(chunk)
-                chunk.clear()
-            self._receive()
-        self._await_result()
-        link.get_result()
-        if chunk:
-            yield bytes(chunk)
-
-    def _receive(self) -> None:
-        link = self.connection.pgconn
-        select.select([link.socket], [link.socket] if link.flush() else [], [])
-        link.consume_input()
-
-    def _await_result(self) -> None:
-        while self.connection.pgconn.is_busy():
-            self._receive()
-        result = self.connection.pgconn.get_result()
-        if result.status == pq.ExecStatus.FATAL_ERROR:
-            raise psycopg.errors.error_from_result(result)
+        with self.connection.cursor().copy(f"copy ({query}) to stdout (format csv)") as copy:
+            yield from copy
 
     def table(self, name: str) -> Table | None:
         # SQL would find `orders` under the name `Orders`, so we do too.
@@ -181,12 +145,12 @@ class Postgres(Database):
                     for column, declared, base, is_array, *flags in found
                 ]
                 keys = self.execute(KEYS, [sql]).fetchall()
-                primary = next((key for is_primary, key in keys if is_primary), [])
+                primary: list[str] = next((key for is_primary, key in keys if is_primary), [])
                 return Table(name, sql, columns, primary, [key for _, key in keys])
         return None
 
-    def followers(self, table: Table) -> list[str]:
-        return [name for (name,) in self.execute(FOLLOWERS, [table.sql])]
+    def followers(self, table: Table, *, itself: bool) -> list[str]:
+        return [name for (name,) in self.execute(FOLLOWERS, [table.sql, itself])]
 
     def declare(self, type: pa.DataType, is_key: bool) -> str:
         if pa.types.is_decimal(type):

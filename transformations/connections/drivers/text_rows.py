@@ -2,6 +2,7 @@
 
 import io
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,11 +12,23 @@ import pyarrow.json
 from jobsite.core.faults import Invalid
 from transformations.schema import type_name
 
+CHUNK_BYTES = 8 * 2**20
 ZERO_DATE = "0000-00-00"
 _PARSE = pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
 
 
-def typed_table(lines: bytes, schema: pa.Schema, zero_dates: Counter[str]) -> pa.Table:
+def chunks_of(lines: Iterable[bytes]) -> Iterator[bytearray]:
+    chunk = bytearray()
+    for line in lines:
+        chunk += line
+        if len(chunk) >= CHUNK_BYTES:
+            yield chunk
+            chunk = bytearray()
+    if chunk:
+        yield chunk
+
+
+def typed_table(lines: bytearray, schema: pa.Schema, zero_dates: Counter[str]) -> pa.Table:
     """MySQL's zero dates become NULL, and are counted by column."""
     texts = pyarrow.csv.read_csv(
         # The first line keeps Arrow from taking the start of a value for a byte-order mark.

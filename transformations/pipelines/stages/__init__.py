@@ -3,7 +3,8 @@
 from transformations.pipelines.stage import Stage
 from transformations.pipelines.stages import (
     combining,
-    databases,
+    database_sinks,
+    database_sources,
     datasets,
     expecting,
     files,
@@ -19,8 +20,8 @@ from transformations.pipelines.stages import (
 BUILT_IN: list[type[Stage]] = [
     datasets.ReadDataset,
     files.ReadFile,
-    databases.ReadPostgres,
-    databases.ReadMySql,
+    database_sources.ReadPostgres,
+    database_sources.ReadMySql,
     selecting.Select,
     sql.Filter,
     sql.Formula,
@@ -39,6 +40,6 @@ BUILT_IN: list[type[Stage]] = [
     expecting.Expect,
     datasets.WriteDataset,
     files.WriteFile,
-    databases.WritePostgres,
-    databases.WriteMySql,
+    database_sinks.WritePostgres,
+    database_sinks.WriteMySql,
 ]

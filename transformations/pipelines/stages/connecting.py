@@ -4,16 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
 
 from jobsite.core.faults import Invalid
 from transformations.connections.drivers import Unreachable
 from transformations.connections.drivers.probe import driver_for
 from transformations.connections.drivers.settings import KINDS
+from transformations.pipelines.fields import connection_to
 from transformations.pipelines.stage import Postponed
 
 if TYPE_CHECKING:
     from transformations.pipelines.context import Context
+
+TABLE = "Its name, or `schema.name`."
+_CONNECTION = Field(title="Connection", description="One of the project's connections.")
+
+PostgresConnection = Annotated[str, *connection_to("postgresql"), _CONNECTION]
+MySqlConnection = Annotated[str, *connection_to("mysql"), _CONNECTION]
 
 
 def driver(context: Context, name: str, *kinds: str) -> Any:

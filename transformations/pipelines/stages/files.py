@@ -73,12 +73,11 @@ class ReadFile(Source[ReadFileConfig]):
         return self.config.only_new
 
     def configure_pipeline(self, configurer: Configurer) -> None:
-        selection = Selection(configurer, self.config)
-        if has_macro(selection.pattern):
-            raise Postponed(f"Its {selection.field} holds a macro, so its files are known only when it runs.")
         config = configurer.with_defaults(self.config)
+        selection = Selection(configurer, config)
+        if has_macro(self.config.url or self.config.path or ""):
+            raise Postponed(f"Its {selection.field} holds a macro, so its files are known only when it runs.")
         with configurer.checking(selection.field), while_editing():
-            selection = Selection(configurer, config)
             entries = selection.matching()
             if not entries and config.connection:
                 raise Postponed(f"No file matches `{selection.pattern}` yet.")

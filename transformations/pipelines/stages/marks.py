@@ -8,6 +8,7 @@ import hashlib
 import json
 from collections import Counter
 from datetime import timedelta
+from decimal import localcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ import pyarrow.dataset
 import pyarrow.parquet as pq
 
 from jobsite.core.faults import Invalid
-from transformations.connections.drivers.database import family_of
+from transformations.connections.drivers.database import MOST_DIGITS, family_of
 from transformations.pipelines.context import RunContext
 from transformations.schema import rows_of, type_name
 
@@ -83,8 +84,8 @@ class Mark:
     def lowered(self, mark: Any) -> Any:
         unit = {"date": timedelta(days=1), "time": timedelta(seconds=1)}.get(family_of(self.type), 1)
         try:
-            floor = mark - self.look_back * unit
-            return pa.scalar(floor, self.type).as_py()
+            with localcontext(prec=MOST_DIGITS):
+                return pa.scalar(mark - self.look_back * unit, self.type).as_py()
         except (OverflowError, pa.ArrowInvalid):
             raise Invalid(f"The look-back goes below what `{self.column}` can hold.", "look_back") from None
 

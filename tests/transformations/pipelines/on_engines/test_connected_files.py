@@ -170,13 +170,14 @@ def test_editing_fetches_only_a_part_of_a_large_file(pipeline, place, start_web,
 
 def test_the_secret_header_goes_only_to_its_own_server(pipeline, start_web):
     own, other = start_web(), start_web()
+    pipeline.supplies.secrets["KEY"] = "a"
     own.files |= {"/api/old.csv": "/api/a.csv", "/api/a.csv": f"{other.url}/a.csv"}
     other.files["/a.csv"] = b"n\n1\n"
     settings = {"base_url": f"{own.url}/api", "header_name": "X-Key", "header_value": "open sesame"}
     pipeline.supplies.connections["place"] = {"kind": "http", **settings}
     assert pipeline.result(*reading(url="old.csv?q=${q}"), params={"q": "a&b=/"}) == [(1,)]
     assert own.requests[0][0] == "/api/old.csv?q=a%26b%3D%2F"
-    for url in (f"{other.url}/a.csv", "${q}/a.csv", "%2e%2e/a.csv"):
+    for url in (f"{other.url}/a.csv", "${q}/a.csv", "%2e%2e/a.csv", "${secret(KEY)}.csv"):
         assert pipeline.run(*reading(url=url), params={"q": ".."}).error.field == "url"
     assert [headers["X-Key"] for _, headers in own.requests + other.requests] == ["open sesame", "open sesame", None]
 

@@ -127,6 +127,13 @@ def test_an_overwrite_that_would_cascade_is_refused(pipeline, database):
     assert "rows of `child` too" in pipeline.run(read(), load(database, mode="overwrite")).error.message
 
 
+def test_a_table_that_cascades_to_itself_can_be_overwritten_but_not_replaced_in_part(pipeline, database):
+    database.sql("create table target (id int primary key, up int references target (id) on delete cascade)")
+    pipeline.dataset("t", {"id": [1]})
+    assert pipeline.run(read(), load(database, mode="overwrite")).error is None
+    assert pipeline.run(read(), load(database, mode="replace", condition="id = 1")).error.field == "mode"
+
+
 @pytest.mark.parametrize("database", ["mariadb"], indirect=True)
 def test_a_table_without_transactions_is_refused(pipeline, database):
     database.sql("create table target (id int) engine = MyISAM")

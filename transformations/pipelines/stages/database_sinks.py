@@ -1,0 +1,139 @@
+"""Sinks for PostgreSQL and MySQL."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self, TypeVar
+
+from pydantic import Field, model_validator
+
+from transformations.pipelines import fields
+from transformations.pipelines.fields import FILLED, ColumnNames, Config, TableName, refuse
+from transformations.pipelines.macros import uses_logical_time
+from transformations.pipelines.stage import Postponed, Sink
+from transformations.pipelines.stages.connecting import (
+    TABLE,
+    MySqlConnection,
+    PostgresConnection,
+    driver,
+    while_editing,
+)
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from transformations.connections.drivers.database import Database
+    from transformations.connections.drivers.loading import Load
+    from transformations.pipelines.context import Configurer, Context, RunContext
+
+CONDITION = "For the mode `replace`, in the database's own SQL. It must be true for every new row."
+
+
+class WriteConfig(Config):
+    connection: str
+    table: TableName = Field(title="Table", description=f"{TABLE} It is created if it is not there.")
+    mode: Literal["append", "overwrite", "upsert", "replace"] = Field(
+        "append",
+        title="Mode",
+        description="Add the rows, replace all rows, update or add by key, or replace those that match a condition.",
+    )
+    keys: ColumnNames = Field(
+        [], title="Key columns", description="What `upsert` matches rows by, and the primary key of a new table."
+    )
+    condition: str | None = None
+
+    @model_validator(mode="after")
+    def mode_has_what_it_needs(self) -> Self:
+        if self.mode == "upsert" and not self.keys:
+            refuse("keys", "The mode `upsert` needs key columns.")
+        if (self.mode == "replace") != (self.condition is not None):
+            refuse("condition", "The mode `replace` needs a condition, and no other mode takes one.")
+        return self
+
+
+class WritePostgresConfig(WriteConfig):
+    connection: PostgresConnection
+    condition: Annotated[str, FILLED, fields.POSTGRESQL_CONDITION] | None = Field(
+        None, title="Condition", description=CONDITION
+    )
+
+
+class WriteMySqlConfig(WriteConfig):
+    connection: MySqlConnection
+    condition: Annotated[str, FILLED, fields.MYSQL_CONDITION] | None = Field(
+        None, title="Condition", description=CONDITION
+    )
+
+
+WriteT = TypeVar("WriteT", bound=WriteConfig)
+
+
+class WriteDatabase(Sink[WriteT]):
+    kind: ClassVar[str]
+
+    @property
+    def repeatable(self) -> bool:
+        return self.config.mode != "append"
+
+    @property
+    def overwrites(self) -> bool:
+        config = self.config
+        return config.mode in ("overwrite", "replace") and not uses_logical_time(config, "table", "condition")
+
+    def configure_pipeline(self, configurer: Configurer) -> None:
+        database = driver(configurer, self.config.connection, self.kind)
+        super().configure_pipeline(configurer)
+        if fields.has_macro(self.config.table):
+            raise Postponed("Its table's name holds a macro, so the table is checked when it runs.")
+        with while_editing():
+            type(self)(self.name, configurer.with_defaults(self.config)).check(configurer, database)
+
+    def stage(self, context: RunContext, files: list[Path]) -> None:
+        from transformations.connections.drivers.database import Staged
+        from transformations.pipelines.rows import count_rows
+
+        self.database = driver(context, self.config.connection, self.kind)
+        self.load = self.check(context, self.database)
+        self.rows = Staged(files, input_schema(context), count_rows(files), context.new_folder())
+        if self.config.mode == "upsert":
+            self.load.check_keys(self.rows)
+
+    def check(self, context: Context, database: Database) -> Load:
+        from transformations.connections.drivers.loading import Load
+
+        config = self.config
+        keys = [context.find(key, f"keys.{index}").name for index, key in enumerate(config.keys)]
+        context.stop_if_faulty()
+        load = Load(config.table, config.mode, list(dict.fromkeys(keys)), config.condition)
+        with database.session():
+            table = load.check(database, input_schema(context))
+        if table and config.condition:
+            with context.checking("condition"), database.session():
+                database.describe(f"select 1 from {table.sql} where ({config.condition})")
+        return load
+
+    def publish(self, context: RunContext, files: list[Path]) -> None:
+        with self.database.session(writable=True):
+            self.load.perform(self.database, self.rows)
+
+
+def input_schema(context: Context) -> pa.Schema:
+    from pyspark.sql.pandas.types import to_arrow_schema
+
+    return to_arrow_schema(context.input.schema, timezone="UTC")
+
+
+class WritePostgres(WriteDatabase[WritePostgresConfig]):
+    """Loads a PostgreSQL table in one transaction. Development and branch runs skip it."""
+
+    type_name = "write_postgresql"
+    label = "Write PostgreSQL"
+    kind = "postgresql"
+
+
+class WriteMySql(WriteDatabase[WriteMySqlConfig]):
+    """Loads a MySQL or MariaDB table in one transaction. Development and branch runs skip it."""
+
+    type_name = "write_mysql"
+    label = "Write MySQL"
+    kind = "mysql"
