@@ -67,6 +67,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # Each subject's `urls` and `api` modules are mounted by jobsite.site.
 SUBJECTS = [
     "jobsite.core.access",
+    "jobsite.core.accounts",
     "jobsite.core.workers",
     "jobsite.core.alerts",
     "jobsite.core.events",

@@ -76,6 +76,11 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("date_joined", models.DateTimeField(default=django.utils.timezone.now, verbose_name="date joined")),
+                ("is_service", models.BooleanField(default=False, verbose_name="service account")),
+                ("time_zone", models.CharField(default="UTC", max_length=64)),
+                ("email_trusted", models.BooleanField(default=False)),
+                ("provided_admin", models.BooleanField(default=False)),
+                ("generation", models.PositiveIntegerField(default=0)),
                 (
                     "groups",
                     models.ManyToManyField(
@@ -87,6 +92,7 @@ class Migration(migrations.Migration):
                         verbose_name="groups",
                     ),
                 ),
+                ("provided_groups", models.ManyToManyField(blank=True, related_name="provided_users", to="auth.group")),
                 (
                     "user_permissions",
                     models.ManyToManyField(
@@ -152,6 +158,7 @@ class Migration(migrations.Migration):
                 ("name", models.CharField(max_length=100)),
                 ("digest", models.CharField(editable=False, max_length=64, unique=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("expires_at", models.DateTimeField(blank=True, null=True)),
                 ("last_used_at", models.DateTimeField(editable=False, null=True)),
                 (
                     "user",

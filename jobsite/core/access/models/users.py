@@ -1,11 +1,12 @@
 import hashlib
 import secrets
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Self
 
-from django.contrib.auth.models import AbstractUser
+from django.contrib.auth.models import AbstractUser, Group
 from django.db import models
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
 if TYPE_CHECKING:
     from jobsite.core.access.models.resources import Resource
@@ -18,6 +19,19 @@ LAST_USE_PRECISION = timedelta(minutes=1)
 class User(AbstractUser):
     """A site admin is a Django superuser."""
 
+    is_service = models.BooleanField("service account", default=False)
+    time_zone = models.CharField(max_length=64, default="UTC")
+    # An admin or the identity provider gave the address. That of an invitation is anyone's claim.
+    email_trusted = models.BooleanField(default=False)
+    # What the identity provider gave, and may therefore take away.
+    provided_groups = models.ManyToManyField(Group, blank=True, related_name="provided_users")
+    provided_admin = models.BooleanField(default=False)
+    # Logins and reset links of an earlier generation are void.
+    generation = models.PositiveIntegerField(default=0)
+
+    def get_session_auth_hash(self) -> str:
+        return salted_hmac("jobsite.login", f"{self.generation}:{self.password}", algorithm="sha256").hexdigest()
+
 
 class ApiToken(models.Model):
     """Only a hash is stored. Tokens are long and random, so a fast hash is enough."""
@@ -28,6 +42,7 @@ class ApiToken(models.Model):
     limit = models.ForeignKey("Resource", models.CASCADE, null=True, blank=True, related_name="tokens")
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True, blank=True)
     last_used_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
@@ -40,19 +55,29 @@ class ApiToken(models.Model):
     def logstore(self) -> str | None:
         return self.limit.reference_from(None) if self.limit else None
 
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
     @classmethod
-    def issue(cls, user: User, name: str, limit: "Resource | None" = None) -> tuple[Self, str]:
+    def issue(
+        cls, user: User, name: str, limit: "Resource | None" = None, expires_at: datetime | None = None
+    ) -> tuple[Self, str]:
         """The new row, and the token itself, which cannot be shown again."""
         token = TOKEN_PREFIX + secrets.token_urlsafe(32)
-        return cls.objects.create(user=user, name=name, limit=limit, digest=_digest(token)), token
+        return cls.objects.create(
+            user=user, name=name, limit=limit, expires_at=expires_at, digest=digest_of(token)
+        ), token
 
     @classmethod
     def authenticate(cls, token: str) -> Self | None:
         try:
             found = cls.objects.select_related("user", "limit__project").get(
-                digest=_digest(token), user__is_active=True
+                digest=digest_of(token), user__is_active=True
             )
         except cls.DoesNotExist:
+            return None
+        if found.expired:
             return None
         now = timezone.now()
         if found.last_used_at is None or now - found.last_used_at > LAST_USE_PRECISION:
@@ -60,5 +85,5 @@ class ApiToken(models.Model):
         return found
 
 
-def _digest(token: str) -> str:
+def digest_of(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()

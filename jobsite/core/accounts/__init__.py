@@ -1,0 +1,1 @@
+"""How people get in: logins, single sign-on, invitations and forgotten passwords."""
