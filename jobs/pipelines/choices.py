@@ -42,7 +42,6 @@ def _resources(user: User, project: Project, query: ChoiceQuery) -> QuerySet[Any
         readable = Dataset.objects.permitted(user).filter(project__name__icontains=project_name, name__icontains=name)
         return readable.alias(is_near=Q(project=project)).order_by("-is_near", "project__name", "name")
     models: dict[str, type[Resource]] = {"dataset": Dataset, "connection": Connection, "secret": Secret}
+    suitable = Q(service__in=query.services) if query.kind == "connection" and query.services else Q()
     usable = models[query.kind].objects.permitted(user, Role.EDITOR)
-    if query.kind == "connection" and query.services:
-        usable = usable.filter(service__in=query.services)
-    return usable.filter(project=project, name__icontains=query.q).order_by("name")
+    return usable.filter(suitable, project=project, name__icontains=query.q).order_by("name")

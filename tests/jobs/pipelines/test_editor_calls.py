@@ -5,6 +5,7 @@ from html import unescape
 import pytest
 
 from jobsite.core.access.models import Grant, Project, Role, Secret
+from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset
 from transformations.files.store import save_file
 from transformations.pipelines.registry import catalog
@@ -56,6 +57,13 @@ def test_secrets_are_offered_only_to_those_who_may_use_them(api, project, editor
     Secret.objects.create(project=project, name="TOKEN", value="hush")
     assert offered(api, editor, kind="secret") == ["TOKEN"]
     assert offered(api, viewer, kind="secret") == []
+
+
+def test_only_connections_of_the_kinds_that_a_setting_takes_are_offered(api, project, editor):
+    for name, service in (("warehouse", "postgresql"), ("lake", "s3")):
+        Connection.objects.create(project=project, name=name, service=service, settings={})
+    assert offered(api, editor, kind="connection") == ["lake", "warehouse"]
+    assert offered(api, editor, kind="connection", services=["s3", "http"]) == ["lake"]
 
 
 def test_files_are_searched_and_kept_from_someone_who_has_only_the_job(api, project, editor, outsider, job):

@@ -1,8 +1,9 @@
 // The editor's canvas: selecting, moving, connecting and dropping stages.
 import { createCanvas, edgeShape } from "../graph/canvas.js";
+import { directionOf } from "../graph/keys.js";
 import { NODE_SIZE } from "../graph/layout.js";
 import { typeOf } from "./catalog.js";
-import { cellId, createDrawing, directionOf, edgeFrom, nameOf, neighbour } from "./drawing.js";
+import { cellId, createDrawing, edgeFrom, nameOf, neighbour } from "./drawing.js";
 import { DRAGGED_TYPE } from "./palette.js";
 import { add, connect, disconnect, ERRORS, named, stageOf, whyNotConnect } from "./stages.js";
 

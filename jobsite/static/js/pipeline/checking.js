@@ -19,6 +19,8 @@ export function keepChecking(store, server) {
     store.update({ validation, isChecking: false });
   }
 
+  // A missing file or connection may have been added in another tab.
+  document.addEventListener("visibilitychange", () => document.hidden || check());
   store.subscribe(() => {
     if (store.logic === seen) return;
     clearTimeout(timer);

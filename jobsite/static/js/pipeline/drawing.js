@@ -1,6 +1,7 @@
 // Stages as cards on a canvas, with their faults and counts.
 import { card } from "../graph/canvas.js";
 import { el, fill } from "../graph/dom.js";
+import { nextNode } from "../graph/keys.js";
 import { typeOf } from "./catalog.js";
 import { propertiesOf } from "./schema.js";
 import { ERRORS, linksOf, own, place, stageOf } from "./stages.js";
@@ -107,16 +108,5 @@ export function edgeFrom(output) {
   return { source: cellId(stageOf(output)), ...(output.endsWith(ERRORS) ? { sourcePort: "error", className: "is-error" } : { sourcePort: "out" }) };
 }
 
-const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-export const directionOf = ({ key }) => DIRECTIONS[key];
-
 /** The name of the stage that an arrow key leads to. */
-export function neighbour(canvas, name, [dx, dy]) {
-  const from = canvas.graph.getCellById(cellId(name)).position();
-  const ahead = canvas.graph.getNodes().map((node) => {
-    const [x, y] = [node.position().x - from.x, node.position().y - from.y];
-    return { name: nameOf(node.id), along: x * dx + y * dy, across: Math.abs(x * dy + y * dx) };
-  });
-  const distance = ({ along, across }) => along + 2 * across;
-  return ahead.filter(({ along }) => along > 0).sort((a, b) => distance(a) - distance(b))[0]?.name ?? name;
-}
+export const neighbour = (canvas, name, direction) => nameOf(nextNode(canvas, cellId(name), direction));

@@ -1,8 +1,9 @@
 // A run's graph, read-only, with its counts, its failed stage, and the previews of a development run.
 import { createCanvas } from "../graph/canvas.js";
 import { el } from "../graph/dom.js";
+import { directionOf } from "../graph/keys.js";
 import { setCatalog } from "./catalog.js";
-import { createDrawing, directionOf, nameOf, neighbour } from "./drawing.js";
+import { createDrawing, nameOf, neighbour } from "./drawing.js";
 import { blank, createPanel, previewTabs, sampleNote } from "./panel.js";
 
 const STYLES = ["graph", "pipeline"].map((name) => new URL(`../../css/${name}.css`, import.meta.url));

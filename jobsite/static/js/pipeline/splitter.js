@@ -1,5 +1,5 @@
 // Edges that can be dragged, or moved with the arrow keys, to size the pane to their right or below.
-import { directionOf } from "./drawing.js";
+import { directionOf } from "../graph/keys.js";
 
 const STEP = 24;
 
