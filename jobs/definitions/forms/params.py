@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 
-from jobs.definitions.forms.base import Rows, RowsField
+from jobsite.core.web.job_forms import Rows, RowsField
 
 _EXPECTED = {"number": "a number, such as `12` or `0.5`", "boolean": "`true` or `false`", "json": "valid JSON"}
 

@@ -6,12 +6,12 @@ from typing import Any
 from django import forms
 
 from jobs.definitions.documents import PRESETS, Schedule, Settings, Workflow
-from jobs.definitions.forms.base import NamesField, SavingForm, offer
 from jobs.definitions.models import Job, JobType
 from jobsite.core.access.models import Project, User
 from jobsite.core.alerts.forms import AlertsForm
 from jobsite.core.faults import Fault
 from jobsite.core.web.forms import TextField
+from jobsite.core.web.job_forms import NamesField, SavingForm, offer
 from jobsite.core.web.schedule_picker import SchedulePicker
 from jobsite.core.workers.models import NodePool
 

@@ -6,13 +6,14 @@ from typing import Any
 from django import forms
 
 from jobs.definitions.documents import Input, Output, Workflow
-from jobs.definitions.forms.base import NamesField, Rows, RowsField, SavingForm, offer
 from jobs.definitions.forms.examples import EXAMPLES
 from jobs.definitions.forms.params import ParamsField
 from jobs.types.code import FOREIGN_KEYS
 from jobsite.core.access.models import Project, Role, Secret, User
 from jobsite.core.web.forms import CodeField, TextField
+from jobsite.core.web.job_forms import NamesField, Rows, RowsField, SavingForm, offer
 from transformations.connections.models import Connection
+from transformations.logstores.models import Logstore
 
 
 class LinesField(TextField):
@@ -79,6 +80,7 @@ class WorkflowForm(SavingForm):
     params = ParamsField(label="Parameters")
     inputs = InputsField(label="Inputs")
     outputs = OutputsField(label="Outputs", help_text="A new name creates a dataset.")
+    logstores = NamesField("Logstores", "Choose Logstores", "Read through `ctx.logstores`.")
     secrets = NamesField("Secrets", "Choose secrets")
     connections = NamesField("Connections", "Choose connections")
     pure = forms.BooleanField(
@@ -94,7 +96,11 @@ class WorkflowForm(SavingForm):
         shown = {"source": "git" if initial["git"] else "inline"}
         if not initial["git"] and initial["code"] is None:
             shown["code"] = EXAMPLES[job_type]
-        super().__init__(initial=initial | shown, **options)
+        # A time range is set through the API, and stays for as long as its Logstore is chosen.
+        self._logstores = {read["logstore"]: read for read in initial["logstores"]}
+        super().__init__(initial=initial | shown | {"logstores": list(self._logstores)}, **options)
+        readable = Logstore.objects.permitted(user).filter(project=project).order_by("name")
+        offer(self["logstores"], readable.values_list("name", flat=True))
         for key in FOREIGN_KEYS[job_type]:
             del self.fields[key]
         if job_type == "script" and "python" not in initial["interpreter"]:
@@ -111,6 +117,7 @@ class WorkflowForm(SavingForm):
     def workflow(self, draft: bool) -> dict[str, Any]:
         """A draft keeps all that it had. Otherwise, what this type or source would ignore is left out."""
         typed = self.nested_data
+        typed["logstores"] = [self._logstores.get(name, name) for name in typed["logstores"]]
         kept = self.initial if draft else {"type": self.initial["type"]}
         workflow = {key: value for key, value in {**kept, **typed}.items() if key in Workflow.model_fields}
         if typed["source"] == "inline":

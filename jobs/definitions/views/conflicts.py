@@ -2,8 +2,8 @@ from typing import Any
 
 from jobs.definitions import history
 from jobs.definitions.actions import head_of
-from jobs.definitions.forms.base import SavingForm
 from jobs.definitions.models import Job
+from jobsite.core.web.job_forms import SavingForm
 
 
 def conflict_context(job: Job, branch: str, form: SavingForm) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from django.shortcuts import render
 
 from jobs.definitions.branches import start_branch
 from jobs.definitions.documents import JobDocument, Workflow
-from jobs.definitions.forms.base import lock
 from jobs.definitions.forms.workflow import WorkflowForm
 from jobs.definitions.saving import save_job
 from jobs.definitions.views.actions import open_run
@@ -20,6 +19,7 @@ from jobs.runs.loading import attempt_of, load_run
 from jobs.runs.starting import RunDocument, start_by_hand
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Conflict, Refusal
+from jobsite.core.web.job_forms import lock
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
 from transformations.datasets.models import Dataset

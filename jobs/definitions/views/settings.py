@@ -4,7 +4,6 @@ from django.urls import reverse
 
 from jobs.definitions.actions import head_of
 from jobs.definitions.documents import JobDocument, Settings
-from jobs.definitions.forms.base import lock
 from jobs.definitions.forms.settings import JobForm
 from jobs.definitions.saving import document_of, save_job
 from jobs.definitions.views.conflicts import conflict_context
@@ -12,6 +11,7 @@ from jobs.definitions.views.context import job_context, role_for
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import derive_name, load_project
 from jobsite.core.documents import MAIN
+from jobsite.core.web.job_forms import lock
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
 

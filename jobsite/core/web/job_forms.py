@@ -1,4 +1,4 @@
-"""What the forms that save a job share."""
+"""What the forms that save a job of any kind share."""
 
 import re
 from collections.abc import Iterable
