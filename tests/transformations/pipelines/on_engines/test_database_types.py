@@ -60,6 +60,7 @@ def test_mysql_types(pipeline, database, capsys):
         ("bigint unsigned", "18446744073709551615", "decimal(20,0)", 2**64 - 1),
         ("decimal(20,2)", "-123456789012345678.91", "decimal(20,2)", Decimal("-123456789012345678.91")),
         ("float", "16777215", "float", 16777215.0),
+        ("double", "0.30000000000000004e0", "double", 0.1 + 0.2),
         ("bit(1)", "1", "boolean", True),
         ("bit(9)", "257", "bigint", 257),
         ("date", "'0000-00-00'", "date", None),
@@ -74,7 +75,7 @@ def test_mysql_types(pipeline, database, capsys):
         ("blob", "x'00ff'", "binary", b"\0\xff"),
     ]
     check_types(pipeline, database, cases)
-    assert "zero dates in `c7`, read as NULL: 1" in capsys.readouterr().out
+    assert "zero dates in `c8`, read as NULL: 1" in capsys.readouterr().out
 
 
 @embedded
