@@ -33,8 +33,12 @@ def lines_of(version: Version) -> list[str]:
 
 
 def difference(old: Version | None, new: Version) -> list[str]:
+    return changed_lines(lines_of(old) if old else [], lines_of(new))
+
+
+def changed_lines(old: list[str], new: list[str]) -> list[str]:
     """A unified diff, without its two file headers."""
-    return list(difflib.unified_diff(lines_of(old) if old else [], lines_of(new), lineterm=""))[2:]
+    return list(difflib.unified_diff(old, new, lineterm=""))[2:]
 
 
 def predecessor(version: Version) -> Version | None:

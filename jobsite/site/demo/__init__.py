@@ -9,6 +9,7 @@ from jobs.definitions.saving import save_job
 from jobs.runs.starting import RunDocument, start_by_hand
 from jobsite.core.access.models import User
 from jobsite.core.access.projects import ProjectDocument, put_project
+from jobsite.site.demo.lineage import load_lineage
 from transformations.files.store import save_file
 
 PROJECT = "flight-alerts"
@@ -23,5 +24,6 @@ def load(admin: User) -> None:
         save_file(project, f"raw/{file.name}", [file.read_bytes()], admin)
     documents = yaml.safe_load((_FOLDER / "jobs.yaml").read_text())
     jobs = [save_job(admin, PROJECT, name, JobDocument.checked(document)) for name, document in documents.items()]
-    # Each of the others is triggered by the one before it.
+    load_lineage(admin, project)
+    # The others follow by their triggers, or are built by the schedule.
     start_by_hand(admin, jobs[0], RunDocument(), idempotency_key="demo")

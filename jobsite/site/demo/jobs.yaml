@@ -89,3 +89,56 @@ print-report:
     counts = duckdb.read_parquet(os.environ["JOBSITE_INPUT_ALERTS_BY_AIRLINE"] + "/*.parquet")
     print(counts.order("alerts desc").limit(int(os.environ["JOBSITE_PARAM_TOP"])))
     PYTHON
+
+list-airports:
+  type: python
+  display_name: List airports
+  description: Keeps the names of New York's airports as a dataset.
+  active: true
+  trigger_by: {success: [load-flights]}
+  outputs: [airports]
+  pure: true
+  code: |
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    NAMES = {"EWR": "Newark Liberty", "JFK": "John F. Kennedy", "LGA": "LaGuardia"}
+
+
+    def main(ctx):
+        airports = pa.table({"origin": list(NAMES), "airport": list(NAMES.values())})
+        pq.write_table(airports, ctx.outputs["airports"] / "airports.parquet")
+
+alerts-by-airport:
+  type: python
+  display_name: Alerts by airport
+  description: Counts each airport's alerts. The schedule "Airport report" builds it.
+  inputs: [flight-alerts, airports]
+  outputs: [alerts-by-airport]
+  pure: true
+  code: |
+    import pandas as pd
+
+
+    def main(ctx):
+        alerts = pd.read_parquet(ctx.inputs["flight-alerts"]).merge(pd.read_parquet(ctx.inputs["airports"]))
+        counts = alerts.groupby("airport", as_index=False).agg(
+            alerts=("flight", "size"), in_bad_weather=("bad_weather", "sum")
+        )
+        counts.to_parquet(ctx.outputs["alerts-by-airport"] / "counts.parquet", index=False)
+
+rank-airports:
+  type: python
+  display_name: Rank airports
+  description: Ranks the airports by their share of the alerts. The schedule "Airport report" builds it.
+  inputs: [alerts-by-airport]
+  outputs: [airport-ranking]
+  pure: true
+  code: |
+    import pandas as pd
+
+
+    def main(ctx):
+        counts = pd.read_parquet(ctx.inputs["alerts-by-airport"]).sort_values("alerts", ascending=False)
+        ranking = counts.assign(rank=range(1, len(counts) + 1), share=counts.alerts / counts.alerts.sum())
+        ranking.to_parquet(ctx.outputs["airport-ranking"] / "ranking.parquet", index=False)

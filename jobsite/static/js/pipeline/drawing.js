@@ -7,7 +7,7 @@ import { propertiesOf } from "./schema.js";
 import { ERRORS, linksOf, own, place, stageOf } from "./stages.js";
 import { counted } from "./words.js";
 
-const TELLING_HINTS = ["dataset", "project-file", "path", "table", "url", "sql-expression", "connection"];
+const TELLING_HINTS = ["dataset", "logstore", "project-file", "path", "table", "url", "sql-expression", "connection"];
 
 /** The setting that says most about a stage, or else its type. */
 function summary(stage) {

@@ -1,0 +1,89 @@
+// The shown nodes on the canvas: their cards, their places, and selecting them.
+import { card, createCanvas } from "../graph/canvas.js";
+import { el, fill } from "../graph/dom.js";
+import { arrange } from "../graph/layout.js";
+import { directionOf, nextNode } from "../graph/keys.js";
+import { colouringOf, KINDS, TRIGGER_LOOK } from "./colours.js";
+
+const SIZE = { width: 204, height: 56 };
+const HANDLES = { upstream: "chevron-left", downstream: "chevron-right" };
+
+function handle([direction, count]) {
+  return count > 0 && el(`span.lineage-handle.is-${direction}`, { title: `Show ${count} more ${direction}`, dataset: { direction } }, Jobsite.icon(HANDLES[direction]));
+}
+
+export async function createBoard(host, store, onPick) {
+  const canvas = await createCanvas(host, { size: SIZE, onSelect: (id, event) => pick(id && Number(id), event) });
+  const cards = new Map();
+  let laidOut;
+
+  function pick(id, event) {
+    const direction = event.target.closest("[data-direction]")?.dataset.direction;
+    if (direction) return store.add(store.nodes.get(id)[direction]);
+    const kept = new Set(event.shiftKey || event.ctrlKey || event.metaKey ? store.selected : []);
+    if (id && !kept.delete(id)) kept.add(id);
+    store.select(kept);
+    if (id) onPick(id);
+  }
+
+  /** A card's element lasts, so that it keeps the focus, and is filled again only when it would look different. */
+  function drawCard(node, { of, looks }) {
+    if (!cards.has(node.id)) cards.set(node.id, { element: el("div", { role: "button", dataset: { id: node.id, node: node.name } }) });
+    const drawn = cards.get(node.id);
+    const { label, tone, icon } = looks[of(node)];
+    const isTrigger = !!store.draft?.planned.get(node.id)?.trigger;
+    const hidden = Object.keys(HANDLES).map((direction) => [direction, node[direction].filter((id) => !store.shown.has(id)).length]);
+    const signature = JSON.stringify([label, tone, isTrigger, hidden]);
+    if (drawn.signature !== signature) {
+      const fresh = card({ icon: KINDS[node.kind].icon, tone, title: node.name, note: [Jobsite.icon(icon), label] });
+      const badge = isTrigger && el("span.lineage-trigger", {}, Jobsite.icon(TRIGGER_LOOK.icon), TRIGGER_LOOK.label);
+      const ariaLabel = [node.name, KINDS[node.kind].label, label, isTrigger && TRIGGER_LOOK.label].filter(Boolean).join(", ");
+      fill(Object.assign(drawn.element, { className: `${fresh.className} is-tinted`, title: ariaLabel, ariaLabel }), ...fresh.children, badge, hidden.map(handle));
+      drawn.signature = signature;
+    }
+    drawn.element.classList.toggle("is-selected", store.selected.has(node.id));
+    drawn.element.ariaPressed = store.selected.has(node.id);
+    return drawn.element;
+  }
+
+  function draw() {
+    const ids = [...store.nodes.keys()].filter((id) => store.shown.has(id));
+    const colouring = colouringOf(store);
+    const elements = ids.map((id) => drawCard(store.nodes.get(id), colouring));
+    const [tabStop = ids[0]] = store.selected;
+    elements.forEach((element, index) => (element.tabIndex = ids[index] === tabStop ? 0 : -1));
+    const pairs = store.edges.filter((ends) => ends.every((id) => store.shown.has(id)));
+    if (laidOut === (laidOut = JSON.stringify([ids, pairs]))) return;
+    const edges = pairs.map(([source, target]) => ({ source: `${source}`, target: `${target}` }));
+    const places = arrange(ids.map(String), edges, SIZE);
+    canvas.show(ids.map((id, index) => ({ id: `${id}`, element: elements[index], position: places.get(`${id}`) })), edges);
+    canvas.fit();
+  }
+
+  host.tabIndex = -1;
+  host.addEventListener("keydown", (event) => {
+    const { id } = event.target.dataset;
+    if (event.key === "Escape") store.select([]);
+    else if (event.key === "a" && (event.ctrlKey || event.metaKey)) store.select(store.shown);
+    else if (id && ["Enter", " "].includes(event.key)) pick(Number(id), event);
+    else if (id && directionOf(event)) cards.get(Number(nextNode(canvas, id, directionOf(event)))).element.focus();
+    else return;
+    event.preventDefault();
+  });
+  store.watch(draw);
+
+  /** Bring a node to the middle, at a size at which it can be read. */
+  function centre(id) {
+    canvas.graph.zoomTo(Math.max(canvas.graph.zoom(), 0.8));
+    canvas.graph.centerCell(canvas.graph.getCellById(`${id}`));
+  }
+
+  /** After the room has changed. A view that the user has zoomed into stays. */
+  function keepInView(id) {
+    const box = canvas.graph.localToGraph(canvas.graph.getCellsBBox(canvas.graph.getNodes()) ?? { x: 0, y: 0, width: 0, height: 0 });
+    if (box.left >= 0 && box.right <= canvas.graph.options.width) canvas.fit();
+    else if (id) canvas.reveal(`${id}`);
+  }
+
+  return { centre, keepInView };
+}

@@ -1,0 +1,65 @@
+// The Data Lineage page: it opens on what the address asks for, and joins the parts.
+import { createBoard } from "./board.js";
+import { createBuilding } from "./building.js";
+import { attempt } from "./controls.js";
+import { createDetails } from "./details.js";
+import { createHelpers } from "./helpers.js";
+import { createManaging } from "./managing.js";
+import { setUpSelection } from "./selection.js";
+import { createStore } from "./store.js";
+import { setUpToolbar } from "./toolbar.js";
+
+const REFRESH_MILLISECONDS = 10_000;
+// A larger graph is drawn only on request.
+const MOST_AT_FIRST = 1000;
+
+function firstShown(store, { saved, dataset }) {
+  const uuids = new Set(saved?.nodes);
+  if (saved) return [...store.nodes.values()].filter(({ uuid }) => uuids.has(uuid)).map(({ id }) => id);
+  if (dataset) return [...store.reach([dataset], "upstream"), ...store.reach([dataset], "downstream")];
+  return store.nodes.size > MOST_AT_FIRST ? [] : store.nodes.keys();
+}
+
+function followMode(store) {
+  for (const id of ["exit-schedule", "scheduler-mode"]) document.getElementById(id).hidden = !store.draft;
+  document.getElementById("save-graph")?.toggleAttribute("hidden", !!store.draft);
+}
+
+async function showLineage(root) {
+  const opening = JSON.parse(document.getElementById("lineage-opening").textContent);
+  const store = createStore(opening.project, opening.branch);
+  store.colouring = opening.saved?.colouring ?? store.colouring;
+  const loading = store.load();
+  const showDetails = () => store.draft || helpers.isOpen() || helpers.open("details");
+  const board = await createBoard(root.querySelector("[data-canvas]"), store, showDetails);
+  await loading;
+
+  function goTo(id) {
+    showDetails();
+    board.centre(id);
+  }
+
+  const managing = createManaging(store, opening.canCreate, (isOpen) => helpers.open(isOpen ? "schedules" : null));
+  const tools = {
+    details: { icon: "info-circle", label: "Details", create: () => createDetails(store, goTo) },
+    build: { icon: "hammer", label: "Build the selection", create: () => createBuilding(store) },
+    schedules: { icon: "calendar", label: "Manage schedules", heading: "Scheduler", create: managing.create },
+  };
+  const helpers = createHelpers(root, store, tools, () => board.keepInView([...store.selected].at(-1)));
+  setUpToolbar(root, store, goTo);
+  setUpSelection(root.querySelector("[data-selection]"), store, () => helpers.open("build"));
+  store.watch(() => followMode(store));
+  document.getElementById("exit-schedule").onclick = managing.exit;
+  Jobsite.onLoad("#dialog input[name=graph]", (input) => {
+    input.value = JSON.stringify({ branch: store.branch, colouring: store.colouring, nodes: [...store.shown].map((id) => store.nodes.get(id).uuid) });
+  });
+
+  store.show(firstShown(store, opening));
+  // The page goes on with what it has while the server is away.
+  setInterval(() => document.hidden || store.load().catch(() => {}), REFRESH_MILLISECONDS);
+  if (opening.dataset) showDetails(store.select([opening.dataset]));
+  if (opening.schedule) await managing.edit(opening.schedule);
+  else if (opening.tool === "new-schedule" && opening.canCreate) managing.startNew();
+}
+
+export default (root) => attempt(() => showLineage(root))();

@@ -1,0 +1,45 @@
+// A dry plan in words: what would be built, and what stands in the way.
+import { el } from "../graph/dom.js";
+import { attempt, button, checkbox, hint, state, warning } from "./controls.js";
+
+const MOST_LISTED = 50;
+
+export const BUILD_TYPES = {
+  single: { label: "Single build", help: "Builds the targets only." },
+  full: { label: "Full build", help: "Builds the targets and all that is upstream of them." },
+  connecting: { label: "Connecting build", help: "Builds all between the inputs (excluded) and the targets (included)." },
+};
+
+export function buildOptions(build, changed) {
+  const option = (key, label) => checkbox(label, !!build[key], (checked) => changed((build[key] = checked)));
+  return [option("force", "Force: build what is fresh too"), option("abort_on_failure", "Abort on failure")];
+}
+
+function copyOffer(store, job, onCopied) {
+  const copy = attempt(async () => {
+    await Jobsite.api("PUT", `${store.urlOf("jobs", job)}/branches/${store.branch}`);
+    await store.load();
+    onCopied();
+  });
+  return warning("warning", `Only \`main\` has a job spec for \`${job}\`.`, button(".btn-sm", "git-branch", `Copy it to ${store.branch}`, copy));
+}
+
+export function planNotes(store, { reply: plan, error }, onCopied) {
+  if (error) return warning("danger", error);
+  if (!plan) return null;
+  const order = new Map(plan.datasets.map((name, place) => [name, place]));
+  const placeOf = ({ kind, name }) => (kind === "dataset" ? order.get(name) : order.size);
+  const attempted = plan.nodes.filter((node) => node.attempted).sort((a, b) => placeOf(a) - placeOf(b));
+  const unreached = plan.nodes.filter((node) => node.role === "target" && !node.attempted);
+  const row = ({ name, fresh, reason }) =>
+    el("li", {}, el("div", {}, el("strong", {}, name), !fresh && hint(reason)), state(fresh ? { label: "Fresh", tone: "success" } : { label: "To build", tone: "warning" }));
+  const stale = attempted.filter(({ fresh }) => !fresh).length;
+  return [
+    plan.forbidden && warning("danger", plan.forbidden),
+    unreached.slice(0, MOST_LISTED).map(({ name, reason }) => warning("warning", `\`${name}\` will not be built. ${reason}`)),
+    plan.only_on_main.map((job) => copyOffer(store, job, onCopied)),
+    hint(attempted.length ? `Run now, it would build ${stale} and skip ${attempted.length - stale}.` : "Nothing yet."),
+    el("ul.lineage-plan", {}, attempted.slice(0, MOST_LISTED).map(row)),
+    attempted.length > MOST_LISTED && hint(`And ${attempted.length - MOST_LISTED} more.`),
+  ];
+}

@@ -1,0 +1,61 @@
+// The lineage as the server gave it, and which part of it is shown and selected.
+
+export function createStore(project, branch) {
+  const listeners = [];
+  let turn = 0;
+  const store = {
+    project,
+    branch,
+    path: `/projects/${project}`,
+    nodes: new Map(),
+    shown: new Set(),
+    selected: new Set(),
+    colouring: "freshness",
+    /** In scheduler mode, the schedule that is being edited. */
+    draft: null,
+
+    watch: (listener) => listeners.push(listener),
+    changed: () => listeners.forEach((listener) => listener()),
+    selection: () => [...store.selected].map((id) => store.nodes.get(id)),
+
+    async load(branch = store.branch) {
+      const mine = ++turn;
+      const { nodes, edges, schedules, branches } = await Jobsite.api("GET", `${store.path}/lineage?branch=${branch}`);
+      if (mine !== turn) return;
+      const byId = new Map(nodes.map((node) => [node.id, { ...node, upstream: [], downstream: [] }]));
+      for (const [source, target] of edges) {
+        byId.get(source).downstream.push(target);
+        byId.get(target).upstream.push(source);
+      }
+      const wasWhole = store.nodes.size > 0 && store.shown.size === store.nodes.size;
+      Object.assign(store, { nodes: byId, edges, schedules, branch, branches });
+      store.show(wasWhole ? byId.keys() : store.shown);
+    },
+
+    show(ids) {
+      store.shown = new Set([...ids].filter((id) => store.nodes.has(id)));
+      store.select(store.selected);
+    },
+
+    add: (ids) => store.show([...store.shown, ...ids]),
+
+    select(ids) {
+      store.selected = new Set([...ids].filter((id) => store.shown.has(id)));
+      store.changed();
+    },
+
+    /** Those nodes and all that lies "upstream" or "downstream" of them. */
+    reach(ids, direction) {
+      const found = new Set(ids);
+      for (const id of found) store.nodes.get(id)?.[direction].forEach((next) => found.add(next));
+      return found;
+    },
+
+    /** The page of what a document in this project would call `name`, in a list such as "datasets". */
+    urlOf(list, name) {
+      const [own, home = project] = name.split("/").reverse();
+      return `/projects/${home}/${list}/${own}`;
+    },
+  };
+  return store;
+}

@@ -1,0 +1,73 @@
+// Above and around the canvas: search, colouring with its legend, and the branch.
+import { el, fill } from "../graph/dom.js";
+import { COLOURINGS, colouringOf, KINDS, TRIGGER_LOOK } from "./colours.js";
+import { attempt, options, region } from "./controls.js";
+
+const MOST_FOUND = 12;
+
+function setUpSearch(box, store, onFound) {
+  const [input, menu] = box.querySelectorAll("input, .dropdown-menu");
+
+  function choose({ id }) {
+    input.value = "";
+    menu.classList.remove("show");
+    store.add([id]);
+    store.select([id]);
+    onFound(id);
+  }
+
+  input.addEventListener("input", () => {
+    const text = input.value.trim().toLowerCase();
+    const matching = [...store.nodes.values()].filter(({ name, job }) => text.split(/\s+/).every((word) => `${name} ${job?.name ?? ""}`.includes(word)));
+    const found = matching.sort((a, b) => b.name.startsWith(text) - a.name.startsWith(text) || a.name.length - b.name.length).slice(0, MOST_FOUND);
+    const items = found.map((node) => el("button.dropdown-item", { onclick: () => choose(node) }, Jobsite.icon(KINDS[node.kind].icon), node.name));
+    fill(menu, items.length ? items : el("span.dropdown-item.disabled", {}, "Nothing matches.")).classList.toggle("show", !!text);
+  });
+  box.addEventListener("keydown", (event) => {
+    const stops = [input, ...menu.querySelectorAll("button")];
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step) stops[stops.indexOf(event.target) + step]?.focus();
+    else if (event.key === "Enter" && event.target === input && input.value) stops[1]?.click();
+    else return;
+    event.preventDefault();
+  });
+  document.addEventListener("click", ({ target }) => box.contains(target) || menu.classList.remove("show"));
+}
+
+function legendOf(store) {
+  const { of, looks } = colouringOf(store);
+  const keys = [...store.shown].map((id) => of(store.nodes.get(id)));
+  const counted = Object.entries(looks).map(([key, look]) => ({ ...look, count: keys.filter((each) => each === key).length }));
+  return store.draft ? [...counted, { ...TRIGGER_LOOK, count: [...store.draft.planned.values()].filter(({ trigger }) => trigger).length }] : counted;
+}
+
+export function setUpToolbar(root, store, onFound) {
+  const part = (name) => root.querySelector(`[data-${name}]`);
+  const [colouring, branch] = ["colouring", "branch"].map((name) => part(name).querySelector("select"));
+  setUpSearch(part("search-box"), store, onFound);
+  part("show-all").onclick = () => store.show(store.nodes.keys());
+  fill(colouring, options(Object.entries(COLOURINGS).map(([key, { label }]) => [key, label]), store.colouring));
+  colouring.onchange = () => {
+    store.colouring = colouring.value;
+    store.changed();
+  };
+  branch.onchange = attempt(async () => {
+    await store.load(branch.value);
+    store.draft?.changed();
+  });
+  const drawBranches = region(branch, (names, current) => options(names.map((name) => [name, name]), current));
+  const drawLegend = region(part("legend"), (looks) =>
+    looks.map(({ label, tone, icon, count }) => el(`li.tone-${tone}`, {}, Jobsite.icon(icon), el("span", {}, label), el("b", {}, count))),
+  );
+
+  store.watch(() => {
+    const [shown, all] = [store.shown.size, store.nodes.size];
+    part("count").textContent = shown < all ? `${shown.toLocaleString("en")} of ${all.toLocaleString("en")} shown` : "";
+    part("show-all").hidden = shown === all;
+    part("empty").hidden = shown > 0;
+    part("legend").hidden = shown === 0;
+    part("colouring").hidden = !!store.draft;
+    drawBranches([...new Set([...store.branches, store.branch])], store.branch);
+    drawLegend(legendOf(store));
+  });
+}

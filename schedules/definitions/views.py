@@ -1,0 +1,124 @@
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from jobs.definitions.forms.dialogs import ComparisonForm
+from jobs.definitions.history import as_yaml, changed_lines
+from jobsite.core.access.resources import load, load_project
+from jobsite.core.faults import Conflict
+from jobsite.core.web.requests import Request
+from jobsite.core.web.responses import done
+from jobsite.core.web.tables import PagedList
+from schedules.definitions import actions, showing, tables
+from schedules.definitions.firing import run_now
+from schedules.definitions.models import Outcome, Schedule, ScheduleVersion
+from schedules.definitions.sight import Sight
+from schedules.definitions.tables import PAGES
+
+POLL_SECONDS = 3
+LISTED_NODES = 200
+
+
+def schedule_list(request: Request, project: str) -> HttpResponse:
+    parent = load_project(request.user, project)
+    schedules = showing.schedules_in(request.user, parent)
+    rows = PagedList(request, schedules, tables.ScheduleTable, tables.ScheduleFilters, live=POLL_SECONDS)
+    sight = Sight(request.user, [(parent, schedule.document_json) for schedule in rows.records])
+    for schedule in rows.records:
+        trigger = sight.document(parent, schedule.document_json)["trigger"]
+        schedule.words = trigger and showing.in_words(trigger)
+    return rows.respond(f"{PAGES}/list.html", {"project": parent})
+
+
+def schedule_page(request: Request, project: str, name: str) -> HttpResponse:
+    context = _context(request, project, name)
+    schedule = context["schedule"]
+    firings = schedule.firings.select_related("build", "started_by").order_by("-id")
+    rows = PagedList(request, firings, tables.FiringTable, tables.FiringFilters, live=POLL_SECONDS, per_page=10)
+    return rows.respond(f"{PAGES}/schedule.html", context | _trigger_context(request, schedule))
+
+
+def trigger_panel(request: Request, project: str, name: str) -> HttpResponse:
+    context = _context(request, project, name)
+    return render(request, f"{PAGES}/trigger.html", context | _trigger_context(request, context["schedule"]))
+
+
+def plan_panel(request: Request, project: str, name: str) -> HttpResponse:
+    context = _context(request, project, name)
+    try:
+        plan = showing.saved_plan(request.user, context["schedule"])
+    except Conflict as refusal:
+        context["problem"] = str(refusal)
+    else:
+        order = {dataset: place for place, dataset in enumerate(plan.datasets)}
+        nodes = [node for node in plan.nodes if node.role != "not_in_schedule"]
+        nodes.sort(key=lambda node: (node.kind == "job", order.get(node.name, -1)))
+        context |= {"plan": plan, "nodes": nodes[-LISTED_NODES:], "more": len(nodes[:-LISTED_NODES])}
+    return render(request, f"{PAGES}/plan.html", context)
+
+
+def version_list(request: Request, project: str, name: str) -> HttpResponse:
+    context = _context(request, project, name)
+    schedule, form = context["schedule"], ComparisonForm(request.GET)
+    asked = form.cleaned_data if form.is_valid() else {}
+    new = actions.version_numbered(schedule, asked.get("to") or schedule.version)
+    since = asked.get("since") or new.number - 1
+    old = actions.version_numbered(schedule, since) if since else None
+
+    def lines(version: ScheduleVersion) -> list[str]:
+        return as_yaml(showing.visible_document(request.user, schedule, version.document_json)).splitlines()
+
+    comparison = ComparisonForm(initial={"since": since or None, "to": new.number})
+    context |= {
+        "old": old,
+        "new": new,
+        "lines": changed_lines(lines(old) if old else [], lines(new)),
+        "form": comparison,
+    }
+    if request.htmx.target == "difference":
+        return render(request, "jobs/definitions/comparison.html", context)
+    versions = schedule.versions.select_related("saved_by").defer("document_json").order_by("-number")
+    return PagedList(request, versions, tables.ScheduleVersionTable, per_page=10).respond(
+        f"{PAGES}/versions.html", context
+    )
+
+
+@require_POST
+def start(request: Request, project: str, name: str) -> HttpResponse:
+    schedule = load(Schedule, request.user, project, name)
+    firing = run_now(request.user, schedule)
+    if firing.outcome == Outcome.ERROR:
+        raise Conflict(firing.message)
+    return done(request, getattr(firing, "build", schedule), firing.message)
+
+
+@require_POST
+def switch(request: Request, project: str, name: str, paused: bool) -> HttpResponse:
+    schedule = load(Schedule, request.user, project, name)
+    actions.set_paused(schedule, paused)
+    return done(request, schedule, f"{'Paused' if paused else 'Resumed'} the schedule `{name}`.")
+
+
+@require_POST
+def restore(request: Request, project: str, name: str, number: int) -> HttpResponse:
+    schedule = actions.restore(request.user, load(Schedule, request.user, project, name), number)
+    return done(request, schedule, f"Restored version {number}.")
+
+
+@require_POST
+def delete(request: Request, project: str, name: str) -> HttpResponse:
+    actions.delete_schedule(request.user, load(Schedule, request.user, project, name))
+    return done(request, reverse("schedules", args=[project]), f"Deleted the schedule `{name}`.")
+
+
+def _context(request: Request, project: str, name: str) -> dict[str, Any]:
+    schedule = load(Schedule, request.user, project, name)
+    return {"schedule": schedule, "project": schedule.project}
+
+
+def _trigger_context(request: Request, schedule: Schedule) -> dict[str, Any]:
+    watches = schedule.subscriptions.filter(watch__error__gt="").values_list("watch__pattern", "watch__error")
+    return {"state": showing.trigger_view(request.user, schedule), "failing_watches": watches}

@@ -1,0 +1,142 @@
+"""A project's datasets, and all that is connected with them through what the user may see."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from itertools import product
+from typing import Any, Literal
+from uuid import UUID
+
+from django.db.models import OuterRef, Subquery
+from django.db.models.functions import Coalesce
+from pydantic import BaseModel, Field
+
+from jobs.definitions.models import Job, Version
+from jobs.runs.models import Mode, Run, Status
+from jobsite.core.access.models import Project, Resource, Role, Use, User
+from jobsite.core.documents import MAIN
+from schedules.definitions.showing import schedules_building
+from schedules.lineage.flows import Flow, flows_of
+from schedules.planning.graph import among, load_graph
+from schedules.planning.outlook import Staleness, staleness
+from schedules.planning.planner import reach
+from transformations.datasets.models import Dataset, Transaction
+
+KINDS = ("dataset", "job", "logstore", "stream")
+Edge = tuple[int, int]
+
+
+class LastRun(BaseModel):
+    id: int
+    status: Status
+    finished_at: datetime | None
+
+
+class Maker(BaseModel):
+    name: str
+    can_run: bool
+    last_run: LastRun | None
+
+
+class LineageNode(BaseModel):
+    id: int
+    uuid: UUID = Field(description="The last part of its RID.")
+    kind: Literal["dataset", "job", "logstore", "stream"] = Field(description="A job shows if it writes no dataset.")
+    name: str = Field(description="As a document in this project names it.")
+    description: str
+    job: Maker | None = Field(description="The job that builds the dataset, or the job itself.")
+    freshness: Staleness | None
+    rows: int | None = None
+    updated_at: datetime | None = Field(None, description="Of a dataset's newest transaction.")
+    schedules: list[int] = Field(description="Those on the branch that build it.")
+
+
+class Lineage(BaseModel):
+    nodes: list[LineageNode]
+    edges: list[Edge] = Field(description="Pairs of ids: from what is read to what is made of it.")
+    schedules: dict[int, str] = Field(description="Their names, by id.")
+    branches: list[str]
+
+
+def lineage_of(user: User, project: Project, branch: str) -> Lineage:
+    graph = load_graph(branch)
+    found = Resource.objects.permitted(user).filter(kind__in=(*KINDS, "schedule")).select_related("project")
+    visible = {resource.pk: resource for resource in found.order_by("name", "pk")}
+    edges, makers = _connect(flows_of(graph), visible)
+    candidates = {pk for pk, each in visible.items() if each.kind in ("dataset", "logstore", "stream") or pk in makers}
+    own = {pk for pk in candidates if visible[pk].project_id == project.pk}
+    scheduled = Use.objects.filter(dependant__project=project, dependant__kind="schedule")
+    shown = _connected(own | candidates & set(scheduled.values_list("resource", flat=True)), edges)
+
+    last_runs = _last_runs({makers[pk] for pk in shown if pk in makers}, branch)
+    states, contents = staleness(user, project.pk, graph, shown), _contents(shown, branch)
+    schedules = schedules_building(user, graph)
+
+    def maker(job: Resource) -> Maker:
+        can_run = (job.user_role or Role.GUEST) >= Role.OPERATOR
+        return Maker(name=job.reference_from(project.pk), can_run=can_run, last_run=last_runs.get(job.pk))
+
+    nodes = [
+        LineageNode(
+            id=pk,
+            uuid=resource.uuid,
+            kind=resource.kind,
+            name=resource.reference_from(project.pk),
+            description=resource.description[:300],
+            job=maker(visible[makers[pk]]) if pk in makers else None,
+            freshness=states.get(pk),
+            schedules=schedules[pk],
+            **contents.get(pk, {}),
+        )
+        for pk, resource in visible.items()
+        if pk in shown
+    ]
+    return Lineage(
+        nodes=nodes,
+        edges=sorted(edge for edge in edges if edge[0] in shown),
+        schedules={pk: visible[pk].reference_from(project.pk) for node in nodes for pk in node.schedules},
+        branches=_branches(user, project),
+    )
+
+
+def _connect(flows: Iterable[Flow], visible: dict[int, Resource]) -> tuple[set[Edge], dict[int, int]]:
+    """The edges, and by node the job that builds it. A worker that the user may not see connects nothing."""
+    edges: set[Edge] = set()
+    makers = {}
+    for worker, reads, writes in flows:
+        if worker not in visible:
+            continue
+        sources, made = ([pk for pk in ends if pk in visible] for ends in (reads, writes))
+        datasets = [pk for pk in made if visible[pk].kind == "dataset"]
+        edges.update(product(sources, made if datasets else [worker]), product([] if datasets else [worker], made))
+        if visible[worker].kind == "job":
+            makers |= dict.fromkeys(datasets or [worker], worker)
+    return {(source, target) for source, target in edges if source != target}, makers
+
+
+def _connected(starts: set[int], edges: set[Edge]) -> set[int]:
+    neighbours = defaultdict(list)
+    for source, target in edges:
+        neighbours[source].append(target)
+        neighbours[target].append(source)
+    return reach(starts, neighbours.__getitem__)
+
+
+def _last_runs(jobs: Collection[int], branch: str) -> dict[int, LastRun]:
+    runs = Run.objects.filter(job=OuterRef("pk"), branch=branch, mode=Mode.PRODUCTION)
+    runs = runs.exclude(status__in=[Status.SKIPPED, Status.REPLACED]).order_by("-id")
+    newest = Job.objects.filter(pk__in=among(jobs)).values(run=Subquery(runs.values("pk")[:1]))
+    rows = Run.objects.filter(pk__in=newest).values_list("job", "pk", "status", "finished_at")
+    return {job: LastRun(id=pk, status=status, finished_at=end) for job, pk, status, end in rows}
+
+
+def _contents(datasets: Collection[int], branch: str) -> dict[int, dict[str, Any]]:
+    own = Transaction.objects.filter(dataset=OuterRef("pk"), branch=branch).order_by("-position").values("pk")[:1]
+    heads = Dataset.objects.filter(pk__in=among(datasets)).values(newest=Coalesce(Subquery(own), "head"))
+    rows = Transaction.objects.filter(pk__in=heads).values_list("dataset", "row_count", "created_at")
+    return {dataset: {"rows": count, "updated_at": moment} for dataset, count, moment in rows}
+
+
+def _branches(user: User, project: Project) -> list[str]:
+    heads = Version.objects.permitted(user).filter(job__project=project, is_head=True).exclude(branch=MAIN)
+    return [MAIN, *heads.order_by("branch").values_list("branch", flat=True).distinct()]

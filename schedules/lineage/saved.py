@@ -1,0 +1,36 @@
+"""A graph as a file of the project. It holds ids, since those who read the file may not see every name."""
+
+from typing import Literal
+from uuid import UUID
+
+from pydantic import Field, ValidationError
+
+from jobsite.core.access.models import Project, User
+from jobsite.core.documents import MAIN, Name, Part
+from jobsite.core.faults import Invalid
+from transformations.files import actions, store
+from transformations.files.models import ProjectFile
+
+ENDING = ".lineage"
+MAX_NODES = 20_000
+MAX_BYTES = 2**20
+
+
+class SavedGraph(Part):
+    branch: Name = MAIN
+    colouring: Literal["freshness", "status", "age", "schedules"] = "freshness"
+    nodes: list[UUID] = Field(max_length=MAX_NODES)
+
+
+def save_graph(user: User, project: Project, path: str, graph: SavedGraph) -> ProjectFile:
+    content = graph.model_dump_json(indent=1).encode()
+    return actions.upload(user, project.name, path, [content], len(content))
+
+
+def open_graph(user: User, project: Project, path: str) -> SavedGraph:
+    file = actions.load_file(user, project, path)
+    with store.with_blob(file, lambda blob: blob.open("rb")) as content:
+        try:
+            return SavedGraph.model_validate_json(content.read(MAX_BYTES))
+        except ValidationError:
+            raise Invalid(f"`{file.path}` is not a saved graph.", hint="Download it from Files instead.") from None
