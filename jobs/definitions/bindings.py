@@ -10,6 +10,7 @@ from jobsite.core.access.resources import load_for_put, load_project, resolve
 from jobsite.core.faults import Fault, Forbidden, Invalid, NotFound
 from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset
+from transformations.logstores.models import Logstore
 
 R = TypeVar("R", bound=Resource)
 
@@ -23,19 +24,22 @@ class Bindings:
     inputs: dict[str, Dataset] = field(default_factory=dict)
     outputs: dict[str, Dataset] = field(default_factory=dict)
     """Those that do not exist yet are unsaved."""
+    logstores: dict[str, Logstore] = field(default_factory=dict)
     secrets: dict[str, Secret] = field(default_factory=dict)
     connections: dict[str, Connection] = field(default_factory=dict)
     missing: list[Fault] = field(default_factory=list)
 
     @property
     def resources(self) -> list[Resource]:
-        return [*self.inputs.values(), *self.outputs.values(), *self.secrets.values(), *self.connections.values()]
+        kinds = (self.inputs, self.outputs, self.logstores, self.secrets, self.connections)
+        return [resource for named in kinds for resource in named.values()]
 
 
 def bind(user: User, project: Project, branch: str, wiring: Wiring) -> Bindings:
     """What is not there, or not visible, is listed in `missing`. What the user may see but not use is Forbidden."""
     bindings = Bindings(user, project, branch, wiring)
     bindings.inputs = _resolve_all(bindings, Dataset, wiring.reads, Role.VIEWER)
+    bindings.logstores = _resolve_all(bindings, Logstore, wiring.logstores, Role.VIEWER)
     bindings.secrets = _resolve_all(bindings, Secret, wiring.secrets, Role.EDITOR)
     bindings.connections = _resolve_all(bindings, Connection, wiring.connections, Role.EDITOR)
     for write in wiring.writes:
@@ -61,7 +65,7 @@ def bind(user: User, project: Project, branch: str, wiring: Wiring) -> Bindings:
 def _resolve_all(bindings: Bindings, model: type[R], mentions: Sequence[Mention], role: Role) -> dict[str, R]:
     found: dict[str, R] = {}
     for mention in mentions:
-        if "/" in mention.name and model is not Dataset:
+        if "/" in mention.name and model not in (Dataset, Logstore):
             bindings.missing.append(mention.fault(f"`{mention.name}` must belong to this project."))
             continue
         try:

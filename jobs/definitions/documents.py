@@ -4,13 +4,14 @@ import json
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from jobsite.core.alerts.documents import AlertSettings
 from jobsite.core.cron import CronExpression, TimeZone
 from jobsite.core.documents import Description, DisplayName, Document, Name, Part, Reference
 from jobsite.core.workers.models import DEFAULT_POOL
 from transformations.pipelines.protocol import StageDocument
+from transformations.pipelines.stages.logstores import ReadLogstoreConfig
 
 MAX_PARAMS_BYTES = 64 * 1024
 MAX_CODE_CHARACTERS = 1_000_000
@@ -120,6 +121,12 @@ class Output(Part):
     partition: str | None = Field(None, max_length=200, description="The key; by default the logical date.")
 
 
+# A name alone stands for all its events.
+LogstoreInput = Annotated[
+    ReadLogstoreConfig, BeforeValidator(lambda given: {"logstore": given} if isinstance(given, str) else given)
+]
+
+
 class Workflow(Part):
     """What a version holds. Each branch has its own."""
 
@@ -129,6 +136,7 @@ class Workflow(Part):
     secrets: list[str] = Field([], max_length=100)
     connections: list[Name] = Field([], max_length=100)
     inputs: list[Reference | Input] = Field([], max_length=500)
+    logstores: list[LogstoreInput] = Field([], max_length=100)
     outputs: list[Reference | Output] = Field([], max_length=500)
     pure: bool = Field(False, description="The code depends only on its inputs and parameters.")
     engine: Engine = "embedded"

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from jobs.execution.logstores import lay_out_logstores
 from jobs.execution.workspace import Workspace, folder_name
 from jobs.runs.models import DatasetAccess, Position, Run
 from jobs.runs.positions import check_can_start_over, last_rollback, rolled_back_since
@@ -14,6 +15,7 @@ from transformations.connections.folders import folders_of
 from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset, Mode
 from transformations.datasets.reading import View, changes_since, lay_out, view_of
+from transformations.pipelines.protocol import LogstoreSupply
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class PinnedInput:
 @dataclass
 class Supplies:
     inputs: dict[str, PinnedInput] = field(default_factory=dict)
+    logstores: dict[str, LogstoreSupply] = field(default_factory=dict)
     outputs: dict[str, Dataset] = field(default_factory=dict)
     secrets: dict[str, str] = field(default_factory=dict)
     connections: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -71,6 +74,9 @@ def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: str = "") 
             folder = workspace.inputs / folder_name(read.name)
             lay_out(view, folder)
             supplies.inputs[read.name] = PinnedInput(dataset, view, folder, read.name in views)
+    supplies.logstores = lay_out_logstores(
+        run, wiring.logstores, workspace, supplies.stage_positions, supplies.replaced_positions
+    )
     for secret in _named(Secret, run, wiring.secrets):
         supplies.secrets[secret.name] = secret.value_for(production=run.is_production)
     for connection in _named(Connection, run, _connections_used(run, wiring)):

@@ -28,6 +28,10 @@ class Workspace:
         return self.root / "inputs"
 
     @property
+    def logstores(self) -> Path:
+        return self.inputs / "_logstores"
+
+    @property
     def project_files(self) -> Path:
         return self.inputs / "_files"
 

@@ -11,10 +11,13 @@ from jobsite.core.web.api import Window, listing
 from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset
 from transformations.files.models import ProjectFile
+from transformations.logstores.models import Logstore
 
 
 class ChoiceQuery(Window):
-    kind: Literal["dataset", "project-file", "connection", "secret"] = Field(description="The setting's `x-widget`.")
+    kind: Literal["dataset", "logstore", "project-file", "connection", "secret"] = Field(
+        description="The setting's `x-widget`."
+    )
     role: str = Field("", description="The setting's `x-role`.")
     services: list[str] = Field([], description="The setting's `x-kinds`: the kinds of connection that it takes.")
     q: str = Field("", pattern=r"^[^\x00]*$", description="Part of the name.")
@@ -37,9 +40,10 @@ def choices(user: User, project: Project, query: ChoiceQuery) -> dict[str, Any]:
 
 
 def _resources(user: User, project: Project, query: ChoiceQuery) -> QuerySet[Any]:
-    if query.kind == "dataset" and query.role != "write":
+    if query.kind in ("dataset", "logstore") and query.role != "write":
+        model: type[Resource] = Dataset if query.kind == "dataset" else Logstore
         project_name, _, name = query.q.rpartition("/")
-        readable = Dataset.objects.permitted(user).filter(project__name__icontains=project_name, name__icontains=name)
+        readable = model.objects.permitted(user).filter(project__name__icontains=project_name, name__icontains=name)
         return readable.alias(is_near=Q(project=project)).order_by("-is_near", "project__name", "name")
     models: dict[str, type[Resource]] = {"dataset": Dataset, "connection": Connection, "secret": Secret}
     suitable = Q(service__in=query.services) if query.kind == "connection" and query.services else Q()

@@ -99,6 +99,7 @@ def _description(run: CodeRun, file: Path, report: Path) -> dict[str, Any]:
         "logical_time": run.logical_time.isoformat(),
         "interval_start": run.interval_start and run.interval_start.isoformat(),
         "inputs": {name: str(path) for name, path in run.inputs.items()},
+        "logstores": {name: str(path) for name, path in run.logstores.items()},
         "outputs": {name: str(path) for name, path in run.outputs.items()},
         "restarted_inputs": list(run.restarted_inputs),
     }

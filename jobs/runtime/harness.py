@@ -65,6 +65,7 @@ def _context(description: dict[str, Any]) -> SimpleNamespace:
         logical_time=datetime.fromisoformat(description["logical_time"]),
         interval_start=start and datetime.fromisoformat(start),
         inputs={name: Path(path) for name, path in description["inputs"].items()},
+        logstores={name: Path(path) for name, path in description["logstores"].items()},
         outputs={name: Path(path) for name, path in description["outputs"].items()},
         restarted_inputs=description["restarted_inputs"],
     )

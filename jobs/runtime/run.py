@@ -41,6 +41,7 @@ class CodeRun:
     logical_time: datetime
     interval_start: datetime | None = None
     inputs: Mapping[str, Path] = field(default_factory=dict)
+    logstores: Mapping[str, Path] = field(default_factory=dict)
     outputs: Mapping[str, Path] = field(default_factory=dict)
     """All in one parent, which is in `base.write`."""
     restarted_inputs: Sequence[str] = ()

@@ -18,6 +18,7 @@ def variables(run: CodeRun) -> dict[str, str]:
     values: dict[str, Any] = {
         **{variable_name("PARAM", name): value for name, value in run.params.items()},
         **{variable_name("INPUT", name): str(path) for name, path in run.inputs.items()},
+        **{variable_name("LOGSTORE", name): str(path) for name, path in run.logstores.items()},
         **{variable_name("OUTPUT", name): str(path) for name, path in run.outputs.items()},
         **{
             variable_name("CONNECTION", name, key): value

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from jobs.definitions.documents import Workflow
 from jobsite.core.faults import Fault
 from transformations.pipelines.needs import Values
+from transformations.pipelines.stages.logstores import ReadLogstoreConfig
 
 if TYPE_CHECKING:
     from jobs.definitions.bindings import Bindings
@@ -34,12 +35,23 @@ class Write(Mention):
     partition: str | None
 
 
+@dataclass(frozen=True, kw_only=True)
+class LogstoreRead(Mention):
+    config: ReadLogstoreConfig
+
+    @property
+    def key(self) -> str:
+        """Of its supply, and of its position."""
+        return self.stage or f"Logstore {self.name}"
+
+
 @dataclass
 class Wiring:
     """All that a workflow names, and what it lacks, as far as its document alone tells."""
 
     reads: list[Read] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
+    logstores: list[LogstoreRead] = field(default_factory=list)
     secrets: list[Mention] = field(default_factory=list)
     connections: list[Mention] = field(default_factory=list)
     files_read: list[Mention] = field(default_factory=list)

@@ -3,19 +3,24 @@
 import ast
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from django.conf import settings
 
+from jobs.execution.workspace import folder_name
 from jobs.runtime import git
 from jobs.runtime.code import CodeRun, GitSource, StepFailed, run_code
+from jobs.runtime.run import describe
 from jobs.runtime.variables import variable_name
-from jobs.types.base import Handler, Mention, Read, Wiring, Write
+from jobs.types.base import Handler, LogstoreRead, Mention, Read, Wiring, Write
 from jobsite.core.faults import Fault, Invalid
 from jobsite.core.launcher import Masker
 from transformations.pipelines import macros
 from transformations.pipelines.fields import PARTITION, Setting
 from transformations.pipelines.needs import Values
+from transformations.pipelines.protocol import WRITE_EVENTS
 
 if TYPE_CHECKING:
     from jobs.definitions.bindings import Bindings
@@ -33,8 +38,9 @@ class CodeHandler(Handler):
             ],
             secrets=[Mention(name=name, field="secrets") for name in workflow.secrets],
             connections=[Mention(name=name, field="connections") for name in workflow.connections],
-            pure=workflow.pure,
+            pure=workflow.pure and not workflow.logstores,
         )
+        self._add_logstores(wiring, values)
         lookup = (values or Values(workflow.params)).lookup
         for port in workflow.output_ports:
             try:
@@ -49,6 +55,17 @@ class CodeHandler(Handler):
         if workflow.git and workflow.git.secret:
             wiring.secrets.append(Mention(name=workflow.git.secret, field="git.secret"))
         return wiring
+
+    def _add_logstores(self, wiring: Wiring, values: Values | None) -> None:
+        for given in self.workflow.logstores:
+            try:
+                config = macros.resolve(given, values or Values(self.workflow.params))
+            except Invalid as refusal:
+                wiring.faults += [Fault(fault.message, "logstores", hint=fault.hint) for fault in refusal.faults]
+                continue
+            wiring.logstores.append(read := LogstoreRead(name=config.logstore, field="logstores", config=config))
+            wiring.positioned_stages += [read.key] if config.incremental else []
+            wiring.uses_logical_time |= "logical_time" in f"{given.from_time}{given.to_time}"
 
     def check(self, bindings: "Bindings") -> list[Fault]:
         return [
@@ -73,6 +90,7 @@ class CodeHandler(Handler):
             logical_time=run.logical_time,
             interval_start=run.interval_start,
             inputs={name: pinned.folder for name, pinned in supplies.inputs.items()},
+            logstores={read.name: _write_events(execution, read) for read in execution.wiring.logstores},
             outputs=execution.output_folders,
             restarted_inputs=supplies.restarted_inputs,
             scratch=execution.workspace.scratch,
@@ -112,6 +130,7 @@ class CodeHandler(Handler):
         for field, names in {
             "params": list(workflow.params),
             "inputs": [port.dataset for port in workflow.input_ports],
+            "logstores": [config.logstore for config in workflow.logstores],
             "outputs": [port.dataset for port in workflow.output_ports],
         }.items():
             first_with: dict[str, str] = {}
@@ -121,6 +140,21 @@ class CodeHandler(Handler):
                 elif other:
                     yield Fault(f"`{other}` and `{name}` would be the same environment variable.", field)
                 first_with[variable_name(name)] = name
+
+
+def _write_events(execution: "Execution", read: LogstoreRead) -> Path:
+    """In a process of the run's, so that it counts against the run's memory and can be cancelled."""
+    supply, folder = execution.supplies.logstores[read.key], execution.workspace.logstores / folder_name(read.name)
+    folder.mkdir(parents=True)
+    payload = {"supply": supply.model_dump(mode="json"), "folder": str(folder)}
+    ended = execution.launch(
+        replace(execution.base_launch, entry=WRITE_EVENTS, payload=payload, write=[folder, execution.workspace.scratch])
+    )
+    if not ended.ok or ended.result:
+        raise Invalid(f"The Logstore `{read.name}` could not be read. {ended.result or describe(ended)}")
+    if read.config.incremental:
+        execution.supplies.stage_positions[read.key] = supply.position
+    return folder
 
 
 def _syntax_faults(code: str) -> list[Fault]:

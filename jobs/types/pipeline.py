@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from jobs.definitions.documents import PRESETS
 from jobs.execution.workspace import Workspace
 from jobs.runtime.run import describe
-from jobs.types.base import Handler, Mention, Read, Wiring, Write
+from jobs.types.base import Handler, LogstoreRead, Mention, Read, Wiring, Write
 from jobsite.core.access.models import Project
 from jobsite.core.database import persevere
 from jobsite.core.faults import Fault, Invalid
@@ -33,7 +33,18 @@ if TYPE_CHECKING:
 
 VALIDATION_SECONDS = 60
 VALIDATION_MEMORY_MB = PRESETS["medium"]["driver"]["memory_mb"]
-_CODE_KEYS = ("code", "git", "interpreter", "requirements", "inputs", "outputs", "secrets", "connections", "pure")
+_CODE_KEYS = (
+    "code",
+    "git",
+    "interpreter",
+    "requirements",
+    "inputs",
+    "logstores",
+    "outputs",
+    "secrets",
+    "connections",
+    "pure",
+)
 
 
 class PipelineHandler(Handler):
@@ -42,6 +53,7 @@ class PipelineHandler(Handler):
         return Wiring(
             reads=[Read(**_place(need), incremental=need.incremental) for need in needed.reads],
             writes=[Write(**_place(need), mode=need.mode, partition=need.partition) for need in needed.writes],
+            logstores=[LogstoreRead(**_place(need), config=need.config) for need in needed.logstores],
             secrets=_mentions(needed.secrets),
             connections=_mentions(needed.connections),
             files_read=_mentions(needed.files + needed.postponed_reads),
@@ -120,6 +132,7 @@ class PipelineHandler(Handler):
                 for name, pin in gathered.inputs.items()
             },
             files=persevere(lambda: _lay_out_files(run.project, execution.wiring.files_read, workspace)),
+            logstores=gathered.logstores,
             connections=gathered.connections,
             secrets=gathered.secrets,
             positions=gathered.stage_positions,

@@ -14,6 +14,7 @@ from typing import Protocol
 
 import pyarrow as pa
 from django.db import transaction
+from django.http import UnreadablePostError
 
 from jobsite.core.faults import Conflict, Invalid, Refusal, TooLarge
 from transformations import spl
@@ -98,6 +99,8 @@ def _decoded(post: Post) -> Iterator[bytes]:
         yield from iter(partial(source.read, _PIECE), b"")
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise Invalid(f"The body is not valid gzip: {error}.") from None
+    except UnreadablePostError:
+        raise Invalid("The post broke off, and none of it was stored.") from None
 
 
 def _drain(post: Post) -> None:

@@ -54,6 +54,7 @@ PATTERN = Kind("path", "read")
 PATH = Kind("path", "write")
 CONNECTION = Kind("connection", takes_macros=False)
 SECRET = Kind("secret", takes_macros=False)
+LOGSTORE_READ = Kind("logstore", "read", takes_macros=False)
 PARTITION = Kind("text", "partition")
 TABLE = Kind("text", "table")
 URL = Kind("text", "url")
@@ -99,6 +100,8 @@ SqlExpression = Annotated[str, FILLED, EXPRESSION]
 SqlQuery = Annotated[str, FILLED, QUERY]
 PythonCode = Annotated[str, FILLED, Kind("python", takes_macros=False)]
 DatasetToRead = Annotated[str, spelled(f"({NAME}/)?{NAME}", NAME_ADVICE), DATASET_READ]
+LogstoreToRead = Annotated[str, spelled(f"({NAME}/)?{NAME}", NAME_ADVICE), LOGSTORE_READ]
+SplRule = Annotated[str, FILLED, Kind("spl", takes_macros=False)]
 DatasetToWrite = Annotated[str, spelled(NAME, NAME_ADVICE), DATASET_WRITTEN]
 PartitionKey = Annotated[str, FILLED, PARTITION]
 ProjectFiles = Annotated[str, FILLED, FILES_READ]

@@ -10,6 +10,7 @@ from transformations.pipelines.graph import Graph, Node
 from transformations.pipelines.macros import Values
 from transformations.pipelines.protocol import StageDocument
 from transformations.pipelines.stage import Sink, Source, Stage
+from transformations.pipelines.stages.logstores import ReadLogstore, ReadLogstoreConfig
 
 __all__ = ["DatasetRead", "DatasetWritten", "Need", "Needs", "Values", "needs"]
 
@@ -32,12 +33,18 @@ class DatasetWritten(Need):
     partition: str | None  # None for the default key, the logical date
 
 
+@dataclass(frozen=True)
+class EventsRead(Need):
+    config: ReadLogstoreConfig
+
+
 @dataclass
 class Needs:
     """Without values, paths that hold macros are postponed, and partition keys are as written."""
 
     reads: list[DatasetRead] = field(default_factory=list)
     writes: list[DatasetWritten] = field(default_factory=list)
+    logstores: list[EventsRead] = field(default_factory=list)
     files: list[Need] = field(default_factory=list)  # patterns for `paths.matches`
     files_written: list[Need] = field(default_factory=list)
     postponed_reads: list[Need] = field(default_factory=list)
@@ -82,6 +89,12 @@ def add_stage(found: Needs, node: Node, stage: Stage, values: Values | None) -> 
                 texts[setting] = text_of(found, node, setting, values)
             except Invalid as error:
                 node.add(error.faults, setting.field)
+    if isinstance(stage, ReadLogstore) and not node.faults:
+        try:
+            config = macros.resolve(stage.config, values) if values else stage.config
+            found.logstores.append(EventsRead(config.logstore, node.name, "logstore", config))
+        except Invalid as error:
+            node.add(error.faults)
     partition = next((text for setting, text in texts.items() if setting.kind == fields.PARTITION), None)
     for setting, text in texts.items():
         place = (text, node.name, setting.field)

@@ -12,6 +12,7 @@ from transformations.engines import EngineSettings
 
 VALIDATE = "transformations.pipelines.validation:validate"
 RUN = "transformations.pipelines.running:run"
+WRITE_EVENTS = "transformations.pipelines.events:write_events_for_code"
 LARGEST_POSITIONS = 64 * 2**20
 
 
@@ -49,10 +50,21 @@ class FileSupply(Message):
     versions: dict[str, str | int] = Field({}, description="The version id of each file there, by project path.")
 
 
+class LogstoreSupply(Message):
+    parts: list[tuple[Path, int, int]] = Field(description="A file of events, how many to skip, and how many to read.")
+    recent: list[Path] = Field(description="Files of the latest events, whatever their time.")
+    first_second: int
+    last_second: int
+    fields: list[str]
+    missed: int = Field(description="New events that expired unread.")
+    position: dict[str, JsonValue] = Field(description="Where the next run goes on.")
+
+
 class Supplies(Message):
     """What `needs` asked for. Whatever does not exist is left out, and becomes a fault of the stage that names it."""
 
     datasets: dict[str, DatasetSupply] = {}
+    logstores: dict[str, LogstoreSupply] = Field({}, description="By stage. Validation needs none.")
     files: FileSupply = FileSupply()
     connections: dict[str, dict[str, JsonValue]] = {}
     secrets: dict[str, str] = Field({}, description="Validation needs none.")

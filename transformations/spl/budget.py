@@ -41,13 +41,20 @@ class Run:
     def __init__(self, height: int, budget: Budget):
         self.budget = budget
         self.now = time.time_ns()
-        self.failed = np.zeros(height, bool)
+        # For each source row, the index in `reasons` of its first row error, or -1.
+        self.first_errors = np.full(height, -1, np.int32)
+        self.reasons: list[str] = []
         self.samples: list[RowError] = []
         self.last_scan: tuple[pl.Series, Any] | None = None
 
+    @property
+    def failed(self) -> int:
+        return int((self.first_errors >= 0).sum())
+
     def fail(self, origins: np.ndarray, values: pl.Series, token: Token, message: str) -> None:
         """Note a row error for these source rows, which are in order; `values` has the text of the first few."""
-        self.failed[origins] = True
+        self.first_errors[origins[self.first_errors[origins] < 0]] = len(self.reasons)
+        self.reasons.append(f"Line {token.line or 1}, column {token.column or 1}, at `{token}`: {message}")
         found = {
             RowError(int(row), token.line or 1, token.column or 1, str(token), message, shorten(value or ""))
             for row, value in zip(origins[:SAMPLES], values.head(SAMPLES), strict=False)

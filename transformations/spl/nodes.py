@@ -92,7 +92,7 @@ class Node:
     def alone(self, budget: Budget) -> tuple[pl.Series, bool]:
         """A constant's one value, and whether it met a row error."""
         run = Run(1, budget)
-        return self(Rows.of(Frame.blank(1), run)), bool(run.failed.any())
+        return self(Rows.of(Frame.blank(1), run)), bool(run.failed)
 
 
 def _check_keys(kind: Type, token: Token) -> None:

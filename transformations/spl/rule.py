@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,13 @@ class Result:
     failed: int
     errors: list[RowError]
     origins: dict[str, np.ndarray]
+    _first_errors: np.ndarray
+    _reasons: list[str]
+
+    @cached_property
+    def reasons(self) -> pa.Array:
+        """For each source row, its first row error, or null."""
+        return pa.array(self._reasons, TEXT).take(pa.array(self._first_errors, mask=self._first_errors < 0))
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,8 @@ class Rule:
             sources[name].append(frame.origin)
         sets = {name: batches.concat(tables) for name, tables in parts.items()}
         origins = {name: np.concatenate(rows, dtype=np.int64) for name, rows in sources.items()}
-        return Result(sets, source.height, int((~written).sum()), int(run.failed.sum()), run.samples, origins)
+        dropped = int((~written).sum())
+        return Result(sets, source.height, dropped, run.failed, run.samples, origins, run.first_errors, run.reasons)
 
     def schemas(self, fields: Sequence[str]) -> dict[str, pa.Schema | None]:
         """The fields that each result set can have, given the input's; None where the data decides."""

@@ -10,16 +10,19 @@ from transformations.pipelines.stages import (
     files,
     flattening,
     grouping,
+    logstores,
     nulls,
     ordering,
     python,
     selecting,
+    spl,
     sql,
 )
 
 BUILT_IN: list[type[Stage]] = [
     datasets.ReadDataset,
     files.ReadFile,
+    logstores.ReadLogstore,
     database_sources.ReadPostgres,
     database_sources.ReadMySql,
     selecting.Select,
@@ -36,6 +39,7 @@ BUILT_IN: list[type[Stage]] = [
     flattening.FlattenJson,
     grouping.Pivot,
     sql.Sql,
+    spl.Spl,
     python.Python,
     expecting.Expect,
     datasets.WriteDataset,

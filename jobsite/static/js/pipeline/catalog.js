@@ -3,6 +3,8 @@
 const ICONS = {
   read_dataset: "table",
   read_file: "file-text",
+  read_logstore: "logs",
+  spl: "transform",
   read_postgresql: "database",
   read_mysql: "database",
   select: "columns-3",

@@ -1,0 +1,47 @@
+"""The Logstores that an attempt reads."""
+
+from typing import Any
+
+from jobs.execution.workspace import Workspace
+from jobs.runs.models import Run
+from jobs.types.base import LogstoreRead
+from jobsite.core.faults import Conflict, Forbidden, Invalid
+from transformations.logstores.models import Logstore
+from transformations.pipelines.protocol import LogstoreSupply
+
+
+def lay_out_logstores(
+    run: Run, reads: list[LogstoreRead], workspace: Workspace, positions: dict[str, Any], replaced: dict[str, Any]
+) -> dict[str, LogstoreSupply]:
+    """By each read's key. `replaced` has the positions given up by a run that starts over."""
+    supplies = {}
+    for number, read in enumerate(reads):
+        from transformations.logstores.supplying import lay_out
+
+        logstore = _logstore(run, read)
+        if read.key in replaced and logstore.shards.filter(first_position__gt=0).exists():
+            raise Conflict(
+                f"Starting over would replace rows that came from events which `{read.name}` no longer keeps.",
+                hint="If those rows may go, reset the job's position.",
+            )
+        folder = workspace.inputs / "_segments" / str(number)
+        supplies[read.key] = lay_out(logstore, read.config, positions.get(read.key), folder)
+    return supplies
+
+
+def _logstore(run: Run, read: LogstoreRead) -> Logstore:
+    """Rights across projects are those of whoever last saved the job, as they are now."""
+    assert run.version is not None
+    project, _, name = read.name.rpartition("/")
+    found = Logstore.objects.filter(
+        pk__in=run.version.named.all(), project__name=project or run.project.name, name=name
+    )
+    if not (logstore := found.first()):
+        raise Invalid.of([read.fault(f"The Logstore `{read.name}` has been deleted.")])
+    author = run.version.saved_by
+    if logstore.project_id != run.project_id and not (author and found.permitted(author).exists()):
+        raise Forbidden(
+            f"Whoever last saved this job no longer has the viewer role on `{read.name}`.",
+            hint="Someone who has it can save the job again.",
+        )
+    return logstore

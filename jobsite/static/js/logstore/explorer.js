@@ -1,0 +1,224 @@
+// A Logstore's events: the search, its pages, its histogram and the live tail. The address holds the query.
+import { eventRow, fieldRow, ownFields } from "./events.js";
+import { createHistogram } from "./histogram.js";
+import { count, element, localSecond } from "./parts.js";
+
+const TAIL_MILLISECONDS = 1000;
+const TAILS_PER_HISTOGRAM = 5;
+const MOST_TAILED_ROWS = 1000;
+
+export default async function (root) {
+  const form = root.querySelector("form");
+  const { rule, range, from, to, live } = form.elements;
+  const part = (name) => root.querySelector(`[data-${name}]`);
+  const [list, error, more, countMore] = ["events", "error", "more", "count-more"].map(part);
+  const editor = await Jobsite.codeEditor(rule);
+  const spl = await import("../spl-mode.js");
+  const drawHistogram = createHistogram(part("histogram"), part("pointed"), zoom);
+  // The search on screen. Replies to an earlier one are dropped.
+  let current;
+
+  const isLive = () => live.ariaPressed === "true";
+  const shownEvents = () => [...list.querySelectorAll(".log-event")].map((row) => row.hit.event);
+  const rows = (found) => found.items.map((hit) => eventRow(hit, filter));
+  const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+  function times() {
+    const instant = (input) => (input.value ? new Date(input.value).toISOString() : null);
+    if (range.value === "between") return { from_time: instant(from), to_time: instant(to) };
+    return { from_time: range.value === "all" ? null : new Date(Date.now() - range.value * 1000).toISOString(), to_time: null };
+  }
+
+  function showError(failure) {
+    error.hidden = !failure;
+    error.replaceChildren(Jobsite.backticks(failure?.message ?? ""));
+    spl.markError(editor, failure?.message);
+  }
+
+  /** The reply, or null if the call failed or its search is no longer the one on screen. */
+  async function ask(search, call, options) {
+    try {
+      const reply = await Jobsite.api("POST", `${root.dataset.path}/${call}`, { ...search.query, ...options });
+      return search === current ? reply : null;
+    } catch (failure) {
+      if (search !== current) return null;
+      search.isRefused = failure.status < 500;
+      showError(failure.status ? failure : { message: "Jobsite cannot be reached." });
+      return null;
+    }
+  }
+
+  async function run() {
+    const search = (current = { query: { rule: rule.value, ...times() }, scanned: 0, matched: 0, fields: new Map() });
+    showError(null);
+    root.ariaBusy = true;
+    const found = await ask(search, "search");
+    if (search !== current) return;
+    root.ariaBusy = false;
+    more.hidden = countMore.hidden = true;
+    if (!found) return;
+    list.replaceChildren();
+    part("row-errors").hidden = true;
+    search.latest = found.latest;
+    addPage(search, found);
+    await countAll(search);
+    if (isLive()) tail(search);
+    return found;
+  }
+
+  function addPage(search, found) {
+    list.append(...rows(found));
+    search.cursor = found.cursor;
+    search.scanned += found.scanned;
+    more.hidden = !found.cursor || isLive();
+    const isShort = found.items.length < 100;
+    more.textContent = isShort ? "Search further" : "Show older";
+    const reached = `Searched ${count(search.scanned, "event")}, back to those received at ${localSecond(Date.parse(found.scanned_to))}.`;
+    const end = list.children.length ? "No more in this time range." : "Nothing matches in this time range.";
+    part("progress").textContent = found.cursor ? (isShort ? reached : "") : end;
+    takeNote(search, found);
+  }
+
+  function takeNote(search, found) {
+    part("shown").textContent = `${count(shownEvents().length, "result")} shown${isLive() ? ", live" : ""}`;
+    if (found.failed) {
+      part("row-errors").hidden = false;
+      part("row-errors").replaceChildren(Jobsite.backticks(`${count(found.failed, "event")} met a row error. ${found.row_errors[0]}`));
+    }
+    search.matched += found.matched;
+    for (const [name, present] of Object.entries(found.fields)) search.fields.set(name, (search.fields.get(name) ?? 0) + present);
+    const fields = ownFields(search.fields);
+    spl.offerFields(editor, fields.map(([name]) => name));
+    if (search.isTailing && part("fields").querySelector("[open]")) return;
+    part("fields").replaceChildren(...fields.map(([name, present]) => fieldRow(name, present, search.matched, shownEvents, filter)));
+  }
+
+  async function countAll(search) {
+    const all = await ask(search, "histogram", { rule: "", ...(search.isTailing && times()) });
+    if (!all) return;
+    const span = { from_time: all.from_time, to_time: all.to_time };
+    const matching = search.query.rule.trim() ? await ask(search, "histogram", span) : all;
+    if (matching) showCounts(Object.assign(search, { span, all, matching }));
+  }
+
+  async function countFurther(search) {
+    const name = search.all.cursor ? "all" : "matching";
+    const counted = search[name];
+    const reply = await ask(search, "histogram", { ...search.span, cursor: counted.cursor, ...(name === "all" && { rule: "" }) });
+    if (!reply) return;
+    const counts = reply.counts.map((number, index) => number + counted.counts[index]);
+    Object.assign(counted, { counts, cursor: reply.cursor, scanned: counted.scanned + reply.scanned });
+    showCounts(search);
+  }
+
+  function showCounts({ all, matching }) {
+    drawHistogram(all, matching);
+    const total = `${count(sum(all.counts), "event")}${all.cursor ? " counted so far" : ""}`;
+    const among = matching.cursor ? `the latest ${matching.scanned.toLocaleString("en")} of ${total}` : total;
+    part("total").textContent = matching === all ? total : `${sum(matching.counts).toLocaleString("en")} matching among ${among}`;
+    countMore.hidden = !all.cursor && !matching.cursor;
+  }
+
+  async function tail(search) {
+    search.isTailing = true;
+    for (let turn = 1; !search.isRefused; turn++) {
+      await new Promise((resume) => setTimeout(resume, TAIL_MILLISECONDS));
+      if (search !== current || !isLive()) return;
+      const found = !document.hidden && (await ask(search, "search", { after: search.latest, from_time: null, limit: 200 }));
+      if (!found) continue;
+      if (rule.value === search.query.rule) showError(null);
+      search.latest = found.latest;
+      if (found.cursor) list.prepend(element("div", { className: "log-gap" }, "Events came faster than the tail can show, and some are left out here."));
+      list.prepend(...rows(found));
+      while (list.children.length > MOST_TAILED_ROWS) list.lastChild.remove();
+      part("progress").textContent = "New events appear at the top.";
+      takeNote(search, found);
+      if (turn % TAILS_PER_HISTOGRAM === 0) await countAll(search);
+    }
+  }
+
+  function submit() {
+    const { from_time, to_time } = range.value === "between" ? times() : {};
+    const state = Object.entries({ rule: rule.value, range: range.value, from: from_time, to: to_time });
+    const address = `?${new URLSearchParams(state.filter(([, value]) => value))}`;
+    if (address !== location.search) history.pushState(null, "", address);
+    if (range.value === "between") live.ariaPressed = false;
+    run();
+  }
+
+  function setRange(value, start, end) {
+    range.value = value;
+    if (!range.value) range.value = "3600";
+    [from.value, to.value] = [start, end].map((time) => localSecond(time).replace(" ", "T"));
+    form.querySelector(".log-between").hidden = range.value !== "between";
+  }
+
+  function zoom(start, end) {
+    setRange("between", start * 1000, end * 1000);
+    submit();
+  }
+
+  function filter(name, value, keep) {
+    const field = spl.fieldName(name);
+    const literal = typeof value === "number" ? value : `'${value.replaceAll("'", "''")}'`;
+    // A rule may have given the field another type.
+    const start = rule.value.trim().replace(/;$/, "") || "*";
+    const text = typeof value === "string" && /\bextend\b/i.test(start) ? `cast(${field} as varchar)` : field;
+    const condition = keep ? `${text} = ${literal}` : `${field} is null or ${text} != ${literal}`;
+    editor.setValue(`${start}${/\n|--/.test(start) ? "\n" : " "}| where ${condition}`, 1);
+    submit();
+  }
+
+  function restore() {
+    const asked = new URLSearchParams(location.search);
+    editor.setValue(asked.get("rule") ?? "", 1);
+    setRange(asked.get("range"), Date.parse(asked.get("from")), Date.parse(asked.get("to")));
+    return run();
+  }
+
+  function onPress(button, action) {
+    button.onclick = async () => {
+      button.disabled = true;
+      await action(current);
+      button.disabled = false;
+    };
+  }
+
+  onPress(countMore, countFurther);
+  onPress(more, async (search) => {
+    const found = await ask(search, "search", { cursor: search.cursor });
+    if (found) addPage(search, found);
+  });
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    submit();
+  };
+  range.onchange = () => {
+    if (range.value !== "between") return submit();
+    if (current.span) setRange("between", Date.parse(current.span.from_time), Date.parse(current.span.to_time));
+  };
+  live.onclick = () => {
+    live.ariaPressed = !isLive();
+    if (!isLive()) {
+      // What is on screen stays, to be read.
+      part("shown").textContent = `${count(shownEvents().length, "result")} shown`;
+      part("progress").textContent = "The tail has stopped. Search again to page through the time range.";
+      return;
+    }
+    if (range.value === "between") setRange("900", NaN, NaN);
+    submit();
+  };
+  editor.setOptions({ showGutter: false, maxLines: 12, wrap: true });
+  editor.renderer.setPadding(10);
+  editor.commands.addCommand({ name: "search", bindKey: "Return", exec: submit });
+  editor.commands.addCommand({ name: "newLine", bindKey: "Shift-Return", exec: () => editor.insert("\n") });
+  addEventListener("popstate", restore);
+  part("zone").textContent = `Last received first. Times in ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`;
+
+  const first = await restore();
+  // A first visit never shows an empty hour when there are older events.
+  if (first && !first.items.length && !location.search) {
+    history.replaceState(null, "", "?range=all");
+    restore();
+  }
+}

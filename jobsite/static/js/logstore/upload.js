@@ -1,0 +1,58 @@
+// The upload dialog. The file goes as it is, in one request.
+const SAMPLE_BYTES = 65_536;
+
+async function isGzip(file) {
+  const [first, second] = new Uint8Array(await file.slice(0, 2).arrayBuffer());
+  return first === 0x1f && second === 0x8b;
+}
+
+/** A first guess, which the user sees and can change. */
+async function guessFormat(file) {
+  const name = file.name.toLowerCase().replace(/\.gz$/, "");
+  const start = await file.slice(0, SAMPLE_BYTES).text();
+  if (/\.(ndjson|jsonl)$/.test(name) || /^\{.*\}\s*(\n|$)/.test(start)) return "application/x-ndjson";
+  return name.endsWith(".json") ? "application/json" : "text/plain";
+}
+
+export default function (form) {
+  const { file: input, format, send } = form.elements;
+  const [errors, progress] = [".form-errors", "progress"].map((selector) => form.querySelector(selector));
+  const request = new XMLHttpRequest();
+  let key;
+
+  function fail(message) {
+    errors.replaceChildren(Jobsite.create("span"));
+    errors.firstChild.append(Jobsite.backticks(message));
+    [errors.hidden, progress.hidden, send.disabled] = [false, true, false];
+  }
+
+  async function choose() {
+    // Trying again after a broken connection then cannot store the file twice.
+    key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    if (input.files[0]) format.value = await guessFormat(input.files[0]);
+    send.disabled = !input.files[0];
+  }
+
+  request.upload.onprogress = ({ loaded, total }) => (progress.value = loaded / total);
+  request.onerror = () => fail("The connection broke. Try again.");
+  request.onload = () => {
+    if (request.status === 200) return location.assign(`${form.dataset.page}?range=all`);
+    const faults = request.response?.errors ?? [{ message: `The server answered with status ${request.status}.` }];
+    fail(faults.map(({ message, hint = "" }) => `${message} ${hint}`).join(" "));
+  };
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    const [file] = input.files;
+    if (file.size > form.dataset.limit) return fail("This file is too large. Upload it in parts.");
+    [errors.hidden, progress.hidden, send.disabled] = [true, false, true];
+    const encoding = (await isGzip(file)) ? "gzip" : "identity";
+    const headers = { "X-CSRFToken": Jobsite.csrfToken, "Content-Type": format.value, "Content-Encoding": encoding, "Idempotency-Key": key };
+    request.open("POST", `/api/v1${form.dataset.page}/uploads`);
+    request.responseType = "json";
+    Object.entries(headers).forEach((header) => request.setRequestHeader(...header));
+    request.send(file);
+  };
+  form.closest("dialog").addEventListener("close", () => request.abort(), { once: true });
+  input.onchange = choose;
+  choose();
+}

@@ -1,0 +1,47 @@
+import json
+
+DAY = 1_700_006_400  # 2023-11-15
+
+
+def send(live, *events):
+    live.call("POST", "/logstores/web/events", list(events))
+
+
+def test_a_pipeline_reads_each_new_event_once_and_keeps_its_columns_when_there_are_none(live):
+    live.call("PUT", "/logstores/web", {})
+    stages = [
+        {"name": "raw", "type": "read_logstore", "config": {"logstore": "web", "incremental": True}},
+        {"name": "ids", "type": "spl", "inputs": ["raw"], "config": {"rule": "* | parse-kv content", "fields": ["id"]}},
+        {"name": "known", "type": "filter", "inputs": ["raw"], "config": {"condition": "content is not null"}},
+        {"name": "out", "type": "write_dataset", "inputs": ["ids"], "config": {"dataset": "ids", "mode": "append"}},
+        {"name": "last", "type": "write_dataset", "inputs": ["known"], "config": {"dataset": "last"}},
+    ]
+    live.save("load", type="spark", stages=stages)
+    for numbers in ([1, 2], [3], []):
+        send(live, *({"content": f"id={number} padding={'x' * 200_000}"} for number in numbers))
+        live.succeed("load")
+    assert sorted(row["id"] for row in live.rows("ids")) == ["1", "2", "3"]
+    assert live.site.api.delete(f"{live.path}/logstores/web").status_code == 409
+
+
+def test_code_gets_a_time_range_and_new_events_as_folders_of_parquet(live):
+    live.call("PUT", "/logstores/web", {})
+    send(live, {"__time__": DAY - 1, "id": 0}, {"__time__": DAY, "id": 1}, {"__time__": DAY + 86_400, "id": 3})
+    send(live, {"__time__": DAY + 5, "rare": "x", "id": 2})
+    code = """
+        import json, pyarrow.parquet as pq
+        def main(ctx):
+            print(json.dumps(pq.read_table(ctx.logstores["web"]).drop_columns("__time_ns_part__").to_pydict()))
+    """
+    day = {"logstore": "web", "from_time": "${logical_time(yyyy-MM-dd, -1d)}", "to_time": "${logical_time(yyyy-MM-dd)}"}
+    live.save("daily", code, logstores=[day])
+    live.save("new", code, logstores=[{"logstore": "web", "incremental": True, "fields": ["id"]}])
+
+    def read(job, **options):
+        return json.loads(live.log(live.succeed(job, **options)["id"]))
+
+    expected = {"__time__": [DAY, DAY + 5], "id": ["1", "2"], "rare": [None, "x"]}
+    assert read("daily", logical_time="2023-11-16T02:00:00Z") == expected
+    assert sorted(read("new")["id"]) == list("0123")
+    send(live, {"id": 4})
+    assert read("new")["id"] == ["4"]

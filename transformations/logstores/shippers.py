@@ -1,0 +1,29 @@
+"""The settings with which each kind of sender reaches a Logstore."""
+
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from django.template.loader import render_to_string
+
+
+@dataclass(frozen=True)
+class Shipper:
+    label: str
+    note: str
+
+
+SHIPPERS = {
+    "curl": Shipper("curl", "A post is stored whole or not at all, and the reply comes once it is on disk."),
+    "opentelemetry": Shipper("OpenTelemetry", "For any SDK's OTLP/HTTP exporter. A record's body is its content."),
+    "vector": Shipper("Vector", "Name your own sources as its inputs."),
+    "fluent-bit": Shipper("Fluent Bit", "Each record keeps its own time."),
+    "syslog-ng": Shipper("syslog-ng", "Name this destination in a log statement. It needs the HTTP module."),
+}
+
+
+def settings_for(shipper: str, logstore_url: str) -> str:
+    """`logstore_url` is the Logstore's address in the API."""
+    parts = urlsplit(logstore_url)
+    is_secure = parts.scheme == "https"
+    context = {"url": logstore_url, "parts": parts, "port": parts.port or (443 if is_secure else 80), "tls": is_secure}
+    return render_to_string(f"transformations/logstores/shippers/{shipper}.txt", context).rstrip()

@@ -1,0 +1,103 @@
+"""Log events, whose fields differ from one to the next, as Parquet files that all have the same columns."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from jobsite.core.faults import Invalid
+from transformations import spl
+from transformations.pipelines.protocol import LogstoreSupply
+
+TIME_FIELDS = ("__time__", "__time_ns_part__")
+MOST_COLUMNS = 1000
+GROUP_BYTES = 8 * 2**20
+_MOST_BATCHES = 100
+_MOST_CELLS = 8_000_000
+
+
+def write_columns(batches: Iterable[pa.Table], folder: Path, names: Sequence[str], discover: bool) -> list[Path]:
+    """At least one file, with these columns; with `discover`, also with every other field that the batches have."""
+    if discover:
+        batches, names = _discovered(batches, folder, names)
+    files: list[Path] = []
+    step = _MOST_CELLS // max(len(names), 1)
+    for batch in batches:
+        for start in range(0, batch.num_rows, step):
+            files.append(folder / f"part-{len(files):08}.parquet")
+            pq.write_table(spl.to_columns(batch.slice(start, step), names), files[-1])
+    if not files:
+        files.append(folder / "empty.parquet")
+        pq.write_table(spl.to_columns(pa.table({}), names), files[0])
+    return files
+
+
+def _discovered(
+    batches: Iterable[pa.Table], folder: Path, known: Sequence[str]
+) -> tuple[Iterator[pa.Table], list[str]]:
+    """The batches wait on disk until all their fields have been seen."""
+    names: dict[str, Any] = dict.fromkeys(known)
+    spooled: list[Path] = []
+    for batch in batches:
+        names |= spl.field_counts(batch)
+        if len(names) > MOST_COLUMNS:
+            raise Invalid(f"There are more than {MOST_COLUMNS:,} fields.", "fields", hint="List those that you need.")
+        spooled.append(folder / f"{len(spooled)}.spooled")
+        pq.write_table(batch, spooled[-1])
+
+    def again() -> Iterator[pa.Table]:
+        for path in spooled:
+            yield pq.ParquetFile(path).read()
+            path.unlink()
+
+    return again(), list(names)
+
+
+def write_events(supply: LogstoreSupply, folder: Path, limit: int | None = None) -> list[Path]:
+    """What a job is to read of a Logstore."""
+    if supply.missed:
+        print(f"{supply.missed:,} events expired in the Logstore before this job could read them.", flush=True)
+    # Recent events lend their fields, so that a run with few events or none has the usual columns.
+    usual = [name for path in supply.recent for name in spl.field_counts(_load(path))] if not supply.fields else []
+    names = list(dict.fromkeys([*TIME_FIELDS, *supply.fields, *usual[:MOST_COLUMNS]]))
+    return write_columns(_grouped(_selected(supply, limit)), folder, names, discover=not supply.fields)
+
+
+def write_events_for_code(payload: dict[str, Any]) -> str | None:
+    """The entry of a process that runs before the job's code. Gives what went wrong."""
+    try:
+        write_events(LogstoreSupply.model_validate(payload["supply"]), Path(payload["folder"]))
+    except Invalid as refusal:
+        return str(refusal)
+    return None
+
+
+def _load(path: Path) -> pa.Table:
+    return pq.ParquetFile(path).read() if path.suffix == ".parquet" else pa.ipc.open_stream(path).read_all()
+
+
+def _selected(supply: LogstoreSupply, limit: int | None) -> Iterator[pa.Table]:
+    left = math.inf if limit is None else limit
+    for path, skipped, count in supply.parts:
+        batch = _load(path).slice(skipped, count)
+        times = batch[TIME_FIELDS[0]]
+        inside = pc.and_(pc.greater_equal(times, supply.first_second), pc.less_equal(times, supply.last_second))
+        batch = batch.filter(inside)
+        yield batch.slice(0, min(left, batch.num_rows))
+        if (left := left - batch.num_rows) <= 0:
+            return
+
+
+def _grouped(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    group: list[pa.Table] = []
+    for batch in batches:
+        group.append(batch)
+        if len(group) == _MOST_BATCHES or sum(each.nbytes for each in group) >= GROUP_BYTES // 2:
+            yield spl.concat(group)
+            group = []
+    if group:
+        yield spl.concat(group)
