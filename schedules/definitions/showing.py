@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.utils.text import capfirst
 from pydantic import BaseModel, Field
 
 from jobsite.core.access.models import Project, User
@@ -124,13 +125,18 @@ def in_words(trigger: dict[str, Any]) -> str:
     """A trigger from a visible document, in one line."""
     for form, word in (("all", " and "), ("any", " or ")):
         if form in trigger:
-            parts = trigger[form]
-            return word.join(f"({in_words(p)})" if p.keys() & {"all", "any"} else in_words(p) for p in parts)
+            return capfirst(word.join(_clause(part) for part in trigger[form]))
     if "cron" in trigger:
         patience = ", waiting for late events" if trigger.get("wait_for_late_events") else ""
         return f"{describe(trigger['cron'])} ({trigger['timezone']}{patience})"
     place = f" in `{trigger['connection']}`" if "connection" in trigger else ""
     return next(words.format(trigger[kind]) for kind, words in _WORDS.items() if kind in trigger) + place
+
+
+def _clause(trigger: dict[str, Any]) -> str:
+    words = in_words(trigger)
+    words = words[0].lower() + words[1:]
+    return f"({words})" if trigger.keys() & {"all", "any"} else words
 
 
 def _condition(
