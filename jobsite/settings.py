@@ -112,6 +112,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "jobsite.core.web.middleware.time_zone_middleware",
     "jobsite.core.web.middleware.LoginRequiredMiddleware",
     "jobsite.core.web.middleware.RefusalMiddleware",
 ]
@@ -121,8 +122,38 @@ ROOT_URLCONF = "jobsite.site.root_urls"
 AUTH_USER_MODEL = "access.User"
 AUTH_PASSWORD_VALIDATORS = [{"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"}]
 LOGIN_URL = "login"
-LOGIN_REDIRECT_URL = "home"
 LOGOUT_REDIRECT_URL = "login"
+PASSWORD_RESET_TIMEOUT = 24 * 3600
+PROXIES = _number("PROXIES", 0)
+
+OIDC_ISSUER = _text("OIDC_ISSUER").rstrip("/")
+OIDC_NAME = _text("OIDC_NAME", "single sign-on")
+OIDC_GROUPS_CLAIM = _text("OIDC_GROUPS_CLAIM", "groups")
+OIDC_ADMIN_GROUP = _text("OIDC_ADMIN_GROUP").removeprefix("/")
+OIDC_ALLOWED_GROUPS = [group.removeprefix("/") for group in _items("OIDC_ALLOWED_GROUPS")]
+OIDC_ALLOWED_DOMAINS = [domain.lower() for domain in _items("OIDC_ALLOWED_DOMAINS")]
+if OIDC_ISSUER:
+    # It is TLS that proves an ID token to be the provider's.
+    if not OIDC_ISSUER.startswith("https://") and urlsplit(OIDC_ISSUER).hostname not in ("localhost", "127.0.0.1"):
+        raise ImproperlyConfigured("JOBSITE_OIDC_ISSUER must start with https://.")
+    if not _text("OIDC_CLIENT_ID"):
+        raise ImproperlyConfigured("JOBSITE_OIDC_ISSUER needs JOBSITE_OIDC_CLIENT_ID.")
+    # Their tables stay empty, so a site can gain and lose its provider at any start.
+    INSTALLED_APPS += ["allauth.account", "allauth.socialaccount", "allauth.socialaccount.providers.openid_connect"]
+    MIDDLEWARE += ["allauth.account.middleware.AccountMiddleware"]
+    SOCIALACCOUNT_ADAPTER = "jobsite.core.accounts.openid.Adapter"
+    SOCIALACCOUNT_PROVIDERS = {
+        "openid_connect": {
+            "OAUTH_PKCE_ENABLED": True,
+            "SCOPE": ["openid", "profile", "email", *_items("OIDC_EXTRA_SCOPES")],
+            "APP": {
+                "provider_id": "sso",
+                "client_id": _text("OIDC_CLIENT_ID"),
+                "secret": _text("OIDC_CLIENT_SECRET"),
+                "settings": {"server_url": OIDC_ISSUER},
+            },
+        }
+    }
 
 FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
 TEMPLATES = [

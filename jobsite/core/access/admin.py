@@ -1,14 +1,12 @@
 """Changes of access go through Jobsite's own pages, which keep every project an owner and the site an admin."""
 
 from importlib import import_module
-from typing import Any
 
 from django.contrib import admin
 from django.contrib.auth.models import Group
-from django.http import HttpRequest
 
 from jobsite.core.access.models import ApiToken, Grant, Project, Resource, Secret, Use, User
-from jobsite.core.web.admin import ReadOnlyAdmin
+from jobsite.core.web.admin import DeletableAdmin, ReadOnlyAdmin
 
 # Django's own page edits model permissions, which Jobsite does not use.
 import_module("django.contrib.auth.admin")
@@ -23,9 +21,9 @@ class GrantInline(admin.TabularInline):
 @admin.register(User)
 class UserAdmin(ReadOnlyAdmin):
     list_display = ["username", "email", "is_superuser", "is_active", "last_login"]
-    list_filter = ["is_superuser", "is_active", "groups"]
+    list_filter = ["is_superuser", "is_service", "is_active", "groups"]
     search_fields = ["username", "email"]
-    fields = ["username", "email", "is_superuser", "is_active", "last_login", "date_joined", "groups"]
+    fields = ["username", "email", "is_superuser", "is_service", "is_active", "last_login", "date_joined", "groups"]
     inlines = [GrantInline]
 
 
@@ -37,16 +35,12 @@ class GroupAdmin(ReadOnlyAdmin):
 
 
 @admin.register(ApiToken)
-class ApiTokenAdmin(ReadOnlyAdmin):
-    list_display = ["name", "user", "limit", "created_at", "last_used_at"]
+class ApiTokenAdmin(DeletableAdmin):
+    list_display = ["name", "user", "limit", "created_at", "expires_at", "last_used_at"]
     list_select_related = ["user", "limit"]
     list_filter = ["last_used_at"]
     search_fields = ["name", "user__username"]
-    fields = ["name", "user", "limit", "created_at", "last_used_at"]
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        """An admin may revoke anyone's token."""
-        return request.user.is_superuser
+    fields = ["name", "user", "limit", "created_at", "expires_at", "last_used_at"]
 
 
 @admin.register(Resource)

@@ -36,6 +36,20 @@ def grants_reaching(resource: Resource) -> QuerySet[Grant]:
     return reaching.select_related("user", "group").order_by("-role", "user__username", "group__name", "resource")
 
 
+def shared_with(user: User) -> QuerySet[Resource]:
+    """The single objects on which the user or one of their groups was given a role."""
+    held = Grant.objects.filter(Q(user=user) | Q(group__in=user.groups.values("pk")))
+    shared = Resource.objects.permitted(user).filter(pk__in=held.values("resource"), project__isnull=False)
+    return shared.select_related("project").order_by("project__name", "kind", "name")
+
+
+def load_shareable(user: User, rid: str) -> Resource:
+    resource = load_by_rid(user, rid, Role.OWNER)
+    if resource.project_id is None and resource.kind_model is not Project:
+        raise Invalid(f"A {resource.kind_label} is granted to projects, not to people.")
+    return resource
+
+
 def load_grant(resource: Resource, kind: HolderKind, name: str) -> Grant:
     grant = grants_reaching(resource).filter(_held_by(kind, name), resource=resource).first()
     if grant is None:
@@ -46,9 +60,7 @@ def load_grant(resource: Resource, kind: HolderKind, name: str) -> Grant:
 @transaction.atomic
 def put_grant(user: User, rid: str, kind: HolderKind, name: str, document: GrantDocument) -> Grant:
     lock_access(user)
-    resource = load_by_rid(user, rid, Role.OWNER)
-    if resource.project_id is None and resource.kind_model is not Project:
-        raise Invalid(f"A {resource.kind_label} is granted to projects, not to people.")
+    resource = load_shareable(user, rid)
     holder = (User.objects.filter(username=name) if kind == "user" else Group.objects.filter(name=name)).first()
     if holder is None:
         raise NotFound(f"There is no {kind} `{name}`.", "holder", hint="A site admin can add it under Users.")

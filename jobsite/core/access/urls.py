@@ -1,17 +1,14 @@
-from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 
-from jobsite.core.access.views import account, grants, projects, secrets, users
-
-_login = LoginView.as_view(template_name="core/access/login.html", authentication_form=account.LoginForm)
+from jobsite.core.access.views import grants, projects, secrets, tokens, users
 
 urlpatterns = [
-    path("login", _login, name="login"),
-    path("logout", LogoutView.as_view(), name="logout"),
-    path("account/password", account.change_password, name="password"),
-    path("account/tokens", account.tokens, name="tokens"),
-    path("account/tokens/_new", account.new_token, name="token-new"),
-    path("account/tokens/<int:token_id>/revoke", account.revoke_token, name="token-revoke"),
+    path("account/tokens", tokens.token_list, name="tokens"),
+    path("account/tokens/_new", tokens.new_token, name="token-new"),
+    path("account/tokens/<int:token_id>/revoke", tokens.revoke_token, name="token-revoke"),
+    path("users/<username>/tokens", tokens.token_list, name="user-tokens"),
+    path("users/<username>/tokens/_new", tokens.new_token, name="user-token-new"),
+    path("users/<username>/tokens/<int:token_id>/revoke", tokens.revoke_token, name="user-token-revoke"),
     path("users", users.user_list, name="users"),
     path("users/_new", users.edit_user, name="user-new"),
     path("users/<username>/edit", users.edit_user, name="user-edit"),

@@ -1,4 +1,4 @@
-"""Accounts and groups, which site admins manage, and each user's own password and tokens."""
+"""Accounts and groups, which site admins manage."""
 
 import re
 from typing import Annotated
@@ -11,8 +11,9 @@ from django.db.models import QuerySet
 from pydantic import Field
 
 from jobsite.core.access.grants import keep_owners, lock_access
-from jobsite.core.access.models import ApiToken, Resource, Role, User
+from jobsite.core.access.models import User
 from jobsite.core.access.resources import require_admin
+from jobsite.core.cron import TimeZone
 from jobsite.core.documents import Document
 from jobsite.core.faults import Conflict, Fault, Invalid, NotFound
 
@@ -32,23 +33,19 @@ class UserDocument(Document):
     password: Password | None = Field(None, description="Without one, a new user can use API tokens only.")
     email: str | None = Field(None, max_length=254)
     admin: bool | None = None
-    active: bool | None = Field(None, description="False ends the user's logins and tokens.")
+    active: bool | None = Field(None, description="False ends the user's logins and tokens for good.")
+    service: bool | None = Field(None, description="An account for a program, which cannot log in. It is permanent.")
+    time_zone: TimeZone | None = None
 
 
 class GroupDocument(Document):
     members: list[str] = Field([], max_length=10_000)
 
 
-class PasswordChange(Document):
-    current_password: Password
-    password: Password
+class Preferences(Document):
+    read_only = UserDocument.read_only | (UserDocument.model_fields.keys() - {"time_zone", "password"})
 
-
-class TokenDocument(Document):
-    read_only = frozenset()
-
-    name: str = Field(min_length=1, max_length=100, description="What it is for.")
-    logstore: str | None = Field(None, description="`project/name`: the token may only send events to this Logstore.")
+    time_zone: TimeZone
 
 
 def all_users(admin: User) -> QuerySet[User]:
@@ -65,31 +62,42 @@ def load_user(admin: User, username: str) -> User:
 @transaction.atomic
 def put_user(admin: User, username: str, document: UserDocument, *, new: bool = False) -> User:
     lock_access(admin)
-    user = all_users(admin).filter(username=username).first()
+    user = all_users(admin).select_for_update(no_key=True).filter(username=username).first()
     if user is None or new:
-        _check_new_username(username)
-        user = User(username=username)
-        user.set_unusable_password()
+        user = new_user(username, service=bool(document.service))
     if user == admin and False in (document.admin, document.active):
         raise Conflict("You cannot take away your own access.", hint="Ask another site admin.")
-    changes = {
-        "email": document.email,
-        "is_active": document.active,
-        "is_superuser": document.admin,
-        "is_staff": document.admin,
-    }
-    for field, value in changes.items():
-        if value is not None:
-            setattr(user, field, value)
-    try:
-        User._meta.get_field("email").clean(user.email, user)
-    except ValidationError as error:
-        raise _invalid(error, "email") from None
+    if document.service not in (None, user.is_service):
+        raise Invalid("A person cannot become a service account, nor the reverse.", "service")
+    if document.email not in (None, user.email):
+        _set_email(user, document.email)
+    if document.admin is not None and document.admin != user.is_superuser:
+        user.is_superuser = user.is_staff = document.admin
+        user.provided_admin = False
+    if document.active is not None and document.active != user.is_active:
+        _set_active(user, document.active)
     # A new hash of the same password would end the user's logins.
     if document.password is not None and not (user.has_usable_password() and user.check_password(document.password)):
-        _set_password(user, document.password)
+        set_password(user, document.password)
+    user.time_zone = document.time_zone or user.time_zone
     user.save()
     return user
+
+
+def _set_email(user: User, email: str | None) -> None:
+    try:
+        user.email, user.email_trusted = User._meta.get_field("email").clean(email, user), True
+    except ValidationError as error:
+        raise _invalid(error, "email") from None
+
+
+def _set_active(user: User, active: bool) -> None:
+    """Activating clears up too, for what a request made while the user was being deactivated."""
+    user.is_active = active
+    user.generation += 1
+    if user.pk:
+        user.tokens.all().delete()
+        user.invitations.all().delete()
 
 
 @transaction.atomic
@@ -102,22 +110,25 @@ def delete_user(admin: User, username: str) -> None:
     user.delete()
 
 
-def change_password(user: User, change: PasswordChange) -> None:
-    """This ends the user's other logins. Tokens stay."""
-    if not user.check_password(change.current_password):
-        raise Invalid("This is not your current password.", "current_password")
-    _set_password(user, change.password)
-    user.save(update_fields=["password"])
+def put_preferences(user: User, preferences: Preferences) -> None:
+    user.time_zone = preferences.time_zone
+    user.save(update_fields=["time_zone"])
 
 
-def _check_new_username(username: str) -> None:
+def new_user(username: str, *, service: bool = False) -> User:
+    """Unsaved, and with no password. The caller holds the lock on access."""
     if not re.fullmatch(USERNAME_PATTERN, username):
         raise Invalid(f"`{username[:80]}` is not a valid username.", "name", hint=USERNAME_RULE)
     if namesake := User.objects.filter(username__iexact=username).first():
         raise Invalid(f"There is already a user `{namesake}`.", "name", hint="Choose another username.")
+    user = User(username=username, is_service=service)
+    user.set_unusable_password()
+    return user
 
 
-def _set_password(user: User, password: str) -> None:
+def set_password(user: User, password: str) -> None:
+    if user.is_service:
+        raise Invalid("A service account has no password.", "password", hint="Issue it a token.")
     try:
         validate_password(password, user)
     except ValidationError as error:
@@ -153,6 +164,7 @@ def put_group(admin: User, name: str, document: GroupDocument, *, new: bool = Fa
     if new and not created:
         raise Invalid(f"There is already a group `{name}`.", "name", hint="Choose another name.")
     group.user_set.set(members.values())
+    group.provided_users.set(group.provided_users.filter(username__in=members))
     return group
 
 
@@ -160,31 +172,3 @@ def put_group(admin: User, name: str, document: GroupDocument, *, new: bool = Fa
 def delete_group(admin: User, name: str) -> None:
     lock_access(admin)
     load_group(admin, name).delete()
-
-
-def writable_logstores(user: User) -> QuerySet[Resource]:
-    found = Resource.objects.permitted(user, Role.EDITOR).filter(kind="logstore")
-    return found.select_related("project").order_by("project__name", "name")
-
-
-def issue_token(user: User, document: TokenDocument) -> tuple[ApiToken, str]:
-    if document.logstore is None:
-        return ApiToken.issue(user, document.name)
-    project, _, name = document.logstore.partition("/")
-    if limit := writable_logstores(user).filter(project__name=project, name=name).first():
-        return ApiToken.issue(user, document.name, limit)
-    raise Invalid(
-        f"There is no Logstore `{document.logstore[:130]}` on which you have the editor role.",
-        "logstore",
-        hint="Name it as `project/name`.",
-    )
-
-
-def tokens_of(user: User) -> QuerySet[ApiToken]:
-    return user.tokens.select_related("limit__project").order_by("-pk")
-
-
-def load_token(user: User, token_id: int) -> ApiToken:
-    if token := user.tokens.filter(pk=token_id).first():
-        return token
-    raise NotFound(f"You have no API token `{token_id}`.")

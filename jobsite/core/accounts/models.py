@@ -27,6 +27,10 @@ class Invitation(models.Model):
         return self.expires_at <= timezone.now()
 
     @property
+    def landing_url(self) -> str:
+        return self.resource.page_url if self.resource else "/"
+
+    @property
     def offer(self) -> str:
         if self.resource is None:
             return "an account"

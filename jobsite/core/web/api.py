@@ -32,7 +32,7 @@ class TokenOrLogin(HttpBearer):
         self._takes_limited_tokens = takes_limited_tokens
 
     def __call__(self, request: HttpRequest) -> User | None:
-        request.token_limit = None  # type: ignore[attr-defined]
+        request.token_limit = request.token_expiry = None  # type: ignore[attr-defined]
         if self.header in request.headers:
             return super().__call__(request)
         if not isinstance(request.user, User):
@@ -47,6 +47,7 @@ class TokenOrLogin(HttpBearer):
         if found.limit and not self._takes_limited_tokens:
             raise limited_token_refusal(found.limit)
         request.user, request.token_limit = found.user, found.limit  # type: ignore[attr-defined]
+        request.token_expiry = found.expires_at  # type: ignore[attr-defined]
         return found.user
 
 

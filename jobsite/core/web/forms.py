@@ -135,6 +135,11 @@ class PairsField(TextField):
         return pairs
 
 
+class PasswordField(forms.CharField):
+    def __init__(self, autocomplete: str = "new-password", **options: Any) -> None:
+        super().__init__(widget=forms.PasswordInput({"autocomplete": autocomplete}), strip=False, **options)
+
+
 class SecretField(TextField):
     """Never sent back to the browser. When HTMX shows the form again, the browser keeps what was typed."""
 

@@ -1,9 +1,11 @@
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth import middleware as auth
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpResponseRedirect
 from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
@@ -20,6 +22,17 @@ class LoginRequiredMiddleware(auth.LoginRequiredMiddleware):
     def handle_no_permission(self, request: Any, view_func: Any) -> HttpResponseRedirect:
         # A fragment must not be replaced by the login page.
         return HttpResponseClientRefresh() if request.htmx else super().handle_no_permission(request, view_func)  # type: ignore[return-value]
+
+
+def time_zone_middleware(respond: Callable[[Request], HttpResponse]) -> Callable[[Request], HttpResponse]:
+    """Pages are in their user's time zone. The API is in UTC for everyone."""
+
+    def in_zone(request: Request) -> HttpResponse:
+        zone = None if request.path.startswith("/api/") else getattr(request.user, "time_zone", None)
+        with timezone.override(zone):
+            return respond(request)
+
+    return in_zone
 
 
 class RefusalMiddleware(MiddlewareMixin):

@@ -98,6 +98,11 @@ class Resource(models.Model):
         return reverse(self.kind, args=[self.project.name, self.name] if self.project else [self.name])
 
     @property
+    def page_url(self) -> str:
+        """Its kind's address, also for a row that was loaded as a plain resource."""
+        return self.kind_model.get_absolute_url(self)
+
+    @property
     def kind_model(self) -> type["Resource"]:
         return next(
             model for model in apps.get_models() if issubclass(model, Resource) and model._meta.model_name == self.kind

@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from jobsite.core.access import projects
+from jobsite.core.access import grants, projects
 from jobsite.core.access.models import Project, Role
 from jobsite.core.access.resources import derive_name, load_project, require
 from jobsite.core.web.forms import Form, TextField
@@ -22,6 +22,11 @@ class ProjectTable(Table):
         return Role(value or Role.GUEST).label
 
 
+class SharedTable(ProjectTable):
+    name = tables.TemplateColumn(template_name="core/access/shared.html", verbose_name="Object")
+    created_at = None
+
+
 class ProjectForm(Form):
     display_name = forms.CharField(label="Project name")
     description = TextField(label="Description (optional)", required=False)
@@ -30,7 +35,11 @@ class ProjectForm(Form):
 
 
 def project_list(request: Request) -> HttpResponse:
-    return PagedList(request, Project.visible_to(request.user), ProjectTable, Filters).respond("core/access/home.html")
+    shared = PagedList(request, grants.shared_with(request.user), SharedTable, name="shared")
+    rows = PagedList(request, Project.visible_to(request.user), ProjectTable, Filters)
+    return (shared if request.htmx.target == "shared-rows" else rows).respond(
+        "core/access/home.html", {"shared": shared}
+    )
 
 
 def new_project(request: Request) -> HttpResponse:

@@ -12,9 +12,8 @@ from django.views.decorators.http import require_POST
 from jobsite.core.access import users
 from jobsite.core.access.models import User
 from jobsite.core.access.resources import require_admin
-from jobsite.core.access.views.account import PasswordField
 from jobsite.core.web import display
-from jobsite.core.web.forms import Form, SearchSelectMultiple
+from jobsite.core.web.forms import Form, PasswordField, SearchSelectMultiple
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
 from jobsite.core.web.tables import ActionsColumn, Filters, PagedList, Table, TimeColumn
@@ -38,10 +37,17 @@ class UserFilters(Filters):
 
 class UserForm(Form):
     name = forms.CharField(label="Username", widget=forms.TextInput({"autocomplete": "off"}))
+    service = forms.BooleanField(
+        label="Service account", required=False, help_text="For a program: it has tokens, and cannot log in."
+    )
     email = forms.CharField(required=False)
     password = PasswordField(required=False, help_text="At least 8 characters. Left empty, it stays as it is.")
     admin = forms.BooleanField(label="Site admin", required=False, help_text="May do everything, in every project.")
-    active = forms.BooleanField(required=False, initial=True, help_text="Off ends this user's logins and tokens.")
+    active = forms.BooleanField(
+        required=False, initial=True, help_text="Off ends this user's logins and tokens for good."
+    )
+
+    show_when = {"password": "!service"}
 
 
 def user_list(request: Request) -> HttpResponse:
@@ -53,13 +59,16 @@ def edit_user(request: Request, username: str = "") -> HttpResponse:
     if username:
         user = users.load_user(request.user, username)
         form = UserForm.of(request, {"email": user.email, "admin": user.is_superuser, "active": user.is_active})
-        del form.fields["name"]
+        for name in ["name", "service", *["password"] * user.is_service]:
+            del form.fields[name]
     else:
         form = UserForm.of(request)
-        form.fields["password"].required, form.fields["password"].help_text = True, "At least 8 characters."
+        form.fields["password"].help_text = "At least 8 characters. Or leave it empty, and send a reset link."
     if form.is_valid():
         with form.catching():
-            document = users.UserDocument.checked(form.nested_data | {"password": form.nested_data["password"] or None})
+            document = users.UserDocument.checked(
+                form.nested_data | {"password": form.nested_data.get("password") or None}
+            )
             user = users.put_user(request.user, username or form.nested_data["name"], document, new=not username)
             if user == request.user:
                 update_session_auth_hash(request, user)

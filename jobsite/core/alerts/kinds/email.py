@@ -2,7 +2,9 @@
 
 import smtplib
 import ssl
+import uuid
 from contextlib import closing, suppress
+from datetime import datetime
 from email.message import EmailMessage
 from email.utils import format_datetime, parseaddr
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -10,6 +12,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
+from django.utils import timezone
 
 from jobsite.core.alerts.kinds.base import Key, Kind, SendError
 from jobsite.core.alerts.kinds.http import split_url
@@ -26,15 +29,15 @@ _REFUSED: dict[type, str] = {
 
 def check(channel: Channel) -> None:
     for address in channel.to:
-        _check_address(address, "to")
+        check_address(address, "to")
     if channel.sender:
-        _check_address(channel.sender, "sender")
+        check_address(channel.sender, "sender")
     if channel.sender and not channel.url:
         raise Invalid("The site's mail server sends only as the site.", "sender", hint="Leave the sender empty.")
     _server_of(channel)
 
 
-def _check_address(address: str, field: str) -> None:
+def check_address(address: str, field: str) -> None:
     with suppress(ValidationError):
         validate_email(address)
         if address.isascii() and address.isprintable():
@@ -43,8 +46,10 @@ def _check_address(address: str, field: str) -> None:
 
 
 def _server_of(channel: Channel) -> SplitResult:
-    if channel.url:
-        return split_url(channel.url, _PORTS)
+    return split_url(channel.url, _PORTS) if channel.url else _site_server()
+
+
+def _site_server() -> SplitResult:
     hint = "Give the channel its own, or ask a site admin to set `JOBSITE_SMTP_URL`."
     try:
         return split_url(settings.SMTP_URL, _PORTS)
@@ -53,8 +58,22 @@ def _server_of(channel: Channel) -> SplitResult:
 
 
 def send(delivery: Delivery) -> None:
+    channel, message = delivery.channel, delivery.message
+    sender = channel.sender or settings.MAIL_FROM
+    # The same id on every try, so that mail programs drop a duplicate.
+    mail = _compose(sender, channel.to, message.title, message.text, delivery.created_at, delivery.uuid)
+    _transmit(_server_of(channel), mail, channel.to)
+
+
+def send_as_site(to: str, subject: str, text: str, timeout: float) -> None:
+    """Mail that is no alert. It raises what `send` raises."""
+    mail = _compose(settings.MAIL_FROM, [to], subject, text, timezone.now(), uuid.uuid4())
+    _transmit(_site_server(), mail, [to], timeout)
+
+
+def _transmit(server: SplitResult, mail: EmailMessage, to: list[str], timeout: float | None = None) -> None:
     try:
-        refused = _hand_over(_server_of(delivery.channel), _compose(delivery), delivery.channel.to)
+        refused = _hand_over(server, mail, to, timeout)
     except smtplib.SMTPRecipientsRefused as error:
         permanent = all(code >= 500 for code, _ in error.recipients.values())
         raise SendError(_refusals(error.recipients), permanent) from None
@@ -70,27 +89,27 @@ def _refusals(refused: dict[str, tuple[int, bytes]]) -> str:
     return "The mail server refused " + ", ".join(f"`{to}` ({code})" for to, (code, _) in refused.items()) + "."
 
 
-def _compose(delivery: Delivery) -> EmailMessage:
-    sender = delivery.channel.sender or settings.MAIL_FROM
+def _compose(sender: str, to: list[str], subject: str, text: str, date: datetime, key: uuid.UUID) -> EmailMessage:
     mail = EmailMessage()
-    mail["Subject"] = f"[Jobsite] {delivery.message.title}"
+    mail["Subject"] = f"[Jobsite] {subject}"
     mail["From"] = sender
-    mail["To"] = ", ".join(delivery.channel.to)
-    mail["Date"] = format_datetime(delivery.created_at)
-    # The same on every try, so that mail programs drop a duplicate.
-    mail["Message-ID"] = f"<{delivery.uuid}@{parseaddr(sender)[1].rpartition('@')[2]}>"
+    mail["To"] = ", ".join(to)
+    mail["Date"] = format_datetime(date)
+    mail["Message-ID"] = f"<{key}@{parseaddr(sender)[1].rpartition('@')[2]}>"
     mail["Auto-Submitted"] = "auto-generated"
-    mail.set_content(delivery.message.text, cte="quoted-printable")
+    mail.set_content(text, cte="quoted-printable")
     return mail
 
 
-def _hand_over(server: SplitResult, mail: EmailMessage, to: list[str]) -> dict[str, tuple[int, bytes]]:
+def _hand_over(
+    server: SplitResult, mail: EmailMessage, to: list[str], timeout: float | None
+) -> dict[str, tuple[int, bytes]]:
     """Returns the recipients that were refused."""
     address = (server.hostname or "", server.port or _PORTS[server.scheme], urlsplit(settings.SITE_URL).hostname)
     if server.scheme == "smtps":
-        smtp: smtplib.SMTP = smtplib.SMTP_SSL(*address, context=ssl.create_default_context())
+        smtp: smtplib.SMTP = smtplib.SMTP_SSL(*address, timeout=timeout, context=ssl.create_default_context())
     else:
-        smtp = smtplib.SMTP(*address)
+        smtp = smtplib.SMTP(*address, timeout=timeout)
     with closing(smtp):
         smtp.ehlo_or_helo_if_needed()
         if server.scheme == "smtp" and smtp.has_extn("starttls"):

@@ -1,0 +1,126 @@
+"""From what an identity provider says about someone to their account, groups and admin status."""
+
+import logging
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import Group
+from django.db import transaction
+
+from jobsite.core.access import users
+from jobsite.core.access.models import User
+from jobsite.core.access.resources import lock_name
+from jobsite.core.accounts import invitations
+from jobsite.core.accounts.models import Identity
+from jobsite.core.faults import Conflict, Forbidden
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Claims:
+    """A provider vouches for `iss` and `sub`. People often choose the rest themselves."""
+
+    values: Mapping[str, Any]
+
+    @property
+    def identity(self) -> dict[str, str]:
+        return {"issuer": self.values["iss"], "subject": self.values["sub"]}
+
+    @property
+    def verified_email(self) -> str:
+        email = self.values.get("email")
+        is_verified = self.values.get("email_verified") in (True, "true")
+        return email if is_verified and isinstance(email, str) and re.fullmatch(r"[!-~]{3,254}", email) else ""
+
+    @property
+    def groups(self) -> set[str]:
+        """The claim's name may itself hold dots, as a URL does, or be a path such as `realm_access.roles`."""
+        found: Any = self.values
+        name = settings.OIDC_GROUPS_CLAIM
+        for key in [name] if name in self.values else name.split("."):
+            found = found.get(key) if isinstance(found, Mapping) else None
+        names = found if isinstance(found, list) else [found]
+        return {group.removeprefix("/") for group in names if isinstance(group, str)}
+
+    @property
+    def wished_name(self) -> str:
+        wish = str(self.values.get("preferred_username") or self.values.get("email") or "").partition("@")[0]
+        return re.sub(r"[^A-Za-z0-9.+_-]+", "-", wish).lstrip(".+_-")[:100] or "user"
+
+
+@transaction.atomic
+def sign_in(claims: Claims, invitation_token: str = "") -> User:
+    lock_name("access")
+    identity = Identity.objects.filter(**claims.identity).first()
+    user = identity.user if identity else _holder_of_address(claims) or _newcomer(claims, invitation_token)
+    if not user.is_active:
+        raise Forbidden("Your account has been deactivated.", hint="Ask a site admin.")
+    connect(user, claims)
+    if invitation_token:
+        invitations.accept(user, invitation_token)
+    return user
+
+
+@transaction.atomic
+def connect(user: User, claims: Claims) -> None:
+    """Tie the identity to a user who is known to own it, and give them what the provider says."""
+    lock_name("access")
+    if Identity.objects.filter(**claims.identity).exclude(user=user).exists():
+        raise Conflict(f"This {settings.OIDC_NAME} account belongs to another user here.")
+    if user.identities.filter(issuer=claims.identity["issuer"]).exclude(**claims.identity).exists():
+        raise Conflict(f"`{user}` is connected to another {settings.OIDC_NAME} account.")
+    Identity.objects.get_or_create(user=user, **claims.identity)
+    user.refresh_from_db()
+    if claims.verified_email:
+        user.email, user.email_trusted = claims.verified_email, True
+    _follow_admin_group(user, settings.OIDC_ADMIN_GROUP in claims.groups - {""})
+    user.save(update_fields=["email", "email_trusted", "is_superuser", "is_staff", "provided_admin"])
+    _follow_groups(user, claims.groups)
+
+
+def _holder_of_address(claims: Claims) -> User | None:
+    """Both sides must vouch for the address, or someone could prepare an account and wait for its owner to use it."""
+    if not claims.verified_email:
+        return None
+    holders = User.objects.filter(email__iexact=claims.verified_email, email_trusted=True, is_service=False)
+    # An address may pass to someone else, so an account that has an identity takes no second one.
+    match list(holders.exclude(identities__issuer=claims.identity["issuer"])[:2]):
+        case [only]:
+            return only
+    return None
+
+
+def _newcomer(claims: Claims, invitation_token: str) -> User:
+    in_group = claims.groups & {*settings.OIDC_ALLOWED_GROUPS, settings.OIDC_ADMIN_GROUP} - {""}
+    in_domain = claims.verified_email.rpartition("@")[2].lower() in settings.OIDC_ALLOWED_DOMAINS
+    if not (in_group or in_domain or invitation_token):
+        raise Forbidden(
+            "You have no account here yet.",
+            hint="Ask for an invitation. If you have a password, log in and connect the two under Your account.",
+        )
+    names = (claims.wished_name + f"-{number}" * (number > 1) for number in count(1))
+    user = users.new_user(next(name for name in names if not User.objects.filter(username__iexact=name).exists()))
+    user.save()
+    return user
+
+
+def _follow_admin_group(user: User, in_group: bool) -> None:
+    if in_group != user.is_superuser and (in_group or user.provided_admin):
+        user.is_superuser = user.is_staff = user.provided_admin = in_group
+
+
+def _follow_groups(user: User, claimed: set[str]) -> None:
+    usable = {name for name in claimed if re.fullmatch(users.GROUP_PATTERN, name)}
+    if claimed - usable:
+        logger.info("These groups of %s have no valid name: %r", user, sorted(claimed - usable))
+    Group.objects.bulk_create([Group(name=name) for name in usable], ignore_conflicts=True)
+    left = list(user.provided_groups.exclude(name__in=usable))
+    joined = list(Group.objects.filter(name__in=usable).exclude(user=user))
+    for memberships in (user.groups, user.provided_groups):
+        memberships.remove(*left)
+        memberships.add(*joined)
