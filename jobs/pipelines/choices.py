@@ -13,6 +13,13 @@ from transformations.datasets.models import Dataset
 from transformations.files.models import ProjectFile
 from transformations.logstores.models import Logstore
 
+_MODELS: dict[str, type[Resource]] = {
+    "dataset": Dataset,
+    "logstore": Logstore,
+    "connection": Connection,
+    "secret": Secret,
+}
+
 
 class ChoiceQuery(Window):
     kind: Literal["dataset", "logstore", "project-file", "connection", "secret"] = Field(
@@ -40,12 +47,11 @@ def choices(user: User, project: Project, query: ChoiceQuery) -> dict[str, Any]:
 
 
 def _resources(user: User, project: Project, query: ChoiceQuery) -> QuerySet[Any]:
+    model = _MODELS[query.kind]
     if query.kind in ("dataset", "logstore") and query.role != "write":
-        model: type[Resource] = Dataset if query.kind == "dataset" else Logstore
         project_name, _, name = query.q.rpartition("/")
         readable = model.objects.permitted(user).filter(project__name__icontains=project_name, name__icontains=name)
         return readable.alias(is_near=Q(project=project)).order_by("-is_near", "project__name", "name")
-    models: dict[str, type[Resource]] = {"dataset": Dataset, "connection": Connection, "secret": Secret}
     suitable = Q(service__in=query.services) if query.kind == "connection" and query.services else Q()
-    usable = models[query.kind].objects.permitted(user, Role.EDITOR)
+    usable = model.objects.permitted(user, Role.EDITOR)
     return usable.filter(suitable, project=project, name__icontains=query.q).order_by("name")

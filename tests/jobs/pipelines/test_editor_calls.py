@@ -1,9 +1,11 @@
 import json
 import re
 from html import unescape
+from typing import get_args
 
 import pytest
 
+from jobs.pipelines.choices import ChoiceQuery
 from jobsite.core.access.models import Grant, Project, Role, Secret
 from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset
@@ -72,6 +74,11 @@ def test_files_are_searched_and_kept_from_someone_who_has_only_the_job(api, proj
     Grant.objects.create(resource=job, user=outsider, role=Role.EDITOR)
     assert offered(api, editor, kind="project-file", q="B.") == ["raw/b.csv"]
     assert offered(api, outsider, kind="project-file") == []
+
+
+@pytest.mark.parametrize("kind", get_args(ChoiceQuery.model_fields["kind"].annotation))
+def test_every_kind_of_picker_answers_for_reading_and_for_writing(api, editor, kind):
+    assert offered(api, editor, kind=kind, role="read") == offered(api, editor, kind=kind, role="write") == []
 
 
 def test_an_outsider_gets_no_choices(api, project, outsider):

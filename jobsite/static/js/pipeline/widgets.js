@@ -6,7 +6,7 @@ import { valueText } from "./words.js";
 
 export const NOT_SET = "Not set";
 const TYPES = ["string", "bigint", "int", "double", "decimal(18,2)", "boolean", "date", "timestamp"];
-const CODE_ROWS = { "sql-expression": 2, "sql-query": 9, python: 12 };
+const CODE_ROWS = { "sql-expression": 2, "sql-query": 9, python: 12, spl: 9 };
 
 const choice = (value) => ({ value });
 const unsetIfEmpty = (value) => (value.length ? value : undefined);
@@ -52,12 +52,12 @@ export function options({ schema, value, set, id, name }) {
 
 export function code({ schema, value, set, id, name, scope }) {
   const widget = schema["x-widget"];
-  const mode = widget === "python" ? "python" : "sql";
+  const mode = ["python", "spl"].includes(widget) ? widget : "sql";
   const properties = { id, name, value: value ?? "", rows: CODE_ROWS[widget], readOnly: !scope.canEdit, dataset: { code: mode } };
   const textarea = el("textarea.form-control", { ...properties, oninput: () => set(unsetIfEmpty(textarea.value)) });
   scope.whenShown(async () => {
     const editor = await Jobsite.codeEditor(textarea);
-    editor.setOptions({ wrap: mode === "sql", showGutter: mode === "python", displayIndentGuides: false });
+    editor.setOptions({ wrap: mode !== "python", showGutter: mode === "python", displayIndentGuides: false });
     editor.renderer.setPadding(8);
     if (mode === "sql") completeSql(editor, schema, scope);
     scope.whenGone(() => editor.destroy());
@@ -71,6 +71,7 @@ export function picker({ schema, value, set, id, name, scope }, choices, { creat
   const chosen = [value ?? []].flat().map(String);
   const select = el("select.form-select", { id, name, multiple, disabled: !scope.canEdit });
   const option = ({ value, note }) => el("div.picker-option", {}, el("span", {}, value), el("small", {}, note));
+  let hasPicked;
   scope.whenShown(() => {
     const box = new TomSelect(select, {
       options: chosen.map(choice),
@@ -87,13 +88,20 @@ export function picker({ schema, value, set, id, name, scope }, choices, { creat
       maxOptions: 200,
       refreshThrottle: 0,
       loadThrottle: 50,
-      load: (query, done) => Promise.resolve(choices(query)).then(done, () => done()),
+      async load(query, done) {
+        done(await Promise.resolve(choices(query)).catch(() => []));
+        // An answer that comes after the pick must not open the list again.
+        if (hasPicked) this.close();
+      },
       render: { option, option_create: ({ input }) => el("div.create", {}, "Use ", el("strong", {}, input)), loading: () => null },
+      onType: () => (hasPicked = false),
       onFocus() {
+        hasPicked = false;
         this.clearOptions();
         this.load("");
       },
       onItemAdd() {
+        hasPicked = true;
         this.setTextboxValue("");
       },
       onChange: (picked) => set(unsetIfEmpty(multiple ? [...picked] : picked)),
@@ -108,7 +116,7 @@ export function choicesFor(schema, scope) {
   const { "x-widget": widget, "x-role": role } = schema;
   if (widget === "column") return () => scope.columns(role === "second-input" ? 1 : 0);
   if (widget === "type") return () => TYPES.map(choice);
-  if (["dataset", "project-file", "connection", "secret"].includes(widget)) return (query) => scope.choices(schema, query);
+  if (["dataset", "logstore", "project-file", "connection", "secret"].includes(widget)) return (query) => scope.choices(schema, query);
 }
 
 export const isCode = (schema) => Object.hasOwn(CODE_ROWS, schema["x-widget"]);
