@@ -12,6 +12,8 @@ from jobs.definitions.saving import save_job
 from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.documents import MAIN
+from jobsite.core.events.emitting import emit
+from jobsite.core.events.models import Kind
 from jobsite.core.faults import Conflict, Invalid, NotFound
 
 
@@ -55,6 +57,8 @@ def delete_branch(user: User, job: Job, branch: str) -> None:
     if (main := job.head()) is None:
         raise Conflict(f"The job `{job.name}` has no workflow on `main`.", hint="Promote a branch, or delete the job.")
     job.versions.filter(pk=head.pk).update(is_head=False)
+    if head.logic != main.logic and not main.is_draft:
+        emit(Kind.LOGIC_CHANGED, job.pk, branch)
     # On that branch, another job may since have taken over one of main's outputs.
     graph.check_ports(job, versions.bind_checked(user, job.project, branch, main.workflow))
     still_named = Resource.objects.filter(pk__in=job.versions.filter(is_head=True).values("named"))

@@ -4,11 +4,9 @@ A run's commit holds its job's row, so it only wakes the clock. Locks are taken 
 right to start builds' runs on its branch, then jobs by id.
 """
 
-import logging
 from collections import defaultdict
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from jobs.definitions.models import Job, Version
@@ -17,19 +15,15 @@ from jobs.runs.models import UNFINISHED, Run, Status, Trigger
 from jobs.runs.starting import new_run, submit
 from jobs.runs.stopping import stop_runs
 from jobsite.core.access.resources import lock_name
-from jobsite.core.database import OUTAGES, database_now, notify
+from jobsite.core.database import database_now, notify
 from jobsite.core.events.emitting import EVENTS_CHANNEL
+from jobsite.core.events.tending import tend_each
 from schedules.builds.models import DONE, UNDONE, UNSTARTED, Build, BuildStatus, Step, StepStatus
 from schedules.definitions.results import report
 from schedules.planning.freshness import FRESH, judge
 from schedules.planning.graph import Spec, among, load_specs
 from schedules.planning.reasons import Reason, Why
 
-logger = logging.getLogger(__name__)
-
-# For a build that was in another transaction's hands, as that may never commit.
-LOOK_AGAIN = timedelta(milliseconds=50)
-AFTER_A_FAULT = timedelta(seconds=5)
 _ENDS_AS = {Status.SUCCEEDED: StepStatus.SUCCEEDED, Status.FAILED: StepStatus.FAILED}
 
 
@@ -38,20 +32,16 @@ def advance_builds(now: datetime) -> datetime | None:
     ended = Q(status=StepStatus.RUNNING) & (Q(run=None) | Q(run__finished_at__isnull=False))
     freed = Q(status=StepStatus.BLOCKED) & (Q(waits_for=None) | Q(waits_for__finished_at__isnull=False))
     new = Build.objects.filter(status=BuildStatus.RUNNING, is_new=True).values_list("pk", flat=True)
-    waits = []
-    for pk in sorted(new.union(Step.objects.filter(ended | freed).order_by().values_list("build"))):
-        try:
-            with transaction.atomic():
-                if build := locked_builds(skip_locked=True).filter(pk=pk, status=BuildStatus.RUNNING).first():
-                    Advance(build).perform()
-                else:
-                    waits.append(now + LOOK_AGAIN)
-        except OUTAGES:
-            raise
-        except Exception:
-            logger.exception("Build %s could not go on.", pk)
-            waits.append(now + AFTER_A_FAULT)
-    return min(waits, default=None)
+    due = new.union(Step.objects.filter(ended | freed).order_by().values_list("build"))
+    wait = tend_each("build", sorted(due), _advance)
+    return now + wait if wait else None
+
+
+def _advance(pk: int) -> bool:
+    build = locked_builds(skip_locked=True).filter(pk=pk, status=BuildStatus.RUNNING).first()
+    if build:
+        Advance(build).perform()
+    return build is not None
 
 
 def locked_builds(*, skip_locked: bool = False) -> QuerySet[Build]:

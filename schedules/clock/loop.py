@@ -52,9 +52,8 @@ def serve() -> None:
     # On a thread and connection of their own, so that planning never holds up a job's tick.
     planning: list[Duty] = [fire_schedules, advance_builds]
     Thread(target=_keep_doing, args=[planning, [EVENTS_CHANNEL], stop], daemon=True).start()
-    _keep_doing(
-        [fire_ticks, check_late, LeaseSweep(), LagWatch(), queue_polls], [CLOCK_CHANNEL, DEADLINES_CHANNEL], stop
-    )
+    duties: list[Duty] = [fire_ticks, check_late, LeaseSweep(), LagWatch(), queue_polls]
+    _keep_doing(duties, [CLOCK_CHANNEL, DEADLINES_CHANNEL], stop)
 
 
 def _keep_doing(duties: list[Duty], channels: list[str], stop: StopRequest) -> None:

@@ -2,8 +2,8 @@
 
 import logging
 import random
-from datetime import datetime, timedelta
-from functools import cache
+from datetime import datetime
+from functools import cache, partial
 
 from django.db import transaction
 from django.db.models import Exists, Min, OuterRef
@@ -12,6 +12,7 @@ from jobs.definitions.models import Version
 from jobs.runs.models import Run, Status
 from jobsite.core.database import OUTAGES
 from jobsite.core.events.models import Event, Kind, Subscription
+from jobsite.core.events.tending import tend_each
 from schedules.builds.models import Build, Step
 from schedules.definitions import triggers
 from schedules.definitions.arming import rearm
@@ -28,8 +29,6 @@ logger = logging.getLogger(__name__)
 
 # Builds get their turn between batches.
 BATCH = 20
-# For what was in another transaction's hands, as that may never commit.
-LOOK_AGAIN = timedelta(milliseconds=50)
 
 
 def fire_schedules(now: datetime) -> datetime | None:
@@ -40,14 +39,14 @@ def fire_schedules(now: datetime) -> datetime | None:
         ids.filter(next_tick__lte=now), ids.filter(~Exists(building), is_due=True)
     )
     found = list(waiting)
-    if not found:
-        return Schedule.objects.aggregate(first=Min("next_tick"))["first"]
     # In no fixed order, so that busy schedules cannot keep the others out of every batch.
-    tended = [_tend(pk, now) for pk in random.sample(found, min(len(found), BATCH))]
-    return now if any(tended) else now + LOOK_AGAIN
+    wait = tend_each("schedule", random.sample(found, min(len(found), BATCH)), partial(_tend, now=now))
+    if len(found) > BATCH:
+        return now
+    tick = Schedule.objects.filter(next_tick__gt=now).aggregate(first=Min("next_tick"))["first"]
+    return min(filter(None, [tick, now + wait if wait else None]), default=None)
 
 
-@transaction.atomic
 def _tend(pk: int, now: datetime) -> bool:
     """False if someone else holds the schedule."""
     schedule = Schedule.locked(skip_locked=True).select_related("project", "saved_by").filter(pk=pk).first()

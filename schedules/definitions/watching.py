@@ -107,7 +107,8 @@ def _list(connection: Connection, pattern: str, production: bool) -> dict[str, s
         except TimeoutError:
             raise Invalid(f"There was no answer within {LISTING_SECONDS} s.") from None
     if not ended.ok:
-        raise Invalid(f"The listing failed. {ended.describe()}. {ended.tail.strip().rpartition(chr(10))[2]}")
+        last_line = ended.tail.strip().rpartition("\n")[2]
+        raise Invalid(f"The listing failed. {ended.describe()}. {last_line}")
     if "error" in ended.result:
         raise Invalid(ended.result["error"])
     return ended.result["files"]

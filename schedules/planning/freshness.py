@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
 from jobs.definitions.models import Job
-from jobs.runs.models import DatasetAccess, Mode, Run, Status
+from jobs.runs.models import DatasetAccess, Mode, Position, Run, Status
 from jobsite.core.documents import MAIN
 from schedules.planning.graph import Spec, among
 from schedules.planning.reasons import Reason, Why
@@ -30,6 +30,7 @@ class LastBuild:
     params: dict[str, Any]
     logical_time: datetime
     started_at: datetime
+    was_reset: bool
     read: dict[int, int | None] = field(default_factory=dict)
     wrote: dict[int, int | None] = field(default_factory=dict)
 
@@ -57,6 +58,8 @@ def _compare(spec: Spec, last: LastBuild | None, heads: dict[int, Head], logical
         return Reason(Why.LOGIC)
     if (last.params or spec.params) and _as_text(last.params) != _as_text(spec.params):
         return Reason(Why.PARAMS)
+    if last.was_reset:
+        return Reason(Why.RESET)
     for dataset in spec.inputs:
         if dataset not in last.read or last.read[dataset] != heads[dataset].transaction:
             return Reason(Why.INPUT, dataset)
@@ -93,8 +96,9 @@ def _latest(jobs: Collection[int], branch: str, statuses: list[Status]) -> Query
 def _last_builds(jobs: set[int], branch: str) -> dict[int, LastBuild]:
     """A job that has not succeeded on the branch is judged by main's run, as main's data is what the branch sees."""
     facts = ("pk", "version__logic", "params", "logical_time", "started_at")
-    runs = _latest(jobs, branch, [Status.SUCCEEDED]).values_list("job", *facts)
-    builds = {job: LastBuild(*rest) for job, *rest in runs}
+    position = Position.objects.filter(job=OuterRef("job"), branch=branch)
+    runs = _latest(jobs, branch, [Status.SUCCEEDED]).annotate(was_reset=Q(~Exists(position), version__incremental=True))
+    builds = {job: LastBuild(*rest) for job, *rest in runs.values_list("job", *facts, "was_reset")}
     by_run = {build.run: build for build in builds.values()}
     accesses = DatasetAccess.objects.filter(run__in=among(by_run))
     for run, dataset, is_output, transaction in accesses.values_list("run", "dataset", "is_output", "transaction"):

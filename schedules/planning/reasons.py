@@ -16,6 +16,7 @@ class Why(models.TextChoices):
     PARAMS = "params_changed", "Its parameters have changed."
     INPUT = "input_changed", "{} has changed."
     OUTPUT = "output_changed", "{} was rolled back or written by another run."
+    RESET = "position_reset", "Its position was reset, so it reads everything again."
     LAST_FAILED = "last_failed", "Its last run failed."
     LOGICAL_TIME = "logical_time", "It uses the logical time, which has changed."
     IMPURE = "impure", "It may depend on more than its input datasets, so it is never fresh."

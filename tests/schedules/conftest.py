@@ -78,16 +78,14 @@ class Shop:
         return {step["job"]: step["status"] for step in self.call("GET", f"/builds/{build_id}")["steps"]}
 
     def clock(self, now=None):
-        """Until it has nothing to do at this time."""
         now = now or timezone.now() + timedelta(seconds=1)
-        while fire_schedules(now) == now:
-            pass
+        fire_schedules(now)
         advance_builds(now)
 
     def queued(self):
         return list(Run.objects.filter(status="queued", admitted=True).order_by("id"))
 
-    def work(self, run, error=None, empty=False):
+    def work(self, run, error=None, empty=False, **outcome):
         """As a worker would: read the inputs' heads, and write a row to each output."""
         attempt = self.desk.claim(run)
         ports = list(run.version.ports.all())
@@ -101,7 +99,7 @@ class Shop:
             for port in ports
             if port.is_output and not run.is_development
         ]
-        assert self.desk.end(attempt, error, reads=Supplies(pins).reads(), outputs=outputs)
+        assert self.desk.end(attempt, error, reads=Supplies(pins).reads(), outputs=outputs, **outcome)
 
     def settle(self, failing=()):
         """Play clock and worker until all is quiet. Returns the names of the jobs that ran."""

@@ -1,5 +1,6 @@
 import pytest
 
+from jobs.runs.positions import reset_position
 from jobsite.core.access.resources import load
 from transformations.datasets.models import Dataset
 from transformations.datasets.writing import roll_back
@@ -67,6 +68,15 @@ def test_an_output_left_empty_is_fresh_until_it_is_rolled_back(shop, built):
     assert whys(shop) == {"a": "fresh", "b": "fresh"}
     roll(shop, "a", 1)
     assert whys(shop)["a"] == "output_changed"
+
+
+def test_resetting_its_position_makes_an_incremental_job_out_of_date(shop):
+    shop.dataset("raw")
+    job = shop.job("a", inputs=[{"dataset": "raw", "incremental": True}])
+    shop.work(shop.desk.start(job), position={"transactions": {}, "stages": {}})
+    assert whys(shop) == {"a": "fresh"}
+    reset_position(job, "main")
+    assert whys(shop) == {"a": "position_reset"}
 
 
 def test_a_failed_run_makes_a_dataset_neither_fresh_nor_stale(shop, built):

@@ -215,6 +215,17 @@ def test_a_schedule_on_a_branch_follows_main_until_the_branch_has_its_own_data(s
     assert set(job.runs.values_list("branch", flat=True)) == {"dev"}
 
 
+def test_a_branchs_logic_changes_with_its_own_workflow_and_when_that_is_removed(shop, job):
+    shop.job("z")
+    shop.schedule(targets=["a"], trigger={"logic_changed": "make-z"}, branch="dev")
+    shop.job("z", code="x = 1", branch="dev")
+    assert shop.settle() == ["make-a"]
+    shop.job("z", code="x = 2")
+    assert shop.settle() == []
+    shop.call("DELETE", "/jobs/make-z/branches/dev", status=204)
+    assert shop.settle() == ["make-a"]
+
+
 def test_schedules_follow_each_others_results(shop):
     for name in "abc":
         shop.job(name, pure=name == "a")

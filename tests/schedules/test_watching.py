@@ -1,4 +1,4 @@
-"""Files that arrive in a connected folder. The listing is done by a real confined process."""
+"""Files that arrive in a connected folder or bucket. The listing is done by a real confined process."""
 
 from datetime import timedelta
 
@@ -60,3 +60,12 @@ def test_a_folder_that_is_away_is_reported_once_and_its_files_do_not_count_again
     away.rename(drop)
     assert [builds_after_poll(shop) for _ in range(2)] == [0] * 2
     assert shop.call("GET", "/schedules/daily/trigger")["problems"] == []
+
+
+def test_a_new_object_in_a_bucket_counts_once(shop, s3, django_capture_on_commit_callbacks):
+    shop.call("PUT", "/connections/lake", {"kind": "s3", "settings": s3.settings})
+    shop.job("a", pure=False)
+    with django_capture_on_commit_callbacks(execute=True):
+        shop.schedule(targets=["a"], trigger={"file_arrived": "in/*.csv", "connection": "lake"})
+    s3.client.put_object(Bucket=s3.settings["bucket"], Key="team/in/new.csv", Body=b"1")
+    assert [builds_after_poll(shop) for _ in range(3)] == [0, 1, 0]
