@@ -177,6 +177,7 @@ WHITENOISE_USE_FINDERS = True
 
 USE_I18N = False
 TIME_ZONE = "UTC"
+FORMAT_MODULE_PATH = "jobsite.core.web.formats"
 
 Q_CLUSTER = {
     "name": "jobsite",

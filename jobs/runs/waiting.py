@@ -7,6 +7,7 @@ from django.db.models import Case, OuterRef, Subquery, When
 from django.utils import timezone
 
 from jobs.runs.models import Mode, Run, Status
+from jobsite.core.web.display import exact_time
 from jobsite.core.workers.models import Worker
 
 
@@ -40,7 +41,7 @@ def _reason(run: Run, ahead: int | None, pool: str, has_worker: bool) -> Reason:
     if not run.admitted and ahead:
         return Reason(f"Waiting for run #{ahead}, as this job runs one at a time.", ahead)
     if run.retry_at and run.retry_at > timezone.now():
-        return Reason(f"Attempt {run.attempt} failed. The next starts at {run.retry_at:%Y-%m-%d %H:%M:%S} UTC.")
+        return Reason(f"Attempt {run.attempt} failed. The next starts at {exact_time(run.retry_at)}.")
     if not has_worker:
         return Reason(f"The node pool `{pool}` has no worker. Start one with `jobsite worker --pool {pool}`.")
     if run.short_of_memory:

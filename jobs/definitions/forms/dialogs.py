@@ -4,7 +4,7 @@ from django import forms
 
 from jobs.definitions.forms import params
 from jobs.runs.models import Mode
-from jobsite.core.web.forms import Form
+from jobsite.core.web.forms import Form, UtcTimeField
 
 
 class ParamField(forms.CharField):
@@ -26,10 +26,9 @@ class RunForm(Form):
         help_text="A development run only previews its outputs. It triggers no job and sends no alert.",
     )
     branch = forms.CharField(help_text="Where it reads and writes. With no workflow there, that on `main` runs.")
-    logical_time = forms.DateTimeField(
+    logical_time = UtcTimeField(
         label="Logical time (UTC)",
         required=False,
-        widget=forms.DateTimeInput({"type": "datetime-local", "step": 1}),
         help_text="The instant that the run is for. Empty means now.",
     )
 

@@ -2,7 +2,9 @@
 
 import hashlib
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from django.db import connection, transaction
@@ -12,6 +14,8 @@ from jobsite.core.access.models import PermittedQuerySet, Project, Resource, Rol
 from jobsite.core.faults import Conflict, Fault, Forbidden, Invalid, NotFound, did_you_mean
 
 R = TypeVar("R", bound=Resource)
+
+_held_project: ContextVar[str | None] = ContextVar("held_project", default=None)
 
 
 def require(resource: Resource, role: Role) -> None:
@@ -61,7 +65,10 @@ def load_for_put(model: type[R], user: User, project: str, name: str, role: Role
 
     Inside a transaction, others who write under this name wait until it ends.
     """
-    lock_name(f"{project}/{model._meta.model_name}/{name}")
+    if project != _held_project.get():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock_shared(hashtextextended(%s, 0))", [f"{project}/"])
+        lock_name(f"{project}/{model._meta.model_name}/{name}")
     try:
         return load(model, user, project, name, role)
     except NotFound:
@@ -70,6 +77,17 @@ def load_for_put(model: type[R], user: User, project: str, name: str, role: Role
         created = model(project=parent, name=name, kind=model._meta.model_name)
         created.user_role = parent.user_role
         return created
+
+
+@contextmanager
+def holding_every_name(project: str) -> Iterator[None]:
+    """One lock, until the transaction ends, for a change of more names than PostgreSQL has room to lock."""
+    lock_name(f"{project}/")
+    token = _held_project.set(project)
+    try:
+        yield
+    finally:
+        _held_project.reset(token)
 
 
 def save_changes(resource: Resource, values: Mapping[str, Any]) -> None:

@@ -51,7 +51,9 @@ def secrets_of(user: User, project: Project) -> QuerySet[Secret]:
 
 
 @transaction.atomic
-def put_secret(user: User, project: str, name: str, document: SecretDocument, *, new: bool = False) -> Secret:
+def put_secret(
+    user: User, project: str, name: str, document: SecretDocument, *, new: bool = False, value_may_follow: bool = False
+) -> Secret:
     secret = load_for_put(Secret, user, project, name, Role.OWNER)
     if not secret.pk:
         _check_name(name)
@@ -59,9 +61,9 @@ def put_secret(user: User, project: str, name: str, document: SecretDocument, *,
         raise Invalid(f"This project already has a secret `{name}`.", "name", hint="Edit that one to replace it.")
     changes = document.model_dump(exclude_unset=True)
     if document.value is None:
-        if not secret.pk:
+        if not (secret.pk or value_may_follow):
             raise Invalid("A new secret needs a value.", "value")
-        changes.pop("value", None)
+        changes["value"] = secret.value if secret.pk else ""
     if document.development_value is not None:
         if document.same_in_development:
             raise Invalid("Give a development value, or use the production one; not both.", "development_value")

@@ -8,8 +8,9 @@ from allauth.socialaccount.adapter import DefaultSocialAccountAdapter, get_adapt
 from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
 from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
 from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOAuth2Adapter
+from django.apps import apps
 from django.conf import settings
-from django.contrib import messages
+from django.contrib import admin, messages
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -24,6 +25,15 @@ from jobsite.core.faults import Forbidden
 logger = logging.getLogger(__name__)
 
 PROVIDER_ID = "sso"
+
+# allauth's tables stay empty, and a provider added to them would bypass the settings.
+admin.site.unregister(
+    [
+        model
+        for model in apps.get_models()
+        if model.__module__.startswith("allauth.") and admin.site.is_registered(model)
+    ]
+)
 
 
 class _Exchange(OpenIDConnectOAuth2Adapter):

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import UTC
 from typing import Any, ClassVar, Self
 
 from django import forms
 from django.http import HttpRequest
+from django.utils import timezone
 
 from jobsite.core.faults import Fault, Forbidden, NotFound, Refusal
 
@@ -133,6 +135,21 @@ class PairsField(TextField):
                 raise forms.ValidationError(f"`{key[:80]}` is given twice.")
             pairs[key] = item
         return pairs
+
+
+class UtcTimeField(forms.DateTimeField):
+    """Whatever the user's zone, so that a saved form means the same to everyone. Its label has to say UTC."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(widget=forms.DateTimeInput({"type": "datetime-local", "step": 1}), **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        with timezone.override(UTC):
+            return super().prepare_value(value)
+
+    def to_python(self, value: Any) -> Any:
+        with timezone.override(UTC):
+            return super().to_python(value)
 
 
 class PasswordField(forms.CharField):

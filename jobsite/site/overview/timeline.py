@@ -1,12 +1,13 @@
 """A row for each job, and in it a bar for each quarter of an hour in which some of its runs started."""
 
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from operator import itemgetter
 from typing import Any
 
 from django.db.models import Count, DateTimeField, Func, Max, Min, Q, QuerySet, Value
 from django.db.models.functions import Coalesce, Greatest
+from django.utils.timezone import localtime
 
 from jobs.definitions.models import Job
 from jobs.runs.models import Run, Status
@@ -45,9 +46,9 @@ class Timeline:
 
     @property
     def labels(self) -> list[tuple[float, datetime]]:
-        first = self.start.replace(minute=0, second=0, microsecond=0)
+        first = localtime(self.start).replace(minute=0, second=0, microsecond=0).astimezone(UTC)
         hours = (first + timedelta(hours=count) for count in range(1, 25))
-        return [(self.percent(hour), hour) for hour in hours if hour.hour % HOURS_BETWEEN_LABELS == 0]
+        return [(self.percent(hour), hour) for hour in hours if localtime(hour).hour % HOURS_BETWEEN_LABELS == 0]
 
     @property
     def drawn_rows(self) -> list[tuple[Job, list[tuple[float, float, Bar]]]]:

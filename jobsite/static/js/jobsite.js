@@ -87,19 +87,6 @@ window.Jobsite = (() => {
     document.execCommand("copy");
   }
 
-  const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
-  const UNITS = Object.entries({ year: 31536000, month: 2592000, day: 86400, hour: 3600, minute: 60, second: 1 });
-
-  function wordTime(element) {
-    const seconds = (Date.parse(element.dateTime) - Date.now()) / 1000;
-    const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
-    const words = unit ? relative.format(Math.trunc(seconds / size), unit) : "now";
-    if (element.textContent !== words) element.textContent = words;
-  }
-
-  onLoad("time[data-relative]", wordTime);
-  setInterval(() => document.hidden || document.querySelectorAll("time[data-relative]").forEach(wordTime), 1000);
-
   onLoad(".notice", (notice) => {
     const close = create("button", { className: "icon-button", ariaLabel: "Dismiss", onclick: () => notice.remove() });
     close.append(icon("x"));

@@ -19,6 +19,8 @@ class Secret(Resource):
 
     def value_for(self, *, production: bool) -> str:
         if production or self.same_in_development:
+            if not self.value:
+                raise Invalid(f"The secret `{self.name}` has no value yet.", hint="An owner of the project can set it.")
             return self.value
         if self.development_value is None:
             raise Invalid(

@@ -47,7 +47,7 @@ class UserForm(Form):
         required=False, initial=True, help_text="Off ends this user's logins and tokens for good."
     )
 
-    show_when = {"password": "!service"}
+    show_when = {"password": "service!=on"}
 
 
 def user_list(request: Request) -> HttpResponse:

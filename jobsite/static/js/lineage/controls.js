@@ -44,7 +44,7 @@ export const warning = (tone, text, ...more) => el(`div.lineage-warning.tone-${t
 export const state = ({ label, tone }) => el(`span.state.tone-${tone}`, {}, label);
 
 export function time(moment) {
-  const element = el("time", { dateTime: moment, title: new Date(moment).toLocaleString(), dataset: { relative: "" } });
+  const element = el("time", { dateTime: moment, title: Jobsite.exactTime(Date.parse(moment)), dataset: { relative: "" } });
   Jobsite.enhance(element);
   return element;
 }

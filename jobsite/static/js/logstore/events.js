@@ -1,5 +1,5 @@
 // The rows of events, and the list of their fields. Whatever an event holds goes into the page as text.
-import { element, localTime } from "./parts.js";
+import { element } from "./parts.js";
 
 const TIME_FIELDS = ["__time__", "__time_ns_part__"];
 const LINE_LENGTH = 400;
@@ -28,7 +28,7 @@ function table({ event, received_at }, filter) {
     return text.length > LONGEST_VALUE ? row(name, `${text.slice(0, LONGEST_VALUE)}…`, copy) : row(name, text, keep, drop, copy);
   });
   const list = element("dl");
-  for (const part of [...rows, ...row("(received)", localTime(Date.parse(received_at)))]) list.append(part);
+  for (const part of [...rows, ...row("(received)", `${Jobsite.localTime(Date.parse(received_at))} ${Jobsite.timeZone}`)]) list.append(part);
   return list;
 }
 
@@ -39,7 +39,7 @@ export function eventRow(hit, filter) {
     "summary",
     {},
     Jobsite.icon("chevron-right"),
-    element("time", {}, localTime(seconds * 1000 + Math.floor(nanoseconds / 1e6))),
+    element("time", { title: Jobsite.timeZone }, Jobsite.localTime(seconds * 1000 + Math.floor(nanoseconds / 1e6))),
     hit.result_set === "default" ? "" : element("span", { className: "tag" }, hit.result_set),
     element("span", { className: "log-line" }, ...line(fieldsOf(hit.event))),
   );

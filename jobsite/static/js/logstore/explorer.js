@@ -1,8 +1,10 @@
 // A Logstore's events: the search, its pages, its histogram and the live tail. The address holds the query.
 import { eventRow, fieldRow, ownFields } from "./events.js";
 import { createHistogram } from "./histogram.js";
-import { count, element, localSecond } from "./parts.js";
+import { count, element } from "./parts.js";
 
+const PAGE = 100;
+const CALLS_PER_PAGE = 4;
 const TAIL_MILLISECONDS = 1000;
 const TAILS_PER_HISTOGRAM = 5;
 const MOST_TAILED_ROWS = 1000;
@@ -24,7 +26,7 @@ export default async function (root) {
   const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
   function times() {
-    const instant = (input) => (input.value ? new Date(input.value).toISOString() : null);
+    const instant = (input) => (input.value ? Jobsite.instantOf(input.value).toISOString() : null);
     if (range.value === "between") return { from_time: instant(from), to_time: instant(to) };
     return { from_time: range.value === "all" ? null : new Date(Date.now() - range.value * 1000).toISOString(), to_time: null };
   }
@@ -61,9 +63,21 @@ export default async function (root) {
     part("row-errors").hidden = true;
     search.latest = found.latest;
     addPage(search, found);
-    await countAll(search);
+    await Promise.all([countAll(search), isLive() || found.items.length >= PAGE || goOn(search)]);
     if (isLive()) tail(search);
-    return found;
+    return search;
+  }
+
+  /** Another page, or as much of one as a few calls find. */
+  async function goOn(search) {
+    more.disabled = true;
+    for (let calls = 0, added = 0; search.cursor && calls < CALLS_PER_PAGE && added < PAGE; calls++) {
+      const found = await ask(search, "search", { cursor: search.cursor });
+      if (!found) break;
+      added += found.items.length;
+      addPage(search, found);
+    }
+    more.disabled = false;
   }
 
   function addPage(search, found) {
@@ -71,9 +85,9 @@ export default async function (root) {
     search.cursor = found.cursor;
     search.scanned += found.scanned;
     more.hidden = !found.cursor || isLive();
-    const isShort = found.items.length < 100;
+    const isShort = found.items.length < PAGE;
     more.textContent = isShort ? "Search further" : "Show older";
-    const reached = `Searched ${count(search.scanned, "event")}, back to those received at ${localSecond(Date.parse(found.scanned_to))}.`;
+    const reached = `Searched ${count(search.scanned, "event")}, back to those received at ${Jobsite.exactTime(Date.parse(found.scanned_to))}.`;
     const end = list.children.length ? "No more in this time range." : "Nothing matches in this time range.";
     part("progress").textContent = found.cursor ? (isShort ? reached : "") : end;
     takeNote(search, found);
@@ -138,6 +152,7 @@ export default async function (root) {
   }
 
   function submit() {
+    editor.completer.detach();
     const { from_time, to_time } = range.value === "between" ? times() : {};
     const state = Object.entries({ rule: rule.value, range: range.value, from: from_time, to: to_time });
     const address = `?${new URLSearchParams(state.filter(([, value]) => value))}`;
@@ -149,7 +164,7 @@ export default async function (root) {
   function setRange(value, start, end) {
     range.value = value;
     if (!range.value) range.value = "3600";
-    [from.value, to.value] = [start, end].map((time) => localSecond(time).replace(" ", "T"));
+    [from.value, to.value] = [start, end].map((time) => Jobsite.localSecond(time).replace(" ", "T"));
     form.querySelector(".log-between").hidden = range.value !== "between";
   }
 
@@ -176,19 +191,12 @@ export default async function (root) {
     return run();
   }
 
-  function onPress(button, action) {
-    button.onclick = async () => {
-      button.disabled = true;
-      await action(current);
-      button.disabled = false;
-    };
-  }
-
-  onPress(countMore, countFurther);
-  onPress(more, async (search) => {
-    const found = await ask(search, "search", { cursor: search.cursor });
-    if (found) addPage(search, found);
-  });
+  more.onclick = () => goOn(current);
+  countMore.onclick = async () => {
+    countMore.disabled = true;
+    await countFurther(current);
+    countMore.disabled = false;
+  };
   form.onsubmit = (event) => {
     event.preventDefault();
     submit();
@@ -213,11 +221,11 @@ export default async function (root) {
   editor.commands.addCommand({ name: "search", bindKey: "Return", exec: submit });
   editor.commands.addCommand({ name: "newLine", bindKey: "Shift-Return", exec: () => editor.insert("\n") });
   addEventListener("popstate", restore);
-  part("zone").textContent = `Last received first. Times in ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`;
+  part("zone").textContent = `Last received first. Times in ${Jobsite.timeZone}.`;
 
   const first = await restore();
   // A first visit never shows an empty hour when there are older events.
-  if (first && !first.items.length && !location.search) {
+  if (first && !first.matched && !location.search) {
     history.replaceState(null, "", "?range=all");
     restore();
   }

@@ -1,5 +1,5 @@
 // Events over time: all of them in grey, and in colour those that match. Dragging or clicking zooms in.
-import { count, localSecond } from "./parts.js";
+import { count } from "./parts.js";
 
 const HINT = "Drag to zoom in";
 const compact = new Intl.NumberFormat("en", { notation: "compact" });
@@ -15,7 +15,7 @@ export function createHistogram(box, pointed, zoom) {
   function describe({ cursor: { idx }, data: [, all, matching] }) {
     if (idx === null || idx === undefined) return void (pointed.textContent = HINT);
     const part = matching[idx] === all[idx] ? "" : `${matching[idx].toLocaleString("en")} of `;
-    pointed.textContent = `${localSecond(startOf(idx) * 1000)}: ${part}${count(all[idx], "event")}`;
+    pointed.textContent = `${Jobsite.exactTime(startOf(idx) * 1000)}: ${part}${count(all[idx], "event")}`;
   }
 
   function select({ select: { left, width } }) {
@@ -56,7 +56,7 @@ export function createHistogram(box, pointed, zoom) {
 }
 
 function label(seconds, gap) {
-  const time = localSecond(seconds * 1000);
+  const time = Jobsite.localSecond(seconds * 1000);
   if (gap >= 86_400) return time.slice(0, 10);
   return gap >= 7200 ? time.slice(5, 16) : time.slice(11, gap >= 60 ? 16 : 19);
 }

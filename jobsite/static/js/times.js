@@ -1,0 +1,47 @@
+// Times, in the zone that the user chose, whatever the browser's is.
+(() => {
+  const timeZone = document.documentElement.dataset.timeZone;
+  const DAY = 86_400_000;
+  const offsets = new Intl.DateTimeFormat("en", { timeZone, timeZoneName: "longOffset" });
+
+  function offsetAt(milliseconds) {
+    const [, sign, hours = 0, minutes = 0, seconds = 0] = offsets.format(milliseconds).match(/GMT(?:([+-])(\d+):(\d+)(?::(\d+))?)?/);
+    return (sign === "-" ? -1000 : 1000) * (hours * 3600 + minutes * 60 + Number(seconds));
+  }
+
+  /** As `2027-01-02 10:30:00.250`; show `timeZone` near it. Empty for a time beyond the calendar. */
+  function localTime(milliseconds) {
+    if (!(Math.abs(milliseconds) < 8e15)) return "";
+    return new Date(milliseconds + offsetAt(milliseconds)).toISOString().slice(0, -1).replace("T", " ");
+  }
+
+  const localSecond = (milliseconds) => localTime(milliseconds).slice(0, -4);
+  const exactTime = (milliseconds) => `${localSecond(milliseconds)} ${timeZone}`;
+
+  /** The instant that a `datetime-local` input means. Of a repeated hour, the first. */
+  function instantOf(text) {
+    const onClock = Date.parse(`${text}Z`);
+    const candidates = [onClock - DAY, onClock + DAY].map((near) => onClock - offsetAt(near));
+    return new Date(candidates.find((instant) => instant + offsetAt(instant) === onClock) ?? candidates[0]);
+  }
+
+  const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
+  const UNITS = Object.entries({ year: 31536000, month: 2592000, day: 86400, hour: 3600, minute: 60, second: 1 });
+
+  function wordTime(element) {
+    const seconds = (Date.parse(element.dateTime) - Date.now()) / 1000;
+    const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
+    const words = unit ? relative.format(Math.trunc(seconds / size), unit) : "now";
+    if (element.textContent !== words) element.textContent = words;
+  }
+
+  Jobsite.onLoad("time[data-relative]", wordTime);
+  setInterval(() => document.hidden || document.querySelectorAll("time[data-relative]").forEach(wordTime), 1000);
+
+  Jobsite.onLoad("select[data-browser-zone]", (select) => {
+    const own = Intl.DateTimeFormat().resolvedOptions().timeZone;
+    if (select.value === "UTC" && [...select.options].some(({ value }) => value === own)) select.value = own;
+  });
+
+  Object.assign(Jobsite, { timeZone, localTime, localSecond, exactTime, instantOf });
+})();
