@@ -10,6 +10,7 @@ from jobs.runs.starting import RunDocument, start_by_hand
 from jobsite.core.access.models import User
 from jobsite.core.access.projects import ProjectDocument, put_project
 from jobsite.site.demo.lineage import load_lineage
+from jobsite.site.demo import logs
 from transformations.files.store import save_file
 
 PROJECT = "flight-alerts"
@@ -27,3 +28,4 @@ def load(admin: User) -> None:
     load_lineage(admin, project)
     # The others follow by their triggers, or are built by the schedule.
     start_by_hand(admin, jobs[0], RunDocument(), idempotency_key="demo")
+    logs.load(admin, PROJECT)

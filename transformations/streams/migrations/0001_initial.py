@@ -6,102 +6,233 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('access', '0001_initial'),
-        ('logstores', '0001_initial'),
-        ('workers', '0001_initial'),
+        ("access", "0001_initial"),
+        ("logstores", "0001_initial"),
+        ("workers", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Stream',
+            name="Stream",
             fields=[
-                ('resource_ptr', models.OneToOneField(auto_created=True, on_delete=django.db.models.deletion.CASCADE, parent_link=True, primary_key=True, serialize=False, to='access.resource')),
-                ('version', models.PositiveIntegerField(default=0)),
-                ('saved_json', models.JSONField()),
-                ('lag_limit_seconds', models.PositiveIntegerField(null=True)),
-                ('applied_json', models.JSONField()),
-                ('status', models.CharField(choices=[('starting', 'Starting'), ('running', 'Running'), ('stopped', 'Stopped'), ('restarting', 'Restarting'), ('succeeded', 'Successful'), ('failed', 'Failed')], default='starting', max_length=16)),
-                ('error', models.TextField(blank=True)),
-                ('started_at', models.DateTimeField(null=True)),
-                ('trouble', models.CharField(blank=True, max_length=16)),
-                ('pool', models.ForeignKey(on_delete=django.db.models.deletion.RESTRICT, related_name='streams', to='workers.nodepool')),
-                ('runs_as', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
-                ('saved_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
-                ('source', models.ForeignKey(on_delete=django.db.models.deletion.RESTRICT, related_name='readers', to='logstores.logstore')),
+                (
+                    "resource_ptr",
+                    models.OneToOneField(
+                        auto_created=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        parent_link=True,
+                        primary_key=True,
+                        serialize=False,
+                        to="access.resource",
+                    ),
+                ),
+                ("version", models.PositiveIntegerField(default=0)),
+                ("saved_json", models.JSONField()),
+                ("lag_limit_seconds", models.PositiveIntegerField(null=True)),
+                ("applied_json", models.JSONField()),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("starting", "Starting"),
+                            ("running", "Running"),
+                            ("stopped", "Stopped"),
+                            ("restarting", "Restarting"),
+                            ("succeeded", "Successful"),
+                            ("failed", "Failed"),
+                        ],
+                        default="starting",
+                        max_length=16,
+                    ),
+                ),
+                ("error", models.TextField(blank=True)),
+                ("started_at", models.DateTimeField(null=True)),
+                ("trouble", models.CharField(blank=True, max_length=16)),
+                (
+                    "pool",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.RESTRICT, related_name="streams", to="workers.nodepool"
+                    ),
+                ),
+                (
+                    "runs_as",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "saved_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.RESTRICT, related_name="readers", to="logstores.logstore"
+                    ),
+                ),
             ],
             options={
-                'verbose_name': 'data transformation job',
+                "verbose_name": "data transformation job",
             },
-            bases=('access.resource',),
+            bases=("access.resource",),
         ),
         migrations.CreateModel(
-            name='Change',
+            name="Change",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('status', models.CharField(choices=[('starting', 'Starting'), ('running', 'Running'), ('stopped', 'Stopped'), ('restarting', 'Restarting'), ('succeeded', 'Successful'), ('failed', 'Failed')], max_length=16)),
-                ('note', models.TextField(blank=True)),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-                ('user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
-                ('stream', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='changes', to='streams.stream')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("starting", "Starting"),
+                            ("running", "Running"),
+                            ("stopped", "Stopped"),
+                            ("restarting", "Restarting"),
+                            ("succeeded", "Successful"),
+                            ("failed", "Failed"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("note", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "stream",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="changes", to="streams.stream"
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Minute',
+            name="Minute",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('read', models.BigIntegerField(default=0)),
-                ('written', models.BigIntegerField(default=0)),
-                ('dropped', models.BigIntegerField(default=0)),
-                ('failed', models.BigIntegerField(default=0)),
-                ('start', models.DateTimeField()),
-                ('shard_number', models.PositiveSmallIntegerField()),
-                ('lag_seconds', models.FloatField(help_text='The longest that an event waited')),
-                ('stream', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='minutes', to='streams.stream')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("read", models.BigIntegerField(default=0)),
+                ("written", models.BigIntegerField(default=0)),
+                ("dropped", models.BigIntegerField(default=0)),
+                ("failed", models.BigIntegerField(default=0)),
+                ("start", models.DateTimeField()),
+                ("shard_number", models.PositiveSmallIntegerField()),
+                ("lag_seconds", models.FloatField(help_text="The longest that an event waited")),
+                (
+                    "stream",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="minutes",
+                        to="streams.stream",
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('stream', 'start', 'shard_number'), name='one_row_per_minute')],
+                "constraints": [
+                    models.UniqueConstraint(fields=("stream", "start", "shard_number"), name="one_row_per_minute")
+                ],
             },
         ),
         migrations.CreateModel(
-            name='Link',
+            name="Link",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('saved', 'Saved'), ('applied', 'Applied'), ('tagged', "Picked by a row's tags")], max_length=16)),
-                ('destination', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='links_in', to='logstores.logstore')),
-                ('source', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='links_out', to='logstores.logstore')),
-                ('stream', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='links', to='streams.stream')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("saved", "Saved"), ("applied", "Applied"), ("tagged", "Picked by a row's tags")],
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "destination",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="links_in", to="logstores.logstore"
+                    ),
+                ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="links_out", to="logstores.logstore"
+                    ),
+                ),
+                (
+                    "stream",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="links",
+                        to="streams.stream",
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('stream', 'kind', 'destination'), name='one_link_per_kind')],
+                "constraints": [
+                    models.UniqueConstraint(fields=("stream", "kind", "destination"), name="one_link_per_kind")
+                ],
             },
         ),
         migrations.CreateModel(
-            name='Checkpoint',
+            name="Checkpoint",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('read', models.BigIntegerField(default=0)),
-                ('written', models.BigIntegerField(default=0)),
-                ('dropped', models.BigIntegerField(default=0)),
-                ('failed', models.BigIntegerField(default=0)),
-                ('position', models.BigIntegerField(null=True)),
-                ('state', models.CharField(choices=[('queued', 'Queued'), ('idle', 'Idle'), ('finished', 'Finished'), ('off', 'Off')], default='off', max_length=16)),
-                ('generation', models.BigIntegerField(default=0)),
-                ('batch_bytes', models.PositiveIntegerField(default=16777216)),
-                ('behind_since', models.DateTimeField(null=True)),
-                ('faults', models.PositiveSmallIntegerField(default=0, verbose_name='faults in a row')),
-                ('last_fault', models.TextField(blank=True)),
-                ('missed', models.BigIntegerField(default=0)),
-                ('row_errors', models.JSONField(default=list)),
-                ('shard', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='checkpoints', to='logstores.shard')),
-                ('stream', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='checkpoints', to='streams.stream')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("read", models.BigIntegerField(default=0)),
+                ("written", models.BigIntegerField(default=0)),
+                ("dropped", models.BigIntegerField(default=0)),
+                ("failed", models.BigIntegerField(default=0)),
+                ("position", models.BigIntegerField(null=True)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[("queued", "Queued"), ("idle", "Idle"), ("finished", "Finished"), ("off", "Off")],
+                        default="off",
+                        max_length=16,
+                    ),
+                ),
+                ("generation", models.BigIntegerField(default=0)),
+                ("batch_bytes", models.PositiveIntegerField(default=16777216)),
+                ("behind_since", models.DateTimeField(null=True)),
+                ("faults", models.PositiveSmallIntegerField(default=0, verbose_name="faults in a row")),
+                ("last_fault", models.TextField(blank=True)),
+                ("missed", models.BigIntegerField(default=0)),
+                ("row_errors", models.JSONField(default=list)),
+                (
+                    "shard",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="checkpoints", to="logstores.shard"
+                    ),
+                ),
+                (
+                    "stream",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="checkpoints",
+                        to="streams.stream",
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('stream', 'shard'), name='one_checkpoint_per_shard')],
+                "constraints": [models.UniqueConstraint(fields=("stream", "shard"), name="one_checkpoint_per_shard")],
             },
         ),
     ]

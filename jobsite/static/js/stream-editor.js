@@ -1,0 +1,122 @@
+// Edit Rule: the source's latest events, test data, and a preview that follows what is typed.
+const PAUSE_MILLISECONDS = 300;
+const RAW_EVENTS = 20;
+const ROWS_SHOWN = 100;
+
+const { create, backticks } = Jobsite;
+const form = document.getElementById("stream-form");
+const settings = document.getElementById("settings");
+if ("open" in settings.dataset) document.querySelector("[data-bs-target='#settings']").click();
+
+const [rule, testData] = await Promise.all([form.elements.rule, form.elements.test_data].map(Jobsite.codeEditor));
+const { markError, offerFields } = await import("./spl-mode.js");
+const rawData = document.getElementById("raw-data");
+const results = form.querySelector("[data-results]");
+const counts = form.querySelector("[data-counts]");
+const testCount = form.querySelector("[data-test-count]");
+const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+function element(tag, className, ...children) {
+  const made = create(tag, { className });
+  made.append(...children);
+  return made;
+}
+
+const note = (text, className = "") => element("p", className, backticks(text));
+
+function eventRow(event, ...extras) {
+  const fields = Object.entries(event).flatMap(([name, value]) => [element("span", "", element("b", "", `${name}:`), String(value)), " "]);
+  return element("div", "stream-event", element("div", "", ...fields), ...extras);
+}
+
+/** Show a message under the editor of that field, or none. */
+function showFault(textarea, message) {
+  const field = textarea.closest(".field");
+  field.querySelector(".field-errors")?.remove();
+  textarea.classList.toggle("is-invalid", Boolean(message));
+  if (message) field.append(element("div", "field-errors", backticks(message)));
+}
+
+/** Null, and a message, if what is typed is no array of events. */
+function testEvents() {
+  try {
+    // Numbers keep their spelling, as they do when they are posted.
+    const keepText = (_, value, context) => (typeof value === "number" && context ? JSON.rawJSON(context.source) : value);
+    const events = [JSON.parse(testData.getValue().trim() || "[]", keepText)].flat();
+    if (!events.every((event) => event?.constructor === Object)) throw new Error("Each event must be an object.");
+    showFault(form.elements.test_data, null);
+    return events;
+  } catch (error) {
+    showFault(form.elements.test_data, `This is not a JSON array of events. ${error.message}`);
+    return null;
+  }
+}
+
+function addTestData(event) {
+  const events = testEvents();
+  if (!events) return Jobsite.toast("Correct what is on the Test Data tab first.", "error");
+  testData.setValue(JSON.stringify([...events, event], null, 2), 1);
+}
+
+let latestLoad;
+async function loadRawData() {
+  const source = (latestLoad = form.elements.source.value);
+  if (!source) return rawData.replaceChildren(note("Choose a source Logstore to see its latest events."));
+  const [name, project = form.dataset.project] = source.split("/").reverse();
+  let shown;
+  try {
+    const { items, fields } = await Jobsite.api("POST", `/projects/${project}/logstores/${name}/search`, { limit: RAW_EVENTS });
+    const button = (event) => create("button", { type: "button", className: "btn btn-sm", textContent: "Add Test Data", onclick: () => addTestData(event) });
+    shown = items.length ? items.map(({ event }) => eventRow(event, button(event))) : [note(`\`${source}\` has no events yet. Type some on the Test Data tab.`)];
+    offerFields(rule, Object.keys(fields));
+  } catch (error) {
+    shown = [note(error.message, "text-danger")];
+  }
+  if (source === latestLoad) rawData.replaceChildren(...shown);
+}
+
+function resultSet([name, rows]) {
+  const set = element("section", "", element("h3", "", `${name} `, element("span", "tag", plural(rows.length, "row"))));
+  set.ariaLabel = `Result set ${name}`;
+  set.append(...rows.slice(0, ROWS_SHOWN).map((row) => eventRow(row)));
+  if (rows.length > ROWS_SHOWN) set.append(element("div", "stream-event text-secondary", `These are the first ${ROWS_SHOWN}.`));
+  return set;
+}
+
+function showPreview(reply) {
+  const sets = Object.entries(reply.results);
+  document.getElementById("result-sets").replaceChildren(...sets.map(([name]) => new Option(name)));
+  if (!reply.read) return results.replaceChildren(note("Click Add Test Data on the Raw Data tab, or type events on the Test Data tab."));
+  counts.textContent = `${reply.read} read, ${reply.dropped} dropped, ${reply.failed} failed`;
+  const rowError = ({ row, line, column, word, value, message }) =>
+    note(`Event ${row + 1}: line ${line}, column ${column}, at \`${word}\`, with \`${value}\`: ${message}`, "text-danger");
+  results.replaceChildren(...reply.row_errors.map(rowError), ...sets.map(resultSet));
+}
+
+let latestPreview = 0;
+async function preview() {
+  const [turn, events] = [++latestPreview, testEvents()];
+  Object.assign(testCount, { hidden: !events?.length, textContent: events?.length });
+  const reply = await Jobsite.api("POST", "/spl/preview", { rule: rule.getValue(), events: events ?? [] }).catch((error) => error);
+  if (turn !== latestPreview) return;
+  const ruleFault = reply.errors?.[0].field === "rule" ? reply.message : null;
+  showFault(form.elements.rule, ruleFault);
+  markError(rule, ruleFault);
+  counts.textContent = "";
+  if (ruleFault) results.replaceChildren(note("Correct the rule to see a preview."));
+  else if (reply instanceof Error) results.replaceChildren(note(reply.message, "text-danger"));
+  else if (!events) results.replaceChildren(note("Correct what is on the Test Data tab to see a preview."));
+  else showPreview(reply);
+}
+
+let pause;
+for (const editor of [rule, testData]) {
+  editor.on("change", () => {
+    latestPreview++;
+    clearTimeout(pause);
+    pause = setTimeout(preview, PAUSE_MILLISECONDS);
+  });
+}
+form.elements.source.addEventListener("change", loadRawData);
+loadRawData();
+preview();

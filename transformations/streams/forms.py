@@ -1,0 +1,101 @@
+"""Edit Rule and its settings are one form, as they are saved together."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from django import forms
+
+from jobsite.core.access.models import Project, Role, User
+from jobsite.core.alerts.channels import channels_of
+from jobsite.core.alerts.forms import MinutesField
+from jobsite.core.web.forms import CodeField, SearchSelect, TextField, UtcTimeField
+from jobsite.core.web.job_forms import NamesField, Rows, RowsField, SavingForm, offer
+from jobsite.core.workers.models import NodePool
+from transformations.logstores.models import Logstore
+from transformations.streams.documents import DROP_WHEN_MISSING, FAILURE_STRATEGY, Destination, StreamDocument
+
+
+class DestinationsField(RowsField):
+    columns = ("name", "logstore", "result_sets")
+
+    def rows_of(self, saved: list[dict[str, Any]]) -> Iterable[dict[str, str]]:
+        for each in saved:
+            reference = Destination.model_construct(**each).reference
+            yield {"name": each["name"], "logstore": reference, "result_sets": ", ".join(each["result_sets"])}
+
+    def value_of(self, rows: Rows) -> list[dict[str, Any]]:
+        destinations = []
+        for row in rows:
+            if not row["logstore"]:
+                raise forms.ValidationError("Choose a Logstore for each destination.")
+            project, _, logstore = row["logstore"].rpartition("/")
+            sets = row["result_sets"].replace(",", " ").split()
+            named = {"name": row["name"].strip() or logstore, "project": project or None, "logstore": logstore}
+            destinations.append(named | ({"result_sets": sets} if sets else {}))
+        if not destinations:
+            raise forms.ValidationError("Add a destination.")
+        return destinations
+
+
+class TimeField(UtcTimeField):
+    def __init__(self, label: str, help_text: str) -> None:
+        super().__init__(label=label, required=False, help_text=help_text)
+
+    def prepare_value(self, value: Any) -> Any:
+        """As a browser sends it back, which leaves out seconds that are zero."""
+        value = super().prepare_value(value)
+        return value.isoformat(timespec="seconds").removesuffix(":00") if isinstance(value, datetime) else value
+
+
+class StreamForm(SavingForm):
+    source = forms.ChoiceField(label="Source Logstore", widget=SearchSelect({"placeholder": "Choose a Logstore"}))
+    rule = CodeField("spl", rows=8, label="Transformation Rule", required=False)
+    test_data = CodeField("json", rows=8, label="Test events", required=False)
+
+    display_name = forms.CharField(label="Display Name")
+    description = TextField(required=False)
+    destinations = DestinationsField(label="Storage Destination")
+    drops_when_missing = forms.BooleanField(
+        label="Skip rows whose tags name a Logstore that does not exist",
+        required=False,
+        help_text="Otherwise the job fails at such a row, and loses nothing.",
+    )
+    from_time = TimeField("Start time (UTC)", "Empty: the oldest event.")
+    to_time = TimeField("End time (UTC)", "Empty: run for ever.")
+    node_pool = forms.ChoiceField(label="Node Pool")
+    alerts__failure = NamesField("Failure channels", "The project's default channels")
+    alerts__success = NamesField("Success channels", "None", "Told when the job reaches its end time.")
+    alerts__lag_seconds = MinutesField(
+        label="Lag limit (minutes)", required=False, min_value=0.01, help_text="Empty: no alert for lag."
+    )
+
+    fault_fields = {"name": "display_name"}
+
+    def __init__(self, user: User, project: Project, **options: Any) -> None:
+        super().__init__(**options)
+        self.initial["drops_when_missing"] = bool(self.initial.get("parameters"))
+        self.fields["display_name"].required = not self.initial.get("version")
+        offer(self["source"], _logstores(user, project, Role.VIEWER))
+        offer(self["node_pool"], NodePool.granted_to(project).values_list("name", flat=True))
+        channels = list(channels_of(user, project, Role.OPERATOR).values_list("name", flat=True))
+        offer(self["alerts__failure"], channels)
+        offer(self["alerts__success"], channels)
+        named = filter(None, (row["logstore"] for row in self["destinations"].value()))
+        self.writable = list(dict.fromkeys([*_logstores(user, project, Role.EDITOR), *named]))
+
+    @property
+    def has_faulty_settings(self) -> bool:
+        return bool(self.errors.keys() - {"source", "rule", "test_data"})
+
+    def document(self) -> StreamDocument:
+        data = self.nested_data
+        del data["test_data"], data["overwrite"]
+        parameters = {FAILURE_STRATEGY: DROP_WHEN_MISSING} if data.pop("drops_when_missing") else {}
+        return StreamDocument.checked(data | {"parameters": parameters})
+
+
+def _logstores(user: User, project: Project, role: Role) -> list[str]:
+    """The project's own come first."""
+    found = Logstore.objects.permitted(user, role).select_related("project")
+    return sorted((each.reference_from(project.pk) for each in found), key=lambda name: ("/" in name, name))
