@@ -92,11 +92,11 @@ def list_jobs(
 ) -> Any:
     """The project's jobs, by name."""
     jobs = Job.objects.permitted(request.user).filter(project=load_project(request.user, project)).order_by("name")
-    jobs = jobs.prefetch_related(Prefetch("versions", Version.objects.in_force(branch), "in_force"))
+    jobs = jobs.filter(type=type) if type else jobs
     return listing(
-        jobs.filter(type=type) if type else jobs,
+        jobs.prefetch_related(Prefetch("versions", Version.objects.in_force(branch), "in_force")),
         window,
-        lambda job: describe_job(job, job.in_force[0] if job.in_force else actions.head_of(job, branch)),  # type: ignore[attr-defined]
+        lambda job: describe_job(job, job.in_force[0] if job.in_force else actions.head_of(job, branch)),
     )
 
 

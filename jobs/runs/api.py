@@ -152,7 +152,7 @@ def start_run(
     project: str,
     name: str,
     document: RunDocument = RunDocument(),  # noqa: B008
-    key: str = Header("", alias="Idempotency-Key", max_length=200),  # type: ignore[type-arg]
+    key: str = Header("", alias="Idempotency-Key", max_length=200),
 ) -> Any:
     """Start a run. With an `Idempotency-Key` that was used before, the reply is that first run."""
     return _with_reason(starting.start_by_hand(request.user, load(Job, request.user, project, name), document, key))

@@ -145,4 +145,4 @@ def _would_append_twice(run: Run) -> str | None:
     if not (run.backfill_id and run.version and handler_for(run.version.workflow).wiring().appends):
         return None
     earlier = Run.objects.covering(run.job).filter(logical_time=run.logical_time).first()
-    return earlier and f"Run #{earlier.pk} has already appended this time."
+    return f"Run #{earlier.pk} has already appended this time." if earlier else None

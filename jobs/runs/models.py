@@ -108,6 +108,7 @@ class Run(models.Model):
         ]
         indexes = [
             models.Index(fields=["job", "-id"], name="runs_of_job"),
+            models.Index(fields=["job", "branch", "status", "-id"], name="last_results"),
             models.Index(fields=["project", "-id"], name="runs_of_project"),
             models.Index(fields=["project", "status", "finished_at"], name="recent_results"),
             models.Index(fields=["project", "trigger", "-id"], name="runs_by_trigger"),
@@ -143,7 +144,7 @@ class Run(models.Model):
 
     @property
     def duration(self) -> timedelta | None:
-        return self.started_at and (self.finished_at or timezone.now()) - self.started_at
+        return (self.finished_at or timezone.now()) - self.started_at if self.started_at else None
 
 
 class Attempt(models.Model):

@@ -29,8 +29,8 @@ def reasons_of(runs: Iterable[Run]) -> dict[int, Reason]:
     ahead_of = Subquery(ahead.filter(pk__lt=OuterRef("pk")).order_by("-id").values("pk")[:1])
     # Each of a backfill's thousands of runs would search past all the others.
     ahead_if_any = Case(When(backfill=None, then=ahead_of))
-    details = Run.objects.filter(pk__in=[run.pk for run in queued]).annotate(ahead=ahead_if_any)
-    known = {pk: (ahead, pool) for pk, ahead, pool in details.values_list("pk", "ahead", "pool__name")}
+    details = Run.objects.filter(pk__in=[run.pk for run in queued])
+    known = {pk: (ahead, pool) for pk, ahead, pool in details.values_list("pk", ahead_if_any, "pool__name")}
     served = set(Worker.objects.live().values_list("pool", flat=True))
     return reasons | {run.pk: _reason(run, *known[run.pk], run.pool_id in served) for run in queued if run.pk in known}
 

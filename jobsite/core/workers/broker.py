@@ -18,12 +18,12 @@ ALERTS_QUEUE = "alerts"
 UPKEEP_QUEUE = "upkeep"
 
 _ENQUEUE = """
-    INSERT INTO django_q_ormq (key, payload, lock) VALUES (%s, %s, clock_timestamp() + %s)
+    INSERT INTO django_q_ormq (key, payload, lock) VALUES (%s, %s, clock_timestamp() + make_interval(secs => %s))
     RETURNING id, pg_notify(%s, '')
 """
 # Losing this commit in a crash only hands the task out again, so it does not wait for the disk.
 _DEQUEUE = """
-    UPDATE django_q_ormq SET lock = clock_timestamp() + %s
+    UPDATE django_q_ormq SET lock = clock_timestamp() + make_interval(secs => %s)
     WHERE id = (
         SELECT id FROM django_q_ormq WHERE key = ANY(%s) AND lock <= clock_timestamp()
         ORDER BY key COLLATE "C", id LIMIT 1 FOR UPDATE SKIP LOCKED
@@ -49,14 +49,14 @@ class NotifyBroker(ORM):
 
     def enqueue(self, task: str) -> int:
         with connection.cursor() as cursor:
-            cursor.execute(_ENQUEUE, [self.list_key, task, self.delay, channel_of(self.list_key)])
+            cursor.execute(_ENQUEUE, [self.list_key, task, self.delay.total_seconds(), channel_of(self.list_key)])
             return cursor.fetchone()[0]
 
     @staticmethod
     def take(queues: Sequence[str], seconds: float = Conf.RETRY) -> tuple[int, str] | None:
         """The task is handed out again after that time, unless it has been removed."""
         with connection.cursor() as cursor:
-            cursor.execute(_DEQUEUE, [timedelta(seconds=seconds), list(queues)])
+            cursor.execute(_DEQUEUE, [seconds, list(queues)])
             row = cursor.fetchone()
         return row and row[:2]
 
