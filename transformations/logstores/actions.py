@@ -4,11 +4,12 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Expression, F, Max, OuterRef, QuerySet, Subquery, Sum
+from django.db.models import F, Max, OuterRef, QuerySet, Subquery, Sum
 from pydantic import Field
 
 from jobsite.core.access.models import Project, Role, User
 from jobsite.core.access.resources import delete_resource, load, load_for_put, save_changes
+from jobsite.core.audit import recording as audit
 from jobsite.core.documents import Description, DisplayName, Document, check_name
 from jobsite.core.faults import Conflict
 from jobsite.core.web.api import limited_token_refusal
@@ -31,12 +32,13 @@ class LogstoreDocument(Document):
     shards: int = Field(DEFAULT_SHARDS, ge=1, le=MOST_SHARDS)
 
 
+@audit.state_of.register
 def document_of(logstore: Logstore) -> dict[str, Any]:
     kept = {key: getattr(logstore, key) for key in ("display_name", "description", "retention_days")}
     return kept | {"shards": logstore.shard_count}
 
 
-def _state() -> dict[str, Expression]:
+def _state() -> dict[str, Subquery]:
     shards = Shard.objects.filter(logstore=OuterRef("pk")).values("logstore")
     latest = Segment.objects.filter(shard=OuterRef("pk")).order_by("-last_received_at").values("last_received_at")
     totals = [Sum(F("next_position") - F("first_position")), Sum("stored_size"), Max(Subquery(latest[:1]))]
@@ -71,11 +73,12 @@ def put_logstore(user: User, project: str, name: str, document: LogstoreDocument
     if new and logstore.pk:
         raise Conflict(f"There is already a Logstore `{name}`.", "name")
     created, shortened = not logstore.pk, document.retention_days < logstore.retention_days
-    before = logstore.updated_at
+    before = audit.snapshot(logstore)
     save_changes(logstore, document.model_dump(exclude={"shards"}) | {"shard_count": document.shards})
     shards = [Shard(logstore=logstore, number=number) for number in range(document.shards)]
     Shard.objects.bulk_create(shards, ignore_conflicts=True)
-    if logstore.updated_at != before:
+    if audit.state_of(logstore) != before:
+        audit.saved(user, logstore, before)
         upkeep.start_rounds(logstore, timedelta() if shortened and not created else upkeep.INTERVAL)
     return logstore
 

@@ -15,6 +15,8 @@ from transformations.logstores.queries import Found, Hit, Search
 from transformations.logstores.scanning import Piece, Place, Span
 from transformations.spl.rule import Result
 
+# Of the time for scanning, so that something shows at once.
+FIRST_PAGE_SHARE = 0.2
 PAGE_BYTES = 4 << 20
 LARGEST_RESULT = 32 << 20
 MOST_FIELDS, MOST_ROW_ERRORS = 200, 5
@@ -108,7 +110,8 @@ def search(logstore: Logstore, query: Search) -> Found:
         _Reader(shard, place, floors.get(shard.number, Place(0)).position, span) for shard, place in starts.items()
     ]
     fields: Counter[str] = Counter()
-    deadline, size, has_scanned = time.monotonic() + scanning.SCAN_SECONDS, 0, False
+    seconds = scanning.SCAN_SECONDS * (1 if query.cursor or query.after else FIRST_PAGE_SHARE)
+    deadline, size, has_scanned = time.monotonic() + seconds, 0, False
     while len(found.items) < query.limit and size < PAGE_BYTES:
         if not (left := [reader for reader in readers if not reader.is_done]):
             break

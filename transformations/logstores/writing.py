@@ -96,6 +96,7 @@ def commit(staged: Staged, shard: Shard) -> None:
     if locked is None:
         raise _gone(staged.logstore)
     position, now = locked.next_position - staged.event_count, locked.received_at
+    assert now is not None
     for segment in staged.segments:
         segment.pk, segment.shard = None, locked
         segment.position, segment.end = position, position + segment.event_count

@@ -64,7 +64,10 @@ class Mode extends TextMode {
 
 export function setUp(editor) {
   editor.session.setMode(new Mode());
-  editor.setOptions({ enableBasicAutocompletion: [completer], enableLiveAutocompletion: [completer], liveAutocompletionThreshold: 2 });
+  editor.setOptions({ enableLiveAutocompletion: true, liveAutocompletionThreshold: 2 });
+  editor.completers = [completer];
+  // Enter takes an offer only once one has been chosen.
+  editor.completer.autoSelect = false;
   editor.on("change", () => markError(editor, null));
 }
 

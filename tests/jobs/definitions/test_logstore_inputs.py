@@ -29,3 +29,12 @@ def test_naming_a_logstore_needs_the_viewer_role_and_makes_the_job_never_fresh(a
 def test_a_wrong_range_is_refused_when_the_job_is_saved(api, project, site_admin, logstore, options):
     job = {"type": "python", "code": "pass", "logstores": [{"logstore": "ops/web", **options}]}
     assert api(site_admin).put(JOB, job).json()["errors"][0]["field"].startswith("logstores")
+
+
+def test_the_job_editor_keeps_a_logstores_range(api, logged_in, project, site_admin, logstore):
+    job = {"type": "python", "code": "pass", "logstores": [{"logstore": "ops/web", "from_time": "2027-01-01"}]}
+    saved = api(site_admin).put(JOB, job).json()
+    form = {"source": "inline", "code": "print(1)", "logstores": ["ops/web"], "version": saved["version"]}
+    logged_in(site_admin).post(JOB, form)
+    edited = api(site_admin).get(JOB).json()
+    assert (edited["code"], edited["logstores"]) == ("print(1)", saved["logstores"])

@@ -13,6 +13,11 @@ def at(second):
     return datetime.fromtimestamp(NOON + second, UTC).isoformat()
 
 
+@pytest.fixture(autouse=True)
+def ample_time(monkeypatch):
+    monkeypatch.setattr(scanning, "SCAN_SECONDS", 1000)
+
+
 @pytest.fixture
 def client(api, editor, logstore):
     """Events 0 to 29, one a second, in ten posts of which six are compacted."""
