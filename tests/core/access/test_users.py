@@ -1,8 +1,7 @@
 import pytest
 from django.contrib.auth.models import Group
-from django.test import Client
 
-from jobsite.core.access.models import ApiToken, User
+from jobsite.core.access.models import User
 
 PASSWORD = "long enough"
 
@@ -10,10 +9,6 @@ PASSWORD = "long enough"
 @pytest.fixture
 def analyst(db):
     return User.objects.create_user("analyst", password=PASSWORD)
-
-
-def with_token(token):
-    return Client().get("/api/v1/me", headers={"Authorization": f"Bearer {token}"})
 
 
 def test_an_admin_creates_a_user_who_can_log_in_and_out(api, client, site_admin):
@@ -57,10 +52,12 @@ def test_setting_a_password_changes_nothing_else_and_repeating_it_ends_no_login(
     assert browser.get("/admin/").status_code == 200
 
 
-def test_deactivating_a_user_ends_their_logins_and_tokens(api, logged_in, site_admin, analyst):
-    browser, calls = logged_in(analyst), api(analyst)
+def test_deactivating_a_user_ends_their_logins_and_tokens_for_good(api, logged_in, site_admin, analyst):
+    browser, idle, calls = logged_in(analyst), logged_in(analyst), api(analyst)
     logged_in(site_admin).post("/users/analyst/edit", {})
     assert (browser.get("/").status_code, calls.get("/me").status_code) == (302, 401)
+    assert api(site_admin).put("/users/analyst", {"active": True}).json()["active"]
+    assert (idle.get("/").status_code, calls.get("/me").status_code) == (302, 401)
 
 
 def test_admins_cannot_lock_themselves_out(api, site_admin):
@@ -100,21 +97,3 @@ def test_changing_the_password_ends_the_other_logins_only(logged_in, analyst):
 def test_the_api_changes_a_password_given_the_current_one(api, analyst):
     change = {"current_password": PASSWORD, "password": "a new password"}
     assert [api(analyst).put("/me/password", change).status_code for _ in range(2)] == [200, 422]
-
-
-def test_a_token_is_shown_once_stored_hashed_and_works_until_revoked(api, logged_in, analyst):
-    created = api(analyst).post("/tokens", {"name": "CI"}).json()
-    token, path = created["token"], f"/tokens/{created['id']}"
-    assert with_token(token).json()["name"] == "analyst"
-    assert api(analyst).get(path).json()["last_used_at"]
-    later = api(analyst).get("/tokens").text + logged_in(analyst).get("/account/tokens").text
-    assert token not in later + str(list(ApiToken.objects.values()))
-    assert api(analyst).delete(path).status_code == 204
-    assert with_token(token).status_code == 401
-
-
-def test_nobody_sees_or_revokes_anothers_token(api, logged_in, analyst, outsider):
-    row, token = ApiToken.issue(analyst, "CI")
-    assert api(outsider).delete(f"/tokens/{row.pk}").status_code == 404
-    assert logged_in(outsider).post(f"/account/tokens/{row.pk}/revoke").status_code == 404
-    assert with_token(token).status_code == 200

@@ -1,0 +1,96 @@
+"""The whole exchange, between a running site and a provider on loopback."""
+
+import httpx
+import pytest
+from oidc_provider_mock import run_server_in_thread
+
+from tests.core.accounts.support import PASSWORD
+from tests.running_site import Site
+
+
+@pytest.fixture(scope="module")
+def provider():
+    with run_server_in_thread() as server:
+        yield f"http://127.0.0.1:{server.server_port}"
+
+
+@pytest.fixture(scope="module")
+def sso_site(provider):
+    values = {"ISSUER": provider, "CLIENT_ID": "jobsite", "CLIENT_SECRET": "shared", "ALLOWED_GROUPS": "staff"}
+    with Site(slots=1, env={f"JOBSITE_OIDC_{name}": value for name, value in values.items()}) as site:
+        yield site
+
+
+@pytest.fixture
+def browser(sso_site):
+    with httpx.Client(base_url=sso_site.url, trust_env=False, timeout=120) as client:
+        assert "Continue with single sign-on" in client.get("/login").text
+        yield client
+
+
+def post(browser, url, **typed):
+    return browser.post(url, data={"csrfmiddlewaretoken": browser.cookies["jobsite_csrf"], **typed})
+
+
+@pytest.fixture
+def way_back(browser, provider):
+    """The address to which the provider sends someone with these claims."""
+
+    def authorize(subject, claims, action="", **typed):
+        browser.put(f"{provider}/users/{subject}", json=claims).raise_for_status()
+        authorization = post(browser, "/login/sso", **typed).headers["Location"]
+        assert "code_challenge=" in authorization
+        return browser.post(authorization, data={"sub": subject, "action": action}).headers["Location"]
+
+    return authorize
+
+
+def test_a_login_makes_an_account_and_its_groups_follow_the_provider(browser, way_back):
+    for groups in (["sales", "staff"], ["staff"]):
+        back = way_back("member", {"preferred_username": "admin", "groups": groups}, next="/account")
+        assert browser.get(back).headers["Location"] == "/account"
+        me = browser.get("/api/v1/me").json()
+        assert (me["name"], me["admin"], me["groups"]) == ("admin-2", False, groups)
+    assert "Connected" in browser.get("/account").text
+
+
+def test_a_stranger_gets_in_only_with_an_invitation(browser, way_back, sso_site):
+    assert "no account here" in browser.get(way_back("stranger", {})).text
+    rid = sso_site.api.put("/projects/sales", json={}).json()["rid"]
+    link = sso_site.api.post("/invitations", json={"email": "a@example.com", "rid": rid, "role": "viewer"}).json()[
+        "link"
+    ]
+    back = way_back("stranger", {}, invitation=link.rpartition("/")[2], next="//example.com")
+    assert browser.get(back).headers["Location"] == "/"
+    assert browser.get("/api/v1/projects/sales").json()["role"] == "viewer"
+
+
+def test_a_verified_address_finds_its_account_and_an_unverified_one_does_not(browser, way_back, sso_site):
+    sso_site.api.put("/users/listed", json={"email": "listed@example.com"}).raise_for_status()
+    for verified, status in ((False, 403), (True, 302)):
+        back = way_back("listed", {"email": "listed@example.com", "email_verified": verified})
+        assert browser.get(back).status_code == status
+    assert browser.get("/api/v1/me").json()["name"] == "listed"
+
+
+def test_a_user_with_a_password_connects_their_identity(browser, way_back, sso_site):
+    sso_site.api.put("/users/analyst", json={"password": PASSWORD}).raise_for_status()
+    post(browser, "/login", username="analyst", password=PASSWORD)
+    browser.get(way_back("analyst", {}, connect=""))
+    post(browser, "/logout")
+    browser.get(way_back("analyst", {}))
+    assert browser.get("/api/v1/me").json()["name"] == "analyst"
+
+
+def test_a_refused_or_forged_answer_or_another_browsers_logs_nobody_in(browser, way_back):
+    claims = {"groups": ["staff"]}
+    denied, forged = way_back("member", claims, action="deny"), way_back("member", claims).replace("code=", "code=x")
+    replies = [browser.get(denied), browser.get(forged), httpx.get(way_back("member", claims), trust_env=False)]
+    assert all(reply.status_code == 403 and "did not work" in reply.text for reply in replies)
+    assert browser.get("/api/v1/me").status_code == 401
+
+
+def test_the_django_admin_offers_no_second_way_to_add_a_provider(browser, sso_site):
+    post(browser, "/login", username="admin", password=sso_site.admin_password)
+    index = browser.get("/admin/").text
+    assert "/admin/accounts/identity/" in index and "socialaccount" not in index
