@@ -53,6 +53,15 @@ DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", urlsplit(SITE_URL).hostname, *_items("ALLOWED_HOSTS")]
 CSRF_TRUSTED_ORIGINS = [SITE_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SITE_URL.startswith("https:")
+PROXIES = _number("PROXIES", 0)
+if PROXIES and SITE_URL.startswith("https:"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = urlsplit(SITE_URL).netloc
+    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    # HSTS for subdomains and the preload list bind hosts that are not Jobsite's.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 SESSION_COOKIE_NAME = "jobsite_session"
 CSRF_COOKIE_NAME = "jobsite_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * _MB
@@ -68,6 +77,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 SUBJECTS = [
     "jobsite.core.access",
     "jobsite.core.accounts",
+    "jobsite.core.audit",
     "jobsite.core.workers",
     "jobsite.core.alerts",
     "jobsite.core.events",
@@ -83,6 +93,7 @@ SUBJECTS = [
     "schedules.definitions",
     "schedules.builds",
     "schedules.lineage",
+    "jobsite.site.as_code",
     "jobsite.site",
 ]
 INSTALLED_APPS = [
@@ -112,6 +123,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "jobsite.core.audit.origins.origin_middleware",
     "jobsite.core.web.middleware.time_zone_middleware",
     "jobsite.core.web.middleware.LoginRequiredMiddleware",
     "jobsite.core.web.middleware.RefusalMiddleware",
@@ -124,7 +136,6 @@ AUTH_PASSWORD_VALIDATORS = [{"NAME": "django.contrib.auth.password_validation.Mi
 LOGIN_URL = "login"
 LOGOUT_REDIRECT_URL = "login"
 PASSWORD_RESET_TIMEOUT = 24 * 3600
-PROXIES = _number("PROXIES", 0)
 
 OIDC_ISSUER = _text("OIDC_ISSUER").rstrip("/")
 OIDC_NAME = _text("OIDC_NAME", "single sign-on")
@@ -174,6 +185,8 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_PACKAGE / "static"]
 WHITENOISE_USE_FINDERS = True
+# Each library's folder has its version in its name.
+WHITENOISE_IMMUTABLE_FILE_TEST = r"^/static/vendor/"
 
 USE_I18N = False
 TIME_ZONE = "UTC"

@@ -11,6 +11,7 @@ from jobs.runs.starting import never_fits, new_run
 from jobs.runs.stopping import stop_runs
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
+from jobsite.core.audit import recording as audit
 from jobsite.core.database import database_now
 from jobsite.core.faults import Conflict, NotFound
 
@@ -53,6 +54,7 @@ def start(user: User, job: Job, document: BackfillDocument) -> tuple[Backfill, P
     first.created_at = database_now()
     Run.objects.bulk_create(_runs_like(first, planned), batch_size=1000)
     admit_waiting(job)
+    audit.record(user, audit.Action.BACKFILLED, job, str(backfill), after=document.model_dump(mode="json"))
     return backfill, planned
 
 
@@ -83,6 +85,8 @@ def _try_to_cancel(user: User, backfill: Backfill) -> bool:
     backfill.refresh_from_db(fields=["cancelled"])
     if not (backfill.cancelled or unfinished.exists()):
         raise Conflict("The backfill has already ended.")
+    if not backfill.cancelled:
+        audit.record(user, audit.Action.CANCELLED, backfill.job, str(backfill))
     backfill.cancelled = True
     backfill.save(update_fields=["cancelled"])
     stop_runs(unfinished, Status.CANCELLED, f"Its backfill was cancelled by {user}.")

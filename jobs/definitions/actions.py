@@ -12,6 +12,7 @@ from jobs.runs.stopping import stop_runs
 from jobs.types import handler_for
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import delete_resource, require
+from jobsite.core.audit import recording as audit
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Conflict, NotFound
 from jobsite.core.launcher import remove_tree
@@ -37,7 +38,15 @@ def restore(user: User, job: Job, number: int) -> Job:
     assert job.project is not None
     old = version_numbered(job, number)
     document = JobDocument.checked((old.settings_json if old.branch == MAIN else {}) | old.workflow_json)
-    return save_job(user, job.project.name, job.name, document, branch=old.branch, note=f"Restored version {number}")
+    return save_job(
+        user,
+        job.project.name,
+        job.name,
+        document,
+        branch=old.branch,
+        note=f"Restored version {number}",
+        action=audit.Action.RESTORED,
+    )
 
 
 def clone(user: User, job: Job, name: str, display_name: str = "") -> Job:

@@ -9,6 +9,7 @@ from jobs.definitions.models import Job
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import require
 from jobsite.core.alerts.policies import set_watching
+from jobsite.core.audit import recording as audit
 from jobsite.core.cron import next_tick
 from jobsite.core.database import CLOCK_CHANNEL, database_now, notify
 
@@ -19,6 +20,7 @@ def set_active(job: Job, active: bool) -> None:
     job.lock()
     if active != job.active or job.schedule_error:
         apply_activation(job, active)
+        audit.record(audit.caller(), audit.Action.ACTIVATED if active else audit.Action.DEACTIVATED, job)
 
 
 def apply_activation(job: Job, active: bool) -> None:

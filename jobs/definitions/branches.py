@@ -11,6 +11,7 @@ from jobs.definitions.models import Job, Version
 from jobs.definitions.saving import save_job
 from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.resources import require
+from jobsite.core.audit import recording as audit
 from jobsite.core.documents import MAIN
 from jobsite.core.events.emitting import emit
 from jobsite.core.events.models import Kind
@@ -43,7 +44,9 @@ def promote(user: User, job: Job, branch: str) -> Job:
     # Read after the version's number, so that settings saved meanwhile are either kept or a conflict.
     job.refresh_from_db(fields=["settings_json"])
     document = JobDocument.checked(job.settings_json | source.workflow_json | {"version": target.number})
-    return save_job(user, job.project.name, job.name, document, note=f"Promoted from {branch}")
+    return save_job(
+        user, job.project.name, job.name, document, note=f"Promoted from {branch}", action=audit.Action.PROMOTED
+    )
 
 
 @transaction.atomic
@@ -57,6 +60,7 @@ def delete_branch(user: User, job: Job, branch: str) -> None:
     if (main := job.head()) is None:
         raise Conflict(f"The job `{job.name}` has no workflow on `main`.", hint="Promote a branch, or delete the job.")
     job.versions.filter(pk=head.pk).update(is_head=False)
+    audit.record(user, audit.Action.CHANGED, job, f"Deleted its workflow on `{branch}`")
     if head.logic != main.logic and not main.is_draft:
         emit(Kind.LOGIC_CHANGED, job.pk, branch)
     # On that branch, another job may since have taken over one of main's outputs.

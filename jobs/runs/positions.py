@@ -12,6 +12,7 @@ from jobs.runs.models import Position, Run
 from jobs.types.base import Wiring
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
+from jobsite.core.audit import recording as audit
 from jobsite.core.faults import Conflict
 from transformations.datasets.models import Dataset, Mode, Transaction
 
@@ -54,7 +55,8 @@ def reset_position(job: Job, branch: str) -> None:
     Job.locked().filter(pk=job.pk).first()
     if run := job.runs.filter(branch=branch, mode=RunMode.PRODUCTION, admitted=True, finished_at=None).first():
         raise Conflict(f"Run #{run.pk} would set the position again.", hint="Wait for it to end, or cancel it.")
-    Position.objects.filter(job=job, branch=branch).delete()
+    if Position.objects.filter(job=job, branch=branch).delete()[0]:
+        audit.record(audit.caller(), audit.Action.POSITION_RESET, job, f"On `{branch}`")
 
 
 def last_rollback(output: Dataset, branch: str) -> dict[str, int]:
@@ -76,9 +78,4 @@ def check_can_start_over(run: Run, wiring: Wiring, reason: str) -> None:
         raise Conflict(
             f"{reason} Starting over would append the same rows outside Jobsite a second time.",
             hint="Remove this job's rows from the target and reset its position, or load with `upsert`.",
-        )
-    if partitioned := [write.name for write in wiring.writes if write.mode == Mode.PARTITION]:
-        raise Conflict(
-            f"{reason} Starting over would repeat the rows that other partitions of `{partitioned[0]}` hold.",
-            hint="Write it with the mode `append`, or empty it and reset the job's position.",
         )

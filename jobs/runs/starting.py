@@ -15,6 +15,7 @@ from jobs.runs import admission, stopping
 from jobs.runs.models import Clock, Mode, Run, Status, Trigger
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
+from jobsite.core.audit import recording as audit
 from jobsite.core.cron import Instant, previous_tick
 from jobsite.core.documents import MAIN, Name, Part
 from jobsite.core.faults import Conflict, Fault, Invalid, did_you_mean
@@ -55,7 +56,10 @@ def start_by_hand(user: User, job: Job, document: RunDocument, idempotency_key: 
         run.params = checked_params(version, document.params)
         if complaint := never_fits(run):
             raise Conflict(complaint, "resources")
-        return submit(run)
+        submit(run)
+        asked = document.model_dump(mode="json", exclude={"workflow"}, exclude_defaults=True)
+        audit.record(user, audit.Action.STARTED, job, str(run), after=asked or None)
+        return run
 
 
 def run_again(user: User, job: Job, run: Run) -> Run:

@@ -9,6 +9,7 @@ from jobs.runs.models import Attempt, Clock, Run, Status
 from jobs.runs.signals import runs_ended
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
+from jobsite.core.audit import recording as audit
 from jobsite.core.database import notify
 from jobsite.core.faults import Conflict
 
@@ -20,12 +21,13 @@ def cancel(user: User, job: Job, run: Run) -> None:
     run.refresh_from_db(fields=["status"])
     if run.is_finished and run.status != Status.CANCELLED:
         raise Conflict(f"The run has already ended: it is {run.status}.")
-    stop_runs(Run.objects.filter(pk=run.pk), Status.CANCELLED, f"Cancelled by {user}.")
+    if stop_runs(Run.objects.filter(pk=run.pk), Status.CANCELLED, f"Cancelled by {user}."):
+        audit.record(user, audit.Action.CANCELLED, job, str(run))
     admission.admit_waiting(job)
 
 
-def stop_runs(runs: QuerySet[Run], status: Status, reason: str) -> None:
-    """Their jobs' rows are locked, and the caller admits the runs that waited for them."""
+def stop_runs(runs: QuerySet[Run], status: Status, reason: str) -> int:
+    """Their jobs' rows are locked, and the caller admits the runs that waited for them. Returns how many it stopped."""
     # Locked, because a worker claims a run without its job's lock.
     found = list(runs.filter(finished_at=None, stop_as="").select_for_update(of=["self"], no_key=True).order_by("id"))
     queued = [run for run in found if run.status == Status.QUEUED]
@@ -42,3 +44,4 @@ def stop_runs(runs: QuerySet[Run], status: Status, reason: str) -> None:
         runs_ended.send(Run, runs=queued)
         for pool_id in {run.pool_id for run in queued if run.short_of_memory}:
             admission.offer_to_first_short_of_memory(pool_id)
+    return len(found)

@@ -3,6 +3,7 @@
 from django.db import transaction
 
 from jobsite.core.access.models import Role, User
+from jobsite.core.audit import recording as audit
 from jobsite.core.database import notify
 from jobsite.core.events.emitting import EVENTS_CHANNEL
 from jobsite.core.faults import Conflict, Forbidden, NotFound
@@ -34,6 +35,8 @@ def cancel(user: User, build: Build) -> None:
     _require_operator(user, build)
     build.refresh_from_db(from_queryset=locked_builds())
     if build.status == BuildStatus.RUNNING:
+        if not build.cancelling:
+            audit.record(user, audit.Action.CANCELLED, build.schedule or build.project, str(build))
         build.cancelling = True
         Advance(build).perform()
     elif build.status != BuildStatus.CANCELLED:
@@ -64,6 +67,7 @@ def retry(user: User, build: Build) -> None:
     build.steps.filter(status__in=UNDONE).update(status=StepStatus.SKIPPED, why=Why.DELETED, about=None)
     build.status, build.finished_at, build.is_new, build.cancelling = BuildStatus.RUNNING, None, True, False
     build.save()
+    audit.record(user, audit.Action.RETRIED, build.schedule or build.project, str(build))
     notify(EVENTS_CHANNEL)
 
 

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from jobs.definitions.models import JobTrigger
 from jobsite.core.access.models import Project, User
+from jobsite.core.audit import recording as audit
 from jobsite.core.cron import Instant
 from jobsite.core.database import database_now, notify
 from jobsite.core.documents import MAIN, Name, Part
@@ -36,7 +37,9 @@ def build_once(user: User, project: Project, request: BuildRequest) -> Build:
         target, reason = next(iter(planned.unreachable.items()))
         raise Conflict(f"`{Names(user, project.pk, [target])[target]}` cannot be built. {reason}", "build.targets")
     build = Build(project=project, started_by=user, logical_time=request.logical_time or database_now())
-    return start_build(build, request.build, graph, planned)
+    start_build(build, request.build, graph, planned)
+    audit.record(user, audit.Action.BUILT, project, str(build))
+    return build
 
 
 def start_build(build: Build, options: BuildDocument, graph: Graph, planned: Plan) -> Build:

@@ -6,6 +6,7 @@ from jobs.runs.models import Status
 from jobsite.core.access.models import Project, Resource, Role, User
 from jobsite.core.access.resources import delete_resource, load_for_put, require, set_uses
 from jobsite.core.alerts.policies import set_alerts
+from jobsite.core.audit import recording as audit
 from jobsite.core.database import database_now
 from jobsite.core.documents import check_name
 from jobsite.core.faults import Conflict, Invalid, NotFound
@@ -20,7 +21,14 @@ from schedules.planning.selections import SELECTED, plan_for, require_right_to_r
 
 @transaction.atomic
 def save_schedule(
-    user: User, project: str, name: str, document: ScheduleDocument, *, note: str = "", new: bool = False
+    user: User,
+    project: str,
+    name: str,
+    document: ScheduleDocument,
+    *,
+    note: str = "",
+    new: bool = False,
+    action: audit.Action | None = None,
 ) -> Schedule:
     """Create or replace a schedule. With `new`, a name that is taken is a fault."""
     check_name(name)
@@ -31,10 +39,12 @@ def save_schedule(
         _hold_for_replacing(schedule, document, new)
     selection, named = _check(user, parent, schedule, document)
     before, after = schedule.document_json or {}, document.as_json()
+    audited = audit.snapshot(schedule)
     # Even a save that changes nothing passes the schedule to someone who has the rights that it needs.
     if after == before:
         schedule.saved_by = user
         schedule.save(update_fields=["saved_by"])
+        audit.saved(user, schedule, audited)
         return schedule
     schedule.display_name, schedule.description = document.display_name, document.description
     schedule.branch, schedule.document_json, schedule.selection_json = document.branch, after, selection._asdict()
@@ -45,7 +55,14 @@ def save_schedule(
     set_uses(schedule, [*selected, *named, *set_alerts(user, schedule, document.alerts)])
     if any(before.get(key) != after[key] for key in ("trigger", "branch")):
         rearm(schedule, database_now())
+    audit.saved(user, schedule, audited, note, action=action)
     return schedule
+
+
+@audit.state_of.register
+def _audited(schedule: Schedule) -> audit.State:
+    author = schedule.saved_by and schedule.saved_by.username
+    return schedule.document_json | {"version": schedule.version, "saved_by": author}
 
 
 def _hold_for_replacing(schedule: Schedule, document: ScheduleDocument, new: bool) -> None:
@@ -92,6 +109,7 @@ def set_paused(schedule: Schedule, paused: bool) -> None:
     hold(schedule)
     if paused != schedule.paused:
         schedule.paused = paused
+        audit.record(audit.caller(), audit.Action.PAUSED if paused else audit.Action.RESUMED, schedule)
         rearm(schedule, database_now())
 
 
@@ -120,4 +138,11 @@ def restore(user: User, schedule: Schedule, number: int) -> Schedule:
     if Sight(user, [(schedule.project, old)]).document(schedule.project, old) != old:
         raise Conflict(f"Version {number} names something that was deleted, or that you cannot see.")
     document = ScheduleDocument.checked(old)
-    return save_schedule(user, schedule.project.name, schedule.name, document, note=f"Restored version {number}")
+    return save_schedule(
+        user,
+        schedule.project.name,
+        schedule.name,
+        document,
+        note=f"Restored version {number}",
+        action=audit.Action.RESTORED,
+    )

@@ -8,6 +8,7 @@ from django.db import transaction
 
 from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.resources import require
+from jobsite.core.audit import recording as audit
 from jobsite.core.database import OUTAGES, database_now
 from jobsite.core.faults import Conflict, Forbidden, Refusal
 from schedules.builds.models import Build
@@ -32,7 +33,9 @@ def run_now(user: User, schedule: Schedule) -> Firing:
     now = database_now()
     # A firing that is due is for a time of its own, so it still happens.
     schedule.keep(State(due=schedule.state.due))
-    return fire(schedule, Mark(at=now, logical_time=now), now, user)
+    firing = fire(schedule, Mark(at=now, logical_time=now), now, user)
+    audit.record(user, audit.Action.STARTED, schedule, firing.message)
+    return firing
 
 
 def fire(schedule: Schedule, cause: Mark, now: datetime, user: User | None = None) -> Firing:

@@ -11,11 +11,12 @@ from pydantic import BaseModel
 
 from jobsite.core.access.models import Project, Role, User
 from jobsite.core.access.resources import delete_resource, load, load_for_put, save_changes
+from jobsite.core.audit import recording as audit
 from jobsite.core.documents import check_name
 from jobsite.core.faults import Conflict, Forbidden, Invalid
 from jobsite.core.launcher import Launch
 from jobsite.core.workers.launching import launcher
-from transformations.connections.documents import PLAIN_KEYS, SETTINGS_KEYS, ConnectionDocument
+from transformations.connections.documents import PLAIN_KEYS, SETTINGS_KEYS, ConnectionDocument, document_of
 from transformations.connections.drivers.settings import KINDS, FolderSettings
 from transformations.connections.folders import checked_folder, folders_of
 from transformations.connections.models import Connection
@@ -57,8 +58,19 @@ def put_connection(
             faults += [replace(fault, field=".".join(filter(None, [part, fault.field]))) for fault in refusal.faults]
     if faults:
         raise Invalid.of(faults)
+    before = audit.snapshot(connection)
     save_changes(connection, values)
+    audit.saved(user, connection, before)
     return connection
+
+
+@audit.state_of.register
+def _audited(connection: Connection) -> audit.State:
+    state = document_of(connection)
+    for place in state.pop("secrets_set"):
+        part, key = place.split(".")
+        state[place] = audit.Hidden(getattr(connection, part)[key])
+    return state
 
 
 def _to_store(kind: str, given: dict[str, Any], stored: dict[str, Any] | None) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from django.utils.http import content_disposition_header
 
 from jobsite.core.access.models import Project, Role, User
 from jobsite.core.access.resources import delete_resource, load, load_for_put, save_changes
+from jobsite.core.audit import recording as audit
 from jobsite.core.documents import Description, DisplayName, Document, check_name
 from jobsite.core.faults import Conflict
 from transformations.datasets.models import Dataset, Transaction
@@ -44,7 +45,9 @@ def put_dataset(user: User, project: str, name: str, document: DatasetDocument) 
         # A save writes `head` too, so it must not cross a commit.
         dataset.lock()
         dataset.refresh_from_db(fields=["head"])
+    before = audit.snapshot(dataset)
     save_changes(dataset, document.model_dump())
+    audit.saved(user, dataset, before)
     return dataset
 
 

@@ -7,14 +7,12 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from jobsite.core.spreadsheets import FORMULA, NUMBER
 from pyarrow import csv, types
 
 from transformations.datasets.columns import NUMBERS
 from transformations.datasets.parquet import row_groups
 from transformations.schema import cells, temporal_text
-
-FORMULA = r"^([\t\r\n]|\s*[-=+@])"
-NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 
 
 def as_parquet(schema: pa.Schema, rows: Iterable[pa.RecordBatch]) -> Iterator[bytes]:

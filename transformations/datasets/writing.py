@@ -10,6 +10,7 @@ from django.db.models import Q, Sum
 
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
+from jobsite.core.audit import recording as audit
 from jobsite.core.database import database_now
 from jobsite.core.documents import MAIN
 from jobsite.core.events.emitting import emit
@@ -18,7 +19,8 @@ from jobsite.core.faults import Conflict, Invalid, NotFound
 from transformations.datasets.models import NEVER, DataFile, Dataset, Mode, Transaction
 from transformations.datasets.parts import Part, blob_path
 from transformations.datasets.reading import newest, view_after
-from transformations.files.leftovers import regular_files, shown
+from transformations.files.leftovers import regular_files
+from transformations.pipelines.paths import shown
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,7 @@ def roll_back(user: User, dataset: Dataset, branch: str, position: int) -> Trans
     change = Transaction(dataset=dataset, branch=branch, mode=Mode.ROLLBACK.value, restored_position=position)
     change.started_at, change.rows_written, change.created_by = database_now(), 0, user
     change.schema, change.arrow_schema = target.schema, target.arrow_schema
+    audit.record(user, audit.Action.ROLLED_BACK, dataset, f"To transaction {position} on `{branch}`")
     return _record(change, newest(dataset, branch), view_after(target).files)
 
 

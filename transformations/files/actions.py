@@ -9,6 +9,7 @@ from django.http import FileResponse
 
 from jobsite.core.access.models import Project, Role, User
 from jobsite.core.access.resources import load_project, require
+from jobsite.core.audit import recording as audit
 from jobsite.core.faults import NotFound
 from transformations.files import store
 from transformations.files.leftovers import shown
@@ -47,4 +48,5 @@ def delete_file(user: User, project_name: str, path: str) -> None:
     store.lock_files(project)
     file = load_file(user, project, path)
     require(project, Role.EDITOR)
+    audit.record(user, audit.Action.DELETED, file, before=audit.state_of(file))
     file.delete()

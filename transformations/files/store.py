@@ -15,19 +15,18 @@ from django.db.models import Q
 
 from jobsite.core.access.models import Project, User
 from jobsite.core.access.resources import lock_name
+from jobsite.core.audit import recording as audit
 from jobsite.core.events.emitting import emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Conflict, Invalid, NotFound, TooLarge
 from jobsite.core.storage import make_folder, sync
-from transformations.files.leftovers import LONGEST_PATH, adopt, regular_files, shown
+from transformations.files.leftovers import LONGEST_PATH, adopt, regular_files
 from transformations.files.models import ProjectFile, blob_path, remove_blob, remove_blob_after_commit
-from transformations.pipelines.paths import matches
+from transformations.pipelines.paths import check_inside, matches, shown
 
 T = TypeVar("T")
 
 LONGEST_NAME = 255
-# Backslashes, control characters, marks that reverse text, and bytes that are not text.
-FORBIDDEN = re.compile(r"[\\\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -43,14 +42,8 @@ class StagedFile:
 def clean_path(path: str) -> str:
     """The path as it is stored, with accents composed, since a Mac spells them apart."""
     path = unicodedata.normalize("NFC", path)
-    names = path.split("/")
-    if FORBIDDEN.search(path) or {"", ".", ".."} & set(names):
-        raise Invalid(
-            f"`{shown(path)}` is not a valid path.",
-            "path",
-            hint="Write it like `raw/flights.csv`, with no `..`, backslash, control character or `/` at either end.",
-        )
-    if len(path.encode()) > LONGEST_PATH or any(len(name.encode()) > LONGEST_NAME for name in names):
+    check_inside(path, "path")
+    if len(path.encode()) > LONGEST_PATH or any(len(name.encode()) > LONGEST_NAME for name in path.split("/")):
         hint = f"A name may have {LONGEST_NAME} bytes, and a path {LONGEST_PATH:,}."
         raise Invalid(f"The path `{shown(path)}…` is too long.", "path", hint=hint)
     return path
@@ -177,14 +170,22 @@ def _commit(project: Project, staged: StagedFile, user: User | None) -> ProjectF
     _check_place(project, staged.path)
     file = project.files.filter(path=staged.path).first() or ProjectFile(project=project, path=staged.path)
     if file.sha256 != staged.sha256:
+        before = audit.snapshot(file)
         if file.pk:
             remove_blob_after_commit(file.version)
         file.size, file.sha256, file.version, file.uploaded_by = staged.size, staged.sha256, staged.version, user
         file.save()
         emit(Kind.FILE_ARRIVED, project.pk, path=file.path)
+        if user:
+            audit.saved(user, file, before, action=audit.Action.UPLOADED)
     elif file.version != staged.version:
         remove_blob_after_commit(staged.version)
     return file
+
+
+@audit.state_of.register
+def _audited(file: ProjectFile) -> audit.State:
+    return {"size": file.size, "sha256": file.sha256}
 
 
 def _check_place(project: Project, path: str) -> None:

@@ -6,6 +6,7 @@ from jobsite.core.access.models import Project, Role, User
 from jobsite.core.access.resources import delete_resource, load, load_for_put, resolve
 from jobsite.core.alerts.documents import AlertSettings
 from jobsite.core.alerts.policies import set_alerts
+from jobsite.core.audit import recording as audit
 from jobsite.core.documents import check_name
 from jobsite.core.faults import Conflict, Fault, Invalid, NotFound, did_you_mean
 from jobsite.core.workers.pools import granted_pool
@@ -40,6 +41,7 @@ def put_stream(user: User, project: str, name: str, document: StreamDocument, ne
     # One spelling, so that another of the same Logstore does not count as a new source.
     settings["source"] = source.reference_from(parent.pk)
     before = None if created else stream.document
+    audited = audit.snapshot(stream)
     stream.saved_json, stream.saved_by, stream.lag_limit_seconds = settings, user, document.alerts.lag_seconds
     stream.display_name, stream.description = document.display_name, document.description
     if created:
@@ -56,9 +58,15 @@ def put_stream(user: User, project: str, name: str, document: StreamDocument, ne
         stream.save()
     links.set_links(stream, Link.Kind.SAVED, source, destinations)
     links.note_uses(stream, channels)
+    audit.saved(user, stream, audited)
     if created:
         lifecycle.begin(stream, Status.STARTING, "Created.", user, afresh=True)
     return stream
+
+
+@audit.state_of.register
+def _audited(stream: Stream) -> audit.State:
+    return stream.document | {"saved_by": stream.saved_by and stream.saved_by.username}
 
 
 def _check_result_sets(settings: Settings) -> None:
@@ -95,6 +103,7 @@ def stop_stream(user: User, project: str, name: str) -> Stream:
     if not stream.is_active:
         raise Conflict(f"`{name}` cannot be stopped, as its status is {stream.get_status_display()}.")
     lifecycle.stop(stream, user)
+    audit.record(user, audit.Action.STOPPED, stream)
     return stream
 
 
@@ -107,6 +116,7 @@ def start_stream(user: User, project: str, name: str) -> Stream:
         hint = "Only a stopped or failed job can be started. Restart or re-run it."
         raise Conflict(f"`{name}` cannot be started, as its status is {stream.get_status_display()}.", hint=hint)
     lifecycle.begin(stream, Status.STARTING, "Started from its checkpoint.", user)
+    audit.record(user, audit.Action.STARTED, stream)
     return stream
 
 
@@ -116,6 +126,7 @@ def restart_stream(user: User, project: str, name: str) -> Stream:
 
     stream = _hold_to_resume(user, project, name)
     lifecycle.begin(stream, Status.RESTARTING, "Restarted from its checkpoint.", user)
+    audit.record(user, audit.Action.RESTARTED, stream)
     return stream
 
 
@@ -125,6 +136,7 @@ def rerun_stream(user: User, project: str, name: str) -> Stream:
 
     stream = _hold(load(Stream, user, project, name, Role.OPERATOR))
     lifecycle.begin(stream, Status.STARTING, "Re-run from the beginning.", user, afresh=True)
+    audit.record(user, audit.Action.RERUN, stream)
     return stream
 
 

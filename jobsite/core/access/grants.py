@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 
 from jobsite.core.access.models import Grant, Project, Resource, Role, User
 from jobsite.core.access.resources import load_by_rid, lock_name
+from jobsite.core.audit import recording as audit
 from jobsite.core.documents import Document
 from jobsite.core.faults import Conflict, Forbidden, Invalid, NotFound
 
@@ -68,6 +69,7 @@ def put_grant(user: User, rid: str, kind: HolderKind, name: str, document: Grant
     if role < Role.OWNER:
         keep_owners(Grant.objects.filter(_held_by(kind, name), resource=resource))
     held_by: dict[str, Any] = {kind: holder}
+    _audit(user, resource, f"{kind} {name}", resource.grants.filter(**held_by).first(), role)
     return Grant.objects.update_or_create(resource=resource, defaults={"role": role}, **held_by)[0]
 
 
@@ -78,7 +80,18 @@ def delete_grant(user: User, rid: str, kind: HolderKind, name: str) -> None:
     leaving = (kind, name) == ("user", user.username)
     grant = load_grant(load_by_rid(user, rid, Role.VIEWER if leaving else Role.OWNER), kind, name)
     keep_owners(Grant.objects.filter(pk=grant.pk))
+    _audit(user, grant.resource, f"{kind} {name}", grant, None)
     grant.delete()
+
+
+def _audit(user: User, resource: Resource, holder: str, held: Grant | None, role: Role | None) -> None:
+    """All members see who a project's members are. Only owners see with whom an object is shared."""
+    before, after = {"role": held and Role(held.role).word}, {"role": role and role.word}
+    if before != after:
+        action = audit.Action.GRANTED if role else audit.Action.REVOKED
+        note = f"The {role.word} role to the {holder}" if role else f"The role of the {holder}"
+        seen_by = Role.OWNER if resource.project_id else Role.VIEWER
+        audit.record(user, action, resource, note, before=before, after=after, role=seen_by)
 
 
 def keep_owners(ending: QuerySet[Grant]) -> None:

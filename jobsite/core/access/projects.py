@@ -5,6 +5,7 @@ from django.db import transaction
 from jobsite.core.access.grants import lock_access
 from jobsite.core.access.models import Grant, Project, Resource, Role, User
 from jobsite.core.access.resources import delete_resource, load_project, name_some, save_changes
+from jobsite.core.audit import recording as audit
 from jobsite.core.documents import Description, DisplayName, Document, check_name
 from jobsite.core.faults import Conflict, Invalid
 
@@ -21,12 +22,14 @@ def put_project(user: User, name: str, document: ProjectDocument, *, new: bool =
     """Whoever creates a project becomes its owner. With `new`, a name that is taken is a fault."""
     check_name(name)
     lock_access(user)
-    if not Project.objects.filter(name=name).exists():
+    if created := not Project.objects.filter(name=name).exists():
         Grant.objects.create(resource=Project.objects.create(name=name), user=user, role=Role.OWNER)
     elif new:
         raise Invalid(f"There is already a project named `{name}`.", "name", hint="Choose another name.")
     project = load_project(user, name, Role.OWNER)
+    before = None if created else audit.state_of(project)
     save_changes(project, document.model_dump())
+    audit.saved(user, project, before)
     return project
 
 

@@ -11,6 +11,7 @@ from django.db import connection, transaction
 from django.utils.text import slugify
 
 from jobsite.core.access.models import PermittedQuerySet, Project, Resource, Role, Use, User
+from jobsite.core.audit import recording as audit
 from jobsite.core.faults import Conflict, Fault, Forbidden, Invalid, NotFound, did_you_mean
 
 R = TypeVar("R", bound=Resource)
@@ -154,6 +155,7 @@ def delete_resource(user: User, resource: Resource) -> None:
             f"The {resource.kind_label} `{resource.name}` is used by {dependants}.",
             hint="Change or delete those first.",
         )
+    audit.record(user, audit.Action.DELETED, resource, before=audit.state_of(resource))
     resource.delete()
 
 

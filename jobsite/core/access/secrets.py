@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field
 
 from jobsite.core.access.models import Project, Role, Secret, User
 from jobsite.core.access.resources import delete_resource, load, load_for_put, save_changes
+from jobsite.core.audit import recording as audit
 from jobsite.core.documents import Description, Document
 from jobsite.core.faults import Invalid
 
@@ -70,7 +71,9 @@ def put_secret(
         changes["same_in_development"] = False
     elif document.same_in_development:
         changes["development_value"] = None
+    before = audit.snapshot(secret)
     save_changes(secret, changes)
+    audit.saved(user, secret, before)
     return secret
 
 

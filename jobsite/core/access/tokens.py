@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field
@@ -9,6 +10,7 @@ from pydantic import Field
 from jobsite.core.access.models import ApiToken, Resource, Role, User
 from jobsite.core.access.resources import require_admin
 from jobsite.core.access.users import load_user
+from jobsite.core.audit import recording as audit
 from jobsite.core.cron import Instant
 from jobsite.core.documents import Document
 from jobsite.core.faults import Conflict, Forbidden, Invalid, NotFound
@@ -41,6 +43,7 @@ def check_issuer(user: User, holder: User) -> None:
         raise Conflict(f"`{holder}` is deactivated.", hint="Activate the account first.")
 
 
+@transaction.atomic
 def issue_token(
     user: User, holder: User, document: TokenDocument, latest: datetime | None = None
 ) -> tuple[ApiToken, str]:
@@ -49,7 +52,10 @@ def issue_token(
     if document.expires_at and document.expires_at <= timezone.now():
         raise Invalid("This time has passed.", "expires_at")
     limit = None if document.logstore is None else _writable_logstore(holder, document.logstore)
-    return ApiToken.issue(holder, document.name, limit, min(filter(None, [document.expires_at, latest]), default=None))
+    expiry = min(filter(None, [document.expires_at, latest]), default=None)
+    token, text = ApiToken.issue(holder, document.name, limit, expiry)
+    audit.saved(user, token, None)
+    return token, text
 
 
 def _writable_logstore(holder: User, reference: str) -> Resource:
@@ -73,7 +79,9 @@ def load_token(holder: User, token_id: int) -> ApiToken:
     raise NotFound(f"`{holder}` has no API token `{token_id}`.")
 
 
+@transaction.atomic
 def revoke_token(user: User, username: str, token_id: int) -> ApiToken:
     token = load_token(load_holder(user, username), token_id)
+    audit.record(user, audit.Action.REVOKED, token, before=audit.state_of(token))
     token.delete()
     return token

@@ -13,6 +13,7 @@ from pydantic import Field
 from jobsite.core.access.grants import keep_owners, lock_access
 from jobsite.core.access.models import User
 from jobsite.core.access.resources import require_admin
+from jobsite.core.audit import recording as audit
 from jobsite.core.cron import TimeZone
 from jobsite.core.documents import Document
 from jobsite.core.faults import Conflict, Fault, Invalid, NotFound
@@ -69,6 +70,7 @@ def put_user(admin: User, username: str, document: UserDocument, *, new: bool = 
         raise Conflict("You cannot take away your own access.", hint="Ask another site admin.")
     if document.service not in (None, user.is_service):
         raise Invalid("A person cannot become a service account, nor the reverse.", "service")
+    before = audit.snapshot(user)
     if document.email not in (None, user.email):
         _set_email(user, document.email)
     if document.admin is not None and document.admin != user.is_superuser:
@@ -81,6 +83,7 @@ def put_user(admin: User, username: str, document: UserDocument, *, new: bool = 
         set_password(user, document.password)
     user.time_zone = document.time_zone or user.time_zone
     user.save()
+    audit.saved(admin, user, before)
     return user
 
 
@@ -107,12 +110,16 @@ def delete_user(admin: User, username: str) -> None:
     if user == admin:
         raise Conflict("You cannot delete your own account.", hint="Ask another site admin.")
     keep_owners(user.grants.all())
+    audit.record(admin, audit.Action.DELETED, user, before=audit.state_of(user))
     user.delete()
 
 
+@transaction.atomic
 def put_preferences(user: User, preferences: Preferences) -> None:
+    before = audit.state_of(user)
     user.time_zone = preferences.time_zone
     user.save(update_fields=["time_zone"])
+    audit.saved(user, user, before)
 
 
 def new_user(username: str, *, service: bool = False) -> User:
@@ -163,7 +170,9 @@ def put_group(admin: User, name: str, document: GroupDocument, *, new: bool = Fa
     group, created = Group.objects.get_or_create(name=name)
     if new and not created:
         raise Invalid(f"There is already a group `{name}`.", "name", hint="Choose another name.")
+    before = None if created else audit.state_of(group)
     group.user_set.set(members.values())
+    audit.saved(admin, group, before)
     group.provided_users.set(group.provided_users.filter(username__in=members))
     return group
 
@@ -171,4 +180,6 @@ def put_group(admin: User, name: str, document: GroupDocument, *, new: bool = Fa
 @transaction.atomic
 def delete_group(admin: User, name: str) -> None:
     lock_access(admin)
-    load_group(admin, name).delete()
+    group = load_group(admin, name)
+    audit.record(admin, audit.Action.DELETED, group, before=audit.state_of(group))
+    group.delete()

@@ -16,6 +16,7 @@ from jobsite.core.access.models import User
 from jobsite.core.access.resources import lock_name
 from jobsite.core.accounts import invitations
 from jobsite.core.accounts.models import Identity
+from jobsite.core.audit import recording as audit
 from jobsite.core.faults import Conflict, Forbidden
 
 logger = logging.getLogger(__name__)
@@ -74,13 +75,15 @@ def connect(user: User, claims: Claims) -> None:
         raise Conflict(f"This {settings.OIDC_NAME} account belongs to another user here.")
     if user.identities.filter(issuer=claims.identity["issuer"]).exclude(**claims.identity).exists():
         raise Conflict(f"`{user}` is connected to another {settings.OIDC_NAME} account.")
-    Identity.objects.get_or_create(user=user, **claims.identity)
     user.refresh_from_db()
+    before = audit.state_of(user)
+    Identity.objects.get_or_create(user=user, **claims.identity)
     if claims.verified_email:
         user.email, user.email_trusted = claims.verified_email, True
     _follow_admin_group(user, settings.OIDC_ADMIN_GROUP in claims.groups - {""})
     user.save(update_fields=["email", "email_trusted", "is_superuser", "is_staff", "provided_admin"])
     _follow_groups(user, claims.groups)
+    audit.saved(user, user, before, "By single sign-on")
 
 
 def _holder_of_address(claims: Claims) -> User | None:
@@ -106,6 +109,7 @@ def _newcomer(claims: Claims, invitation_token: str) -> User:
     names = (claims.wished_name + f"-{number}" * (number > 1) for number in count(1))
     user = users.new_user(next(name for name in names if not User.objects.filter(username__iexact=name).exists()))
     user.save()
+    audit.saved(user, user, None, "By single sign-on")
     return user
 
 

@@ -20,7 +20,8 @@ from django.views.decorators.http import require_GET, require_POST
 from jobsite.core.access.models import User
 from jobsite.core.accounts import identities
 from jobsite.core.accounts.logins import log_in, next_page
-from jobsite.core.faults import Forbidden
+from jobsite.core.audit import recording as audit
+from jobsite.core.faults import Forbidden, Refusal
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +60,12 @@ class Adapter(DefaultSocialAccountAdapter):
             identities.connect(request.user, claims)
             messages.success(request, f"You can now log in with {settings.OIDC_NAME}.")
             raise ImmediateHttpResponse(redirect("account"))
-        user = identities.sign_in(claims, state["data"]["invitation"])
+        try:
+            user = identities.sign_in(claims, state["data"]["invitation"])
+        except Refusal as refusal:
+            note = f"By single sign-on, as `{claims.verified_email or claims.wished_name}`. {refusal.faults[0].message}"
+            audit.record(None, audit.Action.LOGIN_FAILED, User(), note)
+            raise
         raise ImmediateHttpResponse(log_in(request, user, state["next"]))
 
     def on_authentication_error(self, request: HttpRequest, provider: Any, **details: Any) -> NoReturn:

@@ -14,6 +14,7 @@ from jobsite.core.access.models import User
 from jobsite.core.access.users import Password, load_user, set_password
 from jobsite.core.accounts.mail import send_mail
 from jobsite.core.accounts.throttling import Limit, count, counting_failures
+from jobsite.core.audit import recording as audit
 from jobsite.core.documents import Document
 from jobsite.core.faults import Conflict, Invalid, NotFound
 from jobsite.core.workers.broker import ALERTS_QUEUE, enqueue
@@ -42,8 +43,15 @@ def change_password(user: User, change: PasswordChange) -> None:
     with counting_failures(Limit("password change", str(user.pk), TRIES_PER_USER)):
         if not user.check_password(change.current_password):
             raise Invalid("This is not your current password.", "current_password")
-    set_password(user, change.password)
+    _store_password(user, change.password)
+
+
+@transaction.atomic
+def _store_password(user: User, password: str, note: str = "") -> None:
+    before = audit.state_of(user)
+    set_password(user, password)
     user.save(update_fields=["password"])
+    audit.saved(user, user, before, note)
 
 
 def issue_reset_link(admin: User, username: str) -> tuple[str, datetime]:
@@ -51,6 +59,7 @@ def issue_reset_link(admin: User, username: str) -> tuple[str, datetime]:
     user = load_user(admin, username)
     if user.is_service or not user.is_active:
         raise Conflict(f"`{user}` cannot log in, being {'a service account' if user.is_service else 'deactivated'}.")
+    audit.record(admin, audit.Action.RESET_LINK_ISSUED, user)
     return _reset_link(user), timezone.now() + timedelta(seconds=settings.PASSWORD_RESET_TIMEOUT)
 
 
@@ -95,6 +104,5 @@ def load_reset(user_id: int, token: str) -> User:
 def reset_password(user_id: int, token: str, password: str) -> User:
     User.objects.select_for_update(no_key=True).filter(pk=user_id).first()
     user = load_reset(user_id, token)
-    set_password(user, password)
-    user.save(update_fields=["password"])
+    _store_password(user, password, "With a reset link")
     return user

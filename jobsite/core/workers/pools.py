@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 
 from jobsite.core.access.models import Project, Resource, User
 from jobsite.core.access.resources import delete_resource, lock_name, name_some, require_admin, save_changes
+from jobsite.core.audit import recording as audit
 from jobsite.core.documents import Description, DisplayName, Document, check_name
 from jobsite.core.faults import Conflict, Fault, Invalid, NotFound, did_you_mean
 from jobsite.core.workers.models import DEFAULT_POOL, NodePool, Worker
@@ -89,6 +90,14 @@ def document_of(pool: NodePool) -> dict[str, object]:
     return fields | {"projects": [project.name for project in pool.visible_projects]}
 
 
+@audit.state_of.register
+def _audited(pool: NodePool) -> audit.State:
+    """Spark settings often hold passwords."""
+    plain = {key: getattr(pool, key) for key in PoolDocument.model_fields if key != "spark_settings"}
+    hidden = {f"spark_settings.{key}": audit.Hidden(value) for key, value in pool.spark_settings.items()}
+    return plain | hidden | {"projects": sorted(pool.projects.values_list("name", flat=True))}
+
+
 @transaction.atomic
 def put_pool(user: User, name: str, document: PoolDocument, *, new: bool = False) -> NodePool:
     require_admin(user)
@@ -100,12 +109,14 @@ def put_pool(user: User, name: str, document: PoolDocument, *, new: bool = False
     projects = {project.name: project for project in Project.objects.filter(name__in=document.projects)}
     if unknown := sorted(set(document.projects) - projects.keys()):
         raise Invalid.of(Fault(f"There is no project `{project}`.", "projects") for project in unknown)
+    before = audit.snapshot(pool)
     save_changes(pool, document.model_dump(exclude={"projects"}))
     stranded = Resource.objects.filter(uses__resource=pool).exclude(project__in=projects.values())
     if not pool.all_projects and (names := name_some(user, stranded, None)):
         hint = "Keep their projects on the list, or move them to another pool first."
         raise Conflict(f"This would take the pool away from {names}.", "projects", hint=hint)
     pool.projects.set(projects.values())
+    audit.saved(user, pool, before)
     return load_pool(user, name)
 
 

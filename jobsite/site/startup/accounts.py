@@ -4,8 +4,10 @@ import os
 import secrets
 
 from django.conf import settings
+from django.db import transaction
 
 from jobsite.core.access.models import ApiToken, User
+from jobsite.core.audit import recording as audit
 from jobsite.core.home import write_private
 from jobsite.site.startup import CannotStart
 
@@ -20,7 +22,7 @@ def create_admin() -> str:
         password = secrets.token_hex(10)
         write_private(settings.HOME.admin_password_file, password)
         advice = f"Log in as {ADMIN} with the password {password} (kept in {settings.HOME.admin_password_file})."
-    User.objects.create_superuser(ADMIN, password=password)
+    audit.saved(None, User.objects.create_superuser(ADMIN, password=password), None, "The first admin")
     return advice
 
 
@@ -32,8 +34,11 @@ def login_reminder() -> str:
     return f"Log in as {ADMIN}.{first} To set another: jobsite manage changepassword {ADMIN}"
 
 
+@transaction.atomic
 def issue_token(username: str) -> str:
     user = User.objects.filter(username=username, is_active=True).first()
     if user is None:
         raise CannotStart(f"There is no active user `{username}`.")
-    return ApiToken.issue(user, "jobsite token")[1]
+    token, text = ApiToken.issue(user, "jobsite token")
+    audit.saved(None, token, None)
+    return text
