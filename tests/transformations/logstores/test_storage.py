@@ -15,6 +15,8 @@ from transformations.logstores import compaction, reading, segments, upkeep, wri
 from transformations.logstores.actions import LogstoreDocument, delete_logstore, put_logstore
 from transformations.logstores.models import Segment, Shard
 from transformations.logstores.signals import appended
+from transformations.logstores.supplying import lay_out
+from transformations.pipelines.stages.logstores import ReadLogstoreConfig
 
 KILOBYTE = "x" * 1000
 
@@ -230,3 +232,15 @@ def test_the_final_position_for_a_time_waits_for_an_append_under_way(shard):
     assert reading.final_position_at(shard, database_now() + timedelta(hours=1)) is None
     assert reading.final_position_at(shard, database_now()) == 1
     writer.result()
+
+
+def test_a_batch_job_is_told_how_many_new_events_expired_unread(shard, tmp_path):
+    config = ReadLogstoreConfig(logstore="web", incremental=True)
+    add(shard, range(2))
+    position = lay_out(shard.logstore, config, None, tmp_path / "first").position
+    add(shard, range(2, 5))
+    age(shard, days=31)
+    add(shard, range(5, 7))
+    upkeep.expire(shard.logstore_id)
+    supply = lay_out(shard.logstore, config, position, tmp_path / "second")
+    assert (supply.missed, [count for *_, count in supply.parts]) == (3, [2])
