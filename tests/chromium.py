@@ -8,17 +8,20 @@ from django.db import connections
 PATIENCE_MS = 60_000
 
 
+def find_chromium():
+    return next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+
+
 @pytest.fixture(scope="module")
 def chromium():
     """Playwright marks its event loop as running in this thread until it stops, so it stops with each test file."""
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=PATIENCE_MS)
-    executable = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         # Django takes the loop for a sign of asynchronous code, and would refuse every query.
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
-        browser = playwright.chromium.launch(executable_path=executable)
+        browser = playwright.chromium.launch(executable_path=find_chromium())
         yield browser
         browser.close()
         # While a loop runs, Django keeps connections of its own for it.

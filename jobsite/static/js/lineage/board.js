@@ -1,11 +1,13 @@
 // The shown nodes on the canvas: their cards, their places, and selecting them.
 import { card, createCanvas } from "../graph/canvas.js";
 import { el, fill } from "../graph/dom.js";
-import { arrange } from "../graph/layout.js";
 import { directionOf, nextNode } from "../graph/keys.js";
 import { colouringOf, KINDS, TRIGGER_LOOK } from "./colours.js";
+import { place } from "./places.js";
 
 const SIZE = { width: 204, height: 56 };
+// Below this zoom no text can be read, so cards are plain blocks of colour.
+const FAR = 0.3;
 const HANDLES = { upstream: "chevron-left", downstream: "chevron-right" };
 
 function handle([direction, count]) {
@@ -53,13 +55,22 @@ export async function createBoard(host, store, onPick) {
     const [tabStop = ids[0]] = store.selected;
     elements.forEach((element, index) => (element.tabIndex = ids[index] === tabStop ? 0 : -1));
     const pairs = store.edges.filter((ends) => ends.every((id) => store.shown.has(id)));
-    if (laidOut === (laidOut = JSON.stringify([ids, pairs]))) return;
+    if (laidOut !== (laidOut = JSON.stringify([ids, pairs]))) layOut(ids, elements, pairs);
+    host.classList.toggle("has-selection", store.selected.size > 0);
+    for (const edge of canvas.graph.getEdges()) {
+      const isActive = [edge.data.source, edge.data.target].some((id) => store.selected.has(Number(id)));
+      canvas.graph.findViewByCell(edge).container.classList.toggle("is-selected", isActive);
+    }
+  }
+
+  function layOut(ids, elements, pairs) {
     const edges = pairs.map(([source, target]) => ({ source: `${source}`, target: `${target}` }));
-    const places = arrange(ids.map(String), edges, SIZE);
+    const places = place(ids.map(String), edges, SIZE);
     canvas.show(ids.map((id, index) => ({ id: `${id}`, element: elements[index], position: places.get(`${id}`) })), edges);
     canvas.fit();
   }
 
+  canvas.graph.on("scale", ({ sx }) => host.classList.toggle("is-far", sx < FAR));
   host.tabIndex = -1;
   host.addEventListener("keydown", (event) => {
     const { id } = event.target.dataset;

@@ -1,7 +1,8 @@
 // A build's steps as a graph. It follows the table of steps, which the page polls.
 import { card, createCanvas } from "../graph/canvas.js";
-import { arrange } from "../graph/layout.js";
+import { NODE_SIZE } from "../graph/layout.js";
 import { STATUS_LOOKS } from "./colours.js";
+import { place } from "./places.js";
 
 const LOOKS = {
   ...STATUS_LOOKS,
@@ -30,7 +31,7 @@ export default async function showBuild(host) {
     const steps = JSON.parse(table.dataset.steps);
     const edges = steps.flatMap(({ id, parents, status }) => parents.map((parent) => ({ source: `${parent}`, target: `${id}`, className: status === "running" ? "is-active" : "" })));
     const isNew = !places || steps.some(({ id }) => !places.has(`${id}`));
-    if (isNew) places = arrange(steps.map(({ id }) => `${id}`), edges);
+    if (isNew) places = place(steps.map(({ id }) => `${id}`), edges, NODE_SIZE);
     canvas.show(steps.map((step) => ({ id: `${step.id}`, element: cardFor(step), position: places.get(`${step.id}`) })), edges);
     if (isNew) canvas.fit();
   });

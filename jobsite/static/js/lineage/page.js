@@ -25,6 +25,14 @@ function followMode(store) {
   document.getElementById("save-graph")?.toggleAttribute("hidden", !!store.draft);
 }
 
+function keepFresh(store) {
+  setTimeout(async () => {
+    // The page goes on with what it has while the server is away.
+    if (!document.hidden) await store.load().catch(() => {});
+    keepFresh(store);
+  }, REFRESH_MILLISECONDS);
+}
+
 async function showLineage(root) {
   const opening = JSON.parse(document.getElementById("lineage-opening").textContent);
   const store = createStore(opening.project, opening.branch);
@@ -55,8 +63,7 @@ async function showLineage(root) {
   });
 
   store.show(firstShown(store, opening));
-  // The page goes on with what it has while the server is away.
-  setInterval(() => document.hidden || store.load().catch(() => {}), REFRESH_MILLISECONDS);
+  keepFresh(store);
   if (opening.dataset) showDetails(store.select([opening.dataset]));
   if (opening.schedule) await managing.edit(opening.schedule);
   else if (opening.tool === "new-schedule" && opening.canCreate) managing.startNew();

@@ -2,7 +2,20 @@
 
 export function createStore(project, branch) {
   const listeners = [];
-  let turn = 0;
+  let loading = Promise.resolve();
+
+  async function fetchLineage(branch) {
+    const { nodes, edges, schedules, branches } = await Jobsite.api("GET", `${store.path}/lineage?branch=${branch}`);
+    const byId = new Map(nodes.map((node) => [node.id, { ...node, upstream: [], downstream: [] }]));
+    for (const [source, target] of edges) {
+      byId.get(source).downstream.push(target);
+      byId.get(target).upstream.push(source);
+    }
+    const wasWhole = store.nodes.size > 0 && store.shown.size === store.nodes.size;
+    Object.assign(store, { nodes: byId, edges, schedules, branch, branches });
+    store.show(wasWhole ? byId.keys() : store.shown);
+  }
+
   const store = {
     project,
     branch,
@@ -18,19 +31,8 @@ export function createStore(project, branch) {
     changed: () => listeners.forEach((listener) => listener()),
     selection: () => [...store.selected].map((id) => store.nodes.get(id)),
 
-    async load(branch = store.branch) {
-      const mine = ++turn;
-      const { nodes, edges, schedules, branches } = await Jobsite.api("GET", `${store.path}/lineage?branch=${branch}`);
-      if (mine !== turn) return;
-      const byId = new Map(nodes.map((node) => [node.id, { ...node, upstream: [], downstream: [] }]));
-      for (const [source, target] of edges) {
-        byId.get(source).downstream.push(target);
-        byId.get(target).upstream.push(source);
-      }
-      const wasWhole = store.nodes.size > 0 && store.shown.size === store.nodes.size;
-      Object.assign(store, { nodes: byId, edges, schedules, branch, branches });
-      store.show(wasWhole ? byId.keys() : store.shown);
-    },
+    /** Of that branch, or else afresh. Loads take turns, so that a late reply cannot bring an earlier branch back. */
+    load: (branch) => (loading = loading.catch(() => {}).then(() => fetchLineage(branch ?? store.branch))),
 
     show(ids) {
       store.shown = new Set([...ids].filter((id) => store.nodes.has(id)));
