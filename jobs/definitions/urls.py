@@ -13,6 +13,7 @@ urlpatterns = [
     path(f"{_ONE}/settings", settings.job_settings, name="job-settings"),
     path(f"{_ONE}/history", history.version_list, name="job-history"),
     path(f"{_ONE}/history/<int:number>/restore", history.restore, name="job-restore"),
+    path(f"{_ONE}/audit", history.audit_log, name="job-audit"),
     path(f"{_ONE}/start", actions.start, name="job-start"),
     path(f"{_ONE}/run", actions.run_dialog, name="job-run"),
     path(f"{_ONE}/activate", actions.switch, {"active": True}, name="job-activate"),

@@ -6,6 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from jobsite.core.access.models import Project, Resource, User
+from jobsite.core.audit.models import Entry
 from schedules.definitions.arming import NAMED
 from schedules.planning.selections import SELECTED, full_name, visible_by_name
 from transformations.connections.models import Connection
@@ -31,6 +32,16 @@ class Sight:
             if full_name(project, holder[key]) not in self._visible[model]:
                 holder[key] = HIDDEN
         return document
+
+
+def screen_entries(user: User, entries: list[Entry]) -> None:
+    """The same for audit entries, whose before and after hold only the keys that changed."""
+    unchanged = {"build": dict.fromkeys(SELECTED, ()), "trigger": None}
+    sides = [(Project(name=entry.project), side) for entry in entries for side in (entry.before, entry.after) if side]
+    sight = Sight(user, [(project, unchanged | side) for project, side in sides])
+    for project, side in sides:
+        visible = sight.document(project, unchanged | side)
+        side.update({key: visible[key] for key in side})
 
 
 def _places(document: dict[str, Any]) -> Iterator[tuple[type[Resource], Any, Any]]:

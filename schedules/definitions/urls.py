@@ -12,6 +12,7 @@ urlpatterns = [
     path(f"{_ONE}/plan", views.plan_panel, name="schedule-plan"),
     path(f"{_ONE}/versions", views.version_list, name="schedule-versions"),
     path(f"{_ONE}/versions/<int:number>/restore", views.restore, name="schedule-restore"),
+    path(f"{_ONE}/audit", views.audit_log, name="schedule-audit"),
     path(f"{_ONE}/start", views.start, name="schedule-start"),
     path(f"{_ONE}/pause", views.switch, {"paused": True}, name="schedule-pause"),
     path(f"{_ONE}/resume", views.switch, {"paused": False}, name="schedule-resume"),

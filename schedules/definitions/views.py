@@ -60,6 +60,10 @@ def plan_panel(request: Request, project: str, name: str) -> HttpResponse:
     return render(request, f"{PAGES}/plan.html", context)
 
 
+def audit_log(request: Request, project: str, name: str) -> HttpResponse:
+    return render(request, f"{PAGES}/audit.html", _context(request, project, name))
+
+
 def version_list(request: Request, project: str, name: str) -> HttpResponse:
     context = _context(request, project, name)
     schedule, form = context["schedule"], ComparisonForm(request.GET)

@@ -5,13 +5,13 @@ from typing import Literal
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
-from django.utils.http import content_disposition_header
 
 from jobsite.core.access.models import Project, Role, User
 from jobsite.core.access.resources import delete_resource, load, load_for_put, save_changes
 from jobsite.core.audit import recording as audit
 from jobsite.core.documents import Description, DisplayName, Document, check_name
 from jobsite.core.faults import Conflict
+from jobsite.core.web import responses
 from transformations.datasets.models import Dataset, Transaction
 from transformations.datasets.reading import View, newest
 
@@ -65,6 +65,5 @@ def download(dataset: Dataset, view: View, format: Format) -> StreamingHttpRespo
 
     require_columns(dataset, view)
     encode, content_type = downloads.FORMATS[format]
-    response = StreamingHttpResponse(encode(contents.schema_of(view), contents.batches(view)), content_type)
-    response["Content-Disposition"] = str(content_disposition_header(True, f"{dataset.name}.{format}"))
-    return response
+    chunks = encode(contents.schema_of(view), contents.batches(view))
+    return responses.download(chunks, f"{dataset.name}.{format}", content_type)

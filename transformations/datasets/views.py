@@ -88,6 +88,10 @@ def schema_page(request: Request, project: str, name: str) -> HttpResponse:
     return render(request, f"{PAGES}/schema.html", _context(request, project, name))
 
 
+def audit_page(request: Request, project: str, name: str) -> HttpResponse:
+    return render(request, f"{PAGES}/audit.html", _context(request, project, name))
+
+
 def transactions_page(request: Request, project: str, name: str) -> HttpResponse:
     context = _context(request, project, name)
     head = context["head"]

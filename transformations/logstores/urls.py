@@ -12,6 +12,7 @@ urlpatterns = [
     path(f"{_ONE}/send", views.sending_page, name="logstore-send"),
     path(f"{_ONE}/details", views.details_page, name="logstore-details"),
     path(f"{_ONE}/upload", views.upload_dialog, name="logstore-upload"),
+    path(f"{_ONE}/audit", views.audit_page, name="logstore-audit"),
     path(f"{_ONE}/edit", views.edit_logstore, name="logstore-edit"),
     path(f"{_ONE}/delete", views.delete_logstore, name="logstore-delete"),
 ]

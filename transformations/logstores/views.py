@@ -73,6 +73,10 @@ def sending_page(request: Request, project: str, name: str) -> HttpResponse:
     return _page(request, "sending", logstore, shippers=shippers)
 
 
+def audit_page(request: Request, project: str, name: str) -> HttpResponse:
+    return _page(request, "audit", load(Logstore, request.user, project, name))
+
+
 def details_page(request: Request, project: str, name: str) -> HttpResponse:
     logstore = actions.with_state(load(Logstore, request.user, project, name))
     dependants = Resource.objects.permitted(request.user).filter(uses__resource=logstore).select_related("project")

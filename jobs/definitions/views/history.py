@@ -29,6 +29,10 @@ def version_list(request: Request, project: str, name: str) -> HttpResponse:
     return rows.respond("jobs/definitions/history.html", context)
 
 
+def audit_log(request: Request, project: str, name: str) -> HttpResponse:
+    return render(request, "jobs/definitions/audit.html", job_context(request, project, name))
+
+
 @require_POST
 def restore(request: Request, project: str, name: str, number: int) -> HttpResponse:
     job = actions.restore(request.user, load(Job, request.user, project, name, Role.EDITOR), number)

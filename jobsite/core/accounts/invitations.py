@@ -20,6 +20,9 @@ from jobsite.core.accounts.mail import send_mail
 from jobsite.core.accounts.models import Invitation
 from jobsite.core.accounts.throttling import Limit, count
 from jobsite.core.alerts.kinds.email import check_address
+from jobsite.core.audit import recording as audit
+from jobsite.core.audit.models import Via
+from jobsite.core.audit.origins import coming_from
 from jobsite.core.cron import TimeZone
 from jobsite.core.documents import Document
 from jobsite.core.faults import Invalid, NotFound
@@ -86,7 +89,7 @@ def _save(user: User, document: InvitationDocument, token: str) -> Invitation:
     lock_access(user)
     resource = load_target(user, document.rid)
     Invitation.objects.filter(resource=resource, email__iexact=document.email).delete()
-    return Invitation.objects.create(
+    invitation = Invitation.objects.create(
         email=document.email,
         resource=resource,
         role=document.role and Role[document.role.upper()],
@@ -94,12 +97,20 @@ def _save(user: User, document: InvitationDocument, token: str) -> Invitation:
         digest=digest_of(token),
         expires_at=timezone.now() + VALID_FOR,
     )
+    _audit(user, audit.Action.INVITED, invitation)
+    return invitation
+
+
+def _audit(user: User, action: audit.Action, invitation: Invitation) -> None:
+    note = f"The invitation of {invitation.email}, offering {invitation.offer}"
+    audit.record(user, action, invitation.resource or invitation, note, role=Role.OWNER)
 
 
 @transaction.atomic
 def revoke(user: User, invitation_id: int) -> Invitation:
     lock_access(user)
     if invitation := invitations_for(user).filter(pk=invitation_id).first():
+        _audit(user, audit.Action.REVOKED, invitation)
         invitation.delete()
         return invitation
     raise NotFound(f"There is no open invitation `{invitation_id}`.")
@@ -121,7 +132,9 @@ def accept(user: User, token: str) -> Invitation:
     resource, role = invitation.resource, invitation.role
     if resource and role and not resource.grants.filter(user=user, role__gte=role).exists():
         document = GrantDocument.checked({"role": Role(role).word})
-        put_grant(invitation.invited_by, resource.rid, "user", user.username, document)
+        with coming_from(Via.INVITATION):
+            put_grant(invitation.invited_by, resource.rid, "user", user.username, document)
+    _audit(user, audit.Action.JOINED, invitation)
     invitation.delete()
     return invitation
 
@@ -134,5 +147,6 @@ def accept_as_newcomer(token: str, newcomer: Newcomer) -> User:
     user.email, user.time_zone = invitation.email, newcomer.time_zone
     users.set_password(user, newcomer.password)
     user.save()
+    audit.saved(user, user, None, "From an invitation")
     accept(user, token)
     return user

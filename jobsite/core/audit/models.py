@@ -71,7 +71,7 @@ class Kind(models.TextChoices):
 class Entry(models.Model):
     """It has no foreign key, so it outlives all that it names. A trigger refuses to update or delete it."""
 
-    # Set by `reading.screen`.
+    # Its object's page; set by the lists.
     url: str | None = None
 
     at = models.DateTimeField(db_default=Now())

@@ -31,6 +31,7 @@ _PROJECT_PAGES = {
         ("secrets", "Secrets", "lock"),
         ("connections", "Connections", "plug"),
         ("channels", "Alert Channels", "bell"),
+        ("audit", "Audit Log", "history"),
         ("project-settings", "Project", "settings"),
     ],
 }
@@ -39,10 +40,11 @@ _SITE_PAGES = [
     ("nodepools", "Node Pools", "server-2"),
     ("users", "Users", "user-cog"),
     ("tokens", "API Tokens", "key"),
+    ("site-audit", "Site Audit Log", "history"),
     ("api:openapi-view", "API reference", "book"),
     ("admin:index", "Django admin", "tool"),
 ]
-_FOR_ADMINS = {"users", "admin:index"}
+_FOR_ADMINS = {"users", "site-audit", "admin:index"}
 
 
 @dataclass(frozen=True)

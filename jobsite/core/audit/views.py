@@ -1,0 +1,63 @@
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.template.loader import render_to_string
+
+from jobsite.core.access.models import Resource
+from jobsite.core.access.resources import load_by_rid, load_project
+from jobsite.core.audit import reading
+from jobsite.core.audit.changes import changes_between
+from jobsite.core.audit.exports import Format, export
+from jobsite.core.audit.filters import EntryFilters, ObjectFilters
+from jobsite.core.audit.models import Entry
+from jobsite.core.audit.tables import EntryTable, ObjectTable
+from jobsite.core.web.requests import Request
+from jobsite.core.web.tables import PagedList
+
+FORMATS: tuple[Format, ...] = ("csv", "jsonl")
+
+
+def site_log(request: Request) -> HttpResponseBase:
+    return _log(request, reading.on_site(request.user), "page", {})
+
+
+def project_log(request: Request, project: str) -> HttpResponseBase:
+    parent = load_project(request.user, project)
+    return _log(request, reading.in_project(request.user, parent), "page", {"project": parent})
+
+
+def resource_panel(request: Request, rid: str) -> HttpResponseBase:
+    entries = reading.of_resource(load_by_rid(request.user, rid))
+    return _log(request, entries, "panel", {}, table=ObjectTable, filters=ObjectFilters, name="audit", panel=True)
+
+
+def _log(
+    request: Request, entries: QuerySet[Entry], template: str, context: dict[str, Any], **options: Any
+) -> HttpResponseBase:
+    """With `export` in the address, a file of all that the filters let through."""
+    options = {"table": EntryTable, "filters": EntryFilters} | options
+    rows = PagedList(request, entries.defer("before", "after"), **options)
+    if (format := request.GET.get("export")) in FORMATS:
+        return export(request.user, rows.filters.qs.defer(None), format)  # type: ignore[union-attr,arg-type]
+    _link(request, reading.screen_origins(request.user, rows.records))
+    response = rows.respond(f"core/audit/{template}.html", context)
+    if request.htmx.target == f"{rows.name}-rows":
+        response.write(render_to_string("core/audit/export.html", {"replaces": True}, request))
+    return response
+
+
+def _link(request: Request, entries: Sequence[Entry]) -> None:
+    """To the objects that are still there."""
+    resources = Resource.objects.permitted(request.user).filter(pk__in={entry.resource_id for entry in entries})
+    urls = {resource.pk: resource.page_url for resource in resources.select_related("project")}
+    for entry in entries:
+        entry.url = urls.get(entry.resource_id)
+
+
+def entry_dialog(request: Request, entry_id: int) -> HttpResponse:
+    entry = reading.load_entry(request.user, entry_id)
+    changes = list(changes_between(entry.before, entry.after))
+    return render(request, "core/audit/entry.html", {"entry": entry, "changes": changes})
