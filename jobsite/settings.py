@@ -99,7 +99,7 @@ SUBJECTS = [
 INSTALLED_APPS = [
     *SUBJECTS,
     "jobsite.core.web",
-    "django.contrib.admin",
+    "jobsite.core.web.admin_site.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -115,6 +115,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "jobsite.core.web.security.security_headers_middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",

@@ -31,6 +31,8 @@ class WebServer(BaseApplication):
             # Longer than clients and proxies keep a connection, so that it is never closed under a request.
             "keepalive": 95,
             "limit_request_line": 8190,
+            # gunicorn would believe any local caller's proxy headers; JOBSITE_PROXIES decides that.
+            "forwarded_allow_ips": "",
             "loglevel": "warning",
             "control_socket_disable": True,
             "when_ready": _prepare_arbiter,

@@ -34,13 +34,22 @@
     });
   });
 
+  const ACE_STYLES = ["ace", "theme/github_dark", "theme/github_light_default"];
+  let aceStyles;
+  // They go first, so that Jobsite's own styles win.
+  const loadStyle = (href) =>
+    new Promise((onload, onerror) => document.head.prepend(Jobsite.create("link", { rel: "stylesheet", href, onload, onerror })));
+
   const editors = new WeakMap();
   const aceTheme = () => `ace/theme/github_${document.documentElement.dataset.bsTheme === "dark" ? "dark" : "light_default"}`;
 
   async function createEditor(textarea) {
     const folder = document.documentElement.dataset.ace;
-    await Jobsite.loadScript(`${folder}/ace.js`);
+    aceStyles ??= Promise.all(ACE_STYLES.map((name) => loadStyle(`${folder}/css/${name}.css`)));
+    await Promise.all([Jobsite.loadScript(`${folder}/ace.js`), aceStyles]);
     ace.config.set("basePath", folder);
+    // Ace would write its styles into the page, which the Content-Security-Policy forbids.
+    ace.config.set("useStrictCSP", true);
     await Jobsite.loadScript(`${folder}/ext-language_tools.js`);
     const spl = textarea.dataset.code === "spl" && (await import("./spl-mode.js"));
     const host = Jobsite.create("div", { className: "code-editor" });
