@@ -28,6 +28,9 @@ class Bindings:
     secrets: dict[str, Secret] = field(default_factory=dict)
     connections: dict[str, Connection] = field(default_factory=dict)
     missing: list[Fault] = field(default_factory=list)
+    changing_inputs: set[str] = field(default_factory=set)
+    """Their producers change along with this workflow, so their present columns tell nothing."""
+    files_may_follow: bool = False
 
     @property
     def resources(self) -> list[Resource]:
@@ -50,11 +53,8 @@ def bind(user: User, project: Project, branch: str, wiring: Wiring) -> Bindings:
             bindings.missing.append(write.fault(str(refusal)))
         except Forbidden:
             raise Forbidden.of([write.fault(f"Writing `{write.name}` needs the editor role on it.")]) from None
-    for kind, mentions, datasets in (
-        ("read", wiring.reads, bindings.inputs),
-        ("written", wiring.writes, bindings.outputs),
-    ):
-        bindings.missing += _second_spellings(kind, mentions, datasets)
+    bindings.missing += _second_spellings("read", wiring.reads, bindings.inputs)
+    bindings.missing += _second_spellings("written", wiring.writes, bindings.outputs)
     for mentions, role in ((wiring.files_read, Role.VIEWER), (wiring.files_written, Role.EDITOR)):
         if mentions and (load_project(user, project.name).user_role or Role.GUEST) < role:
             message = f"Using the project's files here needs the {role.label.lower()} role in the project."

@@ -4,7 +4,7 @@ Callers hold `lock_graph`, as two saves could otherwise close a cycle that neith
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from jobs.definitions.bindings import Bindings
 from jobs.definitions.models import Job, JobTrigger, Port, Version
@@ -38,11 +38,13 @@ def cycle_through(start: int, edges: Iterable[tuple[int, int]]) -> list[int]:
     return path[::-1]
 
 
-def check_triggers(user: User, job: Job, field_of: Mapping[int, str]) -> None:
-    """With the job's triggers saved. `field_of` says where the document names each upstream job."""
-    if cycle := cycle_through(job.pk, JobTrigger.objects.values_list("upstream", "job")):
+def check_triggers(user: User, job: Job) -> None:
+    """With the job's triggers saved."""
+    on_success = dict(job.triggers.values_list("upstream", "on_success"))
+    if on_success and (cycle := cycle_through(job.pk, JobTrigger.objects.values_list("upstream", "job"))):
+        field = "trigger_by.success" if on_success[cycle[-2]] else "trigger_by.failure"
         path = " → ".join(_names(user, job, cycle))
-        raise Invalid(f"These jobs would trigger each other for ever: {path}.", field_of[cycle[-2]])
+        raise Invalid(f"These jobs would trigger each other for ever: {path}.", field)
 
 
 def check_ports(job: Job, bindings: Bindings) -> None:

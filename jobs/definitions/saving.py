@@ -12,6 +12,7 @@ from jobs.definitions.models import Job, JobTrigger, Version
 from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.resources import load_for_put, resolve, set_uses
 from jobsite.core.alerts.policies import set_alerts
+from jobsite.core.audit import recording as audit
 from jobsite.core.documents import MAIN, check_name
 from jobsite.core.faults import Conflict, Fault, Invalid
 from jobsite.core.workers.pools import granted_pool
@@ -32,23 +33,37 @@ def save_job(
     note: str = "",
     new: bool = False,
     always: bool = False,
+    in_batch: bool = False,
+    action: audit.Action | None = None,
 ) -> Job:
-    """Create or replace a job. With `new`, a name that is taken is a fault. `always` makes a version, changed or not."""
+    """Create or replace a job. With `new`, a name that is taken is a fault. `always` makes a version, changed or not.
+
+    With `in_batch` the caller checks the workflow beforehand, holds the graph's lock, and checks the graph afterwards.
+    """
     check_name(name)
     check_name(branch, "branch")
-    job = _load(user, project, name, new)
-    assert job.project is not None
-    head = _current_head(job, branch, document)
-    if not _holds(head, document):
-        versions.check_workflow(user, job.project, branch, document)
+    if not in_batch:
+        job = _load(user, project, name, new)
+        assert job.project is not None
+        if not _holds(_current_head(job, branch, document), document):
+            versions.check_workflow(user, job.project, branch, document)
     with transaction.atomic():
         # One save at a time on the whole site: it is quick, and no two can deadlock over the datasets they create.
         graph.lock_graph()
         job = _load(user, project, name, new)
         if job.pk:
             job.lock()
-        _save(user, job, document, branch, note, always)
+        before = _audited(job, branch) if job.pk else None
+        _save(user, job, document, branch, note, always, in_batch)
+        said = ". ".join(filter(None, [note, branch != MAIN and f"On `{branch}`"]))
+        audit.saved(user, job, before, said, after=_audited(job, branch), action=action)
     return job
+
+
+@audit.state_of.register(Job)
+def _audited(job: Job, branch: str = MAIN) -> audit.State:
+    head = job.head(branch)
+    return (document_of(job, head) if head else job.settings_json) | {"active": job.active}
 
 
 def _holds(head: Version | None, document: JobDocument) -> bool:
@@ -78,7 +93,7 @@ def _current_head(job: Job, branch: str, document: JobDocument) -> Version | Non
     return head
 
 
-def _save(user: User, job: Job, document: JobDocument, branch: str, note: str, always: bool) -> None:
+def _save(user: User, job: Job, document: JobDocument, branch: str, note: str, always: bool, in_batch: bool) -> None:
     assert job.project is not None
     head = _current_head(job, branch, document)
     before = job.settings_json if job.pk else {}
@@ -90,9 +105,12 @@ def _save(user: User, job: Job, document: JobDocument, branch: str, note: str, a
         if branch == MAIN or not job.pk:
             job.type = document.type
         named = _save_settings(user, job, settings)
+        if not in_batch:
+            graph.check_triggers(user, job)
         bindings = versions.bind_checked(user, job.project, branch, document)
         versions.add_head(job, document, bindings, note)
-        graph.check_ports(job, bindings)
+        if not in_batch:
+            graph.check_ports(job, bindings)
         set_uses(job, [*named, *Resource.objects.filter(pk__in=job.versions.filter(is_head=True).values("named"))])
     active = job.active if document.active is None else document.active
     if active != job.active or _timing(settings) != _timing(before):
@@ -125,14 +143,11 @@ def _save_settings(user: User, job: Job, settings_json: dict[str, Any]) -> list[
 
 def _save_triggers(user: User, job: Job) -> list[Job]:
     assert job.project is not None
-    triggers, field_of = {}, {}
+    triggers = {}
     for result, references in job.settings.trigger_by:
         for reference in references:
             upstream = resolve(Job, user, job.project, reference, Role.VIEWER, f"trigger_by.{result}")
             triggers[upstream, result] = JobTrigger(job=job, upstream=upstream, on_success=result == "success")
-            field_of[upstream.pk] = f"trigger_by.{result}"
     job.triggers.all().delete()
-    if triggers:
-        JobTrigger.objects.bulk_create(triggers.values())
-        graph.check_triggers(user, job, field_of)
+    JobTrigger.objects.bulk_create(triggers.values())
     return [upstream for upstream, _ in triggers]

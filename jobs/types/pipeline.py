@@ -76,7 +76,10 @@ class PipelineHandler(Handler):
     def validate(self, bindings: "Bindings") -> Validation:
         """Call every stage's `configure_pipeline`, in a confined process. It changes nothing."""
         require_confinement_here(bindings.user)
-        heads = {name: newest(dataset, bindings.branch) for name, dataset in bindings.inputs.items()}
+        heads = {
+            name: None if name in bindings.changing_inputs else newest(dataset, bindings.branch)
+            for name, dataset in bindings.inputs.items()
+        }
         with Workspace.named(uuid.uuid4().hex) as workspace:
             patterns = self.wiring(Values(self.workflow.params)).files_read
             supplies = Supplies(
@@ -89,6 +92,7 @@ class PipelineHandler(Handler):
                 params=self.workflow.params,
                 supplies=supplies,
                 engine=self.workflow.engine,
+                files_may_follow=bindings.files_may_follow,
                 scratch=workspace.scratch,
             )
             launch = Launch(
@@ -105,7 +109,7 @@ class PipelineHandler(Handler):
         # Only the platform knows which names are close to a missing one.
         places = {(fault.stage, fault.field) for fault in bindings.missing}
         others = [fault for fault in validation.errors if (fault.stage, fault.field) not in places]
-        validation.errors = bindings.missing + others
+        validation.errors = bindings.missing + bindings.wiring.lost_increments + others
         return validation
 
     def execute(self, execution: "Execution") -> None:

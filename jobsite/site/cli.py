@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from jobsite.site.client import CommandFailed
 from jobsite.site.startup import CannotStart
 
 _INTERRUPTED = 130
 # Each takes two file descriptors of its worker, and `select` handles only the first 1,024.
 _MOST_SLOTS = 256
 _COMMANDS = "jobsite.site.startup.commands"
+_PROJECTS = "jobsite.site.client.projects"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,9 +25,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, function = options.pop("call")
     try:
         return getattr(import_module(module), function)(**options) or 0
-    except CannotStart as error:
+    except (CannotStart, CommandFailed) as error:
         print("jobsite:", *str(error).split(), file=sys.stderr)
-        return 1
+        return getattr(error, "exit_code", 1)
     except KeyboardInterrupt:
         return _INTERRUPTED
 
@@ -56,6 +58,27 @@ def _parser() -> argparse.ArgumentParser:
     spl = command("spl", "Run an SPL rule over JSON lines, with no server.", ("transformations.spl.command", "main"))
     spl.add_argument("rule", metavar="RULE")
     spl.add_argument("file", metavar="FILE", nargs="?", type=Path, help="default: standard input")
+
+    export = command("export", "Print a project as YAML, without secret values.", (_PROJECTS, "export"))
+    export.add_argument("project", metavar="PROJECT")
+    export.add_argument("--to", metavar="FOLDER", type=Path, help="write it there, with the schema for editors")
+
+    apply = command("apply", "Make a project match YAML files: all of it, or nothing.", (_PROJECTS, "apply"))
+    apply.add_argument("paths", metavar="FILE", nargs="+", help="a file, a folder of them, or - for standard input")
+    apply.add_argument("--project", help="instead of the one that the files name")
+    apply.add_argument("--dry-run", action="store_true", help="check, show the difference, and change nothing")
+    apply.add_argument("--prune", action="store_true", help="delete what the files lack, unless it holds data")
+
+    run = command("run", "Start a run of a job.", ("jobsite.site.client.runs", "run"))
+    run.add_argument("job", metavar="PROJECT/JOB")
+    run.add_argument("--wait", action="store_true", help="print its log, exit with its result; Ctrl-C leaves it going")
+    run.add_argument("--param", dest="params", metavar="NAME=VALUE", action="append", default=[], help="repeatable")
+    run.add_argument("--branch", default="main", help="default: %(default)s")
+    run.add_argument("--development", action="store_true", help="run in development mode")
+    run.add_argument("--logical-time", metavar="TIME", help="ISO 8601; in UTC if it has no offset (default: now)")
+
+    for client in (export, apply, run):
+        client.epilog = "JOBSITE_URL names the site, and JOBSITE_TOKEN holds an API token."
 
     command("manage", "Run one of Django's commands, such as `changepassword admin`.")
     return parser

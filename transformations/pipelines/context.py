@@ -178,6 +178,7 @@ class Configurer(Context):
         super().__init__(name, store, request.supplies)
         self.values = macros.Values(request.params)
         self.for_apache_spark = request.engine == "spark"
+        self.files_may_follow = request.files_may_follow
         self.datasets: list[str] = []
         self.detection: Detection | None = None
 

@@ -81,6 +81,7 @@ class ValidateRequest(Message):
     engine: Literal["embedded", "spark"] = Field(
         "embedded", description="The job's engine. For Apache Spark, what the embedded one lacks is postponed."
     )
+    files_may_follow: bool = Field(False, description="A project file that is not there yet is no fault.")
     scratch: Path | None = None
 
 

@@ -12,6 +12,7 @@ from jobsite.core.alerts.kinds import KINDS
 from jobsite.core.alerts.messages import Event, Message
 from jobsite.core.alerts.models import Channel, Delivery
 from jobsite.core.alerts.tasks import queue_delivery, retry_now
+from jobsite.core.audit import recording as audit
 from jobsite.core.database import database_now
 from jobsite.core.documents import check_name
 from jobsite.core.faults import Conflict, Fault, Forbidden, Invalid
@@ -34,21 +35,36 @@ def channel_document(channel: Channel) -> dict[str, Any]:
     return {"kind": channel.service} | {key: getattr(channel, key) for key in _PLAIN_KEYS}
 
 
+@audit.state_of.register
+def _audited(channel: Channel) -> audit.State:
+    return channel_document(channel) | {key: audit.Hidden(getattr(channel, key)) for key in SECRET_KEYS}
+
+
 @transaction.atomic
-def put_channel(user: User, project: str, name: str, document: ChannelDocument, *, new: bool = False) -> Channel:
+def put_channel(
+    user: User, project: str, name: str, document: ChannelDocument, *, new: bool = False, url_may_follow: bool = False
+) -> Channel:
     check_name(name)
     channel = load_for_put(Channel, user, project, name, Role.OWNER)
     if new and channel.pk:
         raise Conflict(f"There is already a channel `{name}`.", "name")
     if channel.pk and document.default_on_failure and not channel.default_on_failure:
         _require_project_owner(user, channel)
+    excused = ("url", "sender") if url_may_follow and not channel.url and document.url is None else ()
+    before = audit.snapshot(channel)
     changed = _fill(channel, document)
-    _check(channel)
+    try:
+        _check(channel)
+    except Invalid as refusal:
+        if faults := [fault for fault in refusal.faults if fault.field not in excused]:
+            raise Invalid.of(faults) from None
     if channel.pk is None:
         channel.save()
+        audit.saved(user, channel, before)
         return channel
     # Named fields, because a sender may be writing the channel's last error.
     channel.save(update_fields=changed and [*changed, "updated_at"])
+    audit.saved(user, channel, before)
     retry_now(channel.pk)
     return channel
 
@@ -59,6 +75,7 @@ def send_test(user: User, project: str, name: str) -> Delivery:
     channel = load(Channel, user, project, name, Role.OWNER)
     note = f"{user.username} sent this test from Jobsite."
     message = Message.about(channel, "is being tested", channel.get_absolute_url(), note)
+    audit.record(user, audit.Action.TESTED, channel)
     return queue_delivery(channel.pk, channel, Event.TEST, message, database_now())
 
 

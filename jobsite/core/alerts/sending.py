@@ -59,8 +59,11 @@ def _be_child(delivery: Delivery, report: int) -> NoReturn:
 
 
 def _try(delivery: Delivery) -> SendError | None:
+    kind = KINDS[delivery.channel.service]
+    if kind.lacks_url(delivery.channel):
+        return SendError("The channel has no URL yet. An owner of the project can set it.", permanent=True)
     try:
-        KINDS[delivery.channel.service].send(delivery)
+        kind.send(delivery)
     except SendError as error:
         return error
     except Exception as error:

@@ -47,7 +47,7 @@ class TokenOrLogin(HttpBearer):
         if found.limit and not self._takes_limited_tokens:
             raise limited_token_refusal(found.limit)
         request.user, request.token_limit = found.user, found.limit  # type: ignore[attr-defined]
-        request.token_expiry = found.expires_at  # type: ignore[attr-defined]
+        request.token_expiry, request.token_name = found.expires_at, found.name  # type: ignore[attr-defined]
         return found.user
 
 
@@ -55,13 +55,17 @@ def limited_token_refusal(limit: Resource) -> Forbidden:
     return Forbidden(f"This token may only send events to the Logstore `{limit.reference_from(None)}`.")
 
 
+def parse_json(content: bytes) -> Any:
+    body = from_json(content, allow_inf_nan=False)
+    # PostgreSQL cannot hold a NUL. Escaped backslashes go first, as `\\u0000` is ordinary text.
+    if rb"\u0000" in content.replace(rb"\\", b""):
+        raise ValueError("text cannot contain a NUL character")
+    return body
+
+
 class StrictParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
-        body = from_json(request.body, allow_inf_nan=False)
-        # PostgreSQL cannot hold a NUL. Escaped backslashes go first, as `\\u0000` is ordinary text.
-        if rb"\u0000" in request.body.replace(rb"\\", b""):
-            raise ValueError("text cannot contain a NUL character")
-        return body
+        return parse_json(request.body)
 
 
 class _Encoder(NinjaJSONEncoder):

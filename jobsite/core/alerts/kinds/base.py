@@ -32,3 +32,7 @@ class Kind:
     check: Callable[[Channel], None]
     # Raises `SendError`, `Invalid` or `OSError`. It runs in a process of its own, and must not use the database.
     send: Callable[[Delivery], None]
+
+    def lacks_url(self, channel: Channel) -> bool:
+        """As one does that was made from an export. Only a mail server of its own takes a sender."""
+        return not channel.url and (self.keys["url"].required or bool(channel.sender))

@@ -1,0 +1,64 @@
+from typing import Any
+
+from django.http import HttpResponse
+from ninja import Router
+
+from jobsite.core.faults import Invalid, TooLarge
+from jobsite.core.web.api import parse_json
+from jobsite.core.web.requests import Request
+from jobsite.site.as_code import applying
+from jobsite.site.as_code.changes import Applied
+from jobsite.site.as_code.exporting import export_project
+from jobsite.site.as_code.schema import file_schema
+from jobsite.site.as_code.sections import SECTIONS
+from jobsite.site.client.projects import SCHEMA_FILE
+
+router = Router(tags=["Jobs as code"])
+
+# More than other calls take, as this one holds a whole project.
+MAX_BODY_BYTES = 64 * 2**20
+_BODY = {
+    "type": "object",
+    "properties": {"project": {"type": "object", "description": "The project's own document."}}
+    | {
+        section.key: {"type": "object", "description": f"By name, what the PUT of a {section.label} takes."}
+        for section in SECTIONS
+    },
+    "example": {"jobs": {"hello": {"type": "script", "code": "echo hello"}}},
+}
+
+
+@router.get("/projects/{project}/export", openapi_extra={"responses": {200: {"content": {"application/yaml": {}}}}})
+def export(request: Request, project: str) -> HttpResponse:
+    """What you may see of the project, as YAML. It holds no data, ids, times or secret values."""
+    text = export_project(request.user, project)
+    headers = {"Content-Disposition": f'attachment; filename="{project}.yaml"'}
+    return HttpResponse(text, "application/yaml; charset=utf-8", headers=headers)
+
+
+@router.post(
+    "/projects/{project}/apply",
+    response=Applied,
+    openapi_extra={"requestBody": {"required": True, "content": {"application/json": {"schema": _BODY}}}},
+)
+def apply(request: Request, project: str, dry_run: bool = False, prune: bool = False) -> Any:
+    """Save many documents as one transaction, each with the rights of its PUT. A project that is absent is created.
+
+    Errors come all at once, with fields such as `jobs.load.schedule.cron`. `prune` deletes what the body lacks, except
+    for what holds data or secret values.
+    """
+    if len(content := request.read(MAX_BODY_BYTES + 1)) > MAX_BODY_BYTES:
+        raise TooLarge(f"One apply may hold {MAX_BODY_BYTES >> 20} MB.", hint="Keep long code in Git.")
+    try:
+        body = parse_json(content)
+    except ValueError as error:
+        raise Invalid(f"The body is not valid JSON: {error}.") from None
+    if not isinstance(body, dict):
+        raise Invalid("The body must be an object, with keys such as `jobs`.")
+    return applying.apply(request.user, project, body, dry_run=dry_run, prune=prune)
+
+
+@router.get(f"/{SCHEMA_FILE}", auth=None, openapi_extra={"responses": {200: {"content": {"application/json": {}}}}})
+def get_file_schema(request: Request) -> HttpResponse:
+    """The JSON Schema of the files that `jobsite apply` takes. It needs no login, so that an editor can fetch it."""
+    return HttpResponse(file_schema(), "application/json")

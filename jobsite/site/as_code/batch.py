@@ -1,0 +1,164 @@
+"""One apply: what its documents want, and all that is wrong with them."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, TypeVar
+
+from jobs.definitions.documents import Workflow
+from jobs.types import handler_for
+from jobsite.core.access.models import Project, User
+from jobsite.core.access.projects import ProjectDocument
+from jobsite.core.documents import Document
+from jobsite.core.faults import Fault, Invalid, Refusal, did_you_mean
+from jobsite.site.as_code.sections import CONNECTIONS, JOBS, SECTIONS, Section, Stored
+from jobsite.site.as_code.writing import plain
+from transformations.connections.documents import SETTINGS_KEYS, ConnectionDocument
+from transformations.connections.drivers.settings import KINDS
+
+T = TypeVar("T")
+State = dict[Section, dict[str, Stored]]
+
+_KEYS = ["project", *(section.key for section in SECTIONS)]
+
+
+class Batch:
+    def __init__(self, user: User, project: str, body: Mapping[str, Any]) -> None:
+        self.user, self.project_name = user, project
+        self.warnings: list[Fault] = []
+        self._refusals: list[tuple[str, Refusal]] = []
+        self.given: dict[Section, Mapping[str, Any]] = {}
+        self.documents: dict[Section, dict[str, Any]] = {section: {} for section in SECTIONS}
+        self.project_document: ProjectDocument | None = None
+        for key in sorted(body.keys() - _KEYS):
+            hint = did_you_mean(key, _KEYS) or f"Use `{'`, `'.join(_KEYS)}`."
+            self._refusals.append((key, Invalid("There is no such section.", hint=hint)))
+        if body.get("project") is not None:
+            with self.noting("project"):
+                self.project_document = _checked(ProjectDocument, body["project"])
+        for section in SECTIONS:
+            self._read(section, body.get(section.key) or {})
+
+    def _read(self, section: Section, entries: Any) -> None:
+        if not isinstance(entries, dict):
+            self._refusals.append((section.key, Invalid("This must map names to documents.")))
+            entries = {}
+        self.given[section] = entries
+        for name, entry in entries.items():
+            with self.noting(f"{section.key}.{name}"):
+                self.documents[section][name] = _checked(section.document, {} if entry is None else entry)
+
+    @contextmanager
+    def noting(self, place: str) -> Iterator[None]:
+        """A refusal inside is kept for the end, and the work goes on. Actions undo themselves when they refuse."""
+        try:
+            yield
+        except Refusal as refusal:
+            self._refusals.append((place, refusal))
+
+    def refuse_if_faulty(self) -> None:
+        if not self._refusals:
+            return
+        places = {place for place, _ in self._refusals}
+        # What names a faulty object is not wrong for that.
+        echoes = {
+            f"There is no {section.label} `{reference}`."
+            for section in SECTIONS
+            for name in self.given[section]
+            if f"{section.key}.{name}" in places
+            for reference in (name, f"{self.project_name}/{name}")
+        }
+        faults = dict.fromkeys(placed(place, fault) for place, refusal in self._refusals for fault in refusal.faults)
+        kinds = {type(refusal) for _, refusal in self._refusals}
+        raise (kinds.pop() if len(kinds) == 1 else Invalid).of(
+            [fault for fault in faults if fault.message not in echoes] or faults
+        )
+
+    def state(self, project: Project | None) -> State:
+        return {section: section.stored(self.user, project) if project else {} for section in SECTIONS}
+
+    def differing(self, section: Section, state: State) -> dict[str, Any]:
+        """The documents that have to be saved. The others need no right but to see them."""
+        stored = state[section]
+        return {
+            name: document
+            for name, document in sorted(self.documents[section].items())
+            if name not in stored or _may_differ(section, document, stored[name])
+        }
+
+    def put(self, section: Section, name: str, document: Document) -> None:
+        with self.noting(f"{section.key}.{name}"):
+            section.put(self.user, self.project_name, name, document)
+
+    def outputs_of(self, job: str) -> list[str]:
+        """Even of a faulty document, so that those who read them are not blamed."""
+        workflow, entry = self.documents[JOBS].get(job), self.given[JOBS][job]
+        if workflow is None and isinstance(entry, dict):
+            with suppress(Invalid):
+                kept = {key: entry[key] for key in ("outputs", "stages", "params") if key in entry}
+                workflow = Workflow.checked(kept | {"type": "spark" if "stages" in kept else "python"})
+        if workflow is None or workflow.draft:
+            return []
+        return [write.name.removeprefix(f"{self.project_name}/") for write in handler_for(workflow).wiring().writes]
+
+
+def placed(place: str, fault: Fault) -> Fault:
+    return replace(fault, field=f"{place}.{fault.field}" if fault.field else place)
+
+
+def _checked(model: type[T], entry: Any) -> T:
+    if not isinstance(entry, dict):
+        raise Invalid("This must be a mapping of keys to values.")
+    try:
+        return model.checked(entry)  # type: ignore[attr-defined]
+    except Invalid as refusal:
+        raise Invalid.of(_with_hint(model, fault) for fault in refusal.faults) from None
+
+
+def _with_hint(model: Any, fault: Fault) -> Fault:
+    if fault.message.startswith("Unknown key"):
+        return replace(fault, hint=did_you_mean(fault.field or "", model.model_fields))
+    if fault.message == "Input should be a valid string":
+        return Fault("This must be text.", fault.field, hint="Put it in quotes.")
+    return fault
+
+
+def _may_differ(section: Section, document: Any, stored: Stored) -> bool:
+    """Secret values are never compared here, or someone who may not set them could try out guesses."""
+    wanted = plain(document)
+    if document.model_fields_set.intersection(section.secret_keys):
+        return True
+    if section is CONNECTIONS:
+        wanted |= _plain_settings(document)
+    if wanted.pop(section.switch, None) not in (None, section.switch in stored.document):
+        return True
+    wanted.pop("version", None)
+    return not same(wanted, {key: value for key, value in stored.document.items() if key != section.switch})
+
+
+def _plain_settings(document: ConnectionDocument) -> dict[str, Any]:
+    """Without their defaults, unless they are faulty or hold a secret."""
+    kind, parts = KINDS[document.kind], {}
+    for part in SETTINGS_KEYS:
+        if (given := getattr(document, part)) and given.keys().isdisjoint(kind.secret_keys):
+            with suppress(Invalid):
+                parts[part] = plain(kind.checked(given))
+    return parts
+
+
+def same(one: Any, other: Any) -> bool:
+    """As JSON text, since Python takes `1` and `true` for the same."""
+    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
+
+
+def untangled(needs: Mapping[T, set[T]]) -> tuple[list[T], list[list[T]]]:
+    """An order in which each comes after what it needs, and the cycles that had to be cut for that."""
+    needs, cycles = {key: set(needed) for key, needed in needs.items()}, []
+    while True:
+        try:
+            return list(TopologicalSorter(needs).static_order()), cycles
+        except CycleError as error:
+            cycles.append(cycle := error.args[1])
+            needs[cycle[1]].remove(cycle[0])

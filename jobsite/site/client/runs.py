@@ -1,0 +1,134 @@
+"""`jobsite run`. The log goes to standard output, and all else to standard error."""
+
+import json
+import sys
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from jobsite.site.client import CommandFailed
+from jobsite.site.client.calls import Outage, Site, project_path
+
+T = TypeVar("T")
+
+POLL_SECONDS = 0.25
+PATIENCE_SECONDS = 300
+_BLOCK = 256 * 1024
+
+
+class ResultUnknown(CommandFailed):
+    exit_code = 3
+
+
+def run(job: str, wait: bool, params: Sequence[str], development: bool, branch: str, logical_time: str | None) -> int:
+    project, _, name = job.partition("/")
+    if not (project and name):
+        raise CommandFailed(f"`{job}` is not PROJECT/JOB, such as `sales/load-orders`.")
+    site, path = Site(), f"{project_path(project)}/jobs/{quote(name, safe='', errors='replace')}"
+    defaults = site.json(path, query={"branch": branch})["params"]
+    document = {
+        "params": dict(_param(text, defaults) for text in params),
+        "mode": "development" if development else "production",
+        "branch": branch,
+        "logical_time": logical_time,
+    }
+    headers = {"Idempotency-Key": uuid.uuid4().hex}
+    started = _persevere(partial(site.json, f"{path}/runs", body=document, headers=headers))
+    address = f"{site.url}/runs/{started['id']}"
+    _say(f"Run #{started['id']} of {job}: {address}")
+    if not wait:
+        print(started["id"])
+        return 0 if started["status"] in ("queued", "running", "succeeded") else _conclude(started)
+    try:
+        return _conclude(_Follower(site, started["id"]).follow())
+    except KeyboardInterrupt:
+        _say(f"\nStopped waiting. The run goes on; cancel it at {address}")
+        raise
+
+
+def _param(text: str, defaults: dict[str, Any]) -> tuple[str, Any]:
+    """The value is text if the default is, and else JSON."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise CommandFailed(f"`--param {text}` is not NAME=VALUE.")
+    if isinstance(default := defaults.get(name, ""), str):
+        return name, value
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        if default is None:
+            return name, value
+        raise CommandFailed(f"The parameter `{name}` takes JSON like its default, `{json.dumps(default)}`.") from None
+
+
+def _conclude(run: dict[str, Any]) -> int:
+    cause = run["error"] or run["reason"]
+    _say(f"Run #{run['id']} {run['status']}{f': {cause}' if cause else '.'}")
+    return 0 if run["status"] == "succeeded" else 1
+
+
+class _Follower:
+    def __init__(self, site: Site, run_id: int) -> None:
+        self._site, self._path = site, f"/runs/{run_id}"
+        self._attempt, self._offset, self._printed = 1, 0, 0
+
+    def follow(self) -> dict[str, Any]:
+        told = None
+        while True:
+            # The run is read before its log, so the log of an attempt that has ended is whole.
+            run = _persevere(partial(self._site.json, self._path))
+            for attempt in run["attempts"][self._attempt - 1 :]:
+                self._show(attempt)
+            if run["finished_at"]:
+                return run
+            if run["reason"] and run["reason"] != told:
+                _say(told := run["reason"])
+            time.sleep(POLL_SECONDS)
+
+    def _show(self, attempt: dict[str, Any]) -> None:
+        _persevere(self._print_news)
+        if not attempt["finished_at"]:
+            return
+        if attempt["status"] != "succeeded":
+            _say(f"Attempt {attempt['number']} {attempt['status']}.")
+        self._attempt, self._offset = self._attempt + 1, 0
+
+    def _print_news(self) -> None:
+        query = {"attempt": self._attempt, "offset": self._offset}
+        with self._site.open(f"{self._path}/log", "text/plain", query=query) as reply:
+            # Offsets count the stored bytes, not these. So after a break, ask again and skip what was printed.
+            received = 0
+            while block := reply.read(_BLOCK):
+                _write(block[max(self._printed - received, 0) :])
+                received += len(block)
+                self._printed = max(self._printed, received)
+            self._offset, self._printed = max(int(reply.headers["X-Log-Size"]), self._offset), 0
+
+
+def _write(block: bytes) -> None:
+    try:
+        sys.stdout.buffer.write(block)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        raise ResultUnknown(f"Cannot write the log: {error.strerror}. The run goes on.") from None
+
+
+def _persevere(call: Callable[[], T]) -> T:
+    deadline = None
+    while True:
+        try:
+            return call()
+        except Outage as outage:
+            if deadline is None:
+                deadline = time.monotonic() + PATIENCE_SECONDS
+                _say(f"{outage} Trying again for {PATIENCE_SECONDS} s.")
+            if time.monotonic() > deadline:
+                raise ResultUnknown(f"{outage} The run's result is not known.") from None
+            time.sleep(4 * POLL_SECONDS)
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
