@@ -81,7 +81,7 @@ def report_news(resource: Resource, event: Event, news: str, cause: str = "") ->
     """For a resource that has no runs, and itself keeps track of what was told."""
     settings = alert_settings(resource)
     if event == Event.SUCCEEDED:
-        channels = _channels(resource, Q(name__in=settings.success))
+        channels = _channels(resource, Q(name__in=settings.success)) if settings.success else []
     else:
         channels = _failure_channels(resource, settings)
     _raise(event, resource, channels, Message.about(resource, news, resource.get_absolute_url(), cause), database_now())
