@@ -20,6 +20,14 @@ CHAIN, DRAWN, PLANNED, SAMPLES = 10, 500, 2000, 7
 # A job reads from so many of the datasets before it.
 REACH = 100
 PATIENCE_SECONDS = 1800
+# Playwright's own waits look again only after up to half a second.
+AWAIT_ELEMENTS = """async ([selector, count]) => {
+    while (document.querySelectorAll(selector).length < count) {
+        if (performance.now() > 60000) throw new Error(`Too few of ${selector}`);
+        await new Promise(requestAnimationFrame);
+    }
+    await new Promise(requestAnimationFrame);
+}"""
 
 
 def measure() -> Iterator[Row]:
@@ -73,11 +81,11 @@ def opening(page: Page, url: str) -> float:
     page.goto("about:blank")
     asked = time.time()
     page.goto(url, wait_until="commit")
-    page.wait_for_function(f"document.querySelectorAll('[data-node]').length === {DRAWN}")
+    page.evaluate(AWAIT_ELEMENTS, ["[data-node]", DRAWN])
     box = page.locator(f"[data-node=data-{DRAWN // 2}]").bounding_box()
     assert box
     page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    page.wait_for_function("document.querySelector('.lineage-title')")
+    page.evaluate(AWAIT_ELEMENTS, [".lineage-title", 1])
     return time.time() - asked
 
 

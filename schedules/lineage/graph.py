@@ -102,7 +102,7 @@ def lineage_of(user: User, project: Project, branch: str) -> Lineage:
 def _connect(flows: Iterable[Flow], visible: dict[int, Resource]) -> tuple[set[Edge], dict[int, int]]:
     """The edges, and by node the job that builds it. A worker that the user may not see connects nothing."""
     edges: set[Edge] = set()
-    makers = {}
+    makers: dict[int, int] = {}
     for worker, reads, writes in flows:
         if worker not in visible:
             continue

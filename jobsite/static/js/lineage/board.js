@@ -29,15 +29,16 @@ export async function createBoard(host, store, onPick) {
   }
 
   /** A card's element lasts, so that it keeps the focus, and is filled again only when it would look different. */
-  function drawCard(node, { of, looks }) {
+  function drawCard(node, lookOf) {
     if (!cards.has(node.id)) cards.set(node.id, { element: el("div", { role: "button", dataset: { id: node.id, node: node.name } }) });
     const drawn = cards.get(node.id);
-    const { label, tone, icon } = looks[of(node)];
+    const { label, tone, icon } = lookOf(node);
     const isTrigger = !!store.draft?.planned.get(node.id)?.trigger;
     const hidden = Object.keys(HANDLES).map((direction) => [direction, node[direction].filter((id) => !store.shown.has(id)).length]);
     const signature = JSON.stringify([label, tone, isTrigger, hidden]);
     if (drawn.signature !== signature) {
-      const fresh = card({ icon: KINDS[node.kind].icon, tone, title: node.name, note: [Jobsite.icon(icon), label] });
+      const [title, home] = node.name.split("/").reverse();
+      const fresh = card({ icon: KINDS[node.kind].icon, tone, title, note: [Jobsite.icon(icon), label], badge: home && el("span.lineage-home", {}, home) });
       const badge = isTrigger && el("span.lineage-trigger", {}, Jobsite.icon(TRIGGER_LOOK.icon), TRIGGER_LOOK.label);
       const ariaLabel = [node.name, KINDS[node.kind].label, label, isTrigger && TRIGGER_LOOK.label].filter(Boolean).join(", ");
       fill(Object.assign(drawn.element, { className: `${fresh.className} is-tinted`, title: ariaLabel, ariaLabel }), ...fresh.children, badge, hidden.map(handle));
@@ -50,8 +51,8 @@ export async function createBoard(host, store, onPick) {
 
   function draw() {
     const ids = [...store.nodes.keys()].filter((id) => store.shown.has(id));
-    const colouring = colouringOf(store);
-    const elements = ids.map((id) => drawCard(store.nodes.get(id), colouring));
+    const { lookOf } = colouringOf(store);
+    const elements = ids.map((id) => drawCard(store.nodes.get(id), lookOf));
     const [tabStop = ids[0]] = store.selected;
     elements.forEach((element, index) => (element.tabIndex = ids[index] === tabStop ? 0 : -1));
     const pairs = store.edges.filter((ends) => ends.every((id) => store.shown.has(id)));

@@ -8,6 +8,7 @@ const LOOKS = {
   ...STATUS_LOOKS,
   waiting: { label: "Waiting", tone: "info", icon: "hourglass" },
   blocked: { label: "Waits for another build", tone: "warning", icon: "hourglass" },
+  cancelled: { ...STATUS_LOOKS.cancelled, tone: "neutral" },
   skipped: { label: "Skipped", tone: "neutral", icon: "player-skip-forward" },
 };
 

@@ -68,8 +68,13 @@ export const ROLE_LOOKS = {
 };
 export const TRIGGER_LOOK = look("Trigger", "info", "bolt");
 
+// Builds have nothing to do with these.
+const CONTINUOUS = { logstore: look("Logstore", "neutral", "logs"), stream: look("Data transformation", "neutral", "transform") };
+
+/** `lookOf(node)`, and the looks for the legend. */
 export function colouringOf({ draft, colouring }) {
-  return draft ? { of: ({ id }) => draft.planned.get(id)?.role ?? "not_in_schedule", looks: ROLE_LOOKS } : COLOURINGS[colouring];
+  const { of, looks } = draft ? { of: ({ id }) => draft.planned.get(id)?.role ?? "not_in_schedule", looks: ROLE_LOOKS } : COLOURINGS[colouring];
+  return { lookOf: (node) => CONTINUOUS[node.kind] ?? looks[of(node)], legend: Object.values(looks) };
 }
 
 export const KINDS = {

@@ -35,9 +35,9 @@ function setUpSearch(box, store, onFound) {
 }
 
 function legendOf(store) {
-  const { of, looks } = colouringOf(store);
-  const keys = [...store.shown].map((id) => of(store.nodes.get(id)));
-  const counted = Object.entries(looks).map(([key, look]) => ({ ...look, count: keys.filter((each) => each === key).length }));
+  const { lookOf, legend } = colouringOf(store);
+  const looks = [...store.shown].map((id) => lookOf(store.nodes.get(id)));
+  const counted = legend.map((look) => ({ ...look, count: looks.filter((each) => each === look).length }));
   return store.draft ? [...counted, { ...TRIGGER_LOOK, count: [...store.draft.planned.values()].filter(({ trigger }) => trigger).length }] : counted;
 }
 
@@ -64,7 +64,8 @@ export function setUpToolbar(root, store, onFound) {
     const [shown, all] = [store.shown.size, store.nodes.size];
     part("count").textContent = shown < all ? `${shown.toLocaleString("en")} of ${all.toLocaleString("en")} shown` : "";
     part("show-all").hidden = shown === all;
-    part("empty").hidden = shown > 0;
+    part("empty").hidden = all > 0;
+    part("none-shown").hidden = shown > 0 || all === 0;
     part("legend").hidden = shown === 0;
     part("colouring").hidden = !!store.draft;
     drawBranches([...new Set([...store.branches, store.branch])], store.branch);
