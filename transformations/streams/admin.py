@@ -1,6 +1,7 @@
 from django.contrib import admin
 
-from jobsite.core.web.admin import ReadOnlyAdmin
+from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, bulk_action, by_name, deletion
+from transformations.streams.actions import delete_stream, restart_stream, start_stream, stop_stream
 from transformations.streams.models import COUNTS, Change, Checkpoint, Link, Minute, Stream
 
 
@@ -10,6 +11,12 @@ class StreamAdmin(ReadOnlyAdmin):
     list_filter = ["status", "project", "pool"]
     list_select_related = ["project", "source", "pool", "saved_by"]
     search_fields = ["name", "display_name", "source__name"]
+    actions = [
+        bulk_action("stop", by_name(stop_stream)),
+        bulk_action("start", by_name(start_stream)),
+        bulk_action("restart", by_name(restart_stream)),
+        deletion(by_name(delete_stream)),
+    ]
 
 
 @admin.register(Checkpoint)
@@ -31,11 +38,11 @@ class LinkAdmin(ReadOnlyAdmin):
 
 
 @admin.register(Minute)
-class MinuteAdmin(ReadOnlyAdmin):
+class MinuteAdmin(LargeAdmin):
     list_display = ["start", "stream", "shard_number", *COUNTS, "lag_seconds"]
     list_filter = ["stream__project"]
     list_select_related = ["stream"]
-    search_fields = ["stream__name"]
+    search_fields = ["stream"]
 
 
 @admin.register(Change)

@@ -1,0 +1,80 @@
+import re
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from tests.transformations.streams.support import JOB, document, post, work
+from transformations.streams.models import Stream
+
+LIST = "/projects/sales/transformations"
+FORM = {
+    "source": "raw",
+    "rule": "*",
+    "destinations-name": "main",
+    "destinations-logstore": "out",
+    "destinations-result_sets": "default",
+    "node_pool": "default",
+    "alerts__lag_seconds": "15",
+}
+
+
+def buttons(reply):
+    return set(re.findall(r">(Start|Stop|Restart|Re-run|Delete|Edit Rule)</(?:button|a)>", reply.text))
+
+
+@pytest.mark.parametrize(
+    ("role", "status", "offered"),
+    [
+        ("viewer", "running", set()),
+        ("operator", "running", {"Stop", "Re-run"}),
+        ("operator", "stopped", {"Start", "Re-run"}),
+        ("operator", "failed", {"Start", "Re-run"}),
+        ("editor", "succeeded", {"Re-run", "Delete", "Edit Rule"}),
+    ],
+)
+def test_the_overview_offers_only_valid_actions(author, logged_in, request, role, status, offered):
+    author.put(JOB, document())
+    Stream.objects.update(status=status)
+    assert buttons(logged_in(request.getfixturevalue(role)).get(JOB)) == offered
+
+
+def test_saving_the_form_untouched_changes_nothing(author, logged_in, editor):
+    before = author.put(JOB, document(from_time="2020-01-01T10:30:00.123456Z")).json()
+    reply = logged_in(editor).post(f"{JOB}/edit", FORM | {"from_time": "2020-01-01T10:30", "version": 1})
+    assert (reply.status_code, author.get(JOB).json()) == (302, before)
+
+
+def test_a_refused_form_keeps_what_was_typed_and_opens_its_settings(logstores, logged_in, editor):
+    typed = FORM | {"display_name": "Split", "rule": "* | project id", "destinations-logstore": "raw"}
+    page = logged_in(editor).post(f"{LIST}/_new", typed).text
+    assert all(text in page for text in ("in a loop", "* | project id", "<option selected>raw", "data-open"))
+
+
+def test_events_stay_text_on_the_overview(author, logged_in, viewer):
+    post(["<script>"])
+    author.put(JOB, document("* | extend n = cast(id as bigint)"))
+    work()
+    assert "<code>&lt;script&gt;</code>" in logged_in(viewer).get(JOB).text
+
+
+@pytest.mark.parametrize("url", [LIST, f"/api/v1{LIST}"])
+def test_a_list_makes_as_many_queries_for_many_jobs_as_for_one(author, logged_in, editor, url):
+    client, counts = logged_in(editor), []
+    for names in ("a", "bcd"):
+        for name in names:
+            author.put(f"{LIST}/{name}", document())
+        with CaptureQueriesContext(connection) as queries:
+            assert client.get(url).status_code == 200
+        counts.append(len(queries))
+    assert counts[0] == counts[1]
+
+
+def test_the_admin_shows_every_model(author, logged_in, site_admin):
+    post([1])
+    author.put(JOB, document())
+    work()
+    client = logged_in(site_admin)
+    for model in ("stream", "checkpoint", "link", "minute", "change"):
+        first = re.search(rf"/admin/streams/{model}/\d+/change/", client.get(f"/admin/streams/{model}/?q=split").text)
+        assert client.get(first[0]).status_code == 200
