@@ -1,11 +1,9 @@
 from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import HttpRequest
 
+from jobs.definitions.actions import delete_job
 from jobs.definitions.activation import set_active
 from jobs.definitions.models import Job, JobTrigger, Port, Version
-from jobsite.core.access.models import Role
-from jobsite.core.web.admin import ReadOnlyAdmin
+from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, bulk_action, deletion
 
 
 @admin.register(Job)
@@ -14,21 +12,11 @@ class JobAdmin(ReadOnlyAdmin):
     list_filter = ["type", "active", "pool"]
     list_select_related = ["project", "pool"]
     search_fields = ["name", "display_name", "project__name"]
-    actions = ["activate", "deactivate"]
-
-    @admin.action(description="Activate the selected jobs")
-    def activate(self, request: HttpRequest, jobs: QuerySet[Job]) -> None:
-        self._switch(request, jobs, True)
-
-    @admin.action(description="Deactivate the selected jobs")
-    def deactivate(self, request: HttpRequest, jobs: QuerySet[Job]) -> None:
-        self._switch(request, jobs, False)
-
-    def _switch(self, request: HttpRequest, jobs: QuerySet[Job], active: bool) -> None:
-        allowed = Job.objects.permitted(request.user, Role.OPERATOR).filter(pk__in=jobs)  # type: ignore[arg-type]
-        for job in allowed:
-            set_active(job, active)
-        self.message_user(request, f"{'Activated' if active else 'Deactivated'} {len(allowed)} of {len(jobs)}.")
+    actions = [
+        bulk_action("activate", lambda _, job: set_active(job, True)),
+        bulk_action("deactivate", lambda _, job: set_active(job, False)),
+        deletion(delete_job),
+    ]
 
 
 @admin.register(JobTrigger)
@@ -39,16 +27,16 @@ class JobTriggerAdmin(ReadOnlyAdmin):
 
 
 @admin.register(Version)
-class VersionAdmin(ReadOnlyAdmin):
+class VersionAdmin(LargeAdmin):
     list_display = ["__str__", "job", "branch", "is_head", "is_draft", "saved_by", "saved_at", "note"]
     list_filter = ["is_head", "is_draft"]
     list_select_related = ["job", "saved_by"]
-    search_fields = ["job__name", "job__project__name", "branch", "note"]
+    search_fields = ["job"]
 
 
 @admin.register(Port)
-class PortAdmin(ReadOnlyAdmin):
+class PortAdmin(LargeAdmin):
     list_display = ["reference", "version__job", "version", "is_output"]
     list_filter = ["is_output", "version__is_head"]
     list_select_related = ["version__job"]
-    search_fields = ["dataset__name", "version__job__name", "dataset__project__name"]
+    search_fields = ["version__job", "dataset"]

@@ -1,6 +1,7 @@
 from django.contrib import admin
 
-from jobsite.core.web.admin import ReadOnlyAdmin
+from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, bulk_action, deletion
+from schedules.definitions.actions import delete_schedule, set_paused
 from schedules.definitions.models import Firing, FolderWatch, Schedule, ScheduleVersion
 
 
@@ -10,6 +11,11 @@ class ScheduleAdmin(ReadOnlyAdmin):
     list_filter = ["paused", "branch"]
     list_select_related = ["project", "saved_by"]
     search_fields = ["name", "display_name", "project__name"]
+    actions = [
+        bulk_action("pause", lambda _, schedule: set_paused(schedule, True)),
+        bulk_action("resume", lambda _, schedule: set_paused(schedule, False)),
+        deletion(delete_schedule),
+    ]
 
 
 @admin.register(ScheduleVersion)
@@ -29,7 +35,8 @@ class FolderWatchAdmin(ReadOnlyAdmin):
 
 
 @admin.register(Firing)
-class FiringAdmin(ReadOnlyAdmin):
+class FiringAdmin(LargeAdmin):
     list_display = ["schedule", "outcome", "message", "by_hand", "logical_time", "created_at"]
     list_filter = ["outcome", "by_hand"]
-    search_fields = ["schedule__name", "message"]
+    search_fields = ["schedule"]
+    list_select_related = ["schedule"]

@@ -257,7 +257,7 @@ def test_the_dialog_says_what_is_left_out_and_keeps_what_was_typed(desk, backfil
 def test_the_admin_cancels_through_the_product(desk, backfill, site_admin, logged_in):
     job = desk.save("load")
     asked = {"action": "cancel", "_selected_action": [backfill().json()["id"]]}
-    assert "is cancelled" in logged_in(site_admin).post("/admin/backfills/backfill/", asked, follow=True).text
+    assert "Done for 1 of 1" in logged_in(site_admin).post("/admin/backfills/backfill/", asked, follow=True).text
     assert desk.statuses(job) == ["cancelled"] * 4
 
 

@@ -1,6 +1,7 @@
 from django.contrib import admin
 
-from jobsite.core.web.admin import ReadOnlyAdmin
+from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, by_name, deletion
+from transformations.datasets.actions import delete_dataset
 from transformations.datasets.models import DataFile, Dataset, Transaction
 
 
@@ -10,17 +11,20 @@ class DatasetAdmin(ReadOnlyAdmin):
     list_filter = ["project"]
     list_select_related = ["project", "head"]
     search_fields = ["name", "display_name", "project__name"]
+    actions = [deletion(by_name(delete_dataset))]
 
 
 @admin.register(Transaction)
-class TransactionAdmin(ReadOnlyAdmin):
+class TransactionAdmin(LargeAdmin):
     list_display = ["dataset", "branch", "position", "mode", "rows_written", "row_count", "created_at"]
     list_filter = ["mode"]
-    search_fields = ["dataset__name", "branch", "partition_key"]
+    search_fields = ["dataset"]
+    list_select_related = ["dataset"]
 
 
 @admin.register(DataFile)
-class DataFileAdmin(ReadOnlyAdmin):
+class DataFileAdmin(LargeAdmin):
     list_display = ["blob", "dataset", "branch", "added", "removed", "rows", "size"]
     list_filter = ["dataset__project"]
-    search_fields = ["=blob", "dataset__name"]
+    search_fields = ["dataset"]
+    list_select_related = ["dataset"]

@@ -1,6 +1,7 @@
 from django.contrib import admin
 
-from jobsite.core.web.admin import ReadOnlyAdmin
+from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, by_name, deletion
+from transformations.logstores.actions import delete_logstore
 from transformations.logstores.models import Logstore, Receipt, Segment, Shard
 
 
@@ -10,6 +11,7 @@ class LogstoreAdmin(ReadOnlyAdmin):
     list_filter = ["project"]
     list_select_related = ["project"]
     search_fields = ["name", "display_name"]
+    actions = [deletion(by_name(delete_logstore))]
 
 
 @admin.register(Shard)
@@ -21,16 +23,16 @@ class ShardAdmin(ReadOnlyAdmin):
 
 
 @admin.register(Segment)
-class SegmentAdmin(ReadOnlyAdmin):
+class SegmentAdmin(LargeAdmin):
     list_display = ["__str__", "shard__logstore", "shard", "stored_size", "file", "last_received_at", "settled"]
     list_filter = ["settled"]
     list_select_related = ["shard__logstore"]
-    search_fields = ["shard__logstore__name", "file"]
+    search_fields = ["shard__logstore"]
 
 
 @admin.register(Receipt)
-class ReceiptAdmin(ReadOnlyAdmin):
+class ReceiptAdmin(LargeAdmin):
     list_display = ["key", "logstore", "created_at"]
     list_filter = ["created_at"]
     list_select_related = ["logstore"]
-    search_fields = ["key", "logstore__name"]
+    search_fields = ["logstore"]

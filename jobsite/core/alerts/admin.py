@@ -1,7 +1,8 @@
 from django.contrib import admin
 
+from jobsite.core.alerts import channels
 from jobsite.core.alerts.models import Channel, Delivery, Policy
-from jobsite.core.web.admin import ReadOnlyAdmin
+from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, bulk_action, by_name, deletion
 
 
 @admin.register(Channel)
@@ -10,6 +11,7 @@ class ChannelAdmin(ReadOnlyAdmin):
     list_filter = ["service", "default_on_failure"]
     list_select_related = ["project"]
     search_fields = ["name", "display_name", "project__name"]
+    actions = [bulk_action("test", by_name(channels.send_test)), deletion(by_name(channels.delete_channel))]
 
 
 @admin.register(Policy)
@@ -20,7 +22,8 @@ class PolicyAdmin(ReadOnlyAdmin):
 
 
 @admin.register(Delivery)
-class DeliveryAdmin(ReadOnlyAdmin):
+class DeliveryAdmin(LargeAdmin):
     list_display = ["__str__", "channel", "status", "tries", "error", "created_at"]
     list_filter = ["status", "event"]
-    search_fields = ["channel__name", "subject__name", "subject__project__name"]
+    search_fields = ["channel", "subject"]
+    list_select_related = ["channel"]

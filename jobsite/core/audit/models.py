@@ -66,6 +66,7 @@ class Kind(models.TextChoices):
     GROUP = "group"
     TOKEN = "apitoken", "API token"
     INVITATION = "invitation"
+    THROTTLE = "throttle"
 
 
 class Entry(models.Model):

@@ -3,7 +3,8 @@ from importlib import import_module
 from django.contrib import admin
 from django_q.models import Failure, OrmQ, Schedule, Success
 
-from jobsite.core.web.admin import ReadOnlyAdmin
+from jobsite.core.web.admin import ReadOnlyAdmin, deletion
+from jobsite.core.workers import pools
 from jobsite.core.workers.models import NodePool, Worker
 
 # Jobsite keeps its own schedules and results, and django-q2's pages could queue any function.
@@ -17,6 +18,7 @@ class NodePoolAdmin(ReadOnlyAdmin):
     list_filter = ["all_projects", "trusted"]
     search_fields = ["name", "display_name"]
     fields = ["name", "display_name", "all_projects", "trusted", "updated_at", "description", "projects", "rid"]
+    actions = [deletion(lambda user, pool: pools.delete_pool(user, pool.name))]
 
 
 @admin.register(Worker)
@@ -28,7 +30,7 @@ class WorkerAdmin(ReadOnlyAdmin):
 
 @admin.register(OrmQ)
 class QueuedTaskAdmin(ReadOnlyAdmin):
-    list_display = ["id", "key", "func", "args", "lock"]
+    list_display = ["id", "key", "func", "lock"]
     list_filter = ["key"]
     search_fields = ["key"]
-    fields = ["id", "key", "func", "args", "lock"]
+    fields = ["id", "key", "func", "lock"]

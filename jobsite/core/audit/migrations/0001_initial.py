@@ -90,6 +90,7 @@ class Migration(migrations.Migration):
                             ("group", "Group"),
                             ("apitoken", "API token"),
                             ("invitation", "Invitation"),
+                            ("throttle", "Throttle"),
                         ],
                         max_length=32,
                     ),
