@@ -49,7 +49,7 @@ def test_an_owner_sets_up_a_project_and_a_colleague_gets_exactly_what_was_given(
 
     colleague = new_page()
     log_in(colleague, site.url, "people-colleague", PASSWORD)
-    expect(colleague.get_by_role("row", name="People Demo")).to_contain_text("Guest")
+    expect(colleague.locator("#list").get_by_role("row", name="People Demo")).to_contain_text("Guest")
     colleague.goto(f"{site.url}/projects/people-demo/secrets")
     expect(colleague.get_by_role("row", name="WAREHOUSE")).to_be_visible()
     expect(colleague.get_by_role("button", name="More actions")).to_have_count(0)

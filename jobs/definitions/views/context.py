@@ -3,7 +3,7 @@ from typing import Any
 from jobs.definitions.actions import head_of
 from jobs.definitions.models import Job
 from jobsite.core.access.models import Role
-from jobsite.core.access.resources import load
+from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN, check_name
 from jobsite.core.web.requests import Request
 
@@ -11,6 +11,7 @@ from jobsite.core.web.requests import Request
 def job_context(request: Request, project: str, name: str, role: Role = Role.VIEWER) -> dict[str, Any]:
     """What jobs/definitions/job_base.html needs. `on_branch` ends a link that stays on the branch."""
     job = load(Job, request.user, project, name, role)
+    job.project = load_project(request.user, project)
     branch = request.GET.get("branch") or MAIN
     check_name(branch, "branch")
     return {

@@ -29,7 +29,7 @@ class Claims:
     values: Mapping[str, Any]
 
     @property
-    def identity(self) -> dict[str, str]:
+    def identity(self) -> dict[str, Any]:
         return {"issuer": self.values["iss"], "subject": self.values["sub"]}
 
     @property

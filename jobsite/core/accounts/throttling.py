@@ -14,10 +14,11 @@ from django.utils.crypto import salted_hmac
 from jobsite.core.accounts.models import Throttle
 from jobsite.core.faults import Refusal
 
-WINDOW = timedelta(minutes=15)
+WINDOW_MINUTES = 15
 
 _COUNT = """
-    INSERT INTO accounts_throttle AS seen (key, kind, tries, ends_at) VALUES (%s, %s, 1, clock_timestamp() + %s)
+    INSERT INTO accounts_throttle AS seen (key, kind, tries, ends_at)
+    VALUES (%s, %s, 1, clock_timestamp() + make_interval(mins => %s))
     ON CONFLICT (key) DO UPDATE SET tries = seen.tries + 1
     RETURNING tries, ends_at - clock_timestamp()
 """
@@ -43,7 +44,7 @@ def count(limits: Iterable[Limit]) -> None:
     Throttle.objects.filter(ends_at__lte=Now()).delete()
     for limit in limits:
         with connection.cursor() as cursor:
-            cursor.execute(_COUNT, [limit.key, limit.kind, WINDOW])
+            cursor.execute(_COUNT, [limit.key, limit.kind, WINDOW_MINUTES])
             tries, left = cursor.fetchone()
         if tries > limit.tries:
             minutes = max(math.ceil(left / timedelta(minutes=1)), 1)

@@ -6,17 +6,22 @@ from django.urls import reverse
 from django_q.models import OrmQ, Schedule, Success
 
 from jobsite.core.access.models import ApiToken, Grant, Role, Use
+from jobsite.core.accounts.invitations import InvitationDocument, invite
+from jobsite.core.accounts.models import Identity
 from jobsite.core.workers.broker import enqueue
 from jobsite.core.workers.models import NodePool, Worker
 
-MODELS = [*apps.get_app_config("access").get_models(), *apps.get_app_config("workers").get_models(), Group, OrmQ]
+MODELS = [model for app in ("access", "accounts", "workers") for model in apps.get_app_config(app).get_models()]
+MODELS += [Group, OrmQ]
 
 
 @pytest.fixture
-def one_of_each(project, secret, guest):
+def one_of_each(project, secret, guest, owner):
     pool = NodePool.objects.get(name="default")
     Grant.objects.create(resource=project, group=guest.groups.create(name="team"), role=Role.VIEWER)
     ApiToken.issue(guest, "CI")
+    Identity.objects.create(user=guest, issuer="https://id.example.com", subject="1")
+    invite(owner, InvitationDocument(email="new@example.com", rid=project.rid, role="viewer"))
     Use.objects.create(dependant=secret, resource=pool)
     Worker.objects.create(pool=pool, host="host", pid=1, slots=1, memory_mb=1, confined=True)
     enqueue(pool.queue, print)

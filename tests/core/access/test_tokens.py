@@ -27,6 +27,7 @@ def test_a_token_is_shown_once_stored_hashed_and_works_until_revoked(api, logged
     assert works(token)
     assert api(outsider).get(path).json()["last_used_at"]
     later = api(outsider).get("/tokens").text + logged_in(outsider).get("/account/tokens").text
+    assert f"/account{path}/revoke" in later
     assert token not in later + str(list(ApiToken.objects.values()))
     assert api(outsider).delete(path).status_code == 204
     assert not works(token)

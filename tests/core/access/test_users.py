@@ -60,7 +60,8 @@ def test_deactivating_a_user_ends_their_logins_and_tokens_for_good(api, logged_i
     assert (idle.get("/").status_code, calls.get("/me").status_code) == (302, 401)
 
 
-def test_admins_cannot_lock_themselves_out(api, site_admin):
+def test_admins_cannot_lock_themselves_out(api, logged_in, site_admin):
+    assert "/users/site-admin/delete" not in logged_in(site_admin).get("/users").text
     calls, path = api(site_admin), "/users/site-admin"
     replies = [calls.put(path, {"admin": False}), calls.put(path, {"active": False}), calls.delete(path)]
     assert {reply.status_code for reply in replies} == {409}

@@ -24,7 +24,9 @@ class ProjectTable(Table):
 
 class SharedTable(ProjectTable):
     name = tables.TemplateColumn(template_name="core/access/shared.html", verbose_name="Object")
-    created_at = None
+
+    class Meta:
+        exclude = ["created_at"]
 
 
 class ProjectForm(Form):

@@ -55,8 +55,8 @@ def panel(request: Request, rid: str | None = None) -> HttpResponse:
             document = invitations.InvitationDocument.checked(form.nested_data | {"rid": rid})
             form, sent = InvitationForm(auto_id=form.auto_id), invitations.invite(request.user, document)
     rows = invitations.invitations_for(request.user)
-    context = {"form": form, "sent": sent, "resource": resource}
-    context |= {"invitations": rows.filter(resource=resource) if resource else rows}
+    shown = rows.filter(resource=resource) if resource else rows
+    context = {"form": form, "sent": sent, "resource": resource, "invitations": shown}
     return render(request, "core/accounts/invite_panel.html", context)
 
 

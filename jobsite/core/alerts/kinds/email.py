@@ -71,7 +71,7 @@ def send_as_site(to: str, subject: str, text: str, timeout: float) -> None:
     _transmit(_site_server(), mail, [to], timeout)
 
 
-def _transmit(server: SplitResult, mail: EmailMessage, to: list[str], timeout: float | None = None) -> None:
+def _transmit(server: SplitResult, mail: EmailMessage, to: list[str], timeout: float = 60) -> None:
     try:
         refused = _hand_over(server, mail, to, timeout)
     except smtplib.SMTPRecipientsRefused as error:
@@ -101,9 +101,7 @@ def _compose(sender: str, to: list[str], subject: str, text: str, date: datetime
     return mail
 
 
-def _hand_over(
-    server: SplitResult, mail: EmailMessage, to: list[str], timeout: float | None
-) -> dict[str, tuple[int, bytes]]:
+def _hand_over(server: SplitResult, mail: EmailMessage, to: list[str], timeout: float) -> dict[str, tuple[int, bytes]]:
     """Returns the recipients that were refused."""
     address = (server.hostname or "", server.port or _PORTS[server.scheme], urlsplit(settings.SITE_URL).hostname)
     if server.scheme == "smtps":

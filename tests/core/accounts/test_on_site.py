@@ -1,10 +1,11 @@
-"""The whole exchange, between a running site and a provider on loopback."""
+"""A running site, with an identity provider and a mail server on loopback."""
 
 import httpx
 import pytest
 from oidc_provider_mock import run_server_in_thread
 
-from tests.core.accounts.support import PASSWORD
+from tests.core.accounts.support import PASSWORD, link_in
+from tests.receivers import MailReceiver
 from tests.running_site import Site
 
 
@@ -15,9 +16,16 @@ def provider():
 
 
 @pytest.fixture(scope="module")
-def sso_site(provider):
+def mail_server():
+    with MailReceiver() as receiver:
+        yield receiver
+
+
+@pytest.fixture(scope="module")
+def sso_site(provider, mail_server):
     values = {"ISSUER": provider, "CLIENT_ID": "jobsite", "CLIENT_SECRET": "shared", "ALLOWED_GROUPS": "staff"}
-    with Site(slots=1, env={f"JOBSITE_OIDC_{name}": value for name, value in values.items()}) as site:
+    env = {f"JOBSITE_OIDC_{name}": value for name, value in values.items()}
+    with Site(slots=1, env=env | {"JOBSITE_SMTP_URL": mail_server.url}) as site:
         yield site
 
 
@@ -88,6 +96,13 @@ def test_a_refused_or_forged_answer_or_another_browsers_logs_nobody_in(browser, 
     replies = [browser.get(denied), browser.get(forged), httpx.get(way_back("member", claims), trust_env=False)]
     assert all(reply.status_code == 403 and "did not work" in reply.text for reply in replies)
     assert browser.get("/api/v1/me").status_code == 401
+
+
+def test_a_worker_mails_a_reset_link_that_the_web_server_takes(browser, sso_site, mail_server):
+    sso_site.api.put("/users/forgetful", json={"email": "f@example.com", "password": PASSWORD}).raise_for_status()
+    post(browser, "/login/forgotten", email="f@example.com")
+    mail = sso_site.wait_for(lambda: [mail for mail in mail_server.received if mail.message["To"] == "f@example.com"])
+    assert "forgetful" in browser.get(link_in(*mail)).text
 
 
 def test_the_django_admin_offers_no_second_way_to_add_a_provider(browser, sso_site):
