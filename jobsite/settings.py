@@ -71,6 +71,15 @@ DATABASES = {
         HOME.database_url() or "postgresql:///jobsite", conn_max_age=None, conn_health_checks=True
     )
 }
+# So that a server which has gone silent counts as away within a minute. The URL's own values win.
+DATABASES["default"]["OPTIONS"] = {
+    "connect_timeout": 10,
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+    **(DATABASES["default"].get("OPTIONS") or {}),
+}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # Each subject's `urls` and `api` modules are mounted by jobsite.site.

@@ -9,6 +9,7 @@ from jobs.definitions import graph, versions
 from jobs.definitions.activation import apply_activation
 from jobs.definitions.documents import JobDocument, Settings
 from jobs.definitions.models import Job, JobTrigger, Version
+from jobs.runs.starting import follow_settings
 from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.resources import load_for_put, resolve, set_uses
 from jobsite.core.alerts.policies import set_alerts
@@ -38,7 +39,7 @@ def save_job(
 ) -> Job:
     """Create or replace a job. With `new`, a name that is taken is a fault. `always` makes a version, changed or not.
 
-    With `in_batch` the caller checks the workflow beforehand, holds the graph's lock, and checks the graph afterwards.
+    With `in_batch` the caller holds the graph's lock, and checks the workflow and the graph before it commits.
     """
     check_name(name)
     check_name(branch, "branch")
@@ -112,6 +113,8 @@ def _save(user: User, job: Job, document: JobDocument, branch: str, note: str, a
         if not in_batch:
             graph.check_ports(job, bindings)
         set_uses(job, [*named, *Resource.objects.filter(pk__in=job.versions.filter(is_head=True).values("named"))])
+    if before and settings != before:
+        follow_settings(job)
     active = job.active if document.active is None else document.active
     if active != job.active or _timing(settings) != _timing(before):
         apply_activation(job, active)

@@ -11,7 +11,7 @@ from django.conf import settings
 from jobs.execution.supplies import Supplies, gather
 from jobs.execution.watch import Stopped, Watch
 from jobs.execution.workspace import Workspace, folder_name
-from jobs.runs.models import Attempt, Status
+from jobs.runs.models import Attempt
 from jobs.runs.outcome import Outcome, Output
 from jobs.runs.starting import engine_of, never_fits
 from jobs.types import handler_for
@@ -59,8 +59,7 @@ class Execution:
             outcome.fail(f"Jobsite itself failed ({type(error).__name__}). The worker's log has the details.")
         if ended := self._watch.last_exit:
             outcome.log_tail, outcome.peak_memory_mb = ended.tail, ended.peak_memory_mb
-        if outcome.status != Status.SUCCEEDED:
-            forbid_retry_after_append(outcome, self.workspace)
+        outcome.appended_outside = self.workspace.has_appended
         return outcome
 
     @cached_property
@@ -133,9 +132,3 @@ class Execution:
             self.outcome.files = stage_folder(self.workspace.files_written)
         if self.wiring.incremental:
             self.outcome.position = self.supplies.new_position()
-
-
-def forbid_retry_after_append(outcome: Outcome, workspace: Workspace) -> None:
-    if workspace.append_marker.exists():
-        outcome.may_retry = False
-        outcome.error += " It had begun to append outside Jobsite, so it is not retried. Check the target first."

@@ -1,5 +1,6 @@
 """Keeps an attempt's lease while its slot is busy, and stops its process when there is cause."""
 
+import logging
 import socket
 import threading
 import time
@@ -14,6 +15,8 @@ from jobsite.core.database import OUTAGES, RECONNECT_SECONDS, drop_connection
 from jobsite.core.launcher import Exit, Launch, Process
 from jobsite.core.workers.launching import launcher
 from jobsite.core.workers.slot import Slot
+
+logger = logging.getLogger(__name__)
 
 RENEWALS_PER_LEASE = 6
 
@@ -55,13 +58,15 @@ class Watch:
                 if self._stopped:
                     process.stop()
             try:
-                self.last_exit = process.wait()
+                # The thread looks at the deadlines too, but a database that hangs would hold it up.
+                while (ended := process.wait(min(self._check_deadlines(), 1))) is None:
+                    pass
+                self.last_exit = ended
             finally:
                 with self._lock:
                     self._process = None
         self._raise_if_stopped()
-        assert self.last_exit is not None
-        return self.last_exit
+        return ended
 
     def _raise_if_stopped(self) -> None:
         if self._stopped:
@@ -85,7 +90,10 @@ class Watch:
         try:
             if status := renew_lease(self._attempt):
                 self._stop(Stopped(status))
-        except OUTAGES:
+        except Exception as error:
+            # If this thread ended, nothing could stop the process any more.
+            if not isinstance(error, OUTAGES):
+                logger.error("The lease of run %s could not be renewed: %s", self._attempt.run_id, error)
             drop_connection()
             return False
         return True

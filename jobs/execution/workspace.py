@@ -1,3 +1,4 @@
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -51,6 +52,11 @@ class Workspace:
     def append_marker(self) -> Path:
         """There once the job has begun a write outside Jobsite that must not be repeated."""
         return self.scratch / "appending"
+
+    @property
+    def has_appended(self) -> bool:
+        # Unlike `Path.exists`, this cannot raise, whatever modes the job has left.
+        return os.path.lexists(self.append_marker)
 
     @property
     def ui_marker(self) -> Path:

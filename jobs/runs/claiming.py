@@ -34,6 +34,9 @@ def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | N
         return None
     if run.status == Status.RUNNING:
         return run.attempts.filter(token=token, finished_at=None).first()
+    if run.pool_id != worker.pool_id:
+        admission.dispatch(run, _PASS_ON)
+        return None
     if not _has_room(run, worker):
         return None
     was_short = run.short_of_memory

@@ -1,5 +1,6 @@
 """The one commit that ends an attempt: result, outputs, triggered and newly admitted runs, and alerts."""
 
+import logging
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -9,15 +10,17 @@ from jobs.backfills.obstacles import obstacle
 from jobs.definitions.models import Job, JobTrigger
 from jobs.runs import admission, publishing
 from jobs.runs.models import Attempt, DatasetAccess, Run, Status, Trigger
-from jobs.runs.outcome import Outcome
+from jobs.runs.outcome import Outcome, storable
 from jobs.runs.signals import about_to_trigger, runs_ended
-from jobs.runs.starting import new_run, skip, submit
+from jobs.runs.starting import PLACEMENT, new_run, place, skip, submit
 from jobs.types import handler_for
 from jobsite.core.alerts.policies import Result, report_result
-from jobsite.core.database import database_now
+from jobsite.core.database import OUTAGES, database_now
 from jobsite.core.events.emitting import caused_by, emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Refusal
+
+logger = logging.getLogger(__name__)
 
 
 @transaction.atomic
@@ -36,6 +39,10 @@ def finish(attempt: Attempt, outcome: Outcome, *, if_expired: bool = False) -> b
         return False
     run.job = jobs[run.job_id]
     status, error = _publish(attempt, outcome, stop_as)
+    error, may_retry, pool_id = storable(error), outcome.may_retry, run.pool_id
+    if status == Status.FAILED and outcome.appended_outside:
+        error += " It had begun to append outside Jobsite, so it is not retried. Check the target first."
+        may_retry = False
     held.update(
         status=status,
         error=error,
@@ -44,19 +51,19 @@ def finish(attempt: Attempt, outcome: Outcome, *, if_expired: bool = False) -> b
         log_tail=outcome.log_tail if status == Status.FAILED else "",
         git_commit=outcome.git_commit,
         peak_memory_mb=outcome.peak_memory_mb,
-        report=outcome.report,
+        report=storable(outcome.report),
     )
     run.error = error
     if attempt.number == 1:
         run.started_at = outcome.process_started_at or attempt.started_at
-    if status == Status.FAILED and outcome.may_retry and attempt.number < attempts_allowed(run):
+    if status == Status.FAILED and may_retry and attempt.number < attempts_allowed(run):
         _retry(run, now)
     else:
         run.status, run.finished_at, run.retry_at = status, now, None
         run.save(update_fields=["status", "error", "started_at", "finished_at"])
         DatasetAccess.objects.bulk_create(publishing.reads_of(run, outcome))
         _follow_up(run, outcome, [(trigger, jobs[trigger.job_id]) for trigger in triggers if trigger.job_id in jobs])
-    admission.offer_to_first_short_of_memory(run.pool_id)
+    admission.offer_to_first_short_of_memory(pool_id)
     return True
 
 
@@ -78,7 +85,8 @@ def _publish(attempt: Attempt, outcome: Outcome, stop_as: str) -> tuple[str, str
 def _retry(run: Run, now: datetime) -> None:
     delay = timedelta(seconds=run.job.settings.retry_delay_seconds)
     run.status, run.retry_at = Status.QUEUED, now + delay
-    run.save(update_fields=["status", "error", "started_at", "retry_at"])
+    place(run)
+    run.save(update_fields=["status", "error", "started_at", "retry_at", *PLACEMENT])
     admission.dispatch(run, delay)
 
 
@@ -91,7 +99,7 @@ def _follow_up(run: Run, outcome: Outcome, triggers: list[tuple[JobTrigger, Job]
                 emit(Kind.JOB_SUCCEEDED if succeeded else Kind.JOB_FAILED, run.job_id, run.branch)
             for trigger, job in triggers:
                 if trigger.on_success == succeeded and job.active:
-                    _trigger(job, run)
+                    _try_to_trigger(job, run)
         # A backfill's success says nothing about the present, so it is no recovery and ends no lateness.
         if run.is_production and not (succeeded and run.backfill_id):
             result = Result(
@@ -106,6 +114,19 @@ def _follow_up(run: Run, outcome: Outcome, triggers: list[tuple[JobTrigger, Job]
             report_result(run.job, result, run.finished_at)
     runs_ended.send(Run, runs=[run])
     admission.admit_waiting(run.job)
+
+
+def _try_to_trigger(job: Job, cause: Run) -> None:
+    """Whatever is wrong with that job must not undo its cause's result."""
+    try:
+        with transaction.atomic():
+            _trigger(job, cause)
+    except OUTAGES:
+        raise
+    except Exception as error:
+        logger.exception("The job %s could not be triggered.", job.rid)
+        run = Run(job=job, project_id=job.project_id, trigger=Trigger.JOB, logical_time=cause.logical_time, cause=cause)
+        skip(run, f"It could not be started ({type(error).__name__}). The worker's log has the details.")
 
 
 def _trigger(job: Job, cause: Run) -> None:

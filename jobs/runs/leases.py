@@ -5,7 +5,6 @@ from datetime import datetime
 
 from django.db.models import Exists, OuterRef
 
-from jobs.execution.execution import forbid_retry_after_append
 from jobs.execution.workspace import Workspace
 from jobs.runs import admission
 from jobs.runs.finishing import finish
@@ -23,7 +22,7 @@ def give_up_expired(now: datetime) -> None:
         workspace = Workspace.of(attempt)
         outcome = Outcome(Status.FAILED, f"Lost: its worker on {attempt.host} stopped answering.")
         outcome.git_commit = attempt.git_commit
-        forbid_retry_after_append(outcome, workspace)
+        outcome.appended_outside = workspace.has_appended
         try:
             if finish(attempt, outcome, if_expired=True):
                 workspace.remove()

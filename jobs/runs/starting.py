@@ -1,6 +1,8 @@
 """Creating runs, whoever or whatever asks for them."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, Literal
 
 from django.db import transaction
@@ -17,12 +19,14 @@ from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.audit import recording as audit
 from jobsite.core.cron import Instant, previous_tick
+from jobsite.core.database import database_now
 from jobsite.core.documents import MAIN, Name, Part
 from jobsite.core.faults import Conflict, Fault, Invalid, did_you_mean
 from jobsite.core.workers.models import NodePool
 from transformations.engines import EngineSettings
 
 IS_DRAFT = "The job is a draft: it has no valid workflow on this branch."
+PLACEMENT = ("pool", "resources", "memory_mb")
 
 
 class RunDocument(Part):
@@ -101,16 +105,38 @@ def new_run(job: Job, version: Version | None, trigger: Trigger, logical_time: d
         version=version,
         trigger=trigger,
         logical_time=logical_time,
-        pool=job.pool,
-        resources=job.settings_json["resources"],
         params=version.workflow_json["params"] if version else {},
         **details,
     )
     if schedule := job.settings.schedule:
         run.interval_start = previous_tick(schedule.cron, schedule.timezone, logical_time)
+    place(run)
+    return run
+
+
+def place(run: Run) -> None:
+    """Set the fields in `PLACEMENT` from the job's settings as they are now."""
+    run.pool, run.resources = run.job.pool, run.job.settings_json["resources"]
     engine = engine_of(run)
     run.memory_mb = engine.local_memory_mb if engine else run.resources["driver"]["memory_mb"]
-    return run
+
+
+def follow_settings(job: Job) -> None:
+    """After a save, with the job's row locked: its queued runs take its pool, resources and concurrency policy."""
+    queued = admission.unfinished_runs(job).filter(status=Status.QUEUED)
+    elsewhere = queued.exclude(pool=job.pool, resources=job.settings_json["resources"])
+    moved = list(elsewhere.select_for_update(of=["self"], no_key=True))
+    by_version = attrgetter("version_id")
+    for _, group in groupby(sorted(moved, key=by_version), by_version):
+        first, *others = group
+        first.job = job
+        place(first)
+        alike = Run.objects.filter(pk__in=[run.pk for run in (first, *others)])
+        alike.update(short_of_memory=False, **{field: getattr(first, field) for field in PLACEMENT})
+    for run in filter(attrgetter("admitted"), moved):
+        run.pool = job.pool
+        admission.dispatch(run, run.retry_at - database_now() if run.retry_at else timedelta())
+    admission.admit_waiting(job)
 
 
 def engine_of(run: Run) -> EngineSettings | None:

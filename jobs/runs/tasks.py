@@ -13,7 +13,7 @@ from jobs.runs.claiming import claim
 from jobs.runs.finishing import finish
 from jobs.runs.models import Attempt, Status
 from jobs.runs.outcome import Outcome
-from jobsite.core.database import persevere
+from jobsite.core.database import limit_stalls, persevere
 from jobsite.core.workers.slot import Slot
 from transformations.datasets.writing import discard_output
 from transformations.files.store import discard_files
@@ -23,7 +23,12 @@ logger = logging.getLogger(__name__)
 
 def execute_run(run_id: int) -> None:
     slot = Slot.current
-    attempt = persevere(partial(_claim, run_id, uuid.uuid4(), slot))
+    try:
+        attempt = persevere(partial(_claim, run_id, uuid.uuid4(), slot))
+    except Exception:
+        # Or the run would stay queued for ever.
+        slot.leave_task_in_queue()
+        raise
     if attempt is None:
         return
     workspace = Workspace.of(attempt)
@@ -38,17 +43,24 @@ def execute_run(run_id: int) -> None:
         persevere(partial(discard_files, outcome.files))
 
 
-@transaction.atomic
 def _claim(run_id: int, token: uuid.UUID, slot: Slot) -> Attempt | None:
-    slot.remove_task_from_queue()
-    return claim(run_id, token, slot.worker, slot.channel)
+    limit_stalls()
+    with transaction.atomic():
+        slot.remove_task_from_queue()
+        return claim(run_id, token, slot.worker, slot.channel)
 
 
 def _hand_in(attempt: Attempt, outcome: Outcome) -> None:
     try:
-        persevere(partial(finish, attempt, outcome))
+        persevere(partial(_finish, attempt, outcome))
     except Exception as error:
         # Or the run would hang until its lease ran out, and then be called lost.
         logger.exception("The outcome of run %s could not be saved.", attempt.run_id)
         unsaved = f"The outcome could not be saved ({type(error).__name__}). The worker's log has the details."
-        persevere(partial(finish, attempt, Outcome(Status.FAILED, unsaved)))
+        failure = Outcome(Status.FAILED, unsaved, appended_outside=outcome.appended_outside)
+        persevere(partial(_finish, attempt, failure))
+
+
+def _finish(attempt: Attempt, outcome: Outcome) -> None:
+    limit_stalls()
+    finish(attempt, outcome)

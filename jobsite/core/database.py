@@ -9,7 +9,8 @@ from datetime import datetime
 from typing import Protocol, TypeVar
 
 import psycopg
-from django.db import InterfaceError, OperationalError, connection
+from django.conf import settings
+from django.db import InterfaceError, InternalError, OperationalError, connection
 from psycopg import sql
 
 logger = logging.getLogger(__name__)
@@ -51,12 +52,30 @@ def persevere(action: Callable[[], T]) -> T:
     while True:
         try:
             return action()
-        except OUTAGES as error:
+        except (*OUTAGES, InternalError) as error:
+            if not _will_pass(error):
+                raise
             if not warned:
                 logger.warning("Waiting for the database: %s", error)
                 warned = True
             drop_connection()
             time.sleep(RECONNECT_SECONDS)
+
+
+def _will_pass(error: Exception) -> bool:
+    state = getattr(error.__cause__ or error, "sqlstate", None) or ""
+    if isinstance(error, InternalError):
+        # A server that a failover has made read-only, or `limit_stalls`.
+        return state in ("25006", "25P03")
+    # Class 54 is a value or statement past one of PostgreSQL's limits.
+    return not state.startswith("54")
+
+
+def limit_stalls() -> None:
+    """If this process freezes or is cut off inside a transaction, PostgreSQL frees its locks after one lease."""
+    with connection.cursor() as cursor:
+        limit = f"{settings.LEASE_SECONDS}s"
+        cursor.execute("SELECT set_config('idle_in_transaction_session_timeout', %s, false)", [limit])
 
 
 class Listener:

@@ -6,7 +6,15 @@ from threading import Thread
 from jobs.runs.claiming import lease_length
 from jobs.runs.leases import give_up_expired, offer_runs_short_of_memory
 from jobsite.core.alerts.policies import DEADLINES_CHANNEL, check_late
-from jobsite.core.database import CLOCK_CHANNEL, OUTAGES, RECONNECT_SECONDS, Listener, database_now, drop_connection
+from jobsite.core.database import (
+    CLOCK_CHANNEL,
+    OUTAGES,
+    RECONNECT_SECONDS,
+    Listener,
+    database_now,
+    drop_connection,
+    limit_stalls,
+)
 from jobsite.core.events.emitting import EVENTS_CHANNEL
 from jobsite.core.workers.processes import StopRequest
 from schedules.builds.advancing import advance_builds
@@ -60,6 +68,7 @@ def _keep_doing(duties: list[Duty], channels: list[str], stop: StopRequest) -> N
     listener = Listener(channels)
     while not stop:
         try:
+            limit_stalls()
             seconds = max(do_duties(duties).total_seconds(), SHORTEST_SLEEP_SECONDS)
         except OUTAGES:
             drop_connection()

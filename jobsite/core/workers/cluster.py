@@ -34,7 +34,8 @@ def serve_pool(pool_name: str, slots: int = DEFAULT_SLOTS) -> None:
     try:
         while not stop:
             supervisor.tend(stop, WORKER_HEARTBEAT.total_seconds())
-            _set_seen(worker, Now())
+            if not _set_seen(worker, Now()):
+                raise NotFound(f"The node pool `{pool_name}` was deleted while this worker was out of touch.")
     finally:
         _set_seen(worker, Now() - 3 * WORKER_HEARTBEAT)
         supervisor.stop(settings.DRAIN_SECONDS + settings.STOP_GRACE_SECONDS + 2)
@@ -64,8 +65,10 @@ def _register(pool_name: str, slots: int) -> Worker:
     )
 
 
-def _set_seen(worker: Worker, when: object) -> None:
+def _set_seen(worker: Worker, when: object) -> bool:
+    """False if its row is gone."""
     try:
-        Worker.objects.filter(pk=worker.pk).update(seen_at=when)
+        return Worker.objects.filter(pk=worker.pk).update(seen_at=when) > 0
     except OUTAGES:
         drop_connection()
+        return True

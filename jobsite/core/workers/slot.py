@@ -54,6 +54,10 @@ class Slot:
         if self._queue_row is not None:
             NotifyBroker.remove(self._queue_row)
 
+    def leave_task_in_queue(self) -> None:
+        """It is handed out again after `retry_seconds`."""
+        self._queue_row = None
+
     def get(self) -> dict[str, Any] | str:
         """django-q2's task queue: the next task, or its word for the end."""
         while not self._is_done():

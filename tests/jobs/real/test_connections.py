@@ -175,3 +175,15 @@ def test_p4_a_code_job_gets_exactly_its_folder_and_its_password_is_masked(live, 
     live.save("look", code, connections=["drop", "db"])
     log = live.log(live.succeed("look")["id"])
     assert ("read inside" in log, log.count("refused"), "***" in log, PASSWORD in log) == (True, 2, True, False)
+
+
+def test_a_run_that_appended_outside_and_then_cannot_publish_is_not_retried(live, postgres):
+    live.call("PUT", "/connections/db", postgres.document)
+    stages = [stage("rows", "read_file", path="a.csv"), APPEND]
+    upload(live, "a.csv", "n\ntext\n")
+    live.save("copy", type="spark", stages=stages)
+    live.succeed("copy")
+    live.save("copy", type="spark", stages=[*stages, load()], retries=2, retry_delay_seconds=0)
+    upload(live, "a.csv", "n\n1\n")
+    run = live.run("copy")
+    assert (run["status"], postgres.sql("select * from target")) == ("failed", [(1,)])

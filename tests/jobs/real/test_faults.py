@@ -7,8 +7,10 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 
 import psutil
+import psycopg
 import pytest
 
+from jobsite.core.home import Home
 from tests.jobs_on_site import processes_marked
 from tests.receivers import WebhookReceiver
 from tests.running_site import Site
@@ -299,3 +301,62 @@ def test_a_run_that_a_shutdown_interrupts_is_retried_after_the_next_start(live, 
         ("failed", "Lost: its worker was shut down."),
         ("succeeded", ""),
     ]
+
+
+@pytest.fixture
+def database(site):
+    with psycopg.connect(Home(site.home).database_url(), autocommit=True) as connection:
+        yield connection
+
+
+def test_a_worker_frozen_inside_its_commit_holds_up_neither_the_job_nor_the_clock(
+    live, site, own_worker, database, mark
+):
+    pool, slot = own_worker
+    live.save("load", f"sleep {mark} || true", "script", node_pool=pool)
+    live.save("after", "pass", node_pool=pool)
+    run_id = live.start("load")
+    [sleeper] = site.wait_for(lambda: processes_marked(mark))
+    with database.transaction():
+        database.execute("select from definitions_job for no key update")
+        sleeper.kill()
+        site.wait_for(lambda: database.execute("select from pg_locks where not granted").rowcount)
+        os.kill(slot, signal.SIGSTOP)
+    assert site.wait_for_run(run_id, 60)["error"].startswith("Lost")
+    os.kill(slot, signal.SIGCONT)
+    live.succeed("after")
+
+
+def test_a_timeout_ends_the_job_while_the_database_hangs(live, site, database, mark):
+    live.save("slow", f"sleep {mark}", "script", timeout_seconds=LEASE_SECONDS)
+    run_id = live.start("slow")
+    site.wait_for(lambda: processes_marked(mark))
+    with database.transaction():
+        database.execute("select from runs_attempt where run_id = %s for update", [run_id])
+        site.wait_for(lambda: not processes_marked(mark), 60)
+    assert site.wait_for_run(run_id)["status"] == "failed"
+
+
+def test_a_run_can_still_be_cancelled_after_a_renewal_was_refused(live, site, database, mark):
+    live.save("slow", f"sleep {mark}", "script")
+    run_id = live.start("slow")
+    site.wait_for(lambda: processes_marked(mark))
+    database.execute(f"alter table runs_attempt add constraint refusal check (run_id <> {run_id}) not valid")
+    site.wait_for(lambda: 'constraint "refusal"' in site.output)
+    database.execute("alter table runs_attempt drop constraint refusal")
+    live.cancel(run_id)
+    assert (site.wait_for_run(run_id)["status"], processes_marked(mark)) == ("cancelled", [])
+
+
+def test_a_worker_whose_row_is_gone_ends_and_leaves_its_run_in_the_queue(live, site, database):
+    site.api.put("/node-pools/forgotten", json={"all_projects": True}).raise_for_status()
+    live.save("load", "pass", node_pool="forgotten")
+    worker = site.start_part("worker", "--pool", "forgotten", "--slots", "1")
+    site.wait_for(lambda: site.processes(worker).get("slot 1"))
+    database.execute("delete from workers_worker where pid = %s", [worker.pid])
+    run_id = live.start("load")
+    assert worker.wait(60) != 0
+    database.execute("update django_q_ormq set lock = now() where key = 'pool:forgotten'")
+    successor = site.start_part("worker", "--pool", "forgotten", "--slots", "1")
+    assert site.wait_for_run(run_id, 60)["status"] == "succeeded"
+    successor.terminate()

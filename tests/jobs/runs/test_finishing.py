@@ -136,3 +136,21 @@ def test_an_expired_lease_that_nobody_gave_up_can_be_renewed(desk):
     assert renew_lease(attempt) is None
     give_up_expired(timezone.now())
     assert desk.fresh(attempt.run).status == "running"
+
+
+def test_a_triggered_job_that_cannot_start_does_not_undo_its_cause(desk, chain):
+    upstream, _ = chain
+    broken = desk.save("broken", active=True, trigger_by={"success": ["load"]})
+    broken.settings_json["schedule"] = {"cron": "@daily", "timezone": "Withdrawn/Zone"}
+    broken.save()
+    run = desk.work(desk.start(upstream))
+    assert run.status == "succeeded"
+    assert dict(run.effects.values_list("job__name", "status")) == {"on-success": "queued", "broken": "skipped"}
+
+
+def test_a_report_is_kept_whatever_text_it_holds(desk):
+    attempt = desk.claim(desk.start(desk.save("load")))
+    desk.end(attempt, "bad\0row", report={"rows": [{"a\0": "b\0\udcff", "picture": "x" * 1_000_000, "n": 1}]})
+    [row] = Attempt.objects.get().report["rows"]
+    assert row == {"a\ufffd": "b\ufffd\ufffd", "picture": "x" * 9_999 + "…", "n": 1}
+    assert desk.fresh(attempt.run).error == "bad\ufffdrow"
