@@ -11,3 +11,5 @@ for inherited in ("DATABASE_URL", "JOBSITE_DATA", "JOBSITE_URL"):
 from jobsite.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Otherwise each test client would begin by listing all static files.
+WHITENOISE_AUTOREFRESH = True
