@@ -8,7 +8,7 @@ import yaml
 from django.db import connection
 
 from jobs.definitions.models import Job, Version
-from jobsite.core.access.models import Project, Resource, Secret
+from jobsite.core.access.models import Project, Resource, Role, Secret
 from jobsite.core.alerts.models import Channel, Delivery
 from jobsite.core.alerts.sending import send
 from jobsite.core.faults import Invalid
@@ -17,7 +17,7 @@ from jobsite.site import demo
 from jobsite.site.client.sources import Sources
 from schedules.definitions.models import Schedule
 from transformations.connections.models import Connection
-from transformations.datasets.models import Dataset, Transaction
+from transformations.datasets.models import Dataset
 from transformations.streams.models import Stream
 
 EVERYTHING = """
@@ -109,6 +109,14 @@ def scripts(**jobs):
     return yaml.dump({"jobs": {name: {"type": "script", "code": "true"} | keys for name, keys in jobs.items()}})
 
 
+def write_orders():
+    orders = Dataset.objects.get(name="orders")
+    facts = dict.fromkeys(["position", "rows_written", "row_count", "size", "appends_since"], 1)
+    facts |= dict.fromkeys(["started_at", "created_at"], orders.created_at)
+    orders.head = orders.transactions.create(branch="main", schema=[{"name": "id", "type": "bigint"}], **facts)
+    orders.save()
+
+
 def everything_stored():
     return [list(model.objects.order_by("pk").values()) for model in (Resource, Job, Version, Schedule, Stream, Secret)]
 
@@ -132,6 +140,7 @@ def test_the_demo_comes_back_from_its_export_without_its_files(files_of, site_ad
     files = files_of(site_admin)
     demo.load(site_admin)
     exported = files.export(demo.PROJECT)
+    assert "transformations:" in exported
     files.apply(exported, project="copy")
     assert files.export("copy") == exported.replace(f"  name: {demo.PROJECT}", "  name: copy", 1)
 
@@ -254,10 +263,7 @@ def test_pruning_refuses_a_job_that_is_still_named(files):
 def test_pruning_keeps_data_and_secret_values(files):
     files.apply(EVERYTHING)
     assert files.client.post("/projects/sales/logstores/raw/events", [{"a": "1"}]).status_code == 200
-    counts = dict.fromkeys(["position", "rows_written", "row_count", "size", "appends_since"], 1)
-    orders = Dataset.objects.get(name="orders")
-    times = dict.fromkeys(["started_at", "created_at"], orders.created_at)
-    Transaction.objects.create(dataset=orders, branch="main", schema=[], **counts, **times)
+    write_orders()
     files.apply("project: sales", prune=True)
     left = set(Resource.objects.filter(project__name="sales").values_list("name", flat=True))
     assert left == {"orders", "raw", "TOKEN", "ops", "mail", "warehouse"}
@@ -290,9 +296,16 @@ def test_each_change_takes_the_right_of_its_put(files, files_of, editor, viewer,
     assert files_of(editor).apply(changed) == {("update", "report")}
 
 
+def test_a_role_on_one_job_is_enough_for_that_job_alone(files, files_of, viewer):
+    files.apply(scripts(mine={}, other={}))
+    Job.objects.get(name="mine").grants.create(user=viewer, role=Role.EDITOR)
+    assert files_of(viewer).apply(scripts(mine={"retries": 1}, other={})) == {("update", "mine")}
+    files_of(viewer).errors(scripts(other={"retries": 1}), status=403)
+
+
 def test_a_guest_exports_only_what_was_shared(files, files_of, outsider):
     files.apply(EVERYTHING)
-    Schedule.objects.get(name="morning").grants.create(user=outsider, role=1)
+    Schedule.objects.get(name="morning").grants.create(user=outsider, role=Role.VIEWER)
     exported = files_of(outsider).export()
     assert "morning" in exported
     assert not any(name in exported for name in ("totals", "after\n", "TOKEN", "report"))
@@ -335,8 +348,13 @@ def test_a_pipeline_may_read_what_comes_later_and_is_checked_with_no_lock_held(f
     assert locks == [0]
 
 
-def test_a_stages_fault_has_its_line(files):
-    assert [line for line, _ in files.errors(PIPELINE.replace("from raw", "from ${nothing}"))] == [11]
+def test_a_new_column_is_a_fault_on_its_line_unless_its_producer_changes_too(files):
+    files.apply(scripts(load={"outputs": ["orders"]}))
+    write_orders()
+    text = PIPELINE.replace("[raw, orders]", "[orders]").replace("* from raw join orders using (id)", "tax from orders")
+    text = text.replace("- {name: raw", "# {name: raw")
+    assert [line for line, _ in files.errors(text)] == [11]
+    assert ("create", "combine") in files.apply(text.replace('"true"', "echo adding the tax"))
 
 
 @pytest.mark.parametrize("body", [b"[", b"[]", b'{"jobs": [1]}', b'{"jobs": {"a": 1, "": {}}}', b'{"project": 1}'])

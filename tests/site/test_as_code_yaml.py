@@ -76,7 +76,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 10}]\n" fo
     [
         ("a: 1\nb: 2\na: 3", 3, "given twice, first on line 1"),
         ("a:\n\tb: 1", 2, "Indent with spaces"),
-        ("a: 1\ncron: */5 * * * *", 2, "in quotes"),
+        ("a: 1\ncron: */5 * * * *", 2, "Quote a value"),
         ("a: 1\nb: 'open\nc: 2", 3, "from line 2"),
         ("a: 1\nb: *nowhere", 2, "No anchor"),
         ("a: &a [*a]", 1, "No anchor"),

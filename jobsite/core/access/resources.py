@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from django.db import connection, transaction
+from django.db.models import Value
 from django.utils.text import slugify
 
 from jobsite.core.access.models import PermittedQuerySet, Project, Resource, Role, Use, User
@@ -16,7 +17,7 @@ from jobsite.core.faults import Conflict, Fault, Forbidden, Invalid, NotFound, d
 
 R = TypeVar("R", bound=Resource)
 
-_held_project: ContextVar[str | None] = ContextVar("held_project", default=None)
+_held_project: ContextVar[Project | None] = ContextVar("held_project", default=None)
 
 
 def require(resource: Resource, role: Role) -> None:
@@ -39,8 +40,18 @@ def load_project(user: User, name: str, role: Role = Role.GUEST) -> Project:
 
 def load(model: type[R], user: User, project: str, name: str, role: Role = Role.VIEWER) -> R:
     """404 if the user cannot see it; 403 if they can, but lack the role."""
-    found = model.objects.permitted(user).filter(project__name=project, kind=model._meta.model_name, name=name)
-    return _only(found.select_related("project"), name, role)
+    named = model.objects.filter(kind=model._meta.model_name, name=name)
+    if (held := _held(project)) and (held.user_role or Role.GUEST) >= max(role, Role.EDITOR):
+        # The role in the project is enough, and thousands of look-ups at grants would take most of the time.
+        resource = _only(named.filter(project=held).annotate(user_role=Value(held.user_role)), name, role)
+        resource.project = held
+        return resource
+    return _only(named.permitted(user).filter(project__name=project).select_related("project"), name, role)
+
+
+def _held(project: str) -> Project | None:
+    held = _held_project.get()
+    return held if held and held.name == project else None
 
 
 def load_by_rid(user: User, rid: str, role: Role = Role.VIEWER) -> Resource:
@@ -66,24 +77,30 @@ def load_for_put(model: type[R], user: User, project: str, name: str, role: Role
 
     Inside a transaction, others who write under this name wait until it ends.
     """
-    if project != _held_project.get():
+    if not (parent := _held(project)):
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock_shared(hashtextextended(%s, 0))", [f"{project}/"])
         lock_name(f"{project}/{model._meta.model_name}/{name}")
     try:
         return load(model, user, project, name, role)
     except NotFound:
-        parent = load_project(user, project, role)
-        _keep({parent.pk})
+        if not parent:
+            parent = load_project(user, project)
+            _keep({parent.pk})
+        require(parent, role)
         created = model(project=parent, name=name, kind=model._meta.model_name)
         created.user_role = parent.user_role
         return created
 
 
 @contextmanager
-def holding_every_name(project: str) -> Iterator[None]:
-    """One lock, until the transaction ends, for a change of more names than PostgreSQL has room to lock."""
-    lock_name(f"{project}/")
+def holding_every_name(project: Project) -> Iterator[None]:
+    """One lock, until the transaction ends, for a change of more names than PostgreSQL has room to lock.
+
+    All that is loaded or put inside must be for the user for whom the project was loaded.
+    """
+    lock_name(f"{project.name}/")
+    _keep({project.pk})
     token = _held_project.set(project)
     try:
         yield

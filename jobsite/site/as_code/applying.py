@@ -47,7 +47,7 @@ def _check_pipelines(batch: Batch) -> None:
         return
     with transaction.atomic():
         project = _put_project(batch, _existing(batch))
-        with holding_every_name(project.name):
+        with holding_every_name(project):
             _put_foundations(batch, state)
             bound = checking.bind_pipelines(batch, project, state, pipelines)
         transaction.set_rollback(True)
@@ -59,15 +59,15 @@ def _change(batch: Batch, dry_run: bool, prune: bool) -> Applied:
     settings_before = existing and project_document(existing)
     project = _put_project(batch, existing)
     graph.lock_graph()
-    with holding_every_name(project.name):
+    with holding_every_name(project):
         before = batch.state(project)
         jobs = batch.differing(JOBS, before)
         doomed = pruning.left_out(batch, before) if prune else {}
         # In the order in which runs and the clock lock them.
         list(Job.locked().filter(project=project, name__in=[*jobs, *doomed.get(JOBS, ())]).values("active"))
         _put_foundations(batch, before)
-        checking.check_code(batch, project, before, jobs)
         _put_in_order(batch, JOBS, jobs, before)
+        checking.check_code(batch, project, before, jobs)
         pruning.delete_workers(batch, before, doomed)
         checking.check_graph(batch, project, jobs)
         _put_in_order(batch, SCHEDULES, batch.differing(SCHEDULES, before), before)

@@ -18,6 +18,7 @@ from jobsite.site.as_code.writing import plain
 from transformations.connections.documents import SETTINGS_KEYS, ConnectionDocument
 from transformations.connections.drivers.settings import KINDS
 
+D = TypeVar("D", bound=Document)
 T = TypeVar("T")
 State = dict[Section, dict[str, Stored]]
 
@@ -58,10 +59,13 @@ class Batch:
         except Refusal as refusal:
             self._refusals.append((place, refusal))
 
+    def faulty_places(self) -> set[str]:
+        return {place for place, _ in self._refusals}
+
     def refuse_if_faulty(self) -> None:
         if not self._refusals:
             return
-        places = {place for place, _ in self._refusals}
+        places = self.faulty_places()
         # What names a faulty object is not wrong for that.
         echoes = {
             f"There is no {section.label} `{reference}`."
@@ -108,16 +112,16 @@ def placed(place: str, fault: Fault) -> Fault:
     return replace(fault, field=f"{place}.{fault.field}" if fault.field else place)
 
 
-def _checked(model: type[T], entry: Any) -> T:
+def _checked(model: type[D], entry: Any) -> D:
     if not isinstance(entry, dict):
         raise Invalid("This must be a mapping of keys to values.")
     try:
-        return model.checked(entry)  # type: ignore[attr-defined]
+        return model.checked(entry)
     except Invalid as refusal:
         raise Invalid.of(_with_hint(model, fault) for fault in refusal.faults) from None
 
 
-def _with_hint(model: Any, fault: Fault) -> Fault:
+def _with_hint(model: type[Document], fault: Fault) -> Fault:
     if fault.message.startswith("Unknown key"):
         return replace(fault, hint=did_you_mean(fault.field or "", model.model_fields))
     if fault.message == "Input should be a valid string":
@@ -155,7 +159,8 @@ def same(one: Any, other: Any) -> bool:
 
 def untangled(needs: Mapping[T, set[T]]) -> tuple[list[T], list[list[T]]]:
     """An order in which each comes after what it needs, and the cycles that had to be cut for that."""
-    needs, cycles = {key: set(needed) for key, needed in needs.items()}, []
+    needs = {key: set(needed) for key, needed in needs.items()}
+    cycles: list[list[T]] = []
     while True:
         try:
             return list(TopologicalSorter(needs).static_order()), cycles

@@ -67,10 +67,16 @@ def check_pipelines(batch: Batch, bound: dict[str, Bindings]) -> None:
 
 
 def check_code(batch: Batch, project: Project, state: State, documents: dict[str, JobDocument]) -> None:
+    """After their saves. One that went through has found all that its job names, which need not be looked up again."""
+    refused = batch.faulty_places()
     for name, document in _with_new_workflow(state, documents).items():
-        if document.type != "spark":
-            with batch.noting(f"jobs.{name}"):
-                versions.check_workflow(batch.user, project, MAIN, document)
+        if document.type == "spark":
+            continue
+        handler = handler_for(document)
+        binder = bind if f"jobs.{name}" in refused else Bindings
+        with batch.noting(f"jobs.{name}"):
+            if faults := handler.check(binder(batch.user, project, MAIN, handler.wiring())):
+                raise Invalid.of(faults)
 
 
 def check_graph(batch: Batch, project: Project, documents: dict[str, JobDocument]) -> None:

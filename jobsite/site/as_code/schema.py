@@ -16,7 +16,8 @@ def file_schema() -> str:
     from transformations.pipelines.registry import installed
 
     configs = {name: stage.config_type for name, stage in installed()[0].items()}
-    models = [ProjectDocument, *(section.document for section in SECTIONS), *configs.values(), *KINDS.values()]
+    documents = [section.document for section in SECTIONS]
+    models: list[Any] = [ProjectDocument, *documents, *configs.values(), *KINDS.values()]
     found, whole = models_json_schema([(model, "validation") for model in models], ref_template="#/definitions/{model}")
     references, definitions = {model: reference for (model, _), reference in found.items()}, whole["$defs"]
 

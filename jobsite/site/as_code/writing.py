@@ -23,7 +23,8 @@ _SHORT_LIST = 80
 def plain(document: BaseModel, usual: BaseModel | None = None) -> dict[str, Any]:
     """Its keys that differ from those of `usual`, or else from their defaults."""
     preset = Resources(preset=document.preset) if isinstance(document, Resources) else None
-    fields, kept = type(document).model_fields, {}
+    fields = type(document).model_fields
+    kept: dict[str, Any] = {}
     for key in sorted(fields, key=lambda key: _RANKS.get(key, 0)):
         value = getattr(document, key)
         if preset and key != "preset":
@@ -59,6 +60,7 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, False)
 
     def choose_scalar_style(self) -> str:
+        assert isinstance(self.event, yaml.ScalarEvent)
         return "|" if self.event.style == "|" and not self.simple_key_context else super().choose_scalar_style()
 
     def determine_block_hints(self, text: str) -> str:

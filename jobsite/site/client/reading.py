@@ -21,7 +21,7 @@ _WORDS = {
     for word, value in {"true": True, "false": False, "null": None, "~": None, "": None}.items()
     for spelling in (word, word.title(), word.upper())
 }
-_QUOTE = "Indent with spaces, and put a value in quotes if it starts with `*` or holds `: `, `{` or `[`."
+_QUOTE = "Indent with spaces, not tabs or no-break spaces. Quote a value that starts with `*` or holds `: ` or `{`."
 
 
 class Unreadable(Exception):
@@ -73,7 +73,7 @@ class _Reader:
     def _node(self, event: Any, depth: int) -> Node:
         line, before = event.start_mark.line + 1, self._size
         if isinstance(event, yaml.AliasEvent):
-            if not (node := self._anchors.get(event.anchor)):
+            if not (node := self._anchors.get(str(event.anchor))):
                 raise Unreadable(line, f"No anchor `&{event.anchor}` is defined above. Put text with a `*` in quotes.")
             self._count(line, node.size, depth + node.depth)
             return Node(node.value, line, node.parts, node.size, node.depth)
