@@ -74,7 +74,7 @@ def progress(user: User, stream: Stream) -> dict[str, Any]:
     return {"shards": shards, "row_errors": errors[:KEPT_ROW_ERRORS]}
 
 
-def with_lag(streams: QuerySet[Stream]) -> QuerySet[Stream]:
+def with_lag(streams: QuerySet[Stream]) -> QuerySet[Any]:
     """Adds `behind_since`, when the oldest unread event was received, and `now`."""
     oldest = _per_stream().annotate(oldest=Min("behind_since")).values("oldest")
     return streams.annotate(behind_since=Subquery(oldest, DateTimeField()), now=Now())

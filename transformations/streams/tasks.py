@@ -7,6 +7,7 @@ import logging
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from django.db import connection, transaction
 from django.db.models import F
@@ -87,7 +88,7 @@ def _pass_on(checkpoint: Checkpoint, has_more: bool) -> None:
         )
         row = cursor.fetchone()
     checkpoint.position = checkpoint.if_current().values_list("position", flat=True).first()
-    sound = {"faults": 0, "last_fault": ""}
+    sound: dict[str, Any] = {"faults": 0, "last_fault": ""}
     if checkpoint.position is not None and (has_more or checkpoint.position < row[0]):
         waking.queue_batch(checkpoint, behind_since=lifecycle.behind_since(checkpoint), **sound)
     else:

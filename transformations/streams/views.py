@@ -98,7 +98,6 @@ def overview(request: Request, project: str, name: str) -> HttpResponse:
 
 def new_stream(request: Request, project: str) -> HttpResponse:
     initial = {
-        "source": request.GET.get("source", ""),
         "rule": "* ",
         "destinations": [{"name": "", "logstore": "", "result_sets": [DEFAULT_SET]}],
         "node_pool": DEFAULT_POOL,
