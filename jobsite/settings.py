@@ -135,6 +135,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "jobsite.core.audit.origins.origin_middleware",
     "jobsite.core.web.middleware.time_zone_middleware",
+    "jobsite.core.web.middleware.api_errors_middleware",
     "jobsite.core.web.middleware.LoginRequiredMiddleware",
     "jobsite.core.web.middleware.RefusalMiddleware",
 ]

@@ -1,3 +1,6 @@
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -9,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from jobs.definitions import actions, branches, history
 from jobs.definitions.activation import set_active
-from jobs.definitions.documents import Engine, JobDocument, JobTypeName, Params, Settings, Workflow
+from jobs.definitions.documents import PARAM_NAME, Engine, JobDocument, JobTypeName, Params, Settings, Workflow
 from jobs.definitions.models import Job, Version
 from jobs.definitions.saving import document_of, save_job
 from jobs.definitions.versions import validate_pipeline
@@ -17,8 +20,11 @@ from jobsite.core.access.models import Role
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.cron import CronExpression, Instant, TimeZone, describe, ticks_after
 from jobsite.core.documents import MAIN, DisplayName, Name, Part
+from jobsite.core.faults import Invalid
 from jobsite.core.web.api import Identity, Listing, Window, identity, listing
 from jobsite.core.web.requests import Request
+from transformations.pipelines import macros
+from transformations.pipelines.graph import Graph
 from transformations.pipelines.protocol import StageDocument, Validation
 
 router = Router(tags=["Jobs"])
@@ -57,10 +63,23 @@ class Copy(Part):
 
 class Pipeline(Part):
     stages: list[StageDocument]
-    params: Params = Field({}, description="The job's parameters, with their defaults.")
+    params: Params | None = Field(None, description="The job's defaults. Left out, every parameter stands for `1`.")
     engine: Engine = "embedded"
     branch: Name = MAIN
     job: Name | None = Field(None, description="Lets someone who may edit only this job check its stages.")
+
+    def workflow(self) -> Workflow:
+        params = self.params
+        if params is None:
+            params = {name: macros.STAND_IN for name in self._parameters_used() if re.fullmatch(PARAM_NAME, name)}
+        return Workflow.checked({"type": "spark", "stages": self.stages, "engine": self.engine, "params": params})
+
+    def _parameters_used(self) -> Iterator[str]:
+        settings = [setting for node in Graph(self.stages).nodes.values() if node.stage for setting in node.settings]
+        for setting in settings:
+            # The validation itself reports a malformed macro.
+            with suppress(Invalid):
+                yield from (names[0] for function, names in macros.used_in(setting) if function == "param")
 
 
 class CronQuery(BaseModel):
@@ -175,8 +194,7 @@ def validate(request: Request, project: str, pipeline: Pipeline) -> Any:
     else:
         parent = load_project(request.user, project, Role.EDITOR)
     assert parent is not None
-    workflow = Workflow(type="spark", stages=pipeline.stages, engine=pipeline.engine, params=pipeline.params)
-    return validate_pipeline(request.user, parent, pipeline.branch, workflow)
+    return validate_pipeline(request.user, parent, pipeline.branch, pipeline.workflow())
 
 
 @router.get("/cron", response=CronReply)

@@ -13,6 +13,7 @@ from jobsite.core.workers.models import DEFAULT_POOL
 from transformations.pipelines.protocol import StageDocument
 from transformations.pipelines.stages.logstores import ReadLogstoreConfig
 
+PARAM_NAME = r"[A-Za-z_][A-Za-z0-9_-]{0,63}"
 MAX_PARAMS_BYTES = 64 * 1024
 MAX_CODE_CHARACTERS = 1_000_000
 YEAR_SECONDS = 366 * 24 * 3600
@@ -25,8 +26,9 @@ Preset = Literal["low", "medium", "high"]
 
 def _checked_params(params: dict[str, JsonValue]) -> dict[str, JsonValue]:
     for name in params:
-        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
-            raise ValueError(f"`{name[:80]}` cannot be a parameter's name. Use letters, digits, `_` and `-`.")
+        if not re.fullmatch(PARAM_NAME, name):
+            rule = "Use up to 64 of the letters A to Z, digits, `_` and `-`, starting with a letter or `_`."
+            raise ValueError(f"`{name[:80]}` cannot be a parameter's name. {rule}")
     try:
         encoded = json.dumps(params, ensure_ascii=False, allow_nan=False).encode()
     except ValueError:

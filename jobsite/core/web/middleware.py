@@ -1,3 +1,4 @@
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -33,6 +34,24 @@ def time_zone_middleware(respond: Callable[[Request], HttpResponse]) -> Callable
             return respond(request)
 
     return in_zone
+
+
+def api_errors_middleware(respond: Callable[[Request], HttpResponse]) -> Callable[[Request], HttpResponse]:
+    """The errors that Django itself answers have the API's shape too."""
+    causes = {
+        405: "This address does not take that method. See /api/v1/docs.",
+        500: "Jobsite itself failed. The web server's log has the details.",
+    }
+
+    def shaped(request: Request) -> HttpResponse:
+        response = respond(request)
+        if response.status_code not in causes or not request.path.startswith("/api/"):
+            return response
+        response["Content-Type"] = "application/json"
+        response.content = json.dumps({"errors": [{"message": causes[response.status_code]}]})
+        return response
+
+    return shaped
 
 
 class RefusalMiddleware(MiddlewareMixin):

@@ -127,3 +127,11 @@ def test_resources_set_the_cores_of_the_process(live):
     code = "import os, json; print(json.dumps(len(os.sched_getaffinity(0))))"
     live.save("cores", code, resources={"driver": {"cores": 1}})
     assert json.loads(live.log(live.succeed("cores")["id"])) == 1
+
+
+def test_stages_with_a_parameter_validate_alone_but_not_beside_parameters_that_lack_it(live):
+    stages = [{"name": "one", "type": "sql", "config": {"query": "select 5 > ${minutes} as late"}}]
+    alone = live.call("POST", "/pipelines/validate", {"stages": stages})
+    assert (alone["errors"], alone["schemas"]) == ([], {"one": [{"name": "late", "type": "boolean"}]})
+    [error] = live.call("POST", "/pipelines/validate", {"stages": stages, "params": {}})["errors"]
+    assert error["message"] == "No parameter `minutes`."
