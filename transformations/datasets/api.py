@@ -21,7 +21,7 @@ router = Router(tags=["Datasets"])
 DATASET = "/projects/{project}/datasets/{name}"
 
 
-class Choice(BaseModel):
+class ReadAt(BaseModel):
     branch: str = Field(MAIN, description="A branch with no transaction shows main's data.")
     transaction: int | None = Field(None, description="A position on the branch; by default, the newest.")
 
@@ -41,7 +41,7 @@ class TransactionReply(BaseModel):
     id: int
     branch: str
     position: int
-    mode: Mode
+    mode: str = Field(json_schema_extra={"enum": [*Mode.values]})
     partition_key: str
     rows_written: int
     row_count: int = Field(description="Of the whole dataset afterwards, like `size`.")
@@ -83,7 +83,7 @@ def list_datasets(request: Request, project: str, window: Query[Window]) -> dict
 
 
 @router.get(DATASET, response=DatasetReply, by_alias=True)
-def get_dataset(request: Request, project: str, name: str, at: Query[Choice]) -> dict[str, Any]:
+def get_dataset(request: Request, project: str, name: str, at: Query[ReadAt]) -> dict[str, Any]:
     """A dataset, with its schema and row count."""
     dataset = load(Dataset, request.user, project, name)
     return _reply(dataset, transaction_at(dataset, at.branch, at.transaction))
@@ -104,7 +104,7 @@ def delete_dataset(request: Request, project: str, name: str) -> Status[None]:
 
 
 @router.get(f"{DATASET}/rows", response=Listing[dict[str, Any]])
-def list_rows(request: Request, project: str, name: str, at: Query[Choice], window: Query[Window]) -> dict[str, Any]:
+def list_rows(request: Request, project: str, name: str, at: Query[ReadAt], window: Query[Window]) -> dict[str, Any]:
     """Rows as objects. Times are ISO 8601, bytes Base64; NaN, infinities and very long decimals are text."""
     from transformations.datasets.contents import row_objects
 
@@ -114,7 +114,7 @@ def list_rows(request: Request, project: str, name: str, at: Query[Choice], wind
 
 @router.get(f"{DATASET}/download", openapi_extra={"responses": {200: BYTES}})
 def download_dataset(
-    request: Request, project: str, name: str, at: Query[Choice], format: actions.Format = "csv"
+    request: Request, project: str, name: str, at: Query[ReadAt], format: actions.Format = "csv"
 ) -> StreamingHttpResponse:
     """All rows as one file. In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe."""
     dataset = load(Dataset, request.user, project, name)
@@ -139,7 +139,7 @@ def roll_back_dataset(
 
 
 @router.post(f"{DATASET}/sql", response=Answer)
-def query_dataset(request: Request, project: str, name: str, document: SqlDocument, at: Query[Choice]) -> Answer:
+def query_dataset(request: Request, project: str, name: str, document: SqlDocument, at: Query[ReadAt]) -> Answer:
     """Run one read-only query that sees only this dataset."""
     dataset = load(Dataset, request.user, project, name)
     return run_query(request.user, dataset, view_of(dataset, at.branch, at.transaction), document)

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
@@ -14,6 +14,8 @@ from transformations.streams.preview import Preview, Trial, preview
 
 router = Router(tags=["Data transformation jobs"])
 _ONE = "/projects/{project}/transformations/{name}"
+# Spelled out in place, as a run's status has taken the name in the OpenAPI document.
+StreamStatus = Annotated[str, Field(json_schema_extra={"enum": [*models.Status.values]})]
 
 
 class Totals(BaseModel):
@@ -33,7 +35,7 @@ class StreamReply(Identity, Settings):
     description: str
     alerts: StreamAlerts
     version: int
-    status: models.Status
+    status: StreamStatus
     error: str | None
     pending: Literal["restart", "rerun"] | None = Field(description="What the saved settings need to take effect.")
     saved_by: str | None
@@ -78,7 +80,7 @@ class Span(BaseModel):
 
 class StatusChange(BaseModel):
     time: datetime
-    status: models.Status
+    status: StreamStatus
     note: str
     user: str | None
 

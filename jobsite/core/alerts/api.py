@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from django.shortcuts import get_object_or_404
@@ -15,6 +15,7 @@ from jobsite.core.web.api import Identity, Listing, Window, identity, listing
 from jobsite.core.web.requests import Request
 
 router = Router(tags=["Channels"])
+DeliveryStatus = Literal["pending", "delivered", "failed"]
 
 
 class ChannelReply(Identity):
@@ -37,7 +38,7 @@ class DeliveryReply(BaseModel):
     title: str
     message: str
     run_id: int | None
-    status: Delivery.Status
+    status: DeliveryStatus
     tries: int
     error: str
     created_at: datetime
@@ -91,7 +92,7 @@ def test_channel(request: Request, project: str, name: str) -> dict[str, Any]:
 
 @router.get("/projects/{project}/channels/{name}/deliveries", response=Listing[DeliveryReply])
 def list_deliveries(
-    request: Request, project: str, name: str, window: Query[Window], status: Delivery.Status | None = None
+    request: Request, project: str, name: str, window: Query[Window], status: DeliveryStatus | None = None
 ) -> dict[str, Any]:
     """The channel's history, newest first."""
     found = channels.deliveries_of(request.user, load(Channel, request.user, project, name))
