@@ -73,6 +73,7 @@ def invite(user: User, document: InvitationDocument) -> Sent:
     check_address(document.email, "email")
     if (document.rid is None) != (document.role is None):
         raise Invalid("`rid` and `role` go together.", "role")
+    load_target(user, document.rid)
     count([Limit("invitation", str(user.pk), INVITATIONS_PER_USER)])
     token = secrets.token_urlsafe(32)
     invitation = _save(user, document, token)
