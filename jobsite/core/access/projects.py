@@ -1,6 +1,7 @@
 """Creating, changing and deleting projects."""
 
 from django.db import transaction
+from django.db.models import PROTECT
 
 from jobsite.core.access.grants import lock_access
 from jobsite.core.access.models import Grant, Project, Resource, Role, User
@@ -50,5 +51,6 @@ def _other_contents(project: Project) -> str:
         for relation in Project._meta.related_objects
         if relation.one_to_many
         and relation.model is Project
+        and relation.on_delete is PROTECT
         and relation.related_model._default_manager.filter(**{relation.field.name: project}).exists()
     )

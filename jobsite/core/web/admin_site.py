@@ -5,8 +5,9 @@ from django.http import HttpRequest
 
 class AdminSite(admin.AdminSite):
     site_header = site_title = "Jobsite admin"
-    index_title = "Every table. Changes go through Jobsite's own rules, and into its audit log."
+    index_title = "All tables"
     index_template = "core/admin/index.html"
+    enable_nav_sidebar = False
 
     def has_permission(self, request: HttpRequest) -> bool:
         """Django's staff flag and model permissions open nothing."""

@@ -14,6 +14,7 @@ from jobsite.site.startup import CannotStart
 ADMIN = "admin"
 
 
+@transaction.atomic
 def create_admin() -> str:
     """Gives the line that says how to log in."""
     password = os.environ.get("JOBSITE_ADMIN_PASSWORD")
