@@ -68,10 +68,13 @@ def _time_before(logstore: Logstore, offset: int) -> datetime | None:
 
 
 def _arrivals(shard: Shard, position: int) -> Iterator[_Arrival]:
+    """Only those that the shard had when it was loaded, so that the list agrees with its count."""
     for segment in reading.walk(shard.segments.only("shard", "position", "end", "arrivals"), position):
         positions, times = segments.arrivals_of(segment).T.tolist()
         for start, end, time in zip(positions, [*positions[1:], segment.end], times, strict=True):
-            if end > position:
+            if start >= shard.next_position:
+                return
+            if (end := min(end, shard.next_position)) > position:
                 yield _Arrival(time, shard.number, max(start, position), end)
                 position = end
 

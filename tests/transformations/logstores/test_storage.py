@@ -11,7 +11,7 @@ from jobsite.core.database import database_now
 from jobsite.core.faults import Conflict, NotFound
 from tests.transformations.logstores.support import add, age, do_upkeep, ids_of, numbered, read_ids
 from transformations import spl
-from transformations.logstores import compaction, reading, segments, upkeep, writing
+from transformations.logstores import compaction, listing, reading, segments, upkeep, writing
 from transformations.logstores.actions import LogstoreDocument, delete_logstore, put_logstore
 from transformations.logstores.models import Segment, Shard
 from transformations.logstores.signals import appended
@@ -244,3 +244,17 @@ def test_a_batch_job_is_told_how_many_new_events_expired_unread(shard, tmp_path)
     upkeep.expire(shard.logstore_id)
     supply = lay_out(shard.logstore, config, position, tmp_path / "second")
     assert (supply.missed, [count for *_, count in supply.parts]) == (3, [2])
+
+
+def test_a_list_holds_no_event_that_arrived_after_it_was_counted(logstore, shard, monkeypatch):
+    add(shard, range(3))
+    walk = reading.walk
+
+    def post_then_walk(*arguments):
+        monkeypatch.undo()
+        add(shard, [3])
+        return walk(*arguments)
+
+    monkeypatch.setattr(reading, "walk", post_then_walk)
+    count, events = listing.oldest_first(logstore, 0, 100)
+    assert count == len(events) == 3
