@@ -15,16 +15,20 @@ from jobsite.core.access.models import Project, User
 from jobsite.core.events.emitting import emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Invalid
+from transformations.pipelines.needs import needs
 from transformations.pipelines.protocol import Validation
 
 
-def check_workflow(user: User, project: Project, branch: str, workflow: Workflow) -> None:
+def check_workflow(user: User, project: Project, branch: str, workflow: Workflow, *, trial: bool = False) -> None:
     """Raise every fault at once. This may start an engine, so do it before taking locks."""
     if workflow.draft:
         return
     handler = handler_for(workflow)
     if faults := handler.check(bind(user, project, branch, handler.wiring())):
         raise Invalid.of(faults)
+    if workflow.stages and not trial and not needs(workflow.stages).has_effect:
+        hint = "End it with a sink, such as Write dataset, or save it as a draft."
+        raise Invalid("The pipeline writes nothing, so a run would have no effect.", "stages", hint=hint)
 
 
 def validate_pipeline(user: User, project: Project, branch: str, workflow: Workflow) -> Validation:
@@ -57,7 +61,7 @@ def add_trial(user: User, job: Job, branch: str, workflow: Workflow) -> Version:
     """Unsaved work for a development run. It is in no history, and creates no dataset."""
     assert job.project is not None
     workflow = workflow.model_copy(update={"draft": False})
-    check_workflow(user, job.project, branch, workflow)
+    check_workflow(user, job.project, branch, workflow, trial=True)
     bindings = bind_checked(user, job.project, branch, workflow)
     bindings.outputs.clear()
     return _store(job, workflow, bindings)

@@ -72,6 +72,18 @@ class Wiring:
     def appends(self) -> bool:
         return self.appends_outside or any(write.mode == "append" for write in self.writes)
 
+    @property
+    def lost_increments(self) -> list[Fault]:
+        return [
+            write.fault(
+                f"The job reads only what is new, so a second run under one partition key of `{write.name}` "
+                "would replace the rows of the first.",
+                "Write it with the mode `append`, or read the whole partition's rows in every run.",
+            )
+            for write in self.writes
+            if self.incremental and write.mode == "partition"
+        ]
+
 
 class Handler(ABC):
     def __init__(self, workflow: Workflow) -> None:

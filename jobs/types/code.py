@@ -71,6 +71,7 @@ class CodeHandler(Handler):
         return [
             *bindings.wiring.faults,
             *bindings.missing,
+            *bindings.wiring.lost_increments,
             *self.foreign_keys("stages", *FOREIGN_KEYS[self.workflow.type]),
             *self._source_faults(),
             *self._clashing_variables(),

@@ -10,6 +10,7 @@ from transformations.pipelines.graph import Graph, Node
 from transformations.pipelines.macros import Values
 from transformations.pipelines.protocol import StageDocument
 from transformations.pipelines.stage import Sink, Source, Stage
+from transformations.pipelines.stages.expecting import Expect
 from transformations.pipelines.stages.logstores import ReadLogstore, ReadLogstoreConfig
 
 __all__ = ["DatasetRead", "DatasetWritten", "Need", "Needs", "Values", "needs"]
@@ -57,6 +58,7 @@ class Needs:
     outside_sinks: list[str] = field(default_factory=list)
     appends_outside: bool = False
     overwrites_outside: bool = False
+    has_effect: bool = False  # it writes, checks expectations or runs code
     faults: list[Fault] = field(default_factory=list)
 
 
@@ -76,6 +78,7 @@ def add_stage(found: Needs, node: Node, stage: Stage, values: Values | None) -> 
         found.reads_outside |= not any(setting.kind == fields.DATASET_READ for setting in settings)
         found.positioned += [node.name] if stage.keeps_position else []
     found.reads_outside |= stage.runs_code
+    found.has_effect |= isinstance(stage, Sink | Expect) or stage.runs_code
     if isinstance(stage, Sink) and stage.outside and not node.faults:
         found.outside_sinks.append(node.name)
         found.appends_outside |= not stage.repeatable

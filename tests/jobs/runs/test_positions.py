@@ -3,12 +3,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from jobs.execution.supplies import gather
 from jobs.execution.workspace import Workspace
 from jobs.runs.leases import give_up_expired
 from jobs.runs.models import Attempt, Position
-from jobs.types import handler_for
-from jobsite.core.faults import Conflict
+from jobsite.core.faults import Invalid
 from transformations.datasets.models import Dataset
 
 PATH = "/projects/sales/jobs/copy/position"
@@ -44,11 +42,9 @@ def test_a_job_without_incremental_inputs_has_no_panel(desk, logged_in, owner):
     assert logged_in(owner).get(PATH).content == b""
 
 
-def test_starting_over_does_not_repeat_other_partitions(job, desk, tmp_path):
-    job = desk.save("copy", inputs=job.head().workflow.inputs, outputs=[{"dataset": "out", "mode": "partition"}])
-    wiring = handler_for(job.head().workflow).wiring()
-    with pytest.raises(Conflict, match="other partitions of `out`"):
-        gather(desk.start(job), wiring, Workspace(tmp_path), afresh="An input has changed.")
+def test_a_code_job_cannot_write_increments_as_partitions(job, desk):
+    with pytest.raises(Invalid, match="second run under one partition key of `out`"):
+        desk.save("copy", inputs=job.head().workflow.inputs, outputs=[{"dataset": "out", "mode": "partition"}])
 
 
 def test_a_run_lost_during_an_outside_append_is_not_retried(desk):
