@@ -1,6 +1,7 @@
 """Making a successful attempt's outputs visible, all or none."""
 
 from django.db import transaction
+from django.utils.text import Truncator
 
 from jobs.runs.models import Attempt, DatasetAccess, Position, Run
 from jobs.runs.outcome import Outcome, Output
@@ -54,4 +55,12 @@ def _commit(attempt: Attempt, output: Output) -> DatasetAccess:
         access.note = "Not published: a run that started later had already written it."
     else:
         access.rows = access.transaction.rows_written
+        access.note = f"{access.note} {_left_out(output.staged.ignored)}".strip()
     return access
+
+
+def _left_out(names: tuple[str, ...]) -> str:
+    if not names:
+        return ""
+    others = f" and {len(names) - 1:,} more" if names[1:] else ""
+    return f"Only Parquet files are published, so not {Truncator(names[0]).chars(60)}{others}."

@@ -19,11 +19,14 @@ def schema_of(view: View) -> pa.Schema:
     return bare(parquet.load_schema(view.transaction.arrow_schema)) if view.transaction else pa.schema([])
 
 
-def batches(view: View, offset: int = 0, limit: int | None = None) -> Iterator[pa.RecordBatch]:
+def batches(
+    view: View, offset: int = 0, limit: int | None = None, names: list[str] | None = None
+) -> Iterator[pa.RecordBatch]:
     """Files that hold none of these rows are not opened."""
     if view.transaction is None:
         return
     schema, folder = schema_of(view), view.transaction.dataset.folder
+    schema = pa.schema(map(schema.field, names)) if names else schema
     end, start = view.row_count if limit is None else offset + limit, 0
     for part in view.files:
         first, last = max(offset - start, 0), min(end - start, part.rows)

@@ -13,7 +13,8 @@ from jobsite.core.faults import Invalid
 from jobsite.core.storage import make_folder, sync
 from transformations.datasets import columns, parquet
 from transformations.datasets.parts import Part, blob_path
-from transformations.files.leftovers import adopt, shown
+from transformations.files.leftovers import adopt
+from transformations.pipelines.paths import shown
 
 # What pandas stores of a filtered or sorted frame: the numbers that its rows once had.
 ROW_NUMBERS = "__index_level_0__"
@@ -67,11 +68,24 @@ def _common_schema(footers: Sequence[_Footer]) -> pa.Schema:
 def _store(footer: _Footer, schema: pa.Schema, folder: Path, blob: str) -> Part:
     path, wanted = blob_path(folder, blob), columns.digest(schema)
     if as_it_is := footer.is_storable and columns.digest(footer.schema) == wanted:
+        for _ in _sound_rows(footer, schema):
+            pass
         adopt(footer.path, path)
     else:
-        with _reading(footer.path):
-            parquet.write(path, schema, parquet.batches(footer.path, schema))
+        parquet.write(path, schema, _sound_rows(footer, schema))
     return Part(blob, footer.rows, path.stat().st_size, wanted, footer.layout_digest if as_it_is else wanted)
+
+
+def _sound_rows(footer: _Footer, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """Damage behind a valid footer shows only when every page is decoded."""
+    count = 0
+    with _reading(footer.path):
+        for batch in parquet.batches(footer.path, schema):
+            batch.validate(full=True)
+            count += len(batch)
+            yield batch
+        if count != footer.rows:
+            raise ValueError("a part of its data is missing")
 
 
 def _read_footer(path: Path) -> _Footer:

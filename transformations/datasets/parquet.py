@@ -24,7 +24,9 @@ def load_schema(serialized: bytes | memoryview) -> pa.Schema:
 
 
 def open_file(path: Path) -> pq.ParquetFile:
-    return pq.ParquetFile(path, coerce_int96_timestamp_unit="us", buffer_size=2**16, pre_buffer=False)
+    return pq.ParquetFile(
+        path, coerce_int96_timestamp_unit="us", buffer_size=2**16, pre_buffer=False, page_checksum_verification=True
+    )
 
 
 def batches(path: Path, schema: pa.Schema, offset: int = 0, limit: int | None = None) -> Iterator[pa.RecordBatch]:
@@ -61,10 +63,14 @@ def _cast(values: pa.Array | None, field: pa.Field, length: int) -> pa.Array:
     try:
         return values.cast(field.type)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
-        timely = pa.types.is_timestamp(field.type)
+        if pa.types.is_timestamp(values.type) and values.type.unit == "ns":
+            raise Invalid(
+                f"The column `{field.name}` has times with nanoseconds, and a dataset stores microseconds.",
+                hint=f'Round them first; in pandas, `frame[{field.name!r}].dt.floor("us")`.',
+            ) from None
         raise Invalid(
             f"The column `{field.name}` cannot be stored as `{type_name(field.type)}` unchanged: {error}.",
-            hint="Round it to microseconds." if timely else "Cast it to the type that you want.",
+            hint="Cast it to the type that you want.",
         ) from None
 
 

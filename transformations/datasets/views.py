@@ -1,4 +1,3 @@
-import json
 from typing import Any
 
 import django_tables2 as tables
@@ -28,6 +27,7 @@ from jobsite.core.web.tables import (
     TimeColumn,
 )
 from transformations.datasets import actions, reading, writing
+from transformations.datasets.grid import grid
 from transformations.datasets.models import Dataset
 from transformations.datasets.querying import SqlDocument, run_query
 
@@ -35,7 +35,6 @@ PAGES = "transformations/datasets"
 PAGE_ROWS = 50
 PAGE_COLUMNS = 100
 QUERY_ROWS = 200
-LONGEST_CELL = 300
 
 
 class DatasetTable(Table):
@@ -77,10 +76,9 @@ def dataset_page(request: Request, project: str, name: str) -> HttpResponse:
     view = reading.view_after(context["shown"])
     rows = Paginator(range(view.row_count), PAGE_ROWS).get_page(request.GET.get("page"))
     columns = Paginator(view.schema, PAGE_COLUMNS).get_page(request.GET.get("columns"))
-    shown = range(len(view.schema))[columns.start_index() - 1 : columns.end_index()]
-    found = batches(view, (rows.number - 1) * PAGE_ROWS, PAGE_ROWS)
-    cells = [row for batch in found for row in rows_of(batch.select(shown))]
-    context |= {"row_page": rows, "columns": columns, "grid": _grid(cells, rows.start_index())}
+    found = batches(view, (rows.number - 1) * PAGE_ROWS, PAGE_ROWS, [column["name"] for column in columns])
+    cells = [row for batch in found for row in rows_of(batch)]
+    context |= {"row_page": rows, "column_page": columns} | grid(columns.object_list, cells, rows.start_index())
     return render(request, f"{PAGES}/preview.html", context)
 
 
@@ -110,7 +108,7 @@ def sql_page(request: Request, project: str, name: str) -> HttpResponse:
         with form.catching():
             document = SqlDocument.checked(form.cleaned_data | {"limit": QUERY_ROWS})
             result = run_query(request.user, context["dataset"], reading.view_after(context["shown"]), document)
-            context |= {"result": result, "columns": result.columns, "grid": _grid(result.rows, 1)}
+            context |= {"result": result} | grid([column.model_dump() for column in result.columns], result.rows)
     return render(request, f"{PAGES}/sql.html", context | {"form": form})
 
 
@@ -165,16 +163,3 @@ def _panel(url_name: str, project: str, name: str) -> str | None:
         return reverse(url_name, args=[project, name])
     except NoReverseMatch:
         return None
-
-
-def _grid(rows: list[list[Any]], first: int) -> list[tuple[int, list[tuple[str, str]]]]:
-    return [(number, [_cell(value) for value in row]) for number, row in enumerate(rows, first)]
-
-
-def _cell(value: Any) -> tuple[str, str]:
-    """Its style and its text."""
-    if value is None:
-        return "null", "NULL"
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    style = "number" if type(value) in (int, float) else "text"
-    return style, text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"

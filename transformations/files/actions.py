@@ -12,8 +12,8 @@ from jobsite.core.access.resources import load_project, require
 from jobsite.core.audit import recording as audit
 from jobsite.core.faults import NotFound
 from transformations.files import store
-from transformations.files.leftovers import shown
 from transformations.files.models import ProjectFile
+from transformations.pipelines.paths import shown
 
 
 def files_of(user: User, project: Project, folder: str = "") -> QuerySet[ProjectFile]:

@@ -10,6 +10,7 @@ from django.conf import settings
 
 from jobsite.core.faults import Invalid
 from jobsite.core.storage import sync
+from transformations.pipelines.paths import shown
 
 MOST_FILES = 100_000
 LONGEST_PATH = 1024
@@ -48,11 +49,6 @@ def adopt(source: Path, blob: Path) -> None:
     sync(blob)
 
 
-def shown(path: str) -> str:
-    """A name of any bytes, as text that a message can hold."""
-    return path.encode(errors="backslashreplace").decode()[:200]
-
-
 def _entries(folder: Path) -> list[Path]:
     _set_mode(folder, 0o700)
     return list(folder.iterdir())
@@ -65,8 +61,8 @@ def _is_folder(entry: Path, path: str) -> bool:
     if stat.S_ISDIR(status.st_mode):
         return True
     if not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
-        kind = "a link" if entry.is_symlink() or stat.S_ISREG(status.st_mode) else "not a regular file"
-        raise Invalid(f"`{shown(path)}` is {kind}.", hint="Write or copy the data into a file of its own.")
+        kind = "a link" if entry.is_symlink() else "a hard link" if entry.is_file() else "not a regular file"
+        raise Invalid(f"`{shown(path)}` is {kind}.", hint="Copy the file instead, with `shutil.copyfile` or `cp`.")
     _set_mode(entry, 0o444)
     return False
 

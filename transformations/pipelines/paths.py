@@ -7,13 +7,22 @@ from urllib.parse import quote, unquote
 from jobsite.core.faults import Invalid
 from transformations.pipelines.sql_text import MACRO, Lookup, expand
 
+# Backslashes, control characters, marks that reverse text, and bytes that are not text.
+FORBIDDEN = re.compile(r"[\\\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
-def check_inside(path: str) -> None:
-    if "\\" in path or not path.isprintable() or any(part in ("", ".", "..") for part in path.split("/")):
+
+def check_inside(path: str, field: str | None = None) -> None:
+    if FORBIDDEN.search(path) or {"", ".", ".."} & set(path.split("/")):
         raise Invalid(
-            f"`{path}` is not a path inside the folder.",
-            hint="Write it like `reports/late.csv`, with no `..`, no backslash and no `/` at either end.",
+            f"`{shown(path)}` is not a valid path.",
+            field,
+            hint="Write it like `raw/flights.csv`, with no `..`, backslash, control character or `/` at either end.",
         )
+
+
+def shown(path: str) -> str:
+    """A name of any bytes, as text that a message can hold."""
+    return path.encode(errors="backslashreplace").decode()[:200]
 
 
 def fill_url(url: str, lookup: Lookup) -> str:

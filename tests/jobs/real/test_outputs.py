@@ -127,3 +127,9 @@ def test_an_incremental_input_gives_each_row_once_and_everything_again_after_a_s
     writer(live, "snapshot")
     live.succeed("write", params={"values": [7]})
     assert (copy(), values(live, "copy")) == ("[7] ['rows']", [7])
+
+
+def test_files_that_are_not_published_are_named_on_the_run(live):
+    writer(live)
+    run = live.run("write", params={"then": "(out / 'more.csv').write_text('n')"})
+    assert run["writes"][0]["note"] == "Only Parquet files are published, so not more.csv."

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from transformations.datasets import parquet
+from transformations.datasets import parquet, querying
 
 URL = "/projects/sales/datasets/orders"
 
@@ -68,3 +68,30 @@ def test_each_tab_shows_for_members_only(logged_in, editor, outsider, write, tab
 
 def test_the_list_links_to_each_dataset(logged_in, viewer, dataset):
     assert URL in logged_in(viewer).get("/projects/sales/datasets?sort=-row_count").text
+
+
+def test_the_preview_writes_times_and_numbers_for_reading(logged_in, viewer, write):
+    times = pa.array([0, 120_000], pa.timestamp("us", "UTC"))
+    write({"at": times, "price": [Decimal("1.50"), None], "zip": ["007", "1"]})
+    page = logged_in(viewer).get(URL).text
+    for cell in ('text">1970-01-01 00:00:00<', ":00.120<", 'number">1.50<', 'text">007<', "timestamp, UTC"):
+        assert cell in page
+
+
+def test_a_wide_dataset_is_previewed_a_hundred_columns_at_a_time(logged_in, viewer, write):
+    write({f"c{index}": [f"v{index}"] for index in range(101)})
+    page = logged_in(viewer).get(f"{URL}?columns=2").text
+    assert (">v100<" in page, ">v99<" in page) == (True, False)
+
+
+def test_a_query_is_held_to_its_rows_memory_and_time(api, viewer, write, monkeypatch):
+    def ask(query, **more):
+        return api(viewer).post(f"{URL}/sql", {"query": query, **more})
+
+    write({"n": [1, 2]})
+    answer = ask("from range(1000000000000)", limit=3).json()
+    assert (answer["rows"], answer["truncated"]) == ([[0], [1], [2]], True)
+    monkeypatch.setattr(querying, "QUERY_MEMORY_MB", 400)
+    assert "Narrow it" in ask("select len(list(range)) from range(1000000000)").text
+    monkeypatch.setattr(querying, "QUERY_SECONDS", 1)
+    assert "more than 1 s" in ask("select sum(hash(range)) from range(1000000000000)").text

@@ -1,5 +1,7 @@
 import os
 import random
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 
 import duckdb
@@ -7,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from django.db import connection
 
 from jobsite.core.access.models import Role
 from jobsite.core.faults import Invalid
@@ -88,3 +91,33 @@ def test_random_histories_agree_with_a_plain_model(dataset, write, editor, seed)
             view = view_of(dataset, name, position)
             assert row_objects(view, 0, 1000) == [{"n": value} for _, value in expected]
             assert view.transaction.row_count == len(expected)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:4] + bytes(40) + data[44:], lambda data: data.replace(b"ab", b"\xff!")]
+)
+def test_r16_damage_behind_a_valid_footer_is_refused(dataset, new_folder, damage):
+    pq.write_table(pa.table({"t": ["ab"] * 99}), path := new_folder() / "bad.parquet", compression="none")
+    path.write_bytes(damage(path.read_bytes()))
+    assert pq.read_metadata(path).num_rows == 99
+    with pytest.raises(Invalid, match=r"bad\.parquet` is not a valid"):
+        stage_output(dataset, path.parent)
+    assert not list(dataset.folder.iterdir())
+
+
+def test_the_time_now_is_stored_and_nanoseconds_get_their_cure(dataset, write):
+    assert write(pd.DataFrame({"at": [pd.Timestamp.now()]})).schema == [{"name": "at", "type": "timestamp_ntz"}]
+    with pytest.raises(Invalid, match=r"frame\['at'\].dt.floor"):
+        write(pd.DataFrame({"at": [pd.Timestamp(1)]}))
+
+
+@pytest.mark.django_db(transaction=True)
+def test_concurrent_appends_each_get_a_position(dataset, write):
+    def append(number):
+        with closing(connection):
+            return write({"n": [number]}, "append").position
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(pool.map(append, range(12))) == list(range(1, 13))
+    view = view_of(dataset, "main")
+    assert (view.transaction.row_count, sorted(row["n"] for row in row_objects(view, 0, 99))) == (12, list(range(12)))

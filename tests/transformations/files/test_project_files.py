@@ -1,7 +1,9 @@
 import pytest
 
 from jobsite.core.faults import Invalid
+from tests.transformations.pipelines.documents import stage
 from transformations.files import store
+from transformations.pipelines.needs import needs
 
 URL = "/projects/sales/files"
 
@@ -47,3 +49,10 @@ def test_the_page_folds_folders_and_searches_inside_them(project, logged_in, edi
     found = get(f"{URL}?q=b.csv").text
     assert "/files/raw/b.csv" in found
     assert "top.csv" not in found
+
+
+@pytest.mark.parametrize("path", ["10\xa0am.csv", "a\u200db.csv"])
+def test_a_stage_can_name_what_can_be_uploaded(project, path):
+    store.save_file(project, path, [b""], None)
+    found = needs([stage("raw", "read_file", path=path)])
+    assert [file.path for file in store.matching(project, found.files[0].name)] == [path]
