@@ -62,8 +62,9 @@ class RefusalMiddleware(MiddlewareMixin):
 
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         # PostgreSQL cannot hold or compare a NUL.
-        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
-            return HttpResponseBadRequest("An address cannot contain a NUL character.", content_type="text/plain")
+        texts = (request.path, *request.headers.values())
+        if any("\0" in str(text) for text in texts) or "%00" in request.META.get("QUERY_STRING", ""):
+            return HttpResponseBadRequest("An address or a header cannot contain a NUL character.", "text/plain")
         return None
 
     def process_exception(self, request: Request, error: Exception) -> HttpResponse | None:
