@@ -1,12 +1,9 @@
 from collections.abc import Sequence
-from datetime import date, datetime, time
 from typing import Any
 
 import django_filters
 import django_tables2 as tables
-from django import forms
 from django.db.models import QuerySet, prefetch_related_objects
-from django.utils import timezone
 
 from jobs.definitions.models import Job
 from jobs.runs.models import Mode, Run, Status, Trigger
@@ -14,7 +11,7 @@ from jobs.runs.waiting import reasons_of
 from jobsite.core.web import display
 from jobsite.core.web.forms import SearchSelect
 from jobsite.core.web.requests import Request
-from jobsite.core.web.tables import DurationColumn, Filters, PagedList, Table, TimeColumn
+from jobsite.core.web.tables import DayFilter, DurationColumn, Filters, PagedList, Table, TimeColumn
 
 POLL_SECONDS = 3
 
@@ -58,15 +55,8 @@ class StatusFilters(Filters):
 class JobRunFilters(StatusFilters):
     trigger = django_filters.ChoiceFilter(label="Trigger", choices=Trigger.choices, empty_label="Any trigger")
     mode = django_filters.ChoiceFilter(label="Mode", choices=Mode.choices, empty_label="Any mode")
-    since = django_filters.DateFilter(method="_from_day", label="From", widget=forms.DateInput({"type": "date"}))
-    until = django_filters.DateFilter(method="_to_day", label="to", widget=forms.DateInput({"type": "date"}))
-
-    # By instants, since a cast to a date could use no index.
-    def _from_day(self, runs: QuerySet[Run], _: str, day: date) -> QuerySet[Run]:
-        return runs.filter(created_at__gte=timezone.make_aware(datetime.combine(day, time.min)))
-
-    def _to_day(self, runs: QuerySet[Run], _: str, day: date) -> QuerySet[Run]:
-        return runs.filter(created_at__lte=timezone.make_aware(datetime.combine(day, time.max)))
+    since = DayFilter("created_at", "gte", "From")
+    until = DayFilter("created_at", "lte", "to")
 
 
 def _jobs_of_project(request: Request) -> QuerySet[Job]:

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from jobsite.core.spreadsheets import FORMULA, NUMBER
 from pyarrow import csv, types
 
+from jobsite.core.spreadsheets import CONTENT_TYPE, FORMULA, NUMBER
 from transformations.datasets.columns import NUMBERS
 from transformations.datasets.parquet import row_groups
 from transformations.schema import cells, temporal_text
@@ -60,4 +60,4 @@ def _text(values: pa.Array) -> pa.Array:
     return pa.array(texts, pa.string())
 
 
-FORMATS = {"csv": (as_csv, "text/csv; charset=utf-8"), "parquet": (as_parquet, "application/vnd.apache.parquet")}
+FORMATS = {"csv": (as_csv, CONTENT_TYPE), "parquet": (as_parquet, "application/vnd.apache.parquet")}

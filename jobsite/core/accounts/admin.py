@@ -10,7 +10,7 @@ from jobsite.core.web.admin import ReadOnlyAdmin, bulk_action
 
 @admin.register(Invitation)
 class InvitationAdmin(ReadOnlyAdmin):
-    fields = list_display = ["email", "resource", "role", "invited_by", "created_at", "expires_at"]
+    fields = list_display = ("email", "resource", "role", "invited_by", "created_at", "expires_at")
     list_filter = ["role", "expires_at"]
     list_select_related = ["resource", "invited_by"]
     search_fields = ["email", "resource__name", "invited_by__username"]
@@ -40,7 +40,7 @@ def _lift(user: User, throttle: Throttle) -> None:
 
 @admin.register(Throttle)
 class ThrottleAdmin(ReadOnlyAdmin):
-    fields = list_display = ["kind", "tries", "ends_at"]
-    list_filter = search_fields = ["kind"]
+    fields = list_display = ("kind", "tries", "ends_at")
+    list_filter = search_fields = ("kind",)
     ordering = ["-tries"]
     actions = [bulk_action("lift", _lift)]

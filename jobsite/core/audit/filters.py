@@ -1,13 +1,10 @@
-from datetime import date, datetime, time
 from typing import Any
 
 import django_filters
 from django import forms
-from django.db.models import QuerySet
-from django.utils import timezone
 
-from jobsite.core.audit.models import Action, Entry, Kind
-from jobsite.core.web.tables import Filters
+from jobsite.core.audit.models import Action, Kind
+from jobsite.core.web.tables import DayFilter, Filters
 
 
 class ObjectFilters(Filters):
@@ -19,14 +16,8 @@ class ObjectFilters(Filters):
     action = django_filters.ChoiceFilter(
         label="Action", choices=sorted(Action.choices, key=lambda choice: choice[1]), empty_label="Any action"
     )
-    since = django_filters.DateFilter(method="_from_day", label="From", widget=forms.DateInput({"type": "date"}))
-    until = django_filters.DateFilter(method="_to_day", label="to", widget=forms.DateInput({"type": "date"}))
-
-    def _from_day(self, entries: QuerySet[Entry], _: str, day: date) -> QuerySet[Entry]:
-        return entries.filter(at__gte=timezone.make_aware(datetime.combine(day, time.min)))
-
-    def _to_day(self, entries: QuerySet[Entry], _: str, day: date) -> QuerySet[Entry]:
-        return entries.filter(at__lte=timezone.make_aware(datetime.combine(day, time.max)))
+    since = DayFilter("at", "gte", "From")
+    until = DayFilter("at", "lte", "to")
 
 
 class EntryFilters(ObjectFilters):

@@ -55,7 +55,8 @@ def screen_origins(user: User, entries: Sequence[Entry]) -> Sequence[Entry]:
     """Addresses and tokens' names are for the person, the project's owners and site admins."""
     if user.is_superuser:
         return entries
-    projects = Project.objects.permitted(user, Role.OWNER).filter(pk__in={entry.project_id for entry in entries})
+    named = {entry.project_id for entry in entries if entry.project_id}
+    projects = Project.objects.permitted(user, Role.OWNER).filter(pk__in=named)
     owned = set(projects.values_list("pk", flat=True))
     for entry in entries:
         if entry.user_id != user.pk and entry.project_id not in owned:

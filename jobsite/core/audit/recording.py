@@ -25,13 +25,13 @@ def record(
     resource = thing if isinstance(thing, Resource) else None
     project = resource if resource and resource.kind == Kind.PROJECT else getattr(thing, "project", None)
     Entry.objects.create(
-        user_id=user and user.pk,
+        user_id=user.pk if user else None,
         username=user.username if user else "",
         action=action,
-        kind=resource.kind if resource else thing._meta.model_name,
+        kind=resource.kind if resource else str(thing._meta.model_name),
         name=resource.name if resource else str(thing),
-        resource_id=resource and resource.pk,
-        project_id=project and project.pk,
+        resource_id=resource.pk if resource else None,
+        project_id=project.pk if project else None,
         project=project.name if project else "",
         role=role,
         note=note,

@@ -41,7 +41,7 @@ def _log(
     options = {"table": EntryTable, "filters": EntryFilters} | options
     rows = PagedList(request, entries.defer("before", "after"), **options)
     if (format := request.GET.get("export")) in FORMATS:
-        return export(request.user, rows.filters.qs.defer(None), format)  # type: ignore[union-attr,arg-type]
+        return export(request.user, rows.filters.qs.defer(None), format)  # type: ignore[union-attr]
     _link(request, reading.screen_origins(request.user, rows.records))
     response = rows.respond(f"core/audit/{template}.html", context)
     if request.htmx.target == f"{rows.name}-rows":
@@ -51,8 +51,9 @@ def _log(
 
 def _link(request: Request, entries: Sequence[Entry]) -> None:
     """To the objects that are still there."""
-    resources = Resource.objects.permitted(request.user).filter(pk__in={entry.resource_id for entry in entries})
-    urls = {resource.pk: resource.page_url for resource in resources.select_related("project")}
+    named = [entry.resource_id for entry in entries if entry.resource_id]
+    resources = Resource.objects.permitted(request.user).filter(pk__in=named)
+    urls: dict[int | None, str] = {resource.pk: resource.page_url for resource in resources.select_related("project")}
     for entry in entries:
         entry.url = urls.get(entry.resource_id)
 

@@ -48,8 +48,8 @@ def bulk_action(name: str, verb: Verb, *, only: Q | None = None, confirm: bool =
             context = page.admin_site.each_context(request) | {"title": title, "action": name, "rows": rows}
             return render(request, "core/admin/confirm.html", context)
         refusals = [f"{row}: {refusal}" for row in rows if (refusal := _refusal_of(verb, request.user, row))]
-        for refusal in refusals[:10]:
-            page.message_user(request, refusal, messages.ERROR)
+        for reason in refusals[:10]:
+            page.message_user(request, reason, messages.ERROR)
         level = messages.WARNING if refusals else messages.SUCCESS
         page.message_user(request, f"Done for {len(rows) - len(refusals):,} of {len(rows):,}.", level)
         return None
@@ -148,7 +148,7 @@ class LargeAdmin(ReadOnlyAdmin):
         if (number := term.removeprefix("#")).isdecimal() and len(number) < 19:
             return Q(*((field, int(number)) for field in self.number_fields), _connector=Q.OR)
         for path in self.search_fields:
-            model = get_fields_from_path(self.model, path)[-1].related_model
+            model: Any = get_fields_from_path(self.model, path)[-1].related_model
             if found := list(model.objects.filter(name=term).values_list("pk", flat=True)):
                 return Q((f"{path}__in", found))
         return Q(pk__in=[])

@@ -1,7 +1,7 @@
 """Lists with search, filters, sorting and paging. One URL serves the page, and its table alone to HTMX."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any, ClassVar
 
 import django_filters
@@ -10,6 +10,7 @@ from django import forms
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 from django.utils.cache import patch_vary_headers
 from django.utils.html import format_html
 
@@ -73,6 +74,17 @@ class ActionsColumn(tables.TemplateColumn):
     def __init__(self, template_name: str) -> None:
         attrs = {"cell": {"class": "row-actions"}}
         super().__init__(template_name=template_name, verbose_name="", orderable=False, attrs=attrs)
+
+
+class DayFilter(django_filters.DateFilter):
+    """From (`gte`) or up to (`lte`) a whole day. By instants, since a cast to a date could use no index."""
+
+    def __init__(self, field_name: str, lookup_expr: str, label: str) -> None:
+        super().__init__(field_name, lookup_expr, label=label, widget=forms.DateInput({"type": "date"}))
+
+    def filter(self, rows: QuerySet[Any], day: date | None) -> QuerySet[Any]:
+        edge = time.min if self.lookup_expr == "gte" else time.max
+        return super().filter(rows, day and timezone.make_aware(datetime.combine(day, edge)))
 
 
 class Filters(django_filters.FilterSet):
