@@ -15,6 +15,7 @@ from jobsite.core.web.api import Identity, Listing, Window, identity, listing
 from jobsite.core.web.requests import Request
 
 router = Router(tags=["Channels"])
+# Spelled out, as a run's status has taken the name in the OpenAPI document.
 DeliveryStatus = Literal["pending", "delivered", "failed"]
 
 

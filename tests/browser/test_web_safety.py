@@ -1,0 +1,85 @@
+"""What users write stays text where scripts draw it, and every kind of page works under the security policy.
+
+tests/site/test_every_route.py looks for the same markup in all that the server renders.
+"""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.chromium import log_in
+from tests.site.furnished import MARKUP, closed_address, documents
+
+pytestmark = pytest.mark.browser
+
+PROJECT = "/projects/planted"
+
+
+@pytest.fixture
+def planted(site):
+    """The ids of a code job's run and of a build."""
+
+    def call(method, path, **body):
+        return site.api.request(method, PROJECT + path, **body).raise_for_status().json()
+
+    with closed_address() as address:
+        for path, document in documents(address).items():
+            # An alert would be tried again after the port has gone.
+            call("PUT", path, json={key: value for key, value in document.items() if key != "alerts"})
+        stages = [{"name": "pick", "type": "filter", "config": {"condition": MARKUP}}]
+        call("PUT", "/jobs/drawn", json={"type": "spark", "draft": True, "stages": stages, "description": MARKUP})
+        call("PUT", "/files/<img data-planted src=planted>.html", content=MARKUP)
+        call("POST", "/logstores/raw-events/events", json=[{MARKUP: MARKUP}])
+        build = call("POST", "/schedules/nightly/runs")["build_id"]
+        site.wait_for(lambda: site.api.get(f"/builds/{build}").json()["status"] == "succeeded")
+        yield call("GET", "/jobs/make-orders/runs")["items"][0]["id"], build
+        call("POST", "/transformations/tidy-events/stop")
+
+
+def test_markup_in_names_logs_cells_and_events_stays_text(page, site, planted):
+    run, build = planted
+
+    def shows_as_text(selector="body"):
+        expect(page.locator(selector).filter(has_text="<img data-planted").first).to_be_attached()
+        assert page.locator("[data-planted]").count() == 0, page.url
+
+    log_in(page, site.url, "admin", site.admin_password)
+    for path, selector in [
+        (f"{PROJECT}/files", "tbody"),
+        (f"{PROJECT}/datasets/orders", "td"),
+        (f"{PROJECT}/logstores/raw-events", ".log-line"),
+        (f"{PROJECT}/transformations/tidy-events/edit", ".ace_content"),
+        (f"{PROJECT}/jobs/make-orders", ".ace_content"),
+        (f"/runs/{run}", "[data-log]"),
+        (f"/builds/{build}", "body"),
+    ]:
+        page.goto(site.url + path)
+        shows_as_text(selector)
+    for path, node in [("jobs/drawn", "[data-stage=pick]"), ("lineage?dataset=orders", "[data-node=orders]")]:
+        page.goto(f"{site.url}{PROJECT}/{path}")
+        page.locator(node).click()
+        shows_as_text()
+
+    page.goto(f"{site.url}{PROJECT}/files")
+    page.locator("tbody [data-confirm]").dispatch_event("click")
+    shows_as_text("#confirm")
+    page.locator("#confirm [value=yes]").click()
+    shows_as_text("#toasts")
+    page.evaluate("text => Jobsite.toast(`Again ${text}`)", MARKUP)
+    shows_as_text("#toasts .notice:has-text('Again')")
+
+
+def test_the_admin_and_the_api_reference_work_under_a_policy_that_stops_inline_script(page, site):
+    log_in(page, site.url, "admin", site.admin_password)
+    page.goto(f"{site.url}/admin/access/user/")
+    page.locator("#action-toggle").check()
+    expect(page.locator(".action-select").first).to_be_checked()
+    page.goto(f"{site.url}/api/v1/docs")
+    page.locator(".opblock-get [data-path='/api/v1/me']").click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text('"admin"')
+
+    page.expected_errors.append("Executing inline script violates")
+    with page.expect_console_message(lambda line: "Content Security Policy" in line.text):
+        page.evaluate("document.head.append(Object.assign(document.createElement('script'), {text: 'ran = true'}))")
+    assert page.evaluate("window.ran") is None

@@ -1,0 +1,1 @@
+from tests.site.furnished import furnished  # noqa: F401
