@@ -126,7 +126,10 @@ class Postgres(Database):
         if name == "numeric" and column.precision:
             type = decimal_or_text(column.precision, column.scale or 0)
         elif name == "money" or name == "numeric":
-            type, value = UNSIZED, f"{value}::numeric({UNSIZED.precision},{UNSIZED.scale}){'[]' * is_array}"
+            exact = f"{value}::numeric{'[]' * is_array}"
+            sized = f"{value}::numeric({UNSIZED.precision},{UNSIZED.scale}){'[]' * is_array}"
+            # A value that the cast would round goes as it is, to be refused by its column's name.
+            type, value = UNSIZED, f"case when {sized} = {exact} then {sized} else {exact} end"
         if is_array:
             return ResultColumn(column.name, pa.list_(type), f"to_json({value}::text[])")
         return ResultColumn(column.name, type, value)

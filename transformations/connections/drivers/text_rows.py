@@ -53,7 +53,7 @@ def typed_table(lines: bytearray, schema: pa.Schema, zero_dates: Counter[str]) -
         except pa.ArrowInvalid as error:
             raise Invalid(
                 f"`{field.name}` holds a value that `{type_name(field.type)}` cannot hold ({str(error)[:200]}).",
-                hint="Read it through a query that replaces such values, or casts the column to text.",
+                hint="Read it through a query that rounds or replaces such values, or casts the column to text.",
             ) from None
     return pa.table(columns, schema)
 

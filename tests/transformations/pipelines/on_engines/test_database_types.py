@@ -111,3 +111,13 @@ def test_a_new_table_holds_every_type(pipeline, database):
     if database.kind == "mysql":
         values |= {"at": NAIVE, "tags": '["a\\"\\\\",null,"NULL"]', "nested": '{"a":1}'}
     assert database.sql("select * from target") == [tuple(values.values()), (None,) * len(values)]
+
+
+@embedded
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_an_unsized_numeric_is_exact_or_refused(pipeline, database):
+    exact = query(database, query="select 0.25000000000000000000000 as n, array[1.5::numeric] as a, 2::money as m")
+    assert pipeline.result(exact, write("db")) == [(Decimal("0.25"), [Decimal("1.5")], 2)]
+    for value in ("1 / 3.0", "array[1e-19]"):
+        error = pipeline.run(query(database, query=f"select {value} as odd"), write("db")).error
+        assert "`odd` holds a value" in error.message
