@@ -13,15 +13,17 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import BooleanType, NullType, StringType, StructField, StructType
 
 from jobsite.core.faults import Fault, Invalid, Refusal
-from transformations.pipelines import engine_errors, macros, queries
+from transformations.pipelines import engine_errors, macros, parity, queries
 from transformations.pipelines.columns import HIDDEN, POSITION, lowered, quoted
 from transformations.pipelines.fields import ConfigT
+from transformations.pipelines.parity.functions import OnlyOnSpark
 from transformations.pipelines.protocol import Detection, RunRequest, StageReport, Supplies, ValidateRequest
 from transformations.pipelines.rows import Rows, Store
 from transformations.pipelines.stage import Postponed, StartOver, Wanted
 
 REASON = HIDDEN + "reason"
 KEPT = HIDDEN + "kept"
+ONLY_ON_SPARK = "Only Apache Spark can check this stage."
 
 
 class Context:
@@ -107,8 +109,12 @@ class Context:
             if condition and found not in (BooleanType(), NullType()):
                 hint = "Compare it with something, as in `amount > 0`."
                 raise Invalid(f"A condition must be true or false, and this is `{found.simpleString()}`.", hint=hint)
-            return F.expr(sql).cast("boolean") if condition else F.expr(sql)
+            value = F.expr(self.matched(sql, frame))
+            return value.cast("boolean") if condition else value
         return F.lit(None).cast("boolean") if condition else F.lit(None)
+
+    def matched(self, sql: str, frame: DataFrame | None = None) -> str:
+        return parity.matched(sql, self.spark, frame)
 
     def select(self, frame: DataFrame, columns: list[Column]) -> DataFrame:
         """Like `frame.select`, for a stage that keeps the order of its rows."""
@@ -190,9 +196,17 @@ class Configurer(Context):
         """Have the dataset created when the job is saved. While editing, this changes nothing."""
         self.datasets.append(name)
 
+    def matched(self, sql: str, frame: DataFrame | None = None) -> str:
+        try:
+            return super().matched(sql, frame)
+        except OnlyOnSpark:
+            if self.for_apache_spark:
+                raise Postponed(ONLY_ON_SPARK) from None
+            raise
+
     def engine_failed(self, error: Exception, field: str | None, frame: DataFrame | None) -> None:
         if self.for_apache_spark and engine_errors.lacking(error):
-            raise Postponed("Only Apache Spark can check this stage.") from None
+            raise Postponed(ONLY_ON_SPARK) from None
         super().engine_failed(error, field, frame)
 
 

@@ -37,6 +37,16 @@ REWORDINGS = [
         "A selected column is neither grouped nor aggregated.",
         "Add it to `group by`, or put it in a function such as `max`.",
     ),
+    (
+        r"Can't cast value -?\d+ to type Int|value of -?\d+ is out of range Int|ARITHMETIC_OVERFLOW|\[CAST_OVERFLOW",
+        "A whole number is too large for its type.",
+        "Cast it to `bigint` or `decimal(38,0)` before calculating with it.",
+    ),
+    (
+        r"does not support logical expression AggregateFunction",
+        "The embedded engine cannot use an aggregate in this place.",
+        "Select it with a name, and use that name in `order by`.",
+    ),
     (r"[Dd]ivi(?:de|sion) by zero", "A value is divided by zero.", "`try_divide(a, b)` gives NULL instead."),
     (
         r"Cannot cast string '(.*?)' to value of|\[CAST_INVALID_INPUT\] The value '(.*?)' of the type",

@@ -1,5 +1,6 @@
 """What a piece of SQL reads, found without running it."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import sqlglot
@@ -8,7 +9,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokens import TokenType
 
 from jobsite.core.faults import Invalid
-from transformations.pipelines.columns import lowered
+from transformations.pipelines.columns import lowered, quoted
 from transformations.pipelines.stage import Wanted
 
 # Table functions that make rows from their arguments alone.
@@ -49,22 +50,37 @@ def tables_read(tree: exp.Expr) -> list[str]:
         if not isinstance(table.this, exp.Identifier):
             function = table.this.sql("spark").partition("(")[0].lower()
             names += [] if function in ROW_MAKERS else [f"{function}(…)"]
-        elif table.db or table.name.lower() not in defined_around(table):
+        elif table.db or not cte_named(table):
             names.append(".".join(part.name for part in table.parts))
     return names
 
 
-def defined_around(node: exp.Expr) -> set[str]:
-    """The `with` names that can be seen from a node."""
-    names = set()
-    while parent := node.parent:
-        if isinstance(parent, exp.With):
-            visible = parent.expressions if parent.recursive else parent.expressions[: node.index]
-        else:
-            visible = [] if isinstance(node, exp.With) else getattr(parent, "ctes", [])
-        names |= {cte.alias.lower() for cte in visible}
-        node = parent
-    return names
+def visible_ctes(node: exp.Expr) -> Iterator[tuple[exp.With, list[exp.CTE]]]:
+    """The `with` clauses that can be seen from a node, innermost first, and how much of each."""
+    inner: exp.Expr | None = None
+    around: exp.Expr | None = node
+    while around:
+        clause = around.args.get("with_")
+        if isinstance(around, exp.With) and inner:
+            if visible := around.expressions[: (inner.index or 0) + around.recursive]:
+                yield around, visible
+        elif clause and clause is not inner:
+            yield clause, clause.expressions
+        inner, around = around, around.parent
+
+
+def cte_named(table: exp.Table) -> exp.CTE | None:
+    found = (cte for _, ctes in visible_ctes(table) for cte in ctes if cte.alias.lower() == table.name.lower())
+    return next(found, None)
+
+
+def with_names_as_defined(sql: str) -> str:
+    """Spell each use of a `with` name as its definition does, since letter case matters to the embedded engine."""
+    uses = [table for table in query(sql).find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
+    for table in sorted(uses, key=lambda table: -table.this.meta["start"]):
+        if (cte := cte_named(table)) and cte.alias != table.name:
+            sql = sql[: table.this.meta["start"]] + quoted(cte.alias) + sql[table.this.meta["end"] + 1 :]
+    return sql
 
 
 def is_sorted(tree: exp.Expr) -> bool:

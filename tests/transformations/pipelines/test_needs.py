@@ -66,7 +66,7 @@ def test_secrets_are_found_in_macros_and_settings_but_not_in_comments():
         ([stage("a", "sort", "t", limit=1.5)], ("a", "limit"), "whole number"),
         ([write("t"), stage("b", "write_dataset", "t", dataset="out")], ("b", "dataset"), "already writes"),
         ([stage("a", "read_dataset", dataset="${name}")], ("a", "dataset"), "cannot hold a macro"),
-        ([stage("a", "read_file", path="../a.csv")], ("a", "path"), "inside the folder"),
+        ([stage("a", "read_file", path="../a.csv")], ("a", "path"), "not a valid path"),
         ([stage("a", "read_file", path="${secret(A)}.csv")], ("a", "path"), "secret cannot"),
         ([stage("a", "filter", "t", condition="n > ${x")], ("a", "condition"), "not closed"),
         ([passing(f"s{index}", "t") for index in range(200)], (None, "stages"), "200 stages"),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from jobsite.core.faults import Invalid
+from transformations.engines import is_embedded
 from transformations.pipelines.columns import WHOLE, family, lowered
 from transformations.pipelines.fields import ColumnName, ColumnNames, Config, Text
 from transformations.pipelines.stage import Postponed, Transform, Wanted
@@ -26,6 +27,9 @@ MOST_PIVOT_VALUES = 1000
 def aggregated(context: Context, function: Function, source: StructField | None, only: Column | None = None) -> Column:
     """`function` over a column (or the rows), optionally over `only` some rows."""
     from pyspark.sql import functions as F
+    from pyspark.sql.types import DecimalType
+
+    from transformations.pipelines.parity.numbers import average_types
 
     if source is None and function != "count":
         raise Invalid(f"`{function}` needs a column.")
@@ -37,6 +41,9 @@ def aggregated(context: Context, function: Function, source: StructField | None,
     if function == "sum" and source and source.dataType.typeName() in WHOLE:
         # The embedded engine would wrap around at the end of bigint. This cast fails instead, as Apache Spark does.
         return F.sum(value.cast("decimal(28,0)")).cast("bigint")
+    if function == "avg" and source and isinstance(source.dataType, DecimalType) and is_embedded(context.spark):
+        finer, result = average_types(source.dataType)
+        return F.avg(value.cast(finer)).cast(result)
     return getattr(F, function)(value.cast("double") if function in ("median", "stddev") else value)
 
 

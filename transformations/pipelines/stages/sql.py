@@ -95,7 +95,12 @@ class Sql(Transform[SqlConfig]):
                 # The embedded engine takes a view's name as it is, letter case included.
                 view = table if is_embedded(context.spark) else quoted(table)
                 context.inputs[known[table.lower()]].createOrReplaceTempView(view)
-            frame = context.spark.sql(self.config.query.rstrip().rstrip(";"))
+            query = queries.with_names_as_defined(self.config.query).rstrip().rstrip(";")
+            frame = context.spark.sql(query)
+            names = frame.columns
+            if (matched := context.matched(query)) != query:
+                frame = context.spark.sql(matched)
+                frame = frame if frame.columns == names else frame.toDF(*names)
             context.set_output_schema(frame.schema)
         context.stop_if_faulty()
         return frame

@@ -1,0 +1,114 @@
+"""Users' own SQL gives Apache Spark's answer on both engines."""
+
+import operator
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from pyspark.errors import PySparkException
+
+from tests.transformations.pipelines.documents import read, stage, write
+from transformations.pipelines.parity import matched
+
+embedded = pytest.mark.parametrize("spark", ["embedded"], indirect=True)
+ROW = {
+    "n": pa.array([7], pa.int32()),
+    "big": [2**62],
+    "f": [0.285],
+    "price": pa.array([Decimal("12.35")], pa.decimal128(10, 2)),
+    "s": ["Straße 12"],
+    "d": [date(2024, 1, 31)],
+}
+ANSWERS = {
+    "n * 2 - 1": 13,
+    "+".join(["n"] * 40): 280,
+    "price / 3": Decimal("4.116667"),
+    "n / price": Decimal("0.56680161943"),
+    "round(f, 2)": 0.29,
+    "cast(f as decimal(5, 2))": Decimal("0.29"),
+    "case when n = 0 then 0 else n / 2 end": 3.5,
+    "if(n = 0, 1, 2.5)": Decimal("2.5"),
+    "nvl2(n, 1, 2.5) + nvl(n, 0.5) + greatest(n, 7.5)": Decimal("15.5"),
+    "extract(dow from d)": 4,
+    "extract(dayofweek from d) + date_part('dow', d)": 8,
+    "d + interval 1 hour": datetime(2024, 1, 31, 1, tzinfo=UTC),
+    "datediff(day, timestamp '2024-01-30 23:00:00', timestamp '2024-01-31 10:00:00')": 0,
+    "left(s, instr(s, '@') - 1)": "",
+    "initcap('anne-marie o')": "Anne-marie O",
+    r"regexp_replace(s, '\\W', '')": "Strae12",
+    r"regexp_replace(s, '(\\d)', '$1_\\$')": "Straße 1_$2_$",
+    r"s rlike '^\\w+ '": False,
+}
+OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+BITS = {"tinyint": 8, "smallint": 16, "int": 32, "bigint": 64}
+
+
+def test_formulas_have_the_same_values(pipeline):
+    names = ", ".join(f"{sql} as c{index}" for index, sql in enumerate(ANSWERS))
+    (row,) = pipeline.through("sql", ROW, query=f"select {names} from t")
+    assert dict(zip(ANSWERS, row, strict=True)) == ANSWERS
+
+
+def test_groups_names_and_unions_survive(pipeline):
+    query = """
+        with T as (select * from (select n from t) union all select * from (select f from t))
+        select n + 1, (n + 1) * 2 as twice, sum(2L) from t group by n + 1 having sum(2L) > 0
+    """
+    assert pipeline.through("sql", ROW, query=query) == [(1.285, 2.57, 2), (8.0, 16.0, 2)]
+    assert pipeline.table().column_names == ["(n + 1)", "twice", "sum(2)"]
+
+
+def test_an_average_of_decimals_is_rounded(pipeline):
+    table = {"x": [Decimal("1.00"), Decimal("1.00"), Decimal("0.00")]}
+    assert pipeline.through("aggregate", table, measures=[{"function": "avg", "column": "x"}]) == [
+        (Decimal("0.666667"),)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("type", "config"),
+    [
+        ("formula", {"columns": [{"name": "x", "expression": "year(d) * 1000000 * 1000"}]}),
+        ("filter", {"condition": "(big + big) % 5 = 0"}),
+        ("sql", {"query": "select sum(big) over () as x from t, range(2)"}),
+        ("sql", {"query": "with a as (select big as b from t, range(2)) select sum(b) as x from a"}),
+    ],
+)
+def test_overflow_fails_the_run(pipeline, type, config):
+    pipeline.dataset("t", ROW)
+    error = pipeline.run(read(), stage("s", type, "t", **config), write("s")).error
+    assert error.message == "A whole number is too large for its type."
+
+
+@embedded
+def test_one_date_minus_another_names_the_cure(pipeline):
+    (fault,) = pipeline.faults("filter", ROW, condition="d - d > 5")
+    assert "datediff" in fault.hint
+
+
+@st.composite
+def numbers(draw):
+    type = draw(st.sampled_from(list(BITS)))
+    edge = 2 ** (BITS[type] - 1)
+    return type, draw(st.integers(-edge, edge - 1) | st.sampled_from([-edge, edge - 1, -1, 2]))
+
+
+@embedded
+@settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
+@given(first=numbers(), steps=st.lists(st.tuples(st.sampled_from(list(OPERATORS)), numbers()), min_size=1, max_size=6))
+def test_whole_numbers_are_exact_or_fail(spark, first, steps):
+    sql, value, bits, overflows = "c0", first[1], BITS[first[0]], False
+    for index, (sign, (type, other)) in enumerate(steps, 1):
+        sql, value, bits = f"({sql}) {sign} c{index}", OPERATORS[sign](value, other), max(bits, BITS[type])
+        overflows |= not -(2 ** (bits - 1)) <= value < 2 ** (bits - 1)
+    columns = enumerate([first, *(number for _, number in steps)])
+    row = ", ".join(f"cast('{number}' as {type}) as c{index}" for index, (type, number) in columns)
+    frame = spark.sql(matched(f"select {sql} from (select {row})", spark))
+    assert BITS[frame.dtypes[0][1]] == bits
+    try:
+        assert frame.collect()[0][0] == value
+    except PySparkException:
+        assert overflows
