@@ -59,6 +59,10 @@ def test_markup_in_names_logs_cells_and_events_stays_text(page, site, planted):
         page.locator(node).click()
         shows_as_text()
 
+    page.goto(f"{site.url}{PROJECT}/jobs/make-orders/settings")
+    page.locator("select.tomselected").evaluate_all("all => all.forEach(one => one.tomselect.refreshOptions(false))")
+    shows_as_text(".ts-dropdown")
+
     page.goto(f"{site.url}{PROJECT}/files")
     page.locator("tbody [data-confirm]").dispatch_event("click")
     shows_as_text("#confirm")

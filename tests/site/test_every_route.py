@@ -136,7 +136,7 @@ def test_p1_p4_each_route_is_open_to_its_roles_alone_and_pages_offer_nothing_els
         elif level != "admin" or route.level == "admin" or route.method == "GET":
             walk.take(route)
     if level != "admin":
-        walk.follow_controls(every=level == "guest")
+        walk.follow_controls(every=level not in MEMBERS)
     assert not walk.faults, "\n".join(walk.faults)
 
 

@@ -90,16 +90,27 @@ class Reply:
         return "login" if self.headers.get("Location", "").startswith(("/login", "/admin/login")) else self.status
 
 
-def send(client, method, url, body=None, **options):
-    writes = []
+class Writes(list):
+    """The statements that changed something, and that the product did not take back."""
 
-    def note(execute, sql, *arguments):
-        writes.extend([sql[:60]] if WRITE.match(sql) else [])
+    def __init__(self):
+        self.marks = {}
+
+    def note(self, execute, sql, *arguments):
+        if sql.startswith("SAVEPOINT"):
+            self.marks[sql] = len(self)
+        elif sql.startswith("ROLLBACK TO"):
+            del self[self.marks[sql.removeprefix("ROLLBACK TO ")] :]
+        elif WRITE.match(sql):
+            self.append(sql[:60])
         return execute(sql, *arguments)
 
+
+def send(client, method, url, body=None, **options):
+    writes = Writes()
     cookies = {name: cookie.value for name, cookie in client.cookies.items()}
     kind = "application/x-www-form-urlencoded" if body is None else "application/json"
-    with rolled_back(), connection.execute_wrapper(note):
+    with rolled_back(), connection.execute_wrapper(writes.note):
         response = client.generic(method, url, body or "", kind, **options)
         text = response.getvalue().decode(errors="replace")
     client.cookies = type(client.cookies)(cookies)
