@@ -21,6 +21,7 @@ FOR_NODES: list[tuple[Any, Rule]] = [
     (exp.Case | exp.If, branches.choice),
     (exp.SetOperation, branches.union),
     (exp.DayOfWeek, functions.day_of_week),
+    (exp.Ordered, functions.order_by_place),
     (exp.RegexpLike, functions.regular_expression),
 ]
 FOR_CALLS: dict[str, Rule] = {
@@ -66,6 +67,6 @@ def change(text: TypedText, node: exp.Expr) -> None:
     if isinstance(node, exp.Anonymous) and (rule := FOR_CALLS.get(node.name.lower())):
         rule(text, node)
     for kind, rule in FOR_NODES:
-        if isinstance(node, kind) and (span(node) or isinstance(node, exp.SetOperation | exp.RegexpLike)):
+        if isinstance(node, kind) and (span(node) or isinstance(node, exp.SetOperation | exp.RegexpLike | exp.Ordered)):
             rule(text, node)
     node.meta["done"] = True

@@ -1,4 +1,4 @@
-"""Functions of times and text that the embedded engine reads differently."""
+"""Functions and clauses that the embedded engine reads differently."""
 
 import re
 from collections.abc import Callable
@@ -61,6 +61,15 @@ def initcap(text: TypedText, call: exp.Anonymous) -> None:
     words = f"split(lower({text.of(call.expressions[0])}), ' ')"
     text.wrap(call, f"array_join(transform({words}, w -> concat(upper(left(w, 1)), substr(w, 2))), ' ')")
     call.meta["type"] = StringType()
+
+
+def order_by_place(text: TypedText, node: exp.Ordered) -> None:
+    """It cannot sort by `count(*)`, but by the place of that result."""
+    select = node.parent and node.parent.parent
+    if isinstance(select, exp.Select) and not select.is_star and node.this.find(exp.Func):
+        results = [item.unalias() for item in select.expressions]
+        if node.this in results and select.args.get("group"):
+            text.wrap(node.this, str(results.index(node.this) + 1))
 
 
 def regular_expression(text: TypedText, node: exp.Anonymous | exp.RegexpLike) -> None:

@@ -67,7 +67,8 @@ class TypedText(Text):
         if isinstance(node, exp.In | exp.Exists) and node.find(exp.Select):
             return "true"
         is_known = isinstance(node, exp.Column | exp.Subquery) or ("type" in node.meta and not node.is_number)
-        return null_of(type) if is_known and (type := self.type_of(node)) else None
+        found = self.type_of(node) if is_known else None
+        return null_of(found) if found else None
 
     def _column_type(self, column: exp.Column) -> DataType | None:
         if self.frame is not None:

@@ -61,6 +61,16 @@ def test_groups_names_and_unions_survive(pipeline):
     assert pipeline.table().column_names == ["(n + 1)", "twice", "sum(2)"]
 
 
+def test_groups_can_be_ordered_by_an_aggregate(pipeline):
+    pipeline.dataset("t", {"k": list("abbc"), "n": [5, 1, 1, 3]})
+    query = "select k, count(*) as rows, sum(n) from t group by k order by count(*) desc, sum(n)"
+    assert pipeline.result(read(), stage("s", "sql", "t", query=query), write("s")) == [
+        ("b", 2, 2),
+        ("c", 1, 3),
+        ("a", 1, 5),
+    ]
+
+
 def test_an_average_of_decimals_is_rounded(pipeline):
     table = {"x": [Decimal("1.00"), Decimal("1.00"), Decimal("0.00")]}
     assert pipeline.through("aggregate", table, measures=[{"function": "avg", "column": "x"}]) == [
