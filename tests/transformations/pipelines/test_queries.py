@@ -1,7 +1,11 @@
+from contextlib import suppress
+
 import pytest
+from pyspark.sql import functions
 
 from jobsite.core.faults import Invalid
 from transformations.pipelines import queries
+from transformations.pipelines.parity.spans import Text
 
 
 @pytest.mark.parametrize(
@@ -56,3 +60,13 @@ def test_a_query_that_may_use_columns_without_naming_them_needs_all(sql):
 
 def test_a_query_needs_the_columns_that_it_names():
     assert queries.columns_named("select `A b`, count(*) from t join u using (k) order by Date") >= {"a b", "k", "date"}
+
+
+@pytest.mark.parametrize("arguments", ["a + 1", "a, 'b'", "a, b * 2, 3"])
+def test_a_call_of_any_function_is_read_and_given_back_as_typed(arguments):
+    for name in functions.__all__:
+        sql = f"select {name}({arguments}) from t"
+        with suppress(Invalid):
+            queries.parse(sql)
+            text = Text(sql)
+            assert text.of(text.root) == sql

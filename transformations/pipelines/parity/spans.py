@@ -12,7 +12,18 @@ SPARK = Dialect.get_or_raise("spark")
 IT = "\0"
 PLACED = ["atom", "column", "unary", "factor", "term", "disjunction", "assignment"]
 PLACED += ["from", "join", "lateral", "cte", "named_window"]
-WITH_KEYWORDS = SPARK.parser_class.FUNCTION_PARSERS.keys() - {"INITCAP"}
+WITH_KEYWORDS = [
+    "CAST",
+    "TRY_CAST",
+    "EXTRACT",
+    "SUBSTRING",
+    "SUBSTR",
+    "TRIM",
+    "POSITION",
+    "OVERLAY",
+    "LISTAGG",
+    "STRING_AGG",
+]
 
 
 def placing(parse: Callable[..., Any]) -> Callable[..., Any]:
