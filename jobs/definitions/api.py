@@ -115,7 +115,7 @@ def list_jobs(
     return listing(
         jobs.prefetch_related(Prefetch("versions", Version.objects.in_force(branch), "in_force")),
         window,
-        lambda job: describe_job(job, job.in_force[0] if job.in_force else actions.head_of(job, branch)),
+        lambda job: describe_job(job, job.in_force[0] if job.in_force else actions.head_of(job, branch)),  # type: ignore[attr-defined]
     )
 
 
