@@ -11,7 +11,7 @@ run: .venv/.product
 	@exec $(BIN)/jobsite up --demo $(ARGS)
 
 test: check
-	$(BIN)/python .ci/with_programs.py $(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/python .ci/with_programs.py $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 check: .venv/.tools
 	$(BIN)/ruff check .

@@ -9,8 +9,8 @@ from jobs.definitions.saving import save_job
 from jobs.runs.starting import RunDocument, start_by_hand
 from jobsite.core.access.models import User
 from jobsite.core.access.projects import ProjectDocument, put_project
-from jobsite.site.demo.lineage import load_lineage
 from jobsite.site.demo import logs
+from jobsite.site.demo.lineage import load_lineage
 from transformations.files.store import save_file
 
 PROJECT = "flight-alerts"
