@@ -56,7 +56,7 @@ def save_job(
             job.lock()
         before = _audited(job, branch) if job.pk else None
         _save(user, job, document, branch, note, always, in_batch)
-        said = ". ".join(filter(None, [note, branch != MAIN and f"On `{branch}`"]))
+        said = ". ".join(filter(None, [note, "" if branch == MAIN else f"On `{branch}`"]))
         audit.saved(user, job, before, said, after=_audited(job, branch), action=action)
     return job
 

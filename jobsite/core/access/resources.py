@@ -43,7 +43,7 @@ def load(model: type[R], user: User, project: str, name: str, role: Role = Role.
     named = model.objects.filter(kind=model._meta.model_name, name=name)
     if (held := _held(project)) and (held.user_role or Role.GUEST) >= max(role, Role.EDITOR):
         # The role in the project is enough, and thousands of look-ups at grants would take most of the time.
-        resource = _only(named.filter(project=held).annotate(user_role=Value(held.user_role)), name, role)
+        resource: R = _only(named.filter(project=held).annotate(user_role=Value(held.user_role)), name, role)  # type: ignore[assignment]
         resource.project = held
         return resource
     return _only(named.permitted(user).filter(project__name=project).select_related("project"), name, role)
