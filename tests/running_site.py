@@ -180,6 +180,13 @@ class Site:
         return self.wait_for(ended, seconds)
 
 
+def is_gone(process):
+    """A process that has ended counts, although its parent may not have collected it yet."""
+    with suppress(psutil.NoSuchProcess):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
 def environment_without_settings():
     return {name: value for name, value in os.environ.items() if not name.startswith(("JOBSITE_", "DATABASE_URL"))}
 

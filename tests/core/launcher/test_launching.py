@@ -60,7 +60,9 @@ def test_the_environment_is_clean(own_launcher, python, monkeypatch):
 
 def test_a_program_inherits_no_descriptor_or_ignored_signal(launcher, shell):
     ended = launcher.call(shell("ls /proc/$$/fd; grep SigIgn /proc/self/status; true"), PATIENCE)
-    assert ended.tail.split() == ["0", "1", "2", "SigIgn:", "0" * 16]
+    *descriptors, _, ignored = ended.tail.split()
+    # Signals 32 and 33 belong to the C library, which lets no program set them.
+    assert (descriptors, int(ignored, 16) & ~(0b11 << 31)) == (["0", "1", "2"], 0)
 
 
 def test_output_is_live_and_the_descriptor_is_readable_only_at_the_end(launcher, shell, log, work):

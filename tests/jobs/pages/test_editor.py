@@ -23,14 +23,20 @@ def test_everything_typed_is_saved_with_its_note(browser, put, saved):
     put("load", retries=2)
     typed = params(("s", "text", "007"), ("n", "number", "1.5"), ("b", "boolean", "true"), ("j", "json", "[null]"))
     typed |= {"inputs-dataset": ["orders", ""], "inputs-read": ["new", "all"]}
-    typed |= {"outputs-dataset": ["a", "b"], "outputs-mode": ["snapshot", "partition"], "outputs-partition": ["", "k"]}
+    typed |= {"outputs-dataset": ["a", "b"], "outputs-mode": ["snapshot", "append"], "outputs-partition": ["", ""]}
     submit(browser, EDITOR, typed | {"code": "a = 1\r\n", "requirements": "x\r\n\r\ny", "pure": "on", "note": "Why"})
     job = saved("load")
     assert job["params"] == {"s": "007", "n": 1.5, "b": True, "j": [None]}
     assert job["inputs"] == [{"dataset": "orders", "incremental": True}]
-    assert job["outputs"] == ["a", {"dataset": "b", "mode": "partition", "partition": "k"}]
+    assert job["outputs"] == ["a", {"dataset": "b", "mode": "append", "partition": None}]
     assert (job["code"], job["requirements"], job["pure"], job["retries"]) == ("a = 1\n", ["x", "y"], True, 2)
     assert Job.objects.get(name="load").head().note == "Why"
+
+
+def test_a_partition_is_saved_with_its_key(browser, put, saved):
+    put("load")
+    submit(browser, EDITOR, {"outputs-dataset": "b", "outputs-mode": "partition", "outputs-partition": "k"})
+    assert saved("load")["outputs"] == [{"dataset": "b", "mode": "partition", "partition": "k"}]
 
 
 def test_choosing_git_replaces_the_code_and_the_other_way_round(browser, put, saved):

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from tests.chromium import log_in
+from tests.running_site import is_gone
 from tests.spark_cluster import SparkCluster
 
 pytestmark = pytest.mark.spark
@@ -55,10 +56,6 @@ def cluster(tmp_path_factory, site):
 
 def on_cluster(live, name, code=None, **document):
     live.save(name, code, engine="spark", node_pool="cluster", resources=RESOURCES, **document)
-
-
-def is_gone(process):
-    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
 def test_a_spark_job_runs_on_the_cluster_with_its_executor_values(live, site, cluster):

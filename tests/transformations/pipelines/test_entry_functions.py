@@ -8,6 +8,7 @@ import pytest
 from uv import find_uv_bin
 
 from jobsite.core.launcher import Launch, Launcher
+from tests.running_site import is_gone
 from tests.transformations.pipelines.documents import places, stage, write
 from tests.transformations.pipelines.processes import ROOT, finish, start
 from transformations.engines import PRELOAD, EngineSettings
@@ -87,7 +88,7 @@ def test_r7_a_cancel_during_a_query_finishes_the_stages_and_ends_the_engine(tmp_
     log, result = finish(process)
     assert (log, result["error"]["message"]) == (["finished False"], "The run was cancelled.")
     assert not list((tmp_path / "out").iterdir())
-    assert not [child for child in children if child.is_running()]
+    assert not [child for child in children if not is_gone(child)]
 
 
 def test_a_pipeline_runs_in_a_confined_process_forked_after_the_preload(tmp_path):
