@@ -76,8 +76,8 @@ def choose(page, field, label):
     """Pick an option of that form field's search select."""
     select = page.locator(f"select[name='{field}'] + .ts-wrapper")
     select.locator(".ts-control").click()
-    # It takes the focus a moment after the click, and keys pressed before that are lost.
-    select.locator("input:focus").wait_for(state="attached")
+    # It opens a moment after the click, and ignores keys until then.
+    select.and_(page.locator(".input-active:not(.input-hidden)")).wait_for()
     page.keyboard.type(label)
     select.get_by_role("option", name=label).first.click()
     page.evaluate("document.activeElement.blur()")

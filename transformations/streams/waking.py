@@ -9,7 +9,7 @@ from jobsite.core.workers.broker import enqueue
 from transformations.logstores.models import Logstore, Shard
 from transformations.streams.models import ACTIVE, Checkpoint, Stream
 
-_TASKS = "transformations.streams.tasks"
+_TASKS = "transformations.streams.turns"
 
 
 def queue_batch(checkpoint: Checkpoint, delay: timedelta = timedelta(), **changes: Any) -> None:

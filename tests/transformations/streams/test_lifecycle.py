@@ -19,7 +19,7 @@ from tests.transformations.streams.support import (
 )
 from transformations.logstores import upkeep
 from transformations.spl import budget
-from transformations.streams import tasks
+from transformations.streams import turns
 from transformations.streams.lag import check_lag
 from transformations.streams.models import Checkpoint, Minute, Stream
 
@@ -174,7 +174,7 @@ def test_a_passing_fault_is_retried_later_and_later_and_a_lasting_one_fails_the_
     assert waits[-1] > waits[0] + timedelta(seconds=3)
     assert "FileExistsError" in author.get(f"{JOB}/metrics").json()["shards"][0]["retrying"]
     assert (status(author), alerts()) == ("running", [])
-    work(tasks.MOST_FAULTS)
+    work(turns.MOST_FAULTS)
     assert status(author) == "failed"
     blocker.unlink()
     author.post(f"{JOB}/start")

@@ -1,6 +1,7 @@
 """The django-q2 tasks of streams. A task may be handed out twice, or cut short anywhere and handed out again.
 
-This loads Arrow; others name these tasks by their paths.
+This loads Arrow and Polars, so others name these tasks by their paths. A module called `tasks` would be imported at
+start-up, into every process.
 """
 
 import logging

@@ -1,0 +1,19 @@
+import subprocess
+import sys
+
+LOAD = """
+import sys, django
+django.setup()
+from django.urls import reverse
+from jobsite.site.startup import parts
+reverse("health"), parts.subject_modules("tasks")
+print(*sys.modules)
+"""
+
+
+def test_no_data_library_is_loaded_before_the_site_forks():
+    """They would cost every process memory, and their threads do not survive a fork."""
+    command = [sys.executable, "-c", LOAD]
+    loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+    assert "jobs.runs.tasks" in loaded
+    assert not loaded & {"pyarrow", "numpy", "pandas", "polars", "duckdb", "pyspark"}
