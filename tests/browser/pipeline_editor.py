@@ -43,6 +43,8 @@ class Editor:
     def enter(self, path, text):
         """Replace what a picker, a text box or a code editor holds."""
         self.field(path).locator(".ts-control, .code-editor, input.form-control").first.click()
+        # A picker ignores keys until it has noticed its focus.
+        expect(self.field(path).locator(".ts-wrapper:not(.input-active), .ts-wrapper.input-hidden")).to_have_count(0)
         self.page.keyboard.press("Control+a")
         self.page.keyboard.insert_text(text)
         self.form.get_by_role("heading").first.click()
