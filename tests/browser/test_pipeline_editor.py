@@ -63,8 +63,11 @@ def test_a_pipeline_is_built_previewed_and_saved_by_keyboard_alone(open_editor, 
     expect(editor.form.locator(".ace_focus")).to_be_visible()
     page.keyboard.type("nam")
     expect(page.locator(".ace_autocomplete .ace_selected")).to_contain_text("name string")
+    # The list catches up with the last letters a moment later, and replaces only those that it has seen.
+    expect(page.locator(".ace_autocomplete .ace_selected .ace_completion-highlight")).to_have_text("nam")
     page.keyboard.press("Enter")
-    page.keyboard.type(" = 'second'")
+    expect(editor.form.locator(".ace_focus .ace_line")).to_have_text("name")
+    page.keyboard.insert_text(" = 'second'")
     editor.expect_verdict("No problems")
     page.keyboard.press("Escape")  # out of the code editor, which keeps Tab for itself
     page.keyboard.press("Escape")
