@@ -9,6 +9,7 @@ import psutil
 from django.core.exceptions import ImproperlyConfigured
 
 from jobsite.core.home import Home
+from jobsite.core.log_lines import logging_config
 
 
 def _text(name: str, default: str = "") -> str:
@@ -42,13 +43,25 @@ MAX_WAITING_TICKS = _number("MAX_WAITING_TICKS", 10)
 MAX_CAUGHT_UP_TICKS = _number("MAX_CAUGHT_UP_TICKS", 1000)
 FILE_POLL_SECONDS = _number("FILE_POLL_SECONDS", 10)
 MAX_BACKFILL_RUNS = _number("MAX_BACKFILL_RUNS", 10_000)
+MAX_QUEUED_RUNS = _number("MAX_QUEUED_RUNS", 20_000)
 MAX_LOG_BYTES = _number("MAX_LOG_MB", 1024) * _MB
 MAX_UPLOAD_BYTES = _number("MAX_UPLOAD_MB", 10_240) * _MB
+KEEP_RUNS_DAYS = _number("KEEP_RUNS_DAYS", 400)
+KEEP_LOGS_DAYS = _number("KEEP_LOGS_DAYS", 90)
+KEEP_TRANSACTIONS_DAYS = _number("KEEP_TRANSACTIONS_DAYS", 30)
+KEEP_DELIVERIES_DAYS = _number("KEEP_DELIVERIES_DAYS", 90)
+KEEP_AUDIT_DAYS = _number("KEEP_AUDIT_DAYS", 0)
+KEEP_CACHE_DAYS = _number("KEEP_CACHE_DAYS", 30)
+SWEEP_INTERVAL_SECONDS = _number("SWEEP_INTERVAL_SECONDS", 3600)
+SWEEP_GRACE_SECONDS = _number("SWEEP_GRACE_SECONDS", 3600)
+HEARTBEAT_URL = _text("HEARTBEAT_URL")
+HEARTBEAT_SECONDS = _number("HEARTBEAT_SECONDS", 60)
 LOCAL_GIT_FOLDERS = [Path(folder) for folder in _items("LOCAL_GIT_FOLDERS")]
 SMTP_URL = _text("SMTP_URL")
 MAIL_FROM = _text("MAIL_FROM", "jobsite@localhost")
 
 SECRET_KEY = HOME.secret_key()
+SECRET_KEY_FALLBACKS = HOME.old_secret_keys()
 DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", urlsplit(SITE_URL).hostname, *_items("ALLOWED_HOSTS")]
 CSRF_TRUSTED_ORIGINS = [SITE_URL]
@@ -103,6 +116,8 @@ SUBJECTS = [
     "schedules.builds",
     "schedules.lineage",
     "jobsite.site.as_code",
+    "jobsite.site.retention",
+    "jobsite.site.system",
     "jobsite.site",
 ]
 INSTALLED_APPS = [
@@ -215,11 +230,4 @@ Q_CLUSTER = {
     "log_level": "WARNING",
 }
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "line"}},
-    "root": {"handlers": ["console"], "level": _text("LOG_LEVEL", "WARNING")},
-    "loggers": {"django.request": {"level": "ERROR"}},
-}
+LOGGING = logging_config(_text("LOG_LEVEL", "WARNING"), _text("LOG_FORMAT", "text"))

@@ -74,6 +74,9 @@ class Home:
     def secret_key(self) -> str:
         return _from_environment_or("JOBSITE_SECRET_KEY", self.secret_key_file)
 
+    def old_secret_keys(self) -> list[str]:
+        return _from_environment_or("JOBSITE_OLD_SECRET_KEYS", self.path / "old_secret_keys").replace(",", " ").split()
+
     def database_url(self) -> str:
         return _from_environment_or("DATABASE_URL", self.database_url_file)
 

@@ -54,12 +54,13 @@ class LeaseSweep:
         return now + interval
 
 
-def serve() -> None:
-    """Until SIGTERM."""
+def serve(chores: list[Duty]) -> None:
+    """Until SIGTERM. The chores are the duties of the site as a whole."""
     stop = StopRequest()
     # On a thread and connection of their own, so that planning never holds up a job's tick.
     planning: list[Duty] = [fire_schedules, advance_builds]
     Thread(target=_keep_doing, args=[planning, [EVENTS_CHANNEL], stop], daemon=True).start()
+    Thread(target=_keep_doing, args=[chores, [], stop], daemon=True).start()
     duties: list[Duty] = [fire_ticks, check_late, LeaseSweep(), LagWatch(), queue_polls]
     _keep_doing(duties, [CLOCK_CHANNEL, DEADLINES_CHANNEL], stop)
 

@@ -41,7 +41,7 @@ def serve_all(listener: socket.socket, database: Postgres | None, slots: int | N
     supervisor = Supervisor(
         {
             "web": lambda: WebServer(listener).run(),
-            "clock": clock.serve,
+            "clock": _run_clock,
             "worker": partial(serve_pool, DEFAULT_POOL, slots or DEFAULT_SLOTS),
         }
     )
@@ -65,7 +65,7 @@ def serve_web(listener: socket.socket) -> None:
 def serve_clock() -> None:
     _migrate()
     with _loaded():
-        clock.serve()
+        _run_clock()
 
 
 def serve_worker(pool: str, slots: int | None) -> None:
@@ -75,6 +75,10 @@ def serve_worker(pool: str, slots: int | None) -> None:
             serve_pool(pool, slots or DEFAULT_SLOTS)
         except Refusal as refusal:
             raise CannotStart(refusal) from refusal
+
+
+def _run_clock() -> None:
+    clock.serve([duty for module in subject_modules("duties") for duty in module.DUTIES])
 
 
 def _migrate() -> None:

@@ -1,0 +1,1 @@
+"""Removing what has grown old, and files that nothing names."""
