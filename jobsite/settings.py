@@ -116,6 +116,7 @@ SUBJECTS = [
     "schedules.builds",
     "schedules.lineage",
     "jobsite.site.as_code",
+    "jobsite.site.backup",
     "jobsite.site.retention",
     "jobsite.site.system",
     "jobsite.site",
