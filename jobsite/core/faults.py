@@ -66,6 +66,10 @@ class Invalid(Refusal):
     status = 422
 
 
+class DiskFull(Refusal):
+    status = 507
+
+
 def faults_of(error: ValidationError, stage: str | None = None) -> list[Fault]:
     return [fault_at(detail["loc"], detail["type"], detail["msg"], stage) for detail in error.errors()]
 

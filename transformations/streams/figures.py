@@ -11,11 +11,13 @@ from jobsite.core.access.models import Project, User
 from jobsite.core.alerts.policies import WITH_ALERTS
 from jobsite.core.database import database_now
 from jobsite.core.faults import NotFound
+from jobsite.core.texts import storable
 from transformations.logstores.models import Logstore
 from transformations.streams.models import COUNTS, Checkpoint, Stream
 
 KEPT = timedelta(days=1)
 KEPT_ROW_ERRORS = 10
+LONGEST_ROW_ERROR = 2000
 TOTALS = (*COUNTS, "missed")
 
 _COUNT = """
@@ -39,15 +41,13 @@ def count(checkpoint: Checkpoint, counts: dict[str, int], received_at: datetime)
         checkpoint.stream.minutes.filter(shard_number=place["shard"], start__lt=Now() - KEPT).delete()
 
 
-def storable(text: str) -> str:
-    """Events may hold a NUL, and PostgreSQL cannot."""
-    return text[:2000].replace("\0", "␀")
-
-
 def with_row_errors(checkpoint: Checkpoint, found: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Newest first."""
     stamp = {"time": database_now().isoformat(), "shard": checkpoint.shard.number}
-    fresh = [error | stamp | {key: storable(error[key]) for key in ("value", "message")} for error in found]
+    fresh = [
+        error | stamp | {key: storable(error[key], LONGEST_ROW_ERROR) for key in ("value", "message")}
+        for error in found
+    ]
     return [*reversed(fresh), *checkpoint.row_errors][:KEPT_ROW_ERRORS]
 
 
