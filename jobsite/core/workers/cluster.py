@@ -12,7 +12,7 @@ from jobsite.core.faults import NotFound
 from jobsite.core.launcher import can_confine
 from jobsite.core.workers.broker import ALERTS_QUEUE, UPKEEP_QUEUE
 from jobsite.core.workers.launching import launcher
-from jobsite.core.workers.models import WORKER_HEARTBEAT, NodePool, Worker
+from jobsite.core.workers.models import BEAT, SILENCE, NodePool, Worker
 from jobsite.core.workers.processes import StopRequest, Supervisor
 from jobsite.core.workers.slot import StreamSlot, serve_slot
 
@@ -33,11 +33,11 @@ def serve_pool(pool_name: str, slots: int = DEFAULT_SLOTS) -> None:
     launcher().warm()
     try:
         while not stop:
-            supervisor.tend(stop, WORKER_HEARTBEAT.total_seconds())
+            supervisor.tend(stop, BEAT.total_seconds())
             if not _set_seen(worker, Now()):
                 raise NotFound(f"The node pool `{pool_name}` was deleted while this worker was out of touch.")
     finally:
-        _set_seen(worker, Now() - 3 * WORKER_HEARTBEAT)
+        _set_seen(worker, Now() - SILENCE)
         supervisor.stop(settings.DRAIN_SECONDS + settings.STOP_GRACE_SECONDS + 2)
 
 

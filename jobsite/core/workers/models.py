@@ -1,5 +1,5 @@
 from datetime import timedelta
-from typing import Self
+from typing import Self, TypeVar
 
 from django.db import models
 from django.db.models import Q
@@ -8,7 +8,11 @@ from django.db.models.functions import Now
 from jobsite.core.access.models import Project, Resource
 
 DEFAULT_POOL = "default"
-WORKER_HEARTBEAT = timedelta(seconds=5)
+BEAT = timedelta(seconds=5)
+# After this long without a beat, a worker or a clock counts as lost.
+SILENCE = 3 * BEAT
+
+P = TypeVar("P", bound="Part")
 
 
 class NodePool(Resource):
@@ -54,27 +58,43 @@ class NodePool(Resource):
         return sum(worker.memory_bytes for worker in self.live_workers)
 
 
-class WorkerQuerySet(models.QuerySet["Worker"]):
-    def live(self) -> Self:
-        return self.filter(seen_at__gt=Now() - 3 * WORKER_HEARTBEAT)
+class PartQuerySet(models.QuerySet[P]):
+    def alive(self) -> Self:
+        return self.filter(seen_at__gt=Now() - SILENCE)
 
 
-class Worker(models.Model):
-    """One `jobsite worker` process, with a slot for each run that it can hold at once."""
+class Part(models.Model):
+    """A process that says every few seconds that it is there. It removes its row as it stops."""
 
-    pool = models.ForeignKey(NodePool, models.CASCADE, related_name="workers")
     host = models.CharField(max_length=255)
     pid = models.PositiveIntegerField()
-    slots = models.PositiveSmallIntegerField()
-    memory_mb = models.PositiveIntegerField()
-    confined = models.BooleanField()
     started_at = models.DateTimeField(auto_now_add=True)
     seen_at = models.DateTimeField(db_default=Now())
 
-    objects = WorkerQuerySet.as_manager()
+    class Meta:
+        abstract = True
 
     def __str__(self) -> str:
         return f"{self.host}:{self.pid}"
+
+
+class WorkerQuerySet(PartQuerySet["Worker"]):
+    def live(self) -> Self:
+        """Those that take work."""
+        return self.alive().filter(draining=False)
+
+
+class Worker(Part):
+    """One `jobsite worker` process, with a slot for each run that it can hold at once."""
+
+    pool = models.ForeignKey(NodePool, models.CASCADE, related_name="workers")
+    boot_id = models.CharField(max_length=36, default="", help_text="Tells machines of one host name apart.")
+    slots = models.PositiveSmallIntegerField()
+    memory_mb = models.PositiveIntegerField()
+    confined = models.BooleanField()
+    draining = models.BooleanField(default=False, help_text="Told to stop, and waiting for its runs to finish.")
+
+    objects = WorkerQuerySet.as_manager()
 
     @property
     def memory_bytes(self) -> int:

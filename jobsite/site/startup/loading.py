@@ -1,6 +1,5 @@
 """Setting up Django and reaching its database, with one clear line for whatever is wrong."""
 
-import logging
 import os
 import re
 from urllib.parse import urlsplit
@@ -17,8 +16,6 @@ def load_django() -> None:
 
     _check_url("JOBSITE_URL", r"https?://[^/?#@\s]+/*", "https://jobs.example.com")
     _check_url("DATABASE_URL", r"postgres(ql)?://.*", "postgresql://user:password@host/name")
-    if (os.environ.get("JOBSITE_LOG_LEVEL") or "INFO") not in logging.getLevelNamesMapping():
-        raise CannotStart("JOBSITE_LOG_LEVEL must be DEBUG, INFO, WARNING or ERROR.")
     os.environ["DJANGO_SETTINGS_MODULE"] = "jobsite.settings"
     # libpq would wait minutes for a host that does not answer.
     os.environ.setdefault("PGCONNECT_TIMEOUT", str(_CONNECT_SECONDS))
