@@ -5,7 +5,7 @@ from django.db import transaction
 from jobs.backfills.models import Backfill
 from jobs.backfills.planning import BackfillDocument, Plan, plan
 from jobs.definitions.models import Job
-from jobs.runs.admission import admit_waiting
+from jobs.runs.admission import admit_waiting, no_room
 from jobs.runs.models import Run, Status, Trigger
 from jobs.runs.starting import never_fits, new_run
 from jobs.runs.stopping import stop_runs
@@ -13,7 +13,7 @@ from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.audit import recording as audit
 from jobsite.core.database import database_now
-from jobsite.core.faults import Conflict, NotFound
+from jobsite.core.faults import Conflict, NotFound, TooLarge
 
 
 def load_backfill(user: User, backfill_id: int) -> Backfill:
@@ -39,6 +39,8 @@ def start(user: User, job: Job, document: BackfillDocument) -> tuple[Backfill, P
             else "These days hold no past time of the job.",
             hint="Choose other days.",
         )
+    if complaint := no_room(job, len(times), in_backfills=True):
+        raise TooLarge(complaint, hint="Wait for its other backfills, or choose fewer days.")
     backfill = Backfill.objects.create(
         job=job,
         start=times[0],

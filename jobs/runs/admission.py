@@ -1,15 +1,23 @@
 """Whose turn it is. Everything here needs the job's row locked, unless it says otherwise."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
+from django.conf import settings
+from django.db import connection
 from django.db.models import Q, QuerySet
 
 from jobs.definitions.models import Job
 from jobs.runs.models import Mode, Run
-from jobsite.core.workers.broker import enqueue
+from jobsite.core.workers.broker import enqueue_each
 
 # By name, as the worker's side imports this module.
 EXECUTE = "jobs.runs.tasks.execute_run"
+_QUEUED = f"""
+    SELECT count(*) FROM {Run._meta.db_table}
+    WHERE job_id = %s AND finished_at IS NULL AND status = 'queued' AND (backfill_id IS NOT NULL) = %s
+"""
 
 
 def unfinished_runs(job: Job) -> QuerySet[Run]:
@@ -18,7 +26,11 @@ def unfinished_runs(job: Job) -> QuerySet[Run]:
 
 def lane_of(run: Run) -> QuerySet[Run]:
     """The unfinished runs that the concurrency policy weighs this one against."""
-    return unfinished_runs(run.job).filter(mode=Mode.PRODUCTION, branch=run.branch, backfill=None)
+    return _in_lanes(Run.objects.filter(job=run.job_id, branch=run.branch))
+
+
+def _in_lanes(runs: QuerySet[Run]) -> QuerySet[Run]:
+    return runs.filter(finished_at=None, mode=Mode.PRODUCTION, backfill=None)
 
 
 def policy_of(job: Job) -> str:
@@ -34,8 +46,40 @@ def takes_turns(run: Run) -> bool:
 
 def dispatch(run: Run, delay: timedelta = timedelta()) -> None:
     """Offer an admitted run to its pool. It needs no lock, and a second offer does no harm."""
-    assert run.pool is not None
-    enqueue(run.pool.background_queue if run.backfill_id else run.pool.queue, EXECUTE, run.pk, delay=delay)
+    dispatch_all([run], delay)
+
+
+def dispatch_all(runs: Iterable[Run], delay: timedelta = timedelta()) -> None:
+    calls = defaultdict(list)
+    for run in runs:
+        assert run.pool is not None
+        calls[run.pool.background_queue if run.backfill_id else run.pool.queue].append([run.pk])
+    for queue, arguments in calls.items():
+        enqueue_each(queue, EXECUTE, arguments, delay)
+
+
+def admit_new(runs: Sequence[Run]) -> None:
+    """Mark those of these unsaved runs that have nothing to wait for."""
+    taken: set[tuple[int, str]] = set()
+    if jobs := {run.job_id for run in runs if takes_turns(run)}:
+        taken = set(_in_lanes(Run.objects.filter(job__in=jobs)).values_list("job", "branch").distinct())
+    for run in runs:
+        lane = run.job_id, run.branch
+        if takes_turns(run):
+            run.admitted = lane not in taken
+            taken.add(lane)
+        else:
+            run.admitted = not run.backfill_id
+
+
+def no_room(job: Job, more: int, *, in_backfills: bool) -> str | None:
+    """Backfills are counted by themselves, so that they cannot crowd out the job's other runs."""
+    most = settings.MAX_QUEUED_RUNS
+    with connection.cursor() as cursor:
+        cursor.execute(_QUEUED, [job.pk, in_backfills])
+        if cursor.fetchone()[0] + more <= most:
+            return None
+    return f"The job may have at most {most:,} queued {'backfill ' * in_backfills}runs (`JOBSITE_MAX_QUEUED_RUNS`)."
 
 
 def admit_waiting(job: Job) -> None:

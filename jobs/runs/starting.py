@@ -1,5 +1,6 @@
 """Creating runs, whoever or whatever asks for them."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
 from operator import attrgetter
@@ -21,7 +22,7 @@ from jobsite.core.audit import recording as audit
 from jobsite.core.cron import Instant, previous_tick
 from jobsite.core.database import database_now
 from jobsite.core.documents import MAIN, Name, Part
-from jobsite.core.faults import Conflict, Fault, Invalid, did_you_mean
+from jobsite.core.faults import Conflict, Fault, Invalid, TooLarge, did_you_mean
 from jobsite.core.workers.models import NodePool
 from transformations.engines import EngineSettings
 
@@ -60,7 +61,8 @@ def start_by_hand(user: User, job: Job, document: RunDocument, idempotency_key: 
         run.params = checked_params(version, document.params)
         if complaint := never_fits(run):
             raise Conflict(complaint, "resources")
-        submit(run)
+        if submit(run).is_finished:
+            raise TooLarge(run.reason, hint="Wait for some of them to start, or cancel them.")
         asked = document.model_dump(mode="json", exclude={"workflow"}, exclude_defaults=True)
         audit.record(user, audit.Action.STARTED, job, str(run), after=asked or None)
         return run
@@ -171,22 +173,36 @@ def never_fits(run: Run) -> str | None:
 
 def submit(run: Run) -> Run:
     """Queue a new run under its job's concurrency policy. The job's row is locked."""
-    if run.version is None or run.version.is_draft:
-        return skip(run, IS_DRAFT)
-    takes_turns = admission.takes_turns(run)
-    run.admitted = not (takes_turns or run.backfill_id)
-    run.save(force_insert=True)
-    if run.admitted:
-        admission.dispatch(run)
-        return run
-    if takes_turns and admission.policy_of(run.job) == "replace":
-        stopping.stop_runs(admission.lane_of(run).exclude(pk=run.pk), Status.REPLACED, f"Replaced by run #{run.pk}.")
-    admission.admit_waiting(run.job)
+    if not run.backfill_id and (complaint := admission.no_room(run.job, 1, in_backfills=False)):
+        return skip(run, complaint)
+    submit_all([run])
     return run
+
+
+def submit_all(runs: Sequence[Run]) -> None:
+    """Likewise, in a few statements however many there are. The caller limits their number."""
+    for run in runs:
+        if not run.is_finished and (run.version is None or run.version.is_draft):
+            mark_skipped(run, IS_DRAFT)
+    queued = [run for run in runs if not run.is_finished]
+    admission.admit_new(queued)
+    Run.objects.bulk_create(runs)
+    admission.dispatch_all(run for run in queued if run.admitted)
+    for run in [run for run in queued if not run.admitted]:
+        if run.backfill_id:
+            admission.admit_waiting(run.job)
+        elif admission.policy_of(run.job) == "replace":
+            earlier = admission.lane_of(run).filter(pk__lt=run.pk)
+            stopping.stop_runs(earlier, Status.REPLACED, f"Replaced by run #{run.pk}.")
+            admission.admit_waiting(run.job)
 
 
 def skip(run: Run, reason: str) -> Run:
     """Put on record that a run was due and why it did not happen."""
+    mark_skipped(run, reason).save(force_insert=True)
+    return run
+
+
+def mark_skipped(run: Run, reason: str) -> Run:
     run.status, run.reason, run.finished_at = Status.SKIPPED, reason, Clock()
-    run.save(force_insert=True)
     return run

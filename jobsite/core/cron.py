@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -40,6 +40,8 @@ def next_tick(expression: str, zone: str, after: datetime) -> datetime | None:
     return next(ticks_after(expression, zone, after), None)
 
 
+# Many jobs share a schedule.
+@lru_cache(maxsize=1024)
 def previous_tick(expression: str, zone: str, before: datetime) -> datetime | None:
     """The last tick earlier than `before`, as `ticks_after` gives them."""
     for local in CronSim(expanded(expression), before.astimezone(ZoneInfo(zone)), reverse=True):

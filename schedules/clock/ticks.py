@@ -2,28 +2,33 @@
 
 import logging
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db import transaction
-from django.db.models import Min
+from django.db import connection, transaction
+from django.db.models import Count, Min
 
 from jobs.definitions.documents import Schedule
-from jobs.definitions.models import Job
-from jobs.runs.admission import unfinished_runs
-from jobs.runs.models import Trigger
-from jobs.runs.starting import new_run, skip, submit
+from jobs.definitions.models import Job, Version
+from jobs.runs.models import Run, Trigger
+from jobs.runs.starting import mark_skipped, new_run, submit_all
 from jobsite.core.alerts.policies import Result, report_result
 from jobsite.core.cron import ticks_after
-from jobsite.core.database import OUTAGES
+from jobsite.core.database import OUTAGES, database_now
+from jobsite.core.documents import MAIN
 
 logger = logging.getLogger(__name__)
 
 # A tick that is handled within this time was not missed.
 GRACE = timedelta(seconds=60)
-# Small, because workers see none of a batch's runs until it commits.
-BATCH = 20
+# Workers see none of a batch's runs until it commits, so they do not compete with it for the cores.
+BATCH = 1000
+_SET_NEXT_TICKS = f"""
+    UPDATE {Job._meta.db_table} SET next_tick = tick
+    FROM unnest(%s::bigint[], %s::timestamptz[]) AS due (job, tick) WHERE resource_ptr_id = job
+"""
 
 
 @dataclass(frozen=True)
@@ -56,15 +61,8 @@ def fire_ticks(now: datetime) -> datetime | None:
         return earliest
     with transaction.atomic():
         due = Job.objects.filter(next_tick__lte=now).select_for_update(of=["self"], no_key=True, skip_locked=True)
-        for job in due.select_related("pool").order_by("next_tick")[:BATCH]:
-            try:
-                with transaction.atomic():
-                    _fire(job, now)
-            except OUTAGES:
-                raise
-            except Exception as error:
-                logger.exception("The schedule of the job %s failed.", job.rid)
-                _flag(job, f"Its schedule could not be worked out ({type(error).__name__}: {error}).", now)
+        if jobs := list(due.select_related("pool").order_by("next_tick")[:BATCH]):
+            _fire_sound_ones(jobs, now)
     return _earliest()
 
 
@@ -72,23 +70,56 @@ def _earliest() -> datetime | None:
     return Job.objects.aggregate(first=Min("next_tick"))["first"]
 
 
-def _fire(job: Job, now: datetime) -> None:
-    schedule, version = job.settings.schedule, job.head()
-    assert schedule is not None and job.next_tick is not None
-    due = ticks_due(schedule, job.next_tick, now)
+def _fire_sound_ones(jobs: list[Job], now: datetime) -> None:
+    """If one of them fails, halving finds it."""
+    try:
+        with transaction.atomic():
+            _fire(jobs, now)
+    except OUTAGES:
+        raise
+    except Exception as error:
+        if half := len(jobs) // 2:
+            _fire_sound_ones(jobs[:half], now)
+            _fire_sound_ones(jobs[half:], now)
+        else:
+            logger.exception("The schedule of the job %s failed.", jobs[0].rid)
+            _flag(jobs[0], f"Its schedule could not be worked out ({type(error).__name__}: {error}).", now)
+
+
+def _fire(jobs: list[Job], now: datetime) -> None:
+    ids = [job.pk for job in jobs]
+    heads = {head.job_id: head for head in Version.objects.in_force(MAIN).filter(job__in=ids)}
+    unstarted = Run.objects.filter(job__in=ids, finished_at=None, trigger=Trigger.SCHEDULE, attempt=0)
+    waiting = dict(unstarted.values_list("job").annotate(Count("pk")))
+    runs: list[Run] = []
+    next_ticks = []
+    for job in jobs:
+        schedule = job.settings.schedule
+        assert schedule is not None and job.next_tick is not None
+        due = ticks_due(schedule, job.next_tick, now)
+        runs += _runs_for(job, heads.get(job.pk), schedule, due, waiting.get(job.pk, 0))
+        next_ticks.append(due.next_tick)
+    # With no column left to its default, Django inserts from arrays, which is much quicker.
+    created_at = database_now()
+    for run in runs:
+        run.created_at = created_at
+    submit_all(runs)
+    with connection.cursor() as cursor:
+        cursor.execute(_SET_NEXT_TICKS, [ids, next_ticks])
+
+
+def _runs_for(job: Job, version: Version | None, schedule: Schedule, due: Due, waiting: int) -> Iterator[Run]:
     if due.last_missed:
         ticks = "tick" if due.missed == 1 else f"{due.missed:,} ticks"
         reason = f"Missed {'this ' * (due.missed == 1)}{ticks} from {job.next_tick:%Y-%m-%d %H:%M} UTC, "
         reason += f"while no clock was running. Catch-up is set to `{schedule.catch_up}`."
-        skip(new_run(job, version, Trigger.SCHEDULE, due.last_missed), reason)
+        yield mark_skipped(new_run(job, version, Trigger.SCHEDULE, due.last_missed), reason)
     limit = settings.MAX_CAUGHT_UP_TICKS if schedule.catch_up == "all" else settings.MAX_WAITING_TICKS
-    for tick in due.to_run:
+    for ahead, tick in enumerate(due.to_run, waiting):
         run = new_run(job, version, Trigger.SCHEDULE, tick)
-        if unfinished_runs(job).filter(trigger=Trigger.SCHEDULE, attempt=0).count() >= limit:
-            skip(run, f"{limit:,} earlier ticks were still waiting to start.")
-        else:
-            submit(run)
-    Job.objects.filter(pk=job.pk).update(next_tick=due.next_tick)
+        if ahead >= limit and schedule.concurrency != "replace":
+            mark_skipped(run, f"{limit:,} earlier ticks were still waiting to start.")
+        yield run
 
 
 def _flag(job: Job, problem: str, now: datetime) -> None:

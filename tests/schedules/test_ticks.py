@@ -119,3 +119,27 @@ def test_r17_after_a_gap_of_its_own_the_clock_waits_a_full_lease(desk, settings)
     assert desk.fresh(run).status == "running"
     sweep(now)
     assert desk.fresh(run).status == "failed"
+
+
+def test_many_jobs_that_are_due_together_take_fewer_statements_than_there_are_jobs(
+    save_at, django_assert_max_num_queries
+):
+    jobs = [
+        save_at(at(1, 9), "0 * * * *", f"job-{number}", concurrency=["allow", "forbid", "replace"][number % 3])
+        for number in range(30)
+    ]
+    with django_assert_max_num_queries(20):
+        fire_ticks(at(1, 10))
+    assert all(job.runs.get().admitted for job in jobs)
+    fire_ticks(at(1, 11))
+    allowing, forbidding, replacing = ([*job.runs.order_by("id").values_list("status", "admitted")] for job in jobs[:3])
+    assert allowing == [("queued", True), ("queued", True)]
+    assert forbidding == [("queued", True), ("queued", False)]
+    assert replacing == [("replaced", True), ("queued", True)]
+
+
+def test_of_ticks_that_are_caught_up_together_the_last_replaces_the_others(save_at, desk):
+    job = save_at(at(1, 9, 30), "0 * * * *", catch_up="all", concurrency="replace")
+    fire_ticks(at(1, 12, 30))
+    assert desk.statuses(job) == ["replaced", "replaced", "queued"]
+    assert job.runs.get(status="queued").admitted

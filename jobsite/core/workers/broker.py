@@ -4,7 +4,8 @@ Delivery is at least once: a task claims its work with a conditional update, and
 """
 
 import hashlib
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 
 from django.db import connection
@@ -18,8 +19,9 @@ ALERTS_QUEUE = "alerts"
 UPKEEP_QUEUE = "upkeep"
 
 _ENQUEUE = """
-    INSERT INTO django_q_ormq (key, payload, lock) VALUES (%s, %s, clock_timestamp() + make_interval(secs => %s))
-    RETURNING id, pg_notify(%s, '')
+    INSERT INTO django_q_ormq (key, payload, lock)
+    SELECT %s, payload, clock_timestamp() + make_interval(secs => %s) FROM json_array_elements_text(%s) payload
+    RETURNING pg_notify(%s, '')
 """
 # Losing this commit in a crash only hands the task out again, so it does not wait for the disk.
 _DEQUEUE = """
@@ -46,11 +48,16 @@ class NotifyBroker(ORM):
         self.list_key = list_key or Conf.CLUSTER_NAME
         self.delay = delay
         self._info = None
+        self._payloads: list[str] = []
 
-    def enqueue(self, task: str) -> int:
+    def enqueue(self, task: str) -> None:
+        self._payloads.append(task)
+
+    def send(self) -> None:
+        """All that was enqueued, in one statement."""
+        values = [self.list_key, self.delay.total_seconds(), json.dumps(self._payloads), channel_of(self.list_key)]
         with connection.cursor() as cursor:
-            cursor.execute(_ENQUEUE, [self.list_key, task, self.delay.total_seconds(), channel_of(self.list_key)])
-            return cursor.fetchone()[0]
+            cursor.execute(_ENQUEUE, values)
 
     @staticmethod
     def take(queues: Sequence[str], seconds: float = Conf.RETRY) -> tuple[int, str] | None:
@@ -74,5 +81,14 @@ class NotifyBroker(ORM):
 
 def enqueue(queue: str, task: Callable[..., object] | str, *args: int | str, delay: timedelta = timedelta()) -> None:
     """Queue a call of a module-level function, or of its dotted path. It is part of the open transaction."""
+    enqueue_each(queue, task, [args], delay)
+
+
+def enqueue_each(
+    queue: str, task: Callable[..., object] | str, calls: Iterable[Sequence[int | str]], delay: timedelta = timedelta()
+) -> None:
     path = task if isinstance(task, str) else f"{task.__module__}.{task.__name__}"
-    async_task(path, *args, broker=NotifyBroker(queue, delay))
+    broker = NotifyBroker(queue, delay)
+    for args in calls:
+        async_task(path, *args, broker=broker)
+    broker.send()

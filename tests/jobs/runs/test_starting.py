@@ -77,3 +77,15 @@ def test_runs_list_newest_first_and_only_for_those_who_may_see_them(desk, client
 def test_a_run_that_has_ended_cannot_be_cancelled(desk, client):
     run = desk.work(desk.start(desk.save("load")))
     assert client.post(f"/runs/{run.pk}/cancel").status_code == 409
+
+
+def test_past_the_limit_on_queued_runs_a_request_is_refused_and_a_trigger_is_recorded(desk, client, settings):
+    settings.MAX_QUEUED_RUNS = 2
+    first = desk.save("first")
+    job = desk.save("load", active=True, trigger_by={"success": ["first"]})
+    assert [client.post(RUNS, {}).status_code for _ in range(3)] == [200, 200, 413]
+    desk.work(desk.start(first))
+    assert desk.statuses(job) == ["queued", "queued", "skipped"]
+    assert "at most 2 queued runs" in job.runs.get(status="skipped").reason
+    desk.claim(job.runs.earliest("id"))
+    assert client.post(RUNS, {}).status_code == 200
