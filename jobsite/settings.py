@@ -46,6 +46,7 @@ MAX_BACKFILL_RUNS = _number("MAX_BACKFILL_RUNS", 10_000)
 MAX_QUEUED_RUNS = _number("MAX_QUEUED_RUNS", 20_000)
 MAX_LOG_BYTES = _number("MAX_LOG_MB", 1024) * _MB
 MAX_UPLOAD_BYTES = _number("MAX_UPLOAD_MB", 10_240) * _MB
+DISK_RESERVE_BYTES = _number("DISK_RESERVE_MB", 1024) * _MB
 KEEP_RUNS_DAYS = _number("KEEP_RUNS_DAYS", 400)
 KEEP_LOGS_DAYS = _number("KEEP_LOGS_DAYS", 90)
 KEEP_TRANSACTIONS_DAYS = _number("KEEP_TRANSACTIONS_DAYS", 30)
@@ -78,6 +79,8 @@ if PROXIES and SITE_URL.startswith("https:"):
 SESSION_COOKIE_NAME = "jobsite_session"
 CSRF_COOKIE_NAME = "jobsite_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * _MB
+# A group's form may list 10,000 members.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
 DATABASES = {
     "default": dj_database_url.parse(
