@@ -8,7 +8,7 @@ import psutil
 from benchmarks.table import HEADER
 
 # Each is a module with a `measure()` that yields rows.
-GROUPS = ["runs", "footprint", "pipelines", "builds", "streams"]
+GROUPS = ["peers", "runs", "footprint", "pipelines", "builds", "streams"]
 
 
 def main() -> None:

@@ -10,8 +10,8 @@ from typing import Any
 
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.runs import SLOTS, spread
-from benchmarks.table import Row
+from benchmarks.contenders import SLOTS
+from benchmarks.table import Row, spread
 from tests.chromium import find_chromium, log_in
 from tests.jobs_on_site import LiveProject
 from tests.running_site import Site

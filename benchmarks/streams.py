@@ -12,7 +12,6 @@ from itertools import count
 import psutil
 
 from benchmarks.plain_spark import plain_spark_seconds
-from benchmarks.runs import spread
 from benchmarks.table import HEADER, Row
 from jobsite.site.access_log import LINE, requests
 from tests.jobs_on_site import LiveProject

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from statistics import mean, median
 
 HEADER = "| Work | Result | Target | Met |\n|---|---|---|---|"
 
@@ -24,3 +25,8 @@ class Row:
     def _amount(self, value: float) -> str:
         number = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
         return number + (self.unit if self.unit in ("x", "%") else f" {self.unit}")
+
+
+def spread(work: str, seconds: list[float], under: float) -> Row:
+    detail = f"mean {mean(seconds) * 1000:.0f}, slowest {max(seconds) * 1000:.0f}"
+    return Row(f"{work}, median of {len(seconds)}", median(seconds) * 1000, "ms", under=under, detail=detail)

@@ -1,0 +1,58 @@
+"""Jobsite with its default settings, then Airflow tuned for speed, on the same work."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import median
+
+from benchmarks import workloads
+from benchmarks.contenders import Contender, airflow, jobsite
+from benchmarks.table import Row
+
+
+@dataclass
+class Figures:
+    latency: float
+    hop: float
+    rate: float
+    lateness: float
+    memory: float
+    cpu: float
+    start: float
+
+
+def figures_of(contender: Contender) -> Figures:
+    workloads.warm_up(contender)
+    memory, cpu = workloads.idle(contender)
+    return Figures(
+        latency=median(workloads.latencies(contender)),
+        hop=median(workloads.hops(contender)),
+        rate=workloads.burst(contender),
+        lateness=median(workloads.lateness(contender)),
+        memory=memory,
+        cpu=cpu,
+        start=median(workloads.restarts(contender)),
+    )
+
+
+def measure() -> Iterator[Row]:
+    with jobsite.running() as contender:
+        ours = figures_of(contender)
+    with airflow.running() as contender:
+        theirs = figures_of(contender)
+    yield _times_less("API request to a Python job's first line", ours.latency * 1000, theirs.latency * 1000, "ms", 10)
+    yield _times_less(
+        "One job's first line to that of the job it triggers", ours.hop * 1000, theirs.hop * 1000, "ms", 10
+    )
+    rates = f"{ours.rate:.1f} against {theirs.rate:.1f} runs/s"
+    yield Row(
+        f"{workloads.BURST} trivial runs, beside Airflow", ours.rate / theirs.rate, "x", at_least=10, detail=rates
+    )
+    yield _times_less("Tick to the job's first line", ours.lateness * 1000, theirs.lateness * 1000, "ms", 2)
+    yield _times_less("Idle memory without PostgreSQL", ours.memory, theirs.memory, "MB", 2)
+    yield _times_less("Idle CPU with PostgreSQL", ours.cpu, theirs.cpu, "% of a core", 2)
+    yield _times_less("Start to first page", ours.start, theirs.start, "s", 2)
+
+
+def _times_less(work: str, ours: float, theirs: float, unit: str, at_least: float) -> Row:
+    detail = f"{ours:.3g} against {theirs:.4g} {unit}"
+    return Row(f"{work}, beside Airflow", theirs / ours, "x", at_least=at_least, detail=detail)
