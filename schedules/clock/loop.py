@@ -1,4 +1,5 @@
 import logging
+import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from threading import Thread
@@ -13,7 +14,6 @@ from jobsite.core.database import (
     Listener,
     database_now,
     drop_connection,
-    limit_stalls,
 )
 from jobsite.core.events.emitting import EVENTS_CHANNEL
 from jobsite.core.workers.processes import StopRequest
@@ -54,22 +54,50 @@ class LeaseSweep:
         return now + interval
 
 
-def serve(chores: list[Duty]) -> None:
-    """Until SIGTERM. The chores are the duties of the site as a whole."""
-    stop = StopRequest()
+class Vital:
+    """A duty without which the clock does not count as working."""
+
+    def __init__(self, name: str, duty: Duty) -> None:
+        self.name, self._duty = name, duty
+        self.has_been_done = False
+        self._done_at = time.monotonic()
+
+    def __call__(self, now: datetime) -> datetime | None:
+        due = self._duty(now)
+        self.has_been_done, self._done_at = True, time.monotonic()
+        return due
+
+    @property
+    def is_overdue(self) -> bool:
+        """Every duty has its turn at least once a lease."""
+        return time.monotonic() > self._done_at + 2 * lease_length().total_seconds()
+
+
+def serve(
+    stop: StopRequest, chores: list[Duty], pulse: Callable[[list[Vital]], Duty], check: Callable[[], object]
+) -> None:
+    """Until told to stop, or until `check` raises. The chores are the duties of the site as a whole."""
     # On a thread and connection of their own, so that planning never holds up a job's tick.
-    planning: list[Duty] = [fire_schedules, advance_builds]
+    planning = [Vital("schedules", fire_schedules), Vital("builds", advance_builds)]
     Thread(target=_keep_doing, args=[planning, [EVENTS_CHANNEL], stop], daemon=True).start()
     Thread(target=_keep_doing, args=[chores, [], stop], daemon=True).start()
-    duties: list[Duty] = [fire_ticks, check_late, LeaseSweep(), LagWatch(), queue_polls]
-    _keep_doing(duties, [CLOCK_CHANNEL, DEADLINES_CHANNEL], stop)
+    timely = [
+        Vital("ticks", fire_ticks),
+        Vital("late alerts", check_late),
+        Vital("lost runs", LeaseSweep()),
+        Vital("lag alerts", LagWatch()),
+        Vital("file triggers", queue_polls),
+    ]
+    _keep_doing([*timely, pulse([*timely, *planning])], [CLOCK_CHANNEL, DEADLINES_CHANNEL], stop, check)
 
 
-def _keep_doing(duties: list[Duty], channels: list[str], stop: StopRequest) -> None:
+def _keep_doing(
+    duties: list[Duty], channels: list[str], stop: StopRequest, check: Callable[[], object] = lambda: None
+) -> None:
     listener = Listener(channels)
     while not stop:
+        check()
         try:
-            limit_stalls()
             seconds = max(do_duties(duties).total_seconds(), SHORTEST_SLEEP_SECONDS)
         except OUTAGES:
             drop_connection()

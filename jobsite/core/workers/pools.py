@@ -125,6 +125,6 @@ def delete_pool(user: User, name: str) -> None:
     pool = load_to_manage(user, name)
     if name == DEFAULT_POOL:
         raise Conflict(f"The node pool `{name}` cannot be deleted, because `jobsite up` serves it.")
-    if pool.live_workers:
+    if pool.workers.alive().exists():
         raise Conflict(f"The node pool `{name}` has live workers.", hint="Stop them first.")
     delete_resource(user, pool)

@@ -3,36 +3,47 @@
 import logging
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable, Mapping
-from multiprocessing import active_children, get_context
+from multiprocessing import active_children, get_context, parent_process
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from threading import Thread
+from typing import cast
 
+from django.conf import settings
 from django.db import connections
 
 from jobsite.core.launcher import linux
 
 logger = logging.getLogger(__name__)
 
-_STOP_SIGNALS = [signal.SIGTERM, signal.SIGINT]
+_STOP_SIGNALS = [signal.SIGTERM, signal.SIGINT, signal.SIGQUIT]
 # A closed terminal, unless `nohup` said to carry on.
 if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
     _STOP_SIGNALS.append(signal.SIGHUP)
 _PR_SET_NAME = 15
 # A child that dies as it starts must not be restarted in a tight loop.
 _MIN_LIFE_SECONDS = 1.0
+# A wrapper such as `timeout` passes on a signal that its whole group has had already.
+_ECHO_SECONDS = 0.5
+_STOPPING_POLL_SECONDS = 0.2
 
 
 class StopRequest:
-    """Set by a signal to stop, and readable from then on, so that a `select` wakes for it."""
+    """Set by a signal to stop, and readable from then on, so that a `select` wakes for it.
+
+    Work in hand may go on until `deadline`. A second signal, or SIGQUIT, brings that forward to now.
+    """
 
     def __init__(self) -> None:
         self.since: float | None = None
+        self.deadline: float | None = None
+        self.at_once = False
         self._readable, self._writable = os.pipe()
         for number in _STOP_SIGNALS:
-            signal.signal(number, self._set)
+            signal.signal(number, self._on_signal)
 
     def __bool__(self) -> bool:
         return self.since is not None
@@ -40,10 +51,22 @@ class StopRequest:
     def fileno(self) -> int:
         return self._readable
 
-    def _set(self, *_: object) -> None:
+    def set(self) -> None:
         if self.since is None:
             self.since = time.monotonic()
+            self.deadline = self.since + settings.DRAIN_SECONDS
             os.write(self._writable, b"!")
+
+    def is_overdue(self, margin: float) -> bool:
+        return self.deadline is not None and time.monotonic() > self.deadline + margin
+
+    def _on_signal(self, number: int, _: object) -> None:
+        now = time.monotonic()
+        # A child hears of one Ctrl-C twice, from the terminal and from its parent, so only SIGQUIT hurries it.
+        is_second = self.since is not None and now > self.since + _ECHO_SECONDS and parent_process() is None
+        self.set()
+        if (is_second or number == signal.SIGQUIT) and not self.at_once:
+            self.at_once, self.deadline = True, min(now, self.deadline or now)
 
 
 class Supervisor:
@@ -75,13 +98,23 @@ class Supervisor:
         """In a child that is stopped with the others, but never restarted."""
         self._start(name, task)
 
-    def stop(self, seconds: float) -> None:
-        """SIGTERM to every child, and SIGKILL to those that are still there after that time."""
-        for child in self._children.values():
+    def stop(
+        self, stop: StopRequest, margin: float, *names: str, meanwhile: Callable[[], object] = lambda: None
+    ) -> None:
+        """SIGTERM to those children, or to all, and SIGKILL to any that outlast the stop's deadline by the margin."""
+        stop.set()
+        children = [child for name, child in self._children.items() if name in names or not names]
+        for child in children:
             child.terminate()
-        deadline = time.monotonic() + seconds
-        for child in self._children.values():
-            child.join(max(deadline - time.monotonic(), 0))
+        hurried = False
+        while (alive := [child for child in children if child.is_alive()]) and not stop.is_overdue(margin):
+            if stop.at_once and not hurried:
+                hurried = True
+                for child in alive:
+                    os.kill(cast(int, child.pid), signal.SIGQUIT)
+            meanwhile()
+            wait([child.sentinel for child in alive], _STOPPING_POLL_SECONDS)
+        for child in alive:
             child.kill()
             child.join()
 
@@ -117,7 +150,11 @@ def _live(name: str, part: Callable[[], object], parent: int) -> None:
     else:
         Thread(target=_watch_parent, args=[parent], daemon=True).start()
     if os.getppid() == parent:
-        part()
+        try:
+            part()
+        except Exception:
+            logger.exception("`%s` failed.", name)
+            sys.exit(1)
 
 
 def _watch_parent(parent: int) -> None:

@@ -16,6 +16,7 @@ def load_django() -> None:
 
     _check_url("JOBSITE_URL", r"https?://[^/?#@\s]+/*", "https://jobs.example.com")
     _check_url("DATABASE_URL", r"postgres(ql)?://.*", "postgresql://user:password@host/name")
+    _check_url("JOBSITE_HEARTBEAT_URL", r"https?://[^/?#@\s]+([/?][!-~]*)?", "https://monitor.example.com/ping/KEY")
     os.environ["DJANGO_SETTINGS_MODULE"] = "jobsite.settings"
     # libpq would wait minutes for a host that does not answer.
     os.environ.setdefault("PGCONNECT_TIMEOUT", str(_CONNECT_SECONDS))

@@ -5,27 +5,35 @@ import logging
 import select
 import socket
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
+from multiprocessing import current_process
 
 from django.conf import settings
+from django.db.models.functions import Now
 from django.urls import reverse
 
+from jobs.runs.models import Attempt
 from jobsite.core.access.models import User
-from jobsite.core.database import persevere
+from jobsite.core.database import OUTAGES, limit_stalls, persevere
 from jobsite.core.faults import Refusal
 from jobsite.core.launcher import remove_tree
-from jobsite.core.workers.cluster import DEFAULT_SLOTS, serve_pool
+from jobsite.core.workers.cluster import DEFAULT_SLOTS, new_worker, serve_pool
 from jobsite.core.workers.launching import launcher
 from jobsite.core.workers.models import DEFAULT_POOL, Worker
+from jobsite.core.workers.presence import present
 from jobsite.core.workers.processes import StopRequest, Supervisor
 from jobsite.site.startup import CannotStart, accounts
 from jobsite.site.startup.homes import is_running
 from jobsite.site.startup.postgres import Postgres
-from jobsite.site.startup.schema import migrated
+from jobsite.site.startup.schema import FitWatch, migrated
+from jobsite.site.startup.spare import tend_spare
 from jobsite.site.startup.web_server import WebServer
 from jobsite.site.subjects import subject_modules
+from jobsite.site.system.data_folder import check_data_folder
+from jobsite.site.system.models import Clock
+from jobsite.site.system.pulse import Pulse
 from schedules import clock
 
 logger = logging.getLogger(__name__)
@@ -37,58 +45,84 @@ _STOP_MARGIN_SECONDS = 5
 
 
 def serve_all(listener: socket.socket, database: Postgres | None, slots: int | None, demo: bool) -> None:
+    current_process().name = "up"
     login = _set_up(demo)
     supervisor = Supervisor(
         {
             "web": lambda: WebServer(listener).run(),
             "clock": _run_clock,
-            "worker": partial(serve_pool, DEFAULT_POOL, slots or DEFAULT_SLOTS),
+            "worker": partial(_run_worker, DEFAULT_POOL, slots),
         }
     )
     with _supervising(supervisor, login) as stop:
         if settings.HOME.demo_due_file.exists():
             supervisor.run_once("demo", _load_demo)
+        check = FitWatch()
         while not stop:
             if database:
                 _revive(database, stop)
+            check()
             supervisor.tend(stop, _WATCH_SECONDS)
 
 
 def serve_web(listener: socket.socket) -> None:
+    current_process().name = "web"
     login = _set_up(demo=False)
     supervisor = Supervisor({"web": lambda: WebServer(listener).run()})
     with _supervising(supervisor, login) as stop:
+        check = FitWatch()
         while not stop:
+            check()
             supervisor.tend(stop, _WATCH_SECONDS)
 
 
 def serve_clock() -> None:
+    current_process().name = "clock"
     _migrate()
     with _loaded():
-        _run_clock()
+        _run_clock(FitWatch())
 
 
 def serve_worker(pool: str, slots: int | None) -> None:
+    current_process().name = "worker"
     _migrate()
     with _loaded():
         try:
-            serve_pool(pool, slots or DEFAULT_SLOTS)
+            _run_worker(pool, slots, FitWatch())
         except Refusal as refusal:
             raise CannotStart(refusal) from refusal
 
 
-def _run_clock() -> None:
-    clock.serve([duty for module in subject_modules("duties") for duty in module.DUTIES])
+def _run_clock(check: Callable[[], object] = lambda: None) -> None:
+    stop, row = StopRequest(), Clock()
+    chores = [duty for module in subject_modules("duties") for duty in module.DUTIES]
+    with present(row):
+        logger.info("The clock is running.")
+        clock.serve(stop, chores, partial(Pulse, row), check)
+    logger.info("The clock has stopped.")
+
+
+def _run_worker(pool: str, slots: int | None, check: Callable[[], object] = lambda: None) -> None:
+    stop, worker = StopRequest(), new_worker(pool, slots or DEFAULT_SLOTS)
+    with present(worker):
+        try:
+            serve_pool(worker, stop, check)
+        finally:
+            # Its slots are gone, so a run that one could not end need not wait out its lease.
+            with suppress(*OUTAGES):
+                Attempt.objects.filter(worker=worker, finished_at=None).update(lease_until=Now())
+    logger.info("The worker has stopped.")
 
 
 def _migrate() -> None:
     with migrated():
-        pass
+        check_data_folder()
 
 
 def _set_up(demo: bool) -> str:
     """Gives the line that says how to log in."""
     with migrated() as new:
+        check_data_folder()
         if new and demo:
             settings.HOME.demo_due_file.touch()
         return accounts.create_admin() if new else accounts.login_reminder()
@@ -101,6 +135,8 @@ def _loaded() -> Iterator[None]:
     subject_modules("tasks")
     # Otherwise each fork's collector would write to, and so copy, every page of the heap.
     gc.freeze()
+    logging.captureWarnings(True)
+    limit_stalls()
     for earlier in settings.HOME.launcher.parent.glob("*"):
         if not is_running(earlier.name):
             remove_tree(earlier)
@@ -120,10 +156,14 @@ def _supervising(supervisor: Supervisor, login: str) -> Iterator[StopRequest]:
             print(f"Jobsite is running at {settings.SITE_URL}\n{login}\nPress Ctrl-C to stop.", flush=True)
             yield stop
         finally:
-            supervisor.stop(settings.DRAIN_SECONDS + settings.STOP_GRACE_SECONDS + _STOP_MARGIN_SECONDS)
+            margin = settings.STOP_GRACE_SECONDS + _STOP_MARGIN_SECONDS
+            # Pages and ticks go on while runs finish.
+            supervisor.stop(stop, margin, "worker")
+            supervisor.stop(stop, margin)
 
 
 def _revive(database: Postgres, stop: StopRequest) -> None:
+    tend_spare(settings.HOME)
     if database.is_running():
         return
     logger.warning("The database ended; starting it again. Its logs are in `%s`.", settings.HOME.postgres)

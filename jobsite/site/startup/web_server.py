@@ -1,5 +1,6 @@
 """gunicorn, on a socket that is already listening."""
 
+import logging
 import os
 import signal
 import socket
@@ -7,10 +8,21 @@ import socket
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from jobsite.core.launcher.linux import die_with_parent
 from jobsite.core.workers.processes import hold_stop_signals, release_stop_signals
 from jobsite.wsgi import application
+
+
+class _SiteLogger(Logger):
+    """gunicorn's lines go the way of all others, in the same format."""
+
+    def setup(self, cfg: object) -> None:
+        super().setup(cfg)
+        self.error_log.handlers.clear()
+        self.error_log.setLevel(logging.NOTSET)
+        self.error_log.propagate = True
 
 
 class WebServer(BaseApplication):
@@ -33,7 +45,7 @@ class WebServer(BaseApplication):
             "limit_request_line": 8190,
             # gunicorn would believe any local caller's proxy headers; JOBSITE_PROXIES decides that.
             "forwarded_allow_ips": "",
-            "loglevel": "warning",
+            "logger_class": _SiteLogger,
             "control_socket_disable": True,
             "when_ready": _prepare_arbiter,
             "pre_fork": lambda arbiter, worker: hold_stop_signals(),
