@@ -2,7 +2,6 @@ import uuid
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Self
-from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.db import models
@@ -13,6 +12,7 @@ from django.utils import timezone
 from jobs.backfills.models import Backfill
 from jobs.definitions.models import Job, Version
 from jobsite.core.access.models import PermittedQuerySet, Project, User
+from jobsite.core.cron import zone_named
 from jobsite.core.documents import MAIN
 from jobsite.core.workers.models import NodePool, Worker
 from transformations.datasets.models import Dataset, Transaction
@@ -70,9 +70,9 @@ class Run(models.Model):
     interval_start = models.DateTimeField(null=True, help_text="The tick before the logical time.")
 
     trigger = models.CharField(max_length=16, choices=Trigger)
-    started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
-    cause = models.ForeignKey("self", models.SET_NULL, null=True, related_name="effects")
-    backfill = models.ForeignKey(Backfill, models.SET_NULL, null=True, related_name="runs")
+    started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
+    cause = models.ForeignKey("self", models.SET_NULL, null=True, related_name="effects", db_index=False)
+    backfill = models.ForeignKey(Backfill, models.SET_NULL, null=True, related_name="runs", db_index=False)
     idempotency_key = models.CharField(max_length=200, blank=True)
 
     pool = models.ForeignKey(NodePool, models.SET_NULL, null=True, related_name="runs", db_index=False)
@@ -113,6 +113,13 @@ class Run(models.Model):
             models.Index(fields=["project", "status", "finished_at"], name="recent_results"),
             models.Index(fields=["project", "trigger", "-id"], name="runs_by_trigger"),
             models.Index(fields=["project", "created_at"], name="runs_by_date"),
+            # Equal keys are stored once, so this one is small enough to count all of a project's runs by any filter.
+            models.Index(fields=["project", "job", "status", "trigger", "mode"], name="runs_to_count"),
+            # Most runs have none of these, and then cost them no entry.
+            *(
+                models.Index(fields=[key], condition=Q((f"{key}__isnull", False)), name=f"runs_by_{key}")
+                for key in ("started_by", "cause", "backfill")
+            ),
             models.Index(fields=["job", "id"], condition=Q(finished_at=None), name="unfinished_runs"),
             models.Index(fields=["pool", "id"], condition=Q(short_of_memory=True), name="runs_short_of_memory"),
         ]
@@ -140,7 +147,7 @@ class Run(models.Model):
     def logical_date(self) -> date:
         """In the zone of the job's schedule, where a daily tick falls on each date once."""
         schedule = self.job.settings.schedule
-        return self.logical_time.astimezone(ZoneInfo(schedule.timezone if schedule else "UTC")).date()
+        return self.logical_time.astimezone(zone_named(schedule.timezone if schedule else "UTC")).date()
 
     @property
     def duration(self) -> timedelta | None:
@@ -153,7 +160,10 @@ class Attempt(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="attempts", db_index=False)
     number = models.PositiveSmallIntegerField()
     token = models.UUIDField(default=uuid.uuid4, editable=False)
-    worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="attempts", db_index=False)
+    # Its row goes when it stops, which must not read or rewrite a million attempts.
+    worker = models.ForeignKey(
+        Worker, models.DO_NOTHING, null=True, related_name="attempts", db_index=False, db_constraint=False
+    )
     host = models.CharField(max_length=255)
     channel = models.CharField(max_length=63, help_text="Where its slot listens.")
     lease_until = models.DateTimeField()
