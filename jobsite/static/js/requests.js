@@ -3,6 +3,8 @@
   const DOUBLE_CLICK_MILLISECONDS = 1000;
   const postForm = document.getElementById("post-form");
   const offline = document.getElementById("offline");
+  // When many pages are open, the server asks each poll to pause. These are the times at which the pauses end.
+  const pauseEnds = new Map();
   let pointerIsDown = false;
 
   Jobsite.csrfToken = postForm.elements.csrfmiddlewaretoken?.value;
@@ -20,6 +22,8 @@
   const labelOf = (button) => (button.matches("button, a") && button.textContent.trim()) || undefined;
   const isPoll = (element, event) => !event && /\bevery\b/.test(element.getAttribute("hx-trigger"));
   const fromPoll = ({ requestConfig }) => isPoll(requestConfig.elt, requestConfig.triggeringEvent);
+  // A reply may replace the element that polls.
+  const pollKey = (element) => element.id || element.getAttribute("hx-get");
 
   function isInUse(element) {
     const selection = getSelection();
@@ -51,11 +55,17 @@
 
   document.addEventListener("htmx:configRequest", ({ detail }) => {
     detail.headers["X-CSRFToken"] = Jobsite.csrfToken;
+    if (isPoll(detail.elt, detail.triggeringEvent)) detail.headers["Jobsite-Poll"] = "true";
+  });
+
+  document.addEventListener("htmx:beforeOnLoad", ({ detail }) => {
+    const pause = detail.xhr.getResponseHeader("Jobsite-Pause");
+    if (pause) pauseEnds.set(pollKey(detail.requestConfig.elt), performance.now() + pause * 1000);
   });
 
   document.addEventListener("htmx:confirm", async (event) => {
     const { elt, question, triggeringEvent, issueRequest } = event.detail;
-    if (isPoll(elt, triggeringEvent) && document.hidden) event.preventDefault();
+    if (isPoll(elt, triggeringEvent) && (document.hidden || performance.now() < pauseEnds.get(pollKey(elt)))) event.preventDefault();
     if (!question) return;
     event.preventDefault();
     if (await Jobsite.confirm(question, labelOf(triggeringEvent?.submitter ?? elt))) issueRequest(true);

@@ -17,6 +17,7 @@
     end = 0;
     more = false;
     finished = false;
+    pause = 0;
     query = "";
     turn = Promise.resolve();
 
@@ -52,15 +53,16 @@
       return (this.turn = this.turn.then(change).then(() => (this.refresh(), true), failed));
     }
 
-    async read(where) {
+    async read(where, headers = {}) {
       // A redirect leads to the login page.
-      const response = await fetch(`${this.card.dataset.log}?${new URLSearchParams(where)}`, { redirect: "manual" });
+      const response = await fetch(`${this.card.dataset.log}?${new URLSearchParams(where)}`, { redirect: "manual", headers });
       if (response.status === 404 || response.type === "opaqueredirect") {
         this.card.replaceWith(create("div", { className: "form-errors", role: "alert", textContent: "This log is no longer available to you." }));
       }
       if (!response.ok) throw new Error("The log could not be read.");
       const piece = await response.json();
       this.size = piece.size;
+      this.pause = response.headers.get("Jobsite-Pause") * 1000;
       return piece;
     }
 
@@ -68,12 +70,12 @@
       if (!this.card.isConnected) return;
       const idle = this.size !== undefined && (document.hidden || this.more);
       const worked = idle || (await this.inTurn(() => this.takeNews(), { quiet: true }));
-      if (!this.finished) setTimeout(() => this.poll(), worked ? POLL_MILLISECONDS : RETRY_MILLISECONDS);
+      if (!this.finished) setTimeout(() => this.poll(), worked ? Math.max(POLL_MILLISECONDS, this.pause) : RETRY_MILLISECONDS);
     }
 
     async takeNews() {
       if (this.size === undefined) return this.showEnd();
-      const piece = await this.read({ start: this.end });
+      const piece = await this.read({ start: this.end }, { "Jobsite-Poll": "true" });
       if (this.following && piece.more) return this.showEnd();
       if (this.following) return this.append(piece), this.scrollToEnd();
       // What is being read must not be dropped to make room.
