@@ -8,6 +8,7 @@ from pathlib import Path
 
 from django.conf import settings
 
+from jobs.execution.room import Room
 from jobs.execution.supplies import Supplies, gather
 from jobs.execution.watch import Stopped, Watch
 from jobs.execution.workspace import Workspace, folder_name
@@ -16,6 +17,7 @@ from jobs.runs.outcome import Outcome, Output
 from jobs.runs.starting import engine_of, never_fits
 from jobs.types import handler_for
 from jobs.types.base import Wiring
+from jobsite.core import disk
 from jobsite.core.database import persevere
 from jobsite.core.faults import Conflict, Refusal
 from jobsite.core.launcher import Exit, Launch, LaunchError, remove_tree
@@ -38,6 +40,7 @@ class Execution:
         self.output_folders: dict[str, Path] = {}
         self.handler = handler_for(self.version.workflow)
         self._watch = watch
+        self._room = Room(workspace, attempt.log_path)
         self._claimed = time.monotonic()
 
     def perform(self) -> Outcome:
@@ -53,13 +56,15 @@ class Execution:
         except (Refusal, LaunchError) as failure:
             outcome.fail(str(failure))
         except OSError as error:
-            outcome.fail(f"The run's files could not be read or written: {error.strerror or error}.")
+            unusable = f"The run's files could not be read or written: {error.strerror or error}."
+            outcome.fail(str(disk.refusal_for(error) or unusable))
         except Exception as error:
             logger.exception("Run %s failed inside Jobsite.", self.run.pk)
             outcome.fail(f"Jobsite itself failed ({type(error).__name__}). The worker's log has the details.")
         if ended := self._watch.last_exit:
             outcome.log_tail, outcome.peak_memory_mb = ended.tail, ended.peak_memory_mb
         outcome.appended_outside = self.workspace.has_appended
+        self._room.settle(outcome)
         return outcome
 
     @cached_property
@@ -99,7 +104,7 @@ class Execution:
         if self.outcome.process_started_at is None:
             waited = timedelta(seconds=time.monotonic() - self._claimed)
             self.outcome.process_started_at = self.attempt.started_at + waited
-        return self._watch.launch(launch)
+        return self._watch.launch(launch, self._room.cause_to_stop)
 
     def note_commit(self, commit: str) -> None:
         self.outcome.git_commit = commit
@@ -123,6 +128,8 @@ class Execution:
     def _stage_outputs(self) -> None:
         if self.run.is_development:
             return
+        if self.wiring.writes or self.wiring.files_written:
+            disk.require_room()
         for write in self.wiring.writes:
             dataset = self.supplies.outputs[write.name]
             staged = stage_output(dataset, self.output_folders[write.name])

@@ -4,6 +4,7 @@ import logging
 import socket
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,6 +20,8 @@ from jobsite.core.workers.slot import Slot
 logger = logging.getLogger(__name__)
 
 RENEWALS_PER_LEASE = 6
+# A fast disk takes a few hundred megabytes in this time.
+LOOK_SECONDS = 0.25
 
 
 @dataclass
@@ -49,7 +52,7 @@ class Watch:
         self._thread.join()
         self._woken.close()
 
-    def launch(self, launch: Launch) -> Exit:
+    def launch(self, launch: Launch, cause_to_stop: Callable[[], str]) -> Exit:
         """Run one process to its end. Raises Stopped if it was told to stop, whatever it then exited with."""
         self._raise_if_stopped()
         with launcher().start(launch) as process:
@@ -59,8 +62,9 @@ class Watch:
                     process.stop()
             try:
                 # The thread looks at the deadlines too, but a database that hangs would hold it up.
-                while (ended := process.wait(min(self._check_deadlines(), 1))) is None:
-                    pass
+                while (ended := process.wait(min(self._check_deadlines(), LOOK_SECONDS))) is None:
+                    if cause := cause_to_stop():
+                        self._stop(Stopped(Status.FAILED, cause))
                 self.last_exit = ended
             finally:
                 with self._lock:
@@ -103,8 +107,8 @@ class Watch:
         deadlines = []
         if self._timeout:
             deadlines.append((self._began + self._timeout, f"Timed out after {self._timeout:g} s."))
-        if self._slot.stop.since is not None:
-            deadlines.append((self._slot.stop.since + settings.DRAIN_SECONDS, "Lost: its worker was shut down."))
+        if self._slot.stop.deadline is not None:
+            deadlines.append((self._slot.stop.deadline, "Lost: its worker was shut down."))
         if self._stopped or not deadlines:
             return float("inf")
         deadline, error = min(deadlines)

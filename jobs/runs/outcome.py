@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from jobs.runs.models import DatasetAccess, Status
-from jobsite.core.texts import storable  # noqa: F401
 
 if TYPE_CHECKING:
     from transformations.datasets.models import Dataset

@@ -3,9 +3,13 @@
 import difflib
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Self
+from itertools import islice
+from typing import TYPE_CHECKING, Self
 
-from pydantic import ValidationError
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+MOST_FAULTS = 1000
 
 
 @dataclass(frozen=True)
@@ -66,12 +70,23 @@ class Invalid(Refusal):
     status = 422
 
 
+class Unavailable(Refusal):
+    status = 503
+
+
 class DiskFull(Refusal):
     status = 507
 
 
-def faults_of(error: ValidationError, stage: str | None = None) -> list[Fault]:
-    return [fault_at(detail["loc"], detail["type"], detail["msg"], stage) for detail in error.errors()]
+def faults_of(error: "ValidationError", stage: str | None = None) -> list[Fault]:
+    details = error.errors(include_url=False, include_context=False, include_input=False)
+    return first_faults(fault_at(detail["loc"], detail["type"], detail["msg"], stage) for detail in details)
+
+
+def first_faults(faults: Iterable[Fault]) -> list[Fault]:
+    first = list(islice(faults, MOST_FAULTS + 1))
+    first[MOST_FAULTS:] = [Fault(f"There are more faults than these {MOST_FAULTS:,}.")] if first[MOST_FAULTS:] else []
+    return first
 
 
 def fault_at(location: Iterable[str | int], kind: str, message: str, stage: str | None = None) -> Fault:

@@ -1,12 +1,13 @@
 """What users do with a project's files, from a page or the API."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from unicodedata import normalize
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import FileResponse
 
+from jobsite.core import disk
 from jobsite.core.access.models import Project, Role, User
 from jobsite.core.access.resources import load_project, require
 from jobsite.core.audit import recording as audit
@@ -32,7 +33,14 @@ def load_file(user: User, project: Project, path: str) -> ProjectFile:
 def upload(user: User, project_name: str, path: str, chunks: Iterable[bytes], stated_size: int) -> ProjectFile:
     project = load_project(user, project_name, Role.EDITOR)
     store.check_size(stated_size)
-    return store.save_file(project, path, chunks, user)
+    disk.require_room(stated_size)
+    return store.save_file(project, path, _while_there_is_room(chunks), user)
+
+
+def _while_there_is_room(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    for chunk in chunks:
+        disk.require_room()
+        yield chunk
 
 
 def download(user: User, project_name: str, path: str) -> FileResponse:

@@ -5,18 +5,20 @@ This loads Arrow, so import it where it is used.
 
 import gzip
 import hashlib
+import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
 import pyarrow as pa
+from django.conf import settings
 from django.db import transaction
 from django.http import UnreadablePostError
 
-from jobsite.core.faults import Conflict, Invalid, Refusal, TooLarge
+from jobsite.core.faults import Conflict, Invalid, TooLarge
 from transformations import spl
 from transformations.logstores import writing
 from transformations.logstores.models import Logstore
@@ -26,6 +28,7 @@ MB = 1 << 20
 LARGEST_POST, LARGEST_DOCUMENT, LONGEST_LINE = 1024 * MB, 128 * MB, 16 * MB
 BLOCK = 8 * MB
 _PIECE = MB // 4
+_large_body = threading.Lock()
 
 Parser = Callable[[Iterable[bytes]], Iterator[pa.Table]]
 
@@ -65,12 +68,9 @@ def receive(logstore: Logstore, post: Post) -> int:
         if isinstance(error, Invalid):
             _drain(post)
         raise
-    try:
+    with writing.discarding_if_refused([staged]):
         if not _commit_once(staged, post, digest.hexdigest()[:32]):
             writing.discard(staged)
-    except Refusal:
-        writing.discard(staged)
-        raise
     return staged.event_count
 
 
@@ -119,9 +119,9 @@ def at_most(limit: int, pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _too_large(limit: int) -> TooLarge:
-    return TooLarge(
-        f"A post in this format may have at most {limit // MB:,} MB, after decompression.", hint="Send it in parts."
-    )
+    setting = ", or ask a site admin to raise `JOBSITE_MAX_UPLOAD_MB`" * (limit == settings.MAX_UPLOAD_BYTES)
+    message = f"A post in this format may have at most {limit // MB:,} MB, after decompression."
+    return TooLarge(message, hint=f"Send it in parts{setting}.")
 
 
 def _blocks(pieces: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
@@ -151,7 +151,15 @@ def text_lines(pieces: Iterable[bytes]) -> Iterator[pa.Table]:
 
 
 def json_document(pieces: Iterable[bytes]) -> Iterator[pa.Table]:
-    yield spl.from_json(b"".join(pieces))
+    data = b"".join(pieces)
+    with taking_turns(data):
+        batch = spl.from_json(data)
+    yield batch
+
+
+def taking_turns(data: bytes) -> AbstractContextManager[object]:
+    """What is parsed whole takes many times its size, so a process parses one large body at a time."""
+    return _large_body if len(data) > BLOCK else nullcontext()
 
 
 def format_of(content_type: str, limit: int) -> tuple[Parser, int]:

@@ -12,30 +12,57 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from pydantic_core import to_json
 
-from jobsite.core.faults import Invalid
+from jobsite.core.faults import Invalid, TooLarge
+from jobsite.core.web.bodies import check_values
 from transformations.logstores import intake
 from transformations.logstores.segments import NANOSECONDS, TIME
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 LARGEST_MESSAGE = 32 * intake.MB
+MOST_RECORDS, MOST_JSON_VALUES = 1_000_000, 4_000_000
+# Protobuf's own.
+DEEPEST_MESSAGE = 100
 
 
 def parse(content_type: str, pieces: Iterable[bytes]) -> Iterator[pa.Table]:
     if content_type not in (PROTOBUF, JSON):
         raise Invalid(f"OTLP logs need the Content-Type `{PROTOBUF}` or `{JSON}`.")
-    data, message = b"".join(pieces), ExportLogsServiceRequest()
-    try:
-        if content_type == JSON:
-            json_format.Parse(data, message, ignore_unknown_fields=True)
-        else:
-            message.ParseFromString(data)
-    except (DecodeError, json_format.ParseError, UnicodeDecodeError) as error:
-        raise Invalid(f"The body is not an OTLP logs request: {str(error)[:300]}") from None
+    data = b"".join(pieces)
+    with intake.taking_turns(data):
+        message = _message(data, content_type)
+        _check_count(message)
     # OTLP's JSON has ids in hex, which protobuf has just read as base64.
     events = _events(message, _base64 if content_type == JSON else bytes.hex)
     lines = (to_json(event, inf_nan_mode="strings") + b"\n" for event in events)
     # Every event repeats its resource's attributes, so the events can be far larger than the message.
     return intake.json_lines(intake.at_most(intake.LARGEST_POST, lines))
+
+
+def _message(data: bytes, content_type: str) -> ExportLogsServiceRequest:
+    try:
+        if content_type == PROTOBUF:
+            return ExportLogsServiceRequest.FromString(data)
+        check_values(data, MOST_JSON_VALUES)
+        return json_format.Parse(
+            data, ExportLogsServiceRequest(), ignore_unknown_fields=True, max_recursion_depth=DEEPEST_MESSAGE
+        )
+    except (DecodeError, json_format.ParseError, UnicodeDecodeError) as error:
+        hint = f"It may be nested at most {DEEPEST_MESSAGE} messages deep."
+        raise Invalid(f"The body is not an OTLP logs request: {str(error)[:300].rstrip('.')}.", hint=hint) from None
+
+
+def _check_count(message: ExportLogsServiceRequest) -> None:
+    """An empty record takes two bytes to send, and as long as any other to store. So does an empty group."""
+    count = len(message.resource_logs)
+    for source in message.resource_logs:
+        count += len(source.scope_logs)
+        if count <= MOST_RECORDS:
+            count += sum(len(group.log_records) for group in source.scope_logs)
+        if count > MOST_RECORDS:
+            raise TooLarge(
+                f"An OTLP request may have at most {MOST_RECORDS:,} records, resources and scopes.",
+                hint="Send smaller batches.",
+            )
 
 
 def _events(message: ExportLogsServiceRequest, spell_id: Callable[[bytes], str]) -> Iterator[dict[str, Any]]:

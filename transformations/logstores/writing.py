@@ -5,6 +5,8 @@ This loads Arrow, so import it where it is used.
 
 import math
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -13,7 +15,8 @@ import pyarrow.compute as pc
 from django.db import transaction
 from django.db.models import F
 
-from jobsite.core.faults import Conflict, NotFound
+from jobsite.core import disk
+from jobsite.core.faults import Conflict, NotFound, Refusal
 from jobsite.core.workers.broker import UPKEEP_QUEUE, enqueue
 from transformations.logstores import segments
 from transformations.logstores.models import Logstore, Segment, Shard
@@ -52,6 +55,7 @@ class Staged:
         batch = _with_times(batch)
         step = math.ceil(batch.num_rows / max(round(batch.nbytes / segments.FULL_SIZE), 1))
         for start in range(0, batch.num_rows, step):
+            disk.require_room()
             self.segments.append(segments.write(self.logstore.folder, batch.slice(start, step)))
 
 
@@ -61,11 +65,23 @@ def stage(logstore: Logstore, batch: pa.Table) -> Staged:
     return staged
 
 
-def discard(staged: Staged) -> None:
+def discard(*stagings: Staged) -> None:
     """Only when it is certain that nothing was committed. After a lost connection, leave the files to the sweep."""
-    for segment in staged.segments:
-        if segment.file:
-            (staged.logstore.folder / segment.file).unlink(missing_ok=True)
+    for staged in stagings:
+        for segment in staged.segments:
+            if segment.file:
+                (staged.logstore.folder / segment.file).unlink(missing_ok=True)
+
+
+@contextmanager
+def discarding_if_refused(stagings: Sequence[Staged]) -> Iterator[None]:
+    """A refusal or a full disk means that nothing was committed."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, Refusal) or disk.refusal_for(error):
+            discard(*stagings)
+        raise
 
 
 def pick_shard(logstore: Logstore, key: int | None = None) -> Shard:

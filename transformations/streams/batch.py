@@ -17,7 +17,7 @@ from transformations.logstores.models import Shard
 from transformations.streams import figures
 from transformations.streams.documents import Settings
 from transformations.streams.models import LARGEST_BATCH, Checkpoint
-from transformations.streams.routing import Router
+from transformations.streams.routing import Parcels, Router
 
 # Batches are sized to take about this long: well under the time after which a task is handed out again.
 QUICK_SECONDS, SLOW_SECONDS = 0.5, 1.5
@@ -44,13 +44,7 @@ def transform(checkpoint: Checkpoint, settings: Settings, end: int) -> None:
         return
     seconds = time.monotonic() - began
 
-    output = []
-    for (logstore, number), batches in parcels.rows.items():
-        staged = writing.Staged(logstore)
-        for batch in batches:
-            staged.add(batch)
-        output.append((writing.pick_shard(logstore, number), staged))
-
+    output = _stage(parcels)
     written = sum(staged.event_count for _, staged in output)
     counts = {"read": result.read, "written": written, "dropped": int((~parcels.sent).sum()), "failed": result.failed}
     changes: dict[str, object] = {name: F(name) + count for name, count in counts.items()}
@@ -61,9 +55,18 @@ def transform(checkpoint: Checkpoint, settings: Settings, end: int) -> None:
     if result.errors:
         found = [asdict(error) | {"position": chunk.position + error.row} for error in result.errors]
         changes["row_errors"] = figures.with_row_errors(checkpoint, found)
-    if not _commit(checkpoint, chunk, output, counts, changes):
-        for _, staged in output:
-            writing.discard(staged)
+    with writing.discarding_if_refused([staged for _, staged in output]):
+        if not _commit(checkpoint, chunk, output, counts, changes):
+            writing.discard(*(staged for _, staged in output))
+
+
+def _stage(parcels: Parcels) -> list[tuple[Shard, writing.Staged]]:
+    stagings = [writing.Staged(logstore) for logstore, _ in parcels.rows]
+    with writing.discarding_if_refused(stagings):
+        for staged, batches in zip(stagings, parcels.rows.values(), strict=True):
+            for batch in batches:
+                staged.add(batch)
+        return list(zip([writing.pick_shard(*target) for target in parcels.rows], stagings, strict=True))
 
 
 @transaction.atomic

@@ -13,11 +13,12 @@ from typing import Any
 from django.db import connection, transaction
 from django.db.models import F
 
+from jobsite.core import disk
 from jobsite.core.database import OUTAGES, drop_connection, persevere
 from jobsite.core.faults import Forbidden, Invalid
+from jobsite.core.texts import storable
 from transformations.logstores import reading
 from transformations.streams import batch, lifecycle, waking
-from transformations.streams.figures import storable
 from transformations.streams.models import Checkpoint, Status, Stream
 
 logger = logging.getLogger(__name__)
@@ -25,6 +26,8 @@ logger = logging.getLogger(__name__)
 FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=0.25), timedelta(seconds=30)
 # About five minutes of them.
 MOST_FAULTS = 16
+# So that it looks for room every 8 s.
+FAULTS_WHEN_FULL = 5
 
 
 def work(checkpoint_id: int, generation: int) -> None:
@@ -32,12 +35,15 @@ def work(checkpoint_id: int, generation: int) -> None:
     rows = Checkpoint.objects.filter(pk=checkpoint_id, generation=generation)
     loaded = rows.select_related("shard__logstore", "stream__project", "stream__source", "stream__pool")
     if not (checkpoint := persevere(loaded.first)):
-        return
+        return None
     try:
         _take_turn(checkpoint)
     except (Invalid, Forbidden) as refusal:
         persevere(partial(_fail, checkpoint, str(refusal)))
     except Exception as error:
+        if full := disk.refusal_for(error):
+            # However long it takes to make room, the job goes on by itself afterwards.
+            return persevere(partial(_wait, checkpoint, str(full), min(checkpoint.faults + 1, FAULTS_WHEN_FULL)))
         if isinstance(error, OUTAGES):
             drop_connection()
         else:
@@ -113,10 +119,14 @@ def _fail(checkpoint: Checkpoint, cause: str) -> None:
     _change_stream(checkpoint, partial(lifecycle.fail, cause=storable(cause)))
 
 
-@transaction.atomic
 def _retry(checkpoint: Checkpoint, cause: str) -> None:
     faults = checkpoint.faults + 1
     if faults >= MOST_FAULTS:
         return _fail(checkpoint, f"A batch failed {faults} times in a row. {cause}")
+    return _wait(checkpoint, cause, faults)
+
+
+@transaction.atomic
+def _wait(checkpoint: Checkpoint, cause: str, faults: int) -> None:
     delay = min(FIRST_RETRY * 2**checkpoint.faults, LONGEST_RETRY)
-    return waking.queue_batch(checkpoint, delay, faults=faults, last_fault=storable(cause))
+    waking.queue_batch(checkpoint, delay, faults=faults, last_fault=storable(cause))

@@ -231,7 +231,7 @@ def test_metrics_count_by_the_minute_and_keep_a_day(author):
     work()
     metrics = author.get(f"{JOB}/metrics").json()
     assert [sum(metrics[name]) for name in ("read", "written", "dropped", "failed")] == [3, 1, 2, 1]
-    assert [(error["position"], error["value"]) for error in metrics["row_errors"]] == [(2, "a␀b")]
+    assert [(error["position"], error["value"]) for error in metrics["row_errors"]] == [(2, "a\ufffdb")]
     assert not Minute.objects.filter(start=old).exists()
 
 
