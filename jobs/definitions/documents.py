@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
@@ -10,18 +11,47 @@ from jobsite.core.alerts.documents import AlertSettings
 from jobsite.core.cron import CronExpression, TimeZone
 from jobsite.core.documents import Description, DisplayName, Document, Name, Part, Reference
 from jobsite.core.workers.models import DEFAULT_POOL
+from transformations.pipelines.graph import MOST_STAGES
 from transformations.pipelines.protocol import StageDocument
 from transformations.pipelines.stages.logstores import ReadLogstoreConfig
 
 PARAM_NAME = r"[A-Za-z_][A-Za-z0-9_-]{0,63}"
 MAX_PARAMS_BYTES = 64 * 1024
 MAX_CODE_CHARACTERS = 1_000_000
+# Of a parameter or a stage's settings. With the levels around it, an export stays within what `jobsite apply` reads.
+DEEPEST_VALUE = 32
 YEAR_SECONDS = 366 * 24 * 3600
 
 JobTypeName = Literal["spark", "pyspark", "python", "script"]
 Engine = Literal["embedded", "spark"]
 WriteMode = Literal["snapshot", "append", "partition"]
 Preset = Literal["low", "medium", "high"]
+
+
+def _check_depth(values: Iterable[Any], what: str) -> None:
+    for _ in range(DEEPEST_VALUE + 1):
+        nested = [value for value in values if isinstance(value, dict | list)]
+        if not nested:
+            return
+        values = [item for value in nested for item in (value.values() if isinstance(value, dict) else value)]
+    raise ValueError(f"{what} may be nested at most {DEEPEST_VALUE} deep.")
+
+
+def _shallow_params(params: Any) -> Any:
+    _check_depth(params.values() if isinstance(params, dict) else [], "A parameter")
+    return params
+
+
+def _bounded_stages(stages: Any) -> Any:
+    """Those of a draft too, which is otherwise not checked."""
+    if isinstance(stages, list) and len(stages) > MOST_STAGES:
+        raise ValueError(f"A pipeline may have at most {MOST_STAGES} stages. Split it into several jobs.")
+    return stages
+
+
+def _shallow_stage(stage: StageDocument) -> StageDocument:
+    _check_depth(stage.config.values(), "A stage's setting")
+    return stage
 
 
 def _checked_params(params: dict[str, JsonValue]) -> dict[str, JsonValue]:
@@ -40,7 +70,8 @@ def _checked_params(params: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return params
 
 
-Params = Annotated[dict[str, JsonValue], AfterValidator(_checked_params)]
+Params = Annotated[dict[str, JsonValue], BeforeValidator(_shallow_params), AfterValidator(_checked_params)]
+Stages = Annotated[list[Annotated[StageDocument, AfterValidator(_shallow_stage)]], BeforeValidator(_bounded_stages)]
 
 
 class Schedule(Part):
@@ -146,7 +177,7 @@ class Workflow(Part):
     interpreter: str = Field("bash", max_length=500)
     code: str | None = Field(None, max_length=MAX_CODE_CHARACTERS)
     git: Git | None = None
-    stages: list[StageDocument] = []
+    stages: Stages = []
 
     @model_validator(mode="wrap")
     @classmethod

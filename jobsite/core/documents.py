@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from jobsite.core.faults import Invalid, faults_of
+from jobsite.core.faults import MOST_FAULTS, Invalid, faults_of
 
 NAME_PATTERN = r"[a-z0-9][a-z0-9_-]{0,63}"
 NAME_RULE = "Use up to 64 lower-case letters, digits, `-` and `_`, starting with a letter or digit."
@@ -26,6 +26,8 @@ class Document(BaseModel):
     def _ignore_read_only_keys(cls, data: Any) -> Any:
         if not isinstance(data, Mapping):
             return data
+        if len(data) > MOST_FAULTS:
+            raise ValueError(f"It has {len(data):,} keys, far more than there are settings.")
         return {key: value for key, value in data.items() if key not in cls.read_only}
 
     @classmethod

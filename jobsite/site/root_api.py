@@ -11,8 +11,9 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.openapi.schema import OpenAPISchema
 
 from jobs.pipelines.catalog import add_config_schemas
-from jobsite.core.faults import Fault, Refusal, fault_at
-from jobsite.core.web.api import Renderer, StrictParser, TokenOrLogin
+from jobsite.core.faults import Fault, Refusal, fault_at, first_faults
+from jobsite.core.web.api import Renderer, TokenOrLogin
+from jobsite.core.web.bodies import StrictParser, body_too_large
 from jobsite.site.subjects import subject_modules
 
 
@@ -37,7 +38,7 @@ for module in subject_modules("api"):
 
 
 def _errors(request: HttpRequest, status: int, faults: Iterable[Fault]) -> HttpResponse:
-    return api.create_response(request, {"errors": [fault.as_dict() for fault in faults]}, status=status)
+    return api.create_response(request, {"errors": [fault.as_dict() for fault in first_faults(faults)]}, status=status)
 
 
 @api.exception_handler(Refusal)
@@ -66,16 +67,14 @@ def _anonymous(request: HttpRequest, error: AuthenticationError) -> HttpResponse
 
 @api.exception_handler(HttpError)
 def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
-    if isinstance(error.__cause__, RequestDataTooBig):
-        return _too_large(request, error.__cause__)
-    if error.__cause__:
-        return _errors(request, 422, [Fault(f"The body is not valid JSON: {error.__cause__}.")])
+    if isinstance(error.__cause__, Refusal):
+        return _refused(request, error.__cause__)
     return _errors(request, error.status_code, [Fault(str(error))])
 
 
 @api.exception_handler(RequestDataTooBig)
 def _too_large(request: HttpRequest, error: RequestDataTooBig) -> HttpResponse:
-    return _errors(request, 413, [Fault("The request's body is too large.")])
+    return _refused(request, body_too_large())
 
 
 @api.exception_handler(Http404)

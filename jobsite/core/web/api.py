@@ -6,13 +6,11 @@ from typing import Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
-from ninja.parser import Parser
 from ninja.renderers import JSONRenderer
 from ninja.responses import NinjaJSONEncoder
 from ninja.security import HttpBearer
 from ninja.utils import check_csrf
 from pydantic import BaseModel, Field
-from pydantic_core import from_json
 
 from jobsite.core.access.models import ApiToken, Resource, User
 from jobsite.core.faults import Forbidden
@@ -53,19 +51,6 @@ class TokenOrLogin(HttpBearer):
 
 def limited_token_refusal(limit: Resource) -> Forbidden:
     return Forbidden(f"This token may only send events to the Logstore `{limit.reference_from(None)}`.")
-
-
-def parse_json(content: bytes) -> Any:
-    body = from_json(content, allow_inf_nan=False)
-    # PostgreSQL cannot hold a NUL. Escaped backslashes go first, as `\\u0000` is ordinary text.
-    if rb"\u0000" in content.replace(rb"\\", b""):
-        raise ValueError("text cannot contain a NUL character")
-    return body
-
-
-class StrictParser(Parser):
-    def parse_body(self, request: HttpRequest) -> Any:
-        return parse_json(request.body)
 
 
 class _Encoder(NinjaJSONEncoder):

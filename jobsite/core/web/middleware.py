@@ -1,6 +1,7 @@
 import json
 from collections.abc import Callable
-from typing import Any
+from datetime import tzinfo
+from typing import Any, cast
 
 from django.contrib import messages
 from django.contrib.auth import middleware as auth
@@ -11,7 +12,11 @@ from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
-from jobsite.core.faults import Forbidden, NotFound, Refusal
+from jobsite.core.cron import zone_named
+from jobsite.core.database import OUTAGES
+from jobsite.core.faults import Forbidden, Invalid, NotFound, Refusal, TooLarge
+from jobsite.core.web.bodies import read_form
+from jobsite.core.web.outages import answer_outage
 from jobsite.core.web.requests import Request
 
 
@@ -29,11 +34,23 @@ def time_zone_middleware(respond: Callable[[Request], HttpResponse]) -> Callable
     """Pages are in their user's time zone. The API is in UTC for everyone."""
 
     def in_zone(request: Request) -> HttpResponse:
-        zone = None if request.path.startswith("/api/") else getattr(request.user, "time_zone", None)
+        try:
+            zone = None if request.path.startswith("/api/") else _zone_of(request.user)
+        except OUTAGES as error:
+            # This is a page's first query, and no `process_exception` sees what a middleware raises.
+            return cast(HttpResponse, answer_outage(request, error))
         with timezone.override(zone):
             return respond(request)
 
     return in_zone
+
+
+def _zone_of(user: object) -> tzinfo | None:
+    """A zone can be withdrawn after a user has chosen it."""
+    try:
+        return zone_named(getattr(user, "time_zone", None) or "UTC")
+    except Invalid:
+        return None
 
 
 def api_errors_middleware(respond: Callable[[Request], HttpResponse]) -> Callable[[Request], HttpResponse]:
@@ -60,19 +77,25 @@ class RefusalMiddleware(MiddlewareMixin):
     It also delivers the messages of HTMX requests.
     """
 
-    def process_request(self, request: HttpRequest) -> HttpResponse | None:
+    def process_request(self, request: Request) -> HttpResponse | None:
         # PostgreSQL cannot hold or compare a NUL.
         texts = (request.path, *request.headers.values())
         if any("\0" in str(text) for text in texts) or "%00" in request.META.get("QUERY_STRING", ""):
             return HttpResponseBadRequest("An address or a header cannot contain a NUL character.", "text/plain")
+        if request.method == "POST" and not request.path.startswith("/api/"):
+            try:
+                read_form(request)
+            except Refusal as refusal:
+                return self.process_exception(request, refusal)
         return None
 
     def process_exception(self, request: Request, error: Exception) -> HttpResponse | None:
         if not isinstance(error, Refusal):
-            return None
+            return answer_outage(request, error)
         origin = request.headers.get("Referer", "")
         can_go_back = request.method == "POST" and url_has_allowed_host_and_scheme(origin, {request.get_host()})
-        if isinstance(error, NotFound | Forbidden) or not can_go_back:
+        # A reload would lose what was typed into a form that is too large.
+        if isinstance(error, NotFound | Forbidden | TooLarge) or not can_go_back:
             return render(request, "core/refused.html", {"refusal": error}, status=error.status)
         messages.error(request, str(error))
         return HttpResponseClientRefresh() if request.htmx else redirect(origin)

@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from ninja import Router
 
 from jobsite.core.faults import Invalid, TooLarge
-from jobsite.core.web.api import parse_json
+from jobsite.core.web.bodies import parse_json
 from jobsite.core.web.requests import Request
 from jobsite.site.as_code import applying
 from jobsite.site.as_code.changes import Applied
@@ -17,6 +17,7 @@ router = Router(tags=["Jobs as code"])
 
 # More than other calls take, as this one holds a whole project.
 MAX_BODY_BYTES = 64 * 2**20
+MOST_VALUES = 1_000_000
 _BODY = {
     "type": "object",
     "properties": {"project": {"type": "object", "description": "The project's own document."}}
@@ -49,11 +50,7 @@ def apply(request: Request, project: str, dry_run: bool = False, prune: bool = F
     """
     if len(content := request.read(MAX_BODY_BYTES + 1)) > MAX_BODY_BYTES:
         raise TooLarge(f"One apply may hold {MAX_BODY_BYTES >> 20} MB.", hint="Keep long code in Git.")
-    try:
-        body = parse_json(content)
-    except ValueError as error:
-        raise Invalid(f"The body is not valid JSON: {error}.") from None
-    if not isinstance(body, dict):
+    if not isinstance(body := parse_json(content, MOST_VALUES), dict):
         raise Invalid("The body must be an object, with keys such as `jobs`.")
     return applying.apply(request.user, project, body, dry_run=dry_run, prune=prune)
 

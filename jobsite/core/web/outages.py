@@ -1,0 +1,39 @@
+"""The answer to a request that met a full disk, or a database that is away. It needs neither."""
+
+import logging
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+
+from jobsite.core import disk
+from jobsite.core.database import OUTAGES
+from jobsite.core.faults import Refusal, Unavailable
+
+logger = logging.getLogger(__name__)
+
+RETRY_SECONDS = 2
+
+
+def answer_outage(request: HttpRequest, error: Exception) -> HttpResponse | None:
+    """None for any other error."""
+    if not (refusal := disk.refusal_for(error) or _database_away(error)):
+        return None
+    logger.warning("`%s` could not be answered: %s", request.path, " ".join(str(error).split()))
+    response: HttpResponse
+    if request.path.startswith("/api/"):
+        response = JsonResponse({"errors": [fault.as_dict() for fault in refusal.faults]}, status=refusal.status)
+    else:
+        response = HttpResponse(render_to_string("core/refused.html", {"refusal": refusal}), status=refusal.status)
+    response["Retry-After"] = str(RETRY_SECONDS)
+    # Or Django would log it a second time.
+    response._has_been_logged = True  # type: ignore[attr-defined]
+    return response
+
+
+def _database_away(error: Exception) -> Refusal | None:
+    if not isinstance(error, OUTAGES):
+        return None
+    # A database that cannot write its log ends without a word to its clients.
+    if (space := disk.tightest()).is_full:
+        return disk.refusal(space)
+    return Unavailable("The database does not answer.", hint="Try again in a moment.")
