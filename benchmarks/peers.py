@@ -24,10 +24,10 @@ def figures_of(contender: Contender) -> Figures:
     workloads.warm_up(contender)
     memory, cpu = workloads.idle(contender)
     return Figures(
-        latency=median(workloads.latencies(contender)),
-        hop=median(workloads.hops(contender)),
+        latency=1000 * median(workloads.latencies(contender)),
+        hop=1000 * median(workloads.hops(contender)),
         rate=workloads.burst(contender),
-        lateness=median(workloads.lateness(contender)),
+        lateness=1000 * median(workloads.lateness(contender)),
         memory=memory,
         cpu=cpu,
         start=median(workloads.restarts(contender)),
@@ -39,15 +39,14 @@ def measure() -> Iterator[Row]:
         ours = figures_of(contender)
     with airflow.running() as contender:
         theirs = figures_of(contender)
-    yield _times_less("API request to a Python job's first line", ours.latency * 1000, theirs.latency * 1000, "ms", 10)
-    yield _times_less(
-        "One job's first line to that of the job it triggers", ours.hop * 1000, theirs.hop * 1000, "ms", 10
-    )
+    yield _times_less("API request to a Python job's first line", ours.latency, theirs.latency, "ms", 10)
+    yield _times_less("One job's first line to that of the job it triggers", ours.hop, theirs.hop, "ms", 10)
+    work = f"{workloads.BURST} trivial runs, beside Airflow"
     rates = f"{ours.rate:.1f} against {theirs.rate:.1f} runs/s"
     yield Row(
         f"{workloads.BURST} trivial runs, beside Airflow", ours.rate / theirs.rate, "x", at_least=10, detail=rates
     )
-    yield _times_less("Tick to the job's first line", ours.lateness * 1000, theirs.lateness * 1000, "ms", 2)
+    yield _times_less("Tick to the job's first line", ours.lateness, theirs.lateness, "ms", 2)
     yield _times_less("Idle memory without PostgreSQL", ours.memory, theirs.memory, "MB", 2)
     yield _times_less("Idle CPU with PostgreSQL", ours.cpu, theirs.cpu, "% of a core", 2)
     yield _times_less("Start to first page", ours.start, theirs.start, "s", 2)

@@ -12,7 +12,7 @@ from itertools import count
 import psutil
 
 from benchmarks.plain_spark import plain_spark_seconds
-from benchmarks.table import HEADER, Row
+from benchmarks.table import HEADER, Row, spread
 from jobsite.site.access_log import LINE, requests
 from tests.jobs_on_site import LiveProject
 from tests.running_site import Site

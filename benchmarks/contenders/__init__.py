@@ -1,4 +1,4 @@
-"""What the workloads need of an orchestrator. The first line of each of its jobs notes the time, and there is no other."""
+"""What the workloads need of an orchestrator. Each of its jobs notes the time, and does nothing else."""
 
 from typing import Protocol
 
