@@ -1,10 +1,10 @@
-# `make run ARGS="--port 9000"`, `make test ARGS="-k cron"`, `make bench`
+# `make run ARGS="--port 9000"`, `make test ARGS="-k cron"`, `make bench`, `make drill ARGS="--seed 3 --minutes 10"`
 PYTHON ?= python3
 BIN := .venv/bin
 # Jobs may not write to the environment, so without compiled files each run would compile what it imports.
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
 
-.PHONY: run test check bench constraints
+.PHONY: run test check bench drill constraints
 .DELETE_ON_ERROR:
 
 run: .venv/.product
@@ -22,6 +22,9 @@ check: .venv/.tools
 
 bench: .venv/.tools
 	$(BIN)/python -m benchmarks $(ARGS)
+
+drill: .venv/.tools
+	$(BIN)/python -m tests.drill $(ARGS)
 
 # Pins what is installed now. Run it when `make test` has passed with new versions.
 constraints:

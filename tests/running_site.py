@@ -33,6 +33,7 @@ class Site:
         self.folder = Path(tempfile.mkdtemp(prefix="jobsite-site-"))
         self.env = environment_without_settings()
         self.env |= {"JOBSITE_HOME": str(self.folder / "home"), "JOBSITE_ADMIN_PASSWORD": "the admin's own"}
+        self.env["JOBSITE_DRAIN_SECONDS"] = "3"
         self.env |= {name: str(value) for name, value in (env or {}).items()}
         self.home = Path(self.env["JOBSITE_HOME"])
         self.admin_password = self.env["JOBSITE_ADMIN_PASSWORD"]
