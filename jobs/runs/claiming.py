@@ -64,7 +64,8 @@ def _has_room(run: Run, worker: Worker) -> bool:
             return True
         admission.dispatch(run, _PASS_ON)
         return False
-    held = Attempt.objects.filter(finished_at=None, host=worker.host).aggregate(mb=Sum("run__memory_mb"))["mb"] or 0
+    on_machine = Attempt.objects.filter(finished_at=None, host=worker.host, worker__boot_id=worker.boot_id)
+    held = on_machine.aggregate(mb=Sum("run__memory_mb"))["mb"] or 0
     # Small runs must not keep a large one waiting for ever.
     older = Run.objects.filter(pool=run.pool_id, short_of_memory=True, pk__lt=run.pk, memory_mb__lte=worker.memory_mb)
     if held + run.memory_mb <= worker.memory_mb and not older.exists():

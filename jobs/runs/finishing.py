@@ -10,7 +10,7 @@ from jobs.backfills.obstacles import obstacle
 from jobs.definitions.models import Job, JobTrigger
 from jobs.runs import admission, publishing
 from jobs.runs.models import Attempt, DatasetAccess, Run, Status, Trigger
-from jobs.runs.outcome import Outcome, storable
+from jobs.runs.outcome import Outcome
 from jobs.runs.signals import about_to_trigger, runs_ended
 from jobs.runs.starting import PLACEMENT, new_run, place, skip, submit
 from jobs.types import handler_for
@@ -19,6 +19,7 @@ from jobsite.core.database import OUTAGES, database_now
 from jobsite.core.events.emitting import caused_by, emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Refusal
+from jobsite.core.texts import storable
 
 logger = logging.getLogger(__name__)
 

@@ -1,8 +1,8 @@
 """Giving up attempts whose workers have gone silent."""
 
-import logging
 from datetime import datetime
 
+from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from jobs.execution.workspace import Workspace
@@ -10,10 +10,8 @@ from jobs.runs import admission
 from jobs.runs.finishing import finish
 from jobs.runs.models import Attempt, Run, Status
 from jobs.runs.outcome import Outcome
-from jobsite.core.database import OUTAGES
+from jobsite.core.database import on_its_own, unless_held
 from jobsite.core.workers.models import NodePool
-
-logger = logging.getLogger(__name__)
 
 
 def give_up_expired(now: datetime) -> None:
@@ -23,13 +21,10 @@ def give_up_expired(now: datetime) -> None:
         outcome = Outcome(Status.FAILED, f"Lost: its worker on {attempt.host} stopped answering.")
         outcome.git_commit = attempt.git_commit
         outcome.appended_outside = workspace.has_appended
-        try:
+        # A worker that froze in its commit holds the job's row for a lease, and ticks must not wait for that.
+        with unless_held(), on_its_own(f"mark run {attempt.run_id} as lost"):
             if finish(attempt, outcome, if_expired=True):
-                workspace.remove()
-        except OUTAGES:
-            raise
-        except Exception:
-            logger.exception("Run %s is lost, but could not be marked so.", attempt.run_id)
+                transaction.on_commit(workspace.remove, robust=True)
 
 
 def offer_runs_short_of_memory() -> None:

@@ -13,7 +13,8 @@ from jobs.runs.claiming import claim
 from jobs.runs.finishing import finish
 from jobs.runs.models import Attempt, Status
 from jobs.runs.outcome import Outcome
-from jobsite.core.database import limit_stalls, persevere
+from jobsite.core.database import persevere
+from jobsite.core.log_lines import about
 from jobsite.core.workers.slot import Slot
 from transformations.datasets.writing import discard_output
 from transformations.files.store import discard_files
@@ -31,6 +32,12 @@ def execute_run(run_id: int) -> None:
         raise
     if attempt is None:
         return
+    with about(run=run_id, attempt=attempt.number, job=attempt.run.job.name):
+        logger.info("Run %s began attempt %s.", run_id, attempt.number)
+        _execute(attempt, slot)
+
+
+def _execute(attempt: Attempt, slot: Slot) -> None:
     workspace = Workspace.of(attempt)
     with Watch(attempt, slot, attempt.run.job.settings.timeout_seconds) as watch:
         outcome = Execution(attempt, workspace, watch).perform()
@@ -43,24 +50,18 @@ def execute_run(run_id: int) -> None:
         persevere(partial(discard_files, outcome.files))
 
 
+@transaction.atomic
 def _claim(run_id: int, token: uuid.UUID, slot: Slot) -> Attempt | None:
-    limit_stalls()
-    with transaction.atomic():
-        slot.remove_task_from_queue()
-        return claim(run_id, token, slot.worker, slot.channel)
+    slot.remove_task_from_queue()
+    return claim(run_id, token, slot.worker, slot.channel)
 
 
 def _hand_in(attempt: Attempt, outcome: Outcome) -> None:
     try:
-        persevere(partial(_finish, attempt, outcome))
+        persevere(partial(finish, attempt, outcome))
     except Exception as error:
         # Or the run would hang until its lease ran out, and then be called lost.
         logger.exception("The outcome of run %s could not be saved.", attempt.run_id)
         unsaved = f"The outcome could not be saved ({type(error).__name__}). The worker's log has the details."
         failure = Outcome(Status.FAILED, unsaved, appended_outside=outcome.appended_outside)
-        persevere(partial(_finish, attempt, failure))
-
-
-def _finish(attempt: Attempt, outcome: Outcome) -> None:
-    limit_stalls()
-    finish(attempt, outcome)
+        persevere(partial(finish, attempt, failure))

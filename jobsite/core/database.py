@@ -3,14 +3,18 @@
 import logging
 import select
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import psycopg
 from django.conf import settings
-from django.db import InterfaceError, InternalError, OperationalError, connection
+from django.db import DataError, InterfaceError, OperationalError, connection, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
+from django.db.utils import DatabaseErrorWrapper
+from django.dispatch import receiver
 from psycopg import sql
 
 logger = logging.getLogger(__name__)
@@ -52,9 +56,7 @@ def persevere(action: Callable[[], T]) -> T:
     while True:
         try:
             return action()
-        except (*OUTAGES, InternalError) as error:
-            if not _will_pass(error):
-                raise
+        except OUTAGES as error:
             if not warned:
                 logger.warning("Waiting for the database: %s", error)
                 warned = True
@@ -62,20 +64,62 @@ def persevere(action: Callable[[], T]) -> T:
             time.sleep(RECONNECT_SECONDS)
 
 
-def _will_pass(error: Exception) -> bool:
-    state = getattr(error.__cause__ or error, "sqlstate", None) or ""
-    if isinstance(error, InternalError):
-        # A server that a failover has made read-only, or `limit_stalls`.
-        return state in ("25006", "25P03")
-    # Class 54 is a value or statement past one of PostgreSQL's limits.
-    return not state.startswith("54")
-
-
 def limit_stalls() -> None:
-    """If this process freezes or is cut off inside a transaction, PostgreSQL frees its locks after one lease."""
+    """If this process or a fork of it freezes or is cut off inside a transaction, its locks go after one lease.
+
+    It holds for the connections that are opened from now on.
+    """
+    connection_created.connect(_limit_stalls)
+
+
+def _limit_stalls(connection: BaseDatabaseWrapper, **_: object) -> None:
     with connection.cursor() as cursor:
         limit = f"{settings.LEASE_SECONDS}s"
         cursor.execute("SELECT set_config('idle_in_transaction_session_timeout', %s, false)", [limit])
+
+
+@contextmanager
+def unless_held() -> Iterator[None]:
+    """A transaction that is given up, quietly, if it would have to wait for another's lock."""
+    try:
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET LOCAL lock_timeout = '100ms'")
+            yield
+    except OperationalError as error:
+        if not isinstance(error.__cause__, psycopg.errors.LockNotAvailable):
+            raise
+
+
+@contextmanager
+def on_its_own(task: str) -> Iterator[None]:
+    """A fault in the block undoes only the block, and is logged: one bad row must not stop the work around it."""
+    try:
+        with transaction.atomic():
+            yield
+    except OUTAGES:
+        raise
+    except Exception:
+        logger.exception("Could not %s.", task)
+
+
+class _Errors(DatabaseErrorWrapper):
+    """Makes `OUTAGES` the errors that pass with time, where PostgreSQL's own classes say otherwise."""
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        state = getattr(error, "sqlstate", None) or ""
+        # A server that a failover has made read-only, or `limit_stalls`.
+        if state in ("25006", "25P03"):
+            self.wrapper.errors_occurred = True
+            raise OperationalError(*error.args) from error
+        # A value or statement past one of PostgreSQL's limits.
+        if state.startswith("54"):
+            raise DataError(*error.args) from error
+        super().__exit__(kind, error, traceback)
+
+
+@receiver(connection_created)
+def _sort_errors(connection: BaseDatabaseWrapper, **_: object) -> None:
+    connection.wrap_database_errors = _Errors(connection)
 
 
 class Listener:

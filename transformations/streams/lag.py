@@ -3,10 +3,9 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db import transaction
-
 from jobsite.core.alerts.messages import Event
 from jobsite.core.alerts.policies import report_news
+from jobsite.core.database import on_its_own
 from jobsite.core.web.display import duration
 from transformations.streams.figures import with_lag
 from transformations.streams.models import ACTIVE, Status, Stream
@@ -55,11 +54,11 @@ def _lag_cause(stream: Any, now: datetime) -> str:
     return f"{cause} No worker of the node pool `{stream.pool.name}` is alive."
 
 
-@transaction.atomic
 def _tell(stream: Stream, event: Event, news: str, cause: str = "") -> None:
     """Once, however many clocks run. A stream that is in another transaction's hands waits for the next round."""
     free = Stream.objects.select_for_update(of=["self"], no_key=True, skip_locked=True)
-    if free.filter(pk=stream.pk, trouble=stream.trouble, status__in=ACTIVE).values_list("version"):
-        stream.trouble = "" if event == Event.RECOVERED else event
-        stream.save(update_fields=["trouble"])
-        report_news(stream, event, news, cause)
+    with on_its_own(f"tell that {stream.rid} {news}"):
+        if free.filter(pk=stream.pk, trouble=stream.trouble, status__in=ACTIVE).values_list("version"):
+            stream.trouble = "" if event == Event.RECOVERED else event
+            stream.save(update_fields=["trouble"])
+            report_news(stream, event, news, cause)

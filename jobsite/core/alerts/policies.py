@@ -15,7 +15,7 @@ from jobsite.core.alerts.documents import AlertSettings
 from jobsite.core.alerts.messages import Event, Message
 from jobsite.core.alerts.models import Channel, Policy
 from jobsite.core.alerts.tasks import queue_delivery
-from jobsite.core.database import database_now, notify
+from jobsite.core.database import database_now, notify, on_its_own
 
 # For `select_related`, so that `alert_settings` makes no query.
 WITH_ALERTS = "alert_policy"
@@ -96,7 +96,9 @@ def check_late(now: datetime) -> datetime | None:
         # The resource is locked too: a run's commit that holds it and wants the policy would deadlock with us.
         free = Policy.objects.select_for_update(skip_locked=True, no_key=True, of=["self", "resource"])
         for policy in free.filter(late_at__lte=now).select_related("resource").order_by("late_at")[:LATE_BATCH]:
-            _report_late(policy, now)
+            Policy.objects.filter(pk=policy.pk).update(is_late=True, late_at=None)
+            with on_its_own(f"tell that {policy.resource.rid} is late"):
+                _report_late(policy, now)
     deadline = _next_deadline()
     return deadline and max(deadline, now + SHORTEST_WAIT)
 
@@ -176,8 +178,6 @@ def _report_late(policy: Policy, now: datetime) -> None:
     cause = f"It was due by {_moment(policy.late_at)}, and has had no success since {_moment(policy.watched_since)}."
     message = Message.about(resource, "is late", resource.get_absolute_url(), cause, failures=policy.failures)
     _raise(Event.LATE, resource, _failure_channels(resource, policy.settings), message, now)
-    policy.is_late, policy.late_at = True, None
-    policy.save()
 
 
 def _moment(instant: datetime) -> str:

@@ -12,9 +12,9 @@ from multiprocessing import Value
 from typing import Any, ClassVar
 
 from django.conf import settings
-from django.core.signing import BadSignature
+from django.core import signing
 from django_q.conf import Conf
-from django_q.signing import SignedPackage
+from django_q.signing import PickleSerializer
 from django_q.worker import worker as run_tasks
 
 from jobsite.core.database import OUTAGES, RECONNECT_SECONDS, Listener, drop_connection, persevere
@@ -86,8 +86,9 @@ class Slot:
             return None
         self._queue_row, payload = row
         try:
-            return SignedPackage.loads(payload)
-        except BadSignature:
+            # Unlike django-q2's own, this also accepts the keys in SECRET_KEY_FALLBACKS.
+            return signing.loads(payload, salt=Conf.PREFIX, serializer=PickleSerializer)
+        except signing.BadSignature:
             # It stays in the queue for a machine that has the right key.
             logger.error("A task was signed with another key. Is JOBSITE_SECRET_KEY the same on every machine?")
             return None

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from itertools import pairwise
 
@@ -325,6 +326,26 @@ def test_a_worker_frozen_inside_its_commit_holds_up_neither_the_job_nor_the_cloc
     assert site.wait_for_run(run_id, 60)["error"].startswith("Lost")
     os.kill(slot, signal.SIGCONT)
     live.succeed("after")
+
+
+def test_a_web_server_frozen_inside_its_commit_lets_go_of_the_job_and_asks_for_a_repeat(live, site, database):
+    live.save("load", "pass")
+    web = psutil.Process(site.processes()["web"]).children()
+    with ThreadPoolExecutor() as client:
+        try:
+            with database.transaction():
+                database.execute("select from definitions_job for no key update")
+                reply = client.submit(site.api.post, f"{live.path}/jobs/load/runs")
+                site.wait_for(lambda: database.execute("select from pg_locks where not granted").rowcount)
+                for process in web:
+                    process.suspend()
+            database.execute("set lock_timeout = '60s'")
+            site.wait_for(lambda: not database.execute("select from pg_locks where not granted").rowcount)
+            database.execute("select from definitions_job for no key update")
+        finally:
+            for process in web:
+                process.resume()
+    assert (reply.result().status_code, live.runs("load")) == (503, [])
 
 
 def test_a_timeout_ends_the_job_while_the_database_hangs(live, site, database, mark):
