@@ -145,6 +145,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "jobsite.core.web.security.security_headers_middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "jobsite.core.web.polls.pacing_middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
