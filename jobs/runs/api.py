@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from jobs.definitions.models import Job
 from jobs.runs import logs, positions, starting, stopping
-from jobs.runs.loading import attempt_of, load_run, runs_in, visible_accesses
+from jobs.runs.loading import attempt_with_log, load_run, runs_in, runs_of, visible_accesses
 from jobs.runs.models import Mode, Run, Status, Trigger
 from jobs.runs.starting import RunDocument
 from jobs.runs.waiting import Reason, reasons_of
@@ -18,6 +18,7 @@ from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN, Name
 from jobsite.core.web.api import Listing, Window
+from jobsite.core.web.paging import part_of
 from jobsite.core.web.requests import Request
 
 router = Router(tags=["Runs"])
@@ -54,6 +55,7 @@ class AttemptReply(BaseModel):
     finished_at: datetime | None
     error: str
     log_tail: str
+    log_removed: bool = Field(description="By retention.")
     git_commit: str
     peak_memory_mb: int | None
     report: dict[str, JsonValue]
@@ -128,7 +130,7 @@ def _with_reason(run: Run) -> dict[str, Any]:
 
 def _list(runs: QuerySet[Run], query: RunFilter) -> dict[str, Any]:
     runs = runs.filter(**query.model_dump(exclude={"limit", "offset"}, exclude_none=True)).order_by("-id")
-    return {"count": runs.count(), "items": describe_runs(runs[query.offset : query.offset + query.limit])}
+    return {"count": runs.count(), "items": describe_runs(part_of(runs, query.offset, query.offset + query.limit))}
 
 
 def _accesses(user: User, run: Run) -> dict[str, list[dict[str, Any]]]:
@@ -161,7 +163,7 @@ def start_run(
 @router.get("/projects/{project}/jobs/{name}/runs", response=Listing[RunReply])
 def list_job_runs(request: Request, project: str, name: str, query: Query[RunFilter]) -> Any:
     """The job's runs, newest first."""
-    return _list(load(Job, request.user, project, name).runs.all(), query)
+    return _list(runs_of(load(Job, request.user, project, name)), query)
 
 
 @router.get("/projects/{project}/runs", response=Listing[RunReply])
@@ -185,7 +187,7 @@ def get_run(request: Request, run_id: int) -> Any:
 @router.get("/runs/{int:run_id}/log", openapi_extra={"responses": {200: {"content": {"text/plain": {}}}}})
 def get_log(request: Request, run_id: int, attempt: int | None = None, offset: Annotated[int, Field(ge=0)] = 0) -> Any:
     """The log as plain text, of the latest attempt by default. To follow it, pass `X-Log-Size` back as `offset`."""
-    found = attempt_of(load_run(request.user, run_id), attempt)
+    found = attempt_with_log(load_run(request.user, run_id), attempt)
     size = logs.size_of(found.log_path) if found else 0
     if found and not found.finished_at:
         size = logs.whole_characters_end(found.log_path, size)
@@ -199,7 +201,7 @@ def get_log(request: Request, run_id: int, attempt: int | None = None, offset: A
 @router.get("/runs/{int:run_id}/log/search", response=LogMatches)
 def search_log(request: Request, run_id: int, query: Query[LogSearch]) -> Any:
     """The lines of the whole log that hold `q`. Each has its number, and the byte `offset` at which its text starts."""
-    found = attempt_of(load_run(request.user, run_id), query.attempt)
+    found = attempt_with_log(load_run(request.user, run_id), query.attempt)
     matches = list(islice(logs.search(found.log_path, query.q), query.limit + 1)) if found else []
     return {"items": matches[: query.limit], "more": len(matches) > query.limit}
 

@@ -28,13 +28,27 @@ def attempt_of(run: Run, number: int | None = None) -> Attempt | None:
     return attempt
 
 
+def attempt_with_log(run: Run, number: int | None = None) -> Attempt | None:
+    attempt = attempt_of(run, number)
+    if attempt and attempt.log_removed:
+        raise NotFound(
+            f"The log of run {run.pk} has been removed by retention.",
+            hint="Logs are kept for as long as `JOBSITE_KEEP_LOGS_DAYS` says.",
+        )
+    return attempt
+
+
 def runs_in(user: User, project: Project) -> QuerySet[Run]:
     """For a project from `load_project`. Unlike with `Run.objects.permitted`, an index can count them."""
+    runs = Run.objects.filter(project=project)
     if project.can.view:
-        return Run.objects.filter(project=project)
-    return Run.objects.filter(
-        job__in=list(Job.objects.permitted(user).filter(project=project).values_list("pk", flat=True))
-    )
+        return runs
+    return runs.filter(job__in=list(Job.objects.permitted(user).filter(project=project).values_list("pk", flat=True)))
+
+
+def runs_of(job: Job) -> QuerySet[Run]:
+    """With the project, by which the index that counts them begins."""
+    return job.runs.filter(project=job.project_id)
 
 
 def visible_accesses(user: User, run: Run) -> QuerySet[DatasetAccess]:

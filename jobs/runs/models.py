@@ -172,6 +172,7 @@ class Attempt(models.Model):
     status = models.CharField(max_length=16, choices=Status, default=Status.RUNNING)
     error = models.TextField(blank=True)
     log_tail = models.TextField(blank=True, help_text="The last lines before a failure.")
+    log_removed = models.BooleanField(default=False, db_default=False, help_text="By retention.")
     git_commit = models.CharField(max_length=64, blank=True)
     peak_memory_mb = models.PositiveIntegerField(null=True)
     report = models.JSONField(default=dict, help_text="Rows per stage, previews and notes.")

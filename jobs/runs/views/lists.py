@@ -3,7 +3,7 @@ from django.shortcuts import render
 
 from jobs.definitions.models import Job
 from jobs.definitions.views import job_context
-from jobs.runs.loading import runs_in
+from jobs.runs.loading import runs_in, runs_of
 from jobs.runs.models import Mode, Status
 from jobs.runs.tables import JobRunFilters, JobRunTable, RunFilters, RunTable, run_list
 from jobsite.core.access.resources import load, load_project
@@ -22,7 +22,7 @@ def project_runs(request: Request, project: str) -> HttpResponse:
 
 def job_runs(request: Request, project: str, name: str) -> HttpResponse:
     context = job_context(request, project, name)
-    rows = run_list(request, context["job"].runs.order_by("-id"), JobRunTable, JobRunFilters)
+    rows = run_list(request, runs_of(context["job"]).order_by("-id"), JobRunTable, JobRunFilters)
     return rows.respond("jobs/runs/job_runs.html", context)
 
 

@@ -1,14 +1,14 @@
 from django.http import JsonResponse
 
 from jobs.runs import logs, terminal
-from jobs.runs.loading import attempt_of, load_run
+from jobs.runs.loading import attempt_with_log, load_run
 from jobs.runs.views.numbers import number_in
 from jobsite.core.web.requests import Request
 
 
 def log_piece(request: Request, run_id: int, number: int) -> JsonResponse:
     """For the page's script: the piece from `start`, the piece until `end`, or else the last one."""
-    attempt = attempt_of(load_run(request.user, run_id), number)
+    attempt = attempt_with_log(load_run(request.user, run_id), number)
     assert attempt is not None
     if (start := number_in(request, "start")) is not None:
         piece = logs.piece_from(attempt.log_path, start)

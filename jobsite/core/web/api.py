@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 
 from jobsite.core.access.models import ApiToken, Resource, User
 from jobsite.core.faults import Forbidden
+from jobsite.core.web.paging import part_of
 
 M = TypeVar("M", bound=Model)
 T = TypeVar("T")
@@ -75,7 +76,7 @@ class Listing(BaseModel, Generic[T]):
 
 
 def listing(rows: QuerySet[M], window: Window, describe: Callable[[M], Any]) -> dict[str, Any]:
-    shown = rows[window.offset : window.offset + window.limit]
+    shown = part_of(rows, window.offset, window.offset + window.limit)
     return {"count": rows.count(), "items": [describe(row) for row in shown]}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time, timedelta
+from functools import cached_property
 from typing import Any, ClassVar
 
 import django_filters
@@ -13,10 +14,12 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.utils.cache import patch_vary_headers
 from django.utils.html import format_html
+from django_tables2.data import TableQuerysetData
 
 from jobsite.core.access.models import Resource
 from jobsite.core.web import display
 from jobsite.core.web.forms import Form
+from jobsite.core.web.paging import MOST_COUNTED, count_up_to, part_of
 from jobsite.core.web.requests import Request
 
 _RIGHT_ALIGNED = {"cell": {"class": "text-end text-nowrap"}}
@@ -108,6 +111,28 @@ class Filters(django_filters.FilterSet):
         return rows
 
 
+class _CountedAhead(TableQuerysetData):
+    """Counted only so far past the page, as counting a million rows takes longer than all the rest."""
+
+    def __init__(self, rows: QuerySet[Any], most: int) -> None:
+        super().__init__(rows)
+        self._most = most
+
+    @cached_property
+    def _count(self) -> int:
+        return count_up_to(self.data, self._most + 1)
+
+    @property
+    def has_more(self) -> bool:
+        return self._count > self._most
+
+    def __len__(self) -> int:
+        return min(self._count, self._most)
+
+    def __getitem__(self, part: slice) -> QuerySet[Any]:
+        return part_of(self.data, part.start, part.stop)
+
+
 class PagedList:
     """Shown by `{% paged_list %}`. A `panel` is loaded by another page, whose address it must leave alone."""
 
@@ -126,11 +151,16 @@ class PagedList:
         self.request, self.live, self.name, self.panel = request, live, name, panel
         prefix = "" if name == "list" else f"{name}-"
         self.filters = filters and filters(request.GET, rows, request=request, prefix=name if prefix else None)
-        self.table = table(self.filters.qs if self.filters else rows, prefix=prefix)
+        page = request.GET.get(f"{prefix}page", "")
+        rows = self.filters.qs if self.filters else rows
+        if isinstance(rows, QuerySet):
+            before = int(page) * per_page if page.isdecimal() and len(page) < 10 else 0
+            rows = _CountedAhead(rows, (before // MOST_COUNTED + 1) * MOST_COUNTED)
+        self.table = table(rows, prefix=prefix)
         self.table.request = request
         self._sort(request.GET.get(self.table.prefixed_order_by_field, ""))
         self.table.paginate(per_page=per_page)
-        self.table.page = self.table.paginator.get_page(request.GET.get(self.table.prefixed_page_field))
+        self.table.page = self.table.paginator.get_page(page)
 
     def _sort(self, order: str) -> None:
         if order.removeprefix("-") not in self.table.columns.names():
