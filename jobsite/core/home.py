@@ -47,6 +47,20 @@ class Home:
         return self.path / "lock"
 
     @property
+    def format_file(self) -> Path:
+        return self.path / "format"
+
+    @property
+    def restoring_file(self) -> Path:
+        """There from a restore's first write to its last."""
+        return self.path / "restoring"
+
+    @property
+    def on_hold_file(self) -> Path:
+        """While it is there, this home runs no clock and no worker."""
+        return self.path / "on_hold"
+
+    @property
     def demo_due_file(self) -> Path:
         """There from a first start that asked for the demo until all of it is loaded."""
         return self.path / "demo_due"
@@ -68,6 +82,10 @@ class Home:
         return self.path / "secret_key"
 
     @property
+    def old_secret_keys_file(self) -> Path:
+        return self.path / "old_secret_keys"
+
+    @property
     def database_url_file(self) -> Path:
         return self.path / "database_url"
 
@@ -75,7 +93,8 @@ class Home:
         return _from_environment_or("JOBSITE_SECRET_KEY", self.secret_key_file)
 
     def old_secret_keys(self) -> list[str]:
-        return _from_environment_or("JOBSITE_OLD_SECRET_KEYS", self.path / "old_secret_keys").replace(",", " ").split()
+        listed = os.environ.get("JOBSITE_OLD_SECRET_KEYS", "").replace(",", " ").split()
+        return listed + _read(self.old_secret_keys_file).splitlines()
 
     def database_url(self) -> str:
         return _from_environment_or("DATABASE_URL", self.database_url_file)
@@ -102,4 +121,8 @@ def write_private(file: Path, text: str, publish: Callable[[Path, Path], None] =
 
 
 def _from_environment_or(variable: str, file: Path) -> str:
-    return os.environ.get(variable) or (file.read_text().strip() if file.exists() else "")
+    return os.environ.get(variable) or _read(file)
+
+
+def _read(file: Path) -> str:
+    return file.read_text().strip() if file.exists() else ""

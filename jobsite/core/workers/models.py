@@ -5,6 +5,7 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from jobsite.core.access.encryption import EncryptedField
 from jobsite.core.access.models import Project, Resource
 
 DEFAULT_POOL = "default"
@@ -30,7 +31,7 @@ class NodePool(Resource):
         default=False, help_text="Let everyone run code here even where it cannot be confined."
     )
     spark_master = models.CharField(max_length=500, blank=True)
-    spark_settings = models.JSONField(default=dict, blank=True)
+    spark_settings = EncryptedField(default=dict)
 
     @classmethod
     def granted_to(cls, project: Project) -> models.QuerySet[Self]:

@@ -9,6 +9,7 @@ from jobsite.site.startup import CannotStart
 from jobsite.site.startup.address import listen
 from jobsite.site.startup.homes import HomeInUse, hold, open_home, private_database
 from jobsite.site.startup.loading import connect, load_django
+from jobsite.site.startup.postgres import Postgres
 
 
 def up(host: str, port: int, slots: int | None, demo: bool) -> None:
@@ -16,11 +17,17 @@ def up(host: str, port: int, slots: int | None, demo: bool) -> None:
         load_django()
         from jobsite.site.startup import parts
 
-        connect(database)
-        parts.serve_all(listener, database, slots, demo)
+        _connect(database)
+        if home.on_hold_file.exists():
+            print(_on_hold(home))
+            parts.serve_web(listener)
+        else:
+            parts.serve_all(listener, database, slots, demo)
 
 
 def web(host: str, port: int) -> None:
+    # The usual 3 seconds suit Ctrl-C on `up`, not a service that is being restarted.
+    os.environ.setdefault("JOBSITE_DRAIN_SECONDS", "30")
     with listen(host, port) as listener, _running_site():
         from jobsite.site.startup import parts
 
@@ -28,35 +35,41 @@ def web(host: str, port: int) -> None:
 
 
 def clock() -> None:
-    with _running_site():
+    with _running_site(acting=True):
         from jobsite.site.startup import parts
 
         parts.serve_clock()
 
 
 def worker(pool: str, slots: int | None) -> None:
-    with _running_site():
+    os.environ.setdefault("JOBSITE_DRAIN_SECONDS", "600")
+    with _running_site(acting=True):
         from jobsite.site.startup import parts
 
         parts.serve_worker(pool, slots)
 
 
 def token(username: str) -> None:
-    _require_site()
-    with _any_site():
+    require_site()
+    with any_site():
         from jobsite.site.startup.accounts import issue_token
 
         print(issue_token(username))
 
 
 def manage(arguments: list[str]) -> None:
-    with _any_site():
+    with any_site():
         from django.core.management import execute_from_command_line
 
+        from jobsite.site.backup.keys import note_key_in_use
+        from jobsite.site.startup.schema import is_behind
+
+        if not is_behind():
+            note_key_in_use()
         execute_from_command_line(["jobsite manage", *arguments])
 
 
-def _require_site() -> None:
+def require_site() -> None:
     home = Home.from_environment()
     if not (os.environ.get("DATABASE_URL") or os.access(home.database_url_file, os.R_OK)):
         raise CannotStart(
@@ -66,17 +79,19 @@ def _require_site() -> None:
 
 
 @contextmanager
-def _running_site() -> Iterator[None]:
+def _running_site(acting: bool = False) -> Iterator[None]:
     """For a part, whose database is somebody else's to run."""
-    _require_site()
-    with open_home():
+    require_site()
+    with open_home() as home:
+        if acting and home.on_hold_file.exists():
+            raise CannotStart(_on_hold(home))
         load_django()
-        connect()
+        _connect()
         yield
 
 
 @contextmanager
-def _any_site() -> Iterator[None]:
+def any_site() -> Iterator[None]:
     """For a short command, which runs the private database itself if nobody else does."""
     with open_home() as home, ExitStack() as stack:
         database = None
@@ -85,5 +100,18 @@ def _any_site() -> Iterator[None]:
                 stack.enter_context(hold(home))
                 database = stack.enter_context(private_database(home))
         load_django()
-        connect(database)
+        _connect(database)
         yield
+
+
+def _connect(private: Postgres | None = None) -> None:
+    from jobsite.site.backup.keys import name_connections
+    from jobsite.site.startup.schema import refuse_misfit
+
+    name_connections()
+    connect(private)
+    refuse_misfit()
+
+
+def _on_hold(home: Home) -> str:
+    return f"This copy is on hold, and runs no clock or worker. To put it to work, delete `{home.on_hold_file}`."

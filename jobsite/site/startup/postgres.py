@@ -24,6 +24,7 @@ from jobsite.core.launcher.linux import LINUX, call
 from jobsite.core.storage import sync
 from jobsite.site.startup import CannotStart
 from jobsite.site.startup.programs import postgres_programs
+from jobsite.site.startup.spare import require_room_to_start
 
 NAME = "jobsite"
 _SOCKET = ".s.PGSQL.5432"
@@ -36,7 +37,9 @@ _SHUT_DOWN = signal.SIGINT
 
 
 class Postgres:
-    def __init__(self, home: Home, settings: Mapping[str, object]) -> None:
+    def __init__(self, home: Home, settings: Mapping[str, object], major: int | None = None) -> None:
+        """`major` is the version for a new database. One that exists keeps its own."""
+        self._major = major
         self._home = home
         self._folder = home.postgres
         self._data = self._folder / "data"
@@ -46,6 +49,7 @@ class Postgres:
 
     def start(self) -> None:
         """Create the database if need be and start its server. `wait_until_ready` waits for it."""
+        require_room_to_start(self._home)
         self._folder.mkdir(mode=0o700, exist_ok=True)
         self._hand_over(self._folder)
         password = keep_secret(self._home.database_password_file)
@@ -98,7 +102,7 @@ class Postgres:
     @cached_property
     def _programs(self) -> Path:
         version = self._data / "PG_VERSION"
-        return postgres_programs(int(version.read_text()) if version.exists() else None)
+        return postgres_programs(int(version.read_text()) if version.exists() else self._major)
 
     @cached_property
     def _account(self) -> pwd.struct_passwd | None:

@@ -6,21 +6,25 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
-from jobsite.site.startup import CannotStart
+from jobsite.site.startup import OLDEST_POSTGRES, CannotStart
 
-OLDEST_POSTGRES = 14
 FETCHED_POSTGRES = 17
 _POSTGRES_FOLDERS = ("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "opt/homebrew/opt/postgresql@*/bin")
 
 
-def postgres_programs(major: int | None) -> Path:
-    """The folder with `postgres` and `initdb` in that major version, or else in the newest that is supported."""
-    installed = {_major_version(folder): folder for folder in _postgres_folders()}
-    wanted = major or max((found for found in installed if found >= OLDEST_POSTGRES), default=FETCHED_POSTGRES)
+def postgres_programs(major: int | None, program: str = "initdb") -> Path:
+    """The folder with that program and its fellows in that major version, or else in the default one."""
+    installed = _installed(program)
+    wanted = major or _newest(installed)
     return installed.get(wanted) or fetch("postgresql", wanted) / "bin"
+
+
+def default_postgres() -> int:
+    """The major version that a new home gets."""
+    return _newest(_installed("initdb"))
 
 
 def fetch(package: str, major: int) -> Path:
@@ -52,16 +56,21 @@ def _shared_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jobsite"
 
 
-def _postgres_folders() -> Iterator[Path]:
+def _newest(majors: Iterable[int]) -> int:
+    return max((major for major in majors if major >= OLDEST_POSTGRES), default=FETCHED_POSTGRES)
+
+
+def _installed(program: str) -> dict[int, Path]:
     folders = [folder for pattern in _POSTGRES_FOLDERS for folder in Path("/").glob(pattern)]
-    if on_path := shutil.which("postgres"):
+    if on_path := shutil.which(program):
         folders.append(Path(on_path).resolve().parent)
-    return (
-        folder for folder in dict.fromkeys(folders) if all((folder / name).exists() for name in ("postgres", "initdb"))
-    )
+    # A package of client programs may have `initdb` without the server that it needs.
+    needed = (program, "postgres") if program == "initdb" else (program,)
+    whole = (folder for folder in dict.fromkeys(folders) if all((folder / name).exists() for name in needed))
+    return {_major_version(folder / program): folder for folder in whole}
 
 
-def _major_version(folder: Path) -> int:
-    answer = subprocess.run([folder / "postgres", "--version"], capture_output=True, text=True, check=False)
+def _major_version(program: Path) -> int:
+    answer = subprocess.run([program, "--version"], capture_output=True, text=True, check=False)
     number = re.search(r"\d+", answer.stdout)
     return int(number[0]) if number else 0

@@ -1,0 +1,1 @@
+"""Keeping a site for years: backups, restores and its secret key."""
