@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice, takewhile
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from pydantic import Field
@@ -16,7 +15,7 @@ from jobs.runs.models import Run
 from jobs.types import handler_for
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
-from jobsite.core.cron import ticks_after
+from jobsite.core.cron import ticks_after, zone_named
 from jobsite.core.database import database_now
 from jobsite.core.documents import MAIN, Part
 from jobsite.core.faults import Conflict, Invalid
@@ -69,7 +68,7 @@ def _ticks(job: Job, document: BackfillDocument) -> list[datetime]:
         raise Invalid("The last day is before the first.", "end")
     schedule, most = schedule_of(job), settings.MAX_BACKFILL_RUNS
     start, end = (
-        datetime.combine(day, time(), ZoneInfo(schedule.timezone))
+        datetime.combine(day, time(), zone_named(schedule.timezone))
         for day in (document.start, document.end + timedelta(days=1))
     )
     # From the job's next tick on, the times are the clock's to run.

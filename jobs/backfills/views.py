@@ -1,5 +1,4 @@
 from datetime import timedelta
-from zoneinfo import ZoneInfo
 
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -18,6 +17,7 @@ from jobs.runs.tables import POLL_SECONDS, JobRunTable, RunTable, StatusFilters,
 from jobsite.core import cron
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import load
+from jobsite.core.cron import zone_named
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
 from jobsite.core.web.tables import PagedList
@@ -28,7 +28,7 @@ LISTED_BACKFILLS = 5
 def new_backfill(request: Request, project: str, name: str) -> HttpResponse:
     job = load(Job, request.user, project, name, Role.OPERATOR)
     schedule = schedule_of(job)
-    today = timezone.localdate(timezone=ZoneInfo(schedule.timezone))
+    today = timezone.localdate(timezone=zone_named(schedule.timezone))
     form = BackfillForm.of(request, {"start": today - timedelta(days=7), "end": today - timedelta(days=1)})
     if form.is_valid():
         with form.catching():

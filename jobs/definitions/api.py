@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from jobs.definitions import actions, branches, history
 from jobs.definitions.activation import set_active
-from jobs.definitions.documents import PARAM_NAME, Engine, JobDocument, JobTypeName, Params, Settings, Workflow
+from jobs.definitions.documents import PARAM_NAME, Engine, JobDocument, JobTypeName, Params, Settings, Stages, Workflow
 from jobs.definitions.models import Job, Version
 from jobs.definitions.saving import document_of, save_job
 from jobs.definitions.versions import validate_pipeline
@@ -25,7 +25,7 @@ from jobsite.core.web.api import Identity, Listing, Window, identity, listing
 from jobsite.core.web.requests import Request
 from transformations.pipelines import macros
 from transformations.pipelines.graph import Graph
-from transformations.pipelines.protocol import StageDocument, Validation
+from transformations.pipelines.protocol import Validation
 
 router = Router(tags=["Jobs"])
 JOB = "/projects/{project}/jobs/{name}"
@@ -62,7 +62,7 @@ class Copy(Part):
 
 
 class Pipeline(Part):
-    stages: list[StageDocument]
+    stages: Stages
     params: Params | None = Field(None, description="The job's defaults. Left out, every parameter stands for `1`.")
     engine: Engine = "embedded"
     branch: Name = MAIN

@@ -6,6 +6,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from jobs.definitions.documents import Settings, Workflow
 from jobsite.core.access.models import PermittedQuerySet, Resource, User
+from jobsite.core.cron import AS_STORED
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import NotFound
 from jobsite.core.workers.models import NodePool
@@ -33,7 +34,7 @@ class Job(Resource):
 
     @cached_property
     def settings(self) -> Settings:
-        return Settings.model_validate(self.settings_json)
+        return Settings.model_validate(self.settings_json, context=AS_STORED)
 
     @property
     def can_start_itself(self) -> bool:

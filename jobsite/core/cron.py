@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
 from typing import Annotated
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator
+from pydantic import AfterValidator, ValidationInfo
 
-from jobsite.core.faults import did_you_mean
+from jobsite.core.faults import Invalid, did_you_mean
 
+# The context in which to read a saved document. It has to stay readable without its zone, or nobody could mend it.
+AS_STORED = {"stored": True}
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -27,9 +29,17 @@ def time_zones() -> list[str]:
     return sorted(available_timezones() - {"localtime", "Factory"})
 
 
+def zone_named(name: str) -> ZoneInfo:
+    """A name that was checked when it was saved can be withdrawn by an update of the machine's time zone data."""
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise Invalid(f"No time zone `{name}`.", hint="Use a name like `Europe/Berlin`.") from None
+
+
 def ticks_after(expression: str, zone: str, start: datetime) -> Iterator[datetime]:
     """Every tick later than `start`. A time of day that a change of clocks skips or repeats fires once."""
-    for local in CronSim(expanded(expression), start.astimezone(ZoneInfo(zone))):
+    for local in CronSim(expanded(expression), start.astimezone(zone_named(zone))):
         # Started inside a repeated hour, cronsim first gives a time that has passed.
         if (tick := local.astimezone(UTC)) > start:
             start = tick
@@ -44,7 +54,7 @@ def next_tick(expression: str, zone: str, after: datetime) -> datetime | None:
 @lru_cache(maxsize=1024)
 def previous_tick(expression: str, zone: str, before: datetime) -> datetime | None:
     """The last tick earlier than `before`, as `ticks_after` gives them."""
-    for local in CronSim(expanded(expression), before.astimezone(ZoneInfo(zone)), reverse=True):
+    for local in CronSim(expanded(expression), before.astimezone(zone_named(zone)), reverse=True):
         latest = None
         # Going backwards, cronsim can differ around a change of clocks, so it only says where to look.
         for tick in ticks_after(expression, zone, local.astimezone(UTC) - timedelta(seconds=1)):
@@ -80,8 +90,10 @@ def _checked_expression(expression: str) -> str:
     return expression
 
 
-def _checked_zone(zone: str) -> str:
-    if zone not in time_zones():
+def _checked_zone(zone: str, info: ValidationInfo) -> str:
+    # django-ninja gives the second key when it checks a reply.
+    is_stored = {"stored", "response_status"} & set(info.context or ())
+    if not is_stored and zone not in time_zones():
         hint = did_you_mean(zone[:64], time_zones()) or "Use a name such as `Europe/Berlin`."
         raise ValueError(f"There is no time zone `{zone[:64]}`. {hint}")
     return zone

@@ -6,6 +6,7 @@ from django.db.models import Q
 
 from jobs.runs.models import Clock
 from jobsite.core.access.models import Resource, User
+from jobsite.core.cron import AS_STORED
 from jobsite.core.documents import MAIN
 from jobsite.core.events.models import Subscription
 from schedules.definitions.documents import ScheduleDocument
@@ -37,7 +38,7 @@ class Schedule(Resource):
 
     @property
     def document(self) -> ScheduleDocument:
-        return ScheduleDocument.model_validate(self.document_json)
+        return ScheduleDocument.model_validate(self.document_json, context=AS_STORED)
 
     @property
     def selection(self) -> Selection:

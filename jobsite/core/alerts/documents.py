@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime, time, timedelta
 from typing import Annotated, Literal, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, model_validator
 
-from jobsite.core.cron import TimeZone
+from jobsite.core.cron import TimeZone, zone_named
 from jobsite.core.documents import Description, DisplayName, Document, Name, Part
+from jobsite.core.faults import Invalid
 
 
 def _time_of_day(text: str) -> str:
@@ -44,7 +44,11 @@ class Lateness(Part):
         return min(limits)
 
     def _end_of_next_window(self, start: datetime, by: time) -> datetime:
-        zone, since = ZoneInfo(self.timezone), time.fromisoformat(self.since)
+        try:
+            zone, since = zone_named(self.timezone), time.fromisoformat(self.since)
+        except Invalid:
+            # This is worked out in a run's commit, which a withdrawn zone must not undo.
+            return start + timedelta(days=1)
         day = start.astimezone(zone).date()
         if datetime.combine(day, since, zone).astimezone(UTC) <= start:
             day += timedelta(days=1)

@@ -9,6 +9,7 @@ from jobsite.core.access.encryption import EncryptedField
 from jobsite.core.access.models import PermittedQuerySet, Resource
 from jobsite.core.alerts.documents import AlertSettings
 from jobsite.core.alerts.messages import Event, Message
+from jobsite.core.cron import AS_STORED
 
 
 class Service(models.TextChoices):
@@ -74,7 +75,7 @@ class Policy(models.Model):
 
     @property
     def settings(self) -> AlertSettings:
-        return AlertSettings.model_validate(self.document)
+        return AlertSettings.model_validate(self.document, context=AS_STORED)
 
     def watch_from(self, start: datetime | None) -> None:
         late = self.settings.late
