@@ -43,9 +43,7 @@ def measure() -> Iterator[Row]:
     yield _times_less("One job's first line to that of the job it triggers", ours.hop, theirs.hop, "ms", 10)
     work = f"{workloads.BURST} trivial runs, beside Airflow"
     rates = f"{ours.rate:.1f} against {theirs.rate:.1f} runs/s"
-    yield Row(
-        f"{workloads.BURST} trivial runs, beside Airflow", ours.rate / theirs.rate, "x", at_least=10, detail=rates
-    )
+    yield Row(work, ours.rate / theirs.rate, "x", at_least=10, detail=rates)
     yield _times_less("Tick to the job's first line", ours.lateness, theirs.lateness, "ms", 2)
     yield _times_less("Idle memory without PostgreSQL", ours.memory, theirs.memory, "MB", 2)
     yield _times_less("Idle CPU with PostgreSQL", ours.cpu, theirs.cpu, "% of a core", 2)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.db import connection
@@ -14,6 +15,12 @@ from jobsite.core.workers.broker import enqueue_each
 
 # By name, as the worker's side imports this module.
 EXECUTE = "jobs.runs.tasks.execute_run"
+# These are asked for every run and nearly always find nothing, so the ORM's own work would be most of their cost.
+_FIRST_SHORT_OF_MEMORY = f"SELECT min(id) FROM {Run._meta.db_table} WHERE pool_id = %s AND short_of_memory"
+_UNADMITTED = f"""
+    SELECT DISTINCT branch, backfill_id FROM {Run._meta.db_table}
+    WHERE job_id = %s AND finished_at IS NULL AND NOT admitted
+"""
 _QUEUED = f"""
     SELECT count(*) FROM {Run._meta.db_table}
     WHERE job_id = %s AND finished_at IS NULL AND status = 'queued' AND (backfill_id IS NOT NULL) = %s
@@ -75,17 +82,16 @@ def admit_new(runs: Sequence[Run]) -> None:
 def no_room(job: Job, more: int, *, in_backfills: bool) -> str | None:
     """Backfills are counted by themselves, so that they cannot crowd out the job's other runs."""
     most = settings.MAX_QUEUED_RUNS
-    with connection.cursor() as cursor:
-        cursor.execute(_QUEUED, [job.pk, in_backfills])
-        if cursor.fetchone()[0] + more <= most:
-            return None
+    [[queued]] = _rows(_QUEUED, job.pk, in_backfills)
+    if queued + more <= most:
+        return None
     return f"The job may have at most {most:,} queued {'backfill ' * in_backfills}runs (`JOBSITE_MAX_QUEUED_RUNS`)."
 
 
 def admit_waiting(job: Job) -> None:
     """Admit every run of the job that has nothing left to wait for."""
-    waiting = unfinished_runs(job).filter(admitted=False)
-    for branch, backfill in waiting.order_by().values_list("branch", "backfill").distinct():
+    for branch, backfill in _rows(_UNADMITTED, job.pk):
+        waiting = unfinished_runs(job).filter(admitted=False)
         if backfill:
             _admit_backfill(job, waiting.filter(backfill=backfill))
         else:
@@ -118,5 +124,12 @@ def _admit(run: Run) -> None:
 
 def offer_to_first_short_of_memory(pool_id: int | None) -> None:
     """Memory has come free. When that run starts it wakes the next. This needs no lock."""
-    if run := Run.objects.filter(pool=pool_id, short_of_memory=True).select_related("pool").order_by("id").first():
-        dispatch(run)
+    [[first]] = _rows(_FIRST_SHORT_OF_MEMORY, pool_id)
+    if first:
+        dispatch_all(Run.objects.filter(pk=first, short_of_memory=True).select_related("pool"))
+
+
+def _rows(statement: str, *values: object) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(statement, values)
+        return cursor.fetchall()

@@ -37,7 +37,7 @@ def reads_of(run: Run, outcome: Outcome) -> list[DatasetAccess]:
 
 
 def _still_there(dataset_ids: list[int]) -> set[int]:
-    return set(Dataset.objects.filter(pk__in=dataset_ids).values_list("pk", flat=True))
+    return set(Dataset.objects.filter(pk__in=dataset_ids).values_list("pk", flat=True) if dataset_ids else ())
 
 
 def _commit(attempt: Attempt, output: Output) -> DatasetAccess:

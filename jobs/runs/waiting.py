@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import Case, OuterRef, Subquery, When
+from django.db.models import OuterRef, Subquery, prefetch_related_objects
 from django.utils import timezone
 
 from jobs.runs.models import Mode, Run, Status
@@ -18,24 +18,29 @@ class Reason:
 
 
 def reasons_of(runs: Iterable[Run]) -> dict[int, Reason]:
-    """By run id, for those that have one: the queued, and those that were skipped or stopped. Two queries at most."""
+    """By run id, for those that have one: the queued, and those that were skipped or stopped. Three queries at most."""
     runs = list(runs)
     reasons = {run.pk: Reason(run.reason) for run in runs if run.reason}
     if not (queued := [run for run in runs if run.status == Status.QUEUED]):
         return reasons
-    ahead = Run.objects.filter(
+    # Each of a backfill's thousands of runs would search past all the others.
+    in_line = [run.pk for run in queued if not (run.admitted or run.backfill_id)]
+    ahead = _runs_ahead(in_line) if in_line else {}
+    served = set(Worker.objects.live().values_list("pool", flat=True))
+    prefetch_related_objects(queued, "pool")
+    return reasons | {run.pk: _reason(run, ahead.get(run.pk), run.pool_id in served) for run in queued}
+
+
+def _runs_ahead(ids: list[int]) -> dict[int, int | None]:
+    lane = Run.objects.filter(
         job=OuterRef("job"), branch=OuterRef("branch"), mode=Mode.PRODUCTION, backfill=None, finished_at=None
     )
-    ahead_of = Subquery(ahead.filter(pk__lt=OuterRef("pk")).order_by("-id").values("pk")[:1])
-    # Each of a backfill's thousands of runs would search past all the others.
-    ahead_if_any = Case(When(backfill=None, then=ahead_of))
-    details = Run.objects.filter(pk__in=[run.pk for run in queued])
-    known = {pk: (ahead, pool) for pk, ahead, pool in details.values_list("pk", ahead_if_any, "pool__name")}
-    served = set(Worker.objects.live().values_list("pool", flat=True))
-    return reasons | {run.pk: _reason(run, *known[run.pk], run.pool_id in served) for run in queued if run.pk in known}
+    ahead = Subquery(lane.filter(pk__lt=OuterRef("pk")).order_by("-id").values("pk")[:1])
+    return dict(Run.objects.filter(pk__in=ids).values_list("pk", ahead))
 
 
-def _reason(run: Run, ahead: int | None, pool: str, has_worker: bool) -> Reason:
+def _reason(run: Run, ahead: int | None, has_worker: bool) -> Reason:
+    pool = run.pool.name if run.pool else ""
     if not run.admitted and run.backfill_id:
         return Reason("Waiting for its turn in the backfill.")
     if not run.admitted and ahead:
