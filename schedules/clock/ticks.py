@@ -18,6 +18,7 @@ from jobsite.core.alerts.policies import Result, report_result
 from jobsite.core.cron import ticks_after
 from jobsite.core.database import OUTAGES, database_now
 from jobsite.core.documents import MAIN
+from jobsite.core.events.tending import LOOK_AGAIN
 
 logger = logging.getLogger(__name__)
 
@@ -61,8 +62,9 @@ def fire_ticks(now: datetime) -> datetime | None:
         return earliest
     with transaction.atomic():
         due = Job.objects.filter(next_tick__lte=now).select_for_update(of=["self"], no_key=True, skip_locked=True)
-        if jobs := list(due.select_related("pool").order_by("next_tick")[:BATCH]):
-            _fire_sound_ones(jobs, now)
+        if not (jobs := list(due.select_related("pool").order_by("next_tick")[:BATCH])):
+            return now + LOOK_AGAIN
+        _fire_sound_ones(jobs, now)
     return _earliest()
 
 

@@ -20,6 +20,7 @@ from jobsite.core.alerts.documents import ChannelDocument
 from jobsite.core.alerts.kinds import KINDS as CHANNEL_KINDS
 from jobsite.core.alerts.models import Channel
 from jobsite.core.alerts.policies import WITH_ALERTS
+from jobsite.core.cron import AS_STORED
 from jobsite.core.documents import MAIN, Document
 from jobsite.core.faults import Fault
 from jobsite.site.as_code.writing import plain
@@ -136,7 +137,8 @@ def _jobs(user: User, project: Project, rows: QuerySet[Job]) -> Iterator[Stored]
     workflows = dict(Version.objects.in_force(MAIN).filter(job__project=project).values_list("job", "workflow_json"))
     for row in rows:
         if workflow := workflows.get(row.pk):
-            yield Stored(row, plain(JobDocument(**row.settings_json | workflow, active=row.active or None)))
+            saved = row.settings_json | workflow | {"active": row.active or None}
+            yield Stored(row, plain(JobDocument.model_validate(saved, context=AS_STORED)))
 
 
 def _delete_job(user: User, project: str, name: str) -> None:
@@ -147,7 +149,7 @@ def _schedules(user: User, project: Project, rows: QuerySet[Schedule]) -> Iterat
     sight = Sight(user, [(project, row.document_json) for row in rows])
     for row in rows:
         if (seen := sight.document(project, row.document_json)) == row.document_json:
-            seen = plain(ScheduleEntry(**seen, paused=row.paused or None))
+            seen = plain(ScheduleEntry.model_validate(seen | {"paused": row.paused or None}, context=AS_STORED))
         yield Stored(row, seen)
 
 
