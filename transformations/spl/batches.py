@@ -5,10 +5,11 @@
 - All others are in `__fields__`, a map column, which is left out when there are none.
 
 A row's fields are its columns from left to right, then its entries in the map. A row whose fields come in another order
-than the columns has them all in the map. So any table of text columns is a batch, and every row keeps its field order.
+than the columns has them in the map from the first that is out of turn. So any table of text columns is a batch, and
+every row keeps its field order.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,7 @@ from .frame import MOST_COLUMNS, RAREST_COLUMN, TIME_FIELDS, Column, Frame, Pair
 from .vectors import TEXT, Items, filled, flags, joined, offsets_of, pick, to_arrow
 
 REST = "__fields__"
+_ENTRIES = pa.large_list(pa.struct([pa.field("key", TEXT, nullable=False), pa.field("value", TEXT)]))
 
 
 def to_frame(batch: pa.Table) -> Frame:
@@ -36,8 +38,7 @@ def to_frame(batch: pa.Table) -> Frame:
             wanted = "whole numbers" if name in TIME_FIELDS else "text"
             raise Invalid(f"Column `{name}` is {column.type}, and a rule needs {wanted}.", field=name) from None
     for column in maps:
-        entry = pa.struct([pa.field("key", TEXT, nullable=False), pa.field("value", TEXT)])
-        items = Items.of(pl.Series(column.cast(pa.large_list(entry))))
+        items = Items.of(pl.Series(column.cast(_ENTRIES)))
         frame.merge(Pairs.of(items.owner, *items.values.struct.unnest()), protected=TIME_FIELDS)
     return frame
 
@@ -56,13 +57,11 @@ def _lay_out(frame: Frame) -> tuple[dict[str, pl.Series], pl.DataFrame]:
             dense[name] = column
         else:
             parts.append(column.entries(name, np.arange(frame.height)))
-    rest = pl.concat(parts)
     columns = {name: column.values for name, column in dense.items()}
-    if (misfits := _misfits(dense, rest, frame.height)).any():
-        rest = pl.concat([rest, *(column.entries(name, np.flatnonzero(misfits)) for name, column in dense.items())])
-        fits = pl.Series(~misfits)
-        columns = {name: pick(fits, values) for name, values in columns.items() if fits.any()}
-    return times | columns, in_order(rest)
+    for name, moved in _misfits(dense, pl.concat(parts), frame.height):
+        parts.append(dense[name].entries(name, np.flatnonzero(moved)))
+        columns[name] = pick(pl.Series(~moved), columns[name])
+    return times | {name: values for name, values in columns.items() if values.count()}, in_order(pl.concat(parts))
 
 
 def _usual_rank(column: Column) -> float:
@@ -72,19 +71,20 @@ def _usual_rank(column: Column) -> float:
     return float(ranks.mean()) if len(ranks) else 0
 
 
-def _misfits(columns: dict[str, Column], rest: pl.DataFrame, height: int) -> np.ndarray:
-    """The rows whose fields do not come in the order of the columns, followed by the rest."""
-    misfits = np.zeros(height, bool)
+def _misfits(columns: dict[str, Column], rest: pl.DataFrame, height: int) -> Iterator[tuple[str, np.ndarray]]:
+    """The columns that some rows must give up to the rest, and those rows: from a row's first field out of turn on."""
     if rest.is_empty() and all(isinstance(column.rank, int) for column in columns.values()):
-        return misfits
-    latest = np.full(height, -1)
-    for column in columns.values():
-        present = flags(column.values.is_not_null())
-        misfits |= present & (column.rank < latest)
-        latest = np.where(present, column.rank, latest)
-    rows = rest["row"].to_numpy()
-    misfits[rows[rest["rank"].to_numpy() < latest[rows]]] = True
-    return misfits
+        return
+    present = {name: flags(column.values.is_not_null()) for name, column in columns.items()}
+    cut = np.full(height, np.iinfo(np.int64).max)
+    np.minimum.at(cut, rest["row"].to_numpy(), rest["rank"].to_numpy())
+    lowest = cut.copy()  # Of the ranks to the right.
+    for name, column in reversed(columns.items()):
+        np.minimum(cut, column.rank, out=cut, where=present[name] & (column.rank > lowest))
+        np.minimum(lowest, column.rank, out=lowest, where=present[name])
+    for name, column in columns.items():
+        if (moved := present[name] & (column.rank >= cut)).any():
+            yield name, moved
 
 
 def to_batch(frame: Frame) -> pa.Table:
@@ -119,19 +119,42 @@ def concat(batches: Sequence[pa.Table]) -> pa.Table:
     batches = [batch for batch in batches if batch.num_rows] or batches[:1]
     if all(batch.schema == batches[0].schema for batch in batches):
         return pa.concat_tables(batches)
-    frames = [to_frame(batch) for batch in batches]
-    starts = offsets_of(np.array([frame.height for frame in frames]))
-    whole = Frame.blank(starts[-1])
+    whole = Frame.blank(sum(batch.num_rows for batch in batches))
     for name in TIME_FIELDS:
-        if any(name in frame.columns for frame in frames):
-            whole.put(name, pl.concat(frame.get(name, pl.Int64) for frame in frames))
-            for frame in frames:
-                frame.pop(name)
-    entries = pl.concat(
-        frame.entries().with_columns(pl.col("row") + start) for frame, start in zip(frames, starts, strict=False)
-    )
-    whole.merge(Pairs.of(entries["row"].to_numpy(), entries["key"], entries["value"]))
+        if any(name in batch.column_names for batch in batches):
+            parts = [batch[name] if name in batch.column_names else pa.nulls(batch.num_rows) for batch in batches]
+            whole.put(name, _end_to_end(parts, pa.int64()))
+    whole.merge(_pairs_of(batches), protected=TIME_FIELDS)
     return to_batch(whole)
+
+
+def _end_to_end(parts: Sequence[pa.Array | pa.ChunkedArray], kind: pa.DataType) -> pl.Series:
+    return pl.Series(pa.chunked_array([part.cast(kind) for part in parts], kind).combine_chunks())
+
+
+def _pairs_of(batches: Sequence[pa.Table]) -> Pairs:
+    """The text fields of many batches, with few calls for each: a thousand small ones are common."""
+    names, columns, rows, maps, start = [], [], [], [], 0
+    for batch in batches:
+        own = dict(zip(batch.column_names, batch.columns, strict=True))
+        has_map = REST in own and pa.types.is_map(own[REST].type)
+        maps.append(own.pop(REST) if has_map else pa.nulls(batch.num_rows, _ENTRIES))
+        texts = [name for name in own if name not in TIME_FIELDS]
+        names += texts
+        columns += [own[name] for name in texts]
+        rows += [np.arange(batch.num_rows) + start] * len(texts)
+        start += batch.num_rows
+    entries = Items.of(_end_to_end(maps, _ENTRIES))
+    rest = Pairs.of(entries.owner, *entries.values.struct.unnest())
+    codes = np.repeat(np.arange(len(names)) + len(rest.keys), np.array(list(map(len, rows)), np.int64))
+    owners = np.concatenate([*rows, rest.rows])
+    order = np.argsort(owners, kind="stable")
+    return Pairs(
+        owners[order],
+        np.concatenate([codes, rest.codes])[order],
+        pl.concat([rest.keys, pl.Series(names, dtype=pl.String)]),
+        pl.concat([_end_to_end(columns, TEXT), rest.values], rechunk=True).gather(order),
+    )
 
 
 def to_columns(batch: pa.Table, names: Sequence[str]) -> pa.Table:

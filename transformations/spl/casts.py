@@ -5,7 +5,7 @@ import polars as pl
 
 from . import clock, jsontext
 from .types import BOOLEAN, DATE, DOUBLE, JSON, NULL, TIMESTAMP, VARBINARY, VARCHAR, Type
-from .vectors import Items, each, joined, nulls, on_present, pairs, patch, pick
+from .vectors import Items, each, encode, integers, joined, nulls, on_present, pairs, patch, pick
 
 NUMBER = r"^ *[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)? *$"
 _NARROW = {"tinyint": pl.Int8, "smallint": pl.Int16, "integer": pl.Int32, "bigint": pl.Int64}
@@ -111,7 +111,12 @@ def _members(items: Items, sources: tuple[Type, ...], target: Type) -> pl.Series
 
 def is_first(owner: np.ndarray, keys: pl.Series) -> pl.Series:
     """Whether each key is the first of its kind in its list."""
-    return pairs(pl.Series(owner), keys).is_first_distinct()
+    # Sorting numbers is several times quicker than Polars' search for distinct pairs. Arrow would tell -0.0 from 0.0.
+    codes = integers(keys.rank("dense")) if keys.dtype == pl.Float64 else encode(keys)[0]
+    numbers = owner.astype(np.int64, copy=False) * (len(keys) + 1) + codes
+    order, first = np.argsort(numbers), np.zeros(len(keys), bool)
+    first[np.minimum.reduceat(order, np.flatnonzero(np.diff(numbers[order], prepend=-1)))] = True
+    return pl.Series(first)
 
 
 def last_of_each_key(entries: Items) -> Items:

@@ -1,5 +1,6 @@
 """`jobsite spl RULE [FILE]`: a rule over JSON lines, with no server or database."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -24,6 +25,16 @@ PIPE_CLOSED = 141  # What a shell reports for a program ended by SIGPIPE.
 
 
 def main(rule: str, file: Path | None) -> int:
+    # Loading the engine is most of a short run. It needs no threads for linear algebra, and it makes no garbage.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.disable()
+    compile_rule("")
+    gc.freeze()
+    gc.enable()
+    return print_results(rule, file)
+
+
+def print_results(rule: str, file: Path | None) -> int:
     """Print the rows of every result set. Gives 0, or 1 after an error; row errors are only noted."""
     try:
         compiled = compile_rule(rule)

@@ -17,6 +17,8 @@ from .errors import shorten
 from .frame import TIME_FIELDS, Frame, Pairs
 from .vectors import nulls, pack, where
 
+DEEPEST_EVENT = 200
+
 
 def _bytes_of(data: bytes, first_line: int = 1) -> np.ndarray:
     """UTF-8 text, less its byte-order mark."""
@@ -74,13 +76,15 @@ def _not_json(text: str, first_line: int = 1) -> Invalid:
     except json.JSONDecodeError as error:
         line, reason = error.lineno - 1, f"{error.msg.removesuffix(' at')} at column {error.colno}"
     except RecursionError:
-        line, reason = 0, "there is a fault deep inside its brackets"
+        line, reason = 0, f"it is nested more than {DEEPEST_EVENT} deep"
     return Invalid(f"Line {first_line + line} is not valid JSON: {reason}.")
 
 
 def _from_objects(members: jsontext.Members, place: Callable[[int], str]) -> pa.Table:
     for row in np.flatnonzero(~members.is_object)[:1].tolist():
         raise Invalid(f"{place(row)} is not a JSON object.", hint='Write each event as `{"field": "value"}`.')
+    for row in np.flatnonzero(members.depth > DEEPEST_EVENT)[:1].tolist():
+        raise Invalid(f"{place(row)} is nested more than {DEEPEST_EVENT} deep.")
     frame = Frame.blank(len(members.valid))
     frame.merge(Pairs(members.owner, members.codes, members.keys, jsontext.as_text(members.values)))
     for name in TIME_FIELDS:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from .vectors import SLOT, encode, flags, nulls, offsets_of, pick, places_in, size, sizes, spread, where
+from .vectors import SLOT, encode, filled, flags, nulls, offsets_of, pick, places_in, size, sizes, spread, where
 
 TIME, NANOSECONDS = TIME_FIELDS = ("__time__", "__time_ns_part__")
 MOST_COLUMNS = 256
@@ -31,8 +31,9 @@ class Column:
         return np.broadcast_to(self.rank, len(self.values))
 
     def entries(self, name: str, rows: np.ndarray) -> pl.DataFrame:
-        part = pl.DataFrame({"row": rows, "rank": self.ranks()[rows], "value": self.values.gather(rows)})
-        return part.drop_nulls("value").select("row", "rank", pl.lit(name).alias("key"), "value")
+        rows = rows[flags(self.values.is_not_null())[rows]]
+        keys = filled(name, pl.String, len(rows))
+        return pl.DataFrame({"row": rows, "rank": self.ranks()[rows], "key": keys, "value": self.values.gather(rows)})
 
 
 @dataclass

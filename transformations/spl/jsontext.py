@@ -7,6 +7,7 @@ and hold the right kind of member, is done on the positions of the punctuation, 
 import json
 import re
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ import pyarrow as pa
 from .budget import Budget
 from .errors import Unusable
 from .vectors import (
+    each,
     encode,
     flags,
     integers,
@@ -49,13 +51,15 @@ _MAY_FOLLOW = np.zeros((256, 256), bool)
 _MAY_FOLLOW[:, list(b"{[")] = True
 _MAY_FOLLOW[list(b"{;:{:[,[,"), list(b"::;}},,]]")] = True
 
-_ESCAPES = {char: json.dumps(char)[1:-1] for char in ['"', "\\", *map(chr, range(32))]}
+ESCAPES = {char: json.dumps(char)[1:-1] for char in ['"', "\\", *map(chr, range(32))]}
 _SHIELDS = {'"': '\\"'} | {
     spelling: json.dumps(escaped)[1:-1]
-    for char, escaped in _ESCAPES.items()
+    for char, escaped in ESCAPES.items()
     for spelling in (escaped, f"\\u{ord(char):04x}", f"\\u{ord(char):04X}")
 }
-_SURROGATES = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
+_PAIR = r"\\ud[89ab]..\\ud[c-f].."
+_SURROGATES = re.compile(rf"(\\\\|{_PAIR})|\\ud[89a-f]..", re.IGNORECASE)
+_ONLY_PAIRS = rf"(?i)^(?:[^\\]|\\[^u]|\\u[^d]|\\ud[0-7]|{_PAIR})*$"
 _PATH_STEP = re.compile(r"""\.([^.\[\]*?\s]+)|\["((?:[^"\\]|\\.)*)"\]|\['([^']*)'\]|\[([0-9]{1,9})\]""")
 
 Path = tuple[str | int, ...]
@@ -67,6 +71,7 @@ class Members:
 
     valid: np.ndarray  # For each text.
     kind: np.ndarray  # For each text: its opening bracket, or 0.
+    depth: np.ndarray  # For each valid text: how deep its brackets nest.
     owner: np.ndarray
     codes: np.ndarray  # For each member: its place in `keys`.
     keys: pl.Series  # Each is decoded, may repeat, and is NULL for the elements of arrays.
@@ -96,13 +101,14 @@ class Members:
 
 def scan(texts: pl.Series) -> Members:
     valid = flags(texts.str.contains(_WORDS)).copy()
-    kind = np.zeros(len(texts), np.uint8)
+    kind, depth = np.zeros(len(texts), np.uint8), np.zeros(len(texts), np.int32)
     rows = np.flatnonzero(valid)
     worded = texts if valid.all() else texts.gather(rows)
     owners, keys, values = [], [], []
     for span in spans(integers(worded.str.len_bytes()), _PIECE):
-        valid[rows[span]], kind[rows[span]], owner, key, value = _scan_piece(to_arrow(worded[span]))
-        owners.append(rows[span][owner])
+        these = rows[span]
+        valid[these], kind[these], depth[these], owner, key, value = _scan_piece(to_arrow(worded[span]))
+        owners.append(these[owner])
         keys.append(key)
         values.append(value)
     codes, names = encode(pl.Series(pa.concat_arrays(keys)))
@@ -110,6 +116,7 @@ def scan(texts: pl.Series) -> Members:
     return Members(
         valid,
         kind,
+        depth,
         np.concatenate(owners),
         codes,
         as_text(pick(names != "", names)),
@@ -117,7 +124,9 @@ def scan(texts: pl.Series) -> Members:
     )
 
 
-def _scan_piece(texts: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray, np.ndarray, pa.Array, pa.Array]:
+def _scan_piece(
+    texts: pa.LargeStringArray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, pa.Array, pa.Array]:
     data, offsets = unpack(texts)
     at = _punctuation(data)
     marks = data[at]
@@ -136,6 +145,7 @@ def _scan_piece(texts: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray, np.
     sorted_marks = marks[order]
     valid[row[order[1:][~_MAY_FOLLOW[sorted_marks[:-1], sorted_marks[1:]]]]] = False
     kind = np.append(marks, 0)[bounds[:-1]] * (valid & (counts > 0))
+    deepest = np.maximum.reduceat(np.append(level, 0), bounds[:-1]) * (counts > 0)
 
     top = (level == 1) & valid[row]
     at, marks, row = at[top], marks[top], row[top]
@@ -145,7 +155,7 @@ def _scan_piece(texts: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray, np.
         present = pl.Series(values).str.strip_chars_start(SPACE) != ""
         values, before = values.filter(to_arrow(present)), before[flags(present)]
     keys = _cut(data, np.where(marks[before] == _COLON, at[before - 1] + 1, at[before]), at[before])
-    return valid, kind, row[before], keys, values
+    return valid, kind, deepest, row[before], keys, values
 
 
 def _quotes(data: np.ndarray) -> np.ndarray:
@@ -192,18 +202,19 @@ def as_text(values: pl.Series) -> pl.Series:
     if (is_null := values == "null").any():
         text = pick(is_null, None, text)
     escaped = values.str.contains("\\", literal=True)
-    return patch(text, escaped & values.str.starts_with('"'), _unescape) if escaped.any() else text
+    return patch(text, escaped & values.str.starts_with('"'), unescape) if escaped.any() else text
 
 
-def _unescape(text: pl.Series) -> pl.Series:
-    listed = '["' + text.str.join('","').item() + '"]'
-    if "\\ud" in listed or "\\uD" in listed:
-        listed = _SURROGATES.sub(lambda match: match[1] or "\ufffd", listed)
-    return pl.Series(json.loads(listed), dtype=pl.String)
+def unescape(text: pl.Series) -> pl.Series:
+    """The insides of valid JSON strings, decoded. Half a surrogate pair becomes U+FFFD."""
+    mended = partial(each, partial(_SURROGATES.sub, lambda match: match[1] or "\ufffd"), pl.String)
+    if text.str.contains(r"\\u[dD]").any():
+        text = patch(text, ~text.str.contains(_ONLY_PAIRS), mended)
+    return joined('"', text, '"').str.json_decode(pl.String)
 
 
 def escape(text: pl.Series) -> pl.Series:
-    return patch(text, text.str.contains(r'["\\\x00-\x1f]'), lambda part: part.str.replace_many(_ESCAPES))
+    return patch(text, text.str.contains(r'["\\\x00-\x1f]'), lambda part: part.str.replace_many(ESCAPES))
 
 
 def quote(text: pl.Series) -> pl.Series:
@@ -214,7 +225,7 @@ def compact(values: pl.Series) -> pl.Series:
     """Valid JSON as the JSON type holds it: no spaces, and no escapes but those that are needed."""
     tight = on_present(values, pl.String(), _without_spaces)
     # Decoded as if it were one string, once the escapes that must stay have been escaped again.
-    return patch(tight, tight.str.contains(r"\\[u/]"), lambda part: _unescape(part.str.replace_many(_SHIELDS)))
+    return patch(tight, tight.str.contains(r"\\[u/]"), lambda part: unescape(part.str.replace_many(_SHIELDS)))
 
 
 def _without_spaces(values: pl.Series) -> pl.Series:

@@ -169,7 +169,7 @@ class Regex:
         for span in spans(steps, _STEPS_PER_PIECE):
             parts.append(search(text[span]))
             budget.hold(size(parts[-1]))
-        return pl.concat(parts)
+        return pl.concat(parts, rechunk=True)
 
     def _try_long_values(self, text: pl.Series, budget: Budget) -> None:
         """Finding every match can take time by the square of the length: time short windows, and scale up."""

@@ -16,10 +16,11 @@ from . import batches
 from .budget import Budget, Run
 from .errors import RowError, TooCostly, rule_error
 from .frame import TIME_FIELDS, Frame
+from .functions import FUNCTIONS
 from .instructions import INSTRUCTIONS
 from .instructions.registry import Step, Written
 from .instructions.reshaping import as_text
-from .syntax import first_token, parse
+from .syntax import first_token, parse, unquote
 from .types import BIGINT, Type
 from .vectors import TEXT
 
@@ -44,6 +45,11 @@ class Result:
     _first_errors: np.ndarray
     _reasons: list[str]
 
+    @property
+    def matching(self) -> np.ndarray:
+        """The source rows that gave a result, in order."""
+        return np.flatnonzero(np.bincount(np.concatenate(list(self.origins.values()))))
+
     @cached_property
     def reasons(self) -> pa.Array:
         """For each source row, its first row error, or null."""
@@ -60,10 +66,13 @@ class _Statement:
 
 
 class Rule:
-    """A compiled rule. It holds no state, so threads may share it."""
+    """A compiled rule. It holds no state, so threads may share it.
 
-    def __init__(self, statements: list[_Statement]):
-        self._statements = statements
+    Which rows give results or row errors depends only on the fields in `deciding`, unless that is None.
+    """
+
+    def __init__(self, statements: list[_Statement], deciding: frozenset[str] | None):
+        self._statements, self.deciding = statements, deciding
         self.result_sets = list(dict.fromkeys(each.outputs for each in statements if each.outputs))
 
     def apply(self, batch: pa.Table) -> Result:
@@ -125,7 +134,7 @@ def compile_rule(text: str) -> Rule:
     trees: list[Any] = parse(text, tuple(INSTRUCTIONS)).children
     datasets = {_SOURCE: dict.fromkeys(TIME_FIELDS, BIGINT)}
     if not trees:
-        return Rule([_Statement(_SOURCE, [], datasets[_SOURCE], outputs=DEFAULT)])
+        return Rule([_Statement(_SOURCE, [], datasets[_SOURCE], outputs=DEFAULT)], frozenset())
     budget, statements = Budget(), []
     for tree in trees:
         defines = _new_name(tree.children[0], datasets) if tree.data == "let" else None
@@ -142,7 +151,20 @@ def compile_rule(text: str) -> Rule:
     if all(statement.defines for statement in statements):
         word = trees[-1].children[0]
         raise rule_error(word, "The rule has no output.", f"End it with `${word};` to output this dataset.")
-    return Rule(statements)
+    return Rule(statements, _deciding_fields(trees))
+
+
+def _deciding_fields(trees: list[Any]) -> frozenset[str] | None:
+    """Every name in the rule: one too many, such as a function's, does no harm."""
+    names = set()
+    for word in (word for tree in trees for word in tree.scan_values(lambda value: value is not None)):
+        if word.type == "INSTRUCTION" and INSTRUCTIONS[word.lower()].reads_unnamed:
+            return None
+        if word.type in ("NAME", "CLOCK") and any(each.volatile for each in FUNCTIONS.get(word.lower(), [])):
+            return None
+        if word.type in ("NAME", "QUOTED"):
+            names.add(unquote(word) if word.type == "QUOTED" else str(word))
+    return frozenset(names)
 
 
 def _compile_steps(trees: list[Any], types: dict[str, Type], budget: Budget) -> list[Step]:

@@ -38,6 +38,25 @@ def test_rare_fields_share_one_column():
     assert batch.nbytes < 50 * batch.num_rows
 
 
+def test_a_field_added_after_a_rare_one_leaves_the_common_ones_in_their_columns():
+    batch = spl.compile_rule("* | extend z = '2'").apply(batch_of(SHAPES["ever new keys"])).sets["default"]
+    assert batch["a"].null_count == 0
+    assert list(spl.to_rows(batch)[5]) == ["a", "key5", "z"]
+
+
+def test_batches_of_every_shape_join_with_their_fields_in_order():
+    joined = spl.concat([batch_of(events)[1:] for events in SHAPES.values()])
+    expected = [list(event.items()) for events in SHAPES.values() for event in events[1:]]
+    assert [list(row.items()) for row in spl.to_rows(joined)] == expected
+
+
+def test_an_event_may_nest_200_deep():
+    lines = [f'{{"a": {"[" * depth}{"]" * depth}}}\n'.encode() for depth in (199, 200)]
+    assert spl.from_json_lines(b"{}\n" + lines[0]).num_rows == 2
+    with pytest.raises(Invalid, match="Line 2 is nested more than 200 deep"):
+        spl.from_json_lines(lines[0] + lines[1] + b"{}")
+
+
 def test_a_field_can_be_had_as_a_column_wherever_it_is_kept():
     table = spl.to_columns(batch_of(SHAPES["in any order"]), ["b", "absent"])
     assert table.to_pydict() == {"b": ["2", "3", None], "absent": [None] * 3}

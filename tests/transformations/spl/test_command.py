@@ -11,7 +11,7 @@ from transformations.spl import budget, command
 def run(tmp_path, capsys):
     def run(rule, text):
         (file := tmp_path / "events.jsonl").write_text(text)
-        return command.main(rule, file), *capsys.readouterr()
+        return command.print_results(rule, file), *capsys.readouterr()
 
     return run
 
@@ -36,7 +36,7 @@ def test_a_rule_error_fails_it(run):
 
 
 def test_a_missing_file_is_named(tmp_path, capsys):
-    assert command.main("*", tmp_path / "absent") == 1
+    assert command.print_results("*", tmp_path / "absent") == 1
     assert "absent" in capsys.readouterr().err
 
 

@@ -144,13 +144,18 @@ def _sorted(lists: pl.Series) -> pl.Series:
     )
 
 
-def _extreme(index: int) -> Kernel:
-    return lambda _, lists: pick(~_has_null(lists), _sorted(lists).list.get(index, null_on_oob=True))
+def _extreme(choice: pl.Expr) -> Kernel:
+    def kernel(_: Call, lists: pl.Series) -> pl.Series:
+        items = Items.of(lists)
+        owner, found = pl.DataFrame({"owner": items.owner, "value": items.values}).group_by("owner").agg(choice)
+        return pick(~items.any(items.values.is_null()), spread(found, owner.to_numpy(), len(lists)))
+
+    return kernel
 
 
 family.add("array_sort(a array(O)) -> array(O)", "In rising order, NULLs last", lambda _, a: _sorted(a))
-family.add("array_min(a array(O)) -> O", "The smallest element; NULL if any is", _extreme(0))
-family.add("array_max(a array(O)) -> O", "The largest element; NULL if any is", _extreme(-1))
+family.add("array_min(a array(O)) -> O", "The smallest element; NULL if any is", _extreme(pl.col("value").min()))
+family.add("array_max(a array(O)) -> O", "The largest element; NULL if any is", _extreme(pl.col("value").nan_max()))
 
 
 @family.define("array_sum(a array(bigint)) -> bigint", "The total, skipping NULLs", "The result is out of range.")

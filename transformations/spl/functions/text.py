@@ -1,10 +1,8 @@
-import re
-
 import numpy as np
 import polars as pl
 import pyarrow.compute as pc
 
-from .. import casts
+from .. import casts, jsontext
 from ..budget import Budget
 from ..vectors import (
     FAR,
@@ -29,6 +27,7 @@ _SHORT_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\b": r"\b", "\f": r"\f
 _ESCAPES = {chr(code): f"\\x{code:02x}" for code in (*range(32), 127)} | _SHORT_ESCAPES
 _HEX_ESCAPES = {f"\\x{a}{b}": chr(int(a + b, 16)) for a in "0123456789abcdefABCDEF" for b in "0123456789abcdefABCDEF"}
 _UNESCAPES = _HEX_ESCAPES | {escape: char for char, escape in _SHORT_ESCAPES.items()}
+_BARE = {char: escape for char, escape in jsontext.ESCAPES.items() if char != "\\"}
 WIDEST_PADDING = 100_000
 
 
@@ -198,9 +197,10 @@ family.add(
 
 @family.define("unicode_unescape(s varchar) -> varchar", r"Decodes `\uXXXX`")
 def unicode_unescape(_: Call, text: pl.Series) -> pl.Series:
-    def decode(match: re.Match[str]) -> str:
-        return bytes.fromhex(match[0].replace("\\u", "")).decode("utf-16-be", "replace")
+    def decode(escaped: pl.Series) -> pl.Series:
+        # As the inside of a JSON string, in which only these escapes are left unescaped.
+        return jsontext.unescape(
+            escaped.str.replace_all(r"\\(u[0-9a-fA-F]{4})|(\\)", r"\${1}${2}").str.replace_many(_BARE)
+        )
 
-    runs = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
-    escaped = text.str.contains("\\u", literal=True)
-    return patch(text, escaped, lambda part: each(lambda value: runs.sub(decode, value), pl.String, part))
+    return patch(text, text.str.contains("\\u", literal=True), decode)

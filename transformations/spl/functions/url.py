@@ -8,11 +8,11 @@ from .registry import Call, Family
 from .text import split
 
 family = Family()
-_URL = (
-    r"(?s)^(?:([A-Za-z][A-Za-z0-9+.\-]*):)?(?://(?:[^/?#]*@)?(\[[^\]/?#]*\]|[^:/?#]*)(?::([^/?#]*))?)?"
-    r"([^?#]*)(?:\?([^#]*))?(?:#(.*))?"
-)
-_PROTOCOL, _HOST, _PORT, _PATH, _QUERY, _FRAGMENT = range(1, 7)
+# Each part has a regex of its own, which reads no further than it has to.
+_SCHEME, _USER, _HOST = r"[A-Za-z][A-Za-z0-9+.\-]*", "(?:[^/?#]*@)?", r"\[[^\]/?#]*\]|[^:/?#]*"
+_TO_HOST = f"^(?:{_SCHEME}:)?//{_USER}"
+_PATH = f"^(?:{_SCHEME}:)?(?://{_USER}(?:{_HOST})(?::[^/?#]*)?)?([^?#]*)"
+_PORT, _QUERY = f"{_TO_HOST}(?:{_HOST})(?::([^/?#]*))?", r"^[^?#]*\?([^#]*)"
 _BAD_ESCAPE = "A `%` is not followed by two hex digits."
 
 _ENCODED = [chr(byte) if bytes([byte]).isalnum() or byte in b"-_.*" else f"%{byte:02X}" for byte in range(256)]
@@ -21,28 +21,28 @@ _SPELLINGS = np.array(_ENCODED, "S3").view(np.uint8).reshape(256, 3)
 _DIGIT_VALUES = np.zeros(256, np.uint8)
 _DIGIT_VALUES[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
 
-for name, group, summary in [
-    ("protocol", _PROTOCOL, "The scheme, such as `https`"),
-    ("host", _HOST, "The host"),
+for name, regex, summary in [
+    ("protocol", f"^({_SCHEME}):", "The scheme, such as `https`"),
+    ("host", f"{_TO_HOST}({_HOST})", "The host"),
     ("path", _PATH, "The path"),
     ("query", _QUERY, "What follows `?`"),
-    ("fragment", _FRAGMENT, "What follows `#`"),
+    ("fragment", "(?s)#(.*)", "What follows `#`"),
 ]:
     family.add(
         f"url_extract_{name}(url varchar) -> varchar",
         f"{summary}; `''` if there is none",
-        lambda _, url, part=group: url.str.extract(_URL, part).fill_null(""),
+        lambda _, url, part=regex: url.str.extract(part).fill_null(""),
     )
 family.add(
     "url_extract_port(url varchar) -> bigint",
     "The port; NULL if there is none",
-    lambda _, url: url.str.extract(_URL, _PORT).cast(pl.UInt32, strict=False),
+    lambda _, url: url.str.extract(_PORT).cast(pl.UInt32, strict=False),
 )
 
 
 @family.define("url_extract_parameter(url varchar, name varchar) -> varchar", "The first value, decoded; or NULL")
 def url_extract_parameter(call: Call, urls: pl.Series, names: pl.Series) -> pl.Series:
-    pieces = Items.of(split(urls.str.extract(r"^[^?#]*\?([^#]*)"), "&", call.budget))
+    pieces = Items.of(split(urls.str.extract(_QUERY), "&", call.budget))
     keys, values = pieces.values.str.splitn("=", 2).struct.unnest()
     found = where(keys == names.gather(pieces.owner))[::-1]
     encoded = spread(values.fill_null("").gather(found), pieces.owner[found], len(urls))

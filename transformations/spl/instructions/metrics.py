@@ -13,7 +13,7 @@ from ..errors import Unusable
 from ..frame import NANOSECONDS, NO_ENTRIES, TIME, TIME_FIELDS, Frame, without_repeats
 from ..functions.text import split
 from ..regexes import Regex, wildcards
-from ..vectors import Items, joined, pick, wide
+from ..vectors import Items, encode, integers, joined, pick, wide
 from .registry import Step, Written, checked, instruction
 from .reshaping import as_text
 
@@ -78,14 +78,13 @@ def _cleaned(texts: pl.Series, bad: str, fix: bool) -> pl.Series:
 def _label_text(labels: pl.DataFrame, height: int, fix: bool) -> pl.Series:
     """Each row's `__labels__`, in which a later label replaces one of the same key; NULL if one is faulty."""
     labels = labels.filter(pl.col("value") != "")
-    labels = labels.with_columns(
-        _cleaned(labels["key"], _BAD_IN_KEY, fix), _cleaned(labels["value"], _BAD_IN_VALUE, fix)
-    )
-    labels = labels.sort("row", "key", maintain_order=True)
-    labels = labels.filter(
-        (pl.col("row").diff(-1) != 0).fill_null(True) | pl.col("key").ne_missing(pl.col("key").shift(-1))
-    )
-    items = Items(joined(labels["key"], _LINK, labels["value"]), labels["row"].to_numpy(), height)
+    codes, keys = encode(labels["key"])
+    keys, rows = _cleaned(keys, _BAD_IN_KEY, fix), labels["row"].to_numpy()
+    places = rows * (len(keys) + 1) + integers(keys.rank("dense"))[codes]
+    order = np.argsort(places, kind="stable")
+    last = order[np.diff(places[order], append=-1) != 0]
+    values = _cleaned(labels["value"].gather(last), _BAD_IN_VALUE, fix)
+    items = Items(joined(keys.gather(codes[last]), _LINK, values), rows[last], height)
     return pick(~items.any(items.values.is_null()), items.lists().list.join("|"))
 
 
@@ -113,6 +112,7 @@ def _forget_types(written: Written) -> Callable[[Frame, Budget], Frame]:
 @instruction(
     "log-to-metric [-wildcard] [-format] -names='[...]' [-labels='[...]'] [-time_field='field']",
     "Replaces each row by one metric for each listed field that holds a number",
+    reads_unnamed=True,
 )
 def log_to_metric(written: Written) -> Step:
     written.no_arguments()
@@ -142,6 +142,7 @@ def log_to_metric(written: Written) -> Step:
 @instruction(
     "metric-to-metric [-format] [-add_labels='[...]'] [-del_labels='[...]'] [-rename_labels='{...}']",
     "Deletes, then renames, then adds labels",
+    reads_unnamed=True,
 )
 def metric_to_metric(written: Written) -> Step:
     written.no_arguments()

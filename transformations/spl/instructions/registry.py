@@ -25,17 +25,20 @@ class Instruction:
     signature: str
     summary: str
     compile: Callable[["Written"], Step]
+    reads_unnamed: bool  # Whether it reads fields that the rule does not spell out as names.
 
 
 INSTRUCTIONS: dict[str, Instruction] = {}
 
 
-def instruction(signature: str, summary: str) -> Callable[[Callable[["Written"], Step]], Callable[["Written"], Step]]:
+def instruction(
+    signature: str, summary: str, reads_unnamed: bool = False
+) -> Callable[[Callable[["Written"], Step]], Callable[["Written"], Step]]:
     """Only the options in the signature are allowed: `-a='x'` takes text, `-a=n` an integer, `-a` nothing."""
 
     def register(compile_step: Callable[["Written"], Step]) -> Callable[["Written"], Step]:
         name = signature.split()[0]
-        INSTRUCTIONS[name] = Instruction(name, signature, summary, compile_step)
+        INSTRUCTIONS[name] = Instruction(name, signature, summary, compile_step, reads_unnamed)
         return compile_step
 
     return register

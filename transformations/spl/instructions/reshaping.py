@@ -97,6 +97,7 @@ def expand_values(written: Written) -> Step:
 @instruction(
     "pack-fields [-keep] [-ltrim='prefix'] [-include='regex'] [-exclude='regex'] as out",
     "Moves text fields into one JSON object",
+    reads_unnamed=True,
 )
 def pack_fields(written: Written) -> Step:
     written.no_arguments()
