@@ -34,7 +34,7 @@ def work(checkpoint_id: int, generation: int) -> None:
     """One batch, and then to the back of the queue, so that every shard of every job gets its turn."""
     rows = Checkpoint.objects.filter(pk=checkpoint_id, generation=generation)
     loaded = rows.select_related("shard__logstore", "stream__project", "stream__source", "stream__pool")
-    if not (checkpoint := persevere(loaded.first)):
+    if not (checkpoint := loaded.first()):
         return None
     try:
         _take_turn(checkpoint)
@@ -51,13 +51,10 @@ def work(checkpoint_id: int, generation: int) -> None:
         persevere(partial(_retry, checkpoint, f"{type(error).__name__}: {error}"))
 
 
+@transaction.atomic
 def review(stream_id: int) -> None:
-    @transaction.atomic
-    def look() -> None:
-        if (stream := lifecycle.hold(stream_id)) and stream.is_active:
-            lifecycle.review(stream)
-
-    persevere(look)
+    if (stream := lifecycle.hold(stream_id)) and stream.is_active:
+        lifecycle.review(stream)
 
 
 def _take_turn(checkpoint: Checkpoint) -> None:

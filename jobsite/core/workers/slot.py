@@ -8,11 +8,13 @@ import logging
 import time
 import uuid
 from collections.abc import Sequence
+from functools import partial
 from multiprocessing import Value
 from typing import Any, ClassVar
 
 from django.conf import settings
 from django.core import signing
+from django.utils.module_loading import import_string
 from django_q.conf import Conf
 from django_q.signing import PickleSerializer
 from django_q.worker import worker as run_tasks
@@ -63,7 +65,7 @@ class Slot:
         while not self._is_done():
             try:
                 if task := self._take():
-                    return task
+                    return task | {"func": _perform, "args": (task["func"], *task["args"])}
                 due = NotifyBroker.next_due(self._queues)
                 seconds = POLL_SECONDS if due is None else max(due.total_seconds(), SHORTEST_WAIT_SECONDS)
             except OUTAGES:
@@ -75,7 +77,7 @@ class Slot:
     def put(self, task: dict[str, Any]) -> None:
         """django-q2's result queue. Tasks keep their results in their own tables."""
         if not task["success"]:
-            logger.error("The task %s%s failed: %s", task["func"], task["args"], task["result"])
+            logger.error("The task %s failed: %s", task["args"], task["result"])
         persevere(self.remove_task_from_queue)
 
     def _is_done(self) -> bool:
@@ -110,6 +112,11 @@ class StreamSlot(Slot):
     def _is_done(self) -> bool:
         idle_seconds = time.monotonic() - self._worked_at if self._worked_at else 0
         return super()._is_done() or idle_seconds > max(settings.ENGINE_IDLE_SECONDS, POLL_SECONDS)
+
+
+def _perform(path: str, *arguments: object) -> None:
+    """Any task may be handed out twice, so one that meets an outage starts again rather than being lost."""
+    persevere(partial(import_string(path), *arguments))
 
 
 def serve_slot(worker: Worker, queues: Sequence[str], kind: type[Slot] = Slot) -> None:

@@ -348,6 +348,21 @@ def test_a_web_server_frozen_inside_its_commit_lets_go_of_the_job_and_asks_for_a
     assert (reply.result().status_code, live.runs("load")) == (503, [])
 
 
+def test_a_task_that_loses_its_connection_is_not_lost(live, site, database):
+    live.call("PUT", "/logstores/raw", {"shards": 1})
+    waiter = "select pg_terminate_backend(pid) from pg_locks where not granted"
+    alert_slots = [psutil.Process(pid) for name, pid in site.processes().items() if name.startswith("alert slot")]
+    for slot in alert_slots:
+        slot.suspend()
+    live.call("POST", "/logstores/raw/events", {"n": 1})
+    with database.transaction():
+        database.execute("select from logstores_shard for update")
+        for slot in alert_slots:
+            slot.resume()
+        site.wait_for(lambda: database.execute(waiter).rowcount)
+    site.wait_for(lambda: database.execute("select from logstores_shard where compaction_due_at is null").rowcount, 60)
+
+
 def test_a_timeout_ends_the_job_while_the_database_hangs(live, site, database, mark):
     live.save("slow", f"sleep {mark}", "script", timeout_seconds=LEASE_SECONDS)
     run_id = live.start("slow")
