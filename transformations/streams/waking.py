@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.db import connection
 from django.db.models import F
 
 from jobsite.core.workers.broker import enqueue
@@ -10,6 +11,7 @@ from transformations.logstores.models import Logstore, Shard
 from transformations.streams.models import ACTIVE, Checkpoint, Stream
 
 _TASKS = "transformations.streams.turns"
+_ANY_IN_STATE = "SELECT 1 FROM streams_checkpoint WHERE shard_id = %s AND state = %s LIMIT 1"
 
 
 def queue_batch(checkpoint: Checkpoint, delay: timedelta = timedelta(), **changes: Any) -> None:
@@ -45,6 +47,11 @@ def switch_off(stream: Stream) -> None:
 
 def on_appended(shard: Shard, **_: object) -> None:
     """The shard is locked, and a checkpoint goes idle only under that lock, so no event is left waiting."""
+    with connection.cursor() as cursor:
+        # Under load none is idle, and the ORM takes longer to write the query below than this takes to run.
+        cursor.execute(_ANY_IN_STATE, [shard.pk, Checkpoint.State.IDLE])
+        if not cursor.fetchone():
+            return
     idle = shard.checkpoints.filter(state=Checkpoint.State.IDLE, position__isnull=False)
     for checkpoint in idle.select_for_update(of=["self"], no_key=True).select_related("stream__pool"):
         queue_batch(checkpoint, behind_since=shard.received_at)
