@@ -11,5 +11,7 @@ for inherited in ("DATABASE_URL", "JOBSITE_DATA", "JOBSITE_URL"):
 from jobsite.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# So that a page makes the same queries whenever it is asked for.
+CACHES = {"default": {"BACKEND": "django.core.cache.backends.dummy.DummyCache"}}
 # Otherwise each test client would begin by listing all static files.
 WHITENOISE_AUTOREFRESH = True

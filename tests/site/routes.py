@@ -37,7 +37,7 @@ PAGES = {
         connection-new connection-edit connection-delete""",
     "admin": """users user-new user-edit user-delete user-reset-link user-tokens user-token-new user-token-revoke
         groups group-new group-edit group-delete invitations site-invitations site-audit admin-login
-        nodepool-new nodepool-edit nodepool-delete""",
+        nodepool-new nodepool-edit nodepool-delete system metrics""",
 }
 
 CALLS = {
@@ -79,7 +79,7 @@ CALLS = {
         PUT,DELETE P/channels/*   POST P/channels/*/test   PUT,DELETE P/connections/*""",
     "admin": """GET /users   GET,PUT,DELETE /users/*   POST /users/*/reset-link
         GET,POST /users/*/tokens   DELETE /users/*/tokens/*   GET /groups   GET,PUT,DELETE /groups/*
-        PUT,DELETE /node-pools/*   GET /audit   GET /audit/export""",
+        PUT,DELETE /node-pools/*   GET /audit   GET /audit/export   GET /system""",
 }
 
 # An editor of the object alone is refused these, since they take a role in the project or on what the object names.
@@ -95,6 +95,7 @@ BEYOND_ONE_GRANT = {
 
 # The statuses that the rule in `test_every_route.refusal` does not give.
 REFUSALS = {
+    "metrics": {"anyone": 401},
     "PUT /node-pools/*": {"user": 403},
     "PUT P/files/*": {"guest": 403},
     "DELETE /invitations/*": {"viewer": 404, "operator": 404, "editor": 404},

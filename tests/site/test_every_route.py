@@ -26,10 +26,10 @@ OTHER_SUCCESSES = {("health", 503), ("logout", "login")}
 
 def refusal(route, level):
     """What someone gets who lacks the route's level: 404 for what they cannot see, and otherwise 403."""
-    if level == "anyone":
-        return 401 if route.is_call else "login"
     if special := routes.REFUSALS.get(route.key, {}).get(level):
         return special
+    if level == "anyone":
+        return 401 if route.is_call else "login"
     if route.level == "admin" and route.subject != "node-pools":
         return 403
     # A PUT creates what is not there, so it must answer the same whether or not the name is taken.

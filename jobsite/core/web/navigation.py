@@ -38,13 +38,14 @@ _PROJECT_PAGES = {
 _SITE_PAGES = [
     ("home", "Projects", "layout-grid"),
     ("nodepools", "Node Pools", "server-2"),
+    ("system", "System", "activity"),
     ("users", "Users", "user-cog"),
     ("tokens", "API Tokens", "key"),
     ("site-audit", "Site Audit Log", "history"),
     ("api:openapi-view", "API reference", "book"),
     ("admin:index", "Django admin", "tool"),
 ]
-_FOR_ADMINS = {"users", "site-audit", "admin:index"}
+_FOR_ADMINS = {"system", "users", "site-audit", "admin:index"}
 
 
 @dataclass(frozen=True)
