@@ -7,12 +7,13 @@ from importlib import import_module
 from pathlib import Path
 
 from jobsite.site.client import CommandFailed
-from jobsite.site.startup import CannotStart
+from jobsite.site.startup import OLDEST_POSTGRES, CannotStart
 
 _INTERRUPTED = 130
 # Each takes two file descriptors of its worker, and `select` handles only the first 1,024.
 _MOST_SLOTS = 256
 _COMMANDS = "jobsite.site.startup.commands"
+_BACKUP = "jobsite.site.backup.commands"
 _PROJECTS = "jobsite.site.client.projects"
 
 
@@ -55,6 +56,19 @@ def _parser() -> argparse.ArgumentParser:
 
     command("token", "Print a new API token.").add_argument("username", metavar="USERNAME")
 
+    backup = command("backup", "Write the database, data and keys to one file.", (_BACKUP, "backup"))
+    backup.add_argument("file", metavar="FILE", help="- for standard output")
+    backup.add_argument("--replace", action="store_true", help="take the place of FILE, once the new one is whole")
+
+    restore = command("restore", "Make a site from a backup, in an empty home.", (_BACKUP, "restore"))
+    restore.add_argument("file", metavar="FILE", help="- for standard input")
+    restore.add_argument("--check", action="store_true", help="only read the file, and check that it is whole")
+    restore.add_argument("--hold", action="store_true", help="a copy to look at: it starts no run and sends no alert")
+    restore.add_argument("--postgres", metavar="MAJOR", type=_major, help="the version for the private database")
+
+    rotate = command("rotate-key", "Encrypt all secrets afresh, with a new key.", (_BACKUP, "rotate_key"))
+    rotate.add_argument("--old-key-lost", action="store_true", help="erase the secrets that no key here can read")
+
     spl = command("spl", "Run an SPL rule over JSON lines, with no server.", ("transformations.spl.command", "main"))
     spl.add_argument("rule", metavar="RULE")
     spl.add_argument("file", metavar="FILE", nargs="?", type=Path, help="default: standard input")
@@ -90,6 +104,10 @@ def _port(text: str) -> int:
 
 def _slots(text: str) -> int:
     return _whole_number(text, range(1, _MOST_SLOTS + 1))
+
+
+def _major(text: str) -> int:
+    return _whole_number(text, range(OLDEST_POSTGRES, 100))
 
 
 def _whole_number(text: str, allowed: range) -> int:

@@ -91,7 +91,7 @@ def _running_site(acting: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def any_site() -> Iterator[None]:
+def any_site(any_key: bool = False) -> Iterator[None]:
     """For a short command, which runs the private database itself if nobody else does."""
     with open_home() as home, ExitStack() as stack:
         database = None
@@ -100,17 +100,17 @@ def any_site() -> Iterator[None]:
                 stack.enter_context(hold(home))
                 database = stack.enter_context(private_database(home))
         load_django()
-        _connect(database)
+        _connect(database, any_key)
         yield
 
 
-def _connect(private: Postgres | None = None) -> None:
+def _connect(private: Postgres | None = None, any_key: bool = False) -> None:
     from jobsite.site.backup.keys import name_connections
     from jobsite.site.startup.schema import refuse_misfit
 
     name_connections()
     connect(private)
-    refuse_misfit()
+    refuse_misfit(any_key)
 
 
 def _on_hold(home: Home) -> str:

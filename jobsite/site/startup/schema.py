@@ -75,11 +75,11 @@ def applied_migrations() -> list[Migration]:
     return sorted(recorder.migration_qs.values_list("app", "name")) if recorder.has_table() else []
 
 
-def refuse_misfit() -> None:
+def refuse_misfit(any_key: bool = False) -> None:
     """It changes nothing."""
     applied = applied_migrations()
     refuse_newer(applied, "The database")
-    if _FIRST_WITH_KEYS in applied:
+    if _FIRST_WITH_KEYS in applied and not any_key:
         refuse_wrong_key()
 
 
