@@ -41,9 +41,8 @@ class _Counts:
         self._add(times, len(times))
 
     def add_matches(self, group: list[Part], rule: Rule) -> None:
-        batch = scanning.load(group, self.span).batch
-        matching = np.unique(np.concatenate(list(rule.apply(batch).origins.values())))
-        self._add(batch[TIME].to_numpy()[matching], batch.num_rows)
+        batch = scanning.load(group, self.span, rule.deciding).batch
+        self._add(batch[TIME].to_numpy()[rule.apply(batch).matching], batch.num_rows)
 
     def _add(self, times: np.ndarray, scanned: int) -> None:
         self.values += np.bincount(times // self.step - self._first, minlength=len(self.values))
@@ -56,7 +55,7 @@ def histogram(logstore: Logstore, query: Scan) -> Histogram:
     starts = scanning.places(logstore, query.cursor)
     left = {shard.number: place for shard, place in starts.items()}
     scans = {shard.number: scanning.groups(shard, span, place.position) for shard, place in starts.items()}
-    deadline = time.monotonic() + scanning.SCAN_SECONDS
+    deadline = scanning.deadline(is_first_call=not query.cursor)
     while left:
         # The shards take turns.
         del left[number := next(iter(left))]

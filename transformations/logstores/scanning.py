@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Self
@@ -14,9 +15,12 @@ from jobsite.core.faults import Invalid
 from transformations import spl
 from transformations.logstores import reading, segments
 from transformations.logstores.models import Logstore, Segment, Shard
+from transformations.spl.batches import REST
 
 # No new piece is begun after this time. The cost of one piece is bounded by the rule's own budget.
 SCAN_SECONDS = 1.5
+# Of that time for a first call, so that something shows at once.
+_FIRST_SHARE = 0.2
 _MOST_SEGMENTS = 100
 _EARLIEST, _LATEST = -(2**63), 2**63 - 1
 
@@ -26,6 +30,10 @@ class Place(NamedTuple):
 
     position: int
     shown: int = 0
+
+
+def deadline(is_first_call: bool) -> float:
+    return time.monotonic() + SCAN_SECONDS * (_FIRST_SHARE if is_first_call else 1)
 
 
 def write_cursor(places: dict[int, Place]) -> str | None:
@@ -72,6 +80,9 @@ class Piece:
     positions: np.ndarray
     received: np.ndarray
 
+    def take(self, rows: np.ndarray) -> "Piece":
+        return Piece(self.batch.take(rows), self.positions[rows], self.received[rows])
+
 
 @dataclass(frozen=True)
 class Part:
@@ -81,7 +92,7 @@ class Part:
     position: int
     end: int
 
-    def load(self, span: Span, columns: list[str] | None = None) -> Piece:
+    def load(self, span: Span, columns: Collection[str] | None = None) -> Piece:
         segment = self.segment
         batch = segments.load(segment.shard.logstore.folder, segment, columns)
         batch = batch.slice(self.position - segment.position, self.end - self.position)
@@ -109,8 +120,10 @@ def groups(shard: Shard, span: Span, end: int, floor: int = 0) -> Iterator[list[
         yield group[::-1]
 
 
-def load(group: list[Part], span: Span) -> Piece:
-    pieces = [part.load(span) for part in group]
+def load(group: list[Part], span: Span, fields: frozenset[str] | None = None) -> Piece:
+    """With all their fields, or with at least these and `__time__`."""
+    columns = None if fields is None else fields | {segments.TIME, REST}
+    pieces = [part.load(span, columns) for part in group]
     return Piece(
         spl.concat([piece.batch for piece in pieces]),
         np.concatenate([piece.positions for piece in pieces]),

@@ -12,11 +12,9 @@ from transformations.logstores import scanning, segments
 from transformations.logstores.listing import to_events
 from transformations.logstores.models import Logstore, Shard
 from transformations.logstores.queries import Found, Hit, Search
-from transformations.logstores.scanning import Piece, Place, Span
-from transformations.spl.rule import Result
+from transformations.logstores.scanning import Part, Piece, Place, Span
+from transformations.spl.rule import Result, Rule
 
-# Of the time for scanning, so that something shows at once.
-FIRST_PAGE_SHARE = 0.2
 PAGE_BYTES = 4 << 20
 LARGEST_RESULT = 32 << 20
 MOST_FIELDS, MOST_ROW_ERRORS = 200, 5
@@ -40,7 +38,6 @@ class _Reader:
         # Nothing unscanned was received later.
         self.bound = segments.to_microseconds(shard.received_at) if shard.received_at else 0
         self._groups = scanning.groups(shard, span, place.position, floor)
-        self._span = span
         self._next = next(self._groups, None)
         self.is_cut_short = False
 
@@ -52,12 +49,12 @@ class _Reader:
     def newest(self) -> int:
         return self.waiting[0].received if self.waiting else self.bound
 
-    def take_piece(self) -> Piece:
+    def take_group(self) -> list[Part]:
         assert self._next is not None
         group, self._next = self._next, next(self._groups, None)
         self.place = Place(group[0].position)
         self.bound = segments.to_microseconds(group[0].segment.first_received_at)
-        return scanning.load(group, self._span)
+        return group
 
     def keep(self, piece: Piece, result: Result, start: Place, limit: int) -> None:
         """Hold the newest results that could fit on the page."""
@@ -110,8 +107,7 @@ def search(logstore: Logstore, query: Search) -> Found:
         _Reader(shard, place, floors.get(shard.number, Place(0)).position, span) for shard, place in starts.items()
     ]
     fields: Counter[str] = Counter()
-    seconds = scanning.SCAN_SECONDS * (1 if query.cursor or query.after else FIRST_PAGE_SHARE)
-    deadline, size, has_scanned = time.monotonic() + seconds, 0, False
+    deadline, size, has_scanned = scanning.deadline(is_first_call=not (query.cursor or query.after)), 0, False
     while len(found.items) < query.limit and size < PAGE_BYTES:
         if not (left := [reader for reader in readers if not reader.is_done]):
             break
@@ -126,10 +122,14 @@ def search(logstore: Logstore, query: Search) -> Found:
             found.items.append(match.hit)
             size += match.size
             continue
-        piece, has_scanned = reader.take_piece(), True
-        result = rule.apply(piece.batch)
+        has_scanned = True
+        if not (scanned := _scan(reader.take_group(), span, rule, found)):
+            continue
+        piece, result = scanned
         reader.keep(piece, result, start_of[reader.number], query.limit - len(found.items))
-        _tally(found, fields, result)
+        for table in result.sets.values():
+            found.matched += table.num_rows
+            fields.update(spl.field_counts(table))
     found.fields = dict(fields.most_common(MOST_FIELDS))
     if left := [reader for reader in readers if not reader.is_done]:
         places = {reader.number: reader.waiting[0].place if reader.waiting else reader.place for reader in left}
@@ -138,10 +138,16 @@ def search(logstore: Logstore, query: Search) -> Found:
     return found
 
 
-def _tally(found: Found, fields: Counter[str], result: Result) -> None:
+def _scan(group: list[Part], span: Span, rule: Rule, found: Found) -> tuple[Piece, Result] | None:
+    """The results, if there are any. Fields that do not decide what matches are read only where something does."""
+    piece = scanning.load(group, span, rule.deciding or None)
+    result = rule.apply(piece.batch)
     found.scanned += result.read
     found.failed += result.failed
     found.row_errors = list(dict.fromkeys([*found.row_errors, *map(str, result.errors)]))[:MOST_ROW_ERRORS]
-    for table in result.sets.values():
-        found.matched += table.num_rows
-        fields.update(spl.field_counts(table))
+    if result.dropped == result.read:
+        return None
+    if rule.deciding:
+        piece = scanning.load(group, span).take(result.matching)
+        result = rule.apply(piece.batch)
+    return piece, result

@@ -1,6 +1,7 @@
 """A segment's events as bytes: a Parquet file, or Arrow's own format in the segment's row."""
 
 import uuid
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import SupportsInt
@@ -20,6 +21,8 @@ SMALLEST_FILE = 256 << 10
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+# Arrow soon gives up a dictionary for values that seldom repeat, which makes files smaller and quicker.
+_DICTIONARY_SIZE = 64 << 10
 _IN_ROW = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
@@ -37,19 +40,20 @@ def write(folder: Path, batch: pa.Table) -> Segment:
     segment.file = f"{uuid.uuid4().hex}.parquet"
     path = folder / segment.file
     make_folder(folder)
-    pq.write_table(batch, path, compression="zstd", write_statistics=False)
+    pq.write_table(batch, path, compression="zstd", write_statistics=False, dictionary_pagesize_limit=_DICTIONARY_SIZE)
     sync(path)
     sync(folder)
     segment.stored_size = path.stat().st_size
     return segment
 
 
-def load(folder: Path, segment: Segment, columns: list[str] | None = None) -> pa.Table:
+def load(folder: Path, segment: Segment, columns: Collection[str] | None = None) -> pa.Table:
+    """Whole, or those of these columns that it has."""
     if segment.data is not None:
         batch = pa.ipc.open_stream(segment.data).read_all()
-        return batch.select(columns) if columns else batch
+        return batch.select([name for name in batch.column_names if name in columns]) if columns else batch
     with pq.ParquetFile(folder / segment.file) as file:
-        return file.read(columns, use_threads=False)
+        return file.read(columns and [name for name in file.schema_arrow.names if name in columns], use_threads=False)
 
 
 def arrivals_of(segment: Segment) -> np.ndarray:

@@ -99,6 +99,34 @@ def test_the_tail_gives_only_what_has_arrived_since(client):
     assert client.post(f"{URL}/search", {"after": tail["latest"]}).json()["items"] == []
 
 
+@pytest.mark.parametrize("smallest_file", [0, segments.SMALLEST_FILE])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "* | where rare = 'x'",
+        "* | where \"a.b\" = '7'",
+        "* | parse-kv pairs | where n = '7'",
+        "* | pack-fields -keep as all | where all like '%rare%' | project-away all",
+    ],
+)
+def test_a_match_is_found_by_any_field_and_comes_with_all_of_them(
+    api, editor, logstore, monkeypatch, rule, smallest_file
+):
+    monkeypatch.setattr(segments, "SMALLEST_FILE", smallest_file)
+    events = [{"id": str(n), "a.b": str(n), "pairs": f"n={n}"} | ({"rare": "x"} if n == 7 else {}) for n in range(20)]
+    for part in (events, [{"other": "1"}], [{"other": "2"}]):
+        post(api(editor), lines(part))
+    [hit] = api(editor).post(f"{URL}/search", {"rule": rule}).json()["items"]
+    assert hit["event"].items() >= events[7].items()
+    assert sum(api(editor).post(f"{URL}/histogram", {"rule": rule}).json()["counts"]) == 1
+
+
+def test_a_random_sample_is_drawn_once(api, editor, logstore):
+    post(api(editor), lines({"id": number} for number in range(2000)))
+    found = api(editor).post(f"{URL}/search", {"rule": "* | where id != '' and random() < 0.5"}).json()
+    assert 800 < found["matched"] < 1200
+
+
 def test_a_search_counts_fields_and_row_errors(client):
     found = client.post(f"{URL}/search", {"rule": "* | extend n = 6 / cast(third as bigint) | project id, n"}).json()
     assert found["fields"] == {"__time__": 30, "__time_ns_part__": 30, "id": 30, "n": 20}

@@ -112,13 +112,18 @@ export default async function (root) {
     if (!all) return;
     const span = { from_time: all.from_time, to_time: all.to_time };
     const matching = search.query.rule.trim() ? await ask(search, "histogram", span) : all;
-    if (matching) showCounts(Object.assign(search, { span, all, matching }));
+    if (!matching) return;
+    showCounts(Object.assign(search, { span, all, matching }));
+    // First replies are short, so that the histogram shows at once.
+    for (let calls = 1; calls < CALLS_PER_PAGE && search === current && (all.cursor || matching.cursor); calls++) await countFurther(search);
   }
 
   async function countFurther(search) {
     const name = search.all.cursor ? "all" : "matching";
     const counted = search[name];
+    countMore.disabled = true;
     const reply = await ask(search, "histogram", { ...search.span, cursor: counted.cursor, ...(name === "all" && { rule: "" }) });
+    countMore.disabled = false;
     if (!reply) return;
     const counts = reply.counts.map((number, index) => number + counted.counts[index]);
     Object.assign(counted, { counts, cursor: reply.cursor, scanned: counted.scanned + reply.scanned });
@@ -192,11 +197,7 @@ export default async function (root) {
   }
 
   more.onclick = () => goOn(current);
-  countMore.onclick = async () => {
-    countMore.disabled = true;
-    await countFurther(current);
-    countMore.disabled = false;
-  };
+  countMore.onclick = () => countFurther(current);
   form.onsubmit = (event) => {
     event.preventDefault();
     submit();
