@@ -20,7 +20,7 @@ from django.http import UnreadablePostError
 
 from jobsite.core.faults import Conflict, Invalid, TooLarge
 from transformations import spl
-from transformations.logstores import writing
+from transformations.logstores import small_posts, writing
 from transformations.logstores.models import Logstore
 
 MB = 1 << 20
@@ -143,17 +143,17 @@ def _blocks(pieces: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
 
 
 def json_lines(pieces: Iterable[bytes]) -> Iterator[pa.Table]:
-    return (spl.from_json_lines(block, line) for block, line in _blocks(pieces))
+    return (small_posts.from_json_lines(block) or spl.from_json_lines(block, line) for block, line in _blocks(pieces))
 
 
 def text_lines(pieces: Iterable[bytes]) -> Iterator[pa.Table]:
-    return (spl.from_text_lines(block, line) for block, line in _blocks(pieces))
+    return (small_posts.from_text_lines(block) or spl.from_text_lines(block, line) for block, line in _blocks(pieces))
 
 
 def json_document(pieces: Iterable[bytes]) -> Iterator[pa.Table]:
     data = b"".join(pieces)
     with taking_turns(data):
-        batch = spl.from_json(data)
+        batch = small_posts.from_json(data) or spl.from_json(data)
     yield batch
 
 

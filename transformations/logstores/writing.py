@@ -13,7 +13,6 @@ from datetime import timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 from django.db import transaction
-from django.db.models import F
 
 from jobsite.core import disk
 from jobsite.core.faults import Conflict, NotFound, Refusal
@@ -28,6 +27,11 @@ STAGING_TIME = timedelta(minutes=30)
 COMPACTION_DELAY = timedelta(seconds=5)
 # A compaction that is this late has failed, and is queued again.
 _COMPACTION_LOST = timedelta(minutes=10)
+# The ORM would take longer to write these than the database takes to run them.
+_PICK = """
+    SELECT * FROM logstores_shard WHERE logstore_id = %s AND number BETWEEN %s AND %s
+    ORDER BY received_at NULLS FIRST, number LIMIT 1
+"""
 _ADVANCE = """
     UPDATE logstores_shard
     SET next_position = next_position + %s, stored_size = stored_size + %s,
@@ -86,13 +90,8 @@ def discarding_if_refused(stagings: Sequence[Staged]) -> Iterator[None]:
 
 def pick_shard(logstore: Logstore, key: int | None = None) -> Shard:
     """The shard that has waited longest for events, or the one that a key always leads to."""
-    if key is None:
-        shards = logstore.shards.filter(number__lt=logstore.shard_count).order_by(
-            F("received_at").asc(nulls_first=True), "number"
-        )
-    else:
-        shards = logstore.shards.filter(number=key % logstore.shard_count)
-    if shard := shards.first():
+    numbers = [0, logstore.shard_count - 1] if key is None else [key % logstore.shard_count] * 2
+    for shard in Shard.objects.raw(_PICK, [logstore.pk, *numbers]):
         return shard
     raise _gone(logstore)
 
