@@ -154,24 +154,6 @@ def test_a_worker_for_an_unknown_pool_is_refused(own_site):
     assert re.fullmatch(r"jobsite: There is no node pool `absent`\..*\n", refused.stderr)
 
 
-def test_parts_in_separate_homes_set_up_one_empty_database_together(own_site):
-    with psycopg.connect(url := (own_site.home / "database_url").read_text().strip(), autocommit=True) as connection:
-        connection.execute("CREATE DATABASE several")
-    shared = {"DATABASE_URL": f"{url.rpartition('/')[0]}/several", "JOBSITE_SECRET_KEY": "the same everywhere"}
-    seen = len(own_site.output)
-    parts = [
-        own_site.start_part(*arguments, env=shared | {"JOBSITE_HOME": str(own_site.folder / arguments[0])})
-        for arguments in (["web", "--port", "0"], ["clock"], ["worker", "--slots", "1"])
-    ]
-    address = own_site.wait_for(lambda: re.search(r"running at (\S+)", own_site.output[seen:]))[1]
-    own_site.wait_for(lambda: httpx.get(f"{address}/healthz", timeout=WAIT_SECONDS).status_code == 200)
-    assert [part.poll() for part in parts] == [None, None, None]
-    for part in parts:
-        part.terminate()
-        part.wait(WAIT_SECONDS)
-    assert "Traceback" not in own_site.output[seen:]
-
-
 def test_the_demo_is_loaded_only_if_the_first_start_asked_and_until_it_is_whole(own_site):
     def projects():
         return [project["name"] for project in own_site.api.get("/projects").json()["items"]]

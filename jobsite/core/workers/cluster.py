@@ -19,6 +19,7 @@ from jobsite.core.workers.launching import launcher
 from jobsite.core.workers.models import BEAT, NodePool, Worker
 from jobsite.core.workers.presence import beat
 from jobsite.core.workers.processes import StopRequest, Supervisor
+from jobsite.core.workers.retention import own_queue
 from jobsite.core.workers.slot import StreamSlot, serve_slot
 
 logger = logging.getLogger(__name__)
@@ -88,4 +89,5 @@ def _slots(worker: Worker) -> dict[str, list[str]]:
     if worker.slots > 1:
         # Background work never takes the last slot.
         slots["slot 1"] = [pool.queue]
-    return slots | {f"alert slot {number + 1}": [ALERTS_QUEUE, UPKEEP_QUEUE] for number in range(ALERT_SLOTS)}
+    short_tasks = [ALERTS_QUEUE, UPKEEP_QUEUE, own_queue(worker)]
+    return slots | {f"alert slot {number + 1}": short_tasks for number in range(ALERT_SLOTS)}
