@@ -93,8 +93,8 @@ class Home:
         return _from_environment_or("JOBSITE_SECRET_KEY", self.secret_key_file)
 
     def old_secret_keys(self) -> list[str]:
-        listed = os.environ.get("JOBSITE_OLD_SECRET_KEYS", "").replace(",", " ").split()
-        return listed + _read(self.old_secret_keys_file).splitlines()
+        listed = os.environ.get("JOBSITE_OLD_SECRET_KEYS", "").split(",")
+        return [key.strip() for key in listed if key.strip()] + _read(self.old_secret_keys_file).splitlines()
 
     def database_url(self) -> str:
         return _from_environment_or("DATABASE_URL", self.database_url_file)

@@ -1,4 +1,4 @@
-"""Making a site from a backup. The database is loaded last, in one transaction, once all else is checked and on disk."""
+"""Making a site from a backup. The database is loaded last, in one transaction, once all else is safe on disk."""
 
 import os
 import tempfile
@@ -57,7 +57,7 @@ def restore_site(home: Home, reader: Reader, progress: Progress, on_hold: bool, 
 
 @contextmanager
 def _claimed(home: Home) -> Iterator[ExitStack]:
-    """The folders, which go back to what they were on a failure. After a crash, the marker keeps a site from starting."""
+    """The folders go back to what they were on a failure. After a crash, the marker keeps a site from starting."""
     with ExitStack() as undo:
         _make(home.path, undo)
         # Of two restores at once, the second fails here, and so removes nothing of the first.
