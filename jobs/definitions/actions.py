@@ -1,7 +1,5 @@
 """What can be done with a saved job, besides saving it again."""
 
-from functools import partial
-
 from django.db import transaction
 
 from jobs.definitions.documents import JobDocument
@@ -15,7 +13,7 @@ from jobsite.core.access.resources import delete_resource, require
 from jobsite.core.audit import recording as audit
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Conflict, NotFound
-from jobsite.core.launcher import remove_tree
+from jobsite.core.sweeping import remove_after_commit
 
 
 def head_of(job: Job, branch: str = MAIN) -> Version:
@@ -68,5 +66,5 @@ def delete_job(user: User, job: Job) -> None:
     stop_runs(job.runs.filter(status=Status.QUEUED), Status.CANCELLED, "The job was deleted.")
     if running := job.runs.filter(finished_at=None).first():
         raise Conflict(f"Run #{running.pk} of `{job.name}` is still running.", hint="Cancel it, or let it end.")
-    transaction.on_commit(partial(remove_tree, log_folder(job.pk)), robust=True)
+    remove_after_commit(log_folder(job.pk))
     delete_resource(user, job)

@@ -47,6 +47,7 @@ class TransactionReply(BaseModel):
     row_count: int = Field(description="Of the whole dataset afterwards, like `size`.")
     size: int
     restored_position: int | None
+    is_expired: bool = Field(description="Retention has removed its data.")
     created_at: datetime
     created_by: str | None = Field(description="Who rolled back.")
 

@@ -1,6 +1,7 @@
 """The rows of a view."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow as pa
 from jobsite.core.faults import TooLarge
 from transformations.datasets import parquet
 from transformations.datasets.columns import bare
-from transformations.datasets.parts import blob_path
+from transformations.datasets.parts import between
 from transformations.datasets.reading import View
 from transformations.schema import rows_of
 
@@ -25,14 +26,12 @@ def batches(
     """Files that hold none of these rows are not opened."""
     if view.transaction is None:
         return
-    schema, folder = schema_of(view), view.transaction.dataset.folder
+    schema, dataset = schema_of(view), view.transaction.dataset
     schema = pa.schema(map(schema.field, names)) if names else schema
-    end, start = view.row_count if limit is None else offset + limit, 0
-    for part in view.files:
-        first, last = max(offset - start, 0), min(end - start, part.rows)
-        if first < last:
-            yield from parquet.batches(blob_path(folder, part.blob), schema, first, last - first)
-        start += part.rows
+    parts = between(view.files, offset, view.row_count if limit is None else offset + limit)
+    # A page of rows is read well within the grace period of a file.
+    with dataset.being_read() if limit is None else nullcontext():
+        yield from parquet.batches_of(dataset.folder, parts, schema)
 
 
 def row_objects(view: View, offset: int, limit: int) -> list[dict[str, Any]]:

@@ -51,9 +51,8 @@ def check_fit(folder: Path, parts: Sequence[Part], before: pa.Schema, after: pa.
     """Refuse a wider type that would change a value, as `double` does to a very large integer."""
     widened = [after.field(field.name) for field in before if not columns.is_blank(field)]
     if changed := [field for field in widened if field.type != before.field(field.name).type]:
-        for part in parts:
-            for _ in parquet.batches(blob_path(folder, part.blob), pa.schema(changed)):
-                pass
+        for _ in parquet.batches_of(folder, parts, pa.schema(changed)):
+            pass
 
 
 def _common_schema(footers: Sequence[_Footer]) -> pa.Schema:

@@ -1,13 +1,16 @@
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from django.conf import settings
-from django.db import models, transaction
+from django.db import connection, models
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
 from jobsite.core.access.models import PermittedQuerySet, Resource, User
-from jobsite.core.launcher import remove_tree
+from jobsite.core.database import OUTAGES
+from jobsite.core.sweeping import remove_after_commit
 
 NEVER = 2**31 - 1
 
@@ -33,6 +36,25 @@ class Dataset(Resource):
     def lock(self) -> bool:
         """Until the transaction ends; False if it is gone. A deletion also locks the resource's row first."""
         return Resource.objects.select_for_update(no_key=True).filter(pk=self.pk).exists()
+
+    @contextmanager
+    def being_read(self) -> Iterator[None]:
+        """None of its files is swept until the block ends, however long that takes."""
+        self._lock_files("pg_advisory_lock_shared")
+        try:
+            yield
+        finally:
+            # A lost connection has given up the lock.
+            with suppress(*OUTAGES):
+                self._lock_files("pg_advisory_unlock_shared")
+
+    def is_being_read(self) -> bool:
+        return not self._lock_files("pg_try_advisory_xact_lock")
+
+    def _lock_files(self, function: str) -> bool:
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT {function}(%s)", [self.uuid.int % 2**63])
+            return cursor.fetchone()[0]
 
 
 class Mode(models.TextChoices):
@@ -63,6 +85,7 @@ class Transaction(models.Model):
     row_count = models.PositiveBigIntegerField()
     size = models.PositiveBigIntegerField()
     appends_since = models.PositiveIntegerField(help_text="After this position, rows were only added.")
+    is_expired = models.BooleanField(db_default=False, default=False, help_text="Retention has removed its data.")
 
     objects: ClassVar[PermittedQuerySet[Self]] = PermittedQuerySet.as_manager()  # type: ignore[assignment]
 
@@ -76,7 +99,8 @@ class Transaction(models.Model):
 class DataFile(models.Model):
     """A Parquet file's stay in a branch's view: from the position `added` until just before `removed`.
 
-    A rollback or a new branch adds rows for the same blobs.
+    A rollback or a new branch adds rows for the same blobs. A compacted file counts as added with its first row, so a
+    view is the first `row_count` rows of its files.
     """
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="data_files", db_index=False)
@@ -89,6 +113,7 @@ class DataFile(models.Model):
     columns_digest = models.CharField(max_length=16, help_text="Of its column names and types.")
     layout_digest = models.CharField(max_length=16, help_text="Of its exact Arrow schema.")
     partition_key = models.TextField(blank=True)
+    first_row = models.PositiveBigIntegerField(null=True, help_text="Set if only `rows` of the file's rows are meant.")
 
     class Meta:
         indexes = [models.Index(fields=["dataset", "branch", "removed", "added"], name="files_of_a_view")]
@@ -99,4 +124,4 @@ class DataFile(models.Model):
 
 @receiver(post_delete, sender=Dataset)
 def _remove_blobs(instance: Dataset, **_: Any) -> None:
-    transaction.on_commit(lambda: remove_tree(instance.folder), robust=True)
+    remove_after_commit(instance.folder)

@@ -52,6 +52,11 @@ def batches(path: Path, schema: pa.Schema, offset: int = 0, limit: int | None = 
                     return
 
 
+def batches_of(folder: Path, parts: Iterable[Part], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    for part in parts:
+        yield from batches(blob_path(folder, part.blob), schema, part.first_row or 0, part.rows)
+
+
 def _conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     found = dict(zip(batch.schema.names, batch.columns, strict=True))
     return pa.record_batch([_cast(found.get(field.name), field, len(batch)) for field in schema], schema=bare(schema))
@@ -101,16 +106,17 @@ def write(path: Path, schema: pa.Schema, rows: Iterable[pa.RecordBatch]) -> None
 def uniform(folder: Path, parts: Sequence[Part], schema: pa.Schema) -> Iterator[Path]:
     """The parts as files of one schema, since readers of a folder take the schema from any one of its files.
 
-    A part from before a change of columns is converted once, and the copy is kept beside it.
+    A part from before a change of columns, or one that is less than its file, is converted once,
+    and the copy is kept beside it.
     """
     wanted = digest(schema)
-    alike = len({part.layout_digest for part in parts}) == 1
+    alike = len({part.layout_digest if part.first_row is None else wanted for part in parts}) == 1
     for part in parts:
-        path = blob_path(folder, part.blob)
-        if wanted == (part.columns_digest if alike else part.layout_digest):
-            yield path
+        if part.first_row is None and wanted == (part.columns_digest if alike else part.layout_digest):
+            yield blob_path(folder, part.blob)
             continue
-        copy = blob_path(folder, f"{part.blob}.{wanted}")
+        extent = "" if part.first_row is None else f"-{part.first_row}-{part.rows}"
+        copy = blob_path(folder, f"{part.blob}.{wanted}{extent}")
         if not copy.exists():
-            write(copy, schema, batches(path, schema))
+            write(copy, schema, batches_of(folder, [part], schema))
         yield copy

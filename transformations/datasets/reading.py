@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import NotFound
 from transformations.datasets.models import DataFile, Dataset, Transaction
-from transformations.datasets.parts import Part
+from transformations.datasets.parts import Part, between
 
 
 @dataclass(frozen=True)
@@ -29,22 +29,35 @@ def transaction_at(dataset: Dataset, branch: str, position: int | None = None) -
     head = newest(dataset, branch)
     if position is None:
         return head
-    if found := head and dataset.transactions.filter(branch=head.branch, position=position).first():
+    if head is None or not 0 < position <= head.position:
+        raise NotFound(f"The dataset `{dataset.name}` has no transaction {position} on `{branch}`.")
+    if found := dataset.transactions.filter(branch=head.branch, position=position, is_expired=False).first():
         return found
-    raise NotFound(f"The dataset `{dataset.name}` has no transaction {position} on `{branch}`.")
+    raise _removed(dataset, head.branch, position)
+
+
+def _removed(dataset: Dataset, branch: str, position: int) -> NotFound:
+    return NotFound(
+        f"Transaction {position} of `{dataset.name}` on `{branch}` has been removed by retention.",
+        hint="Choose a later one. `JOBSITE_KEEP_TRANSACTIONS_DAYS` says how long a transaction outlasts the next.",
+    )
 
 
 def view_of(dataset: Dataset, branch: str, position: int | None = None) -> View:
     return view_after(transaction_at(dataset, branch, position))
 
 
-def view_after(transaction: Transaction | None, *, since: int = 0) -> View:
-    """With `since`, only the rows that were added after that position."""
+def view_after(transaction: Transaction | None, *, skip: int = 0) -> View:
+    """Without its first `skip` rows."""
     if transaction is None:
         return View(None, [], 0, ())
-    rows = files_at(transaction).filter(added__gt=since).order_by("added", "pk").values_list(*Part._fields)
-    files = tuple(map(Part._make, rows))
-    return View(transaction, transaction.schema, sum(file.rows for file in files), files)
+    stored = list(map(Part._make, files_at(transaction).order_by("added", "pk").values_list(*Part._fields)))
+    # The last file may be a compacted one that also holds later rows. Or retention has just taken some files.
+    is_exact = sum(file.rows for file in stored) == transaction.row_count
+    if not is_exact and not Transaction.objects.filter(pk=transaction.pk, is_expired=False).exists():
+        raise _removed(transaction.dataset, transaction.branch, transaction.position)
+    files = tuple(between(stored, skip, transaction.row_count))
+    return View(transaction, transaction.schema, transaction.row_count - skip, files)
 
 
 def files_at(transaction: Transaction) -> QuerySet[DataFile]:
@@ -58,7 +71,7 @@ def changes_since(dataset: Dataset, branch: str, since: Transaction | None) -> t
     """The rows appended after `since`; or all rows and True, if the reader has to start over or has read none yet."""
     head = newest(dataset, branch)
     if head and since and since.branch == head.branch and since.position >= head.appends_since:
-        return view_after(head, since=since.position), False
+        return view_after(head, skip=since.row_count), False
     return view_after(head), bool(head or since)
 
 

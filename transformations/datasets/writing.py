@@ -1,13 +1,14 @@
 """Changing a dataset. Files are staged first, and become visible when their rows commit."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from django.db import transaction
 from django.db.models import Q, Sum
 
+from jobsite.core import sweeping
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.audit import recording as audit
@@ -18,7 +19,7 @@ from jobsite.core.events.models import Kind
 from jobsite.core.faults import Conflict, Invalid, NotFound
 from transformations.datasets.models import NEVER, DataFile, Dataset, Mode, Transaction
 from transformations.datasets.parts import Part, blob_path
-from transformations.datasets.reading import newest, view_after
+from transformations.datasets.reading import newest, transaction_at, view_after
 from transformations.files.leftovers import regular_files
 from transformations.pipelines.paths import shown
 
@@ -30,6 +31,8 @@ class StagedOutput:
     files: tuple[Part, ...]
     ignored: tuple[str, ...]
     """The names of files beside the Parquet ones, which are not published."""
+    commits: list[int] = field(default_factory=list, compare=False)
+    """The ids of the transactions that were made of it, which may have been rolled back."""
 
     @property
     def row_count(self) -> int:
@@ -79,17 +82,18 @@ def commit_output(
         return None
     previous = newest(dataset, branch)
     _set_schema(change, staged, None if mode == Mode.SNAPSHOT else previous)
-    return _record(change, previous, [file._replace(partition_key=key) for file in staged.files])
+    _record(change, previous, [file._replace(partition_key=key) for file in staged.files])
+    staged.commits.append(change.pk)
+    return change
 
 
 @transaction.atomic
 def discard_output(staged: StagedOutput) -> None:
-    """Remove the files that no row refers to. It is safe after any commit, even one whose reply was lost."""
+    """Remove its files unless they were published. It is safe after any commit, even one whose reply was lost."""
     # A commit that is still under way holds the lock.
     staged.dataset.lock()
-    blobs = {file.blob for file in staged.files}
-    for blob in blobs - set(DataFile.objects.filter(blob__in=blobs).values_list("blob", flat=True)):
-        blob_path(staged.dataset.folder, blob).unlink(missing_ok=True)
+    if not Transaction.objects.filter(pk__in=staged.commits).exists():
+        sweeping.remove(blob_path(staged.dataset.folder, file.blob) for file in staged.files)
 
 
 @transaction.atomic
@@ -97,8 +101,8 @@ def roll_back(user: User, dataset: Dataset, branch: str, position: int) -> Trans
     """Make an earlier view the current one, by a new transaction."""
     require(dataset, Role.EDITOR)
     dataset.lock()
-    target = dataset.transactions.filter(branch=branch, position=position).first()
-    if target is None:
+    target = transaction_at(dataset, branch, position)
+    if target is None or target.branch != branch:
         raise NotFound(f"The dataset `{dataset.name}` has no transaction {position} on `{branch}`.")
     change = Transaction(dataset=dataset, branch=branch, mode=Mode.ROLLBACK.value, restored_position=position)
     change.started_at, change.rows_written, change.created_by = database_now(), 0, user

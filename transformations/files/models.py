@@ -3,24 +3,17 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from django.conf import settings
-from django.db import models, transaction
+from django.db import models
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
 from jobsite.core.access.models import PermittedQuerySet, Project, User
+from jobsite.core.sweeping import remove_after_commit
 from transformations.files.leftovers import LONGEST_PATH
 
 
 def blob_path(version: uuid.UUID) -> Path:
     return settings.DATA_FOLDER / "files" / version.hex[:2] / version.hex
-
-
-def remove_blob(version: uuid.UUID) -> None:
-    blob_path(version).unlink(missing_ok=True)
-
-
-def remove_blob_after_commit(version: uuid.UUID) -> None:
-    transaction.on_commit(lambda: remove_blob(version), robust=True)
 
 
 class ProjectFile(models.Model):
@@ -57,4 +50,4 @@ class ProjectFile(models.Model):
 
 @receiver(post_delete, sender=ProjectFile)
 def _remove_content(instance: ProjectFile, **_: Any) -> None:
-    remove_blob_after_commit(instance.version)
+    remove_after_commit(instance.blob)

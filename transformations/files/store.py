@@ -13,6 +13,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 
+from jobsite.core import sweeping
 from jobsite.core.access.models import Project, User
 from jobsite.core.access.resources import lock_name
 from jobsite.core.audit import recording as audit
@@ -21,7 +22,7 @@ from jobsite.core.events.models import Kind
 from jobsite.core.faults import Conflict, Invalid, NotFound, TooLarge
 from jobsite.core.storage import make_folder, sync
 from transformations.files.leftovers import LONGEST_PATH, adopt, regular_files
-from transformations.files.models import ProjectFile, blob_path, remove_blob, remove_blob_after_commit
+from transformations.files.models import ProjectFile, blob_path
 from transformations.pipelines.paths import check_inside, matches, shown
 
 T = TypeVar("T")
@@ -113,7 +114,7 @@ def stage_folder(folder: Path) -> list[StagedFile]:
             staged.append(StagedFile(path, source.stat().st_size, digest.hexdigest(), _keep(source), batch))
     except BaseException:
         for file in staged:
-            remove_blob(file.version)
+            blob_path(file.version).unlink(missing_ok=True)
         raise
     return staged
 
@@ -131,8 +132,8 @@ def discard_files(staged: Sequence[StagedFile]) -> None:
         # A commit that is still under way holds this lock.
         lock_name(str(batch))
     versions = {file.version for file in staged}
-    for version in versions - set(ProjectFile.objects.filter(version__in=versions).values_list("version", flat=True)):
-        remove_blob(version)
+    if unused := versions - set(ProjectFile.objects.filter(version__in=versions).values_list("version", flat=True)):
+        sweeping.remove(map(blob_path, unused))
 
 
 def lock_files(project: Project) -> None:
@@ -172,14 +173,14 @@ def _commit(project: Project, staged: StagedFile, user: User | None) -> ProjectF
     if file.sha256 != staged.sha256:
         before = audit.snapshot(file)
         if file.pk:
-            remove_blob_after_commit(file.version)
+            sweeping.remove_after_commit(file.blob)
         file.size, file.sha256, file.version, file.uploaded_by = staged.size, staged.sha256, staged.version, user
         file.save()
         emit(Kind.FILE_ARRIVED, project.pk, path=file.path)
         if user:
             audit.saved(user, file, before, action=audit.Action.UPLOADED)
     elif file.version != staged.version:
-        remove_blob_after_commit(staged.version)
+        sweeping.remove_after_commit(blob_path(staged.version))
     return file
 
 

@@ -4,11 +4,11 @@ from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Now
 
+from jobsite.core.sweeping import start_grace
 from jobsite.core.workers.broker import UPKEEP_QUEUE, enqueue
 from transformations import spl
 from transformations.logstores import segments
 from transformations.logstores.models import Segment, Shard
-from transformations.logstores.upkeep import start_grace
 
 # One task looks at no more than this, so that it is short.
 MOST_SEGMENTS = 500
@@ -80,7 +80,7 @@ def _merge(shard: Shard, group: list[Segment], settled: bool) -> None:
     merged.end, merged.last_received_at = parts[-1].end, parts[-1].last_received_at
     merged.arrivals = b"".join(part.arrivals for part in parts)
     growth = merged.stored_size - sum(part.stored_size for part in parts)
-    start_grace(folder, (part.file for part in parts))
+    start_grace(folder / part.file for part in parts if part.file)
     with transaction.atomic():
         # Retention, deletion or another compaction may have come first. The sweep then takes the new file.
         Shard.objects.filter(pk=shard.pk).update(stored_size=F("stored_size") + growth)

@@ -1,10 +1,7 @@
 """Each Logstore's hourly round, as django-q2 tasks: retention, and the sweep of files that no row names."""
 
-import os
-import shutil
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
@@ -12,6 +9,7 @@ from pathlib import Path
 from django.db import transaction
 from django.db.models import F
 
+from jobsite.core import sweeping
 from jobsite.core.database import database_now
 from jobsite.core.workers.broker import UPKEEP_QUEUE, enqueue
 from transformations.logstores.models import Logstore, Segment, Shard, folder_of
@@ -62,18 +60,11 @@ def _expire_shard(shard: Shard, before: datetime) -> bool:
     Shard.objects.select_for_update(no_key=True).filter(pk=shard.pk).first()
     rows = list(old.order_by("end").only("shard", "end", "file", "stored_size")[:MOST_FILES])
     if rows:
-        start_grace(shard.logstore.folder, (row.file for row in rows))
+        sweeping.start_grace(shard.logstore.folder / row.file for row in rows if row.file)
         shard.segments.filter(end__lte=rows[-1].end).delete()
         size = F("stored_size") - sum(row.stored_size for row in rows)
         Shard.objects.filter(pk=shard.pk).update(first_position=rows[-1].end, stored_size=size)
     return len(rows) == MOST_FILES
-
-
-def start_grace(folder: Path, files: Iterable[str]) -> None:
-    """Before their rows go. The sweep goes by a file's time, so readers that have the rows can still finish."""
-    for file in filter(None, files):
-        with suppress(FileNotFoundError):
-            os.utime(folder / file)
 
 
 def sweep(logstore_id: int) -> None:
@@ -92,7 +83,7 @@ def remove_folder(logstore_uuid: str) -> None:
     if folder.is_dir() and _remove_some(folder.iterdir()):
         enqueue(UPKEEP_QUEUE, remove_folder, logstore_uuid)
     else:
-        shutil.rmtree(folder, ignore_errors=True)
+        sweeping.remove([folder])
 
 
 def _is_past_grace(path: Path) -> bool:
@@ -103,8 +94,6 @@ def _is_past_grace(path: Path) -> bool:
 
 
 def _remove_some(paths: Iterable[Path]) -> bool:
-    """Whether there may be more."""
+    """Whether to go on at once."""
     some = list(islice(paths, MOST_FILES))
-    for path in some:
-        path.unlink(missing_ok=True)
-    return len(some) == MOST_FILES
+    return sweeping.remove(some) and len(some) == MOST_FILES
