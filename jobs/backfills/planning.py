@@ -8,6 +8,7 @@ from typing import Annotated
 from django.conf import settings
 from pydantic import Field
 
+from jobs.backfills.models import PastSuccesses
 from jobs.backfills.obstacles import obstacle
 from jobs.definitions.documents import Schedule
 from jobs.definitions.models import Job, Version
@@ -60,6 +61,7 @@ def plan(user: User, job: Job, document: BackfillDocument) -> Plan:
     if ticks and handler_for(version.workflow).wiring().appends:
         covering = Run.objects.covering(job).filter(logical_time__range=(ticks[0], ticks[-1]))
         appended = set(ticks).intersection(covering.values_list("logical_time", flat=True))
+        appended |= set(ticks) & PastSuccesses.times_of(job, ticks[0], ticks[-1])
     return Plan(version, ticks, appended, downstream)
 
 

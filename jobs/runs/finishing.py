@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import Q
 
+from jobs.backfills.models import PastSuccesses
 from jobs.backfills.obstacles import obstacle
 from jobs.definitions.models import Job, JobTrigger
 from jobs.runs import admission, publishing
@@ -166,5 +167,8 @@ def _unfit_for_backfill(run: Run) -> str | None:
 def _would_append_twice(run: Run) -> str | None:
     if not (run.backfill_id and run.version and handler_for(run.version.workflow).wiring().appends):
         return None
-    earlier = Run.objects.covering(run.job).filter(logical_time=run.logical_time).first()
-    return f"Run #{earlier.pk} has already appended this time." if earlier else None
+    if earlier := Run.objects.covering(run.job).filter(logical_time=run.logical_time).first():
+        return f"Run #{earlier.pk} has already appended this time."
+    if PastSuccesses.times_of(run.job, run.logical_time, run.logical_time):
+        return "A run that is no longer on record has already appended this time."
+    return None

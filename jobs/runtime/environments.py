@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jobs.runtime import requirements
+from jobs.runtime.cache import use
 from jobs.runtime.git import Checkout
 from jobs.runtime.install_step import ENVIRONMENT, READY
 from jobs.runtime.run import CodeRun, Execute, StepFailed, prepare
@@ -45,8 +46,8 @@ def provide(run: CodeRun, checkout: Checkout | None, execute: Execute) -> Path |
     addresses = [run.secrets[name] for name in sorted(names - requirements.names_in_logins(lines))]
     key = json.dumps([lines, commit, addresses, pins, sys.version, sys.base_prefix, sys.prefix])
     cache = run.cache / "environments" / hashlib.sha256(key.encode()).hexdigest()[:24]
+    use(cache)
     if not (cache / READY).exists():
-        cache.mkdir(parents=True, exist_ok=True)
         settings = _operator_settings()
         prepare(
             run,

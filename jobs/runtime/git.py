@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
+from jobs.runtime.cache import use
 from jobs.runtime.run import CodeRun, Execute, GitSource, StepFailed, prepare
 from jobsite.core.faults import Fault
 
@@ -54,7 +55,7 @@ def check_out(run: CodeRun, source: GitSource, execute: Execute) -> Checkout:
         raise StepFailed(" ".join(map(str, found)))
     local = _local_repository(source.url, run.local_git_folders)
     cache = run.cache / "git" / hashlib.sha256(source.url.encode()).hexdigest()[:24]
-    cache.mkdir(parents=True, exist_ok=True)
+    use(cache)
     payload = {
         "url": str(local or source.url),
         "ref": source.ref,

@@ -14,6 +14,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django_q.models import OrmQ
 
+from jobs.backfills.models import PastSuccesses
 from jobs.definitions.models import Job
 from jobs.runs.models import DatasetAccess, Position, Run
 from jobsite.core.access.models import ApiToken, Grant, Project, Secret, User
@@ -22,6 +23,7 @@ from jobsite.core.audit.models import Entry
 from jobsite.core.events.models import Event, Subscription
 from jobsite.core.web import admin as pages
 from jobsite.core.workers.broker import enqueue
+from jobsite.site.retention.models import Round
 from schedules.definitions.models import FolderWatch
 from tests.jobs_by_hand import Desk
 from tests.site.tour import BUILD, PLANTED, Tour
@@ -73,6 +75,8 @@ def full_site(site_admin, logged_in):
     Event.objects.create(listener_id=subscription.listener_id, subscription_id=subscription.pk, created_at=now)
     Identity.objects.create(user=user, issuer="https://id.example.org", subject="1")
     Throttle.objects.create(key="k", kind="login", tries=1, ends_at=now + timedelta(hours=1))
+    PastSuccesses.objects.create(job=job, month=now.date(), times=[now])
+    Round.objects.create()
     enqueue("alerts", print, PLANTED)
     with connection.cursor() as cursor:
         cursor.execute("SELECT value FROM access_secret UNION SELECT url FROM alerts_channel")

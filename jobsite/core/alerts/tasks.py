@@ -23,7 +23,6 @@ LEASE = timedelta(seconds=SEND_SECONDS + 4)
 FIRST_RETRY = timedelta(seconds=2)
 LONGEST_RETRY = timedelta(minutes=15)
 GIVE_UP_AFTER = timedelta(hours=24)
-KEEP_HISTORY = timedelta(days=30)
 
 
 def queue_delivery(channel_id: int, subject: Resource, event: Event, message: Message, now: datetime) -> Delivery:
@@ -108,7 +107,7 @@ def _record(sent: Delivery, error: SendError | None, now: datetime) -> None:
     if error is None:
         channel.update(last_delivered_at=now)
         row.update(status=Delivery.Status.DELIVERED, error="", next_try_at=None, finished_at=now)
-        _go_on(delivery, now)
+        _go_on(delivery)
         return
     channel.update(last_error=error.reason, last_error_at=now)
     if error.permanent or delivery.event == Event.TEST:
@@ -122,17 +121,15 @@ def _record(sent: Delivery, error: SendError | None, now: datetime) -> None:
         _enqueue(delivery, delay)
         return
     if delivery.event != Event.TEST:
-        _go_on(delivery, now)
+        _go_on(delivery)
 
 
 def _give_up(deliveries: QuerySet[Delivery], error: SendError, now: datetime) -> None:
     deliveries.update(status=Delivery.Status.FAILED, error=error.reason, next_try_at=None, finished_at=now)
 
 
-def _go_on(finished: Delivery, now: datetime) -> None:
+def _go_on(finished: Delivery) -> None:
     if finished.event == Event.TEST:
         retry_now(finished.channel_id)
     else:
         _wake_first(finished.channel_id)
-    # `created_at` is for the index.
-    finished.channel.deliveries.filter(created_at__lt=now - KEEP_HISTORY, finished_at__lt=now - KEEP_HISTORY).delete()

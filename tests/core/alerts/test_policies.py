@@ -1,5 +1,3 @@
-from datetime import timedelta
-
 import pytest
 from django.db import transaction
 from django_q.models import OrmQ
@@ -133,10 +131,3 @@ def test_the_editor_of_one_resource_keeps_its_channels_but_cannot_add_one(job, o
     assert set_alerts(outsider, job.resource, AlertSettings(failure=["ops"], recovery=False)) == [ops]
     with pytest.raises(Invalid, match="There is no channel `other`"):
         set_alerts(outsider, job.resource, AlertSettings(failure=["ops", "other"]))
-
-
-def test_history_older_than_thirty_days_is_dropped(job, ops, day):
-    job.fails("Old.")
-    day.now += timedelta(days=31)
-    job.fails("New.")
-    assert [delivery.message.cause for delivery in ops.deliveries.all()] == ["New."]

@@ -1,0 +1,35 @@
+from collections import defaultdict
+from datetime import datetime
+
+from django.conf import settings
+from django.db import connection
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from jobs.backfills.models import Backfill, PastSuccesses
+from jobs.runs import retention
+from jobs.runs.models import Mode, Run, Status
+from jobsite.core.documents import MAIN
+from jobsite.core.retention import Sweep
+
+_REMEMBER = """
+    INSERT INTO backfills_pastsuccesses AS known (job_id, month, times) VALUES (%s, %s, %s)
+    ON CONFLICT (job_id, month) DO UPDATE SET times = known.times || excluded.times
+"""
+
+
+def old_backfills(sweep: Sweep) -> QuerySet[Backfill]:
+    """Its status comes from its runs, so they stay until all of them are old."""
+    before = sweep.before(settings.KEEP_RUNS_DAYS)
+    recent = Run.objects.filter(Q(finished_at=None) | Q(finished_at__gte=before), backfill=OuterRef("pk"))
+    return Backfill.objects.filter(~Exists(recent), created_at__lt=before)
+
+
+def remove_runs(runs: QuerySet[Run]) -> None:
+    """Leaving what a backfill needs to know of them."""
+    months: dict[tuple[int, object], list[datetime]] = defaultdict(list)
+    successes = runs.filter(mode=Mode.PRODUCTION, branch=MAIN, status=Status.SUCCEEDED)
+    for job, time in successes.values_list("job", "logical_time"):
+        months[job, PastSuccesses.month_of(time)].append(time)
+    with connection.cursor() as cursor:
+        cursor.executemany(_REMEMBER, [(*key, times) for key, times in months.items()])
+    retention.remove_runs(runs)

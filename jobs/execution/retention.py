@@ -1,0 +1,21 @@
+from pathlib import Path
+
+from django.conf import settings
+
+from jobs.runs.models import Attempt
+from jobs.runtime import cache
+from jobsite.core.retention import Batches, Sweep, uuid_of
+
+
+def dead_workspace(sweep: Sweep, folder: Path) -> list[Path]:
+    """Of a slot or a validation that was killed."""
+    if not (token := uuid_of(folder)) or not sweep.is_past_grace(folder):
+        return []
+    return [] if Attempt.objects.filter(finished_at=None, token=token).exists() else [folder]
+
+
+def sweep_cache(sweep: Sweep, _: None) -> Batches:
+    """This machine's environments and clones."""
+    before = sweep.unused_before(settings.KEEP_CACHE_DAYS)
+    for entry in cache.unused(settings.HOME.cache, before):
+        yield int(sweep.dry_run or cache.remove(entry, before)), None
