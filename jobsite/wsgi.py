@@ -6,6 +6,9 @@ from typing import Any
 from django.core.handlers.wsgi import LimitedStream, WSGIHandler, WSGIRequest
 from django.http import UnreadablePostError
 
+# How much of an unread body gunicorn is sure to skip.
+_SKIPPED_BYTES = 32 * 1024
+
 
 class _WholeBody(LimitedStream):
     """Django would take an upload that broke off for a shorter one."""
@@ -37,6 +40,17 @@ class _Request(WSGIRequest):
 
 class _Handler(WSGIHandler):
     request_class = _Request
+
+    def __call__(self, environ: Any, start_response: Any) -> Any:
+        """gunicorn closes a connection on which much of a body is left, but would tell the client to keep it."""
+
+        def start(status: str, headers: list[tuple[str, str]]) -> Any:
+            is_large = "HTTP_TRANSFER_ENCODING" in environ or int(environ.get("CONTENT_LENGTH") or 0) > _SKIPPED_BYTES
+            if is_large and status >= "400":
+                start_response.__self__.force_close()
+            return start_response(status, headers)
+
+        return super().__call__(environ, start)
 
 
 application = _Handler()
