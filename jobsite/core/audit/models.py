@@ -67,6 +67,8 @@ class Kind(models.TextChoices):
     TOKEN = "apitoken", "API token"
     INVITATION = "invitation"
     THROTTLE = "throttle"
+    BACKUP = "backup"
+    KEY = "keyinuse", "Secret key"
 
 
 class Entry(models.Model):
