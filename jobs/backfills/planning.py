@@ -78,7 +78,11 @@ def _ticks(job: Job, document: BackfillDocument) -> list[datetime]:
     ticks = ticks_after(schedule.cron, schedule.timezone, start.astimezone(UTC) - timedelta(seconds=1))
     found = list(islice(takewhile(lambda tick: tick < end, ticks), most + 1))
     if len(found) > most:
-        raise Invalid(f"These days hold more than {most:,} times.", "end", hint="Backfill fewer days at once.")
+        raise Invalid(
+            f"These days hold more than {most:,} times (`JOBSITE_MAX_BACKFILL_RUNS`).",
+            "end",
+            hint="Backfill fewer days at once.",
+        )
     return found
 
 
