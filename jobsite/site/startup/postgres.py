@@ -34,6 +34,8 @@ _STOP_SECONDS = 60
 _PR_SET_PDEATHSIG = 1
 # SIGINT is PostgreSQL's fast shutdown: it ends sessions, and leaves nothing to recover.
 _SHUT_DOWN = signal.SIGINT
+# That can hang for ever if it comes during recovery. The immediate shutdown then follows, which loses no commit either.
+_QUIT, _PATIENCE_SECONDS = signal.SIGQUIT, 15.0
 
 
 class Postgres:
@@ -94,6 +96,9 @@ class Postgres:
         if self._process is not None:
             self._process.send_signal(_SHUT_DOWN)
             self._process.send_signal(signal.SIGCONT)
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_PATIENCE_SECONDS)
+            self._process.send_signal(_QUIT)
             self._process.wait()
             self._process = None
             if self._sockets != self._folder:
@@ -152,13 +157,13 @@ class Postgres:
             os.close(folder.descriptor)
 
     def _end_earlier_server(self, folder: "_OpenFolder") -> None:
-        deadline = time.monotonic() + _STOP_SECONDS
+        began = time.monotonic()
         while (earlier := self._earlier_server()) or not folder.lock():
-            if time.monotonic() > deadline:
+            if (waited := time.monotonic() - began) > _STOP_SECONDS:
                 raise CannotStart(f"An earlier PostgreSQL still uses `{self._data}`. End its processes and try again.")
             with suppress(psutil.Error):
                 if earlier:
-                    earlier.send_signal(_SHUT_DOWN)
+                    earlier.send_signal(_SHUT_DOWN if waited < _PATIENCE_SECONDS else _QUIT)
                     earlier.resume()
             time.sleep(_PAUSE_SECONDS)
 
