@@ -16,11 +16,12 @@ import psycopg
 from jobsite.core.launcher import remove_tree
 from tests.drill import checks, faults
 from tests.drill.records import Records, read_site, unfinished
-from tests.drill.site import Site, wait_until
+from tests.drill.site import Site
 from tests.drill.workload import Api, Workload
 from tests.receivers import WebhookReceiver
 
-HEALING_SECONDS = 180
+# A busy machine is slow to work off a backlog, so what counts as stuck is the time without progress.
+STUCK_SECONDS, HEALING_SECONDS = 120, 900
 BREACHES_SHOWN = 8
 
 
@@ -70,22 +71,26 @@ def heal(site, saboteur, workload):
     """Gives the time until which every tick is owed. What does not settle is left for the checks to find."""
     end = datetime.now(UTC)
 
-    def settle(condition):
-        def is_settled():
-            saboteur.tend()
-            with suppress(psycopg.OperationalError), site.database.connect() as connection:
-                return condition(connection)
-
-        with suppress(TimeoutError):
-            wait_until(is_settled, "The site did not settle", HEALING_SECONDS)
-
-    owed = "select from definitions_job where next_tick <= %s"
-    settle(lambda connection: site.urls() and not connection.execute(owed, [end]).rowcount)
+    owed = "select next_tick from definitions_job where next_tick <= %s order by 1"
+    settle(site, saboteur, lambda connection: connection.execute(owed, [end]).fetchall() or not site.urls())
     workload.stop_clients()
     workload.stop_ticks()
-    settle(lambda connection: not unfinished(connection))
+    settle(site, saboteur, unfinished)
     print(f"{time.strftime('%T')}  Healing took {(datetime.now(UTC) - end).total_seconds():.0f} s", flush=True)
     return end
+
+
+def settle(site, saboteur, work_left):
+    began = changed = time.monotonic()
+    before = None
+    while (now := time.monotonic()) < min(changed + STUCK_SECONDS, began + HEALING_SECONDS):
+        saboteur.tend()
+        with suppress(psycopg.OperationalError), site.database.connect() as connection:
+            if not (left := work_left(connection)):
+                return
+            if left != before:
+                before, changed = left, now
+        time.sleep(0.5)
 
 
 def report(records):

@@ -9,6 +9,8 @@ from tests.drill.faults import DECK
 from tests.drill.workload import FILES, MARKED, ON_PURPOSE, TICKING, TRIGGERED
 
 _EXPECTED_ERROR = re.compile(rf"Lost: |The launcher |.*\bcode {ON_PURPOSE}\b")
+# What gunicorn says of a process that the drill has killed.
+_KILLED = "was sent SIGKILL"
 _TROUBLE_IN_LOG = re.compile(r"^(Traceback \(most recent call last\)|\S+ \S+ (ERROR|CRITICAL) ).*", re.MULTILINE)
 
 
@@ -133,8 +135,9 @@ def no_process_is_left(records):
 
 def no_part_breaks(records):
     yield from (f"This ended by itself: {part}." for part in records.ended_by_itself)
+    yield from (f"Retention: {error}" for each in records.rounds for error in each["errors"])
     for name, log in records.logs.items():
-        yield from (f"In {name}: {match[0]}" for match in _TROUBLE_IN_LOG.finditer(log))
+        yield from (f"In {name}: {match[0]}" for match in _TROUBLE_IN_LOG.finditer(log) if _KILLED not in match[0])
 
 
 def counts(records):
@@ -143,7 +146,7 @@ def counts(records):
     triggers = Counter(run["trigger"] for run in records.runs)
     errors = [attempt["error"] for attempt in records.attempts]
     return {
-        "faults": (len(records.faults), 5),
+        "faults": (len(records.faults), 4),
         "ticks": (triggers["schedule"], 60),
         "triggered runs": (triggers["job"], 5),
         "runs that succeeded": (statuses["succeeded"], 30),
@@ -155,6 +158,8 @@ def counts(records):
         "pipeline runs": (len(records.runs_of("write-totals", "succeeded")), 0.2),
         "dataset transactions": (len(records.transactions), 5),
         "events": (records.events_posted, 60),
+        "rounds of retention": (max((each["id"] for each in records.rounds), default=0), 1),
+        "files merged or swept": (sum(sum(each["removed"].values()) for each in records.rounds), 1),
         "alerts": (len({alert["id"] for alert in records.alerts}), 1),
     }
 

@@ -10,7 +10,7 @@ import psycopg
 
 from tests.drill.site import LEASE_SECONDS, descendants, having, send
 
-PAUSE_SECONDS = (2, 8)
+PAUSE_SECONDS = (4, 10)
 # Of a freeze, shorter and longer than a lease; or of the wait before a restart.
 LENGTHS = (0.4 * LEASE_SECONDS, 2.5 * LEASE_SECONDS)
 AIM_SECONDS = 1.5
@@ -52,18 +52,19 @@ VICTIMS = {
     "a job's keeper on": _keeper,
     "a backend of": _backend,
 }
+# A signal that is listed twice comes twice as often.
 REPERTOIRE = {
     "worker": {
         "all of": (SIGKILL, SIGSTOP),
         "the main process of": (SIGKILL, SIGTERM),
-        "a slot of": (SIGKILL, SIGSTOP, SIGTERM),
+        "a slot of": (SIGKILL, SIGKILL, SIGSTOP, SIGSTOP, SIGTERM),
         "an alert slot of": (SIGKILL, SIGSTOP),
         "a stream slot of": (SIGKILL, SIGSTOP),
         "the launcher of": (SIGKILL, SIGSTOP, SIGTERM),
         "a job's keeper on": (SIGKILL,),
     },
-    "clock": {"all of": (SIGKILL, SIGSTOP, SIGTERM)},
-    "web": {"all of": (SIGKILL, SIGSTOP), "the main process of": (SIGTERM,), "a child of": (SIGKILL,)},
+    "clock": {"all of": (SIGKILL, SIGSTOP, SIGSTOP, SIGTERM)},
+    "web": {"all of": (SIGKILL, SIGSTOP, SIGSTOP), "the main process of": (SIGTERM,), "a child of": (SIGKILL,)},
     # SIGQUIT is PostgreSQL's immediate shutdown, and SIGINT its fast one.
     "database": {
         "all of": (SIGKILL, SIGSTOP),
@@ -117,6 +118,7 @@ class Saboteur:
     def perform(self, faults, seconds):
         for fault in faults:
             self._tend_until(fault.at)
+            self._site.collect_orphans()
             self._strike(fault)
         self._tend_until(seconds)
         for part in list(self._suffering):
@@ -140,6 +142,10 @@ class Saboteur:
 
     def _release(self, part):
         send(self._suffering.pop(part, (0, []))[1], SIGCONT)
+        if part is self._site.database and part in self._struck:
+            self._struck.discard(part)
+            # As `jobsite up` would, in case it is still on its way down.
+            part.server.stop()
 
     def _restart(self, part):
         if part is self._site.database:

@@ -25,6 +25,8 @@ _TRANSACTIONS = """
     left join runs_datasetaccess access on access.transaction_id = change.id and is_output
     order by change.id
 """
+# Only the latest are kept, but they are numbered.
+_ROUNDS = "select id, removed, errors from retention_round where finished_at is not null order by id"
 _UNFINISHED = """
     select format('run %s is %s', id, status) from runs_run where finished_at is null
     union all select format('an attempt of run %s is running', run_id) from runs_attempt where finished_at is null
@@ -57,6 +59,7 @@ class Records:
     attempts: list[dict] = field(default_factory=list)
     builds: list[dict] = field(default_factory=list)
     transactions: list[dict] = field(default_factory=list)
+    rounds: list[dict] = field(default_factory=list)
     rows: dict[str, list[dict]] = field(default_factory=dict)
     events: dict[str, list[int]] = field(default_factory=dict)
     processes_left: list[str] = field(default_factory=list)
@@ -71,14 +74,14 @@ class Records:
 
 
 def unfinished(connection):
-    return [row[0] for row in connection.execute(_UNFINISHED)]
+    return sorted(row[0] for row in connection.execute(_UNFINISHED))
 
 
 def read_site(records, site, api):
     with site.database.connect() as connection, connection.cursor(row_factory=dict_row) as cursor:
         records.unfinished = unfinished(connection)
-        records.runs, records.attempts, records.builds, records.transactions = (
-            cursor.execute(query).fetchall() for query in (_RUNS, _ATTEMPTS, _BUILDS, _TRANSACTIONS)
+        records.runs, records.attempts, records.builds, records.transactions, records.rounds = (
+            cursor.execute(query).fetchall() for query in (_RUNS, _ATTEMPTS, _BUILDS, _TRANSACTIONS, _ROUNDS)
         )
     records.rows = {name: api.items(f"/datasets/{name}/rows") for name in DATASETS}
     for name in ("raw", "clean"):

@@ -1,5 +1,6 @@
 """The drill's site: a PostgreSQL and two of each part, every one in a home of its own."""
 
+import os
 import re
 import secrets
 import signal
@@ -28,7 +29,7 @@ SETTINGS = {
     # The jobs ask for far more than they use, and both workers count as one machine.
     "WORKER_MEMORY_MB": 100_000,
 }
-COMMANDS = {"web": ["web", "--port", "0"], "clock": ["clock"], "worker": ["worker", "--slots", "3"]}
+COMMANDS = {"web": ["web", "--port", "0"], "clock": ["clock"], "worker": ["worker", "--slots", "2"]}
 # So that a copy of the project drills its own code, whichever is installed.
 CHECKOUT = Path(__file__).resolve().parents[2]
 
@@ -107,7 +108,8 @@ class Database:
     def __init__(self, folder):
         self.home = Home(folder / self.name)
         self.home.path.mkdir()
-        self.server = Postgres(self.home, {"max_connections": 200, "shared_buffers": "32MB"})
+        # Only processes are killed, so what it has written is safe. Syncing would make each recovery take seconds.
+        self.server = Postgres(self.home, {"max_connections": 200, "shared_buffers": "32MB", "fsync": "off"})
         self.process = None
 
     def start(self):
@@ -154,6 +156,13 @@ class Site:
 
     def urls(self):
         return list(filter(None, (web.url() for web in self.of_kind("web"))))
+
+    def collect_orphans(self):
+        """The exit codes of the parts themselves are left for those who started them."""
+        started = [each.process for each in (*self.parts, self.database)]
+        for child in psutil.Process().children():
+            if child.pid not in {process.pid for process in started} and is_gone(child):
+                os.waitpid(child.pid, os.WNOHANG)
 
     def token(self):
         command, env = [JOBSITE, "token", "admin"], self.parts[0].env

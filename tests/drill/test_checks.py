@@ -52,6 +52,7 @@ def records():
     sound.rows["totals"] = [{"files": 2 * FILES, "marks": 2}]
     sound.builds = [{"id": n, "schedule": "on-time", "status": "succeeded", "logical_time": n} for n in (1, 2)]
     sound.events = {"raw": [*range(100)], "clean": [*range(100)]}
+    sound.rounds = [{"id": 1, "removed": {"workspaces": 1}, "errors": []}]
     sound.logs = {"web-1.log": "2026-01-01 00:00:00,000 WARNING jobsite: Waiting for the database"}
     return sound
 
@@ -124,6 +125,7 @@ BREACHES = {
     checks.no_process_is_left: {"job": lambda r: r.processes_left.append("sleep 3600")},
     checks.no_part_breaks: {
         "ended": lambda r: r.ended_by_itself.append("clock-1"),
+        "retention": lambda r: r.rounds[0]["errors"].append("It failed."),
         "traceback": log("Traceback (most recent call last):"),
         "error": log("2026-01-01 00:00:00,000 ERROR jobs: The task failed"),
     },

@@ -25,9 +25,9 @@ EVENTS_PER_POST = 20
 # Seconds between ticks, concurrency and catch-up.
 TICKING = {
     "each-second": (1, "allow", "all"),
-    "write-ledger": (4, "forbid", "all"),
-    "write-latest": (5, "replace", "latest"),
-    "doomed": (6, "forbid", "skip"),
+    "write-ledger": (5, "forbid", "all"),
+    "write-latest": (6, "replace", "latest"),
+    "doomed": (10, "forbid", "skip"),
 }
 # Each job's cause, and how that has to end.
 TRIGGERED = {
@@ -44,8 +44,8 @@ MARKED = {
 }
 SCHEDULES = {
     "on-update": {"build": {"type": "single", "targets": ["copy"]}, "trigger": {"dataset_updated": "ledger"}},
-    "on-time": {"build": {"type": "full", "targets": ["mirror"]}, "trigger": {"cron": "*/10 * * * * *"}},
-    "pipeline": {"build": {"type": "single", "targets": ["totals"]}, "trigger": {"cron": "*/30 * * * * *"}},
+    "on-time": {"build": {"type": "full", "targets": ["mirror"]}, "trigger": {"cron": "*/15 * * * * *"}},
+    "pipeline": {"build": {"type": "single", "targets": ["totals"]}, "trigger": {"cron": "* * * * *"}},
 }
 DATASETS = [*MARKED, "copy", "mirror", "totals"]
 
@@ -89,7 +89,7 @@ def _jobs():
 
     jobs = {"each-second": script("true"), "doomed": script(f"exit {ON_PURPOSE}", retries=1)}
     for dataset, (name, mode) in MARKED.items():
-        pause = {"latest": 2.5, "orders": 1}.get(dataset, 0.3)
+        pause = {"latest": 2.5, "orders": 1}.get(dataset, 0.15)
         code = WRITER.format(blanks=[_blank(part) for part in range(FILES)], pause=pause, code=ON_PURPOSE)
         jobs[name] = {"type": "python", "code": code, "outputs": [{"dataset": dataset, "mode": mode}], "retries": 1}
     for name, (cause, status) in TRIGGERED.items():
@@ -189,7 +189,7 @@ class Workload:
                 self._api.post(f"/schedules/{name}/pause")
 
     def _produce(self):
-        while not self._stop.wait(0.7):
+        while not self._stop.wait(1):
             numbers = range(self.events_posted, self.events_posted + EVENTS_PER_POST)
             headers = {"Content-Type": "application/x-ndjson", "Idempotency-Key": f"from-{numbers[0]}"}
             lines = "".join(f"{json.dumps({'n': number})}\n" for number in numbers)
@@ -199,7 +199,7 @@ class Workload:
 
     def _start_and_cancel(self):
         chance = random.Random(self._seed)
-        while not self._stop.wait(chance.uniform(1, 5)):
+        while not self._stop.wait(chance.uniform(2, 6)):
             key = f"order-{len(self.started)}"
             run = self.started[key] = self._api.post("/jobs/by-hand/runs", headers={"Idempotency-Key": key}, timeout=3)[
                 "id"
