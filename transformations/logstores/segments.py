@@ -24,6 +24,7 @@ _MICROSECOND = timedelta(microseconds=1)
 # Arrow soon gives up a dictionary for values that seldom repeat, which makes files smaller and quicker.
 _DICTIONARY_SIZE = 64 << 10
 _IN_ROW = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+_FROM_ROW = pa.ipc.IpcReadOptions(use_threads=False)
 
 
 def write(folder: Path, batch: pa.Table) -> Segment:
@@ -50,7 +51,7 @@ def write(folder: Path, batch: pa.Table) -> Segment:
 def load(folder: Path, segment: Segment, columns: Collection[str] | None = None) -> pa.Table:
     """Whole, or those of these columns that it has."""
     if segment.data is not None:
-        batch = pa.ipc.open_stream(segment.data).read_all()
+        batch = pa.ipc.open_stream(segment.data, options=_FROM_ROW).read_all()
         return batch.select([name for name in batch.column_names if name in columns]) if columns else batch
     with pq.ParquetFile(folder / segment.file) as file:
         return file.read(columns and [name for name in file.schema_arrow.names if name in columns], use_threads=False)
