@@ -3,9 +3,11 @@ from typing import Any
 import django_filters
 import django_tables2 as tables
 from django.db.models import F, QuerySet
+from django.utils.safestring import mark_safe
 
 from jobs.definitions.models import Job, JobType
-from jobs.runs.models import Status
+from jobs.runs.models import Run, Status
+from jobsite.core.web import display
 from jobsite.core.web.tables import ActionsColumn, Filters, NameColumn, Table, TimeColumn
 
 
@@ -17,13 +19,26 @@ def _nulls_last(jobs: QuerySet[Job], key: str, descending: bool) -> tuple[QueryS
     return jobs.order_by(F(key).desc(nulls_last=True) if descending else F(key).asc(nulls_last=True)), True
 
 
+def _in_brief(run: Run) -> str:
+    took = f", took {display.duration(run.duration)}" if run.started_at and run.finished_at else ""
+    return f"{run}: {run.status}, {display.exact_time(run.created_at)}{took}"
+
+
 class JobTable(Table):
     name = NameColumn()
     type = _cell("type", "Type")
     starts = _cell("starts", "Starts")
     last_run = _cell("last_run", "Last run", initial_sort_descending=True)
-    recent = _cell("recent", "Recent runs", orderable=False)
+    recent_runs = tables.Column(orderable=False, empty_values=())
     actions = ActionsColumn("jobs/definitions/cells/actions.html")
+
+    def render_recent_runs(self, value: list[Run]) -> str:
+        """There are hundreds on a page, which is too many for a template. None holds a user's text."""
+        marks = (
+            f'<a href="{run.get_absolute_url()}" data-status="{run.status}" title="{_in_brief(run)}"></a>'
+            for run in reversed(value)
+        )
+        return mark_safe(f'<div class="job-run-strip">{"".join(marks)}</div>')
 
     def order_starts(self, jobs: QuerySet[Job], descending: bool) -> tuple[QuerySet[Job], bool]:
         return _nulls_last(jobs, "next_tick", descending)

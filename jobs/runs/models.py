@@ -6,7 +6,6 @@ from typing import Self
 from django.conf import settings
 from django.db import models
 from django.db.models import Func, Q
-from django.urls import reverse
 from django.utils import timezone
 
 from jobs.backfills.models import Backfill
@@ -36,6 +35,7 @@ class Status(models.TextChoices):
 
 
 UNFINISHED = (Status.QUEUED, Status.RUNNING)
+_FILTERED_BY = ("status", "trigger", "mode")
 
 
 class Trigger(models.TextChoices):
@@ -49,6 +49,11 @@ class Trigger(models.TextChoices):
 class Mode(models.TextChoices):
     PRODUCTION = "production"
     DEVELOPMENT = "development"
+
+
+def run_url(run_id: int) -> str:
+    """A page can link to thousands, which `reverse` is too slow for."""
+    return f"/runs/{run_id}"
 
 
 class RunQuerySet(PermittedQuerySet["Run"]):
@@ -107,14 +112,15 @@ class Run(models.Model):
             ),
         ]
         indexes = [
-            models.Index(fields=["job", "-id"], name="runs_of_job"),
+            # With what lists filter by, so that a page far down needs no row before it.
+            models.Index(fields=["job", "-id"], include=["project", *_FILTERED_BY], name="runs_of_job"),
             models.Index(fields=["job", "branch", "status", "-id"], name="last_results"),
-            models.Index(fields=["project", "-id"], name="runs_of_project"),
+            models.Index(fields=["project", "-id"], include=["job", *_FILTERED_BY], name="runs_of_project"),
             models.Index(fields=["project", "status", "finished_at"], name="recent_results"),
             models.Index(fields=["project", "trigger", "-id"], name="runs_by_trigger"),
             models.Index(fields=["project", "created_at"], name="runs_by_date"),
             # Equal keys are stored once, so this one is small enough to count all of a project's runs by any filter.
-            models.Index(fields=["project", "job", "status", "trigger", "mode"], name="runs_to_count"),
+            models.Index(fields=["project", "job", *_FILTERED_BY], name="runs_to_count"),
             # Most runs have none of these, and then cost them no entry.
             *(
                 models.Index(fields=[key], condition=Q((f"{key}__isnull", False)), name=f"runs_by_{key}")
@@ -128,7 +134,7 @@ class Run(models.Model):
         return f"Run #{self.pk}"
 
     def get_absolute_url(self) -> str:
-        return reverse("run", args=[self.pk])
+        return run_url(self.pk)
 
     @property
     def is_finished(self) -> bool:

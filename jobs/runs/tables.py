@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import django_filters
@@ -58,21 +58,33 @@ class JobRunFilters(StatusFilters):
     since = DayFilter("created_at", "gte", "From")
     until = DayFilter("created_at", "lte", "to")
 
+    def filter_queryset(self, runs: QuerySet[Run]) -> QuerySet[Run]:
+        """Going by id, all the runs after that day would be read first."""
+        runs = super().filter_queryset(runs)
+        return runs.order_by("-created_at", "-id") if self.form.cleaned_data.get("until") else runs
+
 
 def _jobs_of_project(request: Request) -> QuerySet[Job]:
     assert request.resolver_match is not None
     project = request.resolver_match.kwargs["project"]
-    return Job.objects.permitted(request.user).filter(project__name=project).defer("settings_json").order_by("name")
+    return Job.objects.permitted(request.user).filter(project__name=project).order_by("name")
 
 
 class RunFilters(JobRunFilters):
     job = django_filters.ModelChoiceFilter(
-        label="Job", queryset=_jobs_of_project, to_field_name="name", empty_label="All jobs", widget=SearchSelect
+        label="Job", queryset=_jobs_of_project, to_field_name="name", widget=SearchSelect
     )
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.form.order_fields(["job"])
+        self.form.fields["job"].widget.choices = self._job_choices
+
+    def _job_choices(self) -> Iterator[tuple[str, str]]:
+        """Without loading each job whole."""
+        yield "", "All jobs"
+        for name, display_name in _jobs_of_project(self.request).values_list("name", "display_name"):
+            yield name, display_name or name
 
 
 def run_list(

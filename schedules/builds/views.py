@@ -53,7 +53,8 @@ def build_list(request: Request, project: str) -> HttpResponse:
     builds = (
         Build.objects.permitted(request.user).filter(project=parent).annotate(took=F("finished_at") - F("created_at"))
     )
-    builds = builds.select_related("schedule__project", "started_by").order_by("-id")
+    # A join would be made for every row that is sorted.
+    builds = builds.prefetch_related("schedule__project", "started_by").order_by("-id")
     rows = PagedList(request, builds, BuildTable, BuildFilters, live=3)
     return rows.respond(f"{PAGES}/list.html", {"project": parent, "section": "schedules"})
 

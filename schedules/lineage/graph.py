@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from itertools import product
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
-from django.db.models import OuterRef, Subquery
-from django.db.models.functions import Coalesce
+from django.db.models import Case, OuterRef, Subquery, Value, When
+from django.db.models.functions import Coalesce, Concat, Left
 from pydantic import BaseModel, Field
 
 from jobs.definitions.models import Job, Version
@@ -58,10 +58,28 @@ class Lineage(BaseModel):
     branches: list[str]
 
 
+class _Seen(NamedTuple):
+    """A site has thousands of resources, and whole ones would take most of the time."""
+
+    pk: int
+    uuid: UUID
+    kind: str
+    project_id: int
+    role: int
+    reference: str
+    description: str
+
+
+def _visible_resources(user: User, project: Project) -> dict[int, _Seen]:
+    found = Resource.objects.permitted(user).filter(kind__in=(*KINDS, "schedule")).order_by("name", "pk")
+    reference = Case(When(project=project, then="name"), default=Concat("project__name", Value("/"), "name"))
+    rows = found.values_list("pk", "uuid", "kind", "project", "user_role", reference, Left("description", 300))
+    return {row[0]: _Seen._make(row) for row in rows}
+
+
 def lineage_of(user: User, project: Project, branch: str) -> Lineage:
     graph = load_graph(branch)
-    found = Resource.objects.permitted(user).filter(kind__in=(*KINDS, "schedule")).select_related("project")
-    visible = {resource.pk: resource for resource in found.order_by("name", "pk")}
+    visible = _visible_resources(user, project)
     edges, makers = _connect(flows_of(graph), visible)
     candidates = {pk for pk, each in visible.items() if each.kind in ("dataset", "logstore", "stream") or pk in makers}
     own = {pk for pk in candidates if visible[pk].project_id == project.pk}
@@ -72,17 +90,16 @@ def lineage_of(user: User, project: Project, branch: str) -> Lineage:
     states, contents = staleness(user, project.pk, graph, shown), _contents(shown, branch)
     schedules = schedules_building(user, graph)
 
-    def maker(job: Resource) -> Maker:
-        can_run = (job.user_role or Role.GUEST) >= Role.OPERATOR
-        return Maker(name=job.reference_from(project.pk), can_run=can_run, last_run=last_runs.get(job.pk))
+    def maker(job: _Seen) -> Maker:
+        return Maker(name=job.reference, can_run=job.role >= Role.OPERATOR, last_run=last_runs.get(job.pk))
 
     nodes = [
         LineageNode(
             id=pk,
             uuid=resource.uuid,
             kind=resource.kind,
-            name=resource.reference_from(project.pk),
-            description=resource.description[:300],
+            name=resource.reference,
+            description=resource.description,
             job=maker(visible[makers[pk]]) if pk in makers else None,
             freshness=states.get(pk),
             schedules=schedules[pk],
@@ -94,12 +111,12 @@ def lineage_of(user: User, project: Project, branch: str) -> Lineage:
     return Lineage(
         nodes=nodes,
         edges=sorted(edge for edge in edges if edge[0] in shown),
-        schedules={pk: visible[pk].reference_from(project.pk) for node in nodes for pk in node.schedules},
+        schedules={pk: visible[pk].reference for node in nodes for pk in node.schedules},
         branches=_branches(user, project),
     )
 
 
-def _connect(flows: Iterable[Flow], visible: dict[int, Resource]) -> tuple[set[Edge], dict[int, int]]:
+def _connect(flows: Iterable[Flow], visible: dict[int, _Seen]) -> tuple[set[Edge], dict[int, int]]:
     """The edges, and by node the job that builds it. A worker that the user may not see connects nothing."""
     edges: set[Edge] = set()
     makers: dict[int, int] = {}

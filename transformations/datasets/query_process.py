@@ -1,5 +1,6 @@
 """What runs in the SQL box's confined process."""
 
+import glob
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,8 @@ def _open(folder: Path, name: str, memory_mb: int) -> duckdb.DuckDBPyConnection:
         ["autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements"], False
     )
     database = duckdb.connect(config={**limits, **closed})
-    rows = database.read_parquet(sorted(map(str, folder.iterdir())), hive_partitioning=False)
+    # A pattern, as each step of a query would copy a list of thousands of files.
+    rows = database.read_parquet(f"{glob.escape(str(folder))}/*.parquet", hive_partitioning=False)
     for table in ("dataset", name):
         rows.create_view(table)
     database.execute("SET TimeZone = 'UTC'")

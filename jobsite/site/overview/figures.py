@@ -5,14 +5,14 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from operator import attrgetter
 
-from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery
 
 from jobs.definitions.models import Job
 from jobs.runs.loading import runs_in
 from jobs.runs.models import UNFINISHED, Mode, Run, Status
 from jobsite.core.access.models import Project, User
 from jobsite.core.documents import MAIN
-from jobsite.site.overview.timeline import Timeline, timeline_of
+from jobsite.site.overview.timeline import Tally, Timeline, timeline_of
 from schedules.definitions.models import Schedule
 
 LISTED = 5
@@ -30,21 +30,33 @@ class Overview:
         return Job.objects.permitted(self.user).filter(project=self.project).select_related("project")
 
     @cached_property
+    def has_jobs(self) -> bool:
+        return self.jobs.exists()
+
+    @cached_property
     def runs(self) -> QuerySet[Run]:
         return runs_in(self.user, self.project)
 
     @property
-    def _recent(self) -> tuple[QuerySet[Run], QuerySet[Run]]:
+    def _recent(self) -> QuerySet[Run]:
         """The unfinished runs, and those that ended in the last day. Each is a range of the index `recent_results`."""
         ended = [status for status in Status if status not in UNFINISHED]
-        return self.runs.filter(status__in=UNFINISHED), self.runs.filter(
-            status__in=ended, finished_at__gte=self.now - DAY
+        recent = Q(status__in=UNFINISHED) | Q(status__in=ended, finished_at__gte=self.now - DAY)
+        return Run.objects.permitted(self.user).filter(recent, project=self.project)
+
+    @cached_property
+    def _tallies(self) -> list[Tally]:
+        last_started = Max("pk", filter=Q(started_at__isnull=False))
+        return list(
+            map(Tally._make, self._recent.values_list("job", "status").annotate(Count("id"), last=last_started))
         )
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        unfinished, ended = (runs.values_list("status").annotate(count=Count("*")) for runs in self._recent)
-        return dict.fromkeys(Status.values, 0) | dict(unfinished.union(ended, all=True))
+        counts = dict.fromkeys(Status.values, 0)
+        for tally in self._tallies:
+            counts[tally.status] += tally.runs
+        return counts
 
     @property
     def total(self) -> int:
@@ -69,8 +81,9 @@ class Overview:
             backfill=None,
             status__in=[Status.SUCCEEDED, Status.FAILED],
         )
-        last = self.jobs.values(last=Subquery(results.order_by("-id").values("pk")[:1]))
-        failed = Run.objects.filter(pk__in=[row["last"] for row in last if row["last"]], status=Status.FAILED)
+        last = results.order_by("-id")[:1]
+        failing = self.jobs.alias(result=Subquery(last.values("status"))).filter(result=Status.FAILED)
+        failed = Run.objects.filter(pk__in=failing.values(last=Subquery(last.values("pk"))))
         return list(failed.order_by("-finished_at").values_list("pk", flat=True))
 
     @property
@@ -101,5 +114,4 @@ class Overview:
 
     @cached_property
     def timeline(self) -> Timeline:
-        unfinished, ended = self._recent
-        return timeline_of(unfinished | ended, self.jobs, self.now - DAY, self.now)
+        return timeline_of(self._recent, self._tallies, self.jobs, self.now - DAY, self.now)

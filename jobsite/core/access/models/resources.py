@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Self, TypeVar
 from django.apps import apps
 from django.contrib.auth.models import Group
 from django.db import models
-from django.db.models import OuterRef, Q, Subquery, Value
+from django.db.models import Func, Q, Value
+from django.db.models.expressions import RawSQL
 from django.urls import reverse
 
 from jobsite.core.access.models.users import User
@@ -47,19 +48,27 @@ class PermittedQuerySet(models.QuerySet[M]):
         is_resource = issubclass(self.model, Resource)
         if user.is_superuser and user.is_active:
             return self.annotate(user_role=Value(Role.OWNER.value)) if is_resource else self.all()
-        held = Grant.objects.filter(Q(user=user) | Q(group__in=user.groups.values("pk")))
-        if not user.is_active:
-            held = held.none()
-        enough = held.filter(role__gte=role)
+        held = _grants_of(user)
+        enough = RawSQL(f"SELECT held.resource_id FROM {held} AND held.role >= %s", [role.value])
         resource_path, project_path = self.model.access_paths  # type: ignore[attr-defined]
-        allowed = Q(**{f"{resource_path}__in": enough.values("resource")})
-        allowed |= Q(**{f"{project_path}__in": enough.values("resource")})
+        allowed = Q(**{f"{resource_path}__in": enough}) | Q(**{f"{project_path}__in": enough})
         if not is_resource:
             return self.filter(allowed)
         if role == Role.GUEST:
-            allowed |= Q(pk__in=held.values("resource__project"))
-        best = held.filter(Q(resource=OuterRef("pk")) | Q(resource=OuterRef("project"))).order_by("-role")
-        return self.filter(allowed).annotate(user_role=Subquery(best.values("role")[:1]))
+            around = f"SELECT inside.project_id FROM access_resource inside, {held} AND held.resource_id = inside.id"
+            allowed |= Q(pk__in=RawSQL(around, []))
+        best = f"(SELECT max(held.role) FROM {held} AND held.resource_id IN (%(expressions)s))"
+        user_role = Func("pk", "project", template=best, output_field=models.IntegerField())
+        return self.filter(allowed).annotate(user_role=user_role)
+
+
+def _grants_of(user: User) -> str:
+    """SQL to follow FROM, and to be followed by AND. The ORM would take milliseconds to write it, for each query."""
+    if not user.is_active:
+        return "access_grant held WHERE false"
+    # With an array, unlike with IN, both sides of the OR are looked up in an index.
+    groups = f"ARRAY(SELECT group_id FROM access_user_groups WHERE user_id = {user.pk:d})"
+    return f"access_grant held WHERE (held.user_id = {user.pk:d} OR held.group_id = ANY({groups}))"
 
 
 class Resource(models.Model):
