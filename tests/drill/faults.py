@@ -13,11 +13,20 @@ from tests.drill.site import LEASE_SECONDS, descendants, having, send
 PAUSE_SECONDS = (4, 10)
 # Of a freeze, shorter and longer than a lease; or of the wait before a restart.
 LENGTHS = (0.4 * LEASE_SECONDS, 2.5 * LEASE_SECONDS)
-AIM_SECONDS = 1.5
-IN_TRANSACTION = """
-    select from pg_stat_activity
-    where application_name like %s and backend_xid is not null and state = 'idle in transaction'
-"""
+AIM_SECONDS = 2
+# What a fault may wait for. A commit takes milliseconds and most slots are idle, so chance would rarely hit either.
+AIMS = {
+    "a transaction": """
+        select from pg_stat_activity
+        where application_name like %(name)s and backend_xid is not null and state = 'idle in transaction'
+    """,
+    "a run that writes": """
+        select from runs_attempt attempt
+        join workers_worker worker on worker.id = worker_id join runs_run run on run.id = run_id
+        join definitions_port port on port.version_id = run.version_id and is_output
+        where attempt.finished_at is null and pid = %(pid)s
+    """,
+}
 
 
 def _one(processes, chance):
@@ -88,8 +97,7 @@ class Fault:
     victims: str
     signal: Signals
     seconds: float
-    # A commit takes milliseconds, so a fault that did not wait for one would rarely hit it.
-    aimed: bool
+    aim: str
 
 
 def plan(seed, seconds):
@@ -101,7 +109,9 @@ def plan(seed, seconds):
                 return faults
             victims, signal = chance.choice([(who, how) for who, ways in REPERTOIRE[kind].items() for how in ways])
             number = 0 if kind == "database" else chance.randrange(2)
-            faults.append(Fault(at, kind, number, victims, signal, chance.choice(LENGTHS), chance.random() < 0.6))
+            aim = "a run that writes" if kind == "worker" else ""
+            length, aim = chance.choice(LENGTHS), "a transaction" if chance.random() < 0.5 else aim
+            faults.append(Fault(at, kind, number, victims, signal, length, aim))
 
 
 class Saboteur:
@@ -165,9 +175,9 @@ class Saboteur:
         victims = VICTIMS[fault.victims](part, self._chance) if part.is_running() else []
         if not victims:
             return
-        hit = fault.aimed and self._await_transaction(part)
-        # A process that is not stopped first could start another, which would then outlive its machine.
-        if fault.victims == "all of" and fault.signal == SIGKILL:
+        hit = bool(fault.aim) and self._await(fault.aim, part)
+        # A process that is not stopped first could start another, which would then escape.
+        if fault.victims == "all of" and fault.signal != SIGTERM:
             send(victims, SIGSTOP)
             victims += part.everything()
         send(victims, fault.signal)
@@ -177,17 +187,17 @@ class Saboteur:
         if lasts and fault.signal != SIGSTOP:
             self._struck.add(part)
         self.done.append(fault.kind)
-        details = f", for {fault.seconds:g} s" * lasts + ", on seeing a transaction" * hit
+        details = f", for {fault.seconds:g} s" * lasts + f", on seeing {fault.aim}" * hit
         print(f"{time.strftime('%T')}  {fault.signal.name} to {fault.victims} {part.name}{details}", flush=True)
 
-    def _await_transaction(self, part):
+    def _await(self, aim, part):
         if self._site.database in self._suffering:
             return False
-        name = "%" if part is self._site.database else part.name
+        whose = {"name": "%" if part is self._site.database else part.name, "pid": part.process.pid}
         deadline = time.monotonic() + AIM_SECONDS
         with suppress(psycopg.OperationalError), self._site.database.connect() as connection:
             while time.monotonic() < deadline:
-                if connection.execute(IN_TRANSACTION, [name]).rowcount:
+                if connection.execute(AIMS[aim], whose).rowcount:
                     return True
                 time.sleep(0.005)
         return False
