@@ -53,7 +53,8 @@ def fill(site: Site) -> dict[str, dict[str, str]]:
 
 def first_and_all(project: LiveProject, call: str, query: dict[str, str]) -> tuple[float, float]:
     """Milliseconds to the first reply, and until there are a hundred results or the hour is exhausted."""
-    began, ends, cursor, results = time.perf_counter(), [], None, 0
+    ends: list[float] = []
+    began, cursor, results = time.perf_counter(), None, 0
     while not ends or (cursor and results < 100):
         reply = project.call("POST", f"/logstores/web/{call}", query | {"cursor": cursor})
         cursor, results = reply["cursor"], results + len(reply.get("items", []))

@@ -115,7 +115,8 @@ export default async function (root) {
     if (!matching) return;
     showCounts(Object.assign(search, { span, all, matching }));
     // First replies are short, so that the histogram shows at once.
-    for (let calls = 1; calls < CALLS_PER_PAGE && search === current && (all.cursor || matching.cursor); calls++) await countFurther(search);
+    const goesOn = () => search === current && !isLive() && (all.cursor || matching.cursor);
+    for (let calls = 1; calls < CALLS_PER_PAGE && goesOn(); calls++) await countFurther(search);
   }
 
   async function countFurther(search) {
