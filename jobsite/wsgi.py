@@ -44,11 +44,11 @@ class _Handler(WSGIHandler):
     def __call__(self, environ: Any, start_response: Any) -> Any:
         """gunicorn closes a connection on which much of a body is left, but would tell the client to keep it."""
 
-        def start(status: str, headers: list[tuple[str, str]]) -> Any:
+        def start(status: str, headers: list[tuple[str, str]], exc_info: Any = None) -> Any:
             is_large = "HTTP_TRANSFER_ENCODING" in environ or int(environ.get("CONTENT_LENGTH") or 0) > _SKIPPED_BYTES
             if is_large and status >= "400":
                 start_response.__self__.force_close()
-            return start_response(status, headers)
+            return start_response(status, headers, exc_info)
 
         return super().__call__(environ, start)
 
