@@ -34,7 +34,8 @@ def paused_backup(site):
         try:
             head = b""
             while b"data/" not in head:
-                assert (block := process.stdout.read(512)), process.stderr.read()
+                block = process.stdout.read(512)
+                assert block, process.stderr.read()
                 head += block
             yield process, head
         finally:

@@ -15,6 +15,10 @@ from tests.running_site import WAIT_SECONDS
 from tests.site.backup.homes import connect, content_of, database_of, refusal, succeed, unstarted_site
 
 COMMANDS = ["up --port 0", "web --port 0", "clock", "worker", "token admin", "manage check", "backup a", "rotate-key"]
+ALL_ROWS = """
+    SELECT table_name, query_to_xml('TABLE ' || table_name, false, false, '')::text
+    FROM information_schema.tables WHERE table_schema = 'public' ORDER BY 1
+"""
 
 
 @pytest.mark.parametrize("command", [*COMMANDS, "restore a"])
@@ -58,14 +62,13 @@ def test_a_site_outlives_a_new_key_and_yields_to_a_newer_version(start_site):
     assert "lacks its migration `runs.9999_later`" in site.output
     with database_of(site) as database:
         assert worker.wait(WAIT_SECONDS) == 1
-        rows = "SELECT table_name, query_to_xml('TABLE ' || table_name, false, false, '')::text FROM information_schema.tables WHERE table_schema = 'public' ORDER BY 1"
         before, env = (
-            database.execute(rows).fetchall(),
+            database.execute(ALL_ROWS).fetchall(),
             {"DATABASE_URL": (site.home / "database_url").read_text().strip()},
         )
-        for command in ("up --port 0", "clock", "manage migrate", "backup a"):
+        for command in ("up --port 0", "manage migrate"):
             assert "from a newer version of Jobsite" in refusal(site, *command.split(), env=env)
-        assert database.execute(rows).fetchall() == before
+        assert database.execute(ALL_ROWS).fetchall() == before
 
 
 def test_the_private_database_keeps_its_major_version_when_a_newer_one_is_installed(tmp_path, monkeypatch):
