@@ -28,10 +28,10 @@ BREACHES_SHOWN = 8
 def main():
     parser = argparse.ArgumentParser(prog="make drill", description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="chooses the faults and their times")
-    parser.add_argument("--minutes", type=float, default=10, help="how long the faults go on; at least 1")
+    parser.add_argument("--minutes", type=float, default=10, help="how long the faults go on; from 1 to 60")
     options = parser.parse_args()
-    if not 1 <= options.minutes <= 24 * 60:
-        parser.error("--minutes must be from 1 to 1440.")
+    if not 1 <= options.minutes <= 60:
+        parser.error("--minutes must be from 1 to 60.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder = Path(tempfile.mkdtemp(prefix="jobsite-drill-"))
     print(f"Seed {options.seed}, {options.minutes:g} min, in {folder}", flush=True)

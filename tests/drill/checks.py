@@ -158,7 +158,7 @@ def counts(records):
         "pipeline runs": (len(records.runs_of("write-totals", "succeeded")), 0.2),
         "dataset transactions": (len(records.transactions), 5),
         "events": (records.events_posted, 60),
-        "rounds of retention": (max((each["id"] for each in records.rounds), default=0), 1),
+        "rounds of retention on record": (len(records.rounds), 1),
         "files merged or swept": (sum(sum(each["removed"].values()) for each in records.rounds), 1),
         "alerts": (len({alert["id"] for alert in records.alerts}), 1),
     }

@@ -25,8 +25,7 @@ _TRANSACTIONS = """
     left join runs_datasetaccess access on access.transaction_id = change.id and is_output
     order by change.id
 """
-# Only the latest are kept, but they are numbered.
-_ROUNDS = "select id, removed, errors from retention_round where finished_at is not null order by id"
+_ROUNDS = "select removed, errors from retention_round where finished_at is not null order by id"
 _UNFINISHED = """
     select format('run %s is %s', id, status) from runs_run where finished_at is null
     union all select format('an attempt of run %s is running', run_id) from runs_attempt where finished_at is null

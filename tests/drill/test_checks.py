@@ -52,7 +52,7 @@ def records():
     sound.rows["totals"] = [{"files": 2 * FILES, "marks": 2}]
     sound.builds = [{"id": n, "schedule": "on-time", "status": "succeeded", "logical_time": n} for n in (1, 2)]
     sound.events = {"raw": [*range(100)], "clean": [*range(100)]}
-    sound.rounds = [{"id": 1, "removed": {"workspaces": 1}, "errors": []}]
+    sound.rounds = [{"removed": {"workspaces": 1}, "errors": []}]
     sound.logs = {"web-1.log": "2026-01-01 00:00:00,000 WARNING jobsite: Waiting for the database"}
     return sound
 
