@@ -11,7 +11,7 @@ from jobs.runs.outcome import Outcome
 from jobsite.core import disk
 
 # For those that hold the space to give it back. After that, a run may be writing where it cannot be measured.
-PATIENCE_SECONDS = 10
+PATIENCE_SECONDS = 15
 KEPT_LOG_BYTES = 2**20
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from transformations.logstores.segments import NANOSECONDS, TIME
 
-# About where the engine overtakes them.
+# Larger posts are worth the engine, which does not hold up other threads.
 LARGEST = 32 << 10
 _MOST_FIELDS = 100
 _TIMES = (TIME, NANOSECONDS)
