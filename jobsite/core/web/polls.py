@@ -9,8 +9,10 @@ from django.http import HttpRequest, HttpResponse
 # Of a core, for each of the web server's two processes.
 SHARE = 0.1
 LONGEST_PAUSE_SECONDS = 10
-# One person's few tabs never wait.
+# Up to this many polls go at their own pace.
 CROWD = 5
+# A poll's time includes the database's, but also any wait for a core, which is no cost of its own.
+MOST_TIME_PER_CPU_TIME = 3
 
 
 class Pacer:
@@ -36,10 +38,11 @@ def pacing_middleware(respond: Callable[[HttpRequest], HttpResponse]) -> Callabl
     def paced(request: HttpRequest) -> HttpResponse:
         if "Jobsite-Poll" not in request.headers:
             return respond(request)
-        began = time.monotonic()
+        began, cpu_before = time.monotonic(), time.thread_time()
         response = respond(request)
         now = time.monotonic()
-        if response.status_code < 300 and (pause := pacer.pause_after(now - began, now)):
+        taken = min(now - began, MOST_TIME_PER_CPU_TIME * (time.thread_time() - cpu_before))
+        if response.status_code < 300 and (pause := pacer.pause_after(taken, now)):
             response["Jobsite-Pause"] = f"{pause:.2f}"
         return response
 

@@ -8,7 +8,6 @@ from operator import attrgetter
 from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery
 
 from jobs.definitions.models import Job
-from jobs.runs.loading import runs_in
 from jobs.runs.models import UNFINISHED, Mode, Run, Status
 from jobsite.core.access.models import Project, User
 from jobsite.core.documents import MAIN
@@ -35,14 +34,13 @@ class Overview:
 
     @cached_property
     def runs(self) -> QuerySet[Run]:
-        return runs_in(self.user, self.project)
+        return Run.objects.permitted(self.user).filter(project=self.project)
 
     @property
     def _recent(self) -> QuerySet[Run]:
         """The unfinished runs, and those that ended in the last day. Each is a range of the index `recent_results`."""
         ended = [status for status in Status if status not in UNFINISHED]
-        recent = Q(status__in=UNFINISHED) | Q(status__in=ended, finished_at__gte=self.now - DAY)
-        return Run.objects.permitted(self.user).filter(recent, project=self.project)
+        return self.runs.filter(Q(status__in=UNFINISHED) | Q(status__in=ended, finished_at__gte=self.now - DAY))
 
     @cached_property
     def _tallies(self) -> list[Tally]:

@@ -98,13 +98,7 @@ def timeline_of(
     runs: QuerySet[Run], tallies: list[Tally], jobs: QuerySet[Job], start: datetime, end: datetime
 ) -> Timeline:
     job_ids = _ranked_jobs(tallies)
-    rows = {
-        job.pk: Row(job)
-        for job in jobs.filter(pk__in=job_ids[:MOST_ROWS])
-        .only("name", "display_name")
-        .select_related(None)
-        .order_by("name")
-    }
+    rows = {job.pk: Row(job) for job in jobs.filter(pk__in=job_ids[:MOST_ROWS]).order_by("name")}
     began = Greatest("started_at", Value(start))
     midnight = start.replace(hour=0, minute=0, second=0, microsecond=0)
     slot = Func(Value(SLOT), began, Value(midnight), function="date_bin", output_field=DateTimeField())

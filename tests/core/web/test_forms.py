@@ -1,8 +1,9 @@
 import pytest
 from django import forms
+from pytest_django.asserts import assertHTMLEqual
 
 from jobsite.core.faults import Fault, Forbidden, Invalid
-from jobsite.core.web.forms import CodeField, Form, PairsField
+from jobsite.core.web.forms import CodeField, Form, PairsField, SearchSelect, SearchSelectMultiple
 
 
 class Sample(Form):
@@ -53,3 +54,14 @@ def test_a_document_survives_a_trip_through_a_form(rf):
 @pytest.mark.parametrize("text", ["region", "=east", "a=1\na=2"])
 def test_pairs_that_would_lose_something_are_refused(text):
     assert list(Sample({"params": text}).errors) == ["params"]
+
+
+@pytest.mark.parametrize(
+    ("quick", "plain", "value"),
+    [(SearchSelect, forms.Select, None), (SearchSelectMultiple, forms.SelectMultiple, ['"><b>', 1])],
+)
+def test_a_search_select_has_the_markup_that_django_would_write(quick, plain, value):
+    choices = [("", "Choose"), ('"><b>', "<i>&"), ('A "group"', [(1, "one"), (2, "two")])]
+    attrs = {"id": "id_name", "disabled": True, "placeholder": '"<'}
+    expected = plain({"data-search": ""}, choices).render("name", value, attrs)
+    assertHTMLEqual(quick(choices=choices).render("name", value, attrs), expected)

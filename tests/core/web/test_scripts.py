@@ -54,6 +54,27 @@ def test_polling_keeps_the_focus_rests_while_hidden_and_ends_with_its_object(adm
     expect(page.locator("#pool")).to_have_count(0)
 
 
+def test_a_poll_pauses_for_as_long_as_the_server_asks(admin_page, site):
+    page, polls = admin_page, []
+
+    def ask_for_a_pause(route):
+        polls.append(route.request.headers.get("jobsite-poll"))
+        reply = route.fetch()
+        body = reply.text().replace("<table", f'<table data-reply="{len(polls)}"')
+        route.fulfill(response=reply, body=body, headers=reply.headers | {"Jobsite-Pause": "600"})
+
+    page.clock.install()
+    page.goto(f"{site.url}/node-pools")
+    page.route("**/node-pools", ask_for_a_pause)
+    page.clock.run_for(5000)
+    expect(page.locator("[data-reply='1']")).to_be_visible()
+    page.clock.run_for(60_000)
+    page.evaluate("fetch('/healthz')")
+    assert polls == ["true"]
+    page.clock.run_for(550_000)
+    expect(page.locator("[data-reply='1']")).to_have_count(0)
+
+
 def test_the_code_editor_fills_its_field_and_follows_the_theme(admin_page):
     page = admin_page
     page.evaluate("""() => {
