@@ -138,14 +138,14 @@ def furnished(django_db_setup, django_db_blocker):
             whole.__enter__()
         try:
             with django_db_blocker.unblock():
-                built = _furnish(documents(address))
+                built = furnish(documents(address))
             yield built
         finally:
             with django_db_blocker.unblock():
                 whole.__exit__(None, None, None)
 
 
-def _furnish(saved):
+def furnish(saved):
     admin = Api(User.objects.create_superuser("admin", password=PASSWORD))
 
     def call(method, path, body=None, caller=admin):
