@@ -21,6 +21,7 @@ from jobsite.site.startup import CannotStart
 
 FORMAT = 1
 MANIFEST, KEYS, DATABASE, DATA, CHECKSUMS = "manifest.json", "keys.json", "database", "data", "checksums.json"
+_END = bytes(2 * tarfile.BLOCKSIZE)
 _BLOCK_BYTES = 2**20
 # Of a header or a JSON member, which are read into memory.
 _MOST_SMALL_BYTES = 2**24
@@ -97,7 +98,7 @@ class Writer:
     def finish(self) -> None:
         """Without this, no restore accepts what was written."""
         self.add_bytes(CHECKSUMS, json.dumps(self._checksums.so_far(), indent=1).encode())
-        self._write(bytes(2 * tarfile.BLOCKSIZE))
+        self._write(_END)
         self._output.flush()
 
     def _write(self, block: bytes) -> None:
@@ -155,11 +156,13 @@ class Reader:
                 raise Damaged(f"the checksum of `{name}` is wrong")
         # A program that pipes it to us must be able to finish.
         self._source.read(_BLOCK_BYTES)
+        self._progress.add(size=len(_END))
 
     def _next(self) -> tarfile.TarInfo:
         if (header := self._archive.next()) is None:
             raise Damaged("it ends too soon")
         self._archive.members.clear()  # type: ignore[attr-defined]
+        self._progress.add(size=header.offset_data - header.offset + -header.size % tarfile.BLOCKSIZE)
         return header
 
     def _small(self, header: tarfile.TarInfo, name: str) -> bytes:

@@ -44,6 +44,11 @@ def test_what_is_written_is_read_back_and_is_a_plain_tar_file():
         assert json.load(plain.extractfile("manifest.json"))["postgres_major"] == 14
 
 
+def test_the_size_that_is_shown_is_the_files():
+    list(Reader(io.BytesIO(archive()), progress := Progress("")).members())
+    assert (progress.size, progress.files) == (len(archive()), 2)
+
+
 def test_a_file_that_is_cut_short_anywhere_is_refused():
     whole = archive()
     for length in range(0, len(whole.rstrip(b"\0")), 64):
