@@ -27,9 +27,11 @@ def old_backfills(sweep: Sweep) -> QuerySet[Backfill]:
 def remove_runs(runs: QuerySet[Run]) -> None:
     """Leaving what a backfill needs to know of them."""
     months: dict[tuple[int, object], list[datetime]] = defaultdict(list)
-    successes = runs.filter(mode=Mode.PRODUCTION, branch=MAIN, status=Status.SUCCEEDED)
-    for job, time in successes.values_list("job", "logical_time"):
-        months[job, PastSuccesses.month_of(time)].append(time)
+    held = runs.select_for_update(of=["self"], skip_locked=True)
+    facts = list(held.values_list("pk", "job", "logical_time", "mode", "branch", "status"))
+    for _, job, time, *kind in facts:
+        if kind == [Mode.PRODUCTION, MAIN, Status.SUCCEEDED]:
+            months[job, PastSuccesses.month_of(time)].append(time)
     with connection.cursor() as cursor:
         cursor.executemany(_REMEMBER, [(*key, times) for key, times in months.items()])
-    retention.remove_runs(runs)
+    retention.remove_runs([pk for pk, *_ in facts])

@@ -1,36 +1,38 @@
 from pathlib import Path
 
 from django.conf import settings
-from django.db.models import Exists, Min, OuterRef, Q, QuerySet
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet, Subquery
 
 from jobs.definitions.models import Job, Version
 from jobs.runs.models import Attempt, DatasetAccess, Mode, Position, Run, Status, Trigger
 from jobsite.core.database import database_now
-from jobsite.core.retention import Sweep, delete, remove_files, whole_folder
+from jobsite.core.retention import Sweep, remove_files, whole_folder
 from transformations.datasets.models import Transaction
 from transformations.datasets.retention import old_transactions
 
 
 def old_runs(sweep: Sweep) -> QuerySet[Run]:
     """On each branch a job keeps its last run, its last result and its last success."""
-    later = Run.objects.filter(
-        job=OuterRef("job"), branch=OuterRef("branch"), mode=Mode.PRODUCTION, pk__gt=OuterRef("pk")
-    )
+    alike = Run.objects.filter(job=OuterRef("job"), branch=OuterRef("branch"), mode=Mode.PRODUCTION)
     is_superseded = (
         Q(mode=Mode.DEVELOPMENT)
-        | Exists(later.filter(status=Status.SUCCEEDED))
-        | (~Q(status=Status.SUCCEEDED) & Exists(later.filter(status=Status.FAILED)))
-        | (~Q(status__in=[Status.SUCCEEDED, Status.FAILED]) & Exists(later))
+        | _is_before_last(alike.filter(status=Status.SUCCEEDED))
+        | (~Q(status=Status.SUCCEEDED) & _is_before_last(alike.filter(status=Status.FAILED)))
+        | (~Q(status__in=[Status.SUCCEEDED, Status.FAILED]) & _is_before_last(alike))
     )
     old = Run.objects.filter(is_superseded, finished_at__lt=sweep.before(settings.KEEP_RUNS_DAYS))
     # After the database's clock was set back, these keep their ticks from coming again.
     return old.exclude(trigger=Trigger.SCHEDULE, logical_time__gt=sweep.now)
 
 
-def remove_runs(runs: QuerySet[Run]) -> None:
-    keys = list(runs.values_list("pk", flat=True))
+def _is_before_last(runs: QuerySet[Run]) -> Q:
+    """The last is at the head of an index, whereas a search for any later one may read the table."""
+    return Q(pk__lt=Subquery(runs.order_by("-id").values("pk")[:1]))
+
+
+def remove_runs(keys: list[int]) -> None:
     _remove_log_files(Attempt.objects.filter(run__in=keys, log_removed=False))
-    delete(Run.objects.filter(pk__in=keys))
+    Run.objects.filter(pk__in=keys).only("pk").delete()
 
 
 def old_logs(sweep: Sweep) -> QuerySet[Attempt]:

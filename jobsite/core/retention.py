@@ -12,7 +12,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from jobsite.core import sweeping
 from jobsite.core.database import OUTAGES
@@ -20,6 +20,7 @@ from jobsite.core.database import OUTAGES
 logger = logging.getLogger(__name__)
 
 BATCH = 500
+LONGEST_SPAN = 50_000
 MOST_ERRORS = 10
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -81,16 +82,27 @@ def rows(old: Callable[[Sweep], QuerySet[Any]], remove: Callable[[QuerySet[Any]]
     """`remove` gets a batch, inside a transaction."""
 
     def step(sweep: Sweep, mark: Any) -> Batches:
-        found = old(sweep).order_by("pk")
-        keys = found.values_list("pk", flat=True)
-        while batch := list((keys if mark is None else keys.filter(pk__gt=mark))[:BATCH]):
-            if not sweep.dry_run:
+        found, span = old(sweep), BATCH
+        while True:
+            rest = Q() if mark is None else Q(pk__gt=mark)
+            # Each query looks at a span of rows, so that it is short whatever plan the database chooses.
+            end = _keys(found.model.objects.filter(rest))[span : span + 1].first()
+            batch = list(_keys(found.filter(rest, Q() if end is None else Q(pk__lte=end)))[:BATCH])
+            if batch and not sweep.dry_run:
                 with transaction.atomic():
                     remove(found.filter(pk__in=batch))
-            mark = batch[-1]
+            mark, span = (batch[-1], BATCH) if len(batch) == BATCH else (end, min(4 * span, LONGEST_SPAN))
+            if mark is None:
+                break
             yield len(batch), mark
+        if batch:
+            yield len(batch), batch[-1]
 
     return step
+
+
+def _keys(found: QuerySet[Any]) -> QuerySet[Any, Any]:
+    return found.order_by("pk").values_list("pk", flat=True)
 
 
 def files(place: str, leftovers: Callable[[Sweep, Path], Iterable[Path]]) -> Step:

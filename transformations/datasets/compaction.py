@@ -10,7 +10,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Count, F, OuterRef, Q, Subquery, Sum
+from django.db.models import Count, F, OuterRef, Q, Subquery, Sum, TextField
+from django.db.models.functions import MD5
 
 from jobsite.core import disk, sweeping
 from jobsite.core.retention import Batches, Sweep
@@ -29,8 +30,9 @@ MOST_FILES = 250
 
 class _File(NamedTuple):
     pk: int
+    added: int
     removed: int
-    schema: bytes
+    schema_digest: str
     """Of the first view that has it."""
     part: Part
 
@@ -63,13 +65,17 @@ def _compact_branch(sweep: Sweep, dataset: Dataset, branch: str) -> Iterator[int
 
 def plan(dataset: Dataset, branch: str) -> list[list[_File]]:
     """Files of the current view that are neighbours in every view, and have one partition and schema."""
-    schema = Subquery(history(position__gte=OuterRef("added")).values("arrow_schema")[:1])
+    schema = Subquery(
+        history(position__gte=OuterRef("added")).values(digest=MD5("arrow_schema", output_field=TextField()))[:1]
+    )
     rows = dataset.data_files.filter(branch=branch).order_by("added", "pk")
     files = (
-        _File(pk, removed, bytes(schema), Part(*part))
-        for pk, removed, schema, *part in rows.values_list("pk", "removed", schema, *Part._fields)
+        _File(pk, added, removed, digest, Part(*part))
+        for pk, added, removed, digest, *part in rows.values_list("pk", "added", "removed", schema, *Part._fields)
     )
-    neighbours = groupby(files, lambda file: _is_small_and_current(file) and (file.part.partition_key, file.schema))
+    neighbours = groupby(
+        files, lambda file: _is_small_and_current(file) and (file.part.partition_key, file.schema_digest)
+    )
     return [group for alike, files in neighbours if alike for group in _groups(files)]
 
 
@@ -93,7 +99,8 @@ def merge(dataset: Dataset, branch: str, group: list[_File]) -> bool:
     """False if a commit has replaced the files meanwhile."""
     from transformations.datasets import columns, parquet
 
-    parts, schema, blob = [file.part for file in group], parquet.load_schema(group[0].schema), uuid.uuid4().hex
+    first = dataset.transactions.filter(branch=branch, position__gte=group[0].added).earliest("position")
+    parts, schema, blob = [file.part for file in group], parquet.load_schema(first.arrow_schema), uuid.uuid4().hex
     path = blob_path(dataset.folder, blob)
     parquet.write(path, schema, parquet.batches_of(dataset.folder, parts, schema))
     sync(dataset.folder)

@@ -85,7 +85,8 @@ def perform(current: Round, steps: Mapping[str, Step], *, dry_run: bool = False)
             current.step, current.mark = name, None
         try:
             with sweep.despite_faults(name):
-                for count, current.mark in steps[name](sweep, current.mark):
+                for count, mark in steps[name](sweep, current.mark):
+                    current.mark = mark
                     current.count(name, count)
                     yield
         except BackupUnderWay:

@@ -33,7 +33,7 @@ def _old_rounds(_: Sweep) -> QuerySet[Round]:
 
 def _trim_database_log(sweep: Sweep, _: None) -> Batches:
     """In place, as the private database keeps it open and appends to it."""
-    with suppress(FileNotFoundError), open(os.open(settings.HOME.postgres / "log", _IN_PLACE), "r+b") as log:
+    with suppress(FileNotFoundError), os.fdopen(os.open(settings.HOME.postgres / "log", _IN_PLACE), "r+b") as log:
         if log.seek(0, os.SEEK_END) <= LONGEST_DATABASE_LOG:
             return
         if not sweep.dry_run:
