@@ -15,10 +15,11 @@ import pyarrow.csv
 
 from jobsite.core.faults import Invalid
 from transformations.reader.dialect import delimiter_of
-from transformations.reader.grid import EMPTY_ROWS, Grid, Record, first_records
+from transformations.reader.grid import EMPTY_ROWS, SHORT_ROWS, Grid, Record, first_records
 from transformations.reader.options import ReadOptions
+from transformations.reader.ragged import evened
 from transformations.reader.readings import without
-from transformations.reader.source import LONGEST_ROW, SAMPLE_BYTES, Piece, Reject, Rows, SourceFile, crowding
+from transformations.reader.source import LONGEST_ROW, SAMPLE_BYTES, Piece, Places, Reject, Rows, SourceFile, crowding
 
 SEPARATOR_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?:\r|\n|$)', re.IGNORECASE)
 LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
@@ -116,15 +117,35 @@ class Delimited(Grid):
         def by_row() -> Rows:
             return self.tabulate(self.records(chunk, line))
 
-        table = self.parse(chunk, columns) if self.suits_arrow(chunk) else None
-        if table is not None and empty_rows(table).any():
-            # They may be empty only in the columns that are wanted.
-            table = self.parse(chunk, self.schema.names)
-        if table is None:
+        if not self.suits_arrow(chunk):
             return by_row()
+        table = self.parse_enough(chunk, columns)
+        if table is None:
+            return self.load_ragged(chunk, line, columns, lambda: by_row().places()) or by_row()
         empty = empty_rows(table)
         remarks = Counter({EMPTY_ROWS: int(empty.sum())})
         return Rows(table.filter(~empty) if empty.any() else table, lambda: by_row().places(), [], remarks)
+
+    def load_ragged(self, chunk: bytes, line: int, columns: Collection[str], places: Places) -> Rows | None:
+        even = evened(chunk, self.delimiter, self.quote, self.fields)
+        table = self.parse_enough(even.text, columns) if len(even.lines) > len(even.odd) else None
+        if table is None:
+            return None
+        odd = self.tabulate(record for above, text in even.odd for record in self.records(text, line + above))
+        empty = empty_rows(table)
+        remarks = Counter({SHORT_ROWS: int((even.fields[~empty] < len(self.schema)).sum())})
+        remarks[EMPTY_ROWS] = int(empty.sum())
+        table = table.filter(~empty) if empty.any() else table
+        if len(odd.table):
+            lines = np.concatenate([line + even.lines[~empty], [place for place, _ in odd.places()]])
+            table = pa.concat_tables([table, odd.table.select(table.column_names)]).take(lines.argsort())
+        return Rows(table, places, odd.rejects, remarks + odd.remarks)
+
+    def parse_enough(self, chunk: bytes, columns: Collection[str]) -> pa.Table | None:
+        """All columns if a row is empty in those that are wanted, as it may have values in others."""
+        table = self.parse(chunk, columns)
+        is_partial = table is not None and table.num_columns < len(self.schema)
+        return self.parse(chunk, self.schema.names) if is_partial and empty_rows(table).any() else table
 
     def suits_arrow(self, chunk: bytes) -> bool:
         """Whether quotes only surround whole fields. Arrow would drop other quotes, or run rows together."""
@@ -143,7 +164,7 @@ class Delimited(Grid):
     def parse(self, chunk: bytes, columns: Collection[str]) -> pa.Table | None:
         """The wanted columns, unless a row has another number of fields."""
         surplus = [f"\0{position}" for position in range(len(self.schema), self.fields)]
-        wanted = [name for name in self.schema.names if name in columns] or self.schema.names[:1]
+        wanted = list(filter(set(columns).__contains__, self.schema.names)) or self.schema.names[:1]
         reading = pyarrow.csv.ReadOptions(
             column_names=self.schema.names + surplus, use_threads=False, block_size=len(chunk) + 1
         )

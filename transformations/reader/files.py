@@ -55,7 +55,7 @@ class Conversion:
 
 def inspect(files: Sequence[SourceFile], options: ReadOptions, *, preview_rows: int = 20) -> Inspection:
     """Look at the start of the first files. A later value may still give a column another type in `convert`."""
-    planner = Planner(open_all(files[:SAMPLED_FILES], options), options, None)
+    planner = Planner(open_all(files[:SAMPLED_FILES], options, only_start=True), options, None)
     samples = study(planner)
     plan = planner.plan()
     while True:
@@ -111,7 +111,7 @@ def convert(
     return Conversion(schema, rows, sum(each.rejected for each in outcomes.values()), notes, paths, rejected_paths)
 
 
-def open_all(files: Sequence[SourceFile], options: ReadOptions) -> list[Source]:
+def open_all(files: Sequence[SourceFile], options: ReadOptions, only_start: bool = False) -> list[Source]:
     if not files:
         raise Invalid("There is no file to read.")
     shape = Shape(pa.struct([]))
@@ -122,7 +122,7 @@ def open_all(files: Sequence[SourceFile], options: ReadOptions) -> list[Source]:
             return Delimited(file, options)
         if format in ("json", "jsonl"):
             return Documents(file, options, shape, lines=format == "jsonl")
-        return Parquet(file, options) if format == "parquet" else Workbook(file, options)
+        return Parquet(file, options) if format == "parquet" else Workbook(file, options, only_start)
 
     return [open_one(file) for file in files]
 

@@ -14,6 +14,7 @@ from transformations.reader.source import Reject, Rows, Source, check_width, sho
 
 HEAD_ROWS = 40
 EMPTY_ROWS = "Rows left out because every field is empty"
+SHORT_ROWS = "Rows with too few fields, whose last columns are NULL"
 TOTAL = re.compile(r'[\s,;|"]*(grand )?(total|sum)s?:?"?[\t,;|]', re.IGNORECASE)
 YEAR = re.compile(r"(19|20)\d\d")
 
@@ -94,7 +95,7 @@ class Grid(Source):
                 rejects.append(Reject(self.file.name, record.line, reason, record.text, "delimiter"))
             else:
                 if len(record.cells) < width:
-                    remarks["Rows with too few fields, whose last columns are NULL"] += 1
+                    remarks[SHORT_ROWS] += 1
                     record.cells.extend([""] * (width - len(record.cells)))
                 kept.append(record)
         columns = list(zip(*(record.cells for record in kept), strict=False))[:width] or [()] * width

@@ -26,6 +26,9 @@ LONGEST_ROW = 64 * 2**20
 MOST_COLUMNS = 20_000
 GZIP = b"\x1f\x8b"
 
+# Each row's line and text. Worked out on demand, as only a rejected row needs them.
+Places = Callable[[], Sequence[tuple[int, str]]]
+
 
 @dataclass(frozen=True)
 class SourceFile:
@@ -49,8 +52,7 @@ class Reject(NamedTuple):
 @dataclass
 class Rows:
     table: pa.Table
-    # Each row's line and text. Worked out on demand, as only a rejected row needs them.
-    places: Callable[[], Sequence[tuple[int, str]]]
+    places: Places
     rejects: list[Reject] = field(default_factory=list)
     remarks: Counter[str] = field(default_factory=Counter)
 

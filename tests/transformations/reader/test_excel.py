@@ -59,3 +59,15 @@ def test_an_ods_workbook_is_read(read):
         archive.writestr("META-INF/manifest.xml", "<manifest/>")
         archive.writestr("content.xml", f'<table:table table:name="data">{rows}</table:table>')
     assert read(content.getvalue(), suffix=".ods").columns == {"n": [1.234]}
+
+
+def test_a_look_at_a_workbook_does_not_read_its_later_rows(read, monkeypatch):
+    monkeypatch.setattr("transformations.reader.xlsx.BLOCK_BYTES", 1000)
+    rows = [["id", "name"], *([number, f"name {number}"] for number in range(400))]
+    whole = zipfile.ZipFile(io.BytesIO(workbook(about=[["Notes"]], data=rows)))
+    with zipfile.ZipFile(spoiled := io.BytesIO(), "w") as copy:
+        for name in whole.namelist():
+            copy.writestr(name, whole.read(name).replace(b"<v>399</v>", b"<v>399</x>"))
+    found = read.inspect(spoiled.getvalue(), suffix=".xlsx")
+    assert (found.detected.sheet, found.preview.to_pylist()[19]) == ("data", {"id": 19, "name": "name 19"})
+    assert "cannot be read as a workbook" in read.fault(spoiled.getvalue(), suffix=".xlsx").message

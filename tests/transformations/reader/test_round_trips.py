@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jobsite.core.faults import Invalid
+from transformations.reader.delimited import Delimited
+from transformations.reader.options import ReadOptions
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
@@ -68,3 +70,17 @@ def test_no_json_value_is_lost_whatever_it_shares_a_column_with(read, values, in
 def test_any_text_gives_rows_or_a_fault(read, text, suffix):
     with suppress(Invalid):
         assert read(text, suffix=suffix, keep_rejected=True).table.num_columns
+
+
+CELLS = st.sampled_from(["", "", " ", "\u00a0", "é", "字", "1", "word", '""', '"a,b"', '"a\r\nb"', '"a""b"'])
+RAGGED_LINES = st.tuples(st.lists(CELLS, max_size=6).map(",".join), st.sampled_from(["\n", "\r\n", "\r"])).map("".join)
+
+
+@settings(seeded, max_examples=200)
+@given(st.lists(RAGGED_LINES, max_size=12), st.sampled_from(["", ","]), st.sampled_from(["a", "c", "abc"]))
+def test_ragged_rows_are_read_in_bulk_as_they_are_one_by_one(read, lines, ending, wanted):
+    (file,) = read.files(["a,b,c\n" + f"1,2,3{ending}\n" * 3], ".csv")
+    source, chunk = Delimited(file, ReadOptions()), ("x,y\n" * 8 + "".join(lines) + "z").encode()
+    rows, expected = source.load(chunk, 7, set(wanted)), source.tabulate(source.records(chunk, 7))
+    assert rows.table.select(list(wanted)) == expected.table.select(list(wanted))
+    assert (rows.rejects, +rows.remarks) == (expected.rejects, +expected.remarks)
