@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from transformations.reader.shapes import LISTS, portable
+from transformations.reader.shapes import EXACT_IN_DOUBLE, LISTS, portable
 
+LONGEST_PREVIEW = 1000
 _NAMES = {
     pa.bool_(): "boolean",
     pa.int8(): "tinyint",
@@ -49,6 +50,24 @@ def columns_of(schema: pa.Schema) -> list[dict[str, str]]:
 
 def rows_of(table: pa.Table | pa.RecordBatch) -> list[list[Any]]:
     return [list(row) for row in zip(*map(cells, table.columns), strict=True)]
+
+
+def previewed(table: pa.Table) -> list[dict[str, Any]]:
+    return [dict(zip(table.column_names, map(_shortened, row), strict=True)) for row in rows_of(table)]
+
+
+def _shortened(cell: Any) -> Any:
+    """Long values are cut, and a whole number that JavaScript would change is text."""
+    match cell:
+        case dict():
+            return {key: _shortened(item) for key, item in cell.items()}
+        case list():
+            return list(map(_shortened, cell[:LONGEST_PREVIEW]))
+        case str() if len(cell) > LONGEST_PREVIEW:
+            return cell[:LONGEST_PREVIEW] + "…"
+        case int() if abs(cell) > EXACT_IN_DOUBLE:
+            return str(cell)
+    return cell
 
 
 def cells(values: pa.Array | pa.ChunkedArray) -> list[Any]:

@@ -9,7 +9,7 @@ import pyarrow.dataset
 
 from jobsite.core.faults import Invalid
 from transformations.files.leftovers import regular_files
-from transformations.schema import columns_of, rows_of
+from transformations.schema import columns_of, previewed
 
 PREVIEW_ROWS = 100
 
@@ -21,9 +21,7 @@ def preview_outputs(folders: Mapping[str, Path]) -> dict[str, Any]:
         if files := [str(folder / file) for file in regular_files(folder) if file.endswith(".parquet")]:
             try:
                 written = pyarrow.dataset.dataset(files, format="parquet")
-                rows = [
-                    dict(zip(written.schema.names, row, strict=True)) for row in rows_of(written.head(PREVIEW_ROWS))
-                ]
+                rows = previewed(written.head(PREVIEW_ROWS))
                 previews[name] = {"columns": columns_of(written.schema), "count": written.count_rows(), "rows": rows}
             except pa.ArrowException:
                 raise Invalid(f"The output `{name}` holds a file that is not valid Parquet.") from None

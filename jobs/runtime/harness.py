@@ -35,12 +35,14 @@ def run(description: dict[str, Any]) -> NoReturn:
         with contextlib.ExitStack() as stack:
             if description["engine"] is not None:
                 from transformations.engines import EngineSettings, explain_unsupported, open_session
+                from transformations.pipelines.parity.plans import correcting
 
                 explain = explain_unsupported
                 # Apache Spark's Python workers need the job's modules too.
                 os.environ["PYTHONPATH"] = os.pathsep.join([*folders, os.environ["PYTHONPATH"]])
                 settings = EngineSettings(**description["engine"])
                 ctx.spark = stack.enter_context(open_session(settings, Path(description["scratch"])))
+                stack.enter_context(correcting(ctx.spark))
             _import_from(folders)
             module = _become_main(file)
             exec(code, vars(module))

@@ -14,6 +14,7 @@ MODULES = [
     "pyspark.sql.connect.window",
     "sqlglot.dialects.spark",
     "transformations.engines.embedded",
+    "transformations.pipelines.parity.plans",
     "transformations.pipelines.running",
     "transformations.pipelines.validation",
     "transformations.reader.files",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NoReturn
@@ -10,7 +11,7 @@ from typing import Any, NoReturn
 from pydantic import JsonValue
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import BooleanType, NullType, StringType, StructField, StructType
+from pyspark.sql.types import BooleanType, DataType, NullType, StringType, StructField, StructType
 
 from jobsite.core.faults import Fault, Invalid, Refusal
 from transformations.pipelines import engine_errors, macros, parity, queries
@@ -43,6 +44,7 @@ class Context:
         self.faults: list[Fault] = []
         self.output_schema: StructType | None = None
         self.error_schema: StructType | None = None
+        self.expressions: dict[tuple[str, tuple[StructField, ...]], tuple[DataType, Column]] = {}
 
     @property
     def inputs(self) -> dict[str, DataFrame]:
@@ -84,13 +86,11 @@ class Context:
 
     def find(self, name: str, field: str, frame: DataFrame | None = None) -> StructField:
         """The column that a setting names, in any letter case. A missing one is a fault, and has the type void."""
-        columns = [column for column in (self.input if frame is None else frame).schema if column.name != POSITION]
-        for column in columns:
-            if column.name.lower() == name.lower():
-                return column
-        self.faults.append(
-            engine_errors.no_column(name, [column.name for column in columns], field, self.sees_all_columns)
-        )
+        columns = fields_of(self.input if frame is None else frame)
+        if name.lower() in columns:
+            return columns[name.lower()]
+        names = [column.name for column in columns.values()]
+        self.faults.append(engine_errors.no_column(name, names, field, self.sees_all_columns))
         return StructField(name, NullType())
 
     def column(self, name: str | StructField, field: str = "") -> Column:
@@ -105,13 +105,23 @@ class Context:
         frame = self.input if frame is None else frame
         with self.checking(field, frame):
             queries.check_expression(sql)
-            found = frame.select(F.expr(sql)).schema[0].dataType
+            # The engine takes longer over each question the wider the frame is, and the more steps it has.
+            known, named = fields_of(frame), queries.columns_named(sql)
+            used = tuple(known.values() if named is None else (known[name] for name in sorted(named) if name in known))
+            found, value = self.checked(sql, used)
             if condition and found not in (BooleanType(), NullType()):
                 hint = "Compare it with something, as in `amount > 0`."
                 raise Invalid(f"A condition must be true or false, and this is `{found.simpleString()}`.", hint=hint)
-            value = F.expr(self.matched(sql, frame))
             return value.cast("boolean") if condition else value
         return F.lit(None).cast("boolean") if condition else F.lit(None)
+
+    def checked(self, sql: str, columns: tuple[StructField, ...]) -> tuple[DataType, Column]:
+        """A run asks twice: when it prepares, and when it computes."""
+        if (sql, columns) not in self.expressions:
+            frame = self.store.empty(StructType(list(columns))).frame
+            found = frame.select(F.expr(sql)).schema[0].dataType
+            self.expressions[sql, columns] = found, F.expr(self.matched(sql, frame))
+        return self.expressions[sql, columns]
 
     def matched(self, sql: str, frame: DataFrame | None = None) -> str:
         return parity.matched(sql, self.spark, frame)
@@ -261,6 +271,12 @@ class RunContext(Context):
             f"{counted(count, 'row')} rejected. For example, the row ({example}): {reason[:300]}",
             hint=f"Correct the data, or connect a stage to `{self.name}.errors` to take such rows.",
         )
+
+
+@lru_cache(16)
+def fields_of(frame: DataFrame) -> dict[str, StructField]:
+    """By name in lower case. PySpark makes a copy of the whole schema each time that it is asked for."""
+    return {field.name.lower(): field for field in frame.schema if field.name != POSITION}
 
 
 def counted(count: int, noun: str) -> str:

@@ -4,8 +4,8 @@ import calendar
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from jobsite.core.cron import zone_named
 from jobsite.core.faults import Invalid
 
 DEFAULT_FORMAT = "yyyy-MM-dd'T'HH:mm:ssXXX"
@@ -38,13 +38,6 @@ def render(time: datetime, arguments: list[str]) -> str:
     if "%" in pattern:
         raise Invalid(f"`{pattern}` is not a time format.", hint="Write it like `yyyy-MM-dd`.")
     return FORMAT_PART.sub(lambda part: spelled(part, local), pattern or DEFAULT_FORMAT)
-
-
-def zone_named(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise Invalid(f"No time zone `{name}`.", hint="Use a name like `Europe/Berlin`.") from None
 
 
 def shifted(time: datetime, offset: str) -> datetime:

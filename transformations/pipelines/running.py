@@ -21,12 +21,13 @@ from transformations.engines.unsupported import JOIN_TOO_LARGE, MORE_MEMORY
 from transformations.pipelines import cancelling, engine_errors, macros
 from transformations.pipelines.calls import call, hand_schemas
 from transformations.pipelines.cancelling import Cancelled
-from transformations.pipelines.columns import described, json_rows, quoted
+from transformations.pipelines.columns import described, quoted
 from transformations.pipelines.context import RunContext, counted
 from transformations.pipelines.graph import ERRORS, Graph, Node
 from transformations.pipelines.protocol import Preview, RunReport, RunRequest
 from transformations.pipelines.rows import Rows, Store, count_rows
 from transformations.pipelines.stage import Sink, Source, Stage, StartOver, Transform
+from transformations.schema import previewed
 
 PREVIEW_ROWS = 100
 # Longer chains are cut with a file, as a plan's depth is limited.
@@ -181,7 +182,7 @@ class Run:
     def hand_on(self, name: str, rows: Rows) -> None:
         self.outputs[name] = rows
         if self.request.development:
-            first = json_rows(rows.frame.limit(PREVIEW_ROWS).toArrow())
+            first = previewed(rows.frame.limit(PREVIEW_ROWS).toArrow())
             self.report.previews[name] = Preview(
                 columns=described(rows.frame.schema), count=rows.count or 0, rows=first
             )

@@ -27,8 +27,7 @@ FOR_NODES: list[tuple[Any, Rule]] = [
 FOR_CALLS: dict[str, Rule] = {
     name: rule
     for names, rule in {
-        "sum": numbers.total,
-        "avg mean": numbers.average,
+        "sum avg mean": numbers.aggregate,
         "nvl2": branches.nvl2,
         "round": numbers.rounding,
         "date_part datepart": functions.day_of_week,
@@ -44,14 +43,19 @@ FOR_CALLS: dict[str, Rule] = {
 FIRST = ["with_", "from_", "joins", "laterals", "this", "expressions"]
 
 
-def matched(sql: str, spark: SparkSession, frame: DataFrame | None = None) -> str:
-    """For a query, or an expression over `frame`, that the engine has accepted as it is."""
+def matched(
+    sql: str, spark: SparkSession, frame: DataFrame | None = None, ask: Callable[[str], DataFrame] | None = None
+) -> str:
+    """For a query, or an expression over `frame`, that the engine has accepted as it is.
+
+    `ask` stands in for `spark.sql` where the query has parameters or tables of its own.
+    """
     if not is_embedded(spark):
         return sql
     if IT in sql:
         raise Invalid("SQL cannot hold a NUL character.", hint="Write it as `\\u0000`.")
     try:
-        text = TypedText(sql, spark, frame)
+        text = TypedText(sql, ask or spark.sql, frame)
         change(text, text.tree)
         return text.of(text.root)
     except RecursionError:

@@ -1,6 +1,6 @@
 """The embedded engine takes the type of a `case` or a `union` from its first branch, so 0 and 0.5 make an `int`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from pyspark.sql.types import DataType, LongType, NullType, StringType
 from sqlglot import exp
@@ -10,13 +10,13 @@ from transformations.pipelines.parity.numbers import cast
 from transformations.pipelines.parity.typed import TypedText, null_of
 
 
-def common_type(text: TypedText, types: Sequence[DataType | None]) -> DataType | None:
-    """None if there is nothing to settle."""
+def common_type(type_from: Callable[[str], DataType | None], types: Sequence[DataType | None]) -> DataType | None:
+    """None if there is nothing to settle. `type_from` gives the type of a query's result."""
     known = [type for type in types if type]
     if len(known) < len(types) or len(set(known)) < 2 or any(family(type) == "nested" for type in known):
         return None
     typed = [type for type in dict.fromkeys(known) if type != NullType()]
-    common = typed[0] if len(typed) == 1 else text.type_from(f"select coalesce({', '.join(map(null_of, typed))})")
+    common = typed[0] if len(typed) == 1 else type_from(f"select coalesce({', '.join(map(null_of, typed))})")
     return LongType() if common and common.typeName() in WHOLE and StringType() in typed else common
 
 
@@ -34,7 +34,7 @@ def nvl2(text: TypedText, call: exp.Anonymous) -> None:
 
 def settle_values(text: TypedText, node: exp.Expr, values: list[exp.Expr]) -> None:
     types = [text.type_of(value) for value in values]
-    if common := common_type(text, types):
+    if common := common_type(text.type_from, types):
         node.meta["type"] = common
         for value, type in zip(values, types, strict=True):
             if type != common:
@@ -48,7 +48,7 @@ def union(text: TypedText, node: exp.SetOperation) -> None:
     types = [[type for item in select.expressions for type in item_types(text, select, item)] for select in selects]
     if len(set(map(len, types))) != 1:
         return
-    commons = [common_type(text, column) for column in zip(*types, strict=True)]
+    commons = [common_type(text.type_from, column) for column in zip(*types, strict=True)]
     for select in selects:
         wanted = iter(commons)
         for item in select.expressions:

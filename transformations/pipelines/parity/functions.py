@@ -91,5 +91,5 @@ def replacement(found: re.Match[str]) -> str:
 
 def respell(text: TypedText, node: exp.Expr, pattern: str, change: Callable[[re.Match[str]], str]) -> None:
     if isinstance(node, exp.Literal | exp.RawString) and re.search(r"[\\$]", text.of(node)):
-        value = text.spark.sql(f"select {text.of(node)}").collect()[0][0]
+        value = text.ask(f"select {text.of(node)}").collect()[0][0]
         text.wrap(node, f"'{escaped(re.sub(pattern, change, value))}'")

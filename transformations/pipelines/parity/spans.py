@@ -46,6 +46,8 @@ Parser = type(
     (SPARK.parser_class,),
     # With no parser of its own, a call keeps its name and its arguments.
     {"FUNCTIONS": {}, "FUNCTION_PARSERS": {name: SPARK.parser_class.FUNCTION_PARSERS[name] for name in WITH_KEYWORDS}}
+    # A lambda's variables stay columns, which have a place.
+    | {"_replace_lambda": lambda parser, body, variables: body}
     | {f"_parse_{name}": placing(getattr(SPARK.parser_class, f"_parse_{name}")) for name in PLACED},
 )
 

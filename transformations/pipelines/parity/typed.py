@@ -1,20 +1,26 @@
 """The types of the parts of some SQL, as the engine itself works them out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, IntegerType, StructField
 from sqlglot import exp
 
+from transformations.pipelines.columns import quoted
 from transformations.pipelines.engine_errors import ENGINE_ERRORS
+from transformations.pipelines.parity.lambdas import variable_types
 from transformations.pipelines.parity.spans import Text, span
 from transformations.pipelines.queries import visible_ctes
 
 
 def null_of(type: DataType) -> str:
     return f"cast(null as {type.simpleString()})"
+
+
+def is_call(node: exp.Expr | None, name: str) -> bool:
+    return isinstance(node, exp.Anonymous) and node.name.lower() == name
 
 
 def whole_literal(node: exp.Expr) -> int | None:
@@ -25,18 +31,18 @@ def whole_literal(node: exp.Expr) -> int | None:
 
 
 class TypedText(Text):
-    """A query, or an expression over `frame`. A type is None where it cannot be told, as inside a lambda."""
+    """A query, or an expression over `frame`. A type is None where it cannot be told."""
 
-    def __init__(self, sql: str, spark: SparkSession, frame: DataFrame | None) -> None:
+    def __init__(self, sql: str, ask: Callable[[str], DataFrame], frame: DataFrame | None) -> None:
         super().__init__(sql)
-        self.spark, self.frame = spark, frame
+        self.ask, self.frame = ask, frame
         self.answers: dict[str, list[StructField]] = {}
 
     def fields(self, query: str) -> list[StructField]:
         if query not in self.answers:
             self.answers[query] = []
             with suppress(*ENGINE_ERRORS):
-                self.answers[query] = self.spark.sql(query).schema.fields
+                self.answers[query] = self.ask(query).schema.fields
         return self.answers[query]
 
     def type_from(self, query: str) -> DataType | None:
@@ -68,9 +74,16 @@ class TypedText(Text):
             return "true"
         is_known = isinstance(node, exp.Column | exp.Subquery) or ("type" in node.meta and not node.is_number)
         found = self.type_of(node) if is_known else None
-        return null_of(found) if found else None
+        # A struct names its fields after its columns.
+        is_field = isinstance(node, exp.Column) and is_call(node.parent, "struct")
+        return null_of(found) + (f" as {quoted(node.name)}" if is_field else "") if found else None
 
     def _column_type(self, column: exp.Column) -> DataType | None:
+        around: exp.Expr = column
+        while function := around.find_ancestor(exp.Lambda):
+            if column.parts[0].name.lower() in [variable.name.lower() for variable in function.expressions]:
+                return self._variable_type(column, function)
+            around = function
         if self.frame is not None:
             if plain := [field for field in self.frame.schema if field.name == column.name and not column.table]:
                 return plain[0].dataType
@@ -86,6 +99,15 @@ class TypedText(Text):
             if found := self.type_from(self.over(select, self.written(column))) or (result and self.type_of(result)):
                 return found
         return None
+
+    def _variable_type(self, column: exp.Column, function: exp.Lambda) -> DataType | None:
+        call = function.parent
+        assert call is not None
+        arguments = [self.type_of(each) for each in call.iter_expressions() if not isinstance(each, exp.Lambda)]
+        name = "transform" if isinstance(call, exp.Transform) else call.name
+        typed = zip(function.expressions, variable_types(name, arguments), strict=False)
+        variables = ", ".join(f"{null_of(type)} as {quoted(variable.name)}" for variable, type in typed if type)
+        return self.type_from(f"select {self.written(column)} from (select {variables})")
 
     def _result_named(self, column: exp.Column, select: exp.Select) -> exp.Expr | None:
         for item in select.expressions:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from jobsite.core.faults import Invalid
 from transformations.pipelines.columns import family
 
 if TYPE_CHECKING:
-    from pyspark.sql import Column
+    from pyspark.sql import Column, SparkSession
     from pyspark.sql.types import DataType
-
-    from transformations.pipelines.context import Context
 
 DAY = "[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}"
 CLOCK = r"[ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,9})?)?"
@@ -31,10 +30,11 @@ SPELLINGS = {
 MIXING = [{"number", "boolean"}, {"time"}]
 
 
-def type_named(context: Context, name: str) -> DataType:
+@lru_cache(64)
+def type_named(spark: SparkSession, name: str) -> DataType:
     from pyspark.sql import functions as F
 
-    return context.spark.range(0).select(F.lit(None).cast(name)).schema[0].dataType
+    return spark.range(0).select(F.lit(None).cast(name)).schema[0].dataType
 
 
 def try_cast(value: Column, source: DataType, target: DataType, name: str) -> Column:
@@ -70,7 +70,8 @@ def failure(value: Column, result: Column, name: str, expected: str) -> Column:
     return F.when(value.isNotNull() & result.isNull(), words)
 
 
-def constant(context: Context, text: str, target: DataType) -> Column:
+@lru_cache(1024)
+def constant(spark: SparkSession, text: str, target: DataType) -> Column:
     """A setting's text as a value of a column's type. Raises Invalid if it is none."""
     from pyspark.sql import functions as F
     from pyspark.sql.types import StringType
@@ -78,6 +79,6 @@ def constant(context: Context, text: str, target: DataType) -> Column:
     if family(target) in ("string", "void"):
         return F.lit(text)
     value = try_cast(F.lit(text), StringType(), target, text)
-    if family(target) == "nested" or context.spark.range(1).select(value.isNull()).collect()[0][0]:
+    if family(target) == "nested" or spark.range(1).select(value.isNull()).collect()[0][0]:
         raise Invalid(f"`{text}` does not fit the type of this column.")
     return value

@@ -83,13 +83,19 @@ class Expect(Transform[ExpectConfig]):
             value = context.column(source)
             # A bound need not fit a number's type: whole numbers can be held to at most 2.5.
             loose = family(source.dataType) == "number" and source.dataType.typeName() not in ("float", "double")
-            kind = casts.type_named(context, "decimal(38,10)") if loose else source.dataType
+            kind = casts.type_named(context.spark, "decimal(38,10)") if loose else source.dataType
             if bounds.min is not None:
                 with context.checking(f"ranges.{index}.min"):
-                    yield value < casts.constant(context, bounds.min, kind), f"`{source.name}` is below {bounds.min}."
+                    yield (
+                        value < casts.constant(context.spark, bounds.min, kind),
+                        f"`{source.name}` is below {bounds.min}.",
+                    )
             if bounds.max is not None:
                 with context.checking(f"ranges.{index}.max"):
-                    yield value > casts.constant(context, bounds.max, kind), f"`{source.name}` is above {bounds.max}."
+                    yield (
+                        value > casts.constant(context.spark, bounds.max, kind),
+                        f"`{source.name}` is above {bounds.max}.",
+                    )
 
     def check_count(self, context: Context, count: int) -> None:
         least, most = self.config.min_rows, self.config.max_rows

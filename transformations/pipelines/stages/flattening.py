@@ -91,7 +91,7 @@ class FlattenJson(Transform[FlattenJsonConfig]):
                 name = field.name or "_".join(map(str, paths[-1]))
                 found = result = F.col(FOUND)[index]
                 if field.type != "string":
-                    result = casts.try_cast(found, StringType(), casts.type_named(context, field.type), name)
+                    result = casts.try_cast(found, StringType(), casts.type_named(context.spark, field.type), name)
                     reasons.append(casts.failure(found, result, field.path, f"a valid {field.type}"))
                 added.append(result.alias(name))
         extract = F.arrow_udf(extractor(paths), "array<string>")  # type: ignore[call-overload]

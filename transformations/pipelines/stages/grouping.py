@@ -8,7 +8,7 @@ from pydantic import Field
 
 from jobsite.core.faults import Invalid
 from transformations.engines import is_embedded
-from transformations.pipelines.columns import WHOLE, family, lowered
+from transformations.pipelines.columns import family, lowered
 from transformations.pipelines.fields import ColumnName, ColumnNames, Config, Text
 from transformations.pipelines.stage import Postponed, Transform, Wanted
 from transformations.pipelines.stages import casts
@@ -27,9 +27,8 @@ MOST_PIVOT_VALUES = 1000
 def aggregated(context: Context, function: Function, source: StructField | None, only: Column | None = None) -> Column:
     """`function` over a column (or the rows), optionally over `only` some rows."""
     from pyspark.sql import functions as F
-    from pyspark.sql.types import DecimalType
 
-    from transformations.pipelines.parity.numbers import average_types
+    from transformations.pipelines.parity.sizing import for_aggregate
 
     if source is None and function != "count":
         raise Invalid(f"`{function}` needs a column.")
@@ -38,12 +37,10 @@ def aggregated(context: Context, function: Function, source: StructField | None,
         raise Invalid(f"`{function}` needs numbers, and `{source.name}` is of type `{kind}`.", hint="Cast it first.")
     value = context.column(source) if source else F.lit(1)
     value = value if only is None else F.when(only, value)
-    if function == "sum" and source and source.dataType.typeName() in WHOLE:
-        # The embedded engine would wrap around at the end of bigint. This cast fails instead, as Apache Spark does.
-        return F.sum(value.cast("decimal(28,0)")).cast("bigint")
-    if function == "avg" and source and isinstance(source.dataType, DecimalType) and is_embedded(context.spark):
-        finer, result = average_types(source.dataType)
-        return F.avg(value.cast(finer)).cast(result)
+    sized = source and function in ("sum", "avg") and for_aggregate(function, source.dataType)
+    if sized and is_embedded(context.spark):
+        (operand,), (result,) = sized
+        return getattr(F, function)(value.cast(operand.type) if operand else value).cast(result.type)
     return getattr(F, function)(value.cast("double") if function in ("median", "stddev") else value)
 
 

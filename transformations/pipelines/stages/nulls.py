@@ -37,7 +37,7 @@ class FillNulls(Transform[FillNullsConfig]):
         for index, fill in enumerate(self.config.columns):
             column = context.find(fill.column, f"columns.{index}.column")
             with context.checking(f"columns.{index}.value"):
-                value = casts.constant(context, fill.value, column.dataType)
+                value = casts.constant(context.spark, fill.value, column.dataType)
                 filled[column.name] = F.coalesce(context.column(column), value)
         context.stop_if_faulty()
         return context.input.withColumns(filled)

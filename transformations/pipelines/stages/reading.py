@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from transformations.pipelines.columns import json_rows, spark_schema
+from transformations.pipelines.columns import spark_schema
 from transformations.pipelines.protocol import Detection
 from transformations.reader.options import ReadOptions
 
@@ -26,10 +26,11 @@ def read_options(config: ReadOptions) -> ReadOptions:
 def inspect_files(configurer: Configurer, files: Sequence[SourceFile], options: ReadOptions) -> None:
     """Set the source's schemas, and what was detected, from the start of its files."""
     from transformations.reader.files import REJECTED, inspect
+    from transformations.schema import previewed
 
     found = inspect(files, read_options(options))
     detected = found.detected.model_dump(mode="json", exclude_none=True)
-    configurer.detection = Detection(detected=detected, notes=found.notes, preview=json_rows(found.preview))
+    configurer.detection = Detection(detected=detected, notes=found.notes, preview=previewed(found.preview))
     configurer.set_output_schema(spark_schema(found.schema), errors=spark_schema(REJECTED))
 
 

@@ -45,7 +45,7 @@ class Select(Transform[SelectConfig]):
             source = context.find(item.column, f"columns.{index}.column")
             value = result = context.column(source)
             with context.checking(f"columns.{index}.type"):
-                target = casts.type_named(context, item.type) if item.type else source.dataType
+                target = casts.type_named(context.spark, item.type) if item.type else source.dataType
                 if target != source.dataType:
                     result = casts.try_cast(value, source.dataType, target, source.name)
                     if family(target) != "string":

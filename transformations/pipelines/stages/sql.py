@@ -8,12 +8,12 @@ from pydantic import Field
 
 from jobsite.core.faults import Invalid, did_you_mean
 from transformations.engines import is_embedded
-from transformations.pipelines.columns import quoted, table_name
+from transformations.pipelines.columns import lowered, quoted, table_name
 from transformations.pipelines.fields import Config, SqlExpression, SqlQuery, Text
 from transformations.pipelines.stage import Transform, Wanted
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+    from pyspark.sql import Column, DataFrame
 
     from transformations.pipelines.context import Context
 
@@ -55,11 +55,19 @@ class Formula(Transform[FormulaConfig]):
     keeps_order = True
 
     def transform(self, context: Context) -> DataFrame:
-        frame = context.input
+        from transformations.pipelines import queries
+
+        # Formulas that do not depend on each other make one step of the plan.
+        frame, step = context.input, dict[str, "Column"]()
+        ended = False
         for index, column in enumerate(self.config.columns):
-            value = context.expression(column.expression, f"columns.{index}.expression", frame)
-            frame = frame.withColumn(column.name, value)
-        return frame
+            words = queries.columns_named(column.expression)
+            alone = words is None or bool(words & queries.ROW_MAKERS)
+            if step and (ended or alone or lowered(*step) & {*(words or ()), column.name.lower()}):
+                frame, step = frame.withColumns(step), {}
+            step[column.name] = context.expression(column.expression, f"columns.{index}.expression", frame)
+            ended = alone
+        return frame.withColumns(step)
 
     def columns_needed(self, wanted: Wanted) -> Wanted:
         from transformations.pipelines import queries

@@ -114,9 +114,9 @@ def test_development_shows_a_sample_of_each_stage_and_writes_nothing(pipeline):
     assert (report.error, report.positions, report.previews["raw"].count) == (None, {}, 10)
     assert report.previews["out"].rows[0] == {
         "n": 9,
-        "f": "nan",
+        "f": "NaN",
         "d": "2027-01-02",
-        "m": "1.50",
+        "m": 1.5,
         "big": "9007199254740993",
     }
     assert not list((pipeline.last / "out").iterdir())

@@ -267,3 +267,15 @@ def test_union_widens_types_without_losing_a_value(pipeline):
         (0.5, 2**62, datetime(1970, 1, 1, tzinfo=UTC)),
         (16_777_217, Decimal("1.25"), datetime(1, 1, 1, tzinfo=UTC)),
     ]
+
+
+def test_each_formula_sees_the_columns_and_rows_left_by_those_above(pipeline):
+    formulas = [
+        ("b", "a + 1"),
+        ("a", "10"),
+        ("c", "a + B"),
+        ("item", "explode(array(1, 2))"),
+        ("n", "count(1) over ()"),
+    ]
+    columns = [{"name": name, "expression": expression} for name, expression in formulas]
+    assert pipeline.through("formula", {"a": [1]}, columns=columns) == [(10, 2, 12, 1, 2), (10, 2, 12, 2, 2)]
