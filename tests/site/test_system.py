@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import pytest
 from django.db import connection
+from django.db.models import F
 from django.db.models.functions import Now
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
@@ -107,7 +108,9 @@ def test_failed_deliveries_lag_retention_and_backup_are_shown(desk, api, logged_
     for name in ("raw", "out"):
         api(desk.user).put(f"/projects/sales/logstores/{name}", {})
     api(desk.user).put(streams.JOB, streams.document())
-    Checkpoint.objects.update(behind_since=now - 10 * MINUTE)
+    # No worker has ever taken it up.
+    streams.post([1])
+    Checkpoint.objects.update(behind_since=F("behind_since") - 10 * MINUTE)
     Round.objects.create(started_at=now, finished_at=now, removed={"runs": 12}, errors=["A step failed."])
     Backup.objects.create(taken_at=now, finished_at=now, size_bytes=1, files=1, host="one", destination="/backups/a")
     page = logged_in(site_admin).get("/system").content.decode()

@@ -4,14 +4,16 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import connection
-from django.db.models import F
+from django.db.models import F, Q
 
 from jobsite.core.workers.broker import enqueue
 from transformations.logstores.models import Logstore, Shard
 from transformations.streams.models import ACTIVE, Checkpoint, Stream
 
 _TASKS = "transformations.streams.turns"
-_ANY_IN_STATE = "SELECT 1 FROM streams_checkpoint WHERE shard_id = %s AND state = %s LIMIT 1"
+_ANY_CAUGHT_UP = """
+    SELECT 1 FROM streams_checkpoint WHERE shard_id = %s AND (state = %s OR state = %s AND behind_since IS NULL) LIMIT 1
+"""
 
 
 def queue_batch(checkpoint: Checkpoint, delay: timedelta = timedelta(), **changes: Any) -> None:
@@ -49,11 +51,13 @@ def on_appended(shard: Shard, **_: object) -> None:
     """The shard is locked, and a checkpoint goes idle only under that lock, so no event is left waiting."""
     with connection.cursor() as cursor:
         # Under load none is idle, and the ORM takes longer to write the query below than this takes to run.
-        cursor.execute(_ANY_IN_STATE, [shard.pk, Checkpoint.State.IDLE])
+        cursor.execute(_ANY_CAUGHT_UP, [shard.pk, Checkpoint.State.IDLE, Checkpoint.State.QUEUED])
         if not cursor.fetchone():
             return
-    idle = shard.checkpoints.filter(state=Checkpoint.State.IDLE, position__isnull=False)
-    for checkpoint in idle.select_for_update(of=["self"], no_key=True).select_related("stream__pool"):
+    # One that was started with nothing to read, and has had no worker since, falls behind now too.
+    caught_up = Q(state=Checkpoint.State.IDLE) | Q(state=Checkpoint.State.QUEUED, behind_since=None)
+    woken = shard.checkpoints.filter(caught_up, position__isnull=False)
+    for checkpoint in woken.select_for_update(of=["self"], no_key=True).select_related("stream__pool"):
         queue_batch(checkpoint, behind_since=shard.received_at)
 
 
