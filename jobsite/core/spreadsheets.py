@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 
+from django.core.serializers.json import DjangoJSONEncoder
+
 FORMULA = r"^([\t\r\n]|\s*[-=+@])"
 NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 CONTENT_TYPE = "text/csv; charset=utf-8"
@@ -27,5 +29,5 @@ def _cell(value: object) -> object:
         case datetime():
             return value.isoformat()
         case dict() | list():
-            return json.dumps(value, ensure_ascii=False)
+            return json.dumps(value, ensure_ascii=False, cls=DjangoJSONEncoder)
     return value
