@@ -8,6 +8,7 @@ import psycopg
 from jobsite.core.home import Home
 from jobsite.core.launcher import remove_tree
 from jobsite.site.startup.postgres import Postgres
+from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
 
 
@@ -19,6 +20,11 @@ def unstarted_site(**options):
     finally:
         site.stop()
         remove_tree(site.folder)
+
+
+class ExistingProject(LiveProject):
+    def __init__(self, site, name):
+        self.site, self.name, self.path = site, name, f"/projects/{name}"
 
 
 def succeed(site, *arguments, **options):

@@ -12,7 +12,15 @@ import pytest
 from jobsite.core.sweeping import DATA_FILES_LOCK
 from tests.jobs_on_site import LiveProject
 from tests.running_site import JOBSITE, WAIT_SECONDS, Site
-from tests.site.backup.homes import connect, content_of, refusal, start_on_hold, succeed, unstarted_site
+from tests.site.backup.homes import (
+    ExistingProject,
+    connect,
+    content_of,
+    refusal,
+    start_on_hold,
+    succeed,
+    unstarted_site,
+)
 from tests.site.backup.test_archive import MANIFEST, archive
 
 ADD_ROW = """
@@ -108,20 +116,14 @@ def original():
         yield SimpleNamespace(site=site, project=project, file=file, acknowledged=acknowledged, **runs)
 
 
-def on(site, original):
-    site.token = original.site.token
-    project = LiveProject.__new__(LiveProject)
-    vars(project).update(vars(original.project), site=site)
-    return project
-
-
 def test_a_busy_site_comes_back_as_it_was_at_the_snapshot_and_goes_on(original):
     with unstarted_site(slots=2, env={"JOBSITE_LEASE_SECONDS": "4"}) as site:
         succeed(site, "restore", original.file, "--hold")
         assert not (site.home / "data/work").exists()
         assert "on hold" in refusal(site, "worker")
         start_on_hold(site)
-        project = on(site, original)
+        site.token = original.site.token
+        project = ExistingProject(site, original.project.name)
         assert site.processes().keys() == {"up", "database", "web"}
         assert [project.get(run)["status"] for run in (original.running, original.queued)] == ["running", "queued"]
         assert project.rows("rows") == [{"n": 0}]

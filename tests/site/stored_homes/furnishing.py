@@ -1,6 +1,6 @@
 """What a stored home holds: one of every kind of thing, made through the API as a user would."""
 
-from tests.jobs_on_site import LiveProject
+from tests.site.backup.homes import ExistingProject
 
 PROJECT = "/projects/sales"
 PASSWORD, SECRET = "the analyst's own", "kept for years"
@@ -29,9 +29,7 @@ STAGES = [
 
 
 def project_on(site):
-    project = LiveProject.__new__(LiveProject)
-    project.site, project.name, project.path = site, "sales", PROJECT
-    return project
+    return ExistingProject(site, "sales")
 
 
 def post_events(site, numbers, **headers):
