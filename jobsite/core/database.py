@@ -105,6 +105,8 @@ def on_its_own(task: str) -> Iterator[None]:
 class _Errors(DatabaseErrorWrapper):
     """Makes `OUTAGES` the errors that pass with time, where PostgreSQL's own classes say otherwise."""
 
+    wrapper: BaseDatabaseWrapper
+
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         state = getattr(error, "sqlstate", None) or ""
         # A server that a failover has made read-only, or `limit_stalls`.
