@@ -84,7 +84,7 @@ def results(words: Sequence[str]) -> Iterator[Result]:
     kinds = registry.installed()[0]
     if forgotten := set(kinds) - {case.kind for case in CASES.values()}:
         raise SystemExit(f"There is no case for {', '.join(sorted(forgotten))}.")
-    FORKS.set_forkserver_preload([PRELOAD, "benchmarks.stages"])
+    FORKS.set_forkserver_preload([PRELOAD, "benchmarks.stage_cases", servers.__name__, Pipeline.__module__])
     with ExitStack() as stack:
         bench = Bench(stack)
         for shape in SHAPES:
