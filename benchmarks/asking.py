@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from html import unescape
 from itertools import count
 from typing import Any
 
@@ -69,6 +70,10 @@ def page_queries(text: str) -> Iterator[str]:
             yield from (f"{key}={sign}{value.removeprefix('-')}" for sign in ("", "-"))
         elif tag == "a" and given.get("id", "").endswith("-next"):
             yield f"{key}={DEEP_PAGE}"
+    if 'id="changelist"' in text:
+        yield from ("q=job-1", "p=2") if "?p=2" in text else ("q=job-1",)
+        # The last choice of each of the Django admin's filters.
+        yield from map(unescape, re.findall(r'<a href="\?([^"]+)">[^<]*</a></li>\s*</ul>', text))
     for form in re.findall(r'<form class="list-filters".*?</form>', text, re.DOTALL):
         for name, options in re.findall(r'<select name="([\w-]+)"(.*?)</select>', form, re.DOTALL):
             yield from (f"{name}={choice}" for choice in re.findall(r'value="([^"]+)"', options)[:MOST_CHOICES])

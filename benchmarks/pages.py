@@ -63,7 +63,7 @@ def timings(label: str, site: Site, plan: dict[str, Any]) -> Iterator[Row]:
 
 
 def _percentile(client: httpx.Client, ask: Ask, target: float | None) -> float | None:
-    """None if this person may not ask. What stays well below its target gets few samples, of which the slowest counts."""
+    """None if this person may not ask. Well below its target, the slowest of a few samples counts."""
     taken: list[float] = []
     while len(taken) < SAMPLES and sum(taken) < SECONDS_FOR_SAMPLES * 1000:
         began = time.perf_counter()

@@ -33,18 +33,19 @@ def _add_runs(size, run):
     age = f"""CASE WHEN n < {last_day} THEN n * interval '1 day' / {last_day}
         ELSE interval '1 day' + n * interval '364 days' / {size.runs} END"""
     job = f"CASE WHEN n % 3 = 0 THEN {run.job_id} ELSE {JOBS} + floor({size.jobs} * random() ^ 1.5)::int END"
-    drawn = f"SELECT n, {job} AS job, now() - interval '1 minute' - {age} AS at FROM generate_series({size.runs - 1}, 0, -1) n"
+    drawn = f"""SELECT n, {job} AS job, now() - interval '1 minute' - {age} AS at
+        FROM generate_series({size.runs - 1}, 0, -1) n"""
     status = f"""CASE WHEN n < {unfinished} THEN CASE WHEN n % 5 < 2 THEN 'running' ELSE 'queued' END
         WHEN n % 29 = 7 OR job % 50 = 2 AND job >= {JOBS} THEN 'failed' WHEN n % 101 = 11 THEN 'skipped'
         WHEN n % 503 = 13 THEN 'cancelled' ELSE 'succeeded' END"""
     trigger = "CASE n % 10 WHEN 1 THEN 'manual' WHEN 2 THEN 'job' WHEN 4 THEN 'build' ELSE 'schedule' END"
-    is_grown = f"job >= {JOBS}"
+    in_sales = f"job < {JOBS + size.jobs // 2}"
     copy(
         run,
         f"(SELECT *, {status} AS state, {trigger} AS why FROM ({drawn} OFFSET 0) d) r",
         job_id="job",
-        version_id=f"CASE WHEN {is_grown} THEN job ELSE o.version_id END",
-        project_id=f"CASE WHEN job < {JOBS + size.jobs // 2} THEN o.project_id ELSE {PROJECTS} + (job - {JOBS}) / 20 END",
+        version_id=f"CASE WHEN job >= {JOBS} THEN job ELSE o.version_id END",
+        project_id=f"CASE WHEN {in_sales} THEN o.project_id ELSE {PROJECTS} + (job - {JOBS}) / 20 END",
         params="'{}'",
         mode="CASE n % 200 WHEN 21 THEN 'development' ELSE 'production' END",
         trigger="why",

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import django_filters
 import django_tables2 as tables
 from django import forms
-from django.db.models import Q, QuerySet
+from django.db.models import ForeignKey, Model, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -107,8 +107,18 @@ class Filters(django_filters.FilterSet):
 
     def search(self, rows: QuerySet[Any], name: str, text: str) -> QuerySet[Any]:
         for word in text.split(maxsplit=MAX_SEARCH_WORDS):
-            rows = rows.filter(Q(*((f"{field}__icontains", word) for field in self.search_fields), _connector=Q.OR))
+            matches = (_containing(rows.model, field, word) for field in self.search_fields)
+            rows = rows.filter(Q(*matches, _connector=Q.OR))
         return rows
+
+
+def _containing(model: type[Model], path: str, word: str) -> Q:
+    """Behind a foreign key, each text is searched once, and not again for each row that leads to it."""
+    first, _, rest = path.partition("__")
+    field = model._meta.get_field(first) if rest else None
+    if not isinstance(field, ForeignKey):
+        return Q((f"{path}__icontains", word))
+    return Q((f"{first}__in", field.related_model._default_manager.filter(Q((f"{rest}__icontains", word)))))
 
 
 class _CountedAhead(TableQuerysetData):
