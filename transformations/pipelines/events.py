@@ -94,10 +94,12 @@ def _selected(supply: LogstoreSupply, limit: int | None) -> Iterator[pa.Table]:
 
 def _grouped(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
     group: list[pa.Table] = []
+    size = 0
     for batch in batches:
         group.append(batch)
-        if len(group) == _MOST_BATCHES or sum(each.nbytes for each in group) >= GROUP_BYTES // 2:
+        size += batch.nbytes
+        if len(group) == _MOST_BATCHES or size >= GROUP_BYTES // 2:
             yield spl.concat(group)
-            group = []
+            group, size = [], 0
     if group:
         yield spl.concat(group)
