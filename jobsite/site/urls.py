@@ -1,5 +1,6 @@
 from django.urls import path
 
 from jobsite.site.overview.views import overview_page
+from jobsite.site.search.views import search_results
 
-urlpatterns = [path("projects/<project>", overview_page, name="project")]
+urlpatterns = [path("projects/<project>", overview_page, name="project"), path("search", search_results, name="search")]

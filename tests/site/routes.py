@@ -13,7 +13,7 @@ LEVELS = ["anyone", "user", "guest", "viewer", "operator", "editor", "owner", "a
 PAGES = {
     "anyone": "login logout password-forgotten password-reset invitation health favicon",
     "user": """home project-new account password admin-password tokens token-new token-revoke nodepools
-        schedule-preview""",
+        schedule-preview search""",
     "guest": """project project-settings members secrets channels connections files datasets logstores transformations
         jobs runs schedules builds lineage lineage-time lineage-alerts audit nodepool pool-runs""",
     "viewer": """rid resource-audit audit-entry
@@ -44,7 +44,7 @@ CALLS = {
     "anyone": "GET /jobsite.schema.json",
     "user": """GET,PUT /me   PUT /me/password   GET,POST /tokens   GET,DELETE /tokens/*   GET /projects
         GET /invitations   POST /invitations/accept   GET /node-pools
-        GET /cron   GET /stages   GET /spl/language   POST /spl/preview   POST /triggers/describe""",
+        GET /search   GET /cron   GET /stages   GET /spl/language   POST /spl/preview   POST /triggers/describe""",
     "guest": """GET P   GET P/overview   GET P/export   GET P/audit   GET P/audit/export   GET /node-pools/*
         GET P/secrets   GET P/channels   GET P/connections   GET P/files   GET P/datasets   GET P/logstores
         GET P/transformations   GET P/jobs   GET P/runs   GET P/schedules   GET P/builds

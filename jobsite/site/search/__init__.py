@@ -1,0 +1,1 @@
+"""One search box for everything that a user may see."""
