@@ -8,7 +8,10 @@ import psutil
 from benchmarks.table import HEADER
 
 # Each is a module with a `measure()` that yields rows.
-GROUPS = ["peers", "runs", "footprint", "pipelines", "builds", "streams"]
+GROUPS = [
+    *("peers", "runs", "footprint", "pages", "searches", "builds"),
+    *("pipelines", "stages", "streams", "instructions", "spl_command"),
+]
 
 
 def main() -> None:
@@ -27,4 +30,5 @@ def main() -> None:
             print(row, flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()
