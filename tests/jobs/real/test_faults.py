@@ -384,15 +384,12 @@ def test_a_run_can_still_be_cancelled_after_a_renewal_was_refused(live, site, da
     assert (site.wait_for_run(run_id)["status"], processes_marked(mark)) == ("cancelled", [])
 
 
-def test_a_worker_whose_row_is_gone_ends_and_leaves_its_run_in_the_queue(live, site, database):
+def test_a_worker_whose_row_is_gone_brings_it_back_and_goes_on(live, site, database):
     site.api.put("/node-pools/forgotten", json={"all_projects": True}).raise_for_status()
     live.save("load", "pass", node_pool="forgotten")
     worker = site.start_part("worker", "--pool", "forgotten", "--slots", "1")
     site.wait_for(lambda: site.processes(worker).get("slot 1"))
     database.execute("delete from workers_worker where pid = %s", [worker.pid])
-    run_id = live.start("load")
-    assert worker.wait(60) != 0
-    database.execute("update django_q_ormq set lock = now() where key = 'pool:forgotten'")
-    successor = site.start_part("worker", "--pool", "forgotten", "--slots", "1")
-    assert site.wait_for_run(run_id, 60)["status"] == "succeeded"
-    successor.terminate()
+    live.succeed("load")
+    site.wait_for(lambda: database.execute("select from workers_worker where pid = %s", [worker.pid]).rowcount)
+    worker.terminate()
