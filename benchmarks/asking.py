@@ -57,9 +57,13 @@ def reads(client: httpx.Client, addresses: dict[str, str]) -> Iterator[Ask]:
             yield ask
             if "html" in reply.headers.get("Content-Type", ""):
                 yield from (Ask("Polls", poll.url, headers=poll.headers) for poll in polls_in(url, reply.text))
-                yield from (Ask(kind, f"{url}?{query}") for query in page_queries(reply.text))
+                yield from (Ask(kind, _with(url, query)) for query in page_queries(reply.text))
             elif reply.text.startswith('{"count"'):
-                yield from (Ask(kind, f"{url}?{query}") for query in _list_queries(url, reply.json(), schema))
+                yield from (Ask(kind, _with(url, query)) for query in _list_queries(url, reply.json(), schema))
+
+
+def _with(url: str, query: str) -> str:
+    return str(httpx.URL(url).copy_merge_params(query))
 
 
 def page_queries(text: str) -> Iterator[str]:

@@ -15,9 +15,9 @@ from django.shortcuts import render
 from jobsite.core import spreadsheets
 from jobsite.core.access.models import Resource, User
 from jobsite.core.faults import Refusal
+from jobsite.core.web.paging import MOST_COUNTED, count_up_to
 from jobsite.core.web.responses import download
 
-MOST_COUNTED = 10_000
 MOST_ACTED_ON = 1000
 FILTERED_WINDOW = 100_000
 EXPORT_BATCH = 1000
@@ -28,7 +28,7 @@ Verb = Callable[[User, Any], object]
 class CappedPaginator(Paginator):
     @cached_property
     def count(self) -> int:
-        return self.object_list.values("pk")[:MOST_COUNTED].count()  # type: ignore[attr-defined]
+        return count_up_to(self.object_list, MOST_COUNTED)  # type: ignore[arg-type]
 
     @property
     def is_capped(self) -> bool:

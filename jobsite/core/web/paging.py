@@ -12,7 +12,8 @@ _FAR = 1000
 
 def count_up_to(rows: QuerySet[M], most: int) -> int:
     # With no column asked for, an index alone can answer.
-    return rows.order_by().values(one=Value(1))[:most].count()
+    counted = rows.values("pk") if rows.query.distinct else rows.values(one=Value(1))
+    return counted.order_by()[:most].count()
 
 
 def part_of(rows: QuerySet[M], start: int, stop: int) -> QuerySet[M]:

@@ -4,6 +4,7 @@ import pytest
 
 from jobsite.core.access.models import User
 from jobsite.core.web import tables
+from jobsite.core.web.paging import count_up_to
 
 
 @pytest.fixture
@@ -26,6 +27,10 @@ def test_a_long_list_is_counted_only_ahead_of_its_page_and_can_be_paged_to_its_e
         text = client.get(f"/users?page={page}").text
         assert foot in text
         assert ("list-next" in text) == goes_on
+
+
+def test_distinct_rows_are_each_counted(usernames):
+    assert count_up_to(User.objects.distinct(), 2000) == len(usernames)
 
 
 def test_a_part_far_down_a_list_has_the_right_rows_in_order(usernames, site_admin, logged_in, api):
