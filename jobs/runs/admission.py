@@ -3,26 +3,24 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from typing import Any
 
 from django.conf import settings
-from django.db import connection
 from django.db.models import Q, QuerySet
 
 from jobs.definitions.models import Job
 from jobs.runs.models import Mode, Run
+from jobsite.core.database import fetch
 from jobsite.core.workers.broker import enqueue_each
 
 # By name, as the worker's side imports this module.
 EXECUTE = "jobs.runs.tasks.execute_run"
-# These are asked for every run and nearly always find nothing, so the ORM's own work would be most of their cost.
-_FIRST_SHORT_OF_MEMORY = f"SELECT min(id) FROM {Run._meta.db_table} WHERE pool_id = %s AND short_of_memory"
-_UNADMITTED = f"""
-    SELECT DISTINCT branch, backfill_id FROM {Run._meta.db_table}
+_FIRST_SHORT_OF_MEMORY = "SELECT min(id) FROM runs_run WHERE pool_id = %s AND short_of_memory"
+_UNADMITTED = """
+    SELECT DISTINCT branch, backfill_id FROM runs_run
     WHERE job_id = %s AND finished_at IS NULL AND NOT admitted
 """
-_QUEUED = f"""
-    SELECT count(*) FROM {Run._meta.db_table}
+_QUEUED = """
+    SELECT count(*) FROM runs_run
     WHERE job_id = %s AND finished_at IS NULL AND status = 'queued' AND (backfill_id IS NOT NULL) = %s
 """
 
@@ -82,7 +80,7 @@ def admit_new(runs: Sequence[Run]) -> None:
 def no_room(job: Job, more: int, *, in_backfills: bool) -> str | None:
     """Backfills are counted by themselves, so that they cannot crowd out the job's other runs."""
     most = settings.MAX_QUEUED_RUNS
-    [[queued]] = _rows(_QUEUED, job.pk, in_backfills)
+    [[queued]] = fetch(_QUEUED, job.pk, in_backfills)
     if queued + more <= most:
         return None
     return f"The job may have at most {most:,} queued {'backfill ' * in_backfills}runs (`JOBSITE_MAX_QUEUED_RUNS`)."
@@ -90,7 +88,7 @@ def no_room(job: Job, more: int, *, in_backfills: bool) -> str | None:
 
 def admit_waiting(job: Job) -> None:
     """Admit every run of the job that has nothing left to wait for."""
-    for branch, backfill in _rows(_UNADMITTED, job.pk):
+    for branch, backfill in fetch(_UNADMITTED, job.pk):
         waiting = unfinished_runs(job).filter(admitted=False)
         if backfill:
             _admit_backfill(job, waiting.filter(backfill=backfill))
@@ -124,12 +122,6 @@ def _admit(run: Run) -> None:
 
 def offer_to_first_short_of_memory(pool_id: int | None) -> None:
     """Memory has come free. When that run starts it wakes the next. This needs no lock."""
-    [[first]] = _rows(_FIRST_SHORT_OF_MEMORY, pool_id)
+    [[first]] = fetch(_FIRST_SHORT_OF_MEMORY, pool_id)
     if first:
         dispatch_all(Run.objects.filter(pk=first, short_of_memory=True).select_related("pool"))
-
-
-def _rows(statement: str, *values: object) -> list[tuple[Any, ...]]:
-    with connection.cursor() as cursor:
-        cursor.execute(statement, values)
-        return cursor.fetchall()

@@ -5,16 +5,25 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q, Sum
+from django.db.models import Q
 
 from jobs.runs import admission
 from jobs.runs.models import Attempt, Clock, Run, Status
 from jobs.runs.starting import never_fits
 from jobsite.core.access.resources import lock_name
+from jobsite.core.database import fetch
 from jobsite.core.workers.models import Worker
 
 # Long enough for a worker that has the memory to take the run instead.
 _PASS_ON = timedelta(seconds=1)
+# The memory that is held on a machine, and whether an older run waits: small ones must not starve a large one.
+_COMPETITORS = """
+    SELECT (
+        SELECT coalesce(sum(run.memory_mb), 0) FROM runs_attempt attempt
+        JOIN runs_run run ON run.id = attempt.run_id JOIN workers_worker worker ON worker.id = attempt.worker_id
+        WHERE attempt.finished_at IS NULL AND attempt.host = %s AND worker.boot_id = %s
+    ), EXISTS (SELECT FROM runs_run WHERE pool_id = %s AND short_of_memory AND id < %s AND memory_mb <= %s)
+"""
 
 
 def lease_length() -> timedelta:
@@ -64,11 +73,8 @@ def _has_room(run: Run, worker: Worker) -> bool:
             return True
         admission.dispatch(run, _PASS_ON)
         return False
-    on_machine = Attempt.objects.filter(finished_at=None, host=worker.host, worker__boot_id=worker.boot_id)
-    held = on_machine.aggregate(mb=Sum("run__memory_mb"))["mb"] or 0
-    # Small runs must not keep a large one waiting for ever.
-    older = Run.objects.filter(pool=run.pool_id, short_of_memory=True, pk__lt=run.pk, memory_mb__lte=worker.memory_mb)
-    if held + run.memory_mb <= worker.memory_mb and not older.exists():
+    [[held, older_waits]] = fetch(_COMPETITORS, worker.host, worker.boot_id, run.pool_id, run.pk, worker.memory_mb)
+    if held + run.memory_mb <= worker.memory_mb and not older_waits:
         return True
     Run.objects.filter(pk=run.pk).update(short_of_memory=True)
     return False

@@ -4,7 +4,6 @@ import logging
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Q
 
 from jobs.backfills.models import PastSuccesses
 from jobs.backfills.obstacles import obstacle
@@ -16,13 +15,19 @@ from jobs.runs.signals import about_to_trigger, runs_ended
 from jobs.runs.starting import PLACEMENT, new_run, place, skip, submit
 from jobs.types import handler_for
 from jobsite.core.alerts.policies import Result, report_result
-from jobsite.core.database import OUTAGES, database_now
+from jobsite.core.database import OUTAGES, fetch
 from jobsite.core.events.emitting import caused_by, emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Refusal
 from jobsite.core.texts import storable
 
 logger = logging.getLogger(__name__)
+
+_HOLD = """
+    SELECT run.stop_as, clock_timestamp() FROM runs_attempt attempt JOIN runs_run run ON run.id = attempt.run_id
+    WHERE attempt.id = %s AND token = %s AND attempt.finished_at IS NULL AND (NOT %s OR lease_until < clock_timestamp())
+    FOR UPDATE OF attempt
+"""
 
 
 @transaction.atomic
@@ -32,20 +37,16 @@ def finish(attempt: Attempt, outcome: Outcome, *, if_expired: bool = False) -> b
     triggers = list(JobTrigger.objects.filter(upstream=run.job_id)) if run.is_production else []
     locked = Job.locked().filter(pk__in=[run.job_id, *(trigger.job_id for trigger in triggers)])
     jobs = {job.pk: job for job in locked}
-    now = database_now()
-    held = Attempt.objects.filter(Q(lease_until__lt=now) if if_expired else Q(), pk=attempt.pk, token=attempt.token)
-    stop_as = (
-        held.filter(finished_at=None).select_for_update(of=["self"]).values_list("run__stop_as", flat=True).first()
-    )
-    if stop_as is None:
+    if not (held := fetch(_HOLD, attempt.pk, attempt.token, if_expired)):
         return False
+    [[stop_as, now]] = held
     run.job = jobs[run.job_id]
     status, error = _publish(attempt, outcome, stop_as)
     error, may_retry, pool_id = storable(error), outcome.may_retry, run.pool_id
     if status == Status.FAILED and outcome.appended_outside:
         error += " It had begun to append outside Jobsite, so it is not retried. Check the target first."
         may_retry = False
-    held.update(
+    Attempt.objects.filter(pk=attempt.pk).update(
         status=status,
         error=error,
         started_at=outcome.process_started_at or attempt.started_at,

@@ -31,11 +31,16 @@ class Readable(Protocol):
     def fileno(self) -> int: ...
 
 
+def fetch(statement: str, *values: Any) -> list[tuple[Any, ...]]:
+    """For small statements that every run waits for, where building them with the ORM would be most of the cost."""
+    with connection.cursor() as cursor:
+        cursor.execute(statement, values)
+        return cursor.fetchall()
+
+
 def database_now() -> datetime:
     """The one clock that all machines share."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT clock_timestamp()")
-        return cursor.fetchone()[0]
+    return fetch("SELECT clock_timestamp()")[0][0]
 
 
 def notify(channel: str) -> None:

@@ -14,6 +14,7 @@ import tempfile
 import time
 import traceback
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 
 from . import landlock, linux, mounts, surroundings, wire
@@ -115,6 +116,17 @@ def _call(entry: str, payload: bytes) -> NoReturn:
     # Raising would unwind into the server's code. This joins threads, runs exit handlers and closes files.
     ctypes.pythonapi.Py_Exit(code & 0xFF)
     raise AssertionError("Py_Exit returned")
+
+
+def forget_modules(inherited: dict[str, ModuleType]) -> None:
+    """As the last exit handler, so that Python tears down only the job's own modules.
+
+    Tearing down the server's would copy all the memory that the job shares with it.
+    """
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(inherited))
+    for name in inherited.keys() - {"sys", "builtins", "__main__"}:
+        if sys.modules.get(name) is inherited[name]:
+            del sys.modules[name]
 
 
 def _forget_the_server() -> None:

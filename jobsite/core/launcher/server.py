@@ -1,5 +1,6 @@
 """The fork server. It never reads a launch, so that no job inherits anything of another."""
 
+import atexit
 import contextlib
 import datetime  # noqa: F401  (for the jobs, nearly all of which need it)
 import gc
@@ -13,8 +14,9 @@ import sys
 import time
 import traceback
 from pathlib import Path
+from types import ModuleType
 
-from . import keeper, landlock, linux, mounts, surroundings, tree, wire
+from . import child, keeper, landlock, linux, mounts, surroundings, tree, wire
 from .folders import remove_tree
 from .signals import Signals
 
@@ -30,8 +32,11 @@ def main() -> None:
     linux.hide_process()
     linux.adopt_orphans()
     surroundings.system_paths()
+    inherited: dict[str, ModuleType] = {}
+    atexit.register(child.forget_modules, inherited)
     if options["preload"]:
         importlib.import_module(options["preload"])
+    inherited.update(sys.modules)
     # Otherwise each fork's collector would write to, and so copy, every page of the heap.
     gc.freeze()
     _Server(socket.socket(fileno=options["listener"]), folder, own_mounts).run(options["owner"], options["idle"])

@@ -80,6 +80,24 @@ threading.Thread(target=lambda: (threading.main_thread().join(), print("thread")
     assert (outcome.folder / "scratch/code/left-open").read_text() == "flushed"
 
 
+def test_objects_of_the_jobs_other_modules_are_finalised_too(job):
+    code = """
+import pathlib
+pathlib.Path("own.py").write_text('''
+import json
+class Buffer:
+    def __del__(self):
+        print(json.dumps("finalised"))
+buffer, left_open = Buffer(), open("left-open", "w")
+left_open.write("flushed")
+''')
+import own
+"""
+    outcome = job(code)
+    assert outcome.log == '"finalised"\n'
+    assert (outcome.folder / "scratch/code/left-open").read_text() == "flushed"
+
+
 @pytest.mark.parametrize(
     ("code", "error"),
     [
