@@ -80,7 +80,7 @@ def test_a_workspace_stays_while_its_attempt_is_live(desk, later):
 
 @pytest.mark.parametrize(
     ("mark", "text", "cause"),
-    [("site_id", str(uuid.uuid4()), "another site"), (rounds.MARK, "2090-01-01T00:00:00+00:00", "another copy")],
+    [("site_id", str(uuid.UUID(int=1)), "another site"), (rounds.MARK, "2090-01-01T00:00:00+00:00", "another copy")],
 )
 def test_a_data_folder_of_another_database_is_left_alone(data, litter, settings, mark, text, cause):
     settings.SWEEP_GRACE_SECONDS, everything = 0, files_in(data)
