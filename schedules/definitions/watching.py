@@ -1,9 +1,7 @@
 """Files that arrive in a connected folder or bucket. The clock only queues a poll; a worker lists."""
 
 import re
-import tempfile
 from datetime import datetime, timedelta
-from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
@@ -15,20 +13,17 @@ from jobsite.core.documents import MAIN
 from jobsite.core.events.emitting import EVENTS_CHANNEL
 from jobsite.core.events.models import Event, Subscription
 from jobsite.core.faults import Invalid, Refusal
-from jobsite.core.launcher import Launch, LaunchError
 from jobsite.core.workers.broker import enqueue
-from jobsite.core.workers.launching import launcher
 from jobsite.core.workers.models import DEFAULT_POOL, NodePool
 from jobsite.core.workers.slot import Slot
 from schedules.definitions.models import FolderWatch, Schedule
 from schedules.definitions.results import record_error
 from schedules.definitions.triggers import Mark
-from transformations.connections.folders import folders_of
+from transformations.connections.calling import call_with
 from transformations.connections.models import Connection
 from transformations.pipelines.paths import matches
 
 LISTING_SECONDS = 60
-LISTING_MEMORY_MB = 512
 # A poll that has not reported by then is queued again.
 GIVEN_UP_AFTER = timedelta(minutes=5)
 # A network's hiccup is not worth an alert.
@@ -68,7 +63,7 @@ def poll(pk: int, polls: int, *, is_first: bool = False) -> None:
     connection, started_at = Connection.objects.get(pk=watch.subscription.resource_id), database_now()
     try:
         files, error = _list(connection, watch.pattern, schedule.filter(branch=MAIN).exists()), ""
-    except (Refusal, LaunchError) as failure:
+    except Refusal as failure:
         files, error = {}, str(failure)
     with transaction.atomic():
         # The schedule's lock covers its watches.
@@ -91,27 +86,11 @@ def poll(pk: int, polls: int, *, is_first: bool = False) -> None:
 
 def _list(connection: Connection, pattern: str, production: bool) -> dict[str, str]:
     """Versions by path."""
-    stored = connection.settings_for(production=production)
-    with tempfile.TemporaryDirectory() as scratch:
-        launch = Launch(
-            cwd=Path(scratch),
-            entry="schedules.definitions.listing_step:list_files",
-            payload={"settings": stored, "pattern": pattern},
-            read=list(folders_of([stored])),
-            write=[Path(scratch)],
-            masks=connection.secret_values(production=production),
-            memory_mb=LISTING_MEMORY_MB,
-        )
-        try:
-            ended = launcher().call(launch, LISTING_SECONDS)
-        except TimeoutError:
-            raise Invalid(f"There was no answer within {LISTING_SECONDS} s.") from None
-    if not ended.ok:
-        last_line = ended.tail.strip().rpartition("\n")[2]
-        raise Invalid(f"The listing failed. {ended.describe()}. {last_line}")
-    if "error" in ended.result:
-        raise Invalid(ended.result["error"])
-    return ended.result["files"]
+    entry = "schedules.definitions.listing_step:list_files"
+    found = call_with(connection, entry, LISTING_SECONDS, production=production, what="listing", pattern=pattern)
+    if "error" in found:
+        raise Invalid(found["error"])
+    return found["files"]
 
 
 def _take_in(watch: FolderWatch, connection: Connection, files: dict[str, str], listed_at: datetime) -> None:

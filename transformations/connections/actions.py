@@ -1,8 +1,6 @@
 """What users do with connections, from a page or the API."""
 
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from django.db import transaction
@@ -14,15 +12,13 @@ from jobsite.core.access.resources import delete_resource, load, load_for_put, s
 from jobsite.core.audit import recording as audit
 from jobsite.core.documents import check_name
 from jobsite.core.faults import Conflict, Forbidden, Invalid
-from jobsite.core.launcher import Launch
-from jobsite.core.workers.launching import launcher
+from transformations.connections.calling import call_with
 from transformations.connections.documents import PLAIN_KEYS, SETTINGS_KEYS, ConnectionDocument, document_of
 from transformations.connections.drivers.settings import KINDS, FolderSettings
-from transformations.connections.folders import checked_folder, folders_of
+from transformations.connections.folders import checked_folder
 from transformations.connections.models import Connection
 
 TEST_SECONDS = 25
-TEST_MEMORY_MB = 512
 
 
 class Verdict(BaseModel):
@@ -95,24 +91,8 @@ def delete_connection(user: User, project: str, name: str) -> None:
 def try_connection(user: User, project: str, name: str, *, production: bool = True) -> Verdict:
     """Log in and look, from a confined process on this machine. It writes nothing."""
     connection = load(Connection, user, project, name, Role.EDITOR)
+    entry = "transformations.connections.drivers.probe:probe"
     try:
-        settings = connection.settings_for(production=production)
-        with tempfile.TemporaryDirectory() as scratch:
-            launch = Launch(
-                cwd=Path(scratch),
-                entry="transformations.connections.drivers.probe:probe",
-                payload=settings,
-                read=list(folders_of([settings])),
-                write=[Path(scratch)],
-                masks=connection.secret_values(production=production),
-                memory_mb=TEST_MEMORY_MB,
-            )
-            ended = launcher().call(launch, TEST_SECONDS)
+        return Verdict.model_validate(call_with(connection, entry, TEST_SECONDS, production=production, what="test"))
     except Invalid as refusal:
         return Verdict(ok=False, message=str(refusal))
-    except TimeoutError:
-        return Verdict(ok=False, message=f"There was no answer within {TEST_SECONDS} s.")
-    if not ended.ok:
-        last_line = ended.tail.strip().rpartition("\n")[2]
-        return Verdict(ok=False, message=f"The test failed. {ended.describe()}. {last_line}")
-    return Verdict.model_validate(ended.result)

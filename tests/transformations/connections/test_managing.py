@@ -137,7 +137,7 @@ def test_a_database_test_tells_the_cause_and_follows_the_tls_setting(request, fi
         ({"database": "absent"}, False, "database"),
         ({"port": free_port()}, False, "refused"),
     ]:
-        verdict = probe(server.supply | changes)
+        verdict = probe({"settings": server.supply | changes})
         assert (verdict["ok"], words in verdict["message"].split("`: ")[-1]) == (ok, True), verdict
 
 

@@ -20,8 +20,8 @@ def driver_for(stored: dict[str, Any]) -> Any:
     return resolve_name(f"{__package__}.{DRIVERS[stored['kind']]}")(settings_from(stored))
 
 
-def probe(stored: dict[str, Any]) -> dict[str, Any]:
+def probe(asked: dict[str, Any]) -> dict[str, Any]:
     try:
-        return {"ok": True, "message": driver_for(stored).probe()}
+        return {"ok": True, "message": driver_for(asked["settings"]).probe()}
     except Refusal as refusal:
         return {"ok": False, "message": str(refusal)}
