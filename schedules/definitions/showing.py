@@ -117,7 +117,10 @@ def trigger_view(user: User, schedule: Schedule) -> TriggerView:
         view.waiting_for = list({each.key: texts[each.key] for each in triggers.missing(trigger, marks)}.values())
         failing = FolderWatch.objects.filter(subscription__listener=schedule, failures__gt=0)
         connections = Connection.objects.permitted(user).values("pk")
-        view.problems = list(failing.filter(subscription__resource__in=connections).values_list("error", flat=True))
+        visible = failing.filter(subscription__resource__in=connections)
+        view.problems = [
+            f"Looking for `{watch.pattern}` fails. {watch.error}" for watch in visible.only("pattern", "error")
+        ]
     return view
 
 

@@ -38,12 +38,13 @@ def schedule_page(request: Request, project: str, name: str) -> HttpResponse:
     schedule = context["schedule"]
     firings = schedule.firings.select_related("build", "started_by").order_by("-id")
     rows = PagedList(request, firings, tables.FiringTable, tables.FiringFilters, live=POLL_SECONDS, per_page=10)
-    return rows.respond(f"{PAGES}/schedule.html", context | _trigger_context(request, schedule))
+    return rows.respond(f"{PAGES}/schedule.html", context | {"state": showing.trigger_view(request.user, schedule)})
 
 
 def trigger_panel(request: Request, project: str, name: str) -> HttpResponse:
     context = _context(request, project, name)
-    return render(request, f"{PAGES}/trigger.html", context | _trigger_context(request, context["schedule"]))
+    context["state"] = showing.trigger_view(request.user, context["schedule"])
+    return render(request, f"{PAGES}/trigger.html", context)
 
 
 def plan_panel(request: Request, project: str, name: str) -> HttpResponse:
@@ -121,8 +122,3 @@ def delete(request: Request, project: str, name: str) -> HttpResponse:
 def _context(request: Request, project: str, name: str) -> dict[str, Any]:
     schedule = load(Schedule, request.user, project, name)
     return {"schedule": schedule, "project": schedule.project}
-
-
-def _trigger_context(request: Request, schedule: Schedule) -> dict[str, Any]:
-    watches = schedule.subscriptions.filter(watch__error__gt="").values_list("watch__pattern", "watch__error")
-    return {"state": showing.trigger_view(request.user, schedule), "failing_watches": watches}

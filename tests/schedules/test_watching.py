@@ -6,7 +6,8 @@ import pytest
 from django.utils import timezone
 from django_q.models import OrmQ
 
-from schedules.definitions.models import FolderWatch
+from jobsite.core.access.models import Grant, Role
+from schedules.definitions.models import FolderWatch, Schedule
 from schedules.definitions.watching import poll, queue_polls
 
 
@@ -69,3 +70,11 @@ def test_a_new_object_in_a_bucket_counts_once(shop, s3, django_capture_on_commit
         shop.schedule(targets=["a"], trigger={"file_arrived": "in/*.csv", "connection": "lake"})
     s3.client.put_object(Bucket=s3.settings["bucket"], Key="team/in/new.csv", Body=b"1")
     assert [builds_after_poll(shop) for _ in range(3)] == [0, 1, 0]
+
+
+def test_why_a_listing_fails_is_shown_only_to_those_who_may_see_the_connection(shop, drop, logged_in, viewer, outsider):
+    Grant.objects.create(resource=Schedule.objects.get(), user=outsider, role=Role.VIEWER)
+    drop.rename(drop.with_name("away"))
+    builds_after_poll(shop)
+    pages = [logged_in(user).get("/projects/sales/schedules/daily") for user in (viewer, outsider)]
+    assert [(page.status_code, "There is no folder" in page.text) for page in pages] == [(200, True), (200, False)]
