@@ -40,7 +40,7 @@ class Room:
             elif disk.is_blamed_in(outcome.error + outcome.log_tail):
                 outcome.error = f"A disk was full. The run ended with: {outcome.error}"
         if hogging or space.is_full:
-            self._workspace.remove()
+            self._workspace.clear()
         if hogging:
             self._shorten_log(outcome.log_tail)
 

@@ -1,4 +1,5 @@
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -71,6 +72,14 @@ class Workspace:
     def create(self) -> Self:
         self.scratch.mkdir(parents=True, exist_ok=True)
         return self
+
+    def clear(self) -> None:
+        """For a run that has yet to end: if it is lost after this, an append outside must still not be repeated."""
+        has_appended = self.has_appended
+        self.remove()
+        if has_appended:
+            with suppress(OSError):
+                self.create().append_marker.touch()
 
     def remove(self) -> None:
         remove_tree(self.root)
