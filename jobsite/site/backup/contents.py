@@ -10,10 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
+from django.db import connection
 from django.db.models import Count, Max
 
 from jobs.execution.workspace import Workspace
 from jobs.runs.models import Run
+from jobsite.site.system.data_folder import MARK
+from jobsite.site.system.models import DataFolder
 from transformations.datasets import parts
 from transformations.datasets.models import DataFile, Dataset
 from transformations.files.models import ProjectFile, blob_path
@@ -56,6 +59,9 @@ class Contents:
 
 def named_files() -> Iterator[str]:
     """Those that a site cannot do without. A log may be absent."""
+    can_be_marked = DataFolder._meta.db_table in connection.introspection.table_names()
+    if can_be_marked and DataFolder.objects.filter(is_marked=True).exists():
+        yield str(settings.DATA_FOLDER / MARK)
     folders = {pk: Dataset(uuid=uuid).folder for pk, uuid in Dataset.objects.values_list("pk", "uuid")}
     for dataset, blob in DataFile.objects.values_list("dataset", "blob").distinct().iterator():
         yield str(parts.blob_path(folders[dataset], blob))
