@@ -94,6 +94,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):
     change_list_template = "core/admin/change_list.html"
     change_form_template = "core/admin/change_form.html"
     paginator = CappedPaginator
+    list_per_page = 25
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
 
