@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Jobs may not write to the environment, so without compiled files each run would compile what it imports.
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
 
-.PHONY: run test check bench drill constraints
+.PHONY: run test check docs bench drill constraints
 .DELETE_ON_ERROR:
 
 run: .venv/.product
@@ -19,6 +19,9 @@ check: .venv/.tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -W ignore::RuntimeWarning -m django makemigrations --check --dry-run --settings tests.settings
+
+docs: .venv/.product
+	$(BIN)/python -m jobsite.site.references
 
 bench: .venv/.tools
 	$(BIN)/python -m benchmarks $(ARGS)

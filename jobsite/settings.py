@@ -1,6 +1,5 @@
-"""Django's settings, and Jobsite's own. Each is read from a JOBSITE_ variable; docs/settings.md lists them."""
+"""Django's settings, and Jobsite's own. jobsite.core.variables has each variable's default and meaning."""
 
-import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,64 +9,49 @@ from django.core.exceptions import ImproperlyConfigured
 
 from jobsite.core.home import Home
 from jobsite.core.log_lines import logging_config
-
-
-def _text(name: str, default: str = "") -> str:
-    return os.environ.get(f"JOBSITE_{name}") or default
-
-
-def _items(name: str) -> list[str]:
-    return [item.strip() for item in _text(name).split(",") if item.strip()]
-
-
-def _number(name: str, default: int) -> int:
-    value = _text(name, str(default))
-    if not value.isdecimal():
-        raise ImproperlyConfigured(f"JOBSITE_{name} must be a whole number, not {value!r}.")
-    return int(value)
-
+from jobsite.core.variables import choice, items, number, text
 
 _PACKAGE = Path(__file__).resolve().parent
 _MB = 1024 * 1024
 
 HOME = Home.from_environment()
 DATA_FOLDER = HOME.data
-SITE_URL = _text("URL", "http://127.0.0.1:8000").rstrip("/")
+SITE_URL = text("URL").rstrip("/")
 
-WORKER_MEMORY_MB = _number("WORKER_MEMORY_MB", psutil.virtual_memory().total // _MB)
-LEASE_SECONDS = _number("LEASE_SECONDS", 30)
-STOP_GRACE_SECONDS = _number("STOP_GRACE_SECONDS", 10)
-DRAIN_SECONDS = _number("DRAIN_SECONDS", 3)
-ENGINE_IDLE_SECONDS = _number("ENGINE_IDLE_SECONDS", 900)
-MAX_WAITING_TICKS = _number("MAX_WAITING_TICKS", 10)
-MAX_CAUGHT_UP_TICKS = _number("MAX_CAUGHT_UP_TICKS", 1000)
-FILE_POLL_SECONDS = _number("FILE_POLL_SECONDS", 10)
-MAX_BACKFILL_RUNS = _number("MAX_BACKFILL_RUNS", 10_000)
-MAX_QUEUED_RUNS = _number("MAX_QUEUED_RUNS", 20_000)
-MAX_LOG_BYTES = _number("MAX_LOG_MB", 1024) * _MB
-MAX_UPLOAD_BYTES = _number("MAX_UPLOAD_MB", 10_240) * _MB
-DISK_RESERVE_BYTES = _number("DISK_RESERVE_MB", 1024) * _MB
-KEEP_RUNS_DAYS = _number("KEEP_RUNS_DAYS", 400)
-KEEP_LOGS_DAYS = _number("KEEP_LOGS_DAYS", 90)
-KEEP_TRANSACTIONS_DAYS = _number("KEEP_TRANSACTIONS_DAYS", 30)
-KEEP_DELIVERIES_DAYS = _number("KEEP_DELIVERIES_DAYS", 90)
-KEEP_AUDIT_DAYS = _number("KEEP_AUDIT_DAYS", 0)
-KEEP_CACHE_DAYS = _number("KEEP_CACHE_DAYS", 30)
-SWEEP_INTERVAL_SECONDS = _number("SWEEP_INTERVAL_SECONDS", 3600)
-SWEEP_GRACE_SECONDS = _number("SWEEP_GRACE_SECONDS", 3600)
-HEARTBEAT_URL = _text("HEARTBEAT_URL")
-HEARTBEAT_SECONDS = _number("HEARTBEAT_SECONDS", 60)
-LOCAL_GIT_FOLDERS = [Path(folder) for folder in _items("LOCAL_GIT_FOLDERS")]
-SMTP_URL = _text("SMTP_URL")
-MAIL_FROM = _text("MAIL_FROM", "jobsite@localhost")
+WORKER_MEMORY_MB = number("WORKER_MEMORY_MB", psutil.virtual_memory().total // _MB)
+LEASE_SECONDS = number("LEASE_SECONDS")
+STOP_GRACE_SECONDS = number("STOP_GRACE_SECONDS")
+DRAIN_SECONDS = number("DRAIN_SECONDS")
+ENGINE_IDLE_SECONDS = number("ENGINE_IDLE_SECONDS")
+MAX_WAITING_TICKS = number("MAX_WAITING_TICKS")
+MAX_CAUGHT_UP_TICKS = number("MAX_CAUGHT_UP_TICKS")
+FILE_POLL_SECONDS = number("FILE_POLL_SECONDS")
+MAX_BACKFILL_RUNS = number("MAX_BACKFILL_RUNS")
+MAX_QUEUED_RUNS = number("MAX_QUEUED_RUNS")
+MAX_LOG_BYTES = number("MAX_LOG_MB") * _MB
+MAX_UPLOAD_BYTES = number("MAX_UPLOAD_MB") * _MB
+DISK_RESERVE_BYTES = number("DISK_RESERVE_MB") * _MB
+KEEP_RUNS_DAYS = number("KEEP_RUNS_DAYS")
+KEEP_LOGS_DAYS = number("KEEP_LOGS_DAYS")
+KEEP_TRANSACTIONS_DAYS = number("KEEP_TRANSACTIONS_DAYS")
+KEEP_DELIVERIES_DAYS = number("KEEP_DELIVERIES_DAYS")
+KEEP_AUDIT_DAYS = number("KEEP_AUDIT_DAYS")
+KEEP_CACHE_DAYS = number("KEEP_CACHE_DAYS")
+SWEEP_INTERVAL_SECONDS = number("SWEEP_INTERVAL_SECONDS")
+SWEEP_GRACE_SECONDS = number("SWEEP_GRACE_SECONDS")
+HEARTBEAT_URL = text("HEARTBEAT_URL")
+HEARTBEAT_SECONDS = number("HEARTBEAT_SECONDS")
+LOCAL_GIT_FOLDERS = [Path(folder) for folder in items("LOCAL_GIT_FOLDERS")]
+SMTP_URL = text("SMTP_URL")
+MAIL_FROM = text("MAIL_FROM")
 
 SECRET_KEY = HOME.secret_key()
 SECRET_KEY_FALLBACKS = HOME.old_secret_keys()
 DEBUG = False
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", urlsplit(SITE_URL).hostname, *_items("ALLOWED_HOSTS")]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", urlsplit(SITE_URL).hostname, *items("ALLOWED_HOSTS")]
 CSRF_TRUSTED_ORIGINS = [SITE_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SITE_URL.startswith("https:")
-PROXIES = _number("PROXIES", 0)
+PROXIES = number("PROXIES")
 if PROXIES and SITE_URL.startswith("https:"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = True
@@ -168,17 +152,17 @@ LOGIN_URL = "login"
 LOGOUT_REDIRECT_URL = "login"
 PASSWORD_RESET_TIMEOUT = 24 * 3600
 
-OIDC_ISSUER = _text("OIDC_ISSUER").rstrip("/")
-OIDC_NAME = _text("OIDC_NAME", "single sign-on")
-OIDC_GROUPS_CLAIM = _text("OIDC_GROUPS_CLAIM", "groups")
-OIDC_ADMIN_GROUP = _text("OIDC_ADMIN_GROUP").removeprefix("/")
-OIDC_ALLOWED_GROUPS = [group.removeprefix("/") for group in _items("OIDC_ALLOWED_GROUPS")]
-OIDC_ALLOWED_DOMAINS = [domain.lower() for domain in _items("OIDC_ALLOWED_DOMAINS")]
+OIDC_ISSUER = text("OIDC_ISSUER").rstrip("/")
+OIDC_NAME = text("OIDC_NAME")
+OIDC_GROUPS_CLAIM = text("OIDC_GROUPS_CLAIM")
+OIDC_ADMIN_GROUP = text("OIDC_ADMIN_GROUP").removeprefix("/")
+OIDC_ALLOWED_GROUPS = [group.removeprefix("/") for group in items("OIDC_ALLOWED_GROUPS")]
+OIDC_ALLOWED_DOMAINS = [domain.lower() for domain in items("OIDC_ALLOWED_DOMAINS")]
 if OIDC_ISSUER:
     # It is TLS that proves an ID token to be the provider's.
     if not OIDC_ISSUER.startswith("https://") and urlsplit(OIDC_ISSUER).hostname not in ("localhost", "127.0.0.1"):
         raise ImproperlyConfigured("JOBSITE_OIDC_ISSUER must start with https://.")
-    if not _text("OIDC_CLIENT_ID"):
+    if not text("OIDC_CLIENT_ID"):
         raise ImproperlyConfigured("JOBSITE_OIDC_ISSUER needs JOBSITE_OIDC_CLIENT_ID.")
     # Their tables stay empty, so a site can gain and lose its provider at any start.
     INSTALLED_APPS += ["allauth.account", "allauth.socialaccount", "allauth.socialaccount.providers.openid_connect"]
@@ -187,15 +171,21 @@ if OIDC_ISSUER:
     SOCIALACCOUNT_PROVIDERS = {
         "openid_connect": {
             "OAUTH_PKCE_ENABLED": True,
-            "SCOPE": ["openid", "profile", "email", *_items("OIDC_EXTRA_SCOPES")],
+            "SCOPE": ["openid", "profile", "email", *items("OIDC_EXTRA_SCOPES")],
             "APP": {
                 "provider_id": "sso",
-                "client_id": _text("OIDC_CLIENT_ID"),
-                "secret": _text("OIDC_CLIENT_SECRET"),
+                "client_id": text("OIDC_CLIENT_ID"),
+                "secret": text("OIDC_CLIENT_SECRET"),
                 "settings": {"server_url": OIDC_ISSUER},
             },
         }
     }
+
+PASSWORD_LOGIN = choice("PASSWORD_LOGIN", ["everyone", "admins", "nobody"])
+if PASSWORD_LOGIN == "nobody" and not OIDC_ISSUER:
+    raise ImproperlyConfigured("JOBSITE_PASSWORD_LOGIN=nobody needs JOBSITE_OIDC_ISSUER, or nobody could log in.")
+PROJECT_CREATORS = choice("PROJECT_CREATORS", ["everyone", "admins"])
+ACCOUNT_INVITERS = choice("ACCOUNT_INVITERS", ["everyone", "admins"], "admins" if OIDC_ISSUER else "everyone")
 
 FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
 TEMPLATES = [
@@ -235,4 +225,4 @@ Q_CLUSTER = {
     "log_level": "WARNING",
 }
 
-LOGGING = logging_config(_text("LOG_LEVEL", "WARNING"), _text("LOG_FORMAT", "text"))
+LOGGING = logging_config(text("LOG_LEVEL"), text("LOG_FORMAT"))

@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # All that follows `manage` is Django's, --help included.
     options = {"call": (_COMMANDS, "manage"), "arguments": arguments[1:]}
     if arguments[:1] != ["manage"]:
-        options = vars(_parser().parse_args(arguments))
+        options = vars(parser().parse_args(arguments))
     module, function = options.pop("call")
     try:
         return getattr(import_module(module), function)(**options) or 0
@@ -33,9 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="jobsite", description="Build, schedule and watch a team's data jobs.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(prog="jobsite", description="Build, schedule and watch a team's data jobs.")
+    commands = root.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, call: tuple[str, str] | None = None) -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=summary, description=summary)
@@ -50,18 +50,20 @@ def _parser() -> argparse.ArgumentParser:
         server.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
         server.add_argument("--port", type=_port, default=8000, help="0 picks a free one (default: %(default)s)")
     for runner in (up, worker):
-        runner.add_argument("--slots", type=_slots, help="runs at once (default: one for each core, and at least 4)")
+        slots = f"runs at once, up to {_MOST_SLOTS} (default: one for each core, and at least 4)"
+        runner.add_argument("--slots", type=_slots, help=slots)
     up.add_argument("--demo", action="store_true", help="load the demo project, if this is the first start")
     worker.add_argument("--pool", default="default", help="the node pool to serve (default: %(default)s)")
 
-    command("token", "Print a new API token.").add_argument("username", metavar="USERNAME")
+    token = command("token", "Print a new API token, whether or not the site is running.")
+    token.add_argument("username", metavar="USERNAME", help="the user whose roles it has")
 
     backup = command("backup", "Write the database, data and keys to one file.", (_BACKUP, "backup"))
-    backup.add_argument("file", metavar="FILE", help="- for standard output")
+    backup.add_argument("file", metavar="FILE", help="where to write it, or - for standard output")
     backup.add_argument("--replace", action="store_true", help="take the place of FILE, once the new one is whole")
 
     restore = command("restore", "Make a site from a backup, in an empty home.", (_BACKUP, "restore"))
-    restore.add_argument("file", metavar="FILE", help="- for standard input")
+    restore.add_argument("file", metavar="FILE", help="a backup, or - for standard input")
     restore.add_argument("--check", action="store_true", help="only read the file, and check that it is whole")
     restore.add_argument("--hold", action="store_true", help="a copy to look at: it starts no run and sends no alert")
     restore.add_argument("--postgres", metavar="MAJOR", type=_major, help="the version for the private database")
@@ -70,11 +72,11 @@ def _parser() -> argparse.ArgumentParser:
     rotate.add_argument("--old-key-lost", action="store_true", help="erase the secrets that no key here can read")
 
     spl = command("spl", "Run an SPL rule over JSON lines, with no server.", ("transformations.spl.command", "main"))
-    spl.add_argument("rule", metavar="RULE")
-    spl.add_argument("file", metavar="FILE", nargs="?", type=Path, help="default: standard input")
+    spl.add_argument("rule", metavar="RULE", help="the rule's text, in quotes")
+    spl.add_argument("file", metavar="FILE", nargs="?", type=Path, help="one event a line (default: standard input)")
 
     export = command("export", "Print a project as YAML, without secret values.", (_PROJECTS, "export"))
-    export.add_argument("project", metavar="PROJECT")
+    export.add_argument("project", metavar="PROJECT", help="its name, as in its address")
     export.add_argument("--to", metavar="FOLDER", type=Path, help="write it there, with the schema for editors")
 
     apply = command("apply", "Make a project match YAML files: all of it, or nothing.", (_PROJECTS, "apply"))
@@ -83,11 +85,12 @@ def _parser() -> argparse.ArgumentParser:
     apply.add_argument("--dry-run", action="store_true", help="check, show the difference, and change nothing")
     apply.add_argument("--prune", action="store_true", help="delete what the files lack, unless it holds data")
 
-    run = command("run", "Start a run of a job.", ("jobsite.site.client.runs", "run"))
-    run.add_argument("job", metavar="PROJECT/JOB")
+    run = command("run", "Start a run of a job, and print its id.", ("jobsite.site.client.runs", "run"))
+    run.add_argument("job", metavar="PROJECT/JOB", help="such as sales/load-orders")
     run.add_argument("--wait", action="store_true", help="print its log, exit with its result; Ctrl-C leaves it going")
-    run.add_argument("--param", dest="params", metavar="NAME=VALUE", action="append", default=[], help="repeatable")
-    run.add_argument("--branch", default="main", help="default: %(default)s")
+    typed = "text if the parameter's default is text, and else JSON; repeat it for more"
+    run.add_argument("--param", dest="params", metavar="NAME=VALUE", action="append", default=[], help=typed)
+    run.add_argument("--branch", default="main", help="run that branch's version (default: %(default)s)")
     run.add_argument("--development", action="store_true", help="run in development mode")
     run.add_argument("--logical-time", metavar="TIME", help="ISO 8601; in UTC if it has no offset (default: now)")
 
@@ -95,7 +98,7 @@ def _parser() -> argparse.ArgumentParser:
         client.epilog = "JOBSITE_URL names the site, and JOBSITE_TOKEN holds an API token."
 
     command("manage", "Run one of Django's commands, such as `changepassword admin`.")
-    return parser
+    return root
 
 
 def _port(text: str) -> int:

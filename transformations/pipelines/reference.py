@@ -1,4 +1,4 @@
-"""Writes the stage reference: `python -m transformations.pipelines.reference > docs/stages.md`."""
+"""The stage reference, docs/stages.md."""
 
 import json
 from collections.abc import Iterator
@@ -11,8 +11,7 @@ from transformations.pipelines.stages import BUILT_IN
 HEAD = """\
 # Stages
 
-Every built-in stage of a [pipeline](pipelines.md), with its settings. This page is made from the stages' classes by
-`python -m transformations.pipelines.reference > docs/stages.md`.
+Every built-in stage of a [pipeline](pipelines.md), with its settings. `make docs` writes this page from the code.
 """
 PLAIN_TYPES = {"string": "text", "integer": "number", "boolean": "true or false", "object": "mapping"}
 
@@ -59,7 +58,3 @@ def holds(field: Schema) -> str:
     if field["type"] == "array":
         return "list" if "$ref" in field["items"] else f"list ({holds(field['items'])})"
     return PLAIN_TYPES[field["type"]]
-
-
-if __name__ == "__main__":
-    print(page(), end="")

@@ -36,7 +36,7 @@ def list_keywords() -> list[str]:
 
 
 def function_tables() -> str:
-    """The tables of docs/spl.md, which `python -m transformations.spl.reference` prints."""
+    """The tables of docs/spl.md."""
     groups: dict[str, list[str]] = {}
     for entry in list_functions():
         also = f". Also {', '.join(f'`{alias}`' for alias in entry.aliases)}" if entry.aliases else ""
@@ -44,7 +44,3 @@ def function_tables() -> str:
     return "\n".join(
         f"### {group}\n\n| Function | Gives |\n|---|---|\n{''.join(rows)}" for group, rows in groups.items()
     )
-
-
-if __name__ == "__main__":
-    print(function_tables(), end="")

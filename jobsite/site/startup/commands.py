@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from jobsite.core.home import Home
+from jobsite.core.variables import use_drain_time_of
 from jobsite.site.startup import CannotStart
 from jobsite.site.startup.address import listen
 from jobsite.site.startup.homes import HomeInUse, hold, open_home, private_database
@@ -26,8 +27,7 @@ def up(host: str, port: int, slots: int | None, demo: bool) -> None:
 
 
 def web(host: str, port: int) -> None:
-    # The usual 3 seconds suit Ctrl-C on `up`, not a service that is being restarted.
-    os.environ.setdefault("JOBSITE_DRAIN_SECONDS", "30")
+    use_drain_time_of("web")
     with listen(host, port) as listener, _running_site():
         from jobsite.site.startup import parts
 
@@ -42,7 +42,7 @@ def clock() -> None:
 
 
 def worker(pool: str, slots: int | None) -> None:
-    os.environ.setdefault("JOBSITE_DRAIN_SECONDS", "600")
+    use_drain_time_of("worker")
     with _running_site(acting=True):
         from jobsite.site.startup import parts
 

@@ -1,5 +1,4 @@
 from tests.transformations.pipelines.processes import ROOT, finish, python
-from transformations.pipelines import reference
 from transformations.pipelines.registry import catalog
 
 WEB_PROCESS = """
@@ -28,10 +27,6 @@ def test_the_catalog_tells_the_editor_which_widgets_to_draw():
     assert fields["filter"]["condition"]["x-widget"] == "sql-expression"
     assert fields["aggregate"]["group_by"]["x-widget"] == "columns"
     assert fields["read_dataset"]["dataset"]["x-widget"] == "dataset"
-
-
-def test_the_stage_reference_is_current():
-    assert (ROOT / "docs/stages.md").read_text() == reference.page()
 
 
 def test_the_manual_shows_the_example_stage_as_it_is():

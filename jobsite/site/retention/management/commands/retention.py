@@ -10,7 +10,7 @@ class Command(BaseCommand):
     help = "Run a round of retention now."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--dry-run", action="store_true", help="Say what would go, and remove nothing.")
+        parser.add_argument("--dry-run", action="store_true", help="say what would go, and remove nothing")
 
     def handle(self, *_: Any, dry_run: bool, **__: Any) -> None:
         done = rounds.preview() if dry_run else rounds.run_now()
