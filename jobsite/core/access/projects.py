@@ -8,7 +8,7 @@ from jobsite.core.access.models import Grant, Project, Resource, Role, User
 from jobsite.core.access.resources import delete_resource, load_project, name_some, save_changes
 from jobsite.core.audit import recording as audit
 from jobsite.core.documents import Description, DisplayName, Document, check_name
-from jobsite.core.faults import Conflict, Invalid
+from jobsite.core.faults import Conflict, Forbidden, Invalid
 
 
 class ProjectDocument(Document):
@@ -18,12 +18,18 @@ class ProjectDocument(Document):
     description: Description = ""
 
 
+def require_creator(user: User) -> None:
+    if not user.may_create_projects:
+        raise Forbidden("Only site admins may create projects here.", hint="Ask one for a project of your own.")
+
+
 @transaction.atomic
 def put_project(user: User, name: str, document: ProjectDocument, *, new: bool = False) -> Project:
     """Whoever creates a project becomes its owner. With `new`, a name that is taken is a fault."""
     check_name(name)
     lock_access(user)
     if created := not Project.objects.filter(name=name).exists():
+        require_creator(user)
         Grant.objects.create(resource=Project.objects.create(name=name), user=user, role=Role.OWNER)
     elif new:
         raise Invalid(f"There is already a project named `{name}`.", "name", hint="Choose another name.")

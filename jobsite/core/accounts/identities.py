@@ -101,10 +101,11 @@ def _holder_of_address(claims: Claims) -> User | None:
 def _newcomer(claims: Claims, invitation_token: str) -> User:
     in_group = claims.groups & {*settings.OIDC_ALLOWED_GROUPS, settings.OIDC_ADMIN_GROUP} - {""}
     in_domain = claims.verified_email.rpartition("@")[2].lower() in settings.OIDC_ALLOWED_DOMAINS
-    if not (in_group or in_domain or invitation_token):
+    is_invited = invitation_token and invitations.load_open(invitation_token).invited_by.may_invite_newcomers
+    if not (in_group or in_domain or is_invited):
         raise Forbidden(
             "You have no account here yet.",
-            hint="Ask for an invitation. If you have a password, log in and connect the two under Your account.",
+            hint="Ask a site admin for one. If you have a password, log in and connect the two under Your account.",
         )
     names = (claims.wished_name + f"-{number}" * (number > 1) for number in count(1))
     user = users.new_user(next(name for name in names if not User.objects.filter(username__iexact=name).exists()))

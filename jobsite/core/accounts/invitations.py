@@ -25,7 +25,7 @@ from jobsite.core.audit.models import Via
 from jobsite.core.audit.origins import coming_from
 from jobsite.core.cron import TimeZone
 from jobsite.core.documents import Document
-from jobsite.core.faults import Invalid, NotFound
+from jobsite.core.faults import Forbidden, Invalid, NotFound
 
 VALID_FOR = timedelta(days=7)
 INVITATIONS_PER_USER = 100
@@ -144,6 +144,8 @@ def accept(user: User, token: str) -> Invitation:
 def accept_as_newcomer(token: str, newcomer: Newcomer) -> User:
     invitation = load_open(token)
     lock_access(invitation.invited_by)
+    if not invitation.gives_password_account:
+        raise Forbidden("This invitation gives no account with a password.", hint="Log in first, or ask a site admin.")
     user = users.new_user(newcomer.username)
     user.email, user.time_zone = invitation.email, newcomer.time_zone
     users.set_password(user, newcomer.password)

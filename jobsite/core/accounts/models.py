@@ -27,6 +27,10 @@ class Invitation(models.Model):
         return self.expires_at <= timezone.now()
 
     @property
+    def gives_password_account(self) -> bool:
+        return self.invited_by.may_invite_newcomers and User().may_use_password
+
+    @property
     def landing_url(self) -> str:
         return self.resource.page_url if self.resource else "/"
 

@@ -59,6 +59,8 @@ def issue_reset_link(admin: User, username: str) -> tuple[str, datetime]:
     user = load_user(admin, username)
     if user.is_service or not user.is_active:
         raise Conflict(f"`{user}` cannot log in, being {'a service account' if user.is_service else 'deactivated'}.")
+    if not user.may_use_password:
+        raise Conflict(f"`{user}` may not log in with a password (`JOBSITE_PASSWORD_LOGIN`).")
     audit.record(admin, audit.Action.RESET_LINK_ISSUED, user)
     return _reset_link(user), timezone.now() + timedelta(seconds=settings.PASSWORD_RESET_TIMEOUT)
 
@@ -76,7 +78,8 @@ def ask_for_reset(email: str, network: str) -> None:
 
 def mail_reset_links(email: str) -> None:
     """Who has no password gets none this way: it would outlast their removal at the identity provider."""
-    users = [user for user in User.objects.filter(email__iexact=email, is_active=True) if user.has_usable_password()]
+    holders = User.objects.filter(email__iexact=email, is_active=True)
+    users = [user for user in holders if user.has_usable_password() and user.may_use_password]
     if not users:
         return
     links = "\n\n".join(f"For the username {user}:\n{_reset_link(user)}" for user in users)
@@ -95,7 +98,7 @@ def _reset_link(user: User) -> str:
 
 def load_reset(user_id: int, token: str) -> User:
     user = User.objects.filter(pk=user_id, is_active=True).first()
-    if user is None or not _ResetTokens().check_token(user, token):
+    if user is None or not user.may_use_password or not _ResetTokens().check_token(user, token):
         raise NotFound("This link has expired or has been used.", hint="Ask for a new one.")
     return user
 

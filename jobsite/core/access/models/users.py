@@ -3,6 +3,7 @@ import secrets
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Self
 
+from django.conf import settings
 from django.contrib.auth.models import AbstractUser, Group
 from django.db import models
 from django.utils import timezone
@@ -31,6 +32,21 @@ class User(AbstractUser):
 
     def get_session_auth_hash(self) -> str:
         return salted_hmac("jobsite.login", f"{self.generation}:{self.password}", algorithm="sha256").hexdigest()
+
+    @property
+    def may_use_password(self) -> bool:
+        return self._is_among(settings.PASSWORD_LOGIN)
+
+    @property
+    def may_create_projects(self) -> bool:
+        return self._is_among(settings.PROJECT_CREATORS)
+
+    @property
+    def may_invite_newcomers(self) -> bool:
+        return self._is_among(settings.ACCOUNT_INVITERS)
+
+    def _is_among(self, people: str) -> bool:
+        return people == "everyone" or (people == "admins" and self.is_superuser)
 
 
 class ApiToken(models.Model):

@@ -45,6 +45,7 @@ def project_list(request: Request) -> HttpResponse:
 
 
 def new_project(request: Request) -> HttpResponse:
+    projects.require_creator(request.user)
     form = ProjectForm.of(request)
     if form.is_valid():
         with form.catching():

@@ -16,6 +16,7 @@ from jobsite.core.access.models import User
 from jobsite.core.access.resources import require_admin
 from jobsite.core.accounts import logins, passwords
 from jobsite.core.accounts.throttling import TooManyTries, counting_failures
+from jobsite.core.audit import recording as audit
 from jobsite.core.faults import NotFound
 from jobsite.core.web.forms import Form, PasswordField
 
@@ -31,6 +32,13 @@ class LoginForm(Form, AuthenticationForm):
                 return super().clean()
         except TooManyTries as refusal:
             raise forms.ValidationError(str(refusal), "throttled") from None
+
+    def confirm_login_allowed(self, user: Any) -> None:
+        """The answer is that to a wrong password, so that the form does not confirm one."""
+        super().confirm_login_allowed(user)
+        if not user.may_use_password:
+            audit.record(None, audit.Action.LOGIN_FAILED, user, "This user may not log in with a password")
+            raise self.get_invalid_login_error()
 
 
 class NewPasswordForm(Form):
@@ -48,7 +56,8 @@ class ForgottenForm(Form):
 
 
 def plain_page(request: HttpRequest, name: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
-    return render(request, f"core/accounts/{name}.html", context | {"provider": provider_name()}, status=status)
+    ways_in = {"provider": provider_name(), "password_login": settings.PASSWORD_LOGIN}
+    return render(request, f"core/accounts/{name}.html", context | ways_in, status=status)
 
 
 def provider_name() -> str:
