@@ -1,5 +1,6 @@
 """What a piece of SQL reads, found without running it."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -17,6 +18,19 @@ ROW_MAKERS = {"range", "explode", "explode_outer", "posexplode", "posexplode_out
 # With any of these, a query can depend on columns that it does not name.
 UNNAMED_USE = {"natural", "pivot", "unpivot", "identifier", "table", "lateral"}
 QUERY_STARTS = ("select", "with", "from", "values", "(")
+SPARK = sqlglot.Dialect.get_or_raise("spark")
+STATEMENT_WORDS = {
+    word
+    for word, kind in SPARK.tokenizer_class.KEYWORDS.items()
+    if kind in SPARK.parser_class.STATEMENT_PARSERS or kind in SPARK.tokenizer_class.COMMANDS
+}
+FIRST_WORD = re.compile(r"\s*(\w+)\b(?!\s*\()")
+
+
+def as_expression(sql: str) -> str:
+    """sqlglot would take `load * 2` for a statement, unless the name is quoted."""
+    first = FIRST_WORD.match(sql)
+    return quoted(first[1]) + sql[first.end() :] if first and first[1].upper() in STATEMENT_WORDS else sql
 
 
 def parse(sql: str) -> list[exp.Expr]:
@@ -91,7 +105,7 @@ def check_expression(sql: str) -> None:
     """Refuse what is more than one value worked out from a row."""
     if not sql.strip():
         raise Invalid("This is required.")
-    trees = parse(sql)
+    trees = parse(as_expression(sql))
     if len(trees) != 1 or isinstance(trees[0], exp.Alias | exp.Aliases):
         raise Invalid(
             "This must be one SQL expression.", hint="Is an operator missing? Put a name with spaces in backticks."
@@ -107,8 +121,9 @@ def check_expression(sql: str) -> None:
 
 def columns_named(sql: str) -> Wanted:
     """Every word that could be a column, or None if the SQL may also use columns that it does not name."""
+    sql = as_expression(sql)
     try:
-        tokens, trees = sqlglot.tokenize(sql, "spark"), parse(sql)
+        tokens, trees = SPARK.tokenize(sql), parse(sql)
     except (Invalid, SqlglotError):
         return None
     words = lowered(*(token.text for token in tokens if token.token_type != TokenType.STRING))

@@ -8,9 +8,10 @@ from sqlglot import exp
 
 from jobsite.core.faults import Invalid
 from transformations.engines import is_embedded
-from transformations.pipelines.parity import branches, functions, numbers
+from transformations.pipelines.parity import branches, functions, numbers, pivots
 from transformations.pipelines.parity.spans import IT, span
 from transformations.pipelines.parity.typed import TypedText
+from transformations.pipelines.queries import as_expression
 
 Rule = Callable[[TypedText, Any], None]
 
@@ -20,6 +21,7 @@ FOR_NODES: list[tuple[Any, Rule]] = [
     (exp.Cast, numbers.decimal_cast),
     (exp.Case | exp.If, branches.choice),
     (exp.SetOperation, branches.union),
+    (exp.Pivot, pivots.keep_names),
     (exp.DayOfWeek, functions.day_of_week),
     (exp.Ordered, functions.order_by_place),
     (exp.RegexpLike, functions.regular_expression),
@@ -55,7 +57,7 @@ def matched(
     if IT in sql:
         raise Invalid("SQL cannot hold a NUL character.", hint="Write it as `\\u0000`.")
     try:
-        text = TypedText(sql, ask or spark.sql, frame)
+        text = TypedText(sql if frame is None else as_expression(sql), ask or spark.sql, frame)
         change(text, text.tree)
         return text.of(text.root)
     except RecursionError:
@@ -63,8 +65,8 @@ def matched(
 
 
 def change(text: TypedText, node: exp.Expr) -> None:
-    # The engine takes only a bare call in a pivot, and only a plain number in the others.
-    if isinstance(node, exp.Pivot | exp.Interval | exp.WindowSpec):
+    # The engine takes only plain values in these. Those of a pivot also name its columns.
+    if isinstance(node, exp.Interval | exp.WindowSpec) or (isinstance(node, exp.In) and node.arg_key == "fields"):
         return
     for child in sorted(node.iter_expressions(), key=lambda child: [*FIRST, child.arg_key].index(child.arg_key)):
         change(text, child)

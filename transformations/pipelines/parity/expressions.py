@@ -21,8 +21,9 @@ Variables = Mapping[str, DataType | None]
 class Scope:
     """The expressions of one relation, whose inputs have been corrected. A type is None where it cannot be told."""
 
-    def __init__(self, engine: Engine, relation: Relation) -> None:
-        self.engine, self.relation = engine, relation
+    def __init__(self, engine: Engine, relation: Relation, outer: "Scope | None") -> None:
+        """`outer` is that of the relation in which this is part of a subquery."""
+        self.engine, self.relation, self.outer = engine, relation, outer
 
     def correct(self, expression: Expression, variables: Variables) -> None:
         if expression.HasField("expression_string"):
@@ -87,7 +88,8 @@ class Scope:
             self.put_nulls(alone, variables)
             found = self.engine.type_in(projected(None, [alone]))
         question = self.relation.common.plan_id, expression.SerializeToString()
-        return found or self.engine.remembered(question, lambda: self.type_over_inputs(expression))
+        found = found or self.engine.remembered(question, lambda: self.type_over_inputs(expression))
+        return found or (self.outer and self.outer.type_of(expression, variables))
 
     def put_nulls(self, expression: Expression, variables: Variables) -> None:
         # A struct names its fields after its columns.

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message
 from pyspark.sql.connect.dataframe import DataFrame
 from pyspark.sql.connect.plan import CachedRelation
-from pyspark.sql.connect.proto import SQL, Expression, Relation
+from pyspark.sql.connect.proto import SQL, Expression, Relation, WithRelations
 from pyspark.sql.connect.types import pyspark_types_to_proto_types
 from pyspark.sql.types import DataType, StructField
 
@@ -28,6 +28,12 @@ def below(message: Message, kind: type[MessageT]) -> Iterator[MessageT]:
                 yield part
             elif not isinstance(part, Relation | Expression | Expression.Literal):
                 yield from below(part, kind)
+
+
+def subquery_ids(message: Message) -> set[int]:
+    parts = list(below(message, Expression))
+    own = {part.subquery_expression.plan_id for part in parts if part.HasField("subquery_expression")}
+    return own.union(*map(subquery_ids, parts))
 
 
 def body_of(relation: Relation) -> Any:
@@ -67,6 +73,8 @@ class Engine:
     def __init__(self, spark: Any) -> None:
         self.spark = spark
         self.answers: dict[Hashable, Any] = {}
+        # By plan id, which is all that an expression says of its subquery.
+        self.subqueries: dict[int, Relation] = {}
 
     def remembered(self, question: Hashable, find: Callable[[], T]) -> T:
         answers = self.answers
@@ -79,6 +87,8 @@ class Engine:
 
     def fields(self, relation: Relation) -> list[StructField]:
         """Empty if the engine refuses it."""
+        if self.subqueries and (used := [self.subqueries[id] for id in subquery_ids(relation) & set(self.subqueries)]):
+            relation = Relation(with_relations=WithRelations(root=relation, references=used))
         with suppress(*ENGINE_ERRORS):
             return self.frame(relation).schema.fields
         return []

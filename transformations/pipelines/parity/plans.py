@@ -70,19 +70,23 @@ class Corrector:
         # After it, a table's name may stand for other columns.
         self.engine.answers = {}
 
-    def correct_all(self, relations: Sequence[Relation]) -> None:
+    def correct_all(self, relations: Sequence[Relation], outer: Scope | None = None) -> None:
         for relation in relations:
-            self.correct(relation)
+            self.correct(relation, outer)
 
-    def correct(self, relation: Relation) -> None:
+    def correct(self, relation: Relation, outer: Scope | None = None) -> None:
         if relation.common.plan_id < self.first_id:
             return
         if sql := sql_in(relation):
             self.correct_all(relation.with_relations.references)
             correct_query(self.engine, relation, sql)
             return
-        self.correct_all(list(below(relation, Relation)))
-        scope, expressions = Scope(self.engine, relation), list(below(relation, Expression))
+        subqueries = relation.with_relations.references
+        relation = relation.with_relations.root if subqueries else relation
+        self.correct_all(list(below(relation, Relation)), outer)
+        scope, expressions = Scope(self.engine, relation, outer), list(below(relation, Expression))
+        self.correct_all(subqueries, scope)
+        self.engine.subqueries |= {subquery.common.plan_id: subquery for subquery in subqueries}
         originals = list(map(deepcopy, expressions))
         for expression in expressions:
             scope.correct(expression, {})

@@ -6,17 +6,20 @@ from copy import deepcopy
 from typing import Any
 
 from pyspark.sql.connect.proto import SQL, Relation
-from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokens import TokenType
 
 from jobsite.core.faults import Invalid
 from transformations.pipelines import queries
 from transformations.pipelines.columns import quoted
-from transformations.pipelines.parity import matched
+from transformations.pipelines.engine_errors import ENGINE_ERRORS
+from transformations.pipelines.parity import FOR_CALLS, matched, pivots
+from transformations.pipelines.parity.functions import OnlyOnSpark
 from transformations.pipelines.parity.messages import Engine, renamed, replace
-from transformations.pipelines.parity.spans import SPARK
+from transformations.pipelines.parity.spans import tokens_of
 
 QUERY_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.VALUES, TokenType.FROM)
+CHANGES = {TokenType.INSERT, TokenType.UPDATE, TokenType.DELETE, TokenType.MERGE, TokenType.INTO}
 
 
 def sql_in(relation: Relation) -> SQL | None:
@@ -26,9 +29,27 @@ def sql_in(relation: Relation) -> SQL | None:
 
 def matched_if_readable(sql: str, spark: Any, frame: Any = None, ask: Callable[[str], Any] | None = None) -> str:
     """The engine has not seen this SQL yet. What is wrong with it, such as a missing argument, is for it to say."""
-    with suppress(SqlglotError, IndexError, ValueError):
+    try:
         return matched(sql, spark, frame, ask)
+    except ParseError as error:
+        if calculates(sql) and is_accepted(sql, frame, ask or spark.sql):
+            message = f"The SQL cannot be read at `{error.errors[0]['highlight']}`, so its result cannot be checked."
+            hint = "Put a name in backticks, write that part another way, or switch the job's engine to Apache Spark."
+            raise OnlyOnSpark(message, hint=hint) from None
+    except (SqlglotError, IndexError, ValueError):
+        pass
     return sql
+
+
+def calculates(sql: str) -> bool:
+    words = {token.text.lower() for token in tokens_of(sql) if token.token_type != TokenType.STRING}
+    return not words.isdisjoint({"+", "-", "*", "/", "case", "if", "union", *FOR_CALLS})
+
+
+def is_accepted(sql: str, frame: Any, ask: Callable[[str], Any]) -> bool:
+    with suppress(*ENGINE_ERRORS):
+        return bool((ask(sql) if frame is None else frame.selectExpr(sql)).columns)
+    return False
 
 
 def correct_query(engine: Engine, relation: Relation, sql: SQL) -> None:
@@ -41,6 +62,7 @@ def correct_query(engine: Engine, relation: Relation, sql: SQL) -> None:
 
 def correct_statement(engine: Engine, relation: Relation, sql: SQL) -> None:
     """Such as `create view … as` or `insert`. A query comes back from the engine, and is corrected when it is used."""
+    sql.query = pivots.bracketed(sql.query)
     if not start_of_query(sql.query):
         return
     name_parameters(sql)
@@ -65,23 +87,23 @@ def corrected(engine: Engine, relation: Relation, query: str) -> tuple[str, list
     return changed, [] if names == [field.name for field in engine.fields(asking(changed))] else names
 
 
-def tokens_of(sql: str) -> list[Token]:
-    with suppress(SqlglotError):
-        return SPARK.tokenize(sql)
-    return []
-
-
 def start_of_query(statement: str) -> int | None:
     tokens = tokens_of(statement)
     for index, token in enumerate(tokens):
         if token.token_type in QUERY_STARTS:
             while index and tokens[index - 1].token_type == TokenType.L_PAREN:
                 index -= 1
-            with suppress(Invalid):
-                queries.query(statement[tokens[index].start :])
-                return tokens[index].start if index else 0
-            return None
+            # What comes before it, such as a comment, does not make a query a statement.
+            start = tokens[index].start if index else 0
+            return start if may_be_query(statement[tokens[index].start :]) else None
     return None
+
+
+def may_be_query(sql: str) -> bool:
+    """Even one that cannot be read. It must change nothing, as the engine will be asked about it."""
+    with suppress(Invalid):
+        return bool(queries.query(sql))
+    return CHANGES.isdisjoint(token.token_type for token in tokens_of(sql))
 
 
 def name_parameters(sql: SQL) -> None:

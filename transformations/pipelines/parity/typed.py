@@ -11,7 +11,7 @@ from sqlglot import exp
 from transformations.pipelines.columns import quoted
 from transformations.pipelines.engine_errors import ENGINE_ERRORS
 from transformations.pipelines.parity.lambdas import variable_types
-from transformations.pipelines.parity.spans import Text, span
+from transformations.pipelines.parity.spans import Text, placed_below, span
 from transformations.pipelines.queries import visible_ctes
 
 
@@ -89,6 +89,8 @@ class TypedText(Text):
                 return plain[0].dataType
             with suppress(*ENGINE_ERRORS):
                 return self.frame.select(F.expr(self.written(column))).schema[0].dataType
+        if isinstance(pivot := column.find_ancestor(exp.Pivot, exp.Select), exp.Pivot):
+            return self.type_from(self.before(pivot, self.written(column)))
         for select in selects_around(column):
             # The name of a result wins in `order by` and `having`, and a table's column everywhere else.
             clause = column.find_ancestor(exp.Order, exp.Having, exp.Select, exp.Window)
@@ -122,8 +124,18 @@ class TypedText(Text):
         """A query for other items from the same tables."""
         tables = [select.args.get("from_"), *(select.args.get("joins") or []), *(select.args.get("laterals") or [])]
         placed = sorted((part for part in tables if part), key=lambda part: part.meta["span"])
-        query = f"select {items} {' '.join(map(self.of, placed))}"
-        for clause, ctes in visible_ctes(select):
+        return self._at(select, f"select {items} {' '.join(map(self.of, placed))}")
+
+    def before(self, pivot: exp.Pivot, items: str) -> str:
+        """A query for items from the rows that go into a pivot."""
+        table, end = pivot.parent, pivot.meta["span"][0]
+        assert table is not None
+        parts = [part for part in placed_below(table) if part.meta["span"][0] < end]
+        return self._at(pivot, f"select {items} from {self.spliced((table.meta['beginning'], end), parts)}")
+
+    def _at(self, node: exp.Expr, query: str) -> str:
+        """The query with the `with` clauses that the node sees."""
+        for clause, ctes in visible_ctes(node):
             query = f"with {'recursive ' * clause.recursive}{', '.join(map(self.of, ctes))} select * from ({query})"
         return query
 

@@ -91,6 +91,7 @@ class Sql(Transform[SqlConfig]):
 
     def transform(self, context: Context) -> DataFrame:
         from transformations.pipelines import queries
+        from transformations.pipelines.parity import pivots
 
         with context.checking("query"):
             known = {table_name(name).lower(): name for name in context.frames}
@@ -103,7 +104,7 @@ class Sql(Transform[SqlConfig]):
                 # The embedded engine takes a view's name as it is, letter case included.
                 view = table if is_embedded(context.spark) else quoted(table)
                 context.inputs[known[table.lower()]].createOrReplaceTempView(view)
-            query = queries.with_names_as_defined(self.config.query).rstrip().rstrip(";")
+            query = pivots.bracketed(queries.with_names_as_defined(self.config.query)).rstrip().rstrip(";")
             frame = context.spark.sql(query)
             names = frame.columns
             if (matched := context.matched(query)) != query:

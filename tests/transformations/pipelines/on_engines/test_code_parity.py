@@ -7,6 +7,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
+from jobsite.core.faults import Invalid
 from tests.transformations.pipelines.documents import read, stage, write
 from transformations.pipelines.parity.plans import correcting
 
@@ -37,6 +38,16 @@ OVERFLOWS = {
     "SQL in a column": lambda t: t.select(F.expr("i") * 2),
     "query": lambda t: t.sparkSession.sql("select ? as a, i * ? from {t}", args=[1.5, 2], t=t),
     "statement": lambda t: view(t, "select sum(big) as x from source"),
+    "pivot in SQL": lambda t: t.sparkSession.sql(
+        "select * from (select k, big from {t}) pivot (sum(big) for k in ('a'))", t=t
+    ),
+    "subquery": lambda t: t.select(t.i + t.agg(F.max("i")).scalar()),
+    "subquery in a call": lambda t: t.withColumn("x", F.abs(t.agg(F.max("big")).scalar()) * 2),
+    "subquery in a filter": lambda t: t.filter((t.i + t.agg(F.max("i")).scalar()) % 7 == t.id),
+    "outer column": lambda t: t.filter(
+        t.selectExpr("i as j").filter((F.col("j") + F.col("i").outer()) % 7 == 1).exists()
+    ),
+    "a name that starts statements": lambda t: t.withColumnRenamed("i", "load").selectExpr("load * 2"),
     "decimal sum": lambda t: t.agg(F.sum("huge")),
     "decimal operator": lambda t: t.selectExpr("huge + huge"),
 }
@@ -57,6 +68,12 @@ ANSWERS = {
         lambda t: t.selectExpr("transform(array(struct(price)), i -> i.price / 3)[0] x"),
         "x",
         "decimal(14,6)",
+        THIRD,
+    ),
+    "subquery": (
+        lambda t: t.select((t.price / t.agg(F.max("price") + 1).scalar()).cast("decimal(7,6)").alias("x")),
+        "x",
+        "decimal(7,6)",
         THIRD,
     ),
     "corrected once": (lambda t: t.sparkSession.sql(r"select regexp_replace('a', 'a', '\\$1') x"), "x", "string", "$1"),
@@ -92,6 +109,18 @@ def test_a_mistake_is_still_reported_by_the_engine(t):
     for mistake in (lambda: t.select(F.col("absent") + 1), lambda: t.selectExpr("sum()"), lambda: t.filter("i +")):
         with pytest.raises(PySparkException):
             mistake().collect()
+
+
+@pytest.mark.parametrize("spark", ["embedded"], indirect=True)
+def test_arithmetic_that_cannot_be_checked_is_refused(t):
+    for unreadable in (
+        lambda: t.selectExpr("i + i + (1 >>> 1)"),
+        lambda: t.sparkSession.sql("select i + i, 1 >>> 1 from {t}", t=t),
+        lambda: view(t, "select i + i as x, 1 >>> 1 as y from source"),
+    ):
+        with pytest.raises(Invalid, match="cannot be read at `>`"):
+            unreadable().collect()
+    assert t.selectExpr("i >>> 1").collect()[0][0] == 10**9
 
 
 def test_overflow_in_a_python_stage_fails_the_run(pipeline):

@@ -71,6 +71,23 @@ def test_groups_can_be_ordered_by_an_aggregate(pipeline):
     ]
 
 
+def test_a_pivot_keeps_its_names_and_types(pipeline):
+    query = """
+        with a as (select n, big, price, s, 0 as one, 1 as two from t)
+        select p.`7_sum(big)`, p.`7_third`, `8_sum(big)`, v
+        from a pivot (sum(big), max(price / 3) as third for `n` in (7, 8)) unpivot (v for k in (one, two)) as p
+        join t on t.s = p.s
+    """
+    assert pipeline.through("sql", ROW, query=query) == [(2**62, Decimal("4.116667"), None, v) for v in (0, 1)]
+
+
+@pytest.mark.parametrize("name", ["load", "show", "copy"])
+def test_a_formula_can_begin_with_a_name_that_also_starts_statements(pipeline, name):
+    table = {name: [Decimal("2.00")], "n": [3]}
+    rows = pipeline.through("formula", table, columns=[{"name": name, "expression": f"{name} / cast(n as tinyint)"}])
+    assert rows == [(Decimal("0.666667"), 3)]
+
+
 def test_an_average_of_decimals_is_rounded(pipeline):
     table = {"x": [Decimal("1.00"), Decimal("1.00"), Decimal("0.00")]}
     assert pipeline.through("aggregate", table, measures=[{"function": "avg", "column": "x"}]) == [
@@ -85,6 +102,8 @@ def test_an_average_of_decimals_is_rounded(pipeline):
         ("filter", {"condition": "(big + big) % 5 = 0"}),
         ("sql", {"query": "select sum(big) over () as x from t, range(2)"}),
         ("sql", {"query": "with a as (select big as b from t, range(2)) select sum(b) as x from a"}),
+        ("sql", {"query": "select * from (select n, big from t, range(2)) pivot (sum(big) for n in (7))"}),
+        ("sql", {"query": "with a as (select n, big from t) select * from a pivot (max(big * 2) for n in (7))"}),
     ],
 )
 def test_overflow_fails_the_run(pipeline, type, config):
