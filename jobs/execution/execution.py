@@ -68,8 +68,12 @@ class Execution:
         return outcome
 
     @cached_property
+    def values(self) -> Values:
+        return Values(self.run.params, self.run.logical_time, timezone=self.run.zone)
+
+    @cached_property
     def wiring(self) -> Wiring:
-        return self.handler.wiring(Values(self.run.params, self.run.logical_time))
+        return self.handler.wiring(self.values)
 
     def prepare(self, *, afresh: str = "") -> None:
         """Pin the inputs and make the output folders. Given a reason in `afresh`, again and from no position."""

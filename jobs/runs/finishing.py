@@ -143,6 +143,7 @@ def _trigger(job: Job, cause: Run) -> None:
         cause=cause,
         backfill_id=cause.backfill_id,
         interval_start=cause.interval_start,
+        cause_zone=cause.zone,
     )
     if complaint := _lost_sight_of(cause.job, run) or _unfit_for_backfill(run) or _would_append_twice(run):
         skip(run, complaint)

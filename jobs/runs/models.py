@@ -73,6 +73,9 @@ class Run(models.Model):
     params = models.JSONField(default=dict)
     logical_time = models.DateTimeField()
     interval_start = models.DateTimeField(null=True, help_text="The tick before the logical time.")
+    cause_zone = models.CharField(
+        max_length=64, default="UTC", db_default="UTC", help_text="The time zone of the run that triggered it."
+    )
 
     trigger = models.CharField(max_length=16, choices=Trigger)
     started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
@@ -150,10 +153,14 @@ class Run(models.Model):
         return self.mode == Mode.PRODUCTION and self.branch == MAIN
 
     @property
-    def logical_date(self) -> date:
-        """In the zone of the job's schedule, where a daily tick falls on each date once."""
+    def zone(self) -> str:
+        """That of the job's schedule, where a daily tick falls on each date once. Triggers hand it on."""
         schedule = self.job.settings.schedule
-        return self.logical_time.astimezone(zone_named(schedule.timezone if schedule else "UTC")).date()
+        return schedule.timezone if schedule else self.cause_zone
+
+    @property
+    def logical_date(self) -> date:
+        return self.logical_time.astimezone(zone_named(self.zone)).date()
 
     @property
     def duration(self) -> timedelta | None:

@@ -38,7 +38,7 @@ class RunDocument(Part):
     workflow: Workflow | None = Field(None, description="Unsaved work to run instead, in development mode.")
 
 
-def start_by_hand(user: User, job: Job, document: RunDocument, idempotency_key: str = "") -> Run:
+def start_by_hand(user: User, job: Job, document: RunDocument, idempotency_key: str = "", **details: Any) -> Run:
     require(job, Role.OPERATOR)
     trial = _trial(user, job, document)
     with transaction.atomic():
@@ -57,6 +57,7 @@ def start_by_hand(user: User, job: Job, document: RunDocument, idempotency_key: 
             branch=document.branch,
             started_by=user,
             idempotency_key=idempotency_key,
+            **details,
         )
         run.params = checked_params(version, document.params)
         if complaint := never_fits(run):
@@ -73,7 +74,7 @@ def run_again(user: User, job: Job, run: Run) -> Run:
     version = job.head(run.branch)
     params = {name: value for name, value in run.params.items() if version and name in version.workflow.params}
     asked = {"params": params, "mode": run.mode, "branch": run.branch, "logical_time": run.logical_time}
-    return start_by_hand(user, job, RunDocument.checked(asked))
+    return start_by_hand(user, job, RunDocument.checked(asked), cause_zone=run.cause_zone)
 
 
 def checked_params(version: Version, given: dict[str, Any]) -> dict[str, Any]:

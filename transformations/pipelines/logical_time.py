@@ -1,4 +1,4 @@
-"""The macro `${logical_time(format, offset, zone)}`."""
+"""The macros `${logical_time(format, offset, zone)}`, `${logical_date(offset)}` and `${midnight(offset)}`."""
 
 import calendar
 import re
@@ -38,6 +38,13 @@ def render(time: datetime, arguments: list[str]) -> str:
     if "%" in pattern:
         raise Invalid(f"`{pattern}` is not a time format.", hint="Write it like `yyyy-MM-dd`.")
     return FORMAT_PART.sub(lambda part: spelled(part, local), pattern or DEFAULT_FORMAT)
+
+
+def start_of_day(time: datetime, zone: str, arguments: list[str]) -> datetime:
+    if len(arguments) > 1:
+        raise Invalid("`logical_date` and `midnight` take only an offset.", hint="Write it like `${midnight(-1d)}`.")
+    local = shifted(time.astimezone(zone_named(zone)), "".join(arguments))
+    return local.replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
 
 
 def shifted(time: datetime, offset: str) -> datetime:

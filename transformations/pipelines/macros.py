@@ -1,4 +1,4 @@
-"""`${name}`, `${logical_time(format, offset, zone)}` and `${secret(NAME)}`."""
+"""`${name}`, `${secret(NAME)}` and the macros of the logical time."""
 
 import glob
 import json
@@ -22,6 +22,7 @@ SQL = (fields.EXPRESSION, fields.QUERY, *DIALECTS)
 GLOBS = (fields.FILES_READ, fields.PATTERN)
 PATHS = (*GLOBS, fields.FILE_WRITTEN, fields.PATH)
 STAND_IN = "1"
+TIME_FUNCTIONS = ("logical_time", "logical_date", "midnight")
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,16 @@ class Values:
     params: Mapping[str, JsonValue] | None = None
     logical_time: datetime = field(default_factory=lambda: datetime.now(UTC))
     secrets: Mapping[str, str] | None = None
+    timezone: str = "UTC"
+    """The run's, in which its days begin."""
 
     def lookup(self, macro: str) -> str:
         function, arguments = parse(macro)
         if function == "logical_time":
             return logical_time.render(self.logical_time, arguments)
+        if function in TIME_FUNCTIONS:
+            start = logical_time.start_of_day(self.logical_time, self.timezone, arguments)
+            return (start if function == "midnight" else start.date()).isoformat()
         return self.secret(arguments[0]) if function == "secret" else self.param(arguments[0])
 
     def param(self, name: str) -> str:
@@ -60,10 +66,11 @@ def parse(macro: str) -> tuple[str, list[str]]:
     macro = macro.strip()
     call = CALL.fullmatch(macro)
     if not call:
-        return ("logical_time", []) if macro == "logical_time" else ("param", [macro])
+        return (macro, []) if macro in TIME_FUNCTIONS else ("param", [macro])
     function, arguments = call[1], [unquoted(argument.strip()) for argument in call[2].split(",")]
-    if function not in ("logical_time", "secret"):
-        raise Invalid(f"No macro function `{function}`.", hint="There are `logical_time` and `secret`.")
+    if function not in (*TIME_FUNCTIONS, "secret"):
+        hint = "There are `logical_time`, `logical_date`, `midnight` and `secret`."
+        raise Invalid(f"No macro function `{function}`.", hint=hint)
     if function == "secret" and not re.fullmatch(fields.SECRET_NAME, ",".join(arguments)):
         raise Invalid("`secret` takes the name of one secret.", hint="Write it like `${secret(API_KEY)}`.")
     return function, arguments
@@ -112,7 +119,12 @@ def used_in(setting: Setting) -> list[tuple[str, list[str]]]:
 def uses_logical_time(config: BaseModel, *names: str) -> bool:
     """Whether one of those settings depends on it. Their macros must be well formed."""
     settings = [setting for setting in fields.settings_of(config) if setting.field in names]
-    return any(function == "logical_time" for setting in settings for function, _ in used_in(setting))
+    return any(function in TIME_FUNCTIONS for setting in settings for function, _ in used_in(setting))
+
+
+def mentions_time(text: str) -> bool:
+    """Whether a macro in it depends on the logical time. The text need not be well formed."""
+    return any(name in TIME_FUNCTIONS for name in re.findall(r"\$\{\s*(\w+)", text))
 
 
 def resolve(config: ConfigT, values: Values) -> ConfigT:

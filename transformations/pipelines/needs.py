@@ -114,7 +114,7 @@ def add_stage(found: Needs, node: Node, stage: Stage, values: Values | None) -> 
 def text_of(found: Needs, node: Node, setting: Setting, values: Values | None) -> str:
     used = macros.used_in(setting)
     for function, arguments in used:
-        found.uses_logical_time |= function == "logical_time"
+        found.uses_logical_time |= function in macros.TIME_FUNCTIONS
         if function == "secret":
             found.secrets.append(Need(arguments[0], node.name, setting.field))
     return setting.text if used and not values else macros.fill(setting, (values or Values()).lookup)

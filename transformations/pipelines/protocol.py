@@ -105,6 +105,7 @@ class RunRequest(Message):
     stages: list[StageDocument]
     params: dict[str, JsonValue] = {}
     logical_time: AwareDatetime
+    timezone: str = "UTC"
     supplies: Supplies = Supplies()
     outputs: dict[str, Path] = Field({}, description="An empty folder for each dataset written.")
     files_output: Path | None = Field(None, description="Receives new project files, under their project paths.")

@@ -108,7 +108,8 @@ class Run:
         return postponed
 
     def resolve(self) -> None:
-        values = macros.Values(self.request.params, self.request.logical_time, self.request.supplies.secrets)
+        request = self.request
+        values = macros.Values(request.params, request.logical_time, request.supplies.secrets, request.timezone)
         for node in self.graph.nodes.values():
             if node.stage and not node.faults:
                 try:
