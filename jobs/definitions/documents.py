@@ -139,7 +139,7 @@ class Settings(Part):
 class Git(Part):
     url: str = Field(max_length=2000)
     ref: str = Field("", max_length=250, description="A branch, tag or commit; empty is the default branch.")
-    path: str = Field(max_length=1000, description="The file to run, from the repository's root.")
+    path: str = Field("", max_length=1000, description="The file to run. Without one, `code` runs in the checkout.")
     secret: str | None = Field(None, description="Holds a token, `user:password`, or an SSH private key.")
 
 
@@ -175,6 +175,7 @@ class Workflow(Part):
     engine: Engine = "embedded"
     requirements: list[Annotated[str, Field(max_length=2000)]] = Field([], max_length=1000)
     interpreter: str = Field("bash", max_length=500)
+    arguments: str = Field("", max_length=10_000, description="A command line's arguments, which may hold macros.")
     code: str | None = Field(None, max_length=MAX_CODE_CHARACTERS)
     git: Git | None = None
     stages: Stages = []

@@ -1,5 +1,6 @@
 """The worker's side of a code job: fetch its code, install its requirements, run it."""
 
+import errno
 import json
 import os
 import shlex
@@ -17,6 +18,10 @@ __all__ = ["CodeRun", "GitSource", "StepFailed", "run_code"]
 
 _LONGEST_ERROR = 2000
 _LONGEST_REPORT = 1 << 20
+_CONFINED = (
+    "A job can write only to its outputs, its working directory and `$TMPDIR`. "
+    "For a folder on the server, give it a writable Server folder connection."
+)
 
 
 def run_code(run: CodeRun, execute: Execute, on_commit: Callable[[str], None]) -> None:
@@ -28,11 +33,7 @@ def run_code(run: CodeRun, execute: Execute, on_commit: Callable[[str], None]) -
     if run.git:
         checkout = git.check_out(run, run.git, execute)
         on_commit(checkout.commit)
-        file = run.folder / run.git.path
-    else:
-        file = run.folder / ("job" if run.type == "script" else "job.py")
-        # Browsers send CRLF, which a shell would take for part of each line's last word.
-        file.write_bytes(run.code.replace("\r\n", "\n").encode())
+    file = run.folder / run.git.path if run.git and run.git.path else _write_code(run)
     environment = environments.provide(run, checkout, execute)
     cached = filter(None, [checkout.mirror if checkout else None, environment])
     launch = replace(
@@ -48,12 +49,24 @@ def run_code(run: CodeRun, execute: Execute, on_commit: Callable[[str], None]) -
         _run_python(run, file, environment, launch, execute)
 
 
+def _write_code(run: CodeRun) -> Path:
+    # Beside a checkout, where any name may be taken.
+    folder = run.scratch / "inline" if run.git else run.folder
+    folder.mkdir(exist_ok=True)
+    file = folder / ("job" if run.type == "script" else "job.py")
+    # Browsers send CRLF, which a shell would take for part of each line's last word.
+    file.write_bytes(run.code.replace("\r\n", "\n").encode())
+    return file
+
+
 def _run_script(run: CodeRun, file: Path, launch: Launch, execute: Execute) -> None:
     try:
         interpreter = shlex.split(run.interpreter) or ["bash"]
     except ValueError as error:
         raise StepFailed(f"The interpreter `{run.interpreter}` cannot be read: {error}.") from error
-    ended = execute(replace(launch, argv=[*interpreter, str(file)], env={"PYTHONPATH": "", **launch.env}))
+    # A shell starts each complaint with this path. A repository's script may use its own to find others.
+    path = os.path.relpath(file, run.folder) if run.code else str(file)
+    ended = execute(replace(launch, argv=[*interpreter, path, *run.arguments], env={"PYTHONPATH": "", **launch.env}))
     if not ended.ok and ended.tail.startswith(f"Could not run `{interpreter[0]}`"):
         raise StepFailed(
             f"{ended.tail}. Install the interpreter on the node pool's machines, under `/usr`, "
@@ -90,6 +103,7 @@ def _preload(run: CodeRun) -> str:
 def _description(run: CodeRun, file: Path, report: Path) -> dict[str, Any]:
     return {
         "file": str(file),
+        "arguments": list(run.arguments),
         "report": str(report),
         "engine": (run.engine.model_dump() if run.engine else {}) if run.type == "pyspark" else None,
         "scratch": str(run.scratch),
@@ -97,6 +111,7 @@ def _description(run: CodeRun, file: Path, report: Path) -> dict[str, Any]:
         "secrets": list(run.secrets),
         "connections": {name: dict(settings) for name, settings in run.connections.items()},
         "logical_time": run.logical_time.isoformat(),
+        "logical_date": run.logical_date.isoformat(),
         "interval_start": run.interval_start and run.interval_start.isoformat(),
         "inputs": {name: str(path) for name, path in run.inputs.items()},
         "logstores": {name: str(path) for name, path in run.logstores.items()},
@@ -106,5 +121,7 @@ def _description(run: CodeRun, file: Path, report: Path) -> dict[str, Any]:
 
 
 def _check(ended: Exit, error: str = "") -> None:
-    if not ended.ok:
-        raise StepFailed(error if error and not ended.out_of_memory else describe(ended))
+    if ended.ok:
+        return
+    cause = error if error and not ended.out_of_memory else describe(ended)
+    raise StepFailed(f"{cause}. {_CONFINED}" if os.strerror(errno.EROFS) in (error or ended.tail) else cause)

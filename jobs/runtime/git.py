@@ -40,7 +40,7 @@ def faults(source: GitSource, local_folders: Sequence[Path] = ()) -> list[Fault]
     if _NOT_A_REF.search(source.ref):
         found.append(Fault(f"`{source.ref}` is not the name of a branch, tag or commit.", "git.ref"))
     path = PurePosixPath(source.path)
-    if not path.parts or path.is_absolute() or ".." in path.parts or "\0" in source.path:
+    if (source.path and not path.parts) or path.is_absolute() or ".." in path.parts or "\0" in source.path:
         hint = "Give it from the repository's root, like `jobs/load.py`."
         found.append(Fault(f"`{source.path}` is not a path inside the repository.", "git.path", hint=hint))
     return found

@@ -34,7 +34,7 @@ def check_out(order: dict[str, Any]) -> dict[str, Any]:
         if Path(".gitmodules").exists():
             _git("submodule", "--quiet", "update", "--init", "--recursive")
         print(f"Checked out {commit}")
-        if not Path(order["path"]).is_file():
+        if order["path"] and not Path(order["path"]).is_file():
             raise _Failed(f"Commit `{commit[:12]}` has no file `{order['path']}`. Check the job's path.")
     except _Failed as failure:
         return {"error": str(failure)}

@@ -9,7 +9,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
@@ -44,7 +44,7 @@ def run(description: dict[str, Any]) -> NoReturn:
                 ctx.spark = stack.enter_context(open_session(settings, Path(description["scratch"])))
                 stack.enter_context(correcting(ctx.spark))
             _import_from(folders)
-            module = _become_main(file)
+            module = _become_main(file, description["arguments"])
             exec(code, vars(module))
             _call_main(getattr(module, "main", None), ctx)
     except SystemExit as request:
@@ -65,6 +65,7 @@ def _context(description: dict[str, Any]) -> SimpleNamespace:
         secrets={name: os.environ[name] for name in description["secrets"]},
         connections=description["connections"],
         logical_time=datetime.fromisoformat(description["logical_time"]),
+        logical_date=date.fromisoformat(description["logical_date"]),
         interval_start=start and datetime.fromisoformat(start),
         inputs={name: Path(path) for name, path in description["inputs"].items()},
         logstores={name: Path(path) for name, path in description["logstores"].items()},
@@ -92,13 +93,13 @@ def _import_from(folders: list[str]) -> None:
     sys.meta_path.insert(0, SimpleNamespace(find_spec=find_spec))
 
 
-def _become_main(file: Path) -> ModuleType:
+def _become_main(file: Path, arguments: list[str]) -> ModuleType:
     module = ModuleType("__main__")
     vars(module).update(__file__=str(file), __builtins__=builtins)
     sys.modules["__main__"] = module
     if "__mp_main__" in sys.modules:
         sys.modules["__mp_main__"] = module
-    sys.argv = [str(file)]
+    sys.argv = [str(file), *arguments]
     return module
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -23,7 +23,8 @@ class GitSource:
     url: str
     ref: str = ""
     """A branch, tag or commit. Empty is the default branch."""
-    path: str
+    path: str = ""
+    """Empty if the run's own code is to run in the checkout."""
     credential: str = field(default="", repr=False)
     """A token, `user:password`, or an SSH private key."""
 
@@ -34,11 +35,13 @@ class CodeRun:
     code: str = ""
     git: GitSource | None = None
     interpreter: str = ""
+    arguments: Sequence[str] = ()
     requirements: Sequence[str] = ()
     params: Mapping[str, Any] = field(default_factory=dict)
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     connections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
     logical_time: datetime
+    logical_date: date
     interval_start: datetime | None = None
     inputs: Mapping[str, Path] = field(default_factory=dict)
     logstores: Mapping[str, Path] = field(default_factory=dict)

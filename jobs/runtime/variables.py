@@ -26,6 +26,7 @@ def variables(run: CodeRun) -> dict[str, str]:
             for key, value in settings.items()
         },
         "JOBSITE_LOGICAL_TIME": run.logical_time.isoformat(),
+        "JOBSITE_LOGICAL_DATE": run.logical_date.isoformat(),
         "JOBSITE_INTERVAL_START": run.interval_start.isoformat() if run.interval_start else "",
         "JOBSITE_RESTARTED_INPUTS": " ".join(run.restarted_inputs),
         **run.secrets,

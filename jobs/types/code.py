@@ -14,6 +14,7 @@ from jobs.runtime import git
 from jobs.runtime.code import CodeRun, GitSource, StepFailed, run_code
 from jobs.runtime.run import describe
 from jobs.runtime.variables import variable_name
+from jobs.types import arguments
 from jobs.types.base import Handler, LogstoreRead, Mention, Read, Wiring, Write
 from jobsite.core.faults import Fault, Invalid
 from jobsite.core.launcher import Masker
@@ -49,9 +50,10 @@ class CodeHandler(Handler):
                 wiring.faults += [Fault(fault.message, "outputs", hint=fault.hint) for fault in refusal.faults]
                 continue
             wiring.writes.append(Write(name=port.dataset, field="outputs", mode=port.mode, partition=key))
-            wiring.uses_logical_time |= port.mode == "partition" and "logical_time" in (
-                port.partition or "logical_time"
+            wiring.uses_logical_time |= port.mode == "partition" and (
+                not key or macros.mentions_time(port.partition or "")
             )
+        wiring.uses_logical_time |= macros.mentions_time(workflow.arguments)
         if workflow.git and workflow.git.secret:
             wiring.secrets.append(Mention(name=workflow.git.secret, field="git.secret"))
         return wiring
@@ -65,7 +67,7 @@ class CodeHandler(Handler):
                 continue
             wiring.logstores.append(read := LogstoreRead(name=config.logstore, field="logstores", config=config))
             wiring.positioned_stages += [read.key] if config.incremental else []
-            wiring.uses_logical_time |= "logical_time" in f"{given.from_time}{given.to_time}"
+            wiring.uses_logical_time |= macros.mentions_time(f"{given.from_time}{given.to_time}")
 
     def check(self, bindings: "Bindings") -> list[Fault]:
         return [
@@ -74,25 +76,33 @@ class CodeHandler(Handler):
             *bindings.wiring.lost_increments,
             *self.foreign_keys("stages", *FOREIGN_KEYS[self.workflow.type]),
             *self._source_faults(),
+            *self._argument_faults(bindings.wiring),
             *self._clashing_variables(),
         ]
 
     def execute(self, execution: "Execution") -> None:
         workflow, run, supplies = self.workflow, execution.run, execution.supplies
+        folders = {
+            "input": {name: pinned.folder for name, pinned in supplies.inputs.items()},
+            "logstore": {read.name: _write_events(execution, read) for read in execution.wiring.logstores},
+            "output": execution.output_folders,
+        }
         described = CodeRun(
             type=workflow.type,  # type: ignore[arg-type]
             code=workflow.code or "",
             git=self._git_source(supplies.secrets),
             interpreter=workflow.interpreter,
+            arguments=arguments.words(workflow.arguments, execution.values, folders),
             requirements=workflow.requirements,
             params=run.params,
             secrets={name: supplies.secrets[name] for name in workflow.secrets},
             connections=supplies.connections,
             logical_time=run.logical_time,
+            logical_date=run.logical_date,
             interval_start=run.interval_start,
-            inputs={name: pinned.folder for name, pinned in supplies.inputs.items()},
-            logstores={read.name: _write_events(execution, read) for read in execution.wiring.logstores},
-            outputs=execution.output_folders,
+            inputs=folders["input"],
+            logstores=folders["logstore"],
+            outputs=folders["output"],
             restarted_inputs=supplies.restarted_inputs,
             scratch=execution.workspace.scratch,
             cache=settings.HOME.cache / str(run.project_id),
@@ -118,13 +128,25 @@ class CodeHandler(Handler):
         )
 
     def _source_faults(self) -> list[Fault]:
-        code = self.workflow.code
-        if source := self._git_source({}):
-            both = [Fault("A job takes its code inline or from Git, not both.", "code")] if code else []
-            return both + git.faults(source, settings.LOCAL_GIT_FOLDERS)
+        code, source = self.workflow.code, self._git_source({})
+        found = git.faults(source, settings.LOCAL_GIT_FOLDERS) if source else []
+        if source and source.path:
+            hint = "Without a file to run, the code runs in the checkout."
+            both = Fault("A job runs its code or a file from Git, not both.", "code", hint=hint)
+            return [both, *found] if code else found
         if not code or code.isspace():
-            return [Fault("The job has no code.", "code", hint="Write some, or name a Git repository.")]
-        return [] if self.workflow.type == "script" else _syntax_faults(code)
+            hint = "Write some, or name a file in a Git repository."
+            return [Fault("The job has no code.", "git.path" if source and code is None else "code", hint=hint), *found]
+        return found if self.workflow.type == "script" else _syntax_faults(code) + found
+
+    def _argument_faults(self, wiring: Wiring) -> list[Fault]:
+        named = {"input": wiring.reads, "logstore": wiring.logstores, "output": wiring.writes}
+        folders = {kind: {mention.name: Path() for mention in mentions} for kind, mentions in named.items()}
+        try:
+            arguments.words(self.workflow.arguments, Values(self.workflow.params), folders)
+        except Invalid as refusal:
+            return [replace(fault, field="arguments") for fault in refusal.faults]
+        return []
 
     def _clashing_variables(self) -> Iterator[Fault]:
         workflow = self.workflow

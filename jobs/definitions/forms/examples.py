@@ -21,6 +21,6 @@ def main(ctx):
     "script": """\
 set -euo pipefail
 
-echo "Running for $JOBSITE_LOGICAL_TIME"
+echo "Running for $JOBSITE_LOGICAL_DATE"
 """,
 }

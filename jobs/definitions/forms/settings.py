@@ -11,7 +11,7 @@ from jobsite.core.access.models import Project, User
 from jobsite.core.alerts.forms import AlertsForm
 from jobsite.core.faults import Fault
 from jobsite.core.web.forms import TextField
-from jobsite.core.web.job_forms import NamesField, SavingForm, offer
+from jobsite.core.web.job_forms import NamesField, SavingForm, offer, references
 from jobsite.core.web.schedule_picker import SchedulePicker
 from jobsite.core.workers.models import NodePool
 
@@ -31,7 +31,11 @@ class SecondsField(forms.FloatField):
 class JobForm(SavingForm):
     display_name = forms.CharField(label="Job Name")
     description = TextField(label="Description (Optional)", required=False)
-    type = forms.ChoiceField(label="Job Type", choices=JobType.choices)
+    type = forms.ChoiceField(
+        label="Job Type",
+        choices=JobType.choices,
+        help_text="A Spark Job is drawn on a canvas and needs no code. The others run code that you write.",
+    )
     node_pool = forms.ChoiceField(label="Node Pool")
     is_scheduled = forms.BooleanField(label="Is Scheduled?", required=False)
     schedule__catch_up = forms.ChoiceField(
@@ -77,8 +81,7 @@ class JobForm(SavingForm):
             data, user=user, project=project, settings=job.settings.alerts if job else None, prefix="alerts"
         )
         offer(self["node_pool"], NodePool.granted_to(project).values_list("name", flat=True))
-        others = Job.objects.permitted(user).filter(project=project).exclude(name=job.name if job else "")
-        names = list(others.order_by("name").values_list("name", flat=True))
+        names = [name for name in references(Job, user, project) if not job or name != job.name]
         offer(self["trigger_by__success"], names)
         offer(self["trigger_by__failure"], names)
         if job:

@@ -1,5 +1,7 @@
 """The Job Editor of Python, PySpark and Script Executor jobs."""
 
+import csv
+import io
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +15,9 @@ from jobsite.core.access.models import Project, Role, Secret, User
 from jobsite.core.web.forms import CodeField, TextField
 from jobsite.core.web.job_forms import NamesField, Rows, RowsField, SavingForm, offer
 from transformations.connections.models import Connection
-from transformations.logstores.models import Logstore
+
+_DAY_BEFORE = {"from_time": "${midnight(-1d)}", "to_time": "${midnight}"}
+_SOURCES = {"inline": "Code", "git": "Git repository", "checkout": "Code in a Git checkout"}
 
 
 class LinesField(TextField):
@@ -57,13 +61,43 @@ class OutputsField(RowsField):
         return {"dataset": name, "mode": mode, "partition": key if mode == "partition" and key else None}
 
 
+class LogstoresField(RowsField):
+    columns = ("logstore", "read", "from_time", "to_time", "fields")
+
+    def rows_of(self, saved: list[dict[str, Any]]) -> Iterator[dict[str, str]]:
+        for read in saved:
+            times = {key: read[key] or "" for key in _DAY_BEFORE}
+            kind = "day" if times == _DAY_BEFORE else "range" if any(times.values()) else "all"
+            csv.writer(fields := io.StringIO(), lineterminator="").writerow(read["fields"])
+            named = {"logstore": read["logstore"], "fields": fields.getvalue()}
+            yield named | times | {"read": "new" if read["incremental"] else kind}
+
+    def value_of(self, rows: Rows) -> list[dict[str, Any]]:
+        return [self._read(name, row) for row in rows if (name := row["logstore"].strip())]
+
+    def _read(self, name: str, row: dict[str, str]) -> dict[str, Any]:
+        typed = {key: row[key].strip() or None for key in _DAY_BEFORE}
+        times = {"day": _DAY_BEFORE, "range": typed}.get(row["read"], {})
+        try:
+            fields = [field.strip() for field in next(csv.reader([row["fields"]], skipinitialspace=True))]
+        except csv.Error:
+            raise forms.ValidationError("List the fields on one line, with commas between them.") from None
+        return {"logstore": name, **times, "incremental": row["read"] == "new", "fields": list(filter(None, fields))}
+
+
 def _text(label: str, placeholder: str = "", help_text: str = "") -> forms.CharField:
     widget = forms.TextInput({"placeholder": placeholder, "spellcheck": "false"})
     return forms.CharField(label=label, required=False, widget=widget, help_text=help_text)
 
 
+def _source_of(workflow: dict[str, Any]) -> str:
+    if not workflow["git"]:
+        return "inline"
+    return "checkout" if workflow["code"] and not workflow["git"]["path"] else "git"
+
+
 class WorkflowForm(SavingForm):
-    source = forms.ChoiceField(choices={"inline": "Code", "git": "Git repository"}, widget=forms.RadioSelect)
+    source = forms.ChoiceField(choices=_SOURCES, widget=forms.RadioSelect)
     code = CodeField("python", rows=26, required=False)
     git__url = _text("Repository URL", "https://git.example.com/team/etl.git")
     git__ref = _text("Branch, tag or commit", help_text="Empty means the repository's default branch.")
@@ -74,13 +108,19 @@ class WorkflowForm(SavingForm):
         empty_value=None,
         help_text="For a private repository: a token, `user:password`, or an SSH private key.",
     )
+    arguments = _text(
+        "Arguments",
+        "--date ${logical_date}",
+        "As on a command line. It takes `${logical_date}`, `${logical_date(-1d)}`, a parameter as `${name}`, "
+        "and the folders `${input(name)}` and `${output(name)}`.",
+    )
     interpreter = _text("Interpreter", help_text="Such as `bash`, `python` or `Rscript`.")
     engine = forms.ChoiceField(choices={"embedded": "Embedded: quickest on one machine", "spark": "Apache Spark"})
     requirements = LinesField(required=False, help_text="Python packages, one a line, such as `requests>=2.32`.")
     params = ParamsField(label="Parameters")
     inputs = InputsField(label="Inputs")
     outputs = OutputsField(label="Outputs", help_text="A new name creates a dataset.")
-    logstores = NamesField("Logstores", "Choose Logstores", "Read through `ctx.logstores`.")
+    logstores = LogstoresField(label="Logstores")
     secrets = NamesField("Secrets", "Choose secrets")
     connections = NamesField("Connections", "Choose connections")
     pure = forms.BooleanField(
@@ -93,14 +133,10 @@ class WorkflowForm(SavingForm):
 
     def __init__(self, *, initial: dict[str, Any], user: User, project: Project, **options: Any) -> None:
         job_type = initial["type"]
-        shown = {"source": "git" if initial["git"] else "inline"}
+        shown = {"source": _source_of(initial)}
         if not initial["git"] and initial["code"] is None:
             shown["code"] = EXAMPLES[job_type]
-        # A time range is set through the API, and stays for as long as its Logstore is chosen.
-        self._logstores = {read["logstore"]: read for read in initial["logstores"]}
-        super().__init__(initial=initial | shown | {"logstores": list(self._logstores)}, **options)
-        readable = Logstore.objects.permitted(user).filter(project=project).order_by("name")
-        offer(self["logstores"], readable.values_list("name", flat=True))
+        super().__init__(initial=initial | shown, **options)
         for key in FOREIGN_KEYS[job_type]:
             del self.fields[key]
         if job_type == "script" and "python" not in initial["interpreter"]:
@@ -117,11 +153,12 @@ class WorkflowForm(SavingForm):
     def workflow(self, draft: bool) -> dict[str, Any]:
         """A draft keeps all that it had. Otherwise, what this type or source would ignore is left out."""
         typed = self.nested_data
-        typed["logstores"] = [self._logstores.get(name, name) for name in typed["logstores"]]
         kept = self.initial if draft else {"type": self.initial["type"]}
         workflow = {key: value for key, value in {**kept, **typed}.items() if key in Workflow.model_fields}
         if typed["source"] == "inline":
             workflow["git"] = None
+        elif typed["source"] == "checkout":
+            workflow["git"] = typed["git"] | {"path": ""}
         elif not draft:
             workflow["code"] = self.initial["code"] and None
         return workflow | {"draft": draft}

@@ -19,12 +19,12 @@ from jobs.runs.loading import attempt_of, load_run
 from jobs.runs.starting import RunDocument, start_by_hand
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Conflict, Refusal
-from jobsite.core.web.job_forms import lock
+from jobsite.core.web.job_forms import lock, references
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
 from transformations.datasets.models import Dataset
+from transformations.logstores.models import Logstore
 
-MAX_SUGGESTED_DATASETS = 2000
 TRIAL_LOG_LINES = 30
 
 
@@ -59,9 +59,11 @@ def _form(request: Request, context: dict[str, Any]) -> WorkflowForm:
 def _page(request: Request, context: dict[str, Any], form: WorkflowForm) -> HttpResponse:
     if not context["job"].can.edit:
         lock(form)
-    datasets = Dataset.objects.permitted(request.user).filter(project=context["project"]).order_by("name")
-    names = datasets.values_list("name", flat=True)[:MAX_SUGGESTED_DATASETS]
-    return render(request, "jobs/definitions/editor.html", context | {"form": form, "datasets": names})
+    suggested = {
+        key: references(model, request.user, context["project"])
+        for key, model in {"datasets": Dataset, "logstores": Logstore}.items()
+    }
+    return render(request, "jobs/definitions/editor.html", context | suggested | {"form": form})
 
 
 def _try_out(request: Request, context: dict[str, Any], form: WorkflowForm) -> HttpResponse:

@@ -7,8 +7,11 @@ from typing import Any, ClassVar
 from django import forms
 from django.core.validators import ProhibitNullCharactersValidator
 
+from jobsite.core.access.models import Project, Resource, Role, User
 from jobsite.core.faults import Fault
 from jobsite.core.web.forms import Form, SearchSelectMultiple
+
+MOST_FROM_OTHER_PROJECTS = 2000
 
 
 class SavingForm(Form):
@@ -67,6 +70,14 @@ def offer(field: forms.BoundField, names: Iterable[str]) -> None:
     """Those already named stay on offer, even to someone who could not add them."""
     chosen = field.initial if isinstance(field.initial, list) else [field.initial or ""]
     field.field.choices = [(name, name) for name in dict.fromkeys([*chosen, *names])]  # type: ignore[attr-defined]
+
+
+def references(model: type[Resource], user: User, project: Project, role: Role = Role.VIEWER) -> list[str]:
+    """What to offer: all of the project's by name, then some of other projects' as `project/name`."""
+    visible = model.objects.permitted(user, role)
+    own = visible.filter(project=project).order_by("name").values_list("name", flat=True)
+    others = visible.exclude(project=project).order_by("project__name", "name").values_list("project__name", "name")
+    return [*own, *map("/".join, others[:MOST_FROM_OTHER_PROJECTS])]
 
 
 class Rows(list[dict[str, str]]):
