@@ -16,8 +16,9 @@ from transformations.spl.reference import function_tables
 SETTINGS_HEAD = """\
 # Settings
 
-Jobsite is set up through environment variables, which it reads when it starts. None is required, and an empty one counts
-as unset. Lists are separated by commas, and 0 days means for ever. `make docs` writes this page from the code.
+Jobsite is set up through environment variables, which it reads when it starts. None is required, and an empty one
+counts as unset. Lists are separated by commas, and 0 days means for ever.
+`make docs` writes this page from the code.
 """
 COMMANDS_HEAD = """\
 # Commands
