@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import connection
 
 from jobs.runs.retention import begin_sweep
+from jobsite.core import disk
 from jobsite.core.database import OUTAGES, database_now
 from jobsite.core.faults import Conflict
 from jobsite.core.home import write_private
@@ -67,7 +68,7 @@ def advance(current: Round) -> Iterator[None]:
     try:
         _check_folder()
         if not current.step:
-            write_private(settings.DATA_FOLDER / MARK, current.started_at.isoformat())
+            _mark_folder(current)
     except (Conflict, OSError) as refusal:
         current.errors = [str(refusal)]
     else:
@@ -91,6 +92,15 @@ def perform(current: Round, steps: Mapping[str, Step], *, dry_run: bool = False)
                     yield
         except BackupUnderWay:
             current.met_backup = True
+
+
+def _mark_folder(current: Round) -> None:
+    """A full disk needs the round most, so there the earlier mark has to do."""
+    try:
+        write_private(settings.DATA_FOLDER / MARK, current.started_at.isoformat())
+    except OSError as error:
+        if not disk.refusal_for(error):
+            raise
 
 
 def _check_folder() -> None:

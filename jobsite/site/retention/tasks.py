@@ -5,7 +5,6 @@ from datetime import timedelta
 
 from django.db import transaction
 
-from jobsite.core.database import persevere
 from jobsite.core.workers.broker import UPKEEP_QUEUE, enqueue
 from jobsite.core.workers.retention import own_queue
 from jobsite.core.workers.slot import Slot
@@ -19,10 +18,6 @@ PAUSE = timedelta(seconds=0.1)
 
 def work() -> None:
     """Go on with the round that is under way, unless another task is doing so."""
-    persevere(_work)
-
-
-def _work() -> None:
     with rounds.alone() as is_alone:
         if not is_alone or not (current := Round.objects.filter(finished_at=None).first()):
             return
@@ -35,10 +30,6 @@ def _work() -> None:
 
 def sweep_machine() -> None:
     """In a worker's own queue, after each round. What it removes is added to that round's record."""
-    persevere(_sweep_machine)
-
-
-def _sweep_machine() -> None:
     here, end = Round(), time.monotonic() + WORK_SECONDS
     if any(time.monotonic() >= end for _ in rounds.perform(here, MACHINE_STEPS)) and here.removed:
         enqueue(own_queue(Slot.current.worker), sweep_machine, delay=PAUSE)

@@ -1,3 +1,4 @@
+import errno
 import re
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -55,6 +56,15 @@ def test_a_round_goes_a_batch_at_a_time_and_one_task_at_a_time(db, monkeypatch):
         left.append(Throttle.objects.count())
     assert list(dict.fromkeys(left)) == [5, 3, 1, 0]
     assert Round.last().summary == "Removed login throttles (5)."
+
+
+def test_a_round_goes_on_when_the_disk_has_no_room_for_its_mark(later, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(rounds, "write_private", no_room)
+    Throttle.objects.create(key="a", kind="login", tries=1, ends_at=in_hours(-1))
+    assert later() == {"login throttles": 1}
 
 
 def test_each_live_worker_is_asked_to_sweep_its_machine(desk):
