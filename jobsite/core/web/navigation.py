@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.db.models import QuerySet
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from jobsite.core.access.models import Project
 from jobsite.core.web.requests import Request
@@ -79,11 +79,4 @@ class Navigation:
 
 
 def _entries(pages: Iterable[tuple[str, str, str]], *args: str) -> list[Entry]:
-    return [Entry(name, label, icon, url) for name, label, icon in pages if (url := _url(name, args))]
-
-
-def _url(name: str, args: tuple[str, ...]) -> str | None:
-    try:
-        return reverse(name, args=args)
-    except NoReverseMatch:
-        return None
+    return [Entry(name, label, icon, reverse(name, args=args)) for name, label, icon in pages]

@@ -1,5 +1,3 @@
-from importlib import import_module
-
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
 
@@ -8,8 +6,6 @@ class WorkersConfig(AppConfig):
     name = "jobsite.core.workers"
 
     def ready(self) -> None:
-        # It notes which process owns the launcher, which has to happen before any fork.
-        import_module("jobsite.core.workers.launching")
         post_migrate.connect(_create_default_pool, sender=self)
 
 

@@ -20,7 +20,7 @@ from urllib.parse import quote
 import psutil
 
 from jobsite.core.home import Home, keep_secret, write_private
-from jobsite.core.launcher.linux import LINUX, call
+from jobsite.core.launcher.linux import LINUX, die_with_parent
 from jobsite.core.storage import sync
 from jobsite.site.startup import CannotStart
 from jobsite.site.startup.programs import postgres_programs
@@ -31,7 +31,6 @@ _SOCKET = ".s.PGSQL.5432"
 _LONGEST_SOCKET_PATH = 100
 _PAUSE_SECONDS = 0.01
 _STOP_SECONDS = 60
-_PR_SET_PDEATHSIG = 1
 # SIGINT is PostgreSQL's fast shutdown: it ends sessions, and leaves nothing to recover.
 _SHUT_DOWN = signal.SIGINT
 # That can hang for ever if it comes during recovery. The immediate shutdown then follows, which loses no commit either.
@@ -212,7 +211,7 @@ class Postgres:
             "pass_fds": [folder.descriptor],
             # Ctrl-C is for us, who stop the database last.
             "start_new_session": True,
-            "preexec_fn": partial(call, "prctl", _PR_SET_PDEATHSIG, _SHUT_DOWN) if LINUX else None,
+            "preexec_fn": partial(die_with_parent, _SHUT_DOWN) if LINUX else None,
         }
         if self._account:
             options |= {"user": self._account.pw_uid, "group": self._account.pw_gid, "extra_groups": []}
