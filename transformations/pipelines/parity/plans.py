@@ -4,16 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import deepcopy
-from itertools import cycle
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.connect.plan import LogicalPlan
-from pyspark.sql.connect.proto import Command, Expression, Plan, Relation
+from pyspark.sql.connect.proto import Aggregate, Command, Expression, Plan, Relation
 
 from transformations.engines import is_embedded
 from transformations.pipelines.parity.expressions import Scope
-from transformations.pipelines.parity.messages import Engine, below, cast, named, projected, renamed, replace
+from transformations.pipelines.parity.messages import Engine, below, named, projected
 from transformations.pipelines.parity.statements import correct_query, correct_statement, sql_in
 
 # The questions that a correction asks go out as they are.
@@ -91,9 +90,7 @@ class Corrector:
         for expression in expressions:
             scope.correct(expression, {})
         changes = [(now, before) for now, before in zip(expressions, originals, strict=True) if now != before]
-        if changes and relation.aggregate.HasField("pivot"):
-            self.cast_after_pivot(scope, changes)
-        elif changes and relation.WhichOneof("rel_type") in ("project", "aggregate"):
+        if changes and relation.WhichOneof("rel_type") in ("project", "aggregate"):
             self.keep_names(relation, changes)
 
     def keep_names(self, relation: Relation, changes: list[tuple[Expression, Expression]]) -> None:
@@ -110,33 +107,15 @@ class Corrector:
                 if any(result is now for now, _ in unnamed):
                     result.CopyFrom(named(result, name))
 
-    def cast_after_pivot(self, scope: Scope, changes: list[tuple[Expression, Expression]]) -> None:
-        """The engine takes only a bare call in a pivot, so what goes around the call is done to the result."""
-        relation, pivot = scope.relation, scope.relation.aggregate
-        names, types = self.former_names(relation, changes), []
-        for measure in pivot.aggregate_expressions:
-            value = measure.alias.expr if measure.HasField("alias") else measure
-            types.append(scope.type_of(value, {}) if value.HasField("cast") else None)
-            if types[-1]:
-                value.CopyFrom(deepcopy(value.cast.expr))
-        places, keys, cells = (
-            [f"c{index}" for index in range(len(names))],
-            len(pivot.grouping_expressions),
-            cycle(types),
-        )
-        columns = []
-        for index, (place, name) in enumerate(zip(places, names, strict=True)):
-            column = Expression(unresolved_attribute=Expression.UnresolvedAttribute(unparsed_identifier=place))
-            type = next(cells) if index >= keys else None
-            columns.append(named(cast(column, type) if type else column, name))
-        if columns:
-            replace(relation, projected(renamed(relation, places), columns))
-
     def former_names(self, relation: Relation, changes: list[tuple[Expression, Expression]]) -> list[str]:
         former = {id(now): before for now, before in changes}
         original = deepcopy(relation)
         for now, copy in zip(below(relation, Expression), below(original, Expression), strict=True):
             copy.CopyFrom(former.get(id(now), now))
+        # A pivot makes the names of its columns from those that its measures would have without it.
+        if original.aggregate.HasField("pivot"):
+            original.aggregate.ClearField("pivot")
+            original.aggregate.group_type = Aggregate.GROUP_TYPE_GROUPBY
         return self.names(relation, b"", original)
 
     def names(self, relation: Relation, part: Any, question: Relation) -> list[str]:

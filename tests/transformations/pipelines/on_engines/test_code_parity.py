@@ -59,6 +59,13 @@ ANSWERS = {
     "sorted by its sum": (lambda t: t.groupBy("k").agg(F.sum("id")).orderBy(F.sum("id")), "sum(id)", "bigint", 1),
     "rollup": (lambda t: t.rollup(t.i - 1).agg(F.sum("id")), "sum(id)", "bigint", 1),
     "pivot": (lambda t: t.groupBy("i").pivot("k").agg(F.count("id"), F.sum("id").alias("n")), "a_n", "bigint", 1),
+    "unnamed in a pivot": (
+        lambda t: t.groupBy(t.i - 1).pivot("k", ["b", "a"]).agg(F.sum("id"), F.avg("price")),
+        "a_avg(price)",
+        "decimal(14,6)",
+        2,
+    ),
+    "key of a pivot": (lambda t: t.groupBy("i").pivot("k").sum("id").filter(t.i > 0), "a", "bigint", 1),
     "branches": (lambda t: t.select(F.when(t.id > 5, 0).otherwise(0.5).alias("x")), "x", "double", 0.5),
     "query": (lambda t: t.sparkSession.sql("select sum(id) from {t}", t=t), "sum(id)", "bigint", 1),
     "parameter": (lambda t: t.sparkSession.sql("select ? + 1 as a, ? * 3 as x", args=[1, 0.5]), "x", "double", 1.5),
