@@ -55,14 +55,6 @@ SCALARS |= {kind.name: kind for kind in (BOOLEAN, DOUBLE, VARCHAR, VARBINARY, JS
 SCALARS |= {"int": INTEGER, "real": DOUBLE}
 
 
-def array_of(element: Type) -> Type:
-    return Type("array", (element,))
-
-
-def map_of(key: Type, value: Type) -> Type:
-    return Type("map", (key, value))
-
-
 def common(first: Type, second: Type) -> Type | None:
     """The type that both widen to without a cast, if there is one."""
     if first == second or second == NULL:
