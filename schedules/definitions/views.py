@@ -5,8 +5,8 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from jobs.definitions.forms.dialogs import ComparisonForm
 from jobs.definitions.history import as_yaml, changed_lines
+from jobs.definitions.views.history import compared_numbers, history_page
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.faults import Conflict
 from jobsite.core.web.requests import Request
@@ -67,28 +67,17 @@ def audit_log(request: Request, project: str, name: str) -> HttpResponse:
 
 def version_list(request: Request, project: str, name: str) -> HttpResponse:
     context = _context(request, project, name)
-    schedule, form = context["schedule"], ComparisonForm(request.GET)
-    asked = form.cleaned_data if form.is_valid() else {}
-    new = actions.version_numbered(schedule, asked.get("to") or schedule.version)
-    since = asked.get("since") or new.number - 1
+    schedule, (since, to) = context["schedule"], compared_numbers(request)
+    new = actions.version_numbered(schedule, to or schedule.version)
+    since = since or new.number - 1
     old = actions.version_numbered(schedule, since) if since else None
 
     def lines(version: ScheduleVersion) -> list[str]:
         return as_yaml(showing.visible_document(request.user, schedule, version.document_json)).splitlines()
 
-    comparison = ComparisonForm(initial={"since": since or None, "to": new.number})
-    context |= {
-        "old": old,
-        "new": new,
-        "lines": changed_lines(lines(old) if old else [], lines(new)),
-        "form": comparison,
-    }
-    if request.htmx.target == "difference":
-        return render(request, "jobs/definitions/comparison.html", context)
+    context |= {"base": f"{PAGES}/base.html", "lines": changed_lines(lines(old) if old else [], lines(new))}
     versions = schedule.versions.select_related("saved_by").defer("document_json").order_by("-number")
-    return PagedList(request, versions, tables.ScheduleVersionTable, per_page=10).respond(
-        f"{PAGES}/versions.html", context
-    )
+    return history_page(PagedList(request, versions, tables.ScheduleVersionTable, per_page=10), old, new, context)
 
 
 @require_POST

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
@@ -18,14 +20,24 @@ def version_list(request: Request, project: str, name: str) -> HttpResponse:
     context = job_context(request, project, name)
     versions = context["job"].versions.exclude(number=None).select_related("saved_by").defer("workflow_json")
     rows = PagedList(request, versions.order_by("-number"), VersionTable, per_page=10)
+    since, to = compared_numbers(request)
+    new = actions.version_numbered(context["job"], to or context["version"].number)
+    old = actions.version_numbered(context["job"], since) if since else history.predecessor(new)
+    context |= {"base": "jobs/definitions/job_base.html", "lines": history.difference(old, new)}
+    return history_page(rows, old, new, context)
+
+
+def compared_numbers(request: Request) -> tuple[int | None, int | None]:
     form = ComparisonForm(request.GET)
-    asked = form.cleaned_data if form.is_valid() else {}
-    new = actions.version_numbered(context["job"], asked.get("to") or context["version"].number)
-    old = actions.version_numbered(context["job"], asked["since"]) if asked.get("since") else history.predecessor(new)
+    return (form.cleaned_data["since"], form.cleaned_data["to"]) if form.is_valid() else (None, None)
+
+
+def history_page(rows: PagedList, old: Any, new: Any, context: dict[str, Any]) -> HttpResponse:
+    """Of a job or a schedule. `context` has its `base` template, and the `lines` between the two versions."""
     comparison = ComparisonForm(initial={"since": old and old.number, "to": new.number})
-    context |= {"old": old, "new": new, "lines": history.difference(old, new), "form": comparison}
-    if request.htmx.target == "difference":
-        return render(request, "jobs/definitions/comparison.html", context)
+    context = context | {"old": old, "new": new, "form": comparison}
+    if rows.request.htmx.target == "difference":
+        return render(rows.request, "jobs/definitions/comparison.html", context)
     return rows.respond("jobs/definitions/history.html", context)
 
 
