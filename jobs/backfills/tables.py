@@ -1,6 +1,6 @@
 import django_tables2 as tables
 
-from jobsite.core.web.tables import Table, TimeColumn
+from jobsite.core.web.tables import IdColumn, Table, TimeColumn
 
 
 def _cell(name: str, heading: str) -> tables.Column:
@@ -8,7 +8,7 @@ def _cell(name: str, heading: str) -> tables.Column:
 
 
 class BackfillTable(Table):
-    id = tables.Column("Backfill", linkify=True, attrs={"a": {"class": "row-name"}})
+    id = IdColumn("Backfill")
     status = _cell("status", "Status")
     times = _cell("times", "Logical times")
     bar = _cell("bar", "Progress")
@@ -17,6 +17,3 @@ class BackfillTable(Table):
 
     class Meta:
         orderable = False
-
-    def render_id(self, value: int) -> str:
-        return f"#{value}"

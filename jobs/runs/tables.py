@@ -11,13 +11,13 @@ from jobs.runs.waiting import reasons_of
 from jobsite.core.web import display
 from jobsite.core.web.forms import SearchSelect
 from jobsite.core.web.requests import Request
-from jobsite.core.web.tables import DayFilter, DurationColumn, Filters, PagedList, Table, TimeColumn
+from jobsite.core.web.tables import DayFilter, DurationColumn, Filters, IdColumn, PagedList, Table, TimeColumn
 
 POLL_SECONDS = 3
 
 
 class RunTable(Table):
-    id = tables.Column("Run", linkify=True, attrs={"a": {"class": "row-name"}})
+    id = IdColumn("Run")
     job = tables.Column(linkify=True)
     status = tables.TemplateColumn(template_name="jobs/runs/status_cell.html")
     trigger = tables.Column("Started by")
@@ -28,9 +28,6 @@ class RunTable(Table):
     class Meta:
         # Any order but the index's would sort all of a project's runs at each poll.
         orderable = False
-
-    def render_id(self, value: int) -> str:
-        return f"#{value}"
 
     def render_trigger(self, record: Run) -> str:
         if record.trigger == Trigger.MANUAL:

@@ -14,7 +14,7 @@ from jobsite.core.access.resources import load_project
 from jobsite.core.database import database_now
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
-from jobsite.core.web.tables import DurationColumn, Filters, PagedList, StatusColumn, Table, TimeColumn
+from jobsite.core.web.tables import DurationColumn, Filters, IdColumn, PagedList, StatusColumn, Table, TimeColumn
 from schedules.builds import actions
 from schedules.builds.gantt import Gantt
 from schedules.builds.models import Build, BuildStatus, Step
@@ -27,16 +27,13 @@ STEPS_A_SECOND = 100
 
 
 class BuildTable(Table):
-    id = tables.Column("Build", linkify=True, attrs={"a": {"class": "row-name"}})
+    id = IdColumn("Build")
     status = StatusColumn()
     origin = tables.TemplateColumn(template_name=f"{PAGES}/origin.html", verbose_name="Started by", orderable=False)
     type = tables.Column()
     branch = tables.Column()
     created_at = TimeColumn("Started")
     took = DurationColumn("Duration")
-
-    def render_id(self, value: int) -> str:
-        return f"#{value}"
 
     def render_type(self, value: str) -> str:
         return value.capitalize()

@@ -44,6 +44,16 @@ class NameColumn(tables.Column):
         )
 
 
+class IdColumn(tables.Column):
+    """For rows that are known by their number."""
+
+    def __init__(self, verbose_name: str) -> None:
+        super().__init__(verbose_name, linkify=True, attrs={"a": {"class": "row-name"}})
+
+    def render(self, value: int) -> str:
+        return f"#{value}"
+
+
 class StatusColumn(tables.Column):
     def render(self, value: str) -> str:
         # A field with choices arrives as its label.
