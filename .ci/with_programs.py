@@ -81,6 +81,7 @@ PROGRAMS = [
     Program(f"Java {OLDEST_JAVA} or later", _has_java, "default-jre-headless", _download_java),
     Program("the MariaDB server", lambda: shutil.which("mariadbd"), "mariadb-server-core"),
     Program("syslog-ng with its HTTP module", _has_syslog_ng, "syslog-ng-mod-http"),
+    Program("curl", lambda: shutil.which("curl"), "curl"),
     Program("nginx", lambda: shutil.which("nginx"), "nginx"),
     Program("Caddy", lambda: shutil.which("caddy"), "caddy"),
 ]

@@ -112,11 +112,11 @@ class Site:
                 process.kill()
         self.process.wait()
 
-    def start_part(self, *arguments, env=None):
+    def start_part(self, *arguments, env=None, program=None):
         """`start_part("worker", "--pool", "big")`: a Popen that leads its own process group and stops with the site."""
         with self._log.open("ab") as log:
             process = subprocess.Popen(
-                [self._program, *arguments],
+                [program or self._program, *arguments],
                 env=self.env | (env or {}),
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
