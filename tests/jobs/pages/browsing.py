@@ -48,6 +48,8 @@ def fields_of(response):
     assert response.status_code == 200
     parser = _Fields()
     parser.feed(re.sub(r"\r\n?", "\n", response.text))
+    # The search box of every page belongs to no form.
+    parser.values.pop("find", None)
     return {name: [value.replace("\n", "\r\n") for value in values] for name, values in parser.values.items()}
 
 
