@@ -1,4 +1,4 @@
-"""The answer to a request that met a full disk, or a database that is away. It needs neither."""
+"""The answer to a request that met a full disk, a database that is away or a failed launcher. It needs none of them."""
 
 import logging
 
@@ -8,6 +8,7 @@ from django.template.loader import render_to_string
 from jobsite.core import disk
 from jobsite.core.database import OUTAGES
 from jobsite.core.faults import Refusal, Unavailable
+from jobsite.core.launcher import LaunchError
 
 logger = logging.getLogger(__name__)
 
@@ -16,7 +17,7 @@ RETRY_SECONDS = 2
 
 def answer_outage(request: HttpRequest, error: Exception) -> HttpResponse | None:
     """None for any other error."""
-    if not (refusal := disk.refusal_for(error) or _database_away(error)):
+    if not (refusal := disk.refusal_for(error) or _passing_trouble(error)):
         return None
     logger.warning("`%s` could not be answered: %s", request.path, " ".join(str(error).split()))
     response: HttpResponse
@@ -30,7 +31,9 @@ def answer_outage(request: HttpRequest, error: Exception) -> HttpResponse | None
     return response
 
 
-def _database_away(error: Exception) -> Refusal | None:
+def _passing_trouble(error: Exception) -> Refusal | None:
+    if isinstance(error, LaunchError):
+        return Unavailable("The server could not start a process for this.", hint="Try again in a moment.")
     if not isinstance(error, OUTAGES):
         return None
     # A database that cannot write its log ends without a word to its clients.
