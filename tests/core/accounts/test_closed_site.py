@@ -60,6 +60,11 @@ def test_an_owners_invitation_then_gives_its_role_but_no_account(settings, clien
     assert project.grants.filter(user=sign_in(link, "staff")).exists()
 
 
+def test_an_owner_is_told_so_where_they_invite(settings, logged_in, owner, project):
+    settings.ACCOUNT_INVITERS = "admins"
+    assert "but no account" in logged_in(owner).get(f"/share/{project.rid}/invitations").text
+
+
 def test_a_site_admins_invitation_still_gives_an_account(settings, client, link_from, site_admin):
     settings.ACCOUNT_INVITERS = "admins"
     assert client.post(link_from(site_admin), NEWCOMER).url == "/projects/sales"
