@@ -1,7 +1,8 @@
 // A Logstore's events: the search, its pages, its histogram and the live tail. The address holds the query.
+import { el } from "../graph/dom.js";
+import { counted } from "../pipeline/words.js";
 import { eventRow, fieldRow, ownFields } from "./events.js";
 import { createHistogram } from "./histogram.js";
-import { count, element } from "./parts.js";
 
 const PAGE = 100;
 const CALLS_PER_PAGE = 4;
@@ -87,17 +88,17 @@ export default async function (root) {
     more.hidden = !found.cursor || isLive();
     const isShort = found.items.length < PAGE;
     more.textContent = isShort ? "Search further" : "Show older";
-    const reached = `Searched ${count(search.scanned, "event")}, back to those received at ${Jobsite.exactTime(Date.parse(found.scanned_to))}.`;
+    const reached = `Searched ${counted(search.scanned, "event")}, back to those received at ${Jobsite.exactTime(Date.parse(found.scanned_to))}.`;
     const end = list.children.length ? "No more in this time range." : "Nothing matches in this time range.";
     part("progress").textContent = found.cursor ? (isShort ? reached : "") : end;
     takeNote(search, found);
   }
 
   function takeNote(search, found) {
-    part("shown").textContent = `${count(shownEvents().length, "result")} shown${isLive() ? ", live" : ""}`;
+    part("shown").textContent = `${counted(shownEvents().length, "result")} shown${isLive() ? ", live" : ""}`;
     if (found.failed) {
       part("row-errors").hidden = false;
-      part("row-errors").replaceChildren(Jobsite.backticks(`${count(found.failed, "event")} met a row error. ${found.row_errors[0]}`));
+      part("row-errors").replaceChildren(Jobsite.backticks(`${counted(found.failed, "event")} met a row error. ${found.row_errors[0]}`));
     }
     search.matched += found.matched;
     for (const [name, present] of Object.entries(found.fields)) search.fields.set(name, (search.fields.get(name) ?? 0) + present);
@@ -121,19 +122,19 @@ export default async function (root) {
 
   async function countFurther(search) {
     const name = search.all.cursor ? "all" : "matching";
-    const counted = search[name];
+    const tally = search[name];
     countMore.disabled = true;
-    const reply = await ask(search, "histogram", { ...search.span, cursor: counted.cursor, ...(name === "all" && { rule: "" }) });
+    const reply = await ask(search, "histogram", { ...search.span, cursor: tally.cursor, ...(name === "all" && { rule: "" }) });
     countMore.disabled = false;
     if (!reply) return;
-    const counts = reply.counts.map((number, index) => number + counted.counts[index]);
-    Object.assign(counted, { counts, cursor: reply.cursor, scanned: counted.scanned + reply.scanned });
+    const counts = reply.counts.map((number, index) => number + tally.counts[index]);
+    Object.assign(tally, { counts, cursor: reply.cursor, scanned: tally.scanned + reply.scanned });
     showCounts(search);
   }
 
   function showCounts({ all, matching }) {
     drawHistogram(all, matching);
-    const total = `${count(sum(all.counts), "event")}${all.cursor ? " counted so far" : ""}`;
+    const total = `${counted(sum(all.counts), "event")}${all.cursor ? " counted so far" : ""}`;
     const among = matching.cursor ? `the latest ${matching.scanned.toLocaleString("en")} of ${total}` : total;
     part("total").textContent = matching === all ? total : `${sum(matching.counts).toLocaleString("en")} matching among ${among}`;
     countMore.hidden = !all.cursor && !matching.cursor;
@@ -148,7 +149,7 @@ export default async function (root) {
       if (!found) continue;
       if (rule.value === search.query.rule) showError(null);
       search.latest = found.latest;
-      if (found.cursor) list.prepend(element("div", { className: "log-gap" }, "Events came faster than the tail can show, and some are left out here."));
+      if (found.cursor) list.prepend(el("div.log-gap", {}, "Events came faster than the tail can show, and some are left out here."));
       list.prepend(...rows(found));
       while (list.children.length > MOST_TAILED_ROWS) list.lastChild.remove();
       part("progress").textContent = "New events appear at the top.";
@@ -211,7 +212,7 @@ export default async function (root) {
     live.ariaPressed = !isLive();
     if (!isLive()) {
       // What is on screen stays, to be read.
-      part("shown").textContent = `${count(shownEvents().length, "result")} shown`;
+      part("shown").textContent = `${counted(shownEvents().length, "result")} shown`;
       part("progress").textContent = "The tail has stopped. Search again to page through the time range.";
       return;
     }

@@ -1,5 +1,5 @@
 // Events over time: all of them in grey, and in colour those that match. Dragging or clicking zooms in.
-import { count } from "./parts.js";
+import { counted } from "../pipeline/words.js";
 
 const HINT = "Drag to zoom in";
 const compact = new Intl.NumberFormat("en", { notation: "compact" });
@@ -15,7 +15,7 @@ export function createHistogram(box, pointed, zoom) {
   function describe({ cursor: { idx }, data: [, all, matching] }) {
     if (idx === null || idx === undefined) return void (pointed.textContent = HINT);
     const part = matching[idx] === all[idx] ? "" : `${matching[idx].toLocaleString("en")} of `;
-    pointed.textContent = `${Jobsite.exactTime(startOf(idx) * 1000)}: ${part}${count(all[idx], "event")}`;
+    pointed.textContent = `${Jobsite.exactTime(startOf(idx) * 1000)}: ${part}${counted(all[idx], "event")}`;
   }
 
   function select({ select: { left, width } }) {
