@@ -69,6 +69,23 @@ def test_a_files_own_errors_and_the_sites_come_together(jobsite, applied, tmp_pa
     )
 
 
+def test_bad_syntax_in_one_object_hides_no_error_in_another(jobsite, applied, tmp_path):
+    (file := tmp_path / "jobs.yaml").write_text(
+        "jobs:\n"
+        "  a:\n    type: script\n    outputs: [rows]\n    code: echo a: b\n"
+        "  b:\n    type: script\n    secrets: [OPEN\n    code: ls\n"
+        "  c:\n\ttype: script\n"
+        "  d: {type: script, code: ls, inputs: [rows], trigger_by: {success: [a]}}\n"
+        "  e: {type: script, code: ls, retrys: 1}\n"
+    )
+    *errors, summary = jobsite("apply", file, "--project", applied)[2].splitlines()
+    assert [error.split(": ")[:2] for error in errors] == [
+        *([f"{file}:{line}", "This is not valid YAML"] for line in (5, 9, 11)),
+        [f"{file}:13", "jobs.e.retrys"],
+    ]
+    assert summary == "4 errors. Nothing was changed."
+
+
 def test_an_error_that_only_the_command_sees_stops_the_change(jobsite, applied, tmp_path):
     (file := tmp_path / "jobs.yaml").write_text("datasets:\n  twice:\n  twice:\n")
     assert jobsite("apply", file, "--project", applied)[0] == 1

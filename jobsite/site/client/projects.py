@@ -49,7 +49,8 @@ def apply(paths: Sequence[str], project: str | None, dry_run: bool, prune: bool)
     try:
         result = site.json(f"{project_path(target)}/apply", query=query, body=sources.body, timeout=None)
     except Refused as refusal:
-        problems += [_pinned(sources, error) for error in refusal.errors]
+        own = [error for error in refusal.errors if not (problems and sources.follows_from_bad_syntax(error))]
+        problems += [_pinned(sources, error) for error in own]
     except Outage as outage:
         raise CommandFailed(f"{outage} It applied either everything or nothing, and is safe to repeat.") from None
     if problems:

@@ -10,10 +10,14 @@ from typing import Any
 
 import yaml
 
+from jobsite.site.client.skipping import without_object_at
+
 MAX_DEPTH = 50
 # Of one file, with its aliases written out. A value counts for its characters and a little more.
 MAX_SIZE = 32 * 2**20
 _VALUE_SIZE = 16
+# Each costs another reading of the file.
+_MOST_SYNTAX_ERRORS = 10
 
 NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,999})(\.[0-9]+)?([eE][-+]?[0-9]+)?\Z")
 _WORDS = {
@@ -43,20 +47,40 @@ class Node:
 
 
 def read_documents(content: bytes, problems: list[Unreadable]) -> list[Node]:
-    """Those that are not empty. What is wrong is added to `problems`."""
-    try:
-        return _Reader(content, problems).documents()
-    except Unreadable as problem:
-        problems.append(problem)
-    except yaml.MarkedYAMLError as error:
-        mark, start = error.problem_mark, error.context_mark
-        assert mark is not None
-        since = f" ({error.context} from line {start.line + 1})" if start and start.line != mark.line else ""
-        problems.append(Unreadable(mark.line + 1, f"This is not valid YAML: {error.problem}{since}. {_QUOTE}"))
-    except yaml.reader.ReaderError as error:
-        line = content.count(b"\n", 0, error.position) + 1
-        problems.append(Unreadable(line, f"This is not UTF-8 text: {error.reason}. Save the file as UTF-8."))
-    return []
+    """Those that are not empty. What is wrong is added to `problems`; an object with bad syntax is `UNREADABLE`."""
+    documents: list[Node] = []
+    rest, syntax_errors = content, 0
+    while True:
+        found: list[Unreadable] = []
+        try:
+            documents = _Reader(rest, found).documents()
+        except Unreadable as problem:
+            # Later, it may only be that an anchor was blanked.
+            found += [] if syntax_errors else [problem]
+        except yaml.MarkedYAMLError as error:
+            problems.append(_syntax_problem(error))
+            syntax_errors += 1
+            if syntax_errors < _MOST_SYNTAX_ERRORS and (rest := without_object_at(rest, _blamed_line(error))):
+                continue
+        except yaml.reader.ReaderError as error:
+            line = rest.count(b"\n", 0, error.position) + 1
+            found.append(Unreadable(line, f"This is not UTF-8 text: {error.reason}. Save the file as UTF-8."))
+        problems += found
+        return documents
+
+
+def _syntax_problem(error: yaml.MarkedYAMLError) -> Unreadable:
+    mark, start = error.problem_mark, error.context_mark
+    assert mark is not None
+    since = f" ({error.context} from line {start.line + 1})" if start and start.line != mark.line else ""
+    return Unreadable(mark.line + 1, f"This is not valid YAML: {error.problem}{since}. {_QUOTE}")
+
+
+def _blamed_line(error: yaml.MarkedYAMLError) -> int:
+    """A bracket or quote that is left open shows only further down."""
+    is_left_open = re.search("flow|quoted|simple key", error.context or "")
+    mark = (is_left_open and error.context_mark) or error.problem_mark
+    return mark.line if mark else 0
 
 
 class _Reader:

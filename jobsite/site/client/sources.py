@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from jobsite.site.client import CommandFailed
 from jobsite.site.client.reading import MAX_SIZE, Node, Unreadable, read_documents
+from jobsite.site.client.skipping import UNREADABLE
 
 _ENDINGS = (".yaml", ".yml")
 # Elsewhere `${env:NAME}` is text, as in a script.
@@ -32,6 +33,7 @@ class Sources:
         self.project: str | None = None
         self.is_whole = True
         """False if something could not be read, so that what names it would seem wrong too."""
+        self._unreadable: set[str] = set()
         self._places: dict[str, tuple[str, Node]] = {}
         for file, content in _contents(paths):
             unreadable: list[Unreadable] = []
@@ -58,6 +60,11 @@ class Sources:
             node = node.parts[key]
         return file, _line_within(node, fault["message"])
 
+    def follows_from_bad_syntax(self, fault: Mapping[str, str]) -> bool:
+        """It is about an object that could not be read, or misses something that such an object may define."""
+        is_inside = not self._unreadable.isdisjoint(_beginnings(fault.get("field", "")))
+        return is_inside or (bool(self._unreadable) and fault["message"].startswith("There is no "))
+
     def _add_document(self, file: str, document: Node) -> None:
         if not isinstance(document.value, dict):
             self._refuse(file, document, "A document is a mapping, with keys such as `project` and `jobs`.")
@@ -66,6 +73,7 @@ class Sources:
             if key.startswith("x-") or node.value is None:
                 continue
             self._places.setdefault(key, (file, node))
+            self._unreadable |= {f"{key}.{name}" for name, part in node.parts.items() if part.value == UNREADABLE}
             if key == "project":
                 self._add_project(file, node)
             elif isinstance(node.value, dict):
