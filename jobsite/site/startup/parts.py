@@ -56,6 +56,7 @@ def serve_all(listener: socket.socket, database: Postgres | None, slots: int | N
     )
     with _supervising(supervisor, login) as stop:
         if settings.HOME.demo_due_file.exists():
+            print("Loading the demo project.", flush=True)
             supervisor.run_once("demo", _load_demo)
         check = FitWatch()
         while not stop:
@@ -182,3 +183,4 @@ def _load_demo() -> None:
         time.sleep(0.1)
     demo.load(User.objects.get(username=accounts.ADMIN))
     settings.HOME.demo_due_file.unlink()
+    print("The demo project is ready.", flush=True)

@@ -3,6 +3,7 @@ from uuid import uuid4
 import pytest
 
 from jobsite.core.access.models import Project, Role
+from jobsite.core.home import Home
 from transformations.files.models import ProjectFile
 
 
@@ -65,3 +66,14 @@ def test_a_project_is_deleted_only_once_it_is_empty(api, project, owner, secret)
         content.delete()
     assert api(owner).delete("/projects/sales").status_code == 204
     assert not Project.objects.exists()
+
+
+def test_the_first_page_waits_for_the_demo_and_then_loads_itself_again(logged_in, site_admin, settings, tmp_path):
+    settings.HOME = Home(tmp_path)
+    settings.HOME.demo_due_file.touch()
+    browser, poll = logged_in(site_admin), {"HX-Request": "true", "HX-Target": "demo-loading"}
+    page = browser.get("/").text
+    assert ("Loading the demo project" in page, "No projects yet" in page) == (True, False)
+    assert browser.get("/", headers=poll).status_code == 204
+    settings.HOME.demo_due_file.unlink()
+    assert browser.get("/", headers=poll)["HX-Refresh"] == "true"

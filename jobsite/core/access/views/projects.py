@@ -1,8 +1,10 @@
 import django_tables2 as tables
 from django import forms
+from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
 
 from jobsite.core.access import grants, projects
 from jobsite.core.access.models import Project, Role
@@ -37,10 +39,13 @@ class ProjectForm(Form):
 
 
 def project_list(request: Request) -> HttpResponse:
+    is_loading_demo = settings.HOME.demo_due_file.exists()
+    if request.htmx.target == "demo-loading":
+        return HttpResponse(status=204) if is_loading_demo else HttpResponseClientRefresh()
     shared = PagedList(request, grants.shared_with(request.user), SharedTable, name="shared")
     rows = PagedList(request, Project.visible_to(request.user), ProjectTable, Filters)
     return (shared if request.htmx.target == "shared-rows" else rows).respond(
-        "core/access/home.html", {"shared": shared}
+        "core/access/home.html", {"shared": shared, "is_loading_demo": is_loading_demo}
     )
 
 
