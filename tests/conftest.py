@@ -4,6 +4,7 @@ pytest_plugins = [
     "tests.running_site",
     "tests.chromium",
     "tests.servers",
+    "tests.shippers",
     "tests.jobs_by_hand",
     "tests.jobs_on_site",
 ]

@@ -37,10 +37,9 @@ def test_a_user_creates_views_stops_starts_modifies_reruns_and_deletes_a_job(sit
     type_code(page, "rule", RULE)
     button("Save as Transformation Job").click()
     page.get_by_label("Display Name").fill("Split Errors")
-    button("Add Destination").click()
     for row, name in enumerate(["errors", "rest"]):
-        page.get_by_label("Target Logstore").nth(row).select_option(name)
-        page.get_by_label("Result Set", exact=True).nth(row).fill(name)
+        expect(page.get_by_label("Result Set", exact=True).nth(row)).to_have_value(name)
+        page.get_by_label("Target Logstore").nth(row).fill(name)
     button("OK").click()
 
     # Details and status

@@ -15,9 +15,9 @@ class Shipper:
 SHIPPERS = {
     "curl": Shipper("curl", "A post is stored whole or not at all, and the reply comes once it is on disk."),
     "opentelemetry": Shipper("OpenTelemetry", "For any SDK's OTLP/HTTP exporter. A record's body is its content."),
-    "vector": Shipper("Vector", "Name your own sources as its inputs."),
-    "fluent-bit": Shipper("Fluent Bit", "Each record keeps its own time."),
-    "syslog-ng": Shipper("syslog-ng", "Name this destination in a log statement. It needs the HTTP module."),
+    "vector": Shipper("Vector", "Follows a file, and sends each line as content. Change the path to yours."),
+    "fluent-bit": Shipper("Fluent Bit", "The same, as a YAML configuration file."),
+    "syslog-ng": Shipper("syslog-ng", "The same, as a file for conf.d. It needs the HTTP module."),
 }
 
 

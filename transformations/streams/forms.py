@@ -10,7 +10,7 @@ from jobsite.core.access.models import Project, Role, User
 from jobsite.core.alerts.channels import channels_of
 from jobsite.core.alerts.forms import MinutesField
 from jobsite.core.web.forms import CodeField, SearchSelect, TextField, UtcTimeField
-from jobsite.core.web.job_forms import NamesField, Rows, RowsField, SavingForm, offer
+from jobsite.core.web.job_forms import NamesField, Rows, RowsField, SavingForm, offer, references
 from jobsite.core.workers.models import NodePool
 from transformations.logstores.models import Logstore
 from transformations.streams.documents import DROP_WHEN_MISSING, FAILURE_STRATEGY, Destination, StreamDocument
@@ -27,9 +27,9 @@ class DestinationsField(RowsField):
     def value_of(self, rows: Rows) -> list[dict[str, Any]]:
         destinations = []
         for row in rows:
-            if not row["logstore"]:
-                raise forms.ValidationError("Choose a Logstore for each destination.")
-            project, _, logstore = row["logstore"].rpartition("/")
+            if not (reference := row["logstore"].strip()):
+                raise forms.ValidationError("Name a Logstore for each destination.")
+            project, _, logstore = reference.rpartition("/")
             sets = row["result_sets"].replace(",", " ").split()
             named = {"name": row["name"].strip() or logstore, "project": project or None, "logstore": logstore}
             destinations.append(named | ({"result_sets": sets} if sets else {}))
@@ -76,13 +76,12 @@ class StreamForm(SavingForm):
         super().__init__(**options)
         self.initial["drops_when_missing"] = bool(self.initial.get("parameters"))
         self.fields["display_name"].required = not self.initial.get("version")
-        offer(self["source"], _logstores(user, project, Role.VIEWER))
+        offer(self["source"], references(Logstore, user, project))
         offer(self["node_pool"], NodePool.granted_to(project).values_list("name", flat=True))
         channels = list(channels_of(user, project, Role.OPERATOR).values_list("name", flat=True))
         offer(self["alerts__failure"], channels)
         offer(self["alerts__success"], channels)
-        named = filter(None, (row["logstore"] for row in self["destinations"].value()))
-        self.writable = list(dict.fromkeys([*_logstores(user, project, Role.EDITOR), *named]))
+        self.writable = references(Logstore, user, project, Role.EDITOR)
 
     @property
     def has_faulty_settings(self) -> bool:
@@ -93,9 +92,3 @@ class StreamForm(SavingForm):
         del data["test_data"], data["overwrite"]
         parameters = {FAILURE_STRATEGY: DROP_WHEN_MISSING} if data.pop("drops_when_missing") else {}
         return StreamDocument.checked(data | {"parameters": parameters})
-
-
-def _logstores(user: User, project: Project, role: Role) -> list[str]:
-    """The project's own come first."""
-    found = Logstore.objects.permitted(user, role).select_related("project")
-    return sorted((each.reference_from(project.pk) for each in found), key=lambda name: ("/" in name, name))

@@ -2,12 +2,13 @@ from typing import Any
 
 import django_filters
 import django_tables2 as tables
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from jobsite.core.access.models import Project, Role
+from jobsite.core.access.models import Project, Role, User
 from jobsite.core.access.resources import derive_name, load, load_project
 from jobsite.core.web import display
 from jobsite.core.web.requests import Request
@@ -22,9 +23,11 @@ from jobsite.core.web.tables import (
     TimeColumn,
 )
 from jobsite.core.workers.models import DEFAULT_POOL
+from transformations.logstores.actions import LogstoreDocument, put_logstore
 from transformations.logstores.models import Logstore
 from transformations.streams import actions, figures
-from transformations.streams.documents import DEFAULT_SET, StreamAlerts
+from transformations.streams.documents import DEFAULT_SET, StreamAlerts, StreamDocument
+from transformations.streams.examples import EXAMPLES
 from transformations.streams.forms import StreamForm
 from transformations.streams.models import Link, Status, Stream
 
@@ -114,12 +117,24 @@ def edit_stream(request: Request, project: str, name: str) -> HttpResponse:
 def _editor(request: Request, project: Project, stream: Stream | None, initial: dict[str, Any]) -> HttpResponse:
     form = StreamForm.of(request, initial, user=request.user, project=project)
     if form.is_valid():
-        with form.catching():
+        with form.catching(), transaction.atomic():
             name = stream.name if stream else derive_name(form.cleaned_data["display_name"])
-            saved = actions.put_stream(request.user, project.name, name, form.document(), new=not stream)
-            return done(request, saved, f"{'Saved' if stream else 'Created and started'} the job `{name}`.")
-    context = {"project": project, "stream": stream, "form": form}
+            document = form.document()
+            news = _create_destinations(request.user, project, document)
+            saved = actions.put_stream(request.user, project.name, name, document, new=not stream)
+            return done(request, saved, f"{'Saved' if stream else 'Created and started'} the job `{name}`.{news}")
+    context = {"project": project, "stream": stream, "form": form, "examples": EXAMPLES}
     return render(request, "transformations/streams/editor.html", context)
+
+
+def _create_destinations(user: User, project: Project, document: StreamDocument) -> str:
+    """Those of this project that are not there yet. Gives what to tell the user of them."""
+    named = {each.logstore for each in document.destinations if each.project in (None, project.name)}
+    existing = Logstore.objects.filter(project=project, name__in=named).values_list("name", flat=True)
+    new = sorted(named.difference(existing))
+    for name in new:
+        put_logstore(user, project.name, name, LogstoreDocument.checked({}), new=True)
+    return "".join(f" Created the Logstore `{name}`." for name in new)
 
 
 @require_POST

@@ -83,9 +83,38 @@ function resultSet([name, rows]) {
   return set;
 }
 
+let resultSets = [];
+const destinationFields = (column) => [...settings.querySelectorAll(`[name="destinations-${column}"]`)];
+
+/** Until a Logstore is named, there is one destination for each result set. */
+function suggestDestinations() {
+  if (destinationFields("logstore").some((field) => field.value)) return;
+  const rows = resultSets.map((name) => {
+    const row = settings.querySelector("template").content.firstElementChild.cloneNode(true);
+    row.elements["destinations-result_sets"].value = name;
+    return row;
+  });
+  settings.querySelector("[data-rows]").replaceChildren(...rows);
+}
+
+function warnOfUntakenSets() {
+  const taken = destinationFields("result_sets").flatMap((field) => field.value.match(/[^\s,]+/g) ?? ["default"]);
+  const untaken = resultSets.filter((name) => !taken.includes(name)).map((name) => `\`${name}\``);
+  const warning = untaken.length ? `No destination takes ${untaken.join(", ")}, so those rows are dropped.` : "";
+  settings.querySelector("[data-untaken]").replaceChildren(backticks(warning));
+}
+
+function showResultSets(names) {
+  if (String(names) === String(resultSets)) return;
+  resultSets = names;
+  document.getElementById("result-sets").replaceChildren(...names.map((name) => new Option(name)));
+  suggestDestinations();
+  warnOfUntakenSets();
+}
+
 function showPreview(reply) {
   const sets = Object.entries(reply.results);
-  document.getElementById("result-sets").replaceChildren(...sets.map(([name]) => new Option(name)));
+  showResultSets(Object.keys(reply.results));
   if (!reply.read) return results.replaceChildren(note("Click Add Test Data on the Raw Data tab, or type events on the Test Data tab."));
   counts.textContent = `${reply.read} read, ${reply.dropped} dropped, ${reply.failed} failed`;
   const rowError = ({ row, line, column, word, value, message }) =>
@@ -118,5 +147,7 @@ for (const editor of [rule, testData]) {
   });
 }
 form.elements.source.addEventListener("change", loadRawData);
+settings.addEventListener("input", warnOfUntakenSets);
+Jobsite.onClick("[data-example]", (button) => rule.setValue(button.dataset.example, -1));
 loadRawData();
 preview();

@@ -1,24 +1,19 @@
 """A real site, with real senders on loopback."""
 
 import itertools
-import os
-import shutil
 import socket
 import subprocess
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 import httpx
-import pytest
 
+from tests.shippers import needs_syslog_ng, syslog_ng
 from tests.transformations.logstores.support import lines, stored
 from transformations.logstores.shippers import settings_for
 
 NDJSON = {"Content-Type": "application/x-ndjson"}
-SYSLOG_NG = shutil.which("syslog-ng", path=f"{os.environ['PATH']}:/usr/sbin")
 EXPORT = """
 from opentelemetry._logs import SeverityNumber
 from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
@@ -32,14 +27,6 @@ with TracerProvider().get_tracer("cart").start_as_current_span("pay") as span:
     provider.get_logger("cart").emit(body="Déclinée", severity_number=SeverityNumber.ERROR, attributes={"order": 7})
     print(f"{span.get_span_context().trace_id:032x}")
 """
-
-
-@pytest.fixture
-def open_folder():
-    """One that an unprivileged shipper can use, also when the tests run as root."""
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder).chmod(0o777)
-        yield Path(folder)
 
 
 def create(site, name):
@@ -63,23 +50,13 @@ def test_the_opentelemetry_exporter_works_with_the_settings_on_the_page(site):
     assert event.items() >= (expected | {"trace_id": trace.decode().strip()}).items()
 
 
-@pytest.mark.skipif(not SYSLOG_NG, reason="needs syslog-ng")
+@needs_syslog_ng
 def test_syslog_ng_works_with_the_settings_on_the_page(site, open_folder):
     url, messages = create(site, "syslog"), [f'message "{number}" é' for number in range(1500)]
     (open_folder / "in.log").write_text("".join(f"<11>1 2024-03-05T07:08:09Z web1 shop - - - {m}\n" for m in messages))
-    destination = settings_for("syslog-ng", f"{site.url}/api/v1{url}").replace("TOKEN", shipper_token(site, "syslog"))
-    (open_folder / "conf").write_text(
-        f"@version: 3.38\noptions {{ keep-hostname(yes); use-dns(no); }};\n{destination}\n"
-        f'log {{ source {{ file("{open_folder}/in.log" flags(syslog-protocol)); }}; destination(jobsite); }};'
-    )
-    files = ["--cfgfile=conf", "--persist-file=state", "--pidfile=pid", "--control=control"]
-    options = [option.replace("=", f"={open_folder}/") for option in files]
-    nobody = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
-    with subprocess.Popen([SYSLOG_NG, "--foreground", "--no-caps", *options], env={}, **nobody) as shipper:
-        try:
-            site.wait_for(lambda: shipper.poll() is not None or site.api.get(url).json()["event_count"] >= 1500)
-        finally:
-            shipper.terminate()
+    shown = settings_for("syslog-ng", f"{site.url}/api/v1{url}").replace("no-parse", "syslog-protocol")
+    with syslog_ng(shown, shipper_token(site, "syslog"), open_folder / "in.log") as shipper:
+        site.wait_for(lambda: shipper.poll() is not None or site.api.get(url).json()["event_count"] >= 1500)
     events = site.api.get(f"{url}/events?limit=2000").json()["items"]
     assert [event["content"] for event in events] == messages
     assert events[0].items() >= {"__time__": 1709622489, "host": "web1", "program": "shop", "level": "err"}.items()

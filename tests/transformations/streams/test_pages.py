@@ -5,6 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from tests.transformations.streams.support import JOB, document, post, work
+from transformations.streams.examples import EXAMPLES
 from transformations.streams.models import Stream
 
 LIST = "/projects/sales/transformations"
@@ -48,7 +49,27 @@ def test_saving_the_form_untouched_changes_nothing(author, logged_in, editor):
 def test_a_refused_form_keeps_what_was_typed_and_opens_its_settings(logstores, logged_in, editor):
     typed = FORM | {"display_name": "Split", "rule": "* | project id", "destinations-logstore": "raw"}
     page = logged_in(editor).post(f"{LIST}/_new", typed).text
-    assert all(text in page for text in ("in a loop", "* | project id", "<option selected>raw", "data-open"))
+    assert all(
+        text in page
+        for text in ("in a loop", "* | project id", 'name="destinations-logstore" value="raw"', "data-open")
+    )
+
+
+def test_a_new_destination_is_created_only_with_its_job(author, logged_in, editor):
+    typed = FORM | {"display_name": "Split", "destinations-logstore": "fresh"}
+    logged_in(editor).post(f"{LIST}/_new", typed | {"destinations-result_sets": "absent"})
+    assert author.get("/projects/sales/logstores/fresh").status_code == 404
+    logged_in(editor).post(f"{LIST}/_new", typed)
+    assert author.get("/projects/sales/logstores/fresh").status_code == 200
+
+
+@pytest.mark.parametrize("rule", EXAMPLES.values(), ids=EXAMPLES)
+def test_an_example_rule_keeps_every_event_once(author, rule):
+    start = '::1 - - [02/Jan/2027:12:00:00 +0100] "'
+    lines = [f'{start}GET /a?b HTTP/2.0" 502 0 "-" "-"', f'{start}" 400 0 "-" "-"', "noise", '{"a": 1}']
+    events = [{"other": "field"}, *({"content": line} for line in lines)]
+    results = author.post("/spl/preview", {"rule": rule, "events": events}).json()["results"]
+    assert sorted(row.get("content") or "" for rows in results.values() for row in rows) == sorted(["", *lines])
 
 
 def test_events_stay_text_on_the_overview(author, logged_in, viewer):
