@@ -31,10 +31,25 @@ def test_a_wrong_range_is_refused_when_the_job_is_saved(api, project, site_admin
     assert api(site_admin).put(JOB, job).json()["errors"][0]["field"].startswith("logstores")
 
 
-def test_the_job_editor_keeps_a_logstores_range(api, logged_in, project, site_admin, logstore):
-    job = {"type": "python", "code": "pass", "logstores": [{"logstore": "ops/web", "from_time": "2027-01-01"}]}
-    saved = api(site_admin).put(JOB, job).json()
-    form = {"source": "inline", "code": "print(1)", "logstores": ["ops/web"], "version": saved["version"]}
-    logged_in(site_admin).post(JOB, form)
-    edited = api(site_admin).get(JOB).json()
-    assert (edited["code"], edited["logstores"]) == ("print(1)", saved["logstores"])
+@pytest.mark.parametrize(
+    ("read", "expected"),
+    [
+        ("all", {}),
+        ("new", {"incremental": True}),
+        ("day", {"from_time": "${midnight(-1d)}", "to_time": "${midnight}"}),
+        ("range", {"from_time": "2027-01-01"}),
+    ],
+)
+def test_the_job_editor_sets_which_events_are_read(api, logged_in, project, site_admin, logstore, read, expected):
+    api(site_admin).put(JOB, {"type": "python", "code": "pass"})
+    row = {"logstore": "ops/web", "read": read, "from_time": "2027-01-01", "to_time": "", "fields": 'ip, "a,b"'}
+    form = {"source": "inline", "code": "pass"} | {f"logstores-{column}": text for column, text in row.items()}
+    page = logged_in(site_admin).post(JOB, form, follow=True)
+    [saved] = api(site_admin).get(JOB).json()["logstores"]
+    assert {key: value for key, value in saved.items() if value} == {
+        "logstore": "ops/web",
+        "fields": ["ip", "a,b"],
+        **expected,
+    }
+    [shown] = page.context["form"]["logstores"].value()
+    assert (shown["read"], shown["fields"]) == (read, 'ip,"a,b"')

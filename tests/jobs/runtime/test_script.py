@@ -41,3 +41,9 @@ def test_a_bad_interpreter_is_explained(job, interpreter, error):
 @pytest.mark.parametrize("value", ["a\0b", "x" * 200_000], ids=["NUL", "long"])
 def test_a_parameter_that_cannot_be_a_variable_is_named(job, value):
     assert job("true", type="script", params={"bad": value}).error.startswith("`JOBSITE_PARAM_BAD` cannot be")
+
+
+def test_a_write_outside_the_jobs_folders_says_where_to_write(job):
+    outcome = job("echo row > /usr/rows.csv", type="script")
+    assert outcome.log.startswith("job: line 1: ")
+    assert "give it a writable Server folder connection" in outcome.error
