@@ -37,10 +37,14 @@ def parse(sql: str) -> list[exp.Expr]:
     try:
         return [tree for tree in sqlglot.parse(sql, "spark") if tree]
     except ParseError as error:
-        place = error.errors[0] if error.errors else {}
-        raise Invalid(f"The SQL cannot be read at `{place.get('highlight')}` (line {place.get('line')}).") from None
+        raise Invalid(unreadable(error)) from None
     except (SqlglotError, RecursionError):
         raise Invalid("The SQL cannot be read.") from None
+
+
+def unreadable(error: ParseError) -> str:
+    place = error.errors[0] if error.errors else {}
+    return f"The SQL cannot be read at `{place.get('highlight')}` (line {place.get('line')})."
 
 
 @lru_cache(256)

@@ -33,10 +33,10 @@ def matched_if_readable(sql: str, spark: Any, frame: Any = None, ask: Callable[[
         return matched(sql, spark, frame, ask)
     except ParseError as error:
         if calculates(sql) and is_accepted(sql, frame, ask or spark.sql):
-            message = f"The SQL cannot be read at `{error.errors[0]['highlight']}`, so its result cannot be checked."
+            message = f"{queries.unreadable(error)} Its result could be wrong on the embedded engine."
             hint = "Put a name in backticks, write that part another way, or switch the job's engine to Apache Spark."
             raise OnlyOnSpark(message, hint=hint) from None
-    except (SqlglotError, IndexError, ValueError):
+    except (SqlglotError, LookupError, ValueError):
         pass
     return sql
 

@@ -130,6 +130,13 @@ def test_arithmetic_that_cannot_be_checked_is_refused(t):
     assert t.selectExpr("i >>> 1").collect()[0][0] == 10**9
 
 
+@pytest.mark.parametrize("spark", ["embedded"], indirect=True)
+def test_a_pivot_that_the_engine_cannot_read_is_reported_by_it(t):
+    t.createOrReplaceTempView("source")
+    with pytest.raises(PySparkException, match="pivot"):
+        view(t, "select * from source join (select 1 z) on z = id pivot (sum(big) for k in ('a'))").collect()
+
+
 def test_overflow_in_a_python_stage_fails_the_run(pipeline):
     pipeline.dataset("t", {"big": [2**62]})
     code = "def transform(df):\n    return df.withColumn('x', df.big * 2)"
