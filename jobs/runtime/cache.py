@@ -30,6 +30,10 @@ def remove(entry: Path, unused_since: datetime) -> bool:
         if not _is_unused(entry, unused_since):
             return False
         entry.rename(aside)
+        # Or whatever key the SSH host shows next would be trusted.
+        if os.path.lexists(known_hosts := aside / "known_hosts"):
+            entry.mkdir()
+            known_hosts.rename(entry / known_hosts.name)
     remove_tree(aside)
     return True
 
