@@ -20,7 +20,7 @@ from jobsite.core.workers.models import BEAT, NodePool, Worker
 from jobsite.core.workers.presence import beat
 from jobsite.core.workers.processes import StopRequest, Supervisor
 from jobsite.core.workers.retention import own_queue
-from jobsite.core.workers.slot import StreamSlot, serve_slot
+from jobsite.core.workers.slot import PassingSlot, StreamSlot, serve_slot
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +44,9 @@ def new_worker(pool_name: str, slots: int) -> Worker:
 def serve_pool(worker: Worker, stop: StopRequest, check: Callable[[], object]) -> None:
     """Run the pool's work until told to stop, or until `check` raises. Then let the runs in hand finish."""
     parts = {name: partial(serve_slot, worker, queues) for name, queues in _slots(worker).items()}
+    short_tasks = [ALERTS_QUEUE, UPKEEP_QUEUE, own_queue(worker)]
+    for number in range(ALERT_SLOTS):
+        parts[f"alert slot {number + 1}"] = partial(serve_slot, worker, short_tasks, PassingSlot)
     for number in range(STREAM_SLOTS):
         parts[f"stream slot {number + 1}"] = partial(serve_slot, worker, [worker.pool.stream_queue], StreamSlot)
     supervisor = Supervisor(parts)
@@ -83,11 +86,10 @@ class _Draining:
 
 
 def _slots(worker: Worker) -> dict[str, list[str]]:
-    """The queues of each slot, by its name."""
+    """The queues of each slot for runs, by its name."""
     pool = worker.pool
     slots = {f"slot {number + 1}": [pool.queue, pool.background_queue] for number in range(worker.slots)}
     if worker.slots > 1:
         # Background work never takes the last slot.
         slots["slot 1"] = [pool.queue]
-    short_tasks = [ALERTS_QUEUE, UPKEEP_QUEUE, own_queue(worker)]
-    return slots | {f"alert slot {number + 1}": short_tasks for number in range(ALERT_SLOTS)}
+    return slots

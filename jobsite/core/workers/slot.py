@@ -96,13 +96,9 @@ class Slot:
             return None
 
 
-class StreamSlot(Slot):
-    """Its tasks are short and may run twice, so a lost one comes back soon.
+class PassingSlot(Slot):
+    """Its tasks load engines, which cannot be unloaded: when long idle, it ends, and a small one takes its place."""
 
-    They load SPL's engine, which cannot be unloaded: when long idle, the slot ends, and a small one takes its place.
-    """
-
-    retry_seconds = 3
     _worked_at: float | None = None
 
     def put(self, task: dict[str, Any]) -> None:
@@ -112,6 +108,12 @@ class StreamSlot(Slot):
     def _is_done(self) -> bool:
         idle_seconds = time.monotonic() - self._worked_at if self._worked_at else 0
         return super()._is_done() or idle_seconds > max(settings.ENGINE_IDLE_SECONDS, POLL_SECONDS)
+
+
+class StreamSlot(PassingSlot):
+    """Its tasks are short and may run twice, so a lost one comes back soon."""
+
+    retry_seconds = 3
 
 
 def _perform(path: str, *arguments: object) -> None:
