@@ -4,7 +4,7 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from jobsite.core.web.requests import Request
-from jobsite.site.search.finding import LONGEST_QUERY, Hit, find
+from jobsite.site.search.finding import LONGEST_QUERY, Finding, find
 
 router = Router(tags=["Projects"])
 
@@ -14,11 +14,11 @@ class SiteSearch(BaseModel):
     limit: int = Field(20, ge=1, le=200)
 
 
-class Hits(BaseModel):
-    items: list[Hit]
+class Findings(BaseModel):
+    items: list[Finding]
 
 
-@router.get("/search", response=Hits)
+@router.get("/search", response=Findings)
 def search(request: Request, query: Query[SiteSearch]) -> Any:
     """Objects of any kind and project whose name or description holds every word, best first."""
     return {"items": find(request.user, query.q, query.limit)}
