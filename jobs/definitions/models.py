@@ -36,6 +36,10 @@ class Job(Resource):
     def settings(self) -> Settings:
         return Settings.model_validate(self.settings_json, context=AS_STORED)
 
+    def timetable(self) -> list[tuple[str, str]]:
+        schedule = self.settings.schedule
+        return [(schedule.cron, schedule.timezone)] if schedule else []
+
     @property
     def can_start_itself(self) -> bool:
         triggers = self.settings.trigger_by

@@ -40,6 +40,10 @@ class Schedule(Resource):
     def document(self) -> ScheduleDocument:
         return ScheduleDocument.model_validate(self.document_json, context=AS_STORED)
 
+    def timetable(self) -> list[tuple[str, str]]:
+        conditions = self.document.trigger.conditions() if self.document.trigger else ()
+        return [(each.cron, each.zone) for _, each in conditions if each.cron]
+
     @property
     def selection(self) -> Selection:
         return Selection(**self.selection_json)

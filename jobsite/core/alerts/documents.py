@@ -1,13 +1,16 @@
 """What users write: a resource's alert settings, and a channel."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, time, timedelta
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from jobsite.core.cron import TimeZone, zone_named
+from jobsite.core.cron import TimeZone, next_tick, zone_named
 from jobsite.core.documents import Description, DisplayName, Document, Name, Part
 from jobsite.core.faults import Invalid
+
+MOST_WINDOWS_TRIED = 16
 
 
 def _time_of_day(text: str) -> str:
@@ -26,7 +29,9 @@ class Lateness(Part):
     """With both `after_seconds` and `by`, whichever comes first."""
 
     after_seconds: Seconds | None = Field(None, description="Late after this long without a success.")
-    by: TimeOfDay | None = Field(None, description="Late on a day with no success between `since` and this time.")
+    by: TimeOfDay | None = Field(
+        None, description="Late with no success between `since` and this time, on a day when it is due."
+    )
     since: TimeOfDay = Field("00:00", description="On the day before, unless it is earlier than `by`.")
     timezone: TimeZone = "UTC"
 
@@ -36,23 +41,36 @@ class Lateness(Part):
             raise ValueError("Say when it is late: after a time without a success, or by a time of day.")
         return self
 
-    def deadline(self, start: datetime) -> datetime:
-        """When it is late, if nothing succeeds after `start`."""
+    def deadline(self, start: datetime, timetable: Sequence[tuple[str, str]] = ()) -> datetime:
+        """When it is late, if nothing succeeds after `start`. `timetable` holds cron expressions and their zones."""
         limits = [start.astimezone(UTC) + timedelta(seconds=self.after_seconds)] if self.after_seconds else []
         if self.by:
-            limits.append(self._end_of_next_window(start, time.fromisoformat(self.by)))
+            try:
+                limits.append(self._end_of_due_window(start, time.fromisoformat(self.by), timetable))
+            except Invalid:
+                # This is worked out in a run's commit, which a withdrawn zone must not undo.
+                limits.append(start + timedelta(days=1))
         return min(limits)
 
-    def _end_of_next_window(self, start: datetime, by: time) -> datetime:
-        try:
-            zone, since = zone_named(self.timezone), time.fromisoformat(self.since)
-        except Invalid:
-            # This is worked out in a run's commit, which a withdrawn zone must not undo.
-            return start + timedelta(days=1)
+    def _end_of_due_window(self, start: datetime, by: time, timetable: Sequence[tuple[str, str]]) -> datetime:
+        """Of the next window that holds a tick. If the ticks keep missing the windows, every day counts."""
+        opens, closes = first = self._next_window(start, by)
+        for _ in range(MOST_WINDOWS_TRIED):
+            ticks = (next_tick(cron, zone, opens - timedelta(seconds=1)) for cron, zone in timetable)
+            if (tick := min(filter(None, ticks), default=None)) is None:
+                break
+            if tick <= closes:
+                return closes
+            opens, closes = self._next_window(max(opens, tick - timedelta(hours=26)), by)
+        return first[1]
+
+    def _next_window(self, start: datetime, by: time) -> tuple[datetime, datetime]:
+        zone, since = zone_named(self.timezone), time.fromisoformat(self.since)
         day = start.astimezone(zone).date()
         if datetime.combine(day, since, zone).astimezone(UTC) <= start:
             day += timedelta(days=1)
-        return datetime.combine(day + timedelta(days=since >= by), by, zone).astimezone(UTC)
+        opens, closes = datetime.combine(day, since, zone), datetime.combine(day + timedelta(since >= by), by, zone)
+        return opens.astimezone(UTC), closes.astimezone(UTC)
 
 
 class AlertSettings(Part):

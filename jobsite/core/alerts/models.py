@@ -77,10 +77,11 @@ class Policy(models.Model):
     def settings(self) -> AlertSettings:
         return AlertSettings.model_validate(self.document, context=AS_STORED)
 
-    def watch_from(self, start: datetime | None) -> None:
+    def watch_from(self, start: datetime | None, subject: Resource) -> None:
+        """`subject` is its resource, loaded as its own kind."""
         late = self.settings.late
         self.watched_since = start
-        self.late_at = late.deadline(start) if late and start and not self.is_late else None
+        self.late_at = late.deadline(start, subject.timetable()) if late and start and not self.is_late else None
 
 
 class Delivery(models.Model):

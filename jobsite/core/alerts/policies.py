@@ -50,11 +50,12 @@ def set_alerts(user: User, resource: Resource, settings: AlertSettings, now: dat
     policy = _hold(resource)
     before = policy.settings
     channels = _named_channels(user, resource, settings, before)
-    if settings != before:
+    # The days that count depend on the timetable, which may have changed too.
+    if settings != before or settings.late:
         policy.document = settings.model_dump(exclude_defaults=True)
         # Successes are noted only while there is a limit, so a new limit counts from now.
         is_new_limit = policy.watched_since and not before.late
-        _watch(policy, (now or database_now()) if is_new_limit else policy.watched_since)
+        _watch(policy, resource, (now or database_now()) if is_new_limit else policy.watched_since)
     return channels
 
 
@@ -64,7 +65,7 @@ def set_watching(resource: Resource, watching: bool, now: datetime | None = None
     policy = _hold(resource)
     if watching != (policy.watched_since is not None):
         policy.is_late = False
-        _watch(policy, (now or database_now()) if watching else None)
+        _watch(policy, resource, (now or database_now()) if watching else None)
 
 
 @transaction.atomic(savepoint=False)
@@ -113,8 +114,8 @@ def _hold(resource: Resource) -> Policy:
     return policy
 
 
-def _watch(policy: Policy, start: datetime | None) -> None:
-    policy.watch_from(start)
+def _watch(policy: Policy, resource: Resource, start: datetime | None) -> None:
+    policy.watch_from(start, resource)
     policy.save()
     if policy.late_at:
         notify(DEADLINES_CHANNEL)
@@ -146,9 +147,9 @@ def _report_failure(resource: Resource, policy: Policy | None, result: Result, n
     policy = policy or _hold(resource)
     policy.failures, policy.failure_digest, policy.failure_told_at = policy.failures + 1, digest, now
     policy.save()
-    news = f"failed on {_attempt(result)}"
+    news = f"failed{_on_attempt(result)}"
     if told_at:
-        news = f"is still failing: {policy.failures} failures in a row, the last on {_attempt(result)}"
+        news = f"is still failing: {policy.failures} failures in a row{_on_attempt(result, ', the last')}"
     details = {"cause": result.cause, "log_tail": result.log_tail, "failures": policy.failures}
     _raise(Event.FAILED, resource, channels, _about_run(resource, news, result, **details), now)
 
@@ -161,12 +162,12 @@ def _report_success(resource: Resource, policy: Policy, result: Result, now: dat
         message = _about_run(resource, f"recovered after {trouble}", result, failures=policy.failures)
         _raise(Event.RECOVERED, resource, _failure_channels(resource, settings), message, now)
     if settings.success:
-        message = _about_run(resource, f"succeeded on {_attempt(result)}", result)
+        message = _about_run(resource, f"succeeded{_on_attempt(result)}", result)
         _raise(Event.SUCCEEDED, resource, _channels(resource, Q(name__in=settings.success)), message, now)
     if in_trouble or policy.late_at:
         had_deadline = policy.late_at is not None
         policy.failures, policy.failure_digest, policy.failure_told_at, policy.is_late = 0, "", None, False
-        policy.watch_from(policy.watched_since and max(policy.watched_since, now))
+        policy.watch_from(policy.watched_since and max(policy.watched_since, now), resource)
         policy.save()
         if policy.late_at and not had_deadline:
             notify(DEADLINES_CHANNEL)
@@ -184,8 +185,9 @@ def _moment(instant: datetime) -> str:
     return f"{instant.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def _attempt(result: Result) -> str:
-    return f"attempt {result.attempt} of {result.attempts}"
+def _on_attempt(result: Result, lead: str = "") -> str:
+    """A schedule's result has no run, and so no attempts."""
+    return f"{lead} on attempt {result.attempt} of {result.attempts}" if result.run_id else ""
 
 
 def _about_run(resource: Resource, news: str, result: Result, **details: Any) -> Message:

@@ -108,6 +108,22 @@ def test_a_time_of_day_is_met_by_a_success_in_that_days_window(late, success, de
     assert found == datetime.fromisoformat(f"{deadline}Z")
 
 
+@pytest.mark.parametrize(
+    ("late", "cron", "deadline"),
+    [
+        ({"by": "08:00"}, "0 6 * * 1-5", "2027-03-08 08:00"),
+        ({"by": "08:00"}, "0 6-18 * * 1-5", "2027-03-08 08:00"),
+        ({"by": "08:00"}, "0 0 1 * *", "2027-04-01 08:00"),
+        ({"by": "08:00"}, "0 6 * * *", "2027-03-06 08:00"),
+        ({"by": "06:00", "since": "22:00"}, "0 23 * * 1-4", "2027-03-09 06:00"),
+        ({"by": "08:00"}, "0 9 * * *", "2027-03-06 08:00"),
+    ],
+)
+def test_after_a_fridays_success_only_a_window_with_a_tick_counts_if_there_is_any(late, cron, deadline):
+    found = Lateness(**late).deadline(datetime.fromisoformat("2027-03-05 06:05Z"), [(cron, "UTC")])
+    assert found == datetime.fromisoformat(f"{deadline}Z")
+
+
 @settings(derandomize=True, deadline=None, max_examples=100)
 @given(
     st.datetimes(datetime.fromisoformat("2027-01-01"), datetime.fromisoformat("2028-01-01"), timezones=st.just(UTC)),

@@ -132,6 +132,10 @@ class Resource(models.Model):
         role = self.user_role or Role.GUEST
         return Abilities(role >= Role.VIEWER, role >= Role.OPERATOR, role >= Role.EDITOR, role >= Role.OWNER)
 
+    def timetable(self) -> list[tuple[str, str]]:
+        """The cron expressions by which it starts, each with its time zone."""
+        return []
+
     def reference_from(self, project_id: int | None) -> str:
         """How a document in that project names this resource."""
         return f"{self.project.name}/{self.name}" if self.project and self.project_id != project_id else self.name
