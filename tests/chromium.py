@@ -65,6 +65,12 @@ def log_in(page, base_url, username, password):
     page.get_by_role("button", name="Account").wait_for(state="attached")
 
 
+def go_to(page, section):
+    """Follow that link of the sidebar."""
+    with page.expect_navigation():
+        page.locator("#sidebar").get_by_role("link", name=section, exact=True).click()
+
+
 def type_code(page, field, text):
     """Replace what the code editor of that form field holds."""
     page.locator(f"textarea[name='{field}']").evaluate(

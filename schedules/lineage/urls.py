@@ -1,6 +1,6 @@
 from django.urls import path
 
-from schedules.lineage import dialogs, views
+from schedules.lineage import dialogs, fallout, views
 
 _PAGE = "projects/<project>/lineage"
 
@@ -9,5 +9,7 @@ urlpatterns = [
     path(f"{_PAGE}/_save", views.save_dialog, name="lineage-save"),
     path(f"{_PAGE}/_time", dialogs.time_dialog, name="lineage-time"),
     path(f"{_PAGE}/_alerts", dialogs.alerts_dialog, name="lineage-alerts"),
+    path("runs/<int:run_id>/fallout", fallout.panel, name="run-fallout"),
+    path("runs/<int:run_id>/catch-up", fallout.catch_up, name="run-catch-up"),
     path("rid/<rid>", views.open_resource, name="rid"),
 ]

@@ -39,16 +39,13 @@ def judge(specs: Collection[Spec], branch: str, logical_time: datetime | None) -
     """By job: FRESH, or the first reason to run it. With no logical time, a change of that is left out of account."""
     builds = _last_builds({spec.job for spec in specs}, branch)
     heads = _heads({dataset for spec in specs for dataset in (*spec.inputs, *spec.outputs)}, branch)
-    # A failure publishes nothing, so datasets stay as fresh as they were. Other work may be half done.
-    effects_only = [spec.job for spec in specs if not spec.outputs]
-    latest = _latest(effects_only, branch, [Status.SUCCEEDED, Status.FAILED])
+    # A failure publishes nothing, so what is made of datasets alone stays as fresh as it was. Any other job has missed
+    # what it was to bring in, or may have left its work half done.
+    exposed = [spec.job for spec in specs if not spec.outputs or not spec.pure or spec.uses_logical_time]
+    latest = _latest(exposed, branch, [Status.SUCCEEDED, Status.FAILED])
     failed = set(latest.filter(status=Status.FAILED).values_list("job", flat=True))
-    return {
-        spec.job: Reason(Why.LAST_FAILED)
-        if spec.job in failed
-        else _compare(spec, builds.get(spec.job), heads, logical_time)
-        for spec in specs
-    }
+    verdicts = {spec.job: _compare(spec, builds.get(spec.job), heads, logical_time) for spec in specs}
+    return verdicts | {job: Reason(Why.LAST_FAILED) for job in failed if verdicts[job].why in (Why.FRESH, Why.IMPURE)}
 
 
 def _compare(spec: Spec, last: LastBuild | None, heads: dict[int, Head], logical_time: datetime | None) -> Reason:

@@ -2,30 +2,26 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pipeline_editor import Editor
-from tests.chromium import log_in
+from tests.chromium import go_to, log_in
 from tests.flights import flight_files, late_by_airline
 
 pytestmark = pytest.mark.browser
 
 
 def test_a_new_user_counts_late_arrivals_per_airline(page, site, tmp_path):
-    def go_to(section):
-        page.locator("#sidebar").get_by_role("link", name=section, exact=True).click()
-
     site.api.put("/users/first-analyst", json={"password": "long enough"}).raise_for_status()
     log_in(page, site.url, "first-analyst", "long enough")
     page.get_by_role("link", name="Create a project").click()
     page.get_by_label("Project name").fill("Late Arrivals")
     page.get_by_role("button", name="Create project").click()
 
-    go_to("Files")
-    page.wait_for_load_state()
+    go_to(page, "Files")
     for name, content in flight_files().items():
         (tmp_path / name).write_bytes(content)
         page.get_by_label("Upload files").set_input_files(tmp_path / name)
         expect(page.get_by_role("row", name=name)).to_be_visible()
 
-    go_to("Jobs")
+    go_to(page, "Jobs")
     page.get_by_role("link", name="Create").first.click()
     page.get_by_label("Job Name").fill("Count late arrivals")
     page.get_by_label("Job Type").select_option("spark")
@@ -55,7 +51,7 @@ def test_a_new_user_counts_late_arrivals_per_airline(page, site, tmp_path):
     expect(editor.stage("flights")).to_contain_text("336,776 rows read")
     expect(editor.stage("write_dataset_1")).to_contain_text("16 rows written")
 
-    go_to("Datasets")
+    go_to(page, "Datasets")
     page.get_by_role("link", name="late-by-airline").click()
     cells = page.locator(".data-grid td")
     expect(cells).to_have_count(32)

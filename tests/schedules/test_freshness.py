@@ -87,6 +87,16 @@ def test_a_failed_run_makes_a_dataset_neither_fresh_nor_stale(shop, built):
     assert whys(shop)["a"] == "input_changed"
 
 
+def test_a_failure_of_a_job_that_reads_from_outside_puts_all_below_it_out_of_date(shop):
+    job = shop.job("a", "raw", pure=False)
+    shop.job("b", "a")
+    shop.build(targets=["b"])
+    shop.work(shop.desk.start(job), "It broke.")
+    assert whys(shop) == {"a": "last_failed", "b": "upstream"}
+    shop.build(targets=["b"])
+    assert whys(shop) == {"a": "impure", "b": "fresh"}
+
+
 def test_a_pure_job_with_no_output_is_fresh_unless_its_last_run_failed(shop):
     job = shop.job("a", "raw", outputs=[])
     shop.build(jobs=["make-a"])

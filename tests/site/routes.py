@@ -21,11 +21,12 @@ PAGES = {
         dataset dataset-schema dataset-transactions dataset-sql dataset-jobs dataset-audit transaction-runs
         logstore logstore-send logstore-details logstore-audit stream
         job job-settings job-history job-runs job-durations job-position job-backfills job-audit job-trial backfill
-        run run-log run-pipeline run-build
+        run run-log run-pipeline run-build run-fallout
         schedule schedule-trigger schedule-plan schedule-versions schedule-audit build
         POST:members""",
     "operator": """stream-stop stream-start stream-restart stream-rerun
         job-start job-run job-activate job-deactivate job-backfill job-backfill-plan backfill-cancel
+        run-catch-up
         run-cancel run-again schedule-start schedule-pause schedule-resume build-cancel build-retry""",
     "editor": """file-delete dataset-edit dataset-rollback dataset-delete
         logstore-new logstore-upload logstore-edit logstore-delete stream-new stream-edit stream-delete
@@ -132,6 +133,7 @@ BODIES = {
 
 QUERIES = {
     "GET /cron": "?cron=@daily",
+    "GET /search": "?q=job",
     "GET /runs/*/log/search": "?q=a",
     "GET P/pipelines/choices": "?kind=dataset",
 }

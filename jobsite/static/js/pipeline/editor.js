@@ -35,6 +35,9 @@ const inspector = createInspector(part("stage-form"), store, { choices: server.c
 const settings = createSettings(part("pipeline-form"), store);
 root.querySelectorAll(".splitter").forEach(makeSplitter);
 bindCommands(root, commands);
+// A failed run's page leads to the stage that failed.
+const opened = new URLSearchParams(location.search).get("stage");
+if (stages.named(store.work.stages, opened)) board.select(opened);
 root.dataset.ready = "";
 
 function goTo({ stage, field }) {
