@@ -12,6 +12,7 @@ from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset
 from transformations.files.models import ProjectFile
 from transformations.logstores.models import Logstore
+from transformations.pipelines.paths import series_of
 
 _MODELS: dict[str, type[Resource]] = {
     "dataset": Dataset,
@@ -33,17 +34,23 @@ class ChoiceQuery(Window):
 class Choice(BaseModel):
     value: str
     note: str
+    series: str | None = Field(None, description="For a file with a date in its name, a pattern for all like it.")
 
 
 def choices(user: User, project: Project, query: ChoiceQuery) -> dict[str, Any]:
     if query.kind == "project-file":
         files = ProjectFile.objects.permitted(user).filter(project=project, path__icontains=query.q)
-        return listing(files, query, lambda file: Choice(value=file.path, note=filesizeformat(file.size)))
+        return listing(files, query, lambda file: _file(file, query))
     return listing(
         _resources(user, project, query).select_related("project"),
         query,
         lambda found: Choice(value=found.reference_from(project.pk), note=found.description[:80]),
     )
+
+
+def _file(file: ProjectFile, query: ChoiceQuery) -> Choice:
+    series = series_of(file.path) if query.role == "read" else None
+    return Choice(value=file.path, note=filesizeformat(file.size), series=series)
 
 
 def _resources(user: User, project: Project, query: ChoiceQuery) -> QuerySet[Any]:

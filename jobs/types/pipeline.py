@@ -187,7 +187,11 @@ def _folders_here(supplies: Supplies) -> Iterator[Path]:
 def _lay_out_files(project: Project, patterns: Iterable[Mention], workspace: Workspace) -> FileSupply:
     files = list({file.path: file for pattern in patterns for file in store.matching(project, pattern.name)}.values())
     store.lay_out(files, workspace.project_files)
-    return FileSupply(folder=workspace.project_files, versions={file.path: file.version.hex for file in files})
+    return FileSupply(
+        folder=workspace.project_files,
+        versions={file.path: file.version.hex for file in files},
+        modified={file.path: file.updated_at.timestamp() for file in files},
+    )
 
 
 def _place(need: Need) -> dict[str, Any]:

@@ -37,7 +37,9 @@ class Editor:
 
     def pick(self, path, value):
         """Choose what a picker offers."""
-        self.field(path).locator(".ts-control").click()
+        # A new row's first picker opens by itself, and a click would close it.
+        if not self.field(path).locator(".ts-wrapper.focus").count():
+            self.field(path).locator(".ts-control").click()
         self.field(path).locator(f".option[data-value='{value}']").click()
 
     def enter(self, path, text):

@@ -9,7 +9,7 @@ from transformations.connections.drivers.settings import KINDS
 from transformations.connections.models import Connection
 
 DEVELOPMENT = [
-    ("none", "None: such runs cannot read through it"),
+    ("none", "None: previews and such runs cannot read through it"),
     ("same", "Same as production"),
     ("own", "Settings of their own"),
 ]

@@ -27,8 +27,8 @@ class Connection(Resource):
             return self.settings
         if self.development_settings is None:
             raise Invalid(
-                f"The connection `{self.name}` has no development settings.",
-                hint="An owner of the project can give it some, or set them to be the same as in production.",
+                f"The connection `{self.name}` has no development settings, which previews and branch runs use.",
+                hint="An owner of the project can edit it under Connections: give it some, or choose Same as production.",
             )
         return self.development_settings
 

@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import BooleanType, DataType, NullType, StringType, StructField, StructType
 
 from jobsite.core.faults import Fault, Invalid, Refusal
-from transformations.pipelines import engine_errors, macros, parity, queries
+from transformations.pipelines import engine_errors, macros, parity, queries, quoting
 from transformations.pipelines.columns import HIDDEN, POSITION, lowered, quoted
 from transformations.pipelines.fields import ConfigT
 from transformations.pipelines.parity.functions import OnlyOnSpark
@@ -104,7 +104,7 @@ class Context:
         """A SQL expression over the input (or `frame`), checked."""
         frame = self.input if frame is None else frame
         with self.checking(field, frame):
-            queries.check_expression(sql)
+            quoting.check_expression(sql, [field.name for field in fields_of(frame).values()])
             # The engine takes longer over each question the wider the frame is, and the more steps it has.
             known, named = fields_of(frame), queries.columns_named(sql)
             used = tuple(known.values() if named is None else (known[name] for name in sorted(named) if name in known))
@@ -197,6 +197,8 @@ class Configurer(Context):
         self.files_may_follow = request.files_may_follow
         self.datasets: list[str] = []
         self.detection: Detection | None = None
+        # By setting, the values that its picker offers.
+        self.offers: dict[str, list[str]] = {}
 
     def with_defaults(self, config: ConfigT) -> ConfigT:
         """The config as a run would see it now with the default parameters. Secrets get a stand-in."""

@@ -1,5 +1,6 @@
 """Paths inside a folder, and the globs that select them."""
 
+import glob
 import re
 from fnmatch import fnmatchcase
 from urllib.parse import quote, unquote
@@ -9,6 +10,12 @@ from transformations.pipelines.sql_text import MACRO, Lookup, expand
 
 # Backslashes, control characters, marks that reverse text, and bytes that are not text.
 FORBIDDEN = re.compile(r"[\\\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MONTH = (
+    "jan(?:uary?)?|feb(?:ruary?)?|mar(?:ch)?|märz|apr(?:il)?|ma[iy]|jun[ei]?|jul[iy]?|aug(?:ust)?|sep(?:t|tember)?"
+    "|o[ck]t(?:ober)?|nov(?:ember)?|de[cz](?:ember)?"
+)
+_PART = rf"(?:(?<![^\W\d_])(?:{_MONTH}|q[1-4])(?![^\W\d_])|\d{{2,}})"
+_DATE = re.compile(rf"{_PART}(?:[-_. ]?(?:{_PART}|\d))*", re.IGNORECASE)
 
 
 def check_inside(path: str, field: str | None = None) -> None:
@@ -35,6 +42,12 @@ def fill_url(url: str, lookup: Lookup) -> str:
     if {".", ".."} & set(re.split(r"[/\\]", unquote(url.partition("?")[0]))):
         raise Invalid("A URL cannot have `.` or `..` in its path.")
     return url
+
+
+def series_of(path: str) -> str | None:
+    """A pattern for this file and those that differ only by date or number: `Sales May 2027.xlsx`, `Sales *.xlsx`."""
+    parts = _DATE.split(path)
+    return "*".join(map(glob.escape, parts)) if len(parts) > 1 else None
 
 
 def matches(pattern: str, path: str) -> bool:

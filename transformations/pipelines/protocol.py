@@ -48,6 +48,7 @@ class DatasetSupply(Message):
 class FileSupply(Message):
     folder: Path | None = Field(None, description="Holds the files under their project paths.")
     versions: dict[str, str | int] = Field({}, description="The version id of each file there, by project path.")
+    modified: dict[str, float] = Field({}, description="When each was last written, in seconds since 1970.")
 
 
 class LogstoreSupply(Message):
@@ -98,6 +99,7 @@ class Validation(Message):
     errors: list[Fault] = []
     postponed: dict[str, str] = Field({}, description="By stage, why some checks have to wait for a run.")
     detections: dict[str, Detection] = {}
+    offers: dict[str, dict[str, list[str]]] = Field({}, description="By stage and setting, values to choose from.")
     datasets: list[str] = Field([], description="Registered by the stages, to be created when the job is saved.")
 
 

@@ -43,6 +43,8 @@ def validate_with(spark: SparkSession, request: ValidateRequest, scratch: Path) 
         result.datasets += configurer.datasets
         if configurer.detection:
             result.detections[node.name] = configurer.detection
+        if configurer.offers:
+            result.offers[node.name] = configurer.offers
         if node.faults:
             result.errors += node.faults
             faulty.add(node.name)

@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from jobsite.core.faults import Invalid
 from transformations.reader.dialect import delimiter_of
-from transformations.reader.grid import EMPTY_ROWS, SHORT_ROWS, Grid, Record, first_records
+from transformations.reader.grid import EMPTY_ROWS, SHORT_ROWS, TOTAL_STEMS, Grid, Record, first_records
 from transformations.reader.options import ReadOptions
 from transformations.reader.ragged import evened
 from transformations.reader.readings import without
@@ -117,7 +117,8 @@ class Delimited(Grid):
         def by_row() -> Rows:
             return self.tabulate(self.records(chunk, line))
 
-        if not self.suits_arrow(chunk):
+        may_hold_totals = self.options.skip_totals and any(map(chunk.lower().__contains__, TOTAL_STEMS))
+        if may_hold_totals or not self.suits_arrow(chunk):
             return by_row()
         table = self.parse_enough(chunk, columns)
         if table is None:

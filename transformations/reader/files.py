@@ -160,7 +160,7 @@ def detected(planner: Planner, plan: Plan) -> ReadOptions:
     source = planner.sources[0]
     marks = {each.convention for (style, _), each in plan.readings.items() if style == source.style} & {".", ","}
     found = source.detected.model_copy(update={"decimal": marks.pop() if len(marks) == 1 else None})
-    return found.model_copy(update=planner.options.model_dump(exclude_none=True))
+    return found.model_copy(update=planner.options.model_dump(exclude_defaults=True))
 
 
 def counted(remarks: Counter[str]) -> list[str]:

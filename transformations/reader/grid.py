@@ -15,7 +15,13 @@ from transformations.reader.source import Reject, Rows, Source, check_width, sho
 HEAD_ROWS = 40
 EMPTY_ROWS = "Rows left out because every field is empty"
 SHORT_ROWS = "Rows with too few fields, whose last columns are NULL"
-TOTAL = re.compile(r'[\s,;|"]*(grand )?(total|sum)s?:?"?[\t,;|]', re.IGNORECASE)
+TOTAL_ROWS = "Rows left out as totals"
+# Every label of a totals row holds one of these.
+TOTAL_STEMS = (b"tota", b"sum", b"gesamt")
+TOTAL = re.compile(
+    r"((grand |sub[- ]?|sous-)?(totals?|totale|totaal)|sum|(zwischen|gesamt)?summe|gesamt(ergebnis)?)\s*:?",
+    re.IGNORECASE,
+)
 YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -79,8 +85,11 @@ class Grid(Source):
         return next(index for index in used if not is_title(index))
 
     def watch_for_totals(self, last_row: str) -> None:
-        if TOTAL.match(last_row):
-            self.notes.append(f"`{self.file.name}`: {shown(last_row.strip())} looks like totals, but is read as a row.")
+        if not self.options.skip_totals and is_totals(re.split('[\t,;|"]', last_row)):
+            self.notes.append(
+                f"`{self.file.name}`: {shown(last_row.strip())} looks like totals, but is read as a row. "
+                "Set `skip_totals` to leave it out."
+            )
 
     def tabulate(self, records: Iterable[Record | Reject]) -> Rows:
         width = len(self.schema)
@@ -90,6 +99,8 @@ class Grid(Source):
                 rejects.append(record)
             elif not any(record.cells) or (len(record.cells) == 1 < width and record.cells[0].isspace()):
                 remarks[EMPTY_ROWS] += len(record.cells) >= width
+            elif self.options.skip_totals and is_totals(record.cells):
+                remarks[TOTAL_ROWS] += 1
             elif len(record.cells) > width and (count := extent([cell.strip() for cell in record.cells])) > width:
                 reason = f"The row has {count} fields, but the table has {width} columns."
                 rejects.append(Reject(self.file.name, record.line, reason, record.text, "delimiter"))
@@ -115,6 +126,10 @@ def first_records(records: Iterable[Record]) -> list[Record]:
         if (filled := filled + used) == HEAD_ROWS:
             break
     return head
+
+
+def is_totals(row: list[str]) -> bool:
+    return bool(TOTAL.fullmatch(next(filter(None, map(str.strip, row)), "")))
 
 
 def extent(row: list[str]) -> int:

@@ -16,6 +16,12 @@ class ReadOptions(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
+    trim: bool = Field(False, title="Trim spaces", description="Take the spaces off both ends of every text value.")
+    skip_totals: bool = Field(
+        False,
+        title="Leave out totals",
+        description="Leave out the rows that start with `Total`, `Subtotal`, `Grand total`, `Sum` or the like.",
+    )
     format: Format | None = Field(None, title="Format", description="The kind of file; any of them may be gzipped.")
     encoding: str | None = Field(None, title="Encoding", description="The text encoding, such as `utf-8` or `cp1252`.")
     delimiter: str | None = Field(

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from jobsite.core.faults import Invalid, did_you_mean
 from transformations.reader.options import ReadOptions
-from transformations.reader.readings import EXACT, Reading, unmarked, without
+from transformations.reader.readings import EXACT, Reading, tidied, unmarked, without
 from transformations.reader.rules import Evidence, Rules, arrow_type
 from transformations.reader.shapes import conform, portable, wider
 from transformations.reader.source import SAMPLE_ROWS, Source, shown, unique_names
@@ -89,6 +89,8 @@ class Planner:
         if (pa.types.is_floating(values.type) or pa.types.is_decimal(values.type)) and self.types[key] != "string":
             text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
             text = pc.replace_substring_regex(text, r"^(.*[.e].*)$", EXACT + r"\1")
+        if self.options.trim:
+            text = tidied(text, pa.array([""]))
         return without(text, self.rules.missing) if self.options.null_values else text
 
     def layouts(self) -> list[Source]:
@@ -189,8 +191,16 @@ class Planner:
             for target in plan.schema:
                 if (key := target.name.lower()) in present and key not in self.types:
                     notes.append(self.note_on(plan, source, target, present[key]))
+        notes.append(self.note_on_spaces(plan))
         notes += [note for source in self.sources for note in source.notes]
         return list(dict.fromkeys(filter(None, notes)))
+
+    def note_on_spaces(self, plan: Plan) -> str | None:
+        texts = {field.name.lower(): field.name for field in plan.schema if field.type == pa.string()}
+        for (_, key), seen in self.evidence.items():
+            if key in texts and not seen.values.equals(pc.utf8_trim_whitespace(seen.values)):
+                return f"Values of column `{texts[key]}` start or end with spaces. Set `trim` to take those off."
+        return None
 
     def note_on(self, plan: Plan, source: Source, target: pa.Field, stored: pa.DataType) -> str | None:
         key = source.style, target.name.lower()

@@ -120,6 +120,27 @@ def test_left_out_titles_and_rows_of_totals_are_noted(read):
     assert "`Total,1631750,` looks like totals" in notes
 
 
+@pytest.mark.parametrize("totals", ["Total,1631750,", ',"Grand total:",557.95', " SUMME ,1,2", "Subtotal,1"])
+def test_totals_are_left_out_on_request_wherever_they_stand(read, totals):
+    result = read(CLEAN.replace("Zürich", f"{totals}\nZürich") + totals, skip_totals=True)
+    assert result.columns == ROWS
+    assert "Rows left out as totals: 2." in result.notes
+    assert "looks like totals" not in result.notes
+
+
+def test_a_row_that_only_mentions_a_total_is_kept(read):
+    result = read("name,kind\nTotal Energies,firm\nSumatra,Total\n", skip_totals=True)
+    assert result.columns["name"] == ["Total Energies", "Sumatra"]
+
+
+def test_stray_spaces_are_noted_and_taken_off_on_request(read):
+    text = "city,code\nKöln ,a\n\u00a0Bad Ems,b\n  ,c\n"
+    assert "Values of column `city` start or end with spaces. Set `trim`" in read(text).notes
+    assert read(text).columns["city"] == ["Köln ", "\u00a0Bad Ems", "  "]
+    assert read(text, trim=True).columns["city"] == ["Köln", "Bad Ems", None]
+    assert "spaces" not in read(text, trim=True).notes
+
+
 def test_repeated_and_empty_names_are_made_distinct(read):
     assert list(read("a,A,,a_2,a\n1,2,3,4,5\n").columns) == ["a", "A_3", "column_3", "a_2", "a_4"]
 

@@ -15,6 +15,8 @@ from transformations.connections.drivers import Unreachable
 from transformations.connections.drivers.settings import DatabaseSettings
 
 MOST_DIGITS = 38
+MOST_TABLES_LISTED = 2000
+SYSTEM_SCHEMAS = "('information_schema', 'pg_catalog', 'performance_schema', 'mysql', 'sys')"
 Family = Literal["whole", "fraction", "boolean", "date", "time", "binary", "array", "json", "text"]
 
 
@@ -66,6 +68,8 @@ class Staged:
 
 
 class Database(ABC):
+    # SQL for the schema in which a bare name is looked up.
+    own_schema: ClassVar[str]
     quote_mark: ClassVar[str]
     errors: ClassVar[type[Exception]]
     # The columns that hold values for which the server has no type.
@@ -111,6 +115,14 @@ class Database(ABC):
 
     def quote_table(self, name: str) -> str:
         return ".".join(map(self.quote, name.split(".")))
+
+    def table_names(self) -> list[str]:
+        """The first tables and views that the user has a right on, those that need no schema's name first."""
+        found = self.execute(
+            f"select table_schema = {self.own_schema}, table_schema, table_name from information_schema.tables "
+            f"where table_schema not in {SYSTEM_SCHEMAS} order by 1 desc, 2, 3 limit {MOST_TABLES_LISTED}"
+        )
+        return [name if is_own else f"{schema}.{name}" for is_own, schema, name in found]
 
     def create_statement(self, target: str, schema: pa.Schema, keys: list[str]) -> str:
         parts = [f"{self.quote(field.name)} {self.declare(field.type, field.name in keys)}" for field in schema]

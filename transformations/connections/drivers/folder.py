@@ -48,7 +48,7 @@ class Folder(Store):
             elif (not found.is_symlink() or self.holds(path)) and found.is_file():
                 with suppress(FileNotFoundError):  # such as another program's draft, just renamed
                     status = found.stat()
-                    yield Entry(str(relative), f"{status.st_size}-{status.st_mtime_ns}")
+                    yield Entry(str(relative), f"{status.st_size}-{status.st_mtime_ns}", status.st_mtime)
 
     def fetch(self, entry: Entry, scratch: Path) -> Path:
         return self.root / entry.name

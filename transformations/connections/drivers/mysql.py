@@ -87,6 +87,7 @@ FOLLOWERS = """
 
 
 class MySql(Database):
+    own_schema = "database()"
     quote_mark = "`"
     errors = pymysql.Error
     stand_ins = {"boolean": ("whole",)}

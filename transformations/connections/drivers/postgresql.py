@@ -68,6 +68,7 @@ FOLLOWERS = """
 
 
 class Postgres(Database):
+    own_schema = "current_schema()"
     quote_mark = '"'
     errors = psycopg.Error
 

@@ -73,7 +73,10 @@ class Bucket(RemoteStore):
         )
         with self.explaining():
             files = [found for page in pages for found in page.get("Contents", []) if not found["Key"].endswith("/")]
-        return [Entry(found["Key"].removeprefix(self.prefix), found["ETag"]) for found in files]
+        return [
+            Entry(found["Key"].removeprefix(self.prefix), found["ETag"], found["LastModified"].timestamp())
+            for found in files
+        ]
 
     @contextmanager
     def opened(self, entry: Entry, **options: str) -> Iterator[BinaryIO]:

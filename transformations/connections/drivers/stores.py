@@ -19,6 +19,8 @@ class Entry:
     name: str
     # Changes when the file does. None where only its content can tell.
     version: str | int | None
+    # When it was last written, in seconds since 1970.
+    modified: float = 0
 
 
 class Store(ABC):

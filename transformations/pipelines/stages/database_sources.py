@@ -30,11 +30,12 @@ if TYPE_CHECKING:
     from transformations.pipelines.rows import Rows
 
 QUERY = "Instead of a table: one `select`, in the database's own SQL."
+NOTHING_TO_READ = "Give a table or a query."
 
 
 class ReadConfig(Config):
     connection: str
-    table: TableName | None = Field(None, title="Table", description=TABLE)
+    table: TableName | None = Field(None, title="Table", description=TABLE, json_schema_extra={"x-offered": "table"})
     query: str | None = None
     mark_column: Text | None = Field(
         None,
@@ -54,8 +55,8 @@ class ReadConfig(Config):
 
     @model_validator(mode="after")
     def says_what_to_read(self) -> Self:
-        if (self.table is None) == (self.query is None):
-            refuse("table", "Give a table or a query, and not both." if self.table else "Give a table or a query.")
+        if self.table and self.query:
+            refuse("table", "Give a table or a query, and not both.")
         if (self.look_back or self.keys) and not self.mark_column:
             refuse("mark_column", "A look-back and key columns count only when new rows are read by a column.")
         return self
@@ -86,7 +87,12 @@ class ReadDatabase(Source[ReadT]):
         if fields.has_macro(self.config.table or ""):
             raise Postponed("Its table's name holds a macro, so its columns are known only when it runs.")
         stage = type(self)(self.name, configurer.with_defaults(self.config))
-        with configurer.checking("table" if self.config.table else "query"), while_editing(), database.session():
+        # Not a rule of the config's, as the tables to choose from are looked up first.
+        if not (self.config.table or self.config.query):
+            configurer.fault(NOTHING_TO_READ, "table")
+        with configurer.checking("query" if self.config.query else "table"), while_editing(), database.session():
+            configurer.offers["table"] = [] if self.config.query else database.table_names()
+            configurer.stop_if_faulty()
             _, columns, _ = stage.plan(database)
             configurer.set_output_schema(spark_schema(schema_of(columns)))
 
@@ -95,9 +101,11 @@ class ReadDatabase(Source[ReadT]):
         config, query, keys = self.config, self.config.query, self.config.keys
         if config.table:
             if not (table := database.table(config.table)):
-                raise Invalid(f"The database has no table `{config.table}` that this user can see.", "table")
+                message = f"The database has no table `{config.table}` that this user can see."
+                raise Invalid(message, "table", hint=did_you_mean(config.table, database.table_names()))
             query, keys = f"select * from {table.sql}", keys or table.primary_key
-        assert query is not None
+        if query is None:
+            raise Invalid(NOTHING_TO_READ, "table")
         columns = database.describe(query)
         names = [column.name for column in columns]
         if twice := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:

@@ -29,7 +29,9 @@ class ProjectStore(Store):
         self.supply = supply
 
     def candidates(self, pattern: str) -> list[Entry]:
-        return [Entry(*file) for file in self.supply.versions.items()]
+        return [
+            Entry(name, version, self.supply.modified.get(name, 0)) for name, version in self.supply.versions.items()
+        ]
 
     def fetch(self, entry: Entry, scratch: Path) -> Path:
         assert self.supply.folder
@@ -38,7 +40,7 @@ class ProjectStore(Store):
 
 class Selection:
     def __init__(self, context: Context, choice: FileChoice) -> None:
-        self.context, self.connection = context, choice.connection
+        self.context, self.connection, self.only_newest = context, choice.connection, choice.only_newest
         self.field, self.pattern = ("url", choice.url) if choice.url else ("path", choice.path or "")
         self.store: Store = ProjectStore(context.supplies.files)
         if choice.connection:
@@ -59,7 +61,10 @@ class Selection:
         # Other programs keep unfinished and private files under such names.
         if self.connection and "/." not in f"/{self.pattern}":
             found = [entry for entry in found if "/." not in f"/{entry.name}"]
-        return sorted((entry for entry in found if paths.matches(self.pattern, entry.name)), key=lambda each: each.name)
+        found = [entry for entry in found if paths.matches(self.pattern, entry.name)]
+        if found and self.only_newest:
+            return [max(found, key=lambda each: (each.modified, each.name))]
+        return sorted(found, key=lambda each: each.name)
 
     def version_of(self, entry: Entry) -> str | int:
         if entry.version is not None:

@@ -12,6 +12,7 @@ from jobsite.core.faults import Invalid
 from transformations.pipelines import fields
 from transformations.pipelines.fields import Config, Kind, ProjectFiles, ProjectFileToWrite, Url, has_macro, refuse
 from transformations.pipelines.macros import uses_logical_time
+from transformations.pipelines.paths import series_of
 from transformations.pipelines.stage import Postponed, Sink, Source
 from transformations.pipelines.stages.connecting import driver, while_editing
 from transformations.pipelines.stages.exporting import Format, export, format_for
@@ -39,11 +40,20 @@ class FileChoice(Connected):
     connection: Annotated[str, *fields.connection_to(*STORES, "http")] | None = Field(
         None, title="Connection", description="A server folder, S3 or HTTP connection. With none, the project's files."
     )
-    path: ProjectFiles | None = Field(None, title="Path", description="A file, or a glob such as `sales/**/*.csv`.")
+    path: ProjectFiles | None = Field(
+        None,
+        title="Path",
+        description="A file, or a pattern such as `sales/*.xlsx`, in which `*` stands for any text and `**` for any folders.",
+    )
     url: Url | None = Field(
         None, title="URL", description="Instead of a path: a whole URL, or what follows an HTTP connection's base URL."
     )
     only_new: bool = Field(False, title="Only new files", description="Skip the files that a successful run has read.")
+    only_newest: bool = Field(
+        False,
+        title="Only the newest file",
+        description="Of the files that match, read the one that was uploaded or written last.",
+    )
     when_changed: Literal["start_over", "read_again"] = Field(
         "start_over",
         title="When a file changes",
@@ -54,6 +64,8 @@ class FileChoice(Connected):
     def says_where(self) -> Self:
         if (self.path is None) == (self.url is None):
             refuse("path", "Give a path or a URL, and not both." if self.path else "This is required.")
+        if self.only_new and self.only_newest:
+            refuse("only_newest", "Read either the new files or the newest one, and not both.")
         return self
 
 
@@ -83,7 +95,7 @@ class ReadFile(Source[ReadFileConfig]):
                 raise Postponed(f"No file matches `{selection.pattern}` yet.")
             files, are_whole = selection.samples(entries)
             try:
-                inspect_files(configurer, files, config)
+                inspect_files(configurer, files, config, _note_on_series(config))
             except Invalid as error:
                 if are_whole:
                     raise
@@ -94,6 +106,11 @@ class ReadFile(Source[ReadFileConfig]):
         if self.config.only_new:
             return read_new_files(context, selection, self.config)
         return read_files(context, selection.fetch(selection.matching()), self.config)
+
+
+def _note_on_series(config: FileChoice) -> list[str]:
+    series = config.path and "*" not in config.path and series_of(config.path)
+    return [f"Only this file is read. For later ones like it too, set `path` to `{series}`."] if series else []
 
 
 class WriteFileConfig(Connected):

@@ -23,14 +23,16 @@ def read_options(config: ReadOptions) -> ReadOptions:
     return ReadOptions(**config.model_dump(include=set(ReadOptions.model_fields), exclude_none=True))
 
 
-def inspect_files(configurer: Configurer, files: Sequence[SourceFile], options: ReadOptions) -> None:
+def inspect_files(
+    configurer: Configurer, files: Sequence[SourceFile], options: ReadOptions, notes: Sequence[str] = ()
+) -> None:
     """Set the source's schemas, and what was detected, from the start of its files."""
     from transformations.reader.files import REJECTED, inspect
     from transformations.schema import previewed
 
     found = inspect(files, read_options(options))
-    detected = found.detected.model_dump(mode="json", exclude_none=True)
-    configurer.detection = Detection(detected=detected, notes=found.notes, preview=previewed(found.preview))
+    detected = found.detected.model_dump(mode="json", exclude_defaults=True)
+    configurer.detection = Detection(detected=detected, notes=[*notes, *found.notes], preview=previewed(found.preview))
     configurer.set_output_schema(spark_schema(found.schema), errors=spark_schema(REJECTED))
 
 

@@ -90,7 +90,7 @@ class Sql(Transform[SqlConfig]):
     max_inputs = None
 
     def transform(self, context: Context) -> DataFrame:
-        from transformations.pipelines import queries
+        from transformations.pipelines import queries, quoting
         from transformations.pipelines.parity import pivots
 
         with context.checking("query"):
@@ -103,7 +103,9 @@ class Sql(Transform[SqlConfig]):
             for table in set(tables):
                 # The embedded engine takes a view's name as it is, letter case included.
                 view = table if is_embedded(context.spark) else quoted(table)
-                context.inputs[known[table.lower()]].createOrReplaceTempView(view)
+                source = context.inputs[known[table.lower()]]
+                source.createOrReplaceTempView(view)
+                quoting.check_names(self.config.query, source.columns)
             query = pivots.bracketed(queries.with_names_as_defined(self.config.query)).rstrip().rstrip(";")
             frame = context.spark.sql(query)
             names = frame.columns

@@ -27,6 +27,10 @@ function createScope(store, current, choices) {
       const columns = await Promise.all(outputs.map((output) => store.columnsOf(output)));
       return columns.flat().map(({ name, type }) => ({ value: name, note: type }));
     },
+    async offers(setting) {
+      await store.checked();
+      return (own(store.validation.offers ?? {}, current().name)?.[setting] ?? []).map((value) => ({ value }));
+    },
     tables: () => current().inputs.map((output) => ({ value: output.replace(".", "_"), note: "table" })),
     params: () => Object.keys(store.work.params),
     // Search boxes and code editors can be made only once their element is in the page.

@@ -15,7 +15,9 @@ export function serverFor({ project, job, branch }) {
     cancelRun: (id) => Jobsite.api("POST", `/runs/${id}/cancel`),
     async choices({ "x-widget": kind, "x-role": role = "", "x-kinds": services = [] }, q) {
       const query = new URLSearchParams([...Object.entries({ kind, role, q }), ...services.map((service) => ["services", service])]);
-      return (await Jobsite.api("GET", `/projects/${project}/pipelines/choices?${query}`)).items;
+      const { items } = await Jobsite.api("GET", `/projects/${project}/pipelines/choices?${query}`);
+      const series = new Set(items.map((item) => item.series).filter(Boolean));
+      return [...[...series].map((value) => ({ value, note: "future files too" })), ...items];
     },
   };
 }

@@ -81,8 +81,12 @@ export class Store {
 
   /** An output's columns; if they have never been seen, once the check under way has answered. */
   async columnsOf(output) {
-    if (this.isChecking && !this.knownColumns.has(output)) await new Promise((resolve) => this.#awaitingCheck.push(resolve));
+    if (!this.knownColumns.has(output)) await this.checked();
     return this.knownColumns.get(output) ?? [];
+  }
+
+  async checked() {
+    if (this.isChecking) await new Promise((resolve) => this.#awaitingCheck.push(resolve));
   }
 
   /** `change` alters a copy of the work, and may return the name of the stage to select. */

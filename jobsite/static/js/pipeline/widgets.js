@@ -69,7 +69,7 @@ export function code({ schema, value, set, id, name, scope }) {
 export function picker({ schema, value, set, id, name, scope }, choices, { create = true } = {}) {
   const multiple = schema.type === "array";
   const chosen = [value ?? []].flat().map(String);
-  const select = el("select.form-select", { id, name, multiple, disabled: !scope.canEdit });
+  const select = el("select.form-select", { id, name, multiple, ariaHidden: true, disabled: !scope.canEdit });
   const option = ({ value, note }) => el("div.picker-option", {}, el("span", {}, value), el("small", {}, note));
   let hasPicked;
   scope.whenShown(() => {
@@ -115,6 +115,7 @@ export function picker({ schema, value, set, id, name, scope }, choices, { creat
 export function choicesFor(schema, scope) {
   const { "x-widget": widget, "x-role": role } = schema;
   if (widget === "column") return () => scope.columns(role === "second-input" ? 1 : 0);
+  if (schema["x-offered"]) return () => scope.offers(schema["x-offered"]);
   if (widget === "type") return () => TYPES.map(choice);
   if (["dataset", "logstore", "project-file", "connection", "secret"].includes(widget)) return (query) => scope.choices(schema, query);
 }

@@ -35,6 +35,12 @@ def test_a_source_cannot_write(pipeline, database):
     assert database.sql("select * from t") == []
 
 
+def test_the_tables_and_views_are_offered_before_one_is_chosen(pipeline, database):
+    database.sql("create table orders (id int)", "create view big_orders as select id from orders")
+    assert pipeline.validate(query(database)).offers == {"db": {"table": ["big_orders", "orders"]}}
+    assert pipeline.validate(query(database, table="order")).errors[0].hint == "Did you mean `orders`?"
+
+
 def test_editing_names_what_is_wrong(pipeline, database):
     database.sql("create table t (id int, name text)")
     stages = [
