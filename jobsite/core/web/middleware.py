@@ -7,6 +7,7 @@ from django.contrib import messages
 from django.contrib.auth import middleware as auth
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpResponseRedirect
 from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -102,6 +103,9 @@ class RefusalMiddleware(MiddlewareMixin):
 
     def process_response(self, request: Request, response: HttpResponse) -> HttpResponse:
         """Messages go out with an HTMX response, unless a whole page follows. A poll takes none that wait for one."""
+        if response.status_code == 405 and request.method == "GET" and not request.path.startswith("/api/"):
+            # Logging in leads on to the address that was asked for, even if a button posted to it.
+            response.content = render_to_string("405.html")
         waiting = messages.get_messages(request)
         page_follows = any(header in response for header in ("HX-Redirect", "HX-Refresh", "Location"))
         if request.htmx and getattr(waiting, "added_new", False) and not waiting.used and not page_follows:  # type: ignore[union-attr]

@@ -21,6 +21,8 @@
   document.addEventListener("change", ({ target }) => target.form?.querySelectorAll("[data-show-when]").forEach(reveal));
 
   Jobsite.onLoad("select[data-search]", (select) => {
+    // Its label passes to Tom Select's own input.
+    select.ariaHidden = true;
     new TomSelect(select, {
       plugins: select.multiple ? ["remove_button"] : [],
       create: select.dataset.search === "create",

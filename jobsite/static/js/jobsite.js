@@ -107,6 +107,8 @@ window.Jobsite = (() => {
   onLoad("[data-module]", async (element) => (await import(element.dataset.module)).default(element));
 
   onClick("[data-copy]", (button) => copy(button.dataset.copy).then(() => toast("Copied.")));
+  onLoad("[data-back]", (button) => Object.assign(button, { hidden: history.length < 2, onclick: () => history.back() }));
+  onClick("[data-reload]", () => location.reload());
   onClick("dialog [data-close]", (button) => button.closest("dialog").close());
 
   document.addEventListener("htmx:load", (event) => enhance(event.target));

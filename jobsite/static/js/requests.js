@@ -1,4 +1,4 @@
-// Talking to the server: CSRF, confirmation, polling and failures.
+// Talking to the server: CSRF, confirmation, polling, waiting and failures.
 (() => {
   const DOUBLE_CLICK_MILLISECONDS = 1000;
   const postForm = document.getElementById("post-form");
@@ -6,12 +6,20 @@
   // When many pages are open, the server asks each poll to pause. These are the times at which the pauses end.
   const pauseEnds = new Map();
   let pointerIsDown = false;
+  let awaited = 0;
 
   Jobsite.csrfToken = postForm.elements.csrfmiddlewaretoken?.value;
 
+  /** Show the progress bar until `answer` has come. */
+  function waitFor(answer) {
+    const count = (change) => (document.getElementById("waiting").hidden = !(awaited += change));
+    count(1);
+    return answer.finally(() => count(-1));
+  }
+
   Jobsite.api = async (method, path, body) => {
     const headers = { "X-CSRFToken": Jobsite.csrfToken, "Content-Type": "application/json" };
-    const response = await fetch(`/api/v1${path}`, { method, headers, body: JSON.stringify(body) });
+    const response = await waitFor(fetch(`/api/v1${path}`, { method, headers, body: JSON.stringify(body) }));
     const reply = response.headers.get("Content-Type")?.includes("json") && response.status !== 204 ? await response.json() : null;
     if (response.ok) return reply;
     const errors = reply?.errors ?? [{ message: `The server answered with status ${response.status}.` }];
@@ -56,6 +64,10 @@
   document.addEventListener("htmx:configRequest", ({ detail }) => {
     detail.headers["X-CSRFToken"] = Jobsite.csrfToken;
     if (isPoll(detail.elt, detail.triggeringEvent)) detail.headers["Jobsite-Poll"] = "true";
+  });
+
+  document.addEventListener("htmx:beforeSend", ({ detail }) => {
+    if (!fromPoll(detail)) waitFor(new Promise((resolve) => detail.xhr.addEventListener("loadend", resolve)));
   });
 
   document.addEventListener("htmx:beforeOnLoad", ({ detail }) => {

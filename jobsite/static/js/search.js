@@ -1,13 +1,20 @@
-// The keys of the search box: Ctrl-K enters it, arrows move through the hits, and Enter opens the first.
+// The keys of the search box: Ctrl-K enters it, arrows move the mark through the hits, and Enter opens the marked one.
 Jobsite.onLoad("#search", (box) => {
   const input = box.querySelector("input");
+  const marked = () => box.querySelector("a.is-marked");
   let entered = false;
 
-  function openFirst() {
+  function openMarked() {
     // Enter may come before the hits for what was typed.
     if (!entered || box.querySelector("[data-query]")?.dataset.query !== input.value.trim()) return;
     entered = false;
-    box.querySelector("a")?.click();
+    marked()?.click();
+  }
+
+  function moveMark(step) {
+    const hits = [...box.querySelectorAll("a")];
+    const next = hits.at((hits.indexOf(marked()) + step) % hits.length);
+    hits.forEach((hit) => hit.classList.toggle("is-marked", hit === next));
   }
 
   document.addEventListener("keydown", (event) => {
@@ -16,20 +23,18 @@ Jobsite.onLoad("#search", (box) => {
     input.focus();
     input.select();
   });
-  box.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") return document.activeElement.blur();
-    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (!step) return;
-    event.preventDefault();
-    const stops = [input, ...box.querySelectorAll("a")];
-    stops.at((stops.indexOf(document.activeElement) + step) % stops.length).focus();
-  });
+  box.addEventListener("keydown", (event) => event.key === "Escape" && document.activeElement.blur());
   // The hits show while the box has the focus, which not every browser gives to a clicked link.
   box.querySelector("#search-hits").addEventListener("mousedown", (event) => event.preventDefault());
   box.addEventListener("input", () => (entered = false));
-  box.addEventListener("htmx:afterSwap", openFirst);
+  box.addEventListener("htmx:afterSwap", openMarked);
   input.addEventListener("keydown", (event) => {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step) {
+      event.preventDefault();
+      moveMark(step);
+    }
     entered ||= event.key === "Enter";
-    openFirst();
+    openMarked();
   });
 });

@@ -125,6 +125,7 @@ def test_error_pages_say_what_happened(owner):
         (browser.get("/nowhere"), 404, "There is no such page"),
         (browser.get("/projects/payroll/members"), 404, "There is no project <code>payroll</code>"),
         (browser.get("/users"), 403, "Only site admins"),
+        (browser.get("/projects/sales/delete"), 405, "press the button again"),
         (browser.post("/projects/sales/delete"), 403, "This page has expired"),
     ]:
         assert reply.status_code == status

@@ -40,8 +40,8 @@ export async function createBoard(host, store, onPick) {
       const [title, home] = node.name.split("/").reverse();
       const fresh = card({ icon: KINDS[node.kind].icon, tone, title, note: [Jobsite.icon(icon), label], badge: home && el("span.lineage-home", {}, home) });
       const badge = isTrigger && el("span.lineage-trigger", {}, Jobsite.icon(TRIGGER_LOOK.icon), TRIGGER_LOOK.label);
-      const ariaLabel = [node.name, KINDS[node.kind].label, label, isTrigger && TRIGGER_LOOK.label].filter(Boolean).join(", ");
-      fill(Object.assign(drawn.element, { className: `${fresh.className} is-tinted`, title: ariaLabel, ariaLabel }), ...fresh.children, badge, hidden.map(handle));
+      const inWords = [...new Set([node.name, KINDS[node.kind].label, label, isTrigger && TRIGGER_LOOK.label])].filter(Boolean).join(", ");
+      fill(Object.assign(drawn.element, { className: `${fresh.className} is-tinted`, title: inWords }), ...fresh.children, badge, hidden.map(handle));
       drawn.signature = signature;
     }
     drawn.element.classList.toggle("is-selected", store.selected.has(node.id));

@@ -59,8 +59,8 @@ function lookOf(stage, { selected, faults = [], postponed = {}, report = {} }) {
 function dress(element, { name, icon, tone, label, note, rejected, messages, postponed, isSelected }) {
   const lost = rejected > 0 && el("span.stage-rejected", {}, `${rejected.toLocaleString("en")} rejected`);
   const { className, children } = card({ icon, tone, title: name, note: [note, lost], badge: badge(messages, postponed) });
-  const ariaLabel = [name, label, messages.length && counted(messages.length, "problem")].filter(Boolean).join(", ");
-  Object.assign(element, { className, ariaLabel, title: `${name} (${label})`, ariaPressed: isSelected });
+  const ariaDescription = [label, messages.length && counted(messages.length, "problem")].filter(Boolean).join(", ");
+  Object.assign(element, { className, ariaDescription, title: `${name} (${label})`, ariaPressed: isSelected });
   element.classList.toggle("is-selected", isSelected);
   element.classList.toggle("is-faulty", messages.length > 0);
   fill(element, ...children);

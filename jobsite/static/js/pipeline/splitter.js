@@ -7,6 +7,8 @@ export function makeSplitter(handle) {
   const pane = handle.nextElementSibling;
   const isWidth = handle.ariaOrientation === "vertical";
   const resize = (size) => (pane.style[isWidth ? "width" : "height"] = `${Math.max(size, 0)}px`);
+  const share = () => (isWidth ? pane.offsetWidth / pane.parentElement.offsetWidth : pane.offsetHeight / pane.parentElement.offsetHeight);
+  new ResizeObserver(() => (handle.ariaValueNow = Math.round(100 * share()) || 0)).observe(pane);
   handle.addEventListener("pointerdown", (event) => handle.setPointerCapture(event.pointerId));
   handle.addEventListener("pointermove", (event) => {
     const { right, bottom } = pane.getBoundingClientRect();
