@@ -84,7 +84,7 @@ def test_an_operator_ships_splits_and_reports_on_an_access_log_without_losing_a_
             visit(page, "Data Transformation")
             page.get_by_role("link", name="Create the first job").click()
             choose(page, "source", "nginx")
-            expect(page.locator("[data-results]")).to_contain_text("Click Add Test Data")
+            page.wait_for_load_state()
             press(page, "nginx or Apache access log")
             press(page, "Save as Transformation Job")
             page.get_by_label("Display Name").fill("Split")

@@ -37,6 +37,9 @@ class Values:
 
     def lookup(self, macro: str) -> str:
         function, arguments = parse(macro)
+        if macro.strip() in TIME_FUNCTIONS and function in (self.params or ()):
+            hint = f"Rename the parameter, or write `${{{function}()}}` for the macro."
+            raise Invalid(f"`{function}` is both a macro and a parameter.", hint=hint)
         if function == "logical_time":
             return logical_time.render(self.logical_time, arguments)
         if function in TIME_FUNCTIONS:

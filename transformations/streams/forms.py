@@ -50,7 +50,7 @@ class TimeField(UtcTimeField):
 
 class StreamForm(SavingForm):
     source = forms.ChoiceField(label="Source Logstore", widget=SearchSelect({"placeholder": "Choose a Logstore"}))
-    rule = CodeField("spl", rows=8, label="Transformation Rule", required=False)
+    rule = CodeField("spl", rows=11, label="Transformation Rule", required=False)
     test_data = CodeField("json", rows=8, label="Test events", required=False)
 
     display_name = forms.CharField(label="Display Name")

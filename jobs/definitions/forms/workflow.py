@@ -110,7 +110,7 @@ class WorkflowForm(SavingForm):
     )
     arguments = _text(
         "Arguments",
-        "--date ${logical_date}",
+        "Such as: --date ${logical_date}",
         "As on a command line. It takes `${logical_date}`, `${logical_date(-1d)}`, a parameter as `${name}`, "
         "and the folders `${input(name)}` and `${output(name)}`.",
     )

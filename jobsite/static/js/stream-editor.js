@@ -7,6 +7,7 @@ const { create, backticks } = Jobsite;
 const form = document.getElementById("stream-form");
 const settings = document.getElementById("settings");
 if ("open" in settings.dataset) document.querySelector("[data-bs-target='#settings']").click();
+Jobsite.onClick("[data-example]", async (button) => (await Jobsite.codeEditor(form.elements.rule)).setValue(button.dataset.example, -1));
 
 const [rule, testData] = await Promise.all([form.elements.rule, form.elements.test_data].map(Jobsite.codeEditor));
 const { markError, offerFields } = await import("./spl-mode.js");
@@ -148,6 +149,5 @@ for (const editor of [rule, testData]) {
 }
 form.elements.source.addEventListener("change", loadRawData);
 settings.addEventListener("input", warnOfUntakenSets);
-Jobsite.onClick("[data-example]", (button) => rule.setValue(button.dataset.example, -1));
 loadRawData();
 preview();

@@ -44,8 +44,10 @@ def test_a_parameters_value_is_one_word_whatever_it_holds(value):
         ("${output(absent)}", "no output `absent`"),
         ("${secret(KEY)}", "A secret cannot be an argument"),
         ("${midnight(yesterday)}", "not an offset"),
+        ("${midnight}", "both a macro and a parameter"),
     ],
 )
 def test_arguments_that_cannot_work_are_refused_when_the_job_is_saved(api, editor, line, complaint):
-    [error] = api(editor).put(JOB, {"type": "script", "code": "true", "arguments": line}).json()["errors"]
+    job = {"type": "script", "code": "true", "params": {"midnight": "00:00"}, "arguments": line}
+    [error] = api(editor).put(JOB, job).json()["errors"]
     assert (error["field"], complaint in error["message"]) == ("arguments", True)

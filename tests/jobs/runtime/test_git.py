@@ -133,7 +133,7 @@ def test_a_local_repository_must_be_in_a_listed_folder(job, host, repository, tm
         ),
         *(("url", url) for url in ["ssh://-oProxyCommand=true/a", "h:-a", "https://editor:pass@example.org/a"]),
         *(("ref", ref) for ref in ["--all", "a:b", "a..b", "a b", "trunk^", "refs/*"]),
-        *(("path", path) for path in ["", "/load.py", "a/../../load.py"]),
+        *(("path", path) for path in [".", "/load.py", "a/../../load.py"]),
     ],
 )
 def test_a_source_that_is_not_plain_data_is_refused(name, value):
