@@ -42,6 +42,19 @@ def test_looking_at_every_form_and_saving_changes_nothing(open_editor, live):
     assert saved(live) == before
 
 
+def test_a_stage_is_copied_and_pasted_after_the_selected_one(open_editor, page, live):
+    editor = open_editor()
+    editor.stage("adults").click()
+    page.keyboard.press("Control+c")
+    editor.expect_toast("Copied the stage")
+    page.keyboard.press("Control+v")
+    expect(editor.form.get_by_label("Stage name")).to_have_value("adults_1")
+    editor.press("Save")
+    editor.expect_toast("Saved version 2")
+    pasted = saved(live)["stages"][-1]
+    assert (pasted["inputs"], pasted["config"]) == (["adults"], STAGES[1]["config"])
+
+
 def test_a_pipeline_is_built_previewed_and_saved_by_keyboard_alone(open_editor, page, live):
     editor = open_editor(stages=[], draft=True)
 

@@ -1,6 +1,7 @@
 // The Job Editor of a Spark job: puts its parts together.
 import { createBoard } from "./board.js";
 import { setCatalog } from "./catalog.js";
+import { shareClipboard } from "./clipboard.js";
 import { keepChecking } from "./checking.js";
 import { createTrials } from "./development.js";
 import { createInspector } from "./inspector.js";
@@ -35,6 +36,7 @@ const inspector = createInspector(part("stage-form"), store, { choices: server.c
 const settings = createSettings(part("pipeline-form"), store);
 root.querySelectorAll(".splitter").forEach(makeSplitter);
 bindCommands(root, commands);
+shareClipboard(part("canvas"), store, board, commands);
 // A failed run's page leads to the stage that failed.
 const opened = new URLSearchParams(location.search).get("stage");
 if (stages.named(store.work.stages, opened)) board.select(opened);

@@ -71,6 +71,14 @@ export function duplicate(stages, name) {
   return stages.at(-1).name;
 }
 
+/** Add a copy of a stage, perhaps of another pipeline, fed by the stage `after` if it can be. Returns its name. */
+export function paste(stages, copied, after) {
+  const wanted = NAME.test(copied.name) ? copied.name : copied.type;
+  const name = isTaken(stages, wanted) ? freeName(stages, wanted) : wanted;
+  Object.assign(named(stages, add(stages, typeOf(copied), { after })), { name, config: copied.config });
+  return name;
+}
+
 export function remove(stages, name) {
   stages.splice(stages.indexOf(named(stages, name)), 1);
   stages.forEach((stage) => (stage.inputs = stage.inputs.filter((output) => stageOf(output) !== name)));
