@@ -30,15 +30,17 @@ def panel(request: Request, run_id: int) -> HttpResponse:
     if run.status != Status.FAILED or run.mode != Mode.PRODUCTION:
         return HttpResponse()
     graph = load_graph(run.branch)
-    stale, build = _out_of_date(user, run, graph), _build_to_retry(user, run)
+    stale = _out_of_date(user, run, graph)
     later = run.job.runs.filter(pk__gt=run.pk, branch=run.branch, mode=Mode.PRODUCTION, status=Status.SUCCEEDED)
+    success = later.order_by("pk").first()
+    build = _build_to_retry(user, run) if stale or not success else None
     producers = {job for dataset in stale for job in graph.producers[dataset.pk]}
     context = {
         "run": run,
         "stale": list(stale.items())[:MOST_SHOWN],
         "count": len(stale),
         "more": max(0, len(stale) - MOST_SHOWN),
-        "success": later.order_by("pk").first(),
+        "success": success,
         "followers": Names(user, run.project_id, followers := _followers(run)).of(followers),
         "build": build,
         "may_retry": build and may_operate(user, build),

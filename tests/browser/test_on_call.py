@@ -66,7 +66,8 @@ def test_an_alert_leads_to_the_cause_the_stale_datasets_the_fix_and_the_rerun(pa
     editor.enter("condition", "try_cast(amount as int) > 0")
     editor.press("Save")
     editor.expect_toast("Saved")
-    page.go_back()
+    page.get_by_role("link", name="rerun from there").click()
+    stale.wait_for()
     failed_run = page.url
     page.get_by_role("button", name=rerun).click()
 

@@ -28,7 +28,7 @@ class Connection(Resource):
         if self.development_settings is None:
             raise Invalid(
                 f"The connection `{self.name}` has no development settings, which previews and branch runs use.",
-                hint="An owner of the project can edit it under Connections: give it some, or choose Same as production.",
+                hint="An owner of the project can add them under Connections, or choose Same as production there.",
             )
         return self.development_settings
 

@@ -1,7 +1,10 @@
 from typing import Any
 
+from django.db.models import Exists, OuterRef
+
 from jobs.definitions.actions import head_of
 from jobs.definitions.models import Job
+from jobs.runs.models import Mode, Run, Status
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN, check_name
@@ -19,9 +22,18 @@ def job_context(request: Request, project: str, name: str, role: Role = Role.VIE
         "project": job.project,
         "version": head_of(job, branch),
         "branch": branch,
+        "failed_run": _standing_failure(job, branch),
         "on_branch": branch_query(branch),
         "branches": job.versions.filter(is_head=True).exclude(branch=MAIN).order_by("branch").values("branch"),
     }
+
+
+def _standing_failure(job: Job, branch: str) -> Run | None:
+    """Its latest production failure, unless it has succeeded since."""
+    runs = job.runs.filter(branch=branch, mode=Mode.PRODUCTION)
+    later = runs.filter(status=Status.SUCCEEDED, pk__gt=OuterRef("pk"))
+    newest = runs.filter(status=Status.FAILED).order_by("-pk").values("pk")[:1]
+    return Run.objects.filter(~Exists(later), pk__in=newest).first()
 
 
 def branch_query(branch: str) -> str:

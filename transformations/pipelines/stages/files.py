@@ -43,7 +43,7 @@ class FileChoice(Connected):
     path: ProjectFiles | None = Field(
         None,
         title="Path",
-        description="A file, or a pattern such as `sales/*.xlsx`, in which `*` stands for any text and `**` for any folders.",
+        description="A file, or a pattern such as `sales/*.xlsx`: `*` stands for any text, `**` for any folders.",
     )
     url: Url | None = Field(
         None, title="URL", description="Instead of a path: a whole URL, or what follows an HTTP connection's base URL."
