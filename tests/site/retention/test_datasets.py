@@ -114,8 +114,8 @@ def test_converted_copies_go_when_unused_or_with_their_file(dataset, later):
     append(dataset, [1])
     write(dataset, {"id": [2], "more": ["x"]}, "append")
     rows = rows_of(view_of(dataset, "main"))
-    assert later(days=29) == {} and len(names_in(dataset.folder)) == 3
-    assert later(days=31) == {"unused dataset files": 1}
+    assert later(days=44) == {} and len(names_in(dataset.folder)) == 3
+    assert later(days=46) == {"unused dataset files": 1}
     assert rows_of(view_of(dataset, "main")) == rows
     write(dataset, {"id": [3]})
     later(days=31)
