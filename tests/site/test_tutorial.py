@@ -71,13 +71,13 @@ def test_the_readme_tests_with_the_command_that_ci_runs():
 def test_the_readme_starts_a_site_with_the_demo_and_says_how_to_log_in(clone):
     command, lines = steps(TUTORIAL.replace(USUAL_ADDRESS, clone.url))[0]
     assert command.split() == readme_commands()[0]
+    clone.wait_for(lambda: lines[-1] in clone.output)
     assert_printed(lines, clone.output)
     with httpx.Client(base_url=clone.url, trust_env=False, timeout=WAIT_SECONDS, follow_redirects=True) as browser:
         browser.get("/login")
         password = re.search(r"the password (\w+)", clone.output)[1]
         form = {"username": "admin", "password": password, "csrfmiddlewaretoken": browser.cookies["jobsite_csrf"]}
-        assert browser.post("/login", data=form).url.path != "/login"
-        clone.wait_for(lambda: "Flight Alerts" in browser.get("/projects/flight-alerts").text)
+        assert "Flight Alerts" in browser.post("/login", data=form).text
 
 
 def test_the_tutorial_does_what_it_says(clone):
