@@ -41,7 +41,7 @@ def traffic(log):
 
     def write():
         with log.open("a", buffering=1) as file:
-            while not stop.wait(0.02):
+            while not stop.wait(0.05):
                 paths.append(f"/live/{len(paths)}")
                 file.write(line(paths[-1], 404 if len(paths) % 2 else 200, datetime.now(UTC)))
 
