@@ -6,8 +6,9 @@ tests/site/test_every_route.py looks for the same markup in all that the server 
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.planted import planted_project
 from tests.chromium import log_in
-from tests.site.furnished import MARKUP, closed_address, documents
+from tests.site.furnished import MARKUP
 
 pytestmark = pytest.mark.browser
 
@@ -16,23 +17,8 @@ PROJECT = "/projects/planted"
 
 @pytest.fixture
 def planted(site):
-    """The ids of a code job's run and of a build."""
-
-    def call(method, path, **body):
-        return site.api.request(method, PROJECT + path, **body).raise_for_status().json()
-
-    with closed_address() as address:
-        for path, document in documents(address).items():
-            # An alert would be tried again after the port has gone.
-            call("PUT", path, json={key: value for key, value in document.items() if key != "alerts"})
-        stages = [{"name": "pick", "type": "filter", "config": {"condition": MARKUP}}]
-        call("PUT", "/jobs/drawn", json={"type": "spark", "draft": True, "stages": stages, "description": MARKUP})
-        call("PUT", "/files/<img data-planted src=planted>.html", content=MARKUP)
-        call("POST", "/logstores/raw-events/events", json=[{MARKUP: MARKUP}])
-        build = call("POST", "/schedules/nightly/runs")["build_id"]
-        site.wait_for(lambda: site.api.get(f"/builds/{build}").json()["status"] == "succeeded")
-        yield call("GET", "/jobs/make-orders/runs")["items"][0]["id"], build
-        call("POST", "/transformations/tidy-events/stop")
+    with planted_project(site, "planted") as ids:
+        yield ids
 
 
 def test_markup_in_names_logs_cells_and_events_stays_text(page, site, planted):
