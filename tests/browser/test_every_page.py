@@ -19,6 +19,7 @@ AXE = Path(__file__).parents[1] / "vendor/axe-core-4.14.1/axe.min.js"
 PROJECT = "/projects/walked"
 LOADING = "#waiting:not([hidden]), .htmx-request, [aria-busy=true], textarea[data-code]:not([hidden])"
 SETTLING_SECONDS = 30
+ANSWERED = (200, HTMX_STOP_POLLING, 302, 405)
 # Routes that need an object which this site does not have. All but the first only take a POST.
 UNREACHED = {"channel-delivery", "file-delete", "job-promote", "job-branch-delete", "token-revoke", "user-token-revoke"}
 
