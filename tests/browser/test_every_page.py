@@ -84,9 +84,7 @@ def test_no_page_or_dialog_has_a_serious_fault_of_accessibility_or_an_error_in_t
     check(page, "/login")
     log_in(page, site.url, "admin", site.admin_password)
     replies = {address: page.request.get(site.url + address, max_redirects=0) for address in addresses}
-    assert [
-        address for address, reply in replies.items() if reply.status not in (200, HTMX_STOP_POLLING, 302, 405)
-    ] == []
+    assert [address for address, reply in replies.items() if reply.status not in ANSWERED] == []
     # The other replies are panels, which their pages load.
     texts = {address: reply.text() for address, reply in replies.items() if reply.status == 200}
     whole = [address for address, text in texts.items() if "<!doctype html>" in text]
