@@ -166,6 +166,7 @@ class Advance:
                 continue
             details = {"branch": self.build.branch, "started_by_id": self.build.started_by_id}
             run = new_run(jobs[step.key], versions[step.version_id], Trigger.BUILD, self.build.logical_time, **details)
+            run.cause_zone = self.build.zone
             run.params = self._specs[step.key].params
             step.run = submit(run)
             self._set(step, StepStatus.RUNNING, self._verdicts[step.key])

@@ -40,6 +40,7 @@ class Build(models.Model):
     force = models.BooleanField(default=False)
     abort_on_failure = models.BooleanField(default=False)
     logical_time = models.DateTimeField()
+    zone = models.CharField(max_length=64, default="UTC", db_default="UTC", help_text="That of its logical date.")
 
     status = models.CharField(max_length=16, choices=BuildStatus, default=BuildStatus.RUNNING)
     is_new = models.BooleanField(default=True, help_text="The clock has not seen it since it was started or retried.")

@@ -8,7 +8,7 @@ from pydantic import Field
 from jobs.definitions.models import JobTrigger
 from jobsite.core.access.models import Project, User
 from jobsite.core.audit import recording as audit
-from jobsite.core.cron import Instant
+from jobsite.core.cron import Instant, TimeZone
 from jobsite.core.database import database_now, notify
 from jobsite.core.documents import MAIN, Name, Part
 from jobsite.core.events.emitting import EVENTS_CHANNEL
@@ -24,6 +24,7 @@ class BuildRequest(Part):
     branch: Name = MAIN
     build: BuildDocument
     logical_time: Instant | None = Field(None, description="The instant that its runs are for; by default, now.")
+    timezone: TimeZone = Field("UTC", description="That of the logical date, for jobs with no schedule of their own.")
 
 
 @transaction.atomic
@@ -36,7 +37,8 @@ def build_once(user: User, project: Project, request: BuildRequest) -> Build:
     if not planned.parents:
         target, reason = next(iter(planned.unreachable.items()))
         raise Conflict(f"`{Names(user, project.pk, [target])[target]}` cannot be built. {reason}", "build.targets")
-    build = Build(project=project, started_by=user, logical_time=request.logical_time or database_now())
+    logical_time = request.logical_time or database_now()
+    build = Build(project=project, started_by=user, logical_time=logical_time, zone=request.timezone)
     start_build(build, request.build, graph, planned)
     audit.record(user, audit.Action.BUILT, project, str(build))
     return build

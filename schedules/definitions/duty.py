@@ -98,11 +98,10 @@ def _marks(schedule: Schedule, trigger: TriggerDocument, events: list[Event]) ->
         pattern = conditions[subscription.key].file_arrived
         if pattern and not matches(pattern, event.path):
             continue
-        time, chain = origin(event.run_id, event.firing_id)
+        time, zone, chain = origin(event.run_id, event.firing_id)
         at = event.created_at
-        marks.append(
-            (subscription.key, Mark(at=at, logical_time=time or at, chain=chain, is_echo=schedule.pk in chain))
-        )
+        mark = Mark(at=at, logical_time=time or at, zone=zone, chain=chain, is_echo=schedule.pk in chain)
+        marks.append((subscription.key, mark))
     return marks
 
 
@@ -116,15 +115,17 @@ def _is_overridden(subscription: Subscription, branch: str) -> bool:
     return subscription.kind == Kind.LOGIC_CHANGED and own_workflow.exists()
 
 
-def _origin(run_id: int | None, firing_id: int | None) -> tuple[datetime | None, list[int]]:
-    """The logical time that an event hands on, and its chain."""
-    if firing := firing_id and Firing.objects.filter(pk=firing_id).values_list("logical_time", "chain").first():
-        return firing
-    time = None
-    while run := run_id and Run.objects.filter(pk=run_id).values_list("logical_time", "backfill", "cause").first():
+def _origin(run_id: int | None, firing_id: int | None) -> tuple[datetime | None, str | None, list[int]]:
+    """The logical time that an event hands on, its zone, and its chain."""
+    if firing := firing_id and Firing.objects.filter(pk=firing_id).first():
+        return firing.logical_time, firing.zone, firing.chain
+    time, zone = None, None
+    while run := run_id and Run.objects.filter(pk=run_id).select_related("job").first():
         # A backfill's times are many and long past, and they collapse into one build, which is for the present.
-        time = time or (None if run[1] else run[0])
-        if run[2] is None:
-            return time, Step.objects.filter(run=run_id).values_list("build__firing__chain", flat=True).first() or []
-        run_id = run[2]
-    return time, []
+        if not (time or run.backfill_id):
+            time, zone = run.logical_time, run.zone
+        if run.cause_id is None:
+            chains = Step.objects.filter(run=run_id).values_list("build__firing__chain", flat=True)
+            return time, zone, chains.first() or []
+        run_id = run.cause_id
+    return time, zone, []

@@ -87,6 +87,5 @@ def _submit(firing: Firing) -> None:
     firing.save()
     if is_needed:
         origin = {"schedule": schedule, "firing": firing, "started_by": firing.started_by}
-        start_build(
-            Build(project=schedule.project, logical_time=firing.logical_time, **origin), options, graph, planned
-        )
+        build = Build(project=schedule.project, logical_time=firing.logical_time, zone=firing.zone, **origin)
+        start_build(build, options, graph, planned)

@@ -93,6 +93,7 @@ class Firing(models.Model):
     by_hand = models.BooleanField()
     started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     logical_time = models.DateTimeField()
+    zone = models.CharField(max_length=64, default="UTC", db_default="UTC", help_text="That of its logical date.")
     chain = ArrayField(models.BigIntegerField(), help_text="The schedules that led to it, and its own.")
     created_at = models.DateTimeField(db_default=Clock())
 

@@ -7,7 +7,7 @@ from jobsite.core.alerts.policies import Result, report_result
 from jobsite.core.events.emitting import emit
 from jobsite.core.events.models import Kind
 from schedules.definitions.models import Firing, Outcome, Schedule
-from schedules.definitions.triggers import Mark
+from schedules.definitions.triggers import Mark, zone_of
 
 
 def new_firing(schedule: Schedule, cause: Mark, user: User | None) -> Firing:
@@ -17,6 +17,7 @@ def new_firing(schedule: Schedule, cause: Mark, user: User | None) -> Firing:
         by_hand=user is not None,
         started_by=user,
         logical_time=cause.logical_time,
+        zone=cause.zone or zone_of(schedule.document.trigger),
         chain=[*cause.chain, schedule.pk],
     )
 

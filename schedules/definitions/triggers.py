@@ -19,6 +19,8 @@ class Mark(BaseModel):
 
     at: datetime
     logical_time: datetime
+    zone: str | None = None
+    """Where that time's date is read."""
     chain: list[int] = []
     is_echo: bool = False
     is_tick: bool = False
@@ -77,6 +79,10 @@ def instants_due(trigger: TriggerDocument, first: datetime, now: datetime) -> se
     return {tick for tick in latest if tick and tick >= first}
 
 
+def zone_of(trigger: TriggerDocument | None) -> str:
+    return next((time.zone for time in (_times(trigger) if trigger else [])), "UTC")
+
+
 def _times(trigger: TriggerDocument) -> list[TriggerDocument]:
     return [condition for _, condition in trigger.conditions() if condition.cron]
 
@@ -84,7 +90,7 @@ def _times(trigger: TriggerDocument) -> list[TriggerDocument]:
 def _marks_at(trigger: TriggerDocument, instant: datetime) -> dict[str, Mark]:
     just_before = instant - timedelta(seconds=1)
     return {
-        time.key: Mark(at=instant, logical_time=instant, is_tick=True)
+        time.key: Mark(at=instant, logical_time=instant, zone=time.zone, is_tick=True)
         for time in _times(trigger)
         if next_tick(time.subject, time.zone, just_before) == instant
     }

@@ -57,7 +57,7 @@ def catch_up(request: Request, run_id: int) -> HttpResponse:
         raise Conflict("Nothing below this run is out of date any more.")
     targets = [dataset.reference_from(run.project_id) for dataset in stale]
     asked = BuildRequest.checked(
-        {"branch": run.branch, "build": {"targets": targets}, "logical_time": run.logical_time}
+        {"branch": run.branch, "build": {"targets": targets}, "logical_time": run.logical_time, "timezone": run.zone}
     )
     build = build_once(request.user, load_project(request.user, run.project.name), asked)
     return done(request, build, f"Started build #{build.pk}.")

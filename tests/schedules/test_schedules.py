@@ -133,6 +133,16 @@ def test_a_time_fires_at_its_instant_and_only_the_latest_missed_tick_counts(shop
     assert [each["logical_time"][:16] for each in shop.firings()] == ["2090-01-01T09:00", "2090-01-05T09:00"]
 
 
+def test_a_build_at_local_midnight_and_those_that_it_sets_off_are_for_the_local_day(shop, job, at_eight):
+    after, last = shop.job("b", "a", pure=False), shop.job("c", "b", pure=False)
+    shop.schedule(targets=["a"], trigger={"cron": "@daily", "timezone": "Europe/Berlin"})
+    for name, trigger in (("b", {"dataset_updated": "a"}), ("c", {"schedule_succeeded": "b"})):
+        shop.call("PUT", f"/schedules/{name}", {"build": {"type": "single", "targets": [name]}, "trigger": trigger})
+    shop.clock(at(23))
+    shop.settle()
+    assert [str(each.runs.get().logical_date) for each in (job, after, last)] == ["2090-01-02"] * 3
+
+
 @pytest.mark.parametrize("clock_was_down", [False, True])
 def test_a_time_and_an_event_fire_only_if_the_event_came_first(shop, job, at_eight, clock_was_down):
     shop.schedule(targets=["a"], trigger={"all": [NINE, UPDATED]})
