@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from pysail.spark import SparkConnectServer
 from pyspark.sql import SparkSession
@@ -26,6 +26,20 @@ CHANNEL_OPTIONS = [
     ("grpc.client_idle_timeout_ms", FOREVER),
     ("grpc.enable_http_proxy", 0),
 ]
+
+
+class _QuietContext:
+    """Many scripts touch `sparkContext` only to silence Spark's log, and Sail writes none."""
+
+    def __init__(self, session: ConnectSession) -> None:
+        self._session = session
+
+    def setLogLevel(self, logLevel: str) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> Any:
+        """Raises the session's own error."""
+        return self._session.__getattr__("sparkContext")
 
 
 def server_settings(settings: EngineSettings, folder: Path) -> dict[str, str]:
@@ -59,6 +73,7 @@ def start(settings: EngineSettings, folder: Path) -> Iterator[SparkSession]:
         try:
             session.conf._set_all({**SESSION_CONF, "spark.app.name": settings.app_name}, silent=False)
             listener.shut_to_others(address)
+            session.sparkContext = _QuietContext(session)  # type: ignore[attr-defined]
             with given_to_builders(session):
                 yield cast(SparkSession, session)
         finally:

@@ -12,6 +12,7 @@ from pyspark.sql import SparkSession, functions as F
 from helpers import double
 
 spark = SparkSession.builder.appName("Twice").master("local[*]").config("spark.sql.ansi.enabled", True).getOrCreate()
+spark.sparkContext.setLogLevel("WARN")
 rows = spark.range(3).select(F.udf(double, "long")("id").alias("n"))
 rows.write.mode("overwrite").parquet(os.environ["JOBSITE_OUTPUT_DOUBLES"])
 spark.stop()
@@ -33,7 +34,7 @@ def test_main_gets_a_session(job):
     assert job(code, type="pyspark", engine=EngineSettings()).last_line == "2"
 
 
-@pytest.mark.parametrize("use", ["ctx.spark.sparkContext", "ctx.spark.range(1).rdd", "pyspark.SparkContext()"])
+@pytest.mark.parametrize("use", ["ctx.spark.sparkContext.master", "ctx.spark.range(1).rdd", "pyspark.SparkContext()"])
 def test_what_the_embedded_engine_lacks_says_to_switch(job, use):
     outcome = job(f"import pyspark\ndef main(ctx): {use}", type="pyspark", engine=EngineSettings())
     assert outcome.error.endswith("Switch the job's engine to Apache Spark.")

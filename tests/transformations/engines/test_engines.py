@@ -51,7 +51,7 @@ def test_closing_the_embedded_engine_restores_the_environment(tmp_path):
     "use",
     [
         lambda spark: spark.range(1).rdd,
-        lambda spark: spark.sparkContext,
+        lambda spark: spark.sparkContext.parallelize([1]),
         lambda spark: SparkContext.getOrCreate(),
         lambda spark: spark.sql("select 'a' rlike '(?=a)'").collect(),
     ],
