@@ -64,7 +64,9 @@ def token_list(request: Request, username: str = "") -> HttpResponse:
 def new_token(request: Request, username: str = "") -> HttpResponse:
     holder = tokens.load_holder(request.user, username)
     tokens.check_issuer(request.user, holder)
-    form = TokenForm.of(request, {"logstore": request.GET.get("logstore")}, holder=holder)
+    # A shipper's token reads nothing, and its expiry would silently stop the logs.
+    initial = {"logstore": logstore, "expires_at": ""} if (logstore := request.GET.get("logstore")) else {}
+    form = TokenForm.of(request, initial, holder=holder)
     if form.is_valid():
         with form.catching():
             row, token = tokens.issue_token(request.user, holder, tokens.TokenDocument.checked(form.nested_data))
