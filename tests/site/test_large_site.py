@@ -30,7 +30,8 @@ def query_counts(site):
             return reply
 
         for name, url in addresses.items():
-            if re.search("^/admin|/export$|/download$", url):
+            # The health check's answer depends on how long ago the site was filled.
+            if re.search("^/admin|^/healthz|/export$|/download$", url):
                 continue
             reply = ask(name, url)
             if "text/html" in reply.get("Content-Type", ""):

@@ -124,7 +124,7 @@ def test_an_environment_stays_under_a_live_attempt(home, desk, later):
     desk.claim(desk.start(desk.save("slow")))
     Attempt.objects.update(started_at=F("started_at") - timedelta(seconds=1))
     cache.use(home.cache / "1" / "environments" / "a")
-    assert later(days=31) == {}
+    assert later(days=46) == {}
 
 
 def test_the_private_databases_log_is_cut_to_its_last_lines(home, later, monkeypatch):
