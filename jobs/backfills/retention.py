@@ -1,5 +1,6 @@
 from collections import defaultdict
-from datetime import datetime
+from datetime import date
+from typing import Any
 
 from django.conf import settings
 from django.db import connection
@@ -26,7 +27,7 @@ def old_backfills(sweep: Sweep) -> QuerySet[Backfill]:
 
 def remove_runs(runs: QuerySet[Run]) -> None:
     """Leaving what a backfill needs to know of them."""
-    months: dict[tuple[int, object], list[datetime]] = defaultdict(list)
+    months: dict[tuple[int, date], list[Any]] = defaultdict(list)
     held = runs.select_for_update(of=["self"], skip_locked=True)
     facts = list(held.values_list("pk", "job", "logical_time", "mode", "branch", "status"))
     for _, job, time, *kind in facts:

@@ -2,7 +2,7 @@
 
 import ast
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -140,7 +140,11 @@ class CodeHandler(Handler):
         return found if self.workflow.type == "script" else _syntax_faults(code) + found
 
     def _argument_faults(self, wiring: Wiring) -> list[Fault]:
-        named = {"input": wiring.reads, "logstore": wiring.logstores, "output": wiring.writes}
+        named: dict[str, Sequence[Mention]] = {
+            "input": wiring.reads,
+            "logstore": wiring.logstores,
+            "output": wiring.writes,
+        }
         folders = {kind: {mention.name: Path() for mention in mentions} for kind, mentions in named.items()}
         try:
             arguments.words(self.workflow.arguments, Values(self.workflow.params), folders)

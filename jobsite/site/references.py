@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from django.conf import settings
-from django.core.management import get_commands, load_command_class
+from django.core.management import CommandParser, get_commands, load_command_class
 
 from jobsite.core import variables
 from jobsite.site import cli
@@ -64,7 +64,7 @@ def _manage_commands() -> Iterator[str]:
         if app in settings.SUBJECTS:
             command = load_command_class(app, name)
             # A parser of its own leaves out the options that Django gives to every command.
-            parser = argparse.ArgumentParser(f"jobsite manage {name}", description=command.help)
+            parser = CommandParser(prog=f"jobsite manage {name}", description=command.help)
             command.add_arguments(parser)
             yield from _section(parser)
 

@@ -72,6 +72,10 @@ def test_a_pipeline_is_built_previewed_and_saved_by_keyboard_alone(open_editor, 
     page.keyboard.press("Enter")
     editor.expect_verdict("No problems")
     page.keyboard.press("Escape")
+    # If its list was still open, that only closed it.
+    if editor.field("path").locator(":focus").count():
+        page.keyboard.press("Escape")
+    expect(editor.stage("read_file_1")).to_be_focused()
     add("filter")
     expect(editor.form.locator(".ace_focus")).to_be_visible()
     page.keyboard.type("nam")

@@ -43,10 +43,11 @@ def compact(sweep: Sweep, mark: list[int | str] | None) -> Batches:
     crowded = small.alias(files=Count("pk"), bytes=Sum("size")).filter(
         Q(files__gte=FEWEST_FILES) | Q(bytes__gte=SMALL_BYTES)
     )
-    for place in map(list, sorted(set(crowded.values_list("dataset", "branch")))):
-        if (mark is None or place > mark) and (dataset := Dataset.objects.filter(pk=place[0]).first()):
+    for pk, branch in sorted(set(crowded.values_list("dataset", "branch"))):
+        place: list[int | str] = [pk, branch]
+        if (mark is None or place > mark) and (dataset := Dataset.objects.filter(pk=pk).first()):
             with sweep.despite_faults(f"the dataset `{dataset.reference_from(None)}`"):
-                for saved in _compact_branch(sweep, dataset, place[1]):
+                for saved in _compact_branch(sweep, dataset, branch):
                     yield saved, mark
             mark = place
             yield 0, mark

@@ -46,8 +46,8 @@ def old_transactions(sweep: Sweep) -> QuerySet[Transaction]:
     """Not a branch's first, by which it is listed, nor its last rollback, which incremental jobs look for."""
     later = history(position__gt=OuterRef("position"))
     old = Transaction.objects.filter(position__gt=1, created_at__lt=_horizon(sweep))
-    old = old.alias(followed_at=Subquery(later.values("created_at")[:1])).filter(followed_at__lt=_horizon(sweep))
-    return old.filter(~Q(mode=Mode.ROLLBACK) | Exists(later.filter(mode=Mode.ROLLBACK)))
+    replaced = old.alias(followed_at=Subquery(later.values("created_at")[:1])).filter(followed_at__lt=_horizon(sweep))
+    return replaced.filter(~Q(mode=Mode.ROLLBACK) | Exists(later.filter(mode=Mode.ROLLBACK)))
 
 
 def leftovers(sweep: Sweep, folder: Path) -> list[Path]:

@@ -77,7 +77,7 @@ class LogstoresField(RowsField):
 
     def _read(self, name: str, row: dict[str, str]) -> dict[str, Any]:
         typed = {key: row[key].strip() or None for key in _DAY_BEFORE}
-        times = {"day": _DAY_BEFORE, "range": typed}.get(row["read"], {})
+        times = _DAY_BEFORE if row["read"] == "day" else typed if row["read"] == "range" else {}
         try:
             fields = [field.strip() for field in next(csv.reader([row["fields"]], skipinitialspace=True))]
         except csv.Error:

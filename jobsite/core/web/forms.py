@@ -106,7 +106,8 @@ def _options(choices: Iterable[tuple[Any, Any]], chosen: set[str]) -> Iterator[s
         if isinstance(label, list | tuple):
             yield from (f'<optgroup label="{escape(key)}">', *_options(label, chosen), "</optgroup>")
         else:
-            yield f'<option value="{escape(str(key))}"{" selected" * (str(key) in chosen)}>{escape(str(label))}</option>'
+            selected = " selected" * (str(key) in chosen)
+            yield f'<option value="{escape(str(key))}"{selected}>{escape(str(label))}</option>'
 
 
 class SearchSelectMultiple(SearchSelect, forms.SelectMultiple):

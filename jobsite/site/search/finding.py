@@ -70,7 +70,8 @@ def _resources(user: User, words: list[str], near: str, limit: int) -> Iterator[
 
 
 def _hit(resource: Resource) -> Finding:
-    return Finding(resource.kind_label, str(resource), resource.project and resource.project.name, resource.page_url)
+    project = resource.project.name if resource.project else None
+    return Finding(resource.kind_label, str(resource), project, resource.page_url)
 
 
 def _files(user: User, words: list[str], limit: int) -> Iterator[Finding]:

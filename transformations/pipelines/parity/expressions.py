@@ -89,7 +89,7 @@ class Scope:
             found = self.engine.type_in(projected(None, [alone]))
         question = self.relation.common.plan_id, expression.SerializeToString()
         found = found or self.engine.remembered(question, lambda: self.type_over_inputs(expression))
-        return found or (self.outer and self.outer.type_of(expression, variables))
+        return found or (self.outer.type_of(expression, variables) if self.outer else None)
 
     def put_nulls(self, expression: Expression, variables: Variables) -> None:
         # A struct names its fields after its columns.

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.apps.registry import Apps
 from django.db import migrations
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
@@ -6,7 +8,7 @@ from jobsite.core.access.encryption import EncryptedField
 
 
 def encrypt(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
-    pools = apps.get_model("workers", "NodePool").objects
+    pools: Any = apps.get_model("workers", "NodePool").objects
     for pk, clear in pools.values_list("pk", "clear_settings"):
         pools.filter(pk=pk).update(spark_settings=clear, clear_settings={})
     # A table with checks that are still deferred cannot be altered.
