@@ -11,10 +11,14 @@ from benchmarks.table import Row, spread
 
 def measure() -> Iterator[Row]:
     with jobsite.running() as site:
-        workloads.warm_up(site)
+        site.site.stop()
+        site.site.start()
+        workloads.burst(site, 1)
         memory, cpu = workloads.idle(site)
-        yield Row("Idle memory (PSS) without PostgreSQL", memory, "MB", under=270)
+        yield Row("Idle memory (PSS) without PostgreSQL, after one run", memory, "MB", under=270)
         yield Row("Idle CPU with PostgreSQL, of one core", cpu, "%", under=1)
+        workloads.burst(site)
+        yield Row("Idle memory once every slot and web process has worked", workloads.idle(site)[0], "MB", under=270)
         yield from commands(site)
         starts = workloads.restarts(site)
         yield Row(f"Start to first page on an existing home, median of {len(starts)}", median(starts), "s", under=2)

@@ -9,7 +9,7 @@ from io import BufferedReader
 from itertools import chain
 from pathlib import Path
 from select import select
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from jobsite.core.faults import Refusal, TooLarge
 
@@ -24,14 +24,19 @@ LONGEST_LINE = 64 << 20
 PIPE_CLOSED = 141  # What a shell reports for a program ended by SIGPIPE.
 
 
-def main(rule: str, file: Path | None) -> int:
+def main(rule: str, file: Path | None) -> NoReturn:
     # Loading the engine is most of a short run. It needs no threads for linear algebra, and it makes no garbage.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Lark would load this if it were installed, though we do not ask for it.
+    sys.modules.setdefault("regex", None)  # type: ignore[arg-type]
     gc.disable()
     compile_rule("")
     gc.freeze()
     gc.enable()
-    return print_results(rule, file)
+    code = print_results(rule, file)
+    # Unloading the engine would take longer than a short rule does.
+    sys.stdout.flush()
+    os._exit(code)
 
 
 def print_results(rule: str, file: Path | None) -> int:

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing import current_process
 
+from django.apps import apps
 from django.conf import settings
 from django.db.models.functions import Now
 from django.urls import reverse
@@ -134,6 +135,9 @@ def _loaded() -> Iterator[None]:
     """Import what every fork would otherwise import for itself, and leave no launcher server behind."""
     reverse("health")
     subject_modules("tasks")
+    for model in apps.get_models():
+        # Fills the ORM's caches of fields and lookups.
+        str(model._base_manager.filter(pk__isnull=False).query)
     # Otherwise each fork's collector would write to, and so copy, every page of the heap.
     gc.freeze()
     logging.captureWarnings(True)
