@@ -9,6 +9,7 @@ from jobsite.core.access.models import PermittedQuerySet, Resource, User
 from jobsite.core.cron import AS_STORED
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import NotFound
+from jobsite.core.prepared import Prepared
 from jobsite.core.workers.models import NodePool
 from transformations.datasets.models import Dataset
 
@@ -47,16 +48,18 @@ class Job(Resource):
 
     def head(self, branch: str = MAIN) -> "Version | None":
         """The current version on that branch, or else main's."""
-        heads = {head.branch: head for head in self.versions.filter(is_head=True, branch__in={branch, MAIN})}
-        return heads.get(branch) or heads.get(MAIN)
+        heads = {head.branch: head for head in _HEADS(self.pk, [branch, MAIN])}
+        if head := heads.get(branch) or heads.get(MAIN):
+            head.job = self
+        return head
 
     def lock(self) -> None:
         """Until the transaction ends, and bring this instance up to date."""
-        own_fields = [field.name for field in Job._meta.local_concrete_fields]
-        try:
-            self.refresh_from_db(fields=own_fields, from_queryset=Job.locked())
-        except Job.DoesNotExist:
-            raise NotFound(f"The job `{self.name}` has been deleted.") from None
+        if not (found := lock_jobs([self.pk])):
+            raise NotFound(f"The job `{self.name}` has been deleted.")
+        for field in Job._meta.local_concrete_fields:
+            setattr(self, field.attname, getattr(found[0], field.attname))
+        self._state.fields_cache.pop("pool", None)
         self.__dict__.pop("settings", None)
 
     @classmethod
@@ -66,6 +69,10 @@ class Job(Resource):
         Join nothing that can change, such as the pool: after a wait, PostgreSQL would leave the job out.
         """
         return cls.objects.select_for_update(of=["self"], no_key=True).order_by("pk")
+
+
+lock_jobs = Prepared(lambda ids: Job.locked().filter(ids.holds("pk")))
+_HEADS = Prepared(lambda job, branches: Version.objects.filter(branches.holds("branch"), job=job, is_head=True))
 
 
 class JobTrigger(models.Model):

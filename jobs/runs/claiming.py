@@ -12,6 +12,7 @@ from jobs.runs.models import Attempt, Clock, Run, Status
 from jobs.runs.starting import never_fits
 from jobsite.core.access.resources import lock_name
 from jobsite.core.database import fetch
+from jobsite.core.prepared import Prepared
 from jobsite.core.workers.models import Worker
 
 # Long enough for a worker that has the memory to take the run instead.
@@ -24,6 +25,13 @@ _COMPETITORS = """
         WHERE attempt.finished_at IS NULL AND attempt.host = %s AND worker.boot_id = %s
     ), EXISTS (SELECT FROM runs_run WHERE pool_id = %s AND short_of_memory AND id < %s AND memory_mb <= %s)
 """
+_LOCK_IF_DUE = Prepared(
+    lambda pk: (
+        Run.objects.select_related("job", "version", "pool")
+        .select_for_update(of=["self"], no_key=True)
+        .filter(Q(retry_at=None) | Q(retry_at__lte=Clock()), pk=pk, admitted=True, finished_at=None)
+    )
+)
 
 
 def lease_length() -> timedelta:
@@ -35,12 +43,9 @@ def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | N
     """Begin the run's next attempt, or None if it is not this slot's to run now. Safe to repeat with one token."""
     # Workers of several pools may share a machine, and so its memory.
     lock_name(f"memory of {worker.host}")
-    due = Q(retry_at=None) | Q(retry_at__lte=Clock())
-    runs = Run.objects.select_related("job", "version", "pool").select_for_update(of=["self"], no_key=True)
-    try:
-        run = runs.get(due, pk=run_id, admitted=True, finished_at=None)
-    except Run.DoesNotExist:
+    if not (due := _LOCK_IF_DUE(run_id)):
         return None
+    [run] = due
     if run.status == Status.RUNNING:
         return run.attempts.filter(token=token, finished_at=None).first()
     if run.pool_id != worker.pool_id:

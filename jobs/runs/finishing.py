@@ -7,7 +7,7 @@ from django.db import transaction
 
 from jobs.backfills.models import PastSuccesses
 from jobs.backfills.obstacles import obstacle
-from jobs.definitions.models import Job, JobTrigger
+from jobs.definitions.models import Job, JobTrigger, lock_jobs
 from jobs.runs import admission, publishing
 from jobs.runs.models import Attempt, DatasetAccess, Run, Status, Trigger
 from jobs.runs.outcome import Outcome
@@ -19,10 +19,12 @@ from jobsite.core.database import OUTAGES, fetch
 from jobsite.core.events.emitting import caused_by, emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Refusal
+from jobsite.core.prepared import Prepared
 from jobsite.core.texts import storable
 
 logger = logging.getLogger(__name__)
 
+_TRIGGERS = Prepared(lambda upstream: JobTrigger.objects.filter(upstream=upstream))
 _HOLD = """
     SELECT run.stop_as, clock_timestamp() FROM runs_attempt attempt JOIN runs_run run ON run.id = attempt.run_id
     WHERE attempt.id = %s AND token = %s AND attempt.finished_at IS NULL AND (NOT %s OR lease_until < clock_timestamp())
@@ -34,8 +36,8 @@ _HOLD = """
 def finish(attempt: Attempt, outcome: Outcome, *, if_expired: bool = False) -> bool:
     """False if the attempt has already ended, so a worker that was given up for dead changes nothing."""
     run = attempt.run
-    triggers = list(JobTrigger.objects.filter(upstream=run.job_id)) if run.is_production else []
-    locked = Job.locked().filter(pk__in=[run.job_id, *(trigger.job_id for trigger in triggers)])
+    triggers = _TRIGGERS(run.job_id) if run.is_production else []
+    locked = lock_jobs([run.job_id, *(trigger.job_id for trigger in triggers)])
     jobs = {job.pk: job for job in locked}
     if not (held := fetch(_HOLD, attempt.pk, attempt.token, if_expired)):
         return False

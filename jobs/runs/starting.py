@@ -7,7 +7,6 @@ from operator import attrgetter
 from typing import Any, Literal
 
 from django.db import transaction
-from django.db.models import Max
 from django.utils import timezone
 from pydantic import Field
 
@@ -23,11 +22,13 @@ from jobsite.core.cron import Instant, previous_tick
 from jobsite.core.database import database_now
 from jobsite.core.documents import MAIN, Name, Part
 from jobsite.core.faults import Conflict, Fault, Invalid, TooLarge, did_you_mean
-from jobsite.core.workers.models import NodePool
+from jobsite.core.prepared import Prepared
+from jobsite.core.workers.models import NodePool, memory_of_workers
 from transformations.engines import EngineSettings
 
 IS_DRAFT = "The job is a draft: it has no valid workflow on this branch."
 PLACEMENT = ("pool", "resources", "memory_mb")
+_POOL = Prepared(lambda pk: NodePool.objects.filter(pk=pk))
 
 
 class RunDocument(Part):
@@ -119,6 +120,8 @@ def new_run(job: Job, version: Version | None, trigger: Trigger, logical_time: d
 
 def place(run: Run) -> None:
     """Set the fields in `PLACEMENT` from the job's settings as they are now."""
+    if not Job.pool.is_cached(run.job):
+        [run.job.pool] = _POOL(run.job.pool_id)
     run.pool, run.resources = run.job.pool, run.job.settings_json["resources"]
     engine = engine_of(run)
     run.memory_mb = engine.local_memory_mb if engine else run.resources["driver"]["memory_mb"]
@@ -163,7 +166,7 @@ def engine_of(run: Run) -> EngineSettings | None:
 
 def never_fits(run: Run) -> str | None:
     assert run.pool is not None
-    most = run.pool.workers.live().aggregate(most=Max("memory_mb"))["most"]
+    most = max(memory_of_workers(run.pool_id), default=None)
     if most is None or run.memory_mb <= most:
         return None
     return (

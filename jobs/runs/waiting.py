@@ -7,8 +7,11 @@ from django.db.models import OuterRef, Subquery, prefetch_related_objects
 from django.utils import timezone
 
 from jobs.runs.models import Mode, Run, Status
+from jobsite.core.prepared import Prepared
 from jobsite.core.web.display import exact_time
 from jobsite.core.workers.models import Worker
+
+_SERVED_POOLS = Prepared(lambda: Worker.objects.live().values_list("pool", flat=True))
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ def reasons_of(runs: Iterable[Run]) -> dict[int, Reason]:
     # Each of a backfill's thousands of runs would search past all the others.
     in_line = [run.pk for run in queued if not (run.admitted or run.backfill_id)]
     ahead = _runs_ahead(in_line) if in_line else {}
-    served = set(Worker.objects.live().values_list("pool", flat=True))
+    served = set(_SERVED_POOLS())
     prefetch_related_objects(queued, "pool")
     return reasons | {run.pk: _reason(run, ahead.get(run.pk), run.pool_id in served) for run in queued}
 

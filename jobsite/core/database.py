@@ -32,8 +32,8 @@ class Readable(Protocol):
 
 
 def fetch(statement: str, *values: Any) -> list[tuple[Any, ...]]:
-    """For small statements that every run waits for, where building them with the ORM would be most of the cost."""
-    with connection.cursor() as cursor:
+    """For small statements that every run waits for. Their values are sent apart, so PostgreSQL can keep the plan."""
+    with connection.cursor() as cursor, psycopg.Cursor(connection.connection) as cursor.cursor:
         cursor.execute(statement, values)
         return cursor.fetchall()
 

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from django.db import connection, transaction
@@ -14,6 +15,7 @@ from django.utils.text import slugify
 from jobsite.core.access.models import PermittedQuerySet, Project, Resource, Role, Use, User
 from jobsite.core.audit import recording as audit
 from jobsite.core.faults import Conflict, Fault, Forbidden, Invalid, NotFound, did_you_mean
+from jobsite.core.prepared import Prepared
 
 R = TypeVar("R", bound=Resource)
 
@@ -40,13 +42,21 @@ def load_project(user: User, name: str, role: Role = Role.GUEST) -> Project:
 
 def load(model: type[R], user: User, project: str, name: str, role: Role = Role.VIEWER) -> R:
     """404 if the user cannot see it; 403 if they can, but lack the role."""
-    named = model.objects.filter(kind=model._meta.model_name, name=name)
     if (held := _held(project)) and (held.user_role or Role.GUEST) >= max(role, Role.EDITOR):
         # The role in the project is enough, and thousands of look-ups at grants would take most of the time.
-        resource: R = _only(named.filter(project=held).annotate(user_role=Value(held.user_role)), name, role)  # type: ignore[assignment]
+        named = model.objects.filter(kind=model._meta.model_name, name=name, project=held)
+        resource: R = _only(named.annotate(user_role=Value(held.user_role)), name, role)  # type: ignore[assignment]
         resource.project = held
         return resource
-    return _only(named.permitted(user).filter(project__name=project).select_related("project"), name, role)
+    return _required(model, _by_name(model, user.pk, user.is_active, user.is_superuser)(project, name), name, role)
+
+
+@lru_cache(maxsize=256)
+def _by_name(model: type[R], user_id: int, is_active: bool, is_superuser: bool) -> Prepared[R]:
+    """Only the statement is kept: grants are looked up each time."""
+    visible = model.objects.permitted(User(pk=user_id, is_active=is_active, is_superuser=is_superuser))
+    of_kind = visible.filter(kind=model._meta.model_name).select_related("project")
+    return Prepared(lambda project, name: of_kind.filter(project__name=project, name=name))
 
 
 def _held(project: str) -> Project | None:
@@ -64,10 +74,13 @@ def load_by_rid(user: User, rid: str, role: Role = Role.VIEWER) -> Resource:
 
 
 def _only(found: PermittedQuerySet[R], name: str, role: Role) -> R:
-    try:
-        resource = found.get()
-    except found.model.DoesNotExist:
-        raise NotFound(f"There is no {found.model._meta.verbose_name} `{name}`.") from None
+    return _required(found.model, list(found.order_by()), name, role)
+
+
+def _required(model: type[R], found: list[R], name: str, role: Role) -> R:
+    if not found:
+        raise NotFound(f"There is no {model._meta.verbose_name} `{name}`.")
+    [resource] = found
     require(resource, role)
     return resource
 

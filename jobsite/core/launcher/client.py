@@ -12,7 +12,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -77,13 +77,16 @@ class Launcher:
     """Starts launches through the fork servers of `folder`, which any number of processes and threads may share.
 
     A server ends with `owner_pid` (by default, the process that started it), taking its jobs with it.
-    One with a preload also ends after `idle_seconds` without work.
+    One with a preload also ends after `idle_seconds` without work. All import the modules in `common`.
     """
 
-    def __init__(self, folder: Path, *, owner_pid: int | None = None, idle_seconds: float = 600) -> None:
+    def __init__(
+        self, folder: Path, *, owner_pid: int | None = None, idle_seconds: float = 600, common: Sequence[str] = ()
+    ) -> None:
         self._folder = folder.resolve()
         self._owner_pid = owner_pid
         self._idle_seconds = idle_seconds
+        self._common = common
 
     def start(self, launch: Launch) -> Process:
         """Return once the process runs. If its server is not warm, that includes importing the preload."""
@@ -169,6 +172,7 @@ class Launcher:
             listener.listen(socket.SOMAXCONN)
             options = {
                 "folder": str(server.path),
+                "common": self._common,
                 "preload": preload,
                 "listener": listener.fileno(),
                 "lock": lock.fileno(),

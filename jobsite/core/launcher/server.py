@@ -20,6 +20,9 @@ from . import child, keeper, landlock, linux, mounts, surroundings, tree, wire
 from .folders import remove_tree
 from .signals import Signals
 
+# Forking the next spare would compete with the job that is starting.
+_SPARE_DELAY_SECONDS = 0.008
+
 
 def main() -> None:
     options = json.loads(sys.argv.pop())
@@ -34,8 +37,8 @@ def main() -> None:
     surroundings.system_paths()
     inherited: dict[str, ModuleType] = {}
     atexit.register(child.forget_modules, inherited)
-    if options["preload"]:
-        importlib.import_module(options["preload"])
+    for module in filter(None, [*options["common"], options["preload"]]):
+        importlib.import_module(module)
     inherited.update(sys.modules)
     # Otherwise each fork's collector would write to, and so copy, every page of the heap.
     gc.freeze()
@@ -52,6 +55,7 @@ class _Server:
         # Each keeper's line to us, then its client. A client sees its connection end only once we let go of it.
         self._keepers: dict[int, list[socket.socket]] = {}
         self._spare: int | None = None
+        self._spare_due: float | None = None
 
     def run(self, owner: int, idle_seconds: float | None) -> None:
         try:
@@ -83,6 +87,9 @@ class _Server:
                 if left <= 0:
                     return
                 wait = min(left, wait or left)
+            if self._spare_due is not None and (wait := self._spare_due - time.monotonic()) <= 0:
+                self._spare, self._spare_due = self._fork_keeper(), None
+                continue
             for source, _ in poller.poll(wait and wait * 1000):
                 if source == self._listener.fileno():
                     self._hand_over(self._listener.accept()[0])
@@ -99,7 +106,7 @@ class _Server:
         self._keepers[pid].append(client)
         with contextlib.suppress(ConnectionError):
             socket.send_fds(self._keepers[pid][0], [b"c"], [client.fileno()])
-        self._spare = self._fork_keeper()
+        self._spare, self._spare_due = None, time.monotonic() + _SPARE_DELAY_SECONDS
 
     def _fork_keeper(self, *also_close: socket.socket) -> int | None:
         try:

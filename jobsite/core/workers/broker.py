@@ -4,14 +4,14 @@ Delivery is at least once: a task claims its work with a conditional update, and
 """
 
 import hashlib
-import json
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 
-from django.db import connection
 from django_q.brokers.orm import ORM
 from django_q.conf import Conf
 from django_q.tasks import async_task
+
+from jobsite.core.database import fetch
 
 # Served by every worker, in slots that runs never take.
 ALERTS_QUEUE = "alerts"
@@ -20,7 +20,7 @@ UPKEEP_QUEUE = "upkeep"
 
 _ENQUEUE = """
     INSERT INTO django_q_ormq (key, payload, lock)
-    SELECT %s, payload, clock_timestamp() + make_interval(secs => %s) FROM json_array_elements_text(%s) payload
+    SELECT %s, payload, clock_timestamp() + make_interval(secs => %s) FROM unnest(%s::text[]) payload
     RETURNING pg_notify(%s, '')
 """
 # Losing this commit in a crash only hands the task out again, so it does not wait for the disk.
@@ -55,28 +55,20 @@ class NotifyBroker(ORM):
 
     def send(self) -> None:
         """All that was enqueued, in one statement."""
-        values = [self.list_key, self.delay.total_seconds(), json.dumps(self._payloads), channel_of(self.list_key)]
-        with connection.cursor() as cursor:
-            cursor.execute(_ENQUEUE, values)
+        fetch(_ENQUEUE, self.list_key, self.delay.total_seconds(), self._payloads, channel_of(self.list_key))
 
     @staticmethod
     def take(queues: Sequence[str], seconds: float = Conf.RETRY) -> tuple[int, str] | None:
         """The task is handed out again after that time, unless it has been removed."""
-        with connection.cursor() as cursor:
-            cursor.execute(_DEQUEUE, [seconds, list(queues)])
-            row = cursor.fetchone()
-        return row and row[:2]
+        return next(((row, payload) for row, payload, _ in fetch(_DEQUEUE, seconds, list(queues))), None)
 
     @staticmethod
     def next_due(queues: Sequence[str]) -> timedelta | None:
-        with connection.cursor() as cursor:
-            cursor.execute(_NEXT_DUE, [list(queues)])
-            return cursor.fetchone()[0]
+        return fetch(_NEXT_DUE, list(queues))[0][0]
 
     @staticmethod
     def remove(row_id: int) -> None:
-        with connection.cursor() as cursor:
-            cursor.execute("DELETE FROM django_q_ormq WHERE id = %s", [row_id])
+        fetch("DELETE FROM django_q_ormq WHERE id = %s RETURNING id", row_id)
 
 
 def enqueue(queue: str, task: Callable[..., object] | str, *args: int | str, delay: timedelta = timedelta()) -> None:

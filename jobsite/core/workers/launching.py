@@ -6,7 +6,15 @@ from django.conf import settings
 
 from jobsite.core.launcher import Launcher
 
+# By name, as it belongs to a higher layer. It needs only the standard library.
+PYTHON_JOBS = "jobs.runtime.harness"
+
 
 @cache
 def launcher() -> Launcher:
-    return Launcher(settings.HOME.launcher, owner_pid=settings.HOME.owner, idle_seconds=settings.ENGINE_IDLE_SECONDS)
+    return Launcher(
+        settings.HOME.launcher,
+        owner_pid=settings.HOME.owner,
+        idle_seconds=settings.ENGINE_IDLE_SECONDS,
+        common=[PYTHON_JOBS],
+    )

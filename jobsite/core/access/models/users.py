@@ -9,6 +9,8 @@ from django.db import models
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from jobsite.core.prepared import Prepared
+
 if TYPE_CHECKING:
     from jobsite.core.access.models.resources import Resource
 
@@ -86,19 +88,19 @@ class ApiToken(models.Model):
         ), token
 
     @classmethod
-    def authenticate(cls, token: str) -> Self | None:
-        try:
-            found = cls.objects.select_related("user", "limit__project").get(
-                digest=digest_of(token), user__is_active=True
-            )
-        except cls.DoesNotExist:
-            return None
-        if found.expired:
+    def authenticate(cls, token: str) -> "ApiToken | None":
+        found = next(iter(_BY_DIGEST(digest_of(token))), None)
+        if found is None or found.expired:
             return None
         now = timezone.now()
         if found.last_used_at is None or now - found.last_used_at > LAST_USE_PRECISION:
             cls.objects.filter(pk=found.pk).update(last_used_at=now)
         return found
+
+
+_BY_DIGEST = Prepared(
+    lambda digest: ApiToken.objects.select_related("user", "limit__project").filter(digest=digest, user__is_active=True)
+)
 
 
 def digest_of(token: str) -> str:
