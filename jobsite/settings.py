@@ -78,8 +78,6 @@ DATABASES["default"]["OPTIONS"] = {
     "keepalives_interval": 5,
     "keepalives_count": 3,
     "tcp_user_timeout": 30_000,
-    # Only `database.fetch` sends statements that can be prepared.
-    "prepare_threshold": 1,
     **(DATABASES["default"].get("OPTIONS") or {}),
 }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -125,7 +125,9 @@ class _Errors(DatabaseErrorWrapper):
 
 
 @receiver(connection_created)
-def _sort_errors(connection: BaseDatabaseWrapper, **_: object) -> None:
+def _adapt(connection: BaseDatabaseWrapper, **_: object) -> None:
+    # Only `fetch` sends statements that can be prepared.
+    connection.connection.prepare_threshold = 1
     connection.wrap_database_errors = _Errors(connection)
 
 

@@ -35,4 +35,4 @@ def open_session(settings: EngineSettings, scratch: Path) -> Iterator["SparkSess
 
 
 def is_embedded(session: "SparkSession") -> bool:
-    return not hasattr(session, "sparkContext")
+    return not hasattr(session, "_jsc")
