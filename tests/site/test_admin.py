@@ -206,7 +206,7 @@ def test_no_list_of_runs_counts_them_all_and_a_filter_says_how_far_it_looked(bro
     def found(query):
         with CaptureQueriesContext(connection) as queries:
             reply = browser.get(list_url(Run) + query)
-        assert all("LIMIT" in one["sql"] for one in queries if re.search("COUNT|DISTINCT", one["sql"]))
+        assert all("LIMIT" in one["sql"] for one in queries if re.search("COUNT|DISTINCT", one["sql"] or ""))
         return len(reply.context["cl"].result_list), "looked at the newest" in reply.text
 
     assert found("") == found("?q=load&status__exact=queued") == found("?finished_at__isempty=1") == (2, False)

@@ -64,7 +64,8 @@ def test_starting_a_run_costs_one_insert_and_a_repeated_request_none(api, desk, 
     with CaptureQueriesContext(connection) as queries:
         for _ in range(2):
             client.post(f"{JOB}/runs", {}, headers={"Idempotency-Key": "once"})
-    assert [query["sql"][:6] for query in queries if "audit_entry" in query["sql"]] == ["INSERT"]
+    # A prepared statement is logged without its text.
+    assert [query["sql"][:6] for query in queries if "audit_entry" in (query["sql"] or "")] == ["INSERT"]
 
 
 def test_p4_a_secret_is_said_to_have_changed_and_never_shown(api, owner, log):

@@ -85,6 +85,7 @@ def test_all_that_uses_the_key_is_known_to_the_rotation():
     users = {str(file.relative_to(ROOT)) for file in files if uses.search(file.read_text())}
     assert {name for name in users if not name.startswith("jobsite/site/backup/")} == {
         "jobsite/settings.py",
+        "jobsite/core/variables.py",
         "jobsite/core/access/encryption.py",
         # Queued tasks.
         "jobsite/core/workers/broker.py",
