@@ -46,7 +46,8 @@ def small(live: LiveProject, folder: Path) -> Iterator[Row]:
     live.site.stop()
     live.site.start()
     cold = seconds(live, "small")
-    warm = median(seconds(live, "small") for _ in range(5))
+    # Enough that the first run of each slot, which loads Arrow, does not decide the median.
+    warm = median(seconds(live, "small") for _ in range(15))
     plain = plain_seconds(live, "small", BY_CITY, folder, ["sales"])
     yield ratio("1,000-row CSV beside plain PySpark", warm, plain, 20)
     yield ratio("The same with no engine warm", cold, plain, 5)
