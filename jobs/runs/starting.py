@@ -152,7 +152,7 @@ def engine_of(run: Run) -> EngineSettings | None:
     resources, pool = Resources.model_validate(run.resources), run.pool or NodePool()
     kind = run.version.workflow_json["engine"]
     return EngineSettings(
-        kind=kind,
+        kind="spark" if kind == "spark" or run.version.workflow_json["type"] == "pyspark" else "sail",
         driver_cores=resources.driver.cores,
         driver_memory_mb=resources.driver.memory_mb,
         executor_cores=resources.executor.cores,

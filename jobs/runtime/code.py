@@ -84,7 +84,7 @@ def _run_python(run: CodeRun, file: Path, environment: Path | None, launch: Laun
         start = f"from {harness.__name__} import run_described; run_described()"
         launch = replace(launch, argv=[str(environments.python_in(environment)), "-P", "-c", start, str(path)])
     else:
-        launch = replace(launch, entry=f"{harness.__name__}:run", payload=description, preload=_preload(run))
+        launch = replace(launch, entry=f"{harness.__name__}:run", payload=description)
     # Opened before the job runs, because by its end the name may lead anywhere.
     with report.open("x+b") as reported:
         ended = execute(launch)
@@ -92,20 +92,12 @@ def _run_python(run: CodeRun, file: Path, environment: Path | None, launch: Laun
     _check(ended, error.decode(errors="replace").replace("\0", "")[:_LONGEST_ERROR])
 
 
-def _preload(run: CodeRun) -> str:
-    if run.type != "pyspark" or (run.engine and run.engine.kind != "embedded"):
-        return ""
-    from transformations.engines import PRELOAD
-
-    return PRELOAD
-
-
 def _description(run: CodeRun, file: Path, report: Path) -> dict[str, Any]:
     return {
         "file": str(file),
         "arguments": list(run.arguments),
         "report": str(report),
-        "engine": (run.engine.model_dump() if run.engine else {}) if run.type == "pyspark" else None,
+        "engine": (run.engine.model_dump() if run.engine else {"kind": "spark"}) if run.type == "pyspark" else None,
         "scratch": str(run.scratch),
         "params": dict(run.params),
         "secrets": list(run.secrets),

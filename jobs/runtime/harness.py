@@ -8,7 +8,6 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Callable
 from datetime import date, datetime
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -28,21 +27,17 @@ def run(description: dict[str, Any]) -> NoReturn:
     file = Path(description["file"])
     folders = list(dict.fromkeys([str(file.parent), str(Path.cwd())]))
     ctx = _context(description)
-    explain: Callable[[BaseException], str | None] | None = None
     pid = os.getpid()
     try:
         code = compile(file.read_bytes(), file, "exec", dont_inherit=True)
         with contextlib.ExitStack() as stack:
             if description["engine"] is not None:
-                from transformations.engines import EngineSettings, explain_unsupported, open_session
-                from transformations.pipelines.parity.plans import correcting
+                from transformations.engines import EngineSettings, open_session
 
-                explain = explain_unsupported
                 # Apache Spark's Python workers need the job's modules too.
                 os.environ["PYTHONPATH"] = os.pathsep.join([*folders, os.environ["PYTHONPATH"]])
                 settings = EngineSettings(**description["engine"])
                 ctx.spark = stack.enter_context(open_session(settings, Path(description["scratch"])))
-                stack.enter_context(correcting(ctx.spark))
             _import_from(folders)
             module = _become_main(file, description["arguments"])
             exec(code, vars(module))
@@ -53,7 +48,7 @@ def run(description: dict[str, Any]) -> NoReturn:
         raise
     except BaseException as error:
         _show(error, str(file))
-        _report(description, pid, (explain and explain(error)) or _summary(error))
+        _report(description, pid, _summary(error))
         sys.exit(1)
     sys.exit(0)
 

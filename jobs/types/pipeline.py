@@ -92,7 +92,6 @@ class PipelineHandler(Handler):
                 stages=self.workflow.stages,
                 params=self.workflow.params,
                 supplies=supplies,
-                engine=self.workflow.engine,
                 files_may_follow=bindings.files_may_follow,
                 scratch=workspace.scratch,
             )

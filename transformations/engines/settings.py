@@ -2,6 +2,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+EngineName = Literal["sail", "spark"]
 # What makes the two engines give the same answers.
 SESSION_CONF = {
     "spark.sql.session.timeZone": "UTC",
@@ -9,8 +10,6 @@ SESSION_CONF = {
     # Otherwise every DataFrame call walks the Python stack, which costs more than the call.
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
-# The one setting in `conf` that the embedded engine heeds. Its usual joins are faster, but cannot spill to disk.
-SPILLING_JOINS = "spark.sql.join.preferSortMergeJoin"
 
 
 class EngineSettings(BaseModel):
@@ -18,7 +17,7 @@ class EngineSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    kind: Literal["embedded", "spark"] = "embedded"
+    kind: EngineName = "sail"
     driver_cores: int = Field(1, ge=1)
     driver_memory_mb: int = Field(1024, ge=1)
     executor_cores: int = Field(1, ge=1)

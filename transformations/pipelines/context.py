@@ -17,14 +17,12 @@ from jobsite.core.faults import Fault, Invalid, Refusal
 from transformations.pipelines import engine_errors, macros, parity, queries, quoting
 from transformations.pipelines.columns import HIDDEN, POSITION, lowered, quoted
 from transformations.pipelines.fields import ConfigT
-from transformations.pipelines.parity.functions import OnlyOnSpark
 from transformations.pipelines.protocol import Detection, RunRequest, StageReport, Supplies, ValidateRequest
 from transformations.pipelines.rows import Rows, Store
 from transformations.pipelines.stage import Postponed, StartOver, Wanted
 
 REASON = HIDDEN + "reason"
 KEPT = HIDDEN + "kept"
-ONLY_ON_SPARK = "Only Apache Spark can check this stage."
 
 
 class Context:
@@ -193,7 +191,6 @@ class Configurer(Context):
     def __init__(self, name: str, store: Store, request: ValidateRequest) -> None:
         super().__init__(name, store, request.supplies)
         self.values = macros.Values(request.params)
-        self.for_apache_spark = request.engine == "spark"
         self.files_may_follow = request.files_may_follow
         self.datasets: list[str] = []
         self.detection: Detection | None = None
@@ -207,19 +204,6 @@ class Configurer(Context):
     def register_dataset(self, name: str) -> None:
         """Have the dataset created when the job is saved. While editing, this changes nothing."""
         self.datasets.append(name)
-
-    def matched(self, sql: str, frame: DataFrame | None = None) -> str:
-        try:
-            return super().matched(sql, frame)
-        except OnlyOnSpark:
-            if self.for_apache_spark:
-                raise Postponed(ONLY_ON_SPARK) from None
-            raise
-
-    def engine_failed(self, error: Exception, field: str | None, frame: DataFrame | None) -> None:
-        if self.for_apache_spark and engine_errors.lacking(error):
-            raise Postponed(ONLY_ON_SPARK) from None
-        super().engine_failed(error, field, frame)
 
 
 class RunContext(Context):

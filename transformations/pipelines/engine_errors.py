@@ -8,7 +8,6 @@ from pyspark.errors import PySparkException
 from pyspark.sql import functions
 
 from jobsite.core.faults import Fault, did_you_mean
-from transformations.engines import explain_unsupported
 
 ENGINE_ERRORS = (PySparkException, Py4JError)
 NO_COLUMN = "No column"
@@ -65,18 +64,10 @@ def no_column(name: str, columns: Sequence[str], field: str | None, complete: bo
     return Fault(f"{NO_COLUMN} `{name}`.", field, hint=hint)
 
 
-def lacking(error: BaseException) -> str | None:
-    """Why the embedded engine cannot do something that Apache Spark can, if that is the error."""
-    found = MISSING_FUNCTION.search(str(error))
-    return None if found and not hasattr(functions, captured(found).lower()) else explain_unsupported(error)
-
-
 def explain(
     error: BaseException, columns: Sequence[str] = (), field: str | None = None, complete: bool = False
 ) -> Fault:
     text = str(error)
-    if reason := lacking(error):
-        return Fault(reason, field)
     if PYTHON_STACK in text:
         return Fault(gist(text), field)
     if found := MISSING_COLUMN.search(text):

@@ -3,16 +3,18 @@
 import json
 import zlib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, field_serializer, field_validator
 
 from jobsite.core.faults import Fault
 from transformations.engines import EngineSettings
+from transformations.engines.settings import EngineName
 
 VALIDATE = "transformations.pipelines.validation:validate"
 RUN = "transformations.pipelines.running:run"
 WRITE_EVENTS = "transformations.pipelines.events:write_events_for_code"
+ALL_PROVEN = "Everything in it is proven to give Apache Spark's answer"
 LARGEST_POSITIONS = 64 * 2**20
 
 
@@ -79,9 +81,6 @@ class ValidateRequest(Message):
     stages: list[StageDocument]
     params: dict[str, JsonValue] = Field({}, description="The job's parameters, with their defaults.")
     supplies: Supplies = Supplies()
-    engine: Literal["embedded", "spark"] = Field(
-        "embedded", description="The job's engine. For Apache Spark, what the embedded one lacks is postponed."
-    )
     files_may_follow: bool = Field(False, description="A project file that is not there yet is no fault.")
     scratch: Path | None = None
 
@@ -101,6 +100,9 @@ class Validation(Message):
     detections: dict[str, Detection] = {}
     offers: dict[str, dict[str, list[str]]] = Field({}, description="By stage and setting, values to choose from.")
     datasets: list[str] = Field([], description="Registered by the stages, to be created when the job is saved.")
+    engine_used: EngineName = Field("sail", description="The engine that a run would use.")
+    engine_reason: str = Field(ALL_PROVEN, description="Why.")
+    awaits_spark: bool = Field(False, description="Some checks are postponed because only Apache Spark can make them.")
 
 
 class RunRequest(Message):
@@ -138,6 +140,10 @@ class RunReport(Message):
     previews: dict[str, Preview] = Field({}, description="In development: by stage, and by `<stage>.errors`.")
     positions: dict[str, JsonValue] = Field({}, description="By stage; commit them with the run's success.")
     start_over: str | None = Field(None, description="Why the run did nothing, and must be launched with no position.")
+    needs_spark: str | None = Field(
+        None,
+        description="Why Sail published nothing, and leaves the run to Apache Spark. `error` has Sail's own, if any.",
+    )
 
     @field_serializer("positions", when_used="json")
     def _as_numbers(self, positions: dict[str, JsonValue]) -> list[int]:

@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import LongType, StructField, StructType
 
-from transformations.engines import is_embedded
+from transformations.engines import is_sail
 from transformations.pipelines.columns import POSITION, spark_schema
 
 ROW_GROUP_BYTES = 32 * 2**20
@@ -88,7 +88,7 @@ class Store:
             folder.mkdir()
             for index, file in enumerate(rows.files):
                 shutil.copyfile(file, folder / f"{index:08}.parquet")
-        elif rows.ordered and is_embedded(self.spark):
+        elif rows.ordered and is_sail(self.spark):
             folder.mkdir()
             write_tables(self.stream(rows.frame, number), folder / "0.parquet")
         else:

@@ -15,9 +15,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import NullType, StructType
 
 from jobsite.core.faults import Fault, Invalid
-from transformations.engines import EngineSettings, open_session
-from transformations.engines.settings import SPILLING_JOINS
-from transformations.engines.unsupported import JOIN_TOO_LARGE, MORE_MEMORY
+from transformations.engines import open_session
 from transformations.pipelines import cancelling, engine_errors, macros
 from transformations.pipelines.calls import call, hand_schemas
 from transformations.pipelines.cancelling import Cancelled
@@ -45,22 +43,10 @@ def run(payload: dict[str, Any]) -> dict[str, Any]:
     report = RunReport(error=CANCELLED)
     with suppress(Cancelled):
         cancelling.listen()
-        report = run_on(request.engine, request)
-        if report.error and report.error.message == JOIN_TOO_LARGE and can_start_again(request):
-            print("Starting again, with joins that spill to disk.", flush=True)
-            report = run_on(request.engine.model_copy(update={"conf": {SPILLING_JOINS: "true"}}), request)
+        with open_session(request.engine, request.scratch) as spark:
+            report = run_with(spark, request)
         cancelling.stop_listening()
     return report.model_dump(mode="json")
-
-
-def run_on(engine: EngineSettings, request: RunRequest) -> RunReport:
-    with open_session(engine, request.scratch) as spark:
-        return run_with(spark, request)
-
-
-def can_start_again(request: RunRequest) -> bool:
-    """Joins come before any publishing, so only the user's own code could have left a trace."""
-    return not any(node.stage and node.stage.runs_code for node in Graph(request.stages).nodes.values())
 
 
 def run_with(spark: SparkSession, request: RunRequest) -> RunReport:
@@ -202,7 +188,7 @@ class Run:
     def first_to_fail(self, node: Node, failure: Failed) -> Failed:
         """Engines compute lazily, so a stage's error shows in a later one. Compute those above it one by one."""
         fault = failure.faults[0]
-        if not self.contexts[node.name].engine_gave_up or fault.message.endswith(MORE_MEMORY):
+        if not self.contexts[node.name].engine_gave_up:
             return failure
         lazy, waiting = set(), list(node.inputs)
         while waiting:

@@ -4,10 +4,9 @@ import socket
 import psutil
 import pytest
 from pyspark import SparkContext
-from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from transformations.engines import EngineSettings, explain_unsupported, listener, open_session
+from transformations.engines import EngineSettings, listener, open_session
 from transformations.engines.apache import spark_conf
 
 
@@ -36,36 +35,11 @@ def test_a_client_that_got_in_before_the_listener_was_shut_is_noticed():
                 listener.shut_to_others(address)
 
 
-def test_an_ordinary_script_gets_the_open_session_even_if_it_names_a_master(embedded):
-    assert SparkSession.builder.master("local[*]").appName("mine").getOrCreate() is embedded
-
-
 def test_closing_the_embedded_engine_restores_the_environment(tmp_path):
     before = dict(os.environ)
     with open_session(EngineSettings(), tmp_path):
         assert dict(os.environ) != before
     assert dict(os.environ) == before
-
-
-@pytest.mark.parametrize(
-    "use",
-    [
-        lambda spark: spark.range(1).rdd,
-        lambda spark: spark.sparkContext.parallelize([1]),
-        lambda spark: SparkContext.getOrCreate(),
-        lambda spark: spark.sql("select 'a' rlike '(?=a)'").collect(),
-    ],
-)
-def test_what_the_embedded_engine_lacks_is_explained(embedded, use):
-    with pytest.raises(Exception) as raised:
-        use(embedded)
-    assert explain_unsupported(raised.value).endswith("Switch the job's engine to Apache Spark.")
-
-
-def test_an_ordinary_error_is_not_blamed_on_the_engine(embedded):
-    with pytest.raises(Exception, match="zero") as raised:
-        embedded.sql("select 1 / 0").collect()
-    assert explain_unsupported(raised.value) is None
 
 
 def test_a_cluster_gets_the_jobs_resources_whatever_the_pool_says(tmp_path):

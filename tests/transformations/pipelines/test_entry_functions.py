@@ -66,7 +66,7 @@ def test_a_plugin_that_does_not_load_is_a_fault_of_only_the_stages_that_use_it(t
     assert "no_such_module" in result.errors[0].message
 
 
-@pytest.mark.parametrize("engine", ["embedded", pytest.param("spark", marks=pytest.mark.spark)])
+@pytest.mark.parametrize("engine", ["sail", pytest.param("spark", marks=pytest.mark.spark)])
 def test_r7_a_cancel_during_a_query_finishes_the_stages_and_ends_the_engine(tmp_path, engine):
     add_plugin(tmp_path, "wait", "waiter:Wait")
     (tmp_path / "waiter.py").write_text(WAITER)

@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame, SparkSession
 from sqlglot import exp
 
 from jobsite.core.faults import Invalid
-from transformations.engines import is_embedded
+from transformations.engines import is_sail
 from transformations.pipelines.parity import branches, functions, numbers, pivots
 from transformations.pipelines.parity.spans import IT, span
 from transformations.pipelines.parity.typed import TypedText
@@ -52,7 +52,7 @@ def matched(
 
     `ask` stands in for `spark.sql` where the query has parameters or tables of its own.
     """
-    if not is_embedded(spark):
+    if not is_sail(spark):
         return sql
     if IT in sql:
         raise Invalid("SQL cannot hold a NUL character.", hint="Write it as `\\u0000`.")

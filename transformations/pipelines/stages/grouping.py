@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from jobsite.core.faults import Invalid
-from transformations.engines import is_embedded
+from transformations.engines import is_sail
 from transformations.pipelines.columns import family, lowered
 from transformations.pipelines.fields import ColumnName, ColumnNames, Config, Text
 from transformations.pipelines.stage import Postponed, Transform, Wanted
@@ -38,7 +38,7 @@ def aggregated(context: Context, function: Function, source: StructField | None,
     value = context.column(source) if source else F.lit(1)
     value = value if only is None else F.when(only, value)
     sized = source and function in ("sum", "avg") and for_aggregate(function, source.dataType)
-    if sized and is_embedded(context.spark):
+    if sized and is_sail(context.spark):
         (operand,), (result,) = sized
         return getattr(F, function)(value.cast(operand.type) if operand else value).cast(result.type)
     return getattr(F, function)(value.cast("double") if function in ("median", "stddev") else value)

@@ -91,10 +91,8 @@ class Python(Transform[PythonConfig]):
             raise Invalid(f"`transform` takes {frames} DataFrames, and the stage's inputs give {input_count}.")
 
     def transform(self, context: Context) -> DataFrame:
-        from transformations.pipelines.parity.plans import correcting
-
-        with context.checking("code"), correcting(context.spark) as corrected:
-            frame = corrected(as_frame(context, self.run_code(cast("RunContext", context)), self.sorts()))
+        with context.checking("code"):
+            frame = as_frame(context, self.run_code(cast("RunContext", context)), self.sorts())
             actual = described(frame.drop(POSITION).schema)
         context.stop_if_faulty()
         if context.output_schema and actual != described(context.output_schema):

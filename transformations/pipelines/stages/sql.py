@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from jobsite.core.faults import Invalid, did_you_mean
-from transformations.engines import is_embedded
+from transformations.engines import is_sail
 from transformations.pipelines.columns import lowered, quoted, table_name
 from transformations.pipelines.fields import Config, SqlExpression, SqlQuery, Text
 from transformations.pipelines.stage import Transform, Wanted
@@ -102,7 +102,7 @@ class Sql(Transform[SqlConfig]):
                     raise Invalid(f"No input `{table}`.", hint=hint)
             for table in set(tables):
                 # The embedded engine takes a view's name as it is, letter case included.
-                view = table if is_embedded(context.spark) else quoted(table)
+                view = table if is_sail(context.spark) else quoted(table)
                 source = context.inputs[known[table.lower()]]
                 source.createOrReplaceTempView(view)
                 quoting.check_names(self.config.query, source.columns)

@@ -23,7 +23,7 @@ SMALL = {
 
 
 # An open engine changes how PySpark behaves in the whole process, so it must not outlive this folder's tests.
-@pytest.fixture(scope="package", params=["embedded", pytest.param("spark", marks=pytest.mark.spark)])
+@pytest.fixture(scope="package", params=["sail", pytest.param("spark", marks=pytest.mark.spark)])
 def spark(request, tmp_path_factory):
     with open_session(EngineSettings(kind=request.param, conf=SMALL), tmp_path_factory.mktemp("engine")) as session:
         yield session

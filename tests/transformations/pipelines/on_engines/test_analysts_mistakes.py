@@ -4,7 +4,7 @@ import pytest
 
 from tests.transformations.pipelines.documents import stage, write
 
-pytestmark = pytest.mark.parametrize("spark", ["embedded"], indirect=True)
+pytestmark = pytest.mark.parametrize("spark", ["sail"], indirect=True)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from tests.transformations.pipelines.documents import places, read, stage, write
 from transformations.connections.drivers.stores import SAMPLE_BYTES
 
-pytestmark = pytest.mark.parametrize("spark", ["embedded"], indirect=True)
+pytestmark = pytest.mark.parametrize("spark", ["sail"], indirect=True)
 
 
 class InFolder:

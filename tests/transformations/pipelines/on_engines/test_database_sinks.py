@@ -2,7 +2,7 @@ import pytest
 
 from tests.transformations.pipelines.documents import load, places, read, write
 
-pytestmark = pytest.mark.parametrize("spark", ["embedded"], indirect=True)
+pytestmark = pytest.mark.parametrize("spark", ["sail"], indirect=True)
 ALL = "select * from target order by 1"
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.transformations.pipelines.documents import places, query, stage, write
 
-pytestmark = pytest.mark.parametrize("spark", ["embedded"], indirect=True)
+pytestmark = pytest.mark.parametrize("spark", ["sail"], indirect=True)
 VALUES = ["x' or '1'='1", "\\' or 1=1 -- ", '" or ""="', "a\\", "$$; drop table t; $$", "*/ #", "%s ${v}", "Köln\n"]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.transformations.pipelines.documents import load, query, read, write
 
-embedded = pytest.mark.parametrize("spark", ["embedded"], indirect=True)
+embedded = pytest.mark.parametrize("spark", ["sail"], indirect=True)
 NOON = datetime(2027, 3, 1, 12, 0, 0, 123456, tzinfo=UTC)
 NAIVE = NOON.replace(tzinfo=None)
 ID = "0b0e6f3c-6f0a-4c3e-9d59-0c1d2e3f4a5b"

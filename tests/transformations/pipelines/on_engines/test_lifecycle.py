@@ -1,7 +1,7 @@
 import pytest
 
 from tests.transformations.pipelines.documents import places, read, stage, write
-from transformations.engines import is_embedded
+from transformations.engines import is_sail
 from transformations.pipelines import registry
 from transformations.pipelines.fields import Config
 from transformations.pipelines.stage import Sink
@@ -168,7 +168,7 @@ def test_a_missing_plugin_is_a_fault(pipeline, calls):
 
 
 def test_what_only_apache_spark_has_is_a_fault_or_postponed_by_the_jobs_engine(pipeline):
-    if not is_embedded(pipeline.spark):
+    if not is_sail(pipeline.spark):
         pytest.skip("validation always uses the embedded engine")
     stages = [read(), stage("f", "filter", "t", condition="java_method('java.lang.Math', 'abs', age) > ''")]
     assert "Switch the job's engine" in pipeline.validate(*stages).errors[0].message
@@ -176,7 +176,7 @@ def test_what_only_apache_spark_has_is_a_fault_or_postponed_by_the_jobs_engine(p
 
 
 def test_the_longest_pipeline_runs(pipeline):
-    if not is_embedded(pipeline.spark):
+    if not is_sail(pipeline.spark):
         pytest.skip("only the embedded engine limits a plan's depth")
     add = [{"name": "age", "expression": "age + 1"}]
     chain = [stage(f"s{i}", "formula", f"s{i - 1}" if i else "t", columns=add) for i in range(198)]

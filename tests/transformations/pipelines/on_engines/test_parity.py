@@ -13,7 +13,7 @@ from pyspark.errors import PySparkException
 from tests.transformations.pipelines.documents import read, stage, write
 from transformations.pipelines.parity import matched
 
-embedded = pytest.mark.parametrize("spark", ["embedded"], indirect=True)
+embedded = pytest.mark.parametrize("spark", ["sail"], indirect=True)
 ROW = {
     "n": pa.array([7], pa.int32()),
     "big": [2**62],

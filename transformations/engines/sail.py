@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from pysail.spark import SparkConnectServer
 from pyspark.sql import SparkSession
@@ -14,7 +14,7 @@ from pyspark.sql.connect.session import SparkSession as ConnectSession
 
 from transformations.engines import listener
 from transformations.engines.environment import environment
-from transformations.engines.settings import SESSION_CONF, SPILLING_JOINS, EngineSettings
+from transformations.engines.settings import SESSION_CONF, EngineSettings
 
 # Python with its imports, and Sail's own code.
 BASE_MEMORY_MB = 400
@@ -28,20 +28,6 @@ CHANNEL_OPTIONS = [
 ]
 
 
-class _QuietContext:
-    """Many scripts touch `sparkContext` only to silence Spark's log, and Sail writes none."""
-
-    def __init__(self, session: ConnectSession) -> None:
-        self._session = session
-
-    def setLogLevel(self, logLevel: str) -> None:
-        pass
-
-    def __getattr__(self, name: str) -> Any:
-        """Raises the session's own error."""
-        return self._session.__getattr__("sparkContext")
-
-
 def server_settings(settings: EngineSettings, folder: Path) -> dict[str, str]:
     pool_mb = max(64, int((settings.local_memory_mb - BASE_MEMORY_MB) * POOL_SHARE))
     cores = min(settings.local_cores, os.cpu_count() or 1)
@@ -51,7 +37,6 @@ def server_settings(settings: EngineSettings, folder: Path) -> dict[str, str]:
         "SAIL_RUNTIME__TEMPORARY_FILES__PATHS": json.dumps([str(folder)], ensure_ascii=False),
         "SAIL_RUNTIME__TEMPORARY_FILES__MAX_SIZE": str(2**50),
         "SAIL_EXECUTION__DEFAULT_PARALLELISM": str(cores),
-        "SAIL_OPTIMIZER__PREFER_HASH_JOIN": json.dumps(settings.conf.get(SPILLING_JOINS) != "true"),
         "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(365 * 24 * 3600),
         "SAIL_PARQUET__COMPRESSION": "snappy",
         "SAIL_PARQUET__MAX_ROW_GROUP_SIZE": str(128 * 1024),
@@ -73,27 +58,7 @@ def start(settings: EngineSettings, folder: Path) -> Iterator[SparkSession]:
         try:
             session.conf._set_all({**SESSION_CONF, "spark.app.name": settings.app_name}, silent=False)
             listener.shut_to_others(address)
-            session.sparkContext = _QuietContext(session)  # type: ignore[attr-defined]
-            with given_to_builders(session):
-                yield cast(SparkSession, session)
+            yield cast(SparkSession, session)
         finally:
             session.stop()
             server.stop()
-
-
-@contextmanager
-def given_to_builders(session: ConnectSession) -> Iterator[None]:
-    """Make `getOrCreate()` return `session`, also to a script that names a master of its own."""
-
-    def get_or_create(builder: SparkSession.Builder) -> ConnectSession:
-        for key, value in builder._options.items():
-            if key.startswith("spark.sql."):
-                session.conf._set_all({key: value}, silent=True)
-        return session
-
-    original = SparkSession.Builder.getOrCreate
-    SparkSession.Builder.getOrCreate = get_or_create  # type: ignore[method-assign, assignment]
-    try:
-        yield
-    finally:
-        SparkSession.Builder.getOrCreate = original  # type: ignore[method-assign]
