@@ -20,13 +20,13 @@ OLDEST_JAVA = 17
 class Program:
     name: str
     is_there: Callable[[], object]
-    debian_package: str
+    debian_packages: str
     # Needs no root. Gives whether it worked.
     download: Callable[[], bool] | None = None
 
     def provide(self) -> bool:
         if not self.is_there() and _can_use_apt():
-            _apt("install", "--yes", "--no-remove", "--no-install-recommends", self.debian_package)
+            _apt("install", "--yes", "--no-remove", "--no-install-recommends", *self.debian_packages.split())
         if self.is_there():
             return True
         with suppress(CannotStart):
@@ -70,6 +70,11 @@ def _download_java() -> bool:
     return True
 
 
+def _has_mariadb() -> bool:
+    # The script that makes a data folder calls a program of the client's package.
+    return all(map(shutil.which, ["mariadbd", "mariadb-install-db", "my_print_defaults"]))
+
+
 def _has_syslog_ng() -> bool:
     if not shutil.which("syslog-ng"):
         return False
@@ -79,7 +84,7 @@ def _has_syslog_ng() -> bool:
 PROGRAMS = [
     Program("Chromium", _has_chromium, "chromium", _download_chromium),
     Program(f"Java {OLDEST_JAVA} or later", _has_java, "default-jre-headless", _download_java),
-    Program("the MariaDB server", lambda: shutil.which("mariadbd"), "mariadb-server-core"),
+    Program("the MariaDB server", _has_mariadb, "mariadb-server-core mariadb-client-core"),
     Program("syslog-ng with its HTTP module", _has_syslog_ng, "syslog-ng-mod-http"),
     Program("curl", lambda: shutil.which("curl"), "curl"),
     Program("nginx", lambda: shutil.which("nginx"), "nginx"),
@@ -92,7 +97,7 @@ def main() -> None:
     os.environ["PATH"] += ":/usr/sbin"
     missing = [program for program in PROGRAMS if not program.provide()]
     for program in missing:
-        print(f"Some tests need {program.name}. Install it (on Debian: `{program.debian_package}`).", file=sys.stderr)
+        print(f"Some tests need {program.name}. Install it (on Debian: `{program.debian_packages}`).", file=sys.stderr)
     if missing and os.environ.get("CI"):
         sys.exit(1)
     os.execv(sys.argv[1], sys.argv[1:])
