@@ -28,7 +28,7 @@ def run_code(run: CodeRun, execute: Execute, on_commit: Callable[[str], None]) -
     """Raise StepFailed unless the job succeeds. All waiting happens inside `execute`."""
     run = replace(run, base=replace(run.base, masks=[*run.base.masks, *run.secrets.values(), *git.masks(run.git)]))
     job_variables = variables(run)
-    run.folder.mkdir()
+    run.folder.mkdir(exist_ok=True)
     checkout = None
     if run.git:
         checkout = git.check_out(run, run.git, execute)

@@ -1,5 +1,6 @@
 """Runs a Python file as the main module, inside the job's process. It may have only the standard library."""
 
+import atexit
 import builtins
 import contextlib
 import importlib.machinery
@@ -10,7 +11,7 @@ import sys
 import traceback
 from datetime import date, datetime
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
 _OUR_PACKAGES = ("jobsite", "jobs", "schedules", "transformations")
@@ -30,18 +31,18 @@ def run(description: dict[str, Any]) -> NoReturn:
     pid = os.getpid()
     try:
         code = compile(file.read_bytes(), file, "exec", dont_inherit=True)
-        with contextlib.ExitStack() as stack:
+        if description["engine"] is not None:
+            _provide_spark(description, folders)
+            # Such a job expects a session as it loads. Any other script may want to make its own context.
+            if _defines_main(code):
+                _give_session(ctx)
+        _import_from(folders)
+        module = _become_main(file, description["arguments"])
+        exec(code, vars(module))
+        if _takes_context(main := getattr(module, "main", None)):
             if description["engine"] is not None:
-                from transformations.engines import EngineSettings, open_session
-
-                # Apache Spark's Python workers need the job's modules too.
-                os.environ["PYTHONPATH"] = os.pathsep.join([*folders, os.environ["PYTHONPATH"]])
-                settings = EngineSettings(**description["engine"])
-                ctx.spark = stack.enter_context(open_session(settings, Path(description["scratch"])))
-            _import_from(folders)
-            module = _become_main(file, description["arguments"])
-            exec(code, vars(module))
-            _call_main(getattr(module, "main", None), ctx)
+                _give_session(ctx)
+            _call(main, ctx)
     except SystemExit as request:
         if isinstance(request.code, str):
             _report(description, pid, request.code)
@@ -67,6 +68,23 @@ def _context(description: dict[str, Any]) -> SimpleNamespace:
         outputs={name: Path(path) for name, path in description["outputs"].items()},
         restarted_inputs=description["restarted_inputs"],
     )
+
+
+def _provide_spark(description: dict[str, Any], folders: list[str]) -> None:
+    from transformations.engines import EngineSettings, apache
+
+    # Spark's Python workers need the job's modules too.
+    os.environ["PYTHONPATH"] = os.pathsep.join([*folders, os.environ["PYTHONPATH"]])
+    stack, pid = contextlib.ExitStack(), os.getpid()
+    stack.enter_context(apache.ready(EngineSettings(**description["engine"]), Path(description["scratch"])))
+    # Not sooner: the job's threads and exit handlers may need Java, and so does the text of a Spark error.
+    atexit.register(lambda: os.getpid() == pid and stack.close())
+
+
+def _give_session(ctx: SimpleNamespace) -> None:
+    from pyspark.sql import SparkSession
+
+    ctx.spark = SparkSession.builder.getOrCreate()
 
 
 def _import_from(folders: list[str]) -> None:
@@ -98,14 +116,21 @@ def _become_main(file: Path, arguments: list[str]) -> ModuleType:
     return module
 
 
-def _call_main(main: Any, ctx: SimpleNamespace) -> None:
+def _defines_main(code: CodeType) -> bool:
+    functions = [each for each in code.co_consts if isinstance(each, CodeType) and each.co_name == "main"]
+    return any(inspect.getargs(function).args == ["ctx"] for function in functions)
+
+
+def _takes_context(main: Any) -> bool:
     try:
-        parameters = inspect.signature(main).parameters
+        return list(inspect.signature(main).parameters) == ["ctx"]
     except (TypeError, ValueError):
-        return
-    if list(parameters) != ["ctx"]:
-        return
-    result = main(ctx=ctx) if parameters["ctx"].kind is inspect.Parameter.KEYWORD_ONLY else main(ctx)
+        return False
+
+
+def _call(main: Any, ctx: SimpleNamespace) -> None:
+    by_name = inspect.signature(main).parameters["ctx"].kind is inspect.Parameter.KEYWORD_ONLY
+    result = main(ctx=ctx) if by_name else main(ctx)
     if inspect.iscoroutine(result):
         import asyncio
 

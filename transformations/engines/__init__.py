@@ -1,7 +1,6 @@
 """The two engines behind the PySpark API. Importing this package imports neither."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,27 +9,41 @@ from transformations.engines.settings import EngineSettings
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-__all__ = ["PRELOAD", "UI_FILE", "EngineSettings", "is_sail", "open_session"]
+__all__ = ["CODE_FOLDER", "PRELOAD", "UI_FILE", "EngineSettings", "is_sail", "open_session", "start_ahead"]
 
 PRELOAD = "transformations.engines.preload"
 # In scratch: holds the address of Apache Spark's own UI, if the session has one.
 UI_FILE = "spark-ui"
+# In scratch: a job's working directory. Java starts there, as it could not move there later.
+CODE_FOLDER = "code"
 
 
-@contextmanager
-def open_session(settings: EngineSettings, scratch: Path) -> Iterator["SparkSession"]:
+def open_session(settings: EngineSettings, scratch: Path) -> AbstractContextManager["SparkSession"]:
     """Start an engine. While it is open, `SparkSession.builder.getOrCreate()` returns the same session."""
     if settings.kind == "sail":
-        from transformations.engines.sail import start
-    else:
-        from transformations.engines.apache import start
+        from transformations.engines import sail
 
+        return sail.start(settings, engine_folder(scratch))
+    from transformations.engines import apache
+
+    return apache.start(settings, scratch)
+
+
+def start_ahead(settings: EngineSettings, scratch: Path) -> None:
+    """Start and warm the Java of a local Apache Spark, for a run that this process is yet to get.
+
+    That run must have the same `scratch`, resources and Spark settings. Its name and variables may differ.
+    """
+    from transformations.engines import apache, warming
+
+    with apache.start(settings, scratch) as spark, spark:
+        warming.exercise(spark, engine_folder(scratch))
+
+
+def engine_folder(scratch: Path) -> Path:
     folder = scratch / "engine"
     folder.mkdir(parents=True, exist_ok=True)
-    with start(settings, folder) as session:
-        if not is_sail(session) and (address := session.sparkContext.uiWebUrl):
-            (scratch / UI_FILE).write_text(address)
-        yield session
+    return folder
 
 
 def is_sail(session: "SparkSession") -> bool:

@@ -1,125 +1,60 @@
 """Apache Spark, on this machine or on a cluster."""
 
 import logging
-import shlex
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pyspark import SparkContext
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
+from transformations.engines import CODE_FOLDER, UI_FILE, engine_folder
+from transformations.engines.apache_conf import LOGGING, spark_conf
 from transformations.engines.environment import environment
-from transformations.engines.settings import SESSION_CONF, EngineSettings
+from transformations.engines.java import Java
+from transformations.engines.settings import EngineSettings
 
-# Python with its imports and workers, and what Java needs beside its heap.
-BASE_MEMORY_MB = 700
-HEAP_SHARE = 0.75
-SMALLEST_HEAP_MB = 480  # Spark refuses to start with less than 450
-LOGGING = """\
-rootLogger.level = error
-rootLogger.appenderRef.console.ref = console
-logger.shell.name = org.apache.spark.api.python.PythonGatewayServer
-logger.shell.level = error
-appender.console.type = Console
-appender.console.name = console
-appender.console.target = SYSTEM_ERR
-appender.console.layout.type = PatternLayout
-appender.console.layout.pattern = Spark: %maxLen{%m}{300}%n
-appender.console.layout.alwaysWriteExceptions = false
-"""
-
-
-def spark_conf(settings: EngineSettings, folder: Path) -> dict[str, str]:
-    heap_mb = max(SMALLEST_HEAP_MB, int((settings.local_memory_mb - BASE_MEMORY_MB) * HEAP_SHARE))
-    java_options = [
-        f"-Djava.io.tmpdir={folder}",
-        f"-Dderby.system.home={folder}",
-        f"-Dlog4j2.configurationFile={(folder / 'log4j2.properties').as_uri()}",
-        "-Duser.timezone=UTC",
-        "-XX:-UsePerfData",  # it would write to /tmp
-    ]
-    defaults = {
-        "spark.app.name": settings.app_name,
-        "spark.driver.defaultJavaOptions": shlex.join(java_options),
-        "spark.local.dir": str(folder),
-        "spark.sql.warehouse.dir": str(folder / "warehouse"),
-        "spark.ui.showConsoleProgress": "false",
-        "spark.ui.killEnabled": "false",
-        "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
-        "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
-        "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
-        "spark.sql.legacy.timeParserPolicy": "CORRECTED",
-    }
-    # A node pool's own settings may change the defaults, but not the resources that the run was admitted with.
-    resources = {
-        "spark.master": settings.master or f"local[{settings.local_cores}]",
-        "spark.driver.cores": str(settings.driver_cores),
-        "spark.driver.memory": f"{heap_mb}m",
-        "spark.executor.cores": str(settings.executor_cores),
-        "spark.executor.memory": f"{settings.executor_memory_mb}m",
-        "spark.executor.instances": str(settings.executor_instances),
-        "spark.cores.max": str(settings.executor_cores * max(1, settings.executor_instances)),
-    }
-    return defaults | SESSION_CONF | ({} if settings.on_cluster else local_conf(settings)) | settings.conf | resources
-
-
-def local_conf(settings: EngineSettings) -> dict[str, str]:
-    return {
-        # Spark makes up the secret. A cluster's has to come with the node pool's settings.
-        "spark.authenticate": "true",
-        # The UI has no login, so any other job on the machine could read this one's query plans.
-        "spark.ui.enabled": "false",
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.sql.shuffle.partitions": str(settings.local_cores * 4),
-    }
+_java: Java | None = None
+_session: SparkSession | None = None
 
 
 @contextmanager
-def start(settings: EngineSettings, folder: Path) -> Iterator[SparkSession]:
-    (folder / "log4j2.properties").write_text(LOGGING)
+def ready(settings: EngineSettings, scratch: Path) -> Iterator[None]:
+    """Within this, any SparkContext or session that is made has the run's settings, as under `spark-submit`.
+
+    A local Spark is left to end with this process, since stopping it takes as long as a small job.
+    """
+    global _java
+    folder = engine_folder(scratch)
+    conf = spark_conf(settings, folder)
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         # PySpark would print each error that it raises once more, as JSON with a Java stack.
         PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
-    variables = {
-        "PYSPARK_PYTHON": sys.executable,
-        "SPARK_LOCAL_DIRS": str(folder),
-        "SPARK_LAUNCHER_OPTS": "-XX:-UsePerfData",
-    }
+    # PySpark itself takes the workers' Python only from this variable.
+    variables = {"PYSPARK_PYTHON": conf.get("spark.pyspark.python", sys.executable)}
     if not settings.on_cluster:
         variables["SPARK_LOCAL_IP"] = "127.0.0.1"
-    # A file, because PySpark would put the settings, and any secret among them, on Java's command line.
-    properties = folder / "spark.properties"
-    properties.touch(0o600)
-    properties.write_text("".join(f"{key}={escaped(value)}\n" for key, value in spark_conf(settings, folder).items()))
-    variables["PYSPARK_SUBMIT_ARGS"] = shlex.join(["--properties-file", str(properties), "pyspark-shell"])
-    try:
-        with environment(variables):
-            session = SparkSession.builder.getOrCreate()
+    with environment(variables):
+        if _java is None:
+            (folder / "log4j2.properties").write_text(LOGGING)
+            (scratch / CODE_FOLDER).mkdir(exist_ok=True)
+            _java = Java(conf, folder, scratch / CODE_FOLDER)
+        _java.configure(conf)
         try:
-            yield session
+            yield
         finally:
-            session.stop()
-    finally:
-        end_java()
+            if settings.on_cluster:
+                _java.end()
 
 
-def escaped(value: str) -> str:
-    return value.replace("\\", "\\\\").replace("\n", "\\n")
-
-
-def end_java() -> None:
-    gateway = SparkContext._gateway
-    if gateway is None:
-        return
-    SparkContext._gateway = SparkContext._jvm = None
-    gateway.shutdown()
-    gateway.proc.stdin.close()  # Java leaves when its input ends
-    try:
-        gateway.proc.wait(5)
-    except subprocess.TimeoutExpired:
-        gateway.proc.kill()
+@contextmanager
+def start(settings: EngineSettings, scratch: Path) -> Iterator[SparkSession]:
+    global _session
+    if _session:
+        _session.stop()
+    with ready(settings, scratch):
+        _session = SparkSession.builder.getOrCreate()
+        if address := _session.sparkContext.uiWebUrl:
+            (scratch / UI_FILE).write_text(address)
+        yield _session

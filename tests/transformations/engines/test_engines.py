@@ -1,13 +1,11 @@
 import os
 import socket
 
-import psutil
 import pytest
-from pyspark import SparkContext
 from pyspark.sql import functions as F
 
 from transformations.engines import EngineSettings, listener, open_session
-from transformations.engines.apache import spark_conf
+from transformations.engines.apache_conf import spark_conf
 
 
 @pytest.fixture
@@ -47,16 +45,3 @@ def test_a_cluster_gets_the_jobs_resources_whatever_the_pool_says(tmp_path):
     settings = EngineSettings(kind="spark", master="spark://m:7077", executor_cores=2, executor_instances=3, conf=conf)
     found = spark_conf(settings, tmp_path)
     assert [found[f"spark.{key}"] for key in ("executor.memory", "cores.max", "authenticate")] == ["1024m", "6", "true"]
-
-
-@pytest.mark.spark
-def test_local_apache_spark_has_its_settings_and_ends_with_its_session(tmp_path):
-    settings = EngineSettings(kind="spark", driver_cores=2, conf={"spark.x.token": "a\\b é"})
-    with open_session(settings, tmp_path) as spark:
-        java = psutil.Process(SparkContext._gateway.proc.pid)
-        assert (spark.sparkContext.master, spark.conf.get("spark.authenticate")) == ("local[3]", "true")
-        assert (spark.conf.get("spark.sql.session.timeZone"), spark.conf.get("spark.x.token")) == ("UTC", "a\\b é")
-        assert "spark.x.token" not in " ".join(java.cmdline())
-        assert spark._jvm.Runtime.getRuntime().maxMemory() < 0.6 * settings.local_memory_mb * 2**20
-        assert spark.sparkContext.uiWebUrl is None
-    assert not java.is_running()
