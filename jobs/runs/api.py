@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, JsonValue
 from jobs.definitions.models import Job
 from jobs.runs import logs, positions, starting, stopping
 from jobs.runs.loading import attempt_with_log, load_run, runs_in, runs_of, visible_accesses
-from jobs.runs.models import Mode, Run, Status, Trigger
+from jobs.runs.models import Engine, Mode, Run, Status, Trigger
 from jobs.runs.starting import RunDocument
 from jobs.runs.waiting import Reason, reasons_of
 from jobsite.core.access.models import Role, User
@@ -42,6 +42,8 @@ class RunReply(BaseModel):
     error: str | None
     reason: str | None = Field(description="Why it is queued, or was skipped, cancelled or replaced.")
     waits_for: int | None
+    engine_used: Engine | None = Field(description="For Spark and PySpark jobs, once the run has started.")
+    engine_reason: str | None = Field(description="Why that engine.")
     started_by: str | None
     cause: int | None = Field(description="The run that triggered it.")
     backfill: int | None
@@ -95,7 +97,7 @@ class RunFilter(Window):
     backfill: int | None = None
 
 
-_PLAIN_KEYS = ("id", "status", "trigger", "mode", "branch", "params", "logical_time")
+_PLAIN_KEYS = ("id", "status", "trigger", "mode", "branch", "params", "logical_time", "engine_used", "engine_reason")
 _TIME_KEYS = ("created_at", "started_at", "finished_at")
 
 

@@ -51,6 +51,11 @@ class Mode(models.TextChoices):
     DEVELOPMENT = "development"
 
 
+class Engine(models.TextChoices):
+    SAIL = "sail", "Sail"
+    SPARK = "spark", "Apache Spark"
+
+
 def run_url(run_id: int) -> str:
     """A page can link to thousands, which `reverse` is too slow for."""
     return f"/runs/{run_id}"
@@ -95,6 +100,10 @@ class Run(models.Model):
     attempt = models.PositiveSmallIntegerField(default=0, help_text="How many attempts have begun.")
     error = models.TextField(blank=True)
     reason = models.TextField(blank=True, help_text="Why it was skipped, cancelled or replaced.")
+    engine_used = models.CharField(  # noqa: DJ001
+        max_length=16, choices=Engine, null=True, help_text="By its latest attempt, if it is a Spark or PySpark job's."
+    )
+    engine_reason = models.TextField(null=True, help_text="Why that engine.")  # noqa: DJ001
 
     created_at = models.DateTimeField(db_default=Clock())
     started_at = models.DateTimeField(null=True)
@@ -173,6 +182,7 @@ class Attempt(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="attempts", db_index=False)
     number = models.PositiveSmallIntegerField()
     token = models.UUIDField(default=uuid.uuid4, editable=False)
+    spare = models.UUIDField(null=True, editable=False, help_text="Names its workspace, if that was a spare's.")
     # Its row goes when it stops, which must not read or rewrite a million attempts.
     worker = models.ForeignKey(
         Worker, models.DO_NOTHING, null=True, related_name="attempts", db_index=False, db_constraint=False
