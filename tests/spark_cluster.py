@@ -1,10 +1,14 @@
-"""A standalone Apache Spark cluster on loopback: a master and two workers."""
+"""A standalone Apache Spark cluster on loopback: a master and two workers.
+
+As on other machines, its Python has another path, and has pandas and pyarrow but nothing of Jobsite.
+"""
 
 import os
 import re
 import subprocess
-import sys
+import sysconfig
 import time
+import venv
 from pathlib import Path
 
 import httpx
@@ -20,8 +24,12 @@ WORKER = ["--cores", "1", "--memory", "1g"]
 class SparkCluster:
     def __init__(self, folder):
         self.folder, self.processes = folder, []
+        self.python = folder / "python/bin/python"
 
     def __enter__(self):
+        venv.create(self.folder / "python", symlinks=True)
+        [packages] = self.folder.glob("python/lib/*/site-packages")
+        (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
         try:
             log = self._start("master", "master.Master")
             self.url = self._wait_for(lambda: re.search(r"spark://127\.0\.0\.1:\d+", log.read_text()))[0]
@@ -47,14 +55,13 @@ class SparkCluster:
         return [child for process in self.processes for child in psutil.Process(process.pid).children(recursive=True)]
 
     def _start(self, name, main_class, *arguments):
-        environment = os.environ | {
+        environment = {name: os.environ[name] for name in ("PATH", "JAVA_HOME") if name in os.environ} | {
             "SPARK_LOCAL_IP": "127.0.0.1",
             "SPARK_PUBLIC_DNS": "127.0.0.1",
             "SPARK_LOCAL_DIRS": str(self.folder),
             "SPARK_DAEMON_MEMORY": "256m",
             "SPARK_DAEMON_JAVA_OPTS": "-Dspark.master.rest.enabled=false -XX:TieredStopAtLevel=1",
             "SPARK_HOME": str(SPARK_CLASS.parent.parent),
-            "PYSPARK_PYTHON": sys.executable,
         }
         ports = ["--host", "127.0.0.1", "--port", "0", "--webui-port", "0"]
         log = self.folder / f"{name}.log"

@@ -92,9 +92,11 @@ class Execution:
     def base_launch(self) -> Launch:
         folders = self.supplies.folders
         writable = [*filter(Path.exists, [self.workspace.outputs]), *filter(folders.__getitem__, folders)]
+        hadoop = self.engine.hadoop_folders if self.engine else {}
         return Launch(
             cwd=self.workspace.scratch,
-            read=[self.workspace.inputs, *folders],
+            env=hadoop,
+            read=[self.workspace.inputs, *folders, *map(Path, hadoop.values())],
             write=[self.workspace.scratch, *writable],
             log=self.attempt.log_path,
             log_limit=settings.MAX_LOG_BYTES,

@@ -98,6 +98,7 @@ def _description(run: CodeRun, file: Path, report: Path) -> dict[str, Any]:
         "arguments": list(run.arguments),
         "report": str(report),
         "engine": (run.engine.model_dump() if run.engine else {"kind": "spark"}) if run.type == "pyspark" else None,
+        "has_requirements": any(map(str.strip, run.requirements)),
         "scratch": str(run.scratch),
         "params": dict(run.params),
         "secrets": list(run.secrets),

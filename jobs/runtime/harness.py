@@ -7,7 +7,9 @@ import importlib.machinery
 import inspect
 import json
 import os
+import re
 import sys
+import sysconfig
 import traceback
 from datetime import date, datetime
 from pathlib import Path
@@ -15,6 +17,9 @@ from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
 _OUR_PACKAGES = ("jobsite", "jobs", "schedules", "transformations")
+# A Spark error quotes the traceback of the Python worker, whose end is the cause.
+_WORKERS_ERROR = re.compile(r"Traceback \(most recent call last\):\n(?: .*\n)+(\S.*(?:\n\S.*)*)")
+_JAVA_STACK = re.compile(r"\nJVM stacktrace:|\n\tat ")
 
 
 def run_described() -> NoReturn:
@@ -73,10 +78,10 @@ def _context(description: dict[str, Any]) -> SimpleNamespace:
 def _provide_spark(description: dict[str, Any], folders: list[str]) -> None:
     from transformations.engines import EngineSettings, apache
 
-    # Spark's Python workers need the job's modules too.
-    os.environ["PYTHONPATH"] = os.pathsep.join([*folders, os.environ["PYTHONPATH"]])
+    settings, scratch = EngineSettings(**description["engine"]), Path(description["scratch"])
+    requirements = Path(sysconfig.get_path("purelib")) if description["has_requirements"] else None
     stack, pid = contextlib.ExitStack(), os.getpid()
-    stack.enter_context(apache.ready(EngineSettings(**description["engine"]), Path(description["scratch"])))
+    stack.enter_context(apache.ready(settings, scratch, [*map(Path, folders)], requirements))
     # Not sooner: the job's threads and exit handlers may need Java, and so does the text of a Spark error.
     atexit.register(lambda: os.getpid() == pid and stack.close())
 
@@ -149,7 +154,9 @@ def _show(error: BaseException, file: str) -> None:
 def _summary(error: BaseException) -> str:
     if isinstance(error, SyntaxError):
         return f"{type(error).__name__}: {error}"
-    return traceback.format_exception_only(error)[0].partition("\nJVM stacktrace:")[0].strip()
+    text = _JAVA_STACK.split(traceback.format_exception_only(error)[0])[0]
+    causes = _WORKERS_ERROR.findall(text) if text.startswith(("pyspark.", "py4j.")) else []
+    return (causes[-1] if causes else text).strip()
 
 
 def _report(description: dict[str, Any], pid: int, message: str) -> None:

@@ -23,6 +23,8 @@ class Java:
         variables = {
             "PYSPARK_SUBMIT_ARGS": shlex.join(["--properties-file", str(properties), "pyspark-shell"]),
             "SPARK_HOME": str(Path(pyspark.__file__).parent),
+            # Otherwise each of Java's many threads keeps memory that it has freed.
+            "MALLOC_ARENA_MAX": "2",
             # For the short-lived Java that only works out the real one's command line.
             "SPARK_LAUNCHER_OPTS": "-XX:-UsePerfData -XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
         }

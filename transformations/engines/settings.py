@@ -1,3 +1,4 @@
+import os
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -30,6 +31,12 @@ class EngineSettings(BaseModel):
     @property
     def on_cluster(self) -> bool:
         return self.kind == "spark" and bool(self.master) and not self.master.startswith("local")
+
+    @property
+    def hadoop_folders(self) -> dict[str, str]:
+        """The worker's variables that say where YARN and HDFS are. Only for a cluster: they may hold credentials."""
+        names = ("HADOOP_CONF_DIR", "YARN_CONF_DIR") if self.on_cluster else ()
+        return {name: os.path.realpath(os.environ[name]) for name in names if os.environ.get(name)}
 
     @property
     def local_cores(self) -> int:

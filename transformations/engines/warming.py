@@ -29,5 +29,7 @@ def exercise(spark: SparkSession, folder: Path) -> None:
         place = F.row_number().over(Window.partitionBy("kind").orderBy("amount"))
         stored.withColumn("place", place).select(F.udf(lambda n: n + 1, "int")("place")).limit(5).toArrow()
         spark.sparkContext.parallelize(range(ROWS)).map(lambda n: (n % 3, n)).reduceByKey(max).collect()
-        sales.groupBy("kind").agg(F.sum("amount"), F.count("*")).orderBy("kind").write.parquet(out, "overwrite")
+        for total in (F.sum, F.avg, F.max):
+            sales = spark.newSession().read.csv(str(csv), header=True, inferSchema=True)
+            sales.groupBy("kind").agg(total("amount"), F.count("*")).orderBy("kind").write.parquet(out, "overwrite")
         spark.read.parquet(out).collect()
