@@ -7,6 +7,7 @@ import io
 import json
 import os
 import pickle
+import select
 import signal
 import socket
 import sys
@@ -23,6 +24,8 @@ from .launch import MB, RESULT_LIMIT
 _RESULT = 3
 _CANNOT_START = 125
 _CANNOT_RUN = 127
+# The modules that were there before the job.
+inherited: dict[str, ModuleType] = {}
 
 
 def run(channel: socket.socket, output: int, folder: wire.ServerFolder, temporary: str, own_mounts: bool) -> NoReturn:
@@ -38,7 +41,7 @@ def run(channel: socket.socket, output: int, folder: wire.ServerFolder, temporar
         _fail(f"Could not start the process: {error}", _CANNOT_START)
     if order["argv"]:
         _execute(order["argv"])
-    _call(order["entry"], order["payload"])
+    _call(order)
 
 
 def _detach(channel: socket.socket, output: int) -> socket.socket:
@@ -93,17 +96,19 @@ def _execute(argv: list[str]) -> NoReturn:
         _fail(f"Could not run `{argv[0]}`: {getattr(error, 'strerror', error)}", _CANNOT_RUN)
 
 
-def _call(entry: str, payload: bytes) -> NoReturn:
+def _call(order: dict[str, Any]) -> NoReturn:
     pid = os.getpid()
     try:
         _forget_the_server()
-        module, _, function = entry.partition(":")
-        result = json.dumps(getattr(importlib.import_module(module), function)(pickle.loads(payload))).encode()
-        if len(result) > RESULT_LIMIT:
-            _fail(f"The result is larger than {RESULT_LIMIT // MB} MB.", 1)
+        result = _result_of(order)
+        if order["serves"]:
+            inherited.update(sys.modules)
+            result = _result_of(_next_order())
+        while order["serves"] == "many" and os.getpid() == pid:
+            _answer(result + wire.ANSWERED)
+            result = _result_of(_next_order())
         if os.getpid() == pid:
-            with os.fdopen(_RESULT, "wb") as channel:
-                channel.write(result)
+            _answer(result)
     except SystemExit as request:
         code = request.code or 0
         if not isinstance(code, int):
@@ -118,7 +123,39 @@ def _call(entry: str, payload: bytes) -> NoReturn:
     raise AssertionError("Py_Exit returned")
 
 
-def forget_modules(inherited: dict[str, ModuleType]) -> None:
+def _result_of(order: dict[str, Any]) -> bytes:
+    module, _, function = order["entry"].partition(":")
+    result = json.dumps(getattr(importlib.import_module(module), function)(pickle.loads(order["payload"]))).encode()
+    if len(result) > RESULT_LIMIT:
+        _fail(f"The result is larger than {RESULT_LIMIT // MB} MB.", 1)
+    return result
+
+
+def _answer(result: bytes) -> None:
+    with os.fdopen(_RESULT, "wb", closefd=False) as channel:
+        channel.write(result)
+
+
+def _next_order() -> dict[str, Any]:
+    """For a process that was started ahead. It takes none if something that it started has died meanwhile."""
+    with socket.socket(fileno=os.dup(_RESULT)) as channel:
+        wire.receive_exactly(channel, len(wire.WANTED))
+        with contextlib.suppress(ChildProcessError):
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                os._exit(_CANNOT_START)
+        channel.sendall(wire.ANSWERED)
+        order: dict[str, Any] = wire.receive(channel)
+    os.chdir(order["cwd"])
+    os.environ.update(order["env"])
+    return order
+
+
+def is_wanted() -> bool:
+    """In a process that is getting ready: a launch is already waiting for it."""
+    return bool(select.select([_RESULT], [], [], 0)[0])
+
+
+def forget_modules() -> None:
     """As the last exit handler, so that Python tears down only the job's own modules.
 
     Tearing down the server's would copy all the memory that the job shares with it.

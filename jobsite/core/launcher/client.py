@@ -12,12 +12,12 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
-from . import linux, surroundings, tree, wire
-from .launch import Exit, Launch, LaunchError
+from . import surroundings, tree, wire
+from .launch import Exit, Launch, LaunchError, Standby
 from .masking import Masker
 
 _START_SECONDS = 120
@@ -56,6 +56,13 @@ class Process:
                 self._exit = self._collect()
         return self._exit
 
+    def finish(self, timeout: float) -> Exit:
+        """Wait for its end, and kill it if that takes longer."""
+        with self:
+            if ended := self.wait(timeout):
+                return ended
+        raise TimeoutError("The process did not end in time.")
+
     def stop(self) -> None:
         """Send SIGTERM to all the job's processes now, and SIGKILL within the grace. Does not block."""
         with contextlib.suppress(OSError):
@@ -90,17 +97,15 @@ class Launcher:
 
     def start(self, launch: Launch) -> Process:
         """Return once the process runs. If its server is not warm, that includes importing the preload."""
-        try:
-            return self._start(launch, _START_SECONDS)
-        except TimeoutError as error:
-            raise LaunchError(f"The launcher did not answer within {_START_SECONDS} s.") from error
+        return Process(self._start(launch), launch)
+
+    def start_ahead(self, launch: Launch, standby: Standby) -> None:
+        """For a `Shelf`."""
+        self._start(launch, standby).close()
 
     def call(self, launch: Launch, timeout: float) -> Exit:
         deadline = time.monotonic() + timeout
-        with self._start(launch, timeout) as process:
-            if ended := process.wait(deadline - time.monotonic()):
-                return ended
-        raise TimeoutError(f"The process did not end within {timeout:g} s.")
+        return Process(self._connection_for(launch, timeout), launch).finish(deadline - time.monotonic())
 
     def warm(self, preload: str = "") -> None:
         """Start the server for `preload` in the background, unless it runs."""
@@ -122,8 +127,14 @@ class Launcher:
     def _server(self, preload: str) -> wire.ServerFolder:
         return wire.ServerFolder(self._folder / hashlib.sha256(preload.encode()).hexdigest()[:8])
 
-    def _start(self, launch: Launch, timeout: float) -> Process:
-        request = _request(launch)
+    def _start(self, launch: Launch, standby: Standby | None = None) -> socket.socket:
+        try:
+            return self._connection_for(launch, _START_SECONDS, standby)
+        except TimeoutError as error:
+            raise LaunchError(f"The launcher did not answer within {_START_SECONDS} s.") from error
+
+    def _connection_for(self, launch: Launch, timeout: float, standby: Standby | None = None) -> socket.socket:
+        request = request_for(launch, standby)
         server = self._server(launch.preload)
         deadline = time.monotonic() + timeout
         for _ in range(_START_ATTEMPTS):
@@ -134,7 +145,7 @@ class Launcher:
                     wire.receive_exactly(connection, len(wire.STARTED))
                     connection.settimeout(None)
                     on_failure.pop_all()
-                return Process(connection, launch)
+                return connection
             except ConnectionError:
                 continue
             except TimeoutError:
@@ -149,7 +160,7 @@ class Launcher:
             connection = socket.socket(socket.AF_UNIX)
             connection.settimeout(left)
             try:
-                with _address(server) as address:
+                with wire.address(server.socket) as address:
                     connection.connect(address)
                 return connection
             except (FileNotFoundError, ConnectionRefusedError, BlockingIOError):
@@ -167,7 +178,11 @@ class Launcher:
         for package in surroundings.PACKAGES:
             (server.packages / package.name).unlink(missing_ok=True)
             (server.packages / package.name).symlink_to(package)
-        with socket.socket(socket.AF_UNIX) as listener, _address(server) as address, server.log.open("wb") as log:
+        with (
+            socket.socket(socket.AF_UNIX) as listener,
+            wire.address(server.socket) as address,
+            server.log.open("wb") as log,
+        ):
             listener.bind(address)
             listener.listen(socket.SOMAXCONN)
             options = {
@@ -202,17 +217,7 @@ def _take(lock: BinaryIO) -> bool:
     return True
 
 
-@contextlib.contextmanager
-def _address(server: wire.ServerFolder) -> Iterator[str]:
-    """A name for the server's socket that fits the limit of about 100 bytes, however deep its folder lies."""
-    folder = os.open(server.path, os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{folder}/{server.socket.name}" if linux.LINUX else str(server.socket)
-    finally:
-        os.close(folder)
-
-
-def _request(launch: Launch) -> bytes:
+def request_for(launch: Launch, standby: Standby | None = None) -> bytes:
     """The terms that the keeper enforces, and the order that it passes to the child unread."""
     if not (launch.argv or launch.entry):
         raise ValueError("A launch needs `argv` or `entry`.")
@@ -225,8 +230,10 @@ def _request(launch: Launch) -> bytes:
         "read": surroundings.operator_paths() + _absolute(launch.read),
         "write": _absolute(launch.write),
         "memory_mb": launch.memory_mb,
+        "serves": None if standby is None else "many" if standby.reusable else "one",
     }
     terms = {
+        "standby": standby,
         "log": launch.log and launch.log.absolute(),
         "log_limit": launch.log_limit,
         "masks": list(launch.masks),

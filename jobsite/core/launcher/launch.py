@@ -46,6 +46,20 @@ class Launch:
 
 
 @dataclass(frozen=True)
+class Standby:
+    """How a process that was started ahead waits."""
+
+    socket: Path
+    token: bytes = field(repr=False)
+    folder: Path
+    """Removed when the process ends, unless it has been taken for good."""
+    idle_seconds: float
+    owner_pid: int | None
+    reusable: bool
+    """It waits again after each launch that returns."""
+
+
+@dataclass(frozen=True)
 class Exit:
     code: int | None
     signal: int | None = None
@@ -55,10 +69,12 @@ class Exit:
     tail: str = ""
     memory_mb: int | None = None
     """The limit that applied."""
+    began: bool = True
+    """False if a process that was started ahead ended before it got the launch."""
 
     @property
     def ok(self) -> bool:
-        return self.code == 0 and not self.out_of_memory
+        return self.began and self.code == 0 and not self.out_of_memory
 
     def describe(self) -> str:
         if self.out_of_memory:

@@ -14,7 +14,6 @@ import sys
 import time
 import traceback
 from pathlib import Path
-from types import ModuleType
 
 from . import child, keeper, landlock, linux, mounts, surroundings, tree, wire
 from .folders import remove_tree
@@ -35,11 +34,10 @@ def main() -> None:
     linux.hide_process()
     linux.adopt_orphans()
     surroundings.system_paths()
-    inherited: dict[str, ModuleType] = {}
-    atexit.register(child.forget_modules, inherited)
+    atexit.register(child.forget_modules)
     for module in filter(None, [*options["common"], options["preload"]]):
         importlib.import_module(module)
-    inherited.update(sys.modules)
+    child.inherited.update(sys.modules)
     # Otherwise each fork's collector would write to, and so copy, every page of the heap.
     gc.freeze()
     _Server(socket.socket(fileno=options["listener"]), folder, own_mounts).run(options["owner"], options["idle"])
@@ -79,7 +77,7 @@ class _Server:
             longest_wait = 1.0
         self._spare = self._fork_keeper()
         last_busy = time.monotonic()
-        while _alive(owner):
+        while tree.is_alive(owner):
             busy = self._keepers.keys() - {self._spare}
             wait = longest_wait
             if idle_seconds is not None and not busy:
@@ -153,11 +151,3 @@ class _Server:
             for pid in orphans:
                 with contextlib.suppress(ChildProcessError):
                     os.waitpid(pid, os.WNOHANG)
-
-
-def _alive(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    return True

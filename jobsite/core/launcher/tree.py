@@ -27,6 +27,21 @@ def send(pids: Iterable[int], number: signal.Signals) -> None:
             os.kill(pid, number)
 
 
+def is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+def threads(pid: int) -> list[int]:
+    try:
+        return list(map(int, os.listdir(f"/proc/{pid}/task")))  # noqa: PTH208
+    except OSError:
+        return []
+
+
 def resident_bytes(pids: Iterable[int]) -> int:
     """Quick, but counts a page once for each process that shares it. The file cache is not counted."""
     return sum(map(_resident, pids))
@@ -42,11 +57,7 @@ def _children(pid: int) -> list[int]:
         with contextlib.suppress(psutil.Error):
             return [child.pid for child in psutil.Process(pid).children()]
         return []
-    try:
-        threads = os.listdir(f"/proc/{pid}/task")  # noqa: PTH208
-    except OSError:
-        return []
-    return [int(child) for thread in threads for child in _read(f"/proc/{pid}/task/{thread}/children").split()]
+    return [int(child) for each in threads(pid) for child in _read(f"/proc/{pid}/task/{each}/children").split()]
 
 
 def _resident(pid: int) -> int:

@@ -1,13 +1,21 @@
 """Messages between the launcher's own processes. They are pickles, so none is ever taken from a job."""
 
+import contextlib
+import os
 import pickle
 import socket
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from . import linux
+
 TOKEN_BYTES = 32
+PATIENCE_SECONDS = 10
 STARTED = b"+"
 STOP = b"s"
+# To and from a process that was started ahead. No JSON of ours holds a line break.
+WANTED, ANSWERED = b"?", b"\n"
 _LENGTH_BYTES = 8
 
 
@@ -23,6 +31,16 @@ class ServerFolder:
         self.temporary = path / "t"
         self.packages = path / "packages"
         self.cores = path.parent / "cores"
+
+
+@contextlib.contextmanager
+def address(path: Path) -> Iterator[str]:
+    """A name for a socket that fits the limit of about 100 bytes, however deep its folder lies."""
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{folder}/{path.name}" if linux.LINUX else str(path)
+    finally:
+        os.close(folder)
 
 
 def pack(message: Any) -> bytes:
