@@ -9,6 +9,7 @@ from django.db.models import Prefetch
 from django.utils import timezone
 from ninja import Query, Router, Status
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from jobs.definitions import actions, branches, history
 from jobs.definitions.activation import set_active
@@ -80,6 +81,10 @@ class Pipeline(Part):
             # The validation itself reports a malformed macro.
             with suppress(Invalid):
                 yield from (names[0] for function, names in macros.used_in(setting) if function == "param")
+
+
+class ValidationReply(Validation):
+    awaits_spark: SkipJsonSchema[bool] = Field(False, exclude=True)
 
 
 class CronQuery(BaseModel):
@@ -186,7 +191,7 @@ def restore_version(request: Request, project: str, name: str, number: int) -> A
     return describe_job(job, actions.head_of(job, actions.version_numbered(job, number).branch))
 
 
-@router.post("/projects/{project}/pipelines/validate", response=Validation, exclude_none=True)
+@router.post("/projects/{project}/pipelines/validate", response=ValidationReply, exclude_none=True)
 def validate(request: Request, project: str, pipeline: Pipeline) -> Any:
     """Each stage's schema, and all faults at once. It changes nothing."""
     if pipeline.job:
@@ -194,7 +199,7 @@ def validate(request: Request, project: str, pipeline: Pipeline) -> Any:
     else:
         parent = load_project(request.user, project, Role.EDITOR)
     assert parent is not None
-    return validate_pipeline(request.user, parent, pipeline.branch, pipeline.workflow())
+    return validate_pipeline(request.user, parent, pipeline.branch, pipeline.workflow()).model_dump()
 
 
 @router.get("/cron", response=CronReply)

@@ -2,17 +2,22 @@
 
 import logging
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
+from uuid import UUID
 
 from django.conf import settings
 
+from jobs.execution import spares
 from jobs.execution.room import Room
+from jobs.execution.spark import Spark
 from jobs.execution.supplies import Supplies, gather
-from jobs.execution.watch import Stopped, Watch
+from jobs.execution.watch import Start, Stopped, Watch
 from jobs.execution.workspace import Workspace, folder_name
-from jobs.runs.models import Attempt
+from jobs.runs.models import Attempt, Run
 from jobs.runs.outcome import Outcome, Output
 from jobs.runs.starting import engine_of, never_fits
 from jobs.types import handler_for
@@ -20,9 +25,11 @@ from jobs.types.base import Wiring
 from jobsite.core import disk
 from jobsite.core.database import persevere
 from jobsite.core.faults import Conflict, Refusal
-from jobsite.core.launcher import Exit, Launch, LaunchError, remove_tree
+from jobsite.core.launcher import Exit, Launch, LaunchError, Masker
+from jobsite.core.texts import storable
 from jobsite.core.workers.confinement import require_confinement
 from transformations.datasets.writing import stage_output
+from transformations.engines.settings import EngineName
 from transformations.files.store import stage_folder
 from transformations.pipelines.needs import Values
 
@@ -30,17 +37,19 @@ logger = logging.getLogger(__name__)
 
 
 class Execution:
-    def __init__(self, attempt: Attempt, workspace: Workspace, watch: Watch) -> None:
+    def __init__(self, attempt: Attempt, watch: Watch) -> None:
         assert attempt.run.version is not None
         self.attempt, self.run, self.version = attempt, attempt.run, attempt.run.version
-        self.workspace = workspace
+        self.workspace = Workspace.of(attempt)
         self.engine = engine_of(self.run)
         self.outcome = Outcome()
         self.supplies = Supplies()
         self.output_folders: dict[str, Path] = {}
         self.handler = handler_for(self.version.workflow)
         self._watch = watch
-        self._room = Room(workspace, attempt.log_path)
+        self.spark: Spark | None = None
+        self._room = Room(self.workspace, attempt.log_path)
+        self._afresh = ""
         self._claimed = time.monotonic()
 
     def perform(self) -> Outcome:
@@ -61,6 +70,8 @@ class Execution:
         except Exception as error:
             logger.exception("Run %s failed inside Jobsite.", self.run.pk)
             outcome.fail(f"Jobsite itself failed ({type(error).__name__}). The worker's log has the details.")
+        if self.spark:
+            self.spark.let_go()
         if ended := self._watch.last_exit:
             outcome.log_tail, outcome.peak_memory_mb = ended.tail, ended.peak_memory_mb
         outcome.appended_outside = self.workspace.has_appended
@@ -79,7 +90,8 @@ class Execution:
         """Pin the inputs and make the output folders. Given a reason in `afresh`, again and from no position."""
         if self.wiring.faults:
             raise Conflict.of(self.wiring.faults)
-        self.supplies = persevere(partial(self._gather, afresh))
+        self._afresh = afresh or self._afresh
+        self.supplies = persevere(self._gather)
         self.outcome.reads = self.supplies.reads()
         self.output_folders = {
             write.name: self.workspace.outputs / folder_name(write.name) for write in self.wiring.writes
@@ -106,15 +118,50 @@ class Execution:
             grace_seconds=settings.STOP_GRACE_SECONDS,
         )
 
-    def launch(self, launch: Launch) -> Exit:
+    def launch(self, launch: Launch, start: Start | None = None) -> Exit:
         if self.outcome.process_started_at is None:
             waited = timedelta(seconds=time.monotonic() - self._claimed)
             self.outcome.process_started_at = self.attempt.started_at + waited
-        return self._watch.launch(launch, self._room.cause_to_stop)
+        # No sooner, as the spare that this run has taken by now is part of its own memory.
+        spares.give_way(self.attempt.memory_left_mb)
+        return self._watch.launch(launch, self._room.cause_to_stop, start)
+
+    def move_to(self, spare: UUID) -> None:
+        """Go on in a spare's workspace, with the inputs pinned anew."""
+        self.workspace.remove()
+        self.attempt.spare = spare
+        self.workspace = Workspace.of(self.attempt)
+        self._room = Room(self.workspace, self.attempt.log_path)
+        persevere(lambda: Attempt.objects.filter(pk=self.attempt.pk).update(spare=spare))
+        self.prepare()
+
+    def use_spark(self, reason: str, *, read: Sequence[Path] = (), cold: bool = False) -> Spark:
+        """Call it before using any path of the workspace, since that may change. `read` is what the job will need."""
+        self.note_engine("spark", reason)
+        self.spark = Spark(self, cold)
+        self.spark.provide(reason, read)
+        return self.spark
+
+    def begin_again(self) -> None:
+        """Without anything that a process has written."""
+        self.workspace.remove()
+        self.workspace.create()
+        self.prepare()
+
+    def say(self, line: str) -> None:
+        with suppress(OSError), self.attempt.log_path.open("a", encoding="utf-8") as log:
+            print(self._masked(line), file=log)
+
+    def note_engine(self, engine: EngineName, reason: str) -> None:
+        under_way = Run.objects.filter(pk=self.run.pk, attempt=self.attempt.number, finished_at=None)
+        persevere(lambda: under_way.update(engine_used=engine, engine_reason=self._masked(reason)))
 
     def note_commit(self, commit: str) -> None:
         self.outcome.git_commit = commit
         persevere(lambda: Attempt.objects.filter(pk=self.attempt.pk).update(git_commit=commit))
+
+    def _masked(self, text: str) -> str:
+        return storable(Masker(self.supplies.masks).mask_json(text))
 
     def _check_worker(self) -> None:
         run, worker = self.run, self.attempt.worker
@@ -126,10 +173,9 @@ class Execution:
             require_confinement(self.version.saved_by, run.pool)
         self.outcome.may_retry = True
 
-    def _gather(self, afresh: str) -> Supplies:
-        if self.workspace.inputs.exists():
-            remove_tree(self.workspace.inputs)
-        return gather(self.run, self.wiring, self.workspace, afresh=afresh)
+    def _gather(self) -> Supplies:
+        self.workspace.empty_inputs()
+        return gather(self.run, self.wiring, self.workspace, afresh=self._afresh)
 
     def _stage_outputs(self) -> None:
         if self.run.is_development:

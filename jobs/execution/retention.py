@@ -1,17 +1,19 @@
 from pathlib import Path
 
 from django.conf import settings
+from django.db.models import Q
 
+from jobs.execution.workspace import Workspace
 from jobs.runs.models import Attempt
 from jobs.runtime import cache
 from jobsite.core.retention import Batches, Sweep, uuid_of
 
 
 def dead_workspace(sweep: Sweep, folder: Path) -> list[Path]:
-    """Of a slot or a validation that was killed."""
-    if not (token := uuid_of(folder)) or not sweep.is_past_grace(folder):
+    """Of a slot, a spare or a validation that was killed."""
+    if not (name := uuid_of(folder)) or not sweep.is_past_grace(folder) or Workspace(folder).is_reserved:
         return []
-    return [] if Attempt.objects.filter(finished_at=None, token=token).exists() else [folder]
+    return [] if Attempt.objects.filter(Q(token=name) | Q(spare=name), finished_at=None).exists() else [folder]
 
 
 def sweep_cache(sweep: Sweep, _: None) -> Batches:

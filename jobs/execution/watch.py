@@ -23,6 +23,8 @@ RENEWALS_PER_LEASE = 6
 # A fast disk takes a few hundred megabytes in this time.
 LOOK_SECONDS = 0.25
 
+Start = Callable[[Launch], Process]
+
 
 @dataclass
 class Stopped(Exception):
@@ -52,10 +54,10 @@ class Watch:
         self._thread.join()
         self._woken.close()
 
-    def launch(self, launch: Launch, cause_to_stop: Callable[[], str]) -> Exit:
+    def launch(self, launch: Launch, cause_to_stop: Callable[[], str], start: Start | None = None) -> Exit:
         """Run one process to its end. Raises Stopped if it was told to stop, whatever it then exited with."""
         self._raise_if_stopped()
-        with launcher().start(launch) as process:
+        with (start or launcher().start)(launch) as process:
             with self._lock:
                 self._process = process
                 if self._stopped:

@@ -1,4 +1,5 @@
 import os
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,10 @@ from django.conf import settings
 
 from jobs.runs.models import Attempt
 from jobsite.core.launcher import remove_tree
-from transformations.engines import UI_FILE
+from transformations.engines import CODE_FOLDER, UI_FILE
+
+# For whoever takes a waiting process at the last moment.
+_MARGIN_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Workspace:
 
     @classmethod
     def of(cls, attempt: Attempt) -> Self:
-        return cls.named(attempt.token.hex)
+        return cls.named((attempt.spare or attempt.token).hex)
 
     @property
     def inputs(self) -> Path:
@@ -50,6 +54,10 @@ class Workspace:
         return self.root / "scratch"
 
     @property
+    def code(self) -> Path:
+        return self.scratch / CODE_FOLDER
+
+    @property
     def append_marker(self) -> Path:
         """There once the job has begun a write outside Jobsite that must not be repeated."""
         return self.scratch / "appending"
@@ -72,6 +80,23 @@ class Workspace:
     def create(self) -> Self:
         self.scratch.mkdir(parents=True, exist_ok=True)
         return self
+
+    def reserve(self) -> None:
+        """For a process that waits in it, and that no row names. Its time is then in the future."""
+        until = time.time() + settings.ENGINE_IDLE_SECONDS + _MARGIN_SECONDS
+        os.utime(self.root, (until, until))
+
+    @property
+    def is_reserved(self) -> bool:
+        with suppress(OSError):
+            return self.root.stat().st_mtime > time.time()
+        return False
+
+    def empty_inputs(self) -> None:
+        """The folder stays, as a waiting process's rights hold only for this very one."""
+        with suppress(FileNotFoundError):
+            for folder in self.inputs.iterdir():
+                remove_tree(folder)
 
     def clear(self) -> None:
         """For a run that has yet to end: if it is lost after this, an append outside must still not be repeated."""

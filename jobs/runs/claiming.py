@@ -17,12 +17,13 @@ from jobsite.core.workers.models import Worker
 
 # Long enough for a worker that has the memory to take the run instead.
 _PASS_ON = timedelta(seconds=1)
+_LAST_ID = 2**63 - 1
 # The memory that is held on a machine, and whether an older run waits: small ones must not starve a large one.
 _COMPETITORS = """
     SELECT (
         SELECT coalesce(sum(run.memory_mb), 0) FROM runs_attempt attempt
         JOIN runs_run run ON run.id = attempt.run_id JOIN workers_worker worker ON worker.id = attempt.worker_id
-        WHERE attempt.finished_at IS NULL AND attempt.host = %s AND worker.boot_id = %s
+        WHERE attempt.finished_at IS NULL AND attempt.host = %s AND worker.boot_id = %s AND run.id <> %s
     ), EXISTS (SELECT FROM runs_run WHERE pool_id = %s AND short_of_memory AND id < %s AND memory_mb <= %s)
 """
 _LOCK_IF_DUE = Prepared(
@@ -41,8 +42,7 @@ def lease_length() -> timedelta:
 @transaction.atomic
 def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | None:
     """Begin the run's next attempt, or None if it is not this slot's to run now. Safe to repeat with one token."""
-    # Workers of several pools may share a machine, and so its memory.
-    lock_name(f"memory of {worker.host}")
+    _lock_memory(worker)
     if not (due := _LOCK_IF_DUE(run_id)):
         return None
     [run] = due
@@ -51,7 +51,7 @@ def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | N
     if run.pool_id != worker.pool_id:
         admission.dispatch(run, _PASS_ON)
         return None
-    if not _has_room(run, worker):
+    if (memory_left_mb := _room_left(run, worker)) is None:
         return None
     was_short = run.short_of_memory
     attempt = Attempt.objects.create(
@@ -63,6 +63,7 @@ def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | N
         channel=channel,
         lease_until=Clock() + lease_length(),
     )
+    attempt.memory_left_mb = memory_left_mb
     run.status, run.attempt, run.started_at = Status.RUNNING, attempt.number, run.started_at or attempt.started_at
     run.short_of_memory, run.retry_at = False, None
     run.save(update_fields=["status", "attempt", "started_at", "short_of_memory", "retry_at"])
@@ -71,18 +72,35 @@ def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | N
     return attempt
 
 
-def _has_room(run: Run, worker: Worker) -> bool:
-    """If not, the run is offered again later. One that fits no worker is taken, so that it can fail with that cause."""
+def memory_after(run: Run, worker: Worker) -> int:
+    """What no other run on the machine holds or waits for. None is claimed there until the transaction ends."""
+    _lock_memory(worker)
+    held, one_waits = _competitors(run, worker, before=_LAST_ID)
+    return 0 if one_waits else worker.memory_mb - held
+
+
+def _competitors(run: Run, worker: Worker, before: int) -> tuple[int, bool]:
+    [[held, waits]] = fetch(_COMPETITORS, worker.host, worker.boot_id, run.pk, worker.pool_id, before, worker.memory_mb)
+    return held, waits
+
+
+def _lock_memory(worker: Worker) -> None:
+    """Workers of several pools may share a machine, and so its memory."""
+    lock_name(f"memory of {worker.host}")
+
+
+def _room_left(run: Run, worker: Worker) -> int | None:
+    """None if the run has none; it is then offered again later. One that fits no worker is taken, to fail for that."""
     if run.memory_mb > worker.memory_mb:
         if never_fits(run):
-            return True
+            return 0
         admission.dispatch(run, _PASS_ON)
-        return False
-    [[held, older_waits]] = fetch(_COMPETITORS, worker.host, worker.boot_id, run.pool_id, run.pk, worker.memory_mb)
+        return None
+    held, older_waits = _competitors(run, worker, before=run.pk)
     if held + run.memory_mb <= worker.memory_mb and not older_waits:
-        return True
+        return worker.memory_mb - held - run.memory_mb
     Run.objects.filter(pk=run.pk).update(short_of_memory=True)
-    return False
+    return None
 
 
 def renew_lease(attempt: Attempt) -> str | None:

@@ -200,6 +200,9 @@ class Attempt(models.Model):
     peak_memory_mb = models.PositiveIntegerField(null=True)
     report = models.JSONField(default=dict, help_text="Rows per stage, previews and notes.")
 
+    # Not stored: what was unclaimed on its machine once it had been claimed. Spares must fit into that.
+    memory_left_mb = 0
+
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["run", "number"], name="attempt_number_unique"),

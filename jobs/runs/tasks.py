@@ -8,7 +8,6 @@ from django.db import transaction
 
 from jobs.execution.execution import Execution
 from jobs.execution.watch import Watch
-from jobs.execution.workspace import Workspace
 from jobs.runs.claiming import claim
 from jobs.runs.finishing import finish
 from jobs.runs.models import Attempt, Status
@@ -38,11 +37,14 @@ def execute_run(run_id: int) -> None:
 
 
 def _execute(attempt: Attempt, slot: Slot) -> None:
-    workspace = Workspace.of(attempt)
     with Watch(attempt, slot, attempt.run.job.settings.timeout_seconds) as watch:
-        outcome = Execution(attempt, workspace, watch).perform()
+        execution = Execution(attempt, watch)
+        outcome = execution.perform()
+        # Not sooner, or it would slow this run; nor later, or the runs that this one triggers would compete with it.
+        if execution.spark and not slot.stop:
+            execution.spark.leave_spare()
         _hand_in(attempt, outcome)
-    workspace.remove()
+    execution.workspace.remove()
     for output in outcome.outputs:
         if output.staged:
             persevere(partial(discard_output, output.staged))

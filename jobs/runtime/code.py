@@ -24,8 +24,10 @@ _CONFINED = (
 )
 
 
-def run_code(run: CodeRun, execute: Execute, on_commit: Callable[[str], None]) -> None:
-    """Raise StepFailed unless the job succeeds. All waiting happens inside `execute`."""
+def run_code(
+    run: CodeRun, execute: Execute, on_commit: Callable[[str], None], execute_job: Execute | None = None
+) -> None:
+    """Raise StepFailed unless the job succeeds. All waiting happens inside `execute`, or `execute_job` for its code."""
     run = replace(run, base=replace(run.base, masks=[*run.base.masks, *run.secrets.values(), *git.masks(run.git)]))
     job_variables = variables(run)
     run.folder.mkdir(exist_ok=True)
@@ -46,7 +48,7 @@ def run_code(run: CodeRun, execute: Execute, on_commit: Callable[[str], None]) -
     if run.type == "script":
         _run_script(run, file, launch, execute)
     else:
-        _run_python(run, file, environment, launch, execute)
+        _run_python(run, file, environment, launch, execute_job or execute)
 
 
 def _write_code(run: CodeRun) -> Path:

@@ -50,11 +50,15 @@ def masks(source: GitSource | None) -> list[str]:
     return [source.credential, source.credential.partition(":")[2]] if source else []
 
 
+def mirror_of(url: str, cache: Path) -> Path:
+    return cache / "git" / hashlib.sha256(url.encode()).hexdigest()[:24]
+
+
 def check_out(run: CodeRun, source: GitSource, execute: Execute) -> Checkout:
     if found := faults(source, run.local_git_folders):
         raise StepFailed(" ".join(map(str, found)))
     local = _local_repository(source.url, run.local_git_folders)
-    cache = run.cache / "git" / hashlib.sha256(source.url.encode()).hexdigest()[:24]
+    cache = mirror_of(source.url, run.cache)
     use(cache)
     payload = {
         "url": str(local or source.url),

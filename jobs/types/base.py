@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from jobs.definitions.bindings import Bindings
     from jobs.execution.execution import Execution
 
+CHOSEN = "The job's engine is Apache Spark"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Mention:

@@ -1,6 +1,7 @@
 """Python, PySpark and Script Executor jobs."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +16,7 @@ from jobs.runtime.code import CodeRun, GitSource, StepFailed, run_code
 from jobs.runtime.run import describe
 from jobs.runtime.variables import variable_name
 from jobs.types import arguments
-from jobs.types.base import Handler, LogstoreRead, Mention, Read, Wiring, Write
+from jobs.types.base import CHOSEN, Handler, LogstoreRead, Mention, Read, Wiring, Write
 from jobsite.core.faults import Fault, Invalid
 from jobsite.core.launcher import Masker
 from transformations.pipelines import macros
@@ -26,8 +27,12 @@ from transformations.pipelines.protocol import WRITE_EVENTS
 if TYPE_CHECKING:
     from jobs.definitions.bindings import Bindings
     from jobs.execution.execution import Execution
+    from jobs.execution.spark import Spark
 
 FOREIGN_KEYS = {"python": ["interpreter", "engine"], "pyspark": ["interpreter"], "script": ["engine"]}
+ALWAYS_SPARK = "PySpark code always runs on Apache Spark"
+# A secret is a variable, and a Java that already runs would not get it.
+_READ_BY_JAVA = re.compile(r"(_?JAVA|JDK|SPARK|PYSPARK|HADOOP|AWS|AZURE|GOOGLE)_")
 
 
 class CodeHandler(Handler):
@@ -81,7 +86,10 @@ class CodeHandler(Handler):
         ]
 
     def execute(self, execution: "Execution") -> None:
-        workflow, run, supplies = self.workflow, execution.run, execution.supplies
+        workflow, run = self.workflow, execution.run
+        cache = settings.HOME.cache / str(run.project_id)
+        spark = self._spark(execution, cache) if workflow.type == "pyspark" else None
+        supplies = execution.supplies
         folders = {
             "input": {name: pinned.folder for name, pinned in supplies.inputs.items()},
             "logstore": {read.name: _write_events(execution, read) for read in execution.wiring.logstores},
@@ -105,13 +113,13 @@ class CodeHandler(Handler):
             outputs=folders["output"],
             restarted_inputs=supplies.restarted_inputs,
             scratch=execution.workspace.scratch,
-            cache=settings.HOME.cache / str(run.project_id),
+            cache=cache,
             local_git_folders=settings.LOCAL_GIT_FOLDERS,
             engine=execution.engine,
             base=execution.base_launch,
         )
         try:
-            run_code(described, execution.launch, execution.note_commit)
+            run_code(described, execution.launch, execution.note_commit, spark.launch if spark else None)
         except StepFailed as failure:
             raise Invalid(str(failure)) from None
         if run.is_development:
@@ -119,6 +127,14 @@ class CodeHandler(Handler):
 
             previews = preview_outputs(execution.output_folders)
             execution.outcome.report["previews"] = Masker(supplies.masks).mask_json(previews)
+
+    def _spark(self, execution: "Execution", cache: Path) -> "Spark":
+        workflow = self.workflow
+        return execution.use_spark(
+            CHOSEN if workflow.engine == "spark" else ALWAYS_SPARK,
+            read=[git.mirror_of(workflow.git.url, cache)] if workflow.git else [],
+            cold=any(map(str.strip, workflow.requirements)) or any(map(_READ_BY_JAVA.match, workflow.secrets)),
+        )
 
     def _git_source(self, secrets: dict[str, str]) -> GitSource | None:
         if not (source := self.workflow.git):

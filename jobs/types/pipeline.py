@@ -1,29 +1,23 @@
 """Spark jobs: a graph of stages."""
 
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
-from jobs.definitions.documents import PRESETS
 from jobs.execution.workspace import Workspace
 from jobs.runtime.run import describe
-from jobs.types.base import Handler, LogstoreRead, Mention, Read, Wiring, Write
+from jobs.types.base import CHOSEN, Handler, LogstoreRead, Mention, Read, Wiring, Write
+from jobs.types.pipeline_checks import Check
 from jobsite.core.access.models import Project
 from jobsite.core.database import persevere
-from jobsite.core.faults import Fault, Invalid
-from jobsite.core.launcher import Launch
+from jobsite.core.faults import Conflict, Fault, Invalid
+from jobsite.core.launcher import Exit, Launch
 from jobsite.core.workers.confinement import require_confinement_here
-from jobsite.core.workers.launching import launcher
-from transformations.connections.folders import folders_of
 from transformations.datasets.reading import newest
-from transformations.engines import PRELOAD
+from transformations.engines import PRELOAD, EngineSettings
 from transformations.files import store
 from transformations.pipelines import protocol
+from transformations.pipelines.choice import reason_for_spark
 from transformations.pipelines.needs import Need, Values, needs
 from transformations.pipelines.protocol import DatasetSupply, FileSupply, RunReport, Supplies, Validation
 
@@ -31,8 +25,6 @@ if TYPE_CHECKING:
     from jobs.definitions.bindings import Bindings
     from jobs.execution.execution import Execution
 
-VALIDATION_SECONDS = 60
-VALIDATION_MEMORY_MB = PRESETS["medium"]["driver"]["memory_mb"]
 _CODE_KEYS = (
     "code",
     "git",
@@ -81,31 +73,28 @@ class PipelineHandler(Handler):
             name: None if name in bindings.changing_inputs else newest(dataset, bindings.branch)
             for name, dataset in bindings.inputs.items()
         }
-        with Workspace.named(uuid.uuid4().hex) as workspace:
-            patterns = self.wiring(Values(self.workflow.params)).files_read
-            supplies = Supplies(
-                datasets={name: DatasetSupply(columns=head and head.schema) for name, head in heads.items()},
-                files=_lay_out_files(bindings.project, patterns, workspace),
-                connections={name: row.settings_for(production=True) for name, row in bindings.connections.items()},
-            )
-            request = protocol.ValidateRequest(
+        patterns = self.wiring(Values(self.workflow.params)).files_read
+        connections = {name: row.settings_for(production=True) for name, row in bindings.connections.items()}
+
+        def request_in(workspace: Workspace) -> protocol.ValidateRequest:
+            return protocol.ValidateRequest(
                 stages=self.workflow.stages,
                 params=self.workflow.params,
-                supplies=supplies,
+                supplies=Supplies(
+                    datasets={name: DatasetSupply(columns=head and head.schema) for name, head in heads.items()},
+                    files=_lay_out_files(bindings.project, patterns, workspace),
+                    connections=connections,
+                ),
                 files_may_follow=bindings.files_may_follow,
                 scratch=workspace.scratch,
             )
-            launch = Launch(
-                cwd=workspace.scratch,
-                entry=protocol.VALIDATE,
-                payload=request.model_dump(mode="json"),
-                preload=PRELOAD,
-                read=[workspace.inputs, *_folders_here(supplies)],
-                write=[workspace.scratch],
-                masks=[value for row in bindings.connections.values() for value in row.secret_values(production=True)],
-                memory_mb=VALIDATION_MEMORY_MB,
-            )
-            validation = _validation_from(launch)
+
+        masks = [value for row in bindings.connections.values() for value in row.secret_values(production=True)]
+        # What a process has been shown may still be in its memory.
+        whose = [bindings.user.pk, bindings.project.pk, connections, bool(patterns)]
+        validation = Check(request_in, masks, whose).make()
+        if self.workflow.engine == "spark":
+            validation.engine_used, validation.engine_reason = "spark", CHOSEN
         # Only the platform knows which names are close to a missing one.
         places = {(fault.stage, fault.field) for fault in bindings.missing}
         others = [fault for fault in validation.errors if (fault.stage, fault.field) not in places]
@@ -113,6 +102,10 @@ class PipelineHandler(Handler):
         return validation
 
     def execute(self, execution: "Execution") -> None:
+        if reason := CHOSEN if self.workflow.engine == "spark" else reason_for_spark(self.workflow.stages):
+            execution.use_spark(reason)
+        else:
+            execution.note_engine("sail", protocol.ALL_PROVEN)
         report = self._run(execution)
         if report.start_over:
             execution.prepare(afresh=report.start_over)
@@ -127,8 +120,30 @@ class PipelineHandler(Handler):
         execution.supplies.stage_positions = report.positions
 
     def _run(self, execution: "Execution") -> RunReport:
-        run, workspace, gathered, engine = execution.run, execution.workspace, execution.supplies, execution.engine
-        assert engine is not None
+        if execution.spark:
+            return _report_of(execution.spark.launch(self._launch(execution, execution.spark.engine)))
+        assert execution.engine is not None
+        ended = execution.launch(self._launch(execution, execution.engine))
+        if execution.workspace.has_appended:
+            return _report_of(ended)
+        if ended.ok and ended.result is not None:
+            report = _report_of(ended)
+        else:
+            crash = f"Sail crashed ({ended.describe().lower()})"
+            report = RunReport(needs_spark="Sail ran out of memory" if ended.out_of_memory else crash)
+        if not report.needs_spark:
+            return report
+        execution.say(f"Moving to Apache Spark: {report.needs_spark}.")
+        execution.begin_again()
+        try:
+            execution.use_spark(report.needs_spark)
+        except Conflict as no_java:
+            raise Conflict(f"{no_java} Sail's own error: {report.error}" if report.error else str(no_java)) from None
+        return self._run(execution)
+
+    def _launch(self, execution: "Execution", engine: EngineSettings) -> Launch:
+        run, workspace, gathered = execution.run, execution.workspace, execution.supplies
+        workspace.code.mkdir(exist_ok=True)
         workspace.files_written.mkdir(parents=True, exist_ok=True)
         supplies = Supplies(
             datasets={
@@ -157,30 +172,13 @@ class PipelineHandler(Handler):
             append_marker=workspace.append_marker,
         )
         payload = request.model_dump(mode="json")
-        ended = execution.launch(replace(execution.base_launch, entry=protocol.RUN, payload=payload, preload=PRELOAD))
-        if not ended.ok or ended.result is None:
-            raise Invalid(describe(ended))
-        return RunReport.model_validate(ended.result)
+        return replace(execution.base_launch, cwd=workspace.code, entry=protocol.RUN, payload=payload, preload=PRELOAD)
 
 
-def _validation_from(launch: Launch) -> Validation:
-    try:
-        ended = launcher().call(launch, VALIDATION_SECONDS)
-        if ended.ok:
-            return Validation.model_validate(ended.result)
-        cause = f"{ended.describe()}. {ended.tail.strip().rpartition(chr(10))[2]}"
-    except TimeoutError:
-        cause = f"It took more than {VALIDATION_SECONDS} s."
-    except ValidationError:
-        cause = "Its process ended without an answer."
-    return Validation(errors=[Fault(f"The pipeline could not be checked. {cause}", "stages")])
-
-
-def _folders_here(supplies: Supplies) -> Iterator[Path]:
-    """One that is not on this machine is left out, and its stages' checks wait for a run."""
-    for connection in supplies.connections.values():
-        with suppress(Invalid):
-            yield from folders_of([connection])
+def _report_of(ended: Exit) -> RunReport:
+    if not ended.ok or ended.result is None:
+        raise Invalid(describe(ended))
+    return RunReport.model_validate(ended.result)
 
 
 def _lay_out_files(project: Project, patterns: Iterable[Mention], workspace: Workspace) -> FileSupply:

@@ -43,6 +43,11 @@ class Home:
         return self.path / "launcher" / str(self.owner)
 
     @property
+    def standby(self) -> Path:
+        """Where processes that were started ahead of need wait, whichever command started them."""
+        return self.path / "standby"
+
+    @property
     def lock_file(self) -> Path:
         return self.path / "lock"
 

@@ -29,6 +29,12 @@ SECTIONS = {
         ),
         Variable("DATA", "", "The folder for datasets, files and logs. Machines must share it", "`data` in the home"),
         Variable(
+            "PROGRAMS",
+            "",
+            "The folder for a PostgreSQL or [Java](spark.md#java) that Jobsite fetches",
+            "`~/.cache/jobsite`; for root, `/var/cache/jobsite`",
+        ),
+        Variable(
             "DATABASE_URL",
             "",
             "A server of your own, as `postgresql://user:password@host/name`. Percent-encode the password",
@@ -88,7 +94,7 @@ SECTIONS = {
         ),
     ],
     "Running jobs": [
-        Variable("WORKER_MEMORY_MB", "", "What a machine's runs may claim together", "The machine's memory"),
+        Variable("WORKER_MEMORY_MB", "", "What a machine's runs and spares may claim together", "The machine's memory"),
         Variable("LEASE_SECONDS", 30, "How long a worker may be silent before its run is given up as lost"),
         Variable("STOP_GRACE_SECONDS", 10, "The time between SIGTERM and SIGKILL when a run is stopped"),
         Variable(
@@ -97,7 +103,11 @@ SECTIONS = {
             "How long runs and requests may go on once Jobsite is told to stop",
             ", ".join(f"{seconds} for `{command}`" for command, seconds in DRAIN_SECONDS.items()),
         ),
-        Variable("ENGINE_IDLE_SECONDS", 900, "How long an unused engine, or what an idle slot has loaded, stays"),
+        Variable(
+            "ENGINE_IDLE_SECONDS",
+            900,
+            "How long an unused engine or [spare](spark.md#spares), or what an idle slot has loaded, stays",
+        ),
         Variable("FILE_POLL_SECONDS", 10, "Time between two listings of a folder or bucket that a schedule watches"),
         Variable("LOCAL_GIT_FOLDERS", "", "Folders on the workers from which jobs may clone Git repositories"),
     ],

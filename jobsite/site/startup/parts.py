@@ -15,6 +15,7 @@ from django.conf import settings
 from django.db.models.functions import Now
 from django.urls import reverse
 
+from jobs.execution import standby
 from jobs.runs.models import Attempt
 from jobsite.core.access.models import User
 from jobsite.core.database import OUTAGES, limit_stalls, persevere
@@ -145,6 +146,7 @@ def _loaded() -> Iterator[None]:
     for earlier in settings.HOME.launcher.parent.glob("*"):
         if not is_running(earlier.name):
             remove_tree(earlier)
+    standby.tidy()
     try:
         yield
     finally:

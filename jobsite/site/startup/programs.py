@@ -1,7 +1,5 @@
-"""Programs that Jobsite needs: the machine's own where it has them, else conda-forge's."""
+"""PostgreSQL's programs: the machine's own where it has them, else conda-forge's."""
 
-import fcntl
-import os
 import re
 import shutil
 import subprocess
@@ -9,6 +7,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from jobsite.core.programs import Package
 from jobsite.site.startup import OLDEST_POSTGRES, CannotStart
 
 FETCHED_POSTGRES = 17
@@ -27,33 +26,15 @@ def default_postgres() -> int:
     return _newest(_installed("initdb"))
 
 
-def fetch(package: str, major: int) -> Path:
-    """The prefix of a conda-forge package, which is installed on first use and shared by this user's homes."""
-    prefix = _shared_folder() / f"{package}-{major}"
-    complete = prefix / ".complete"
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with prefix.with_suffix(".lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not complete.exists():
-            print(f"Fetching {package} {major} from conda-forge, once.", file=sys.stderr)
-            shutil.rmtree(prefix, ignore_errors=True)
-            # In a process of its own, because py-rattler leaves threads, which a process that forks must not have.
-            command = [sys.executable, "-P", "-m", f"{__package__}.conda", f"{package} {major}.*", str(prefix)]
-            done = subprocess.run(command, capture_output=True, text=True, umask=0o022)
-            if done.returncode:
-                cause = done.stderr.strip().rpartition("\n")[2]
-                raise CannotStart(
-                    f"This machine has no {package} {major}, and fetching it failed ({cause}). Install it."
-                )
-            complete.touch()
-    return prefix
-
-
-def _shared_folder() -> Path:
-    if os.geteuid() == 0:
-        # PostgreSQL runs as another user, who cannot enter root's own folder.
-        return Path("/var/cache/jobsite")
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jobsite"
+def fetch(name: str, major: int) -> Path:
+    """The prefix of a conda-forge package, which is installed on first use."""
+    package = Package(name, major)
+    if not package.is_fetched:
+        done = subprocess.run(package.fetch_command(), stdout=sys.__stderr__, stderr=subprocess.PIPE, text=True)
+        if done.returncode:
+            cause = done.stderr.strip().rpartition("\n")[2]
+            raise CannotStart(f"This machine has no {name} {major}, and fetching it failed ({cause}). Install it.")
+    return package.prefix
 
 
 def _newest(majors: Iterable[int]) -> int:

@@ -1,0 +1,72 @@
+"""Apache Spark for one attempt: its Java, the spare that it takes, and the one that it leaves."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+from uuid import UUID
+
+from jobs.execution import spares
+from jobsite.core import java
+from jobsite.core.faults import Conflict
+from jobsite.core.launcher import Exit, Launch, LaunchError, Process, Taken
+from jobsite.core.workers.launching import launcher
+
+if TYPE_CHECKING:
+    from jobs.execution.execution import Execution
+
+
+class Spark:
+    def __init__(self, execution: "Execution", cold: bool) -> None:
+        assert execution.engine is not None and execution.attempt.worker is not None
+        self.engine = execution.engine.model_copy(update={"kind": "spark"})
+        self._execution, self._worker = execution, execution.attempt.worker
+        self._cold = cold or self.engine.on_cluster
+        self._spare: Taken | None = None
+        self._launched: Launch | None = None
+
+    def provide(self, reason: str, read: Sequence[Path]) -> None:
+        execution = self._execution
+        try:
+            self._java = java.find() or java.fetch(self._fetch)
+        except java.NoJava as cause:
+            raise Conflict(f"The run needs Apache Spark ({reason}), which needs Java. {cause}") from None
+        base = execution.base_launch
+        expected = java.given_to(replace(base, read=[*base.read, *read]), self._java)
+        self._spare = None if self._cold else spares.take(self._shape_of(expected))
+        if self._spare:
+            execution.move_to(UUID(self._spare.waiting.folder))
+
+    def launch(self, launch: Launch) -> Exit:
+        launch = self._launched = java.given_to(launch, self._java)
+        # A connection may have been changed since the spare was chosen.
+        if self._spare and self._spare.waiting.shape == self._shape_of(launch):
+            ended = self._execution.launch(launch, self._start)
+            if ended.began:
+                self.let_go()
+                return ended
+        self.let_go()
+        return self._execution.launch(launch)
+
+    def let_go(self) -> None:
+        if self._spare:
+            self._spare.end()
+            self._spare = None
+
+    def leave_spare(self) -> None:
+        if self._launched and not self._cold:
+            spares.start(self._execution.run, self._launched, self._execution.workspace, self.engine, self._worker)
+
+    def _start(self, launch: Launch) -> Process:
+        assert self._spare is not None
+        with suppress(LaunchError):
+            return self._spare.start(launch)
+        return launcher().start(launch)
+
+    def _fetch(self, launch: Launch) -> Exit:
+        base = self._execution.base_launch
+        return self._execution.launch(replace(launch, log=base.log, log_limit=base.log_limit))
+
+    def _shape_of(self, launch: Launch) -> str:
+        return spares.shape_of(launch, self._execution.workspace, self.engine, self._worker)

@@ -1,0 +1,42 @@
+"""What a process with Apache Spark does before its run, or instead of one. This runs confined."""
+
+import importlib
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from jobsite.core.launcher.child import is_wanted
+from transformations.engines import EngineSettings, open_session, start_ahead
+
+_FOR_PIPELINES = (
+    "duckdb",
+    "sqlglot.dialects.spark",
+    "transformations.pipelines.running",
+    "transformations.reader.files",
+)
+
+
+def get_ready(order: dict[str, Any]) -> None:
+    """Starting has to be done anyway. Warming is worth it only while nobody waits."""
+    settings, scratch = EngineSettings(**order["engine"]), Path(order["scratch"])
+    with open_session(settings, scratch) as spark:
+        spark.stop()
+    if not is_wanted():
+        start_ahead(settings, scratch)
+    for module in _FOR_PIPELINES:
+        if not is_wanted():
+            importlib.import_module(module)
+
+
+def check(order: dict[str, Any]) -> dict[str, Any]:
+    """Each check gets a new session, so that none sees the tables of the one before."""
+    from transformations.pipelines.protocol import ValidateRequest
+    from transformations.pipelines.validation import validate_with
+
+    request = ValidateRequest.model_validate(order["request"])
+    assert request.scratch is not None
+    with (
+        open_session(EngineSettings(**order["engine"]), request.scratch) as spark,
+        tempfile.TemporaryDirectory(dir=request.scratch) as folder,
+    ):
+        return validate_with(spark, request, Path(folder)).model_dump(mode="json")
