@@ -83,7 +83,7 @@ def _provide_spark(description: dict[str, Any], folders: list[str]) -> None:
     stack, pid = contextlib.ExitStack(), os.getpid()
     stack.enter_context(apache.ready(settings, scratch, [*map(Path, folders)], requirements))
     # Not sooner: the job's threads and exit handlers may need Java, and so does the text of a Spark error.
-    atexit.register(lambda: os.getpid() == pid and stack.close())
+    atexit.register(lambda: stack.close() if os.getpid() == pid else None)
 
 
 def _give_session(ctx: SimpleNamespace) -> None:

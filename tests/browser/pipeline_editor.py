@@ -11,6 +11,7 @@ class Editor:
         self.panel = page.get_by_role("region", name="Results")
         self.banner = page.locator("[data-banner]")
         self.verdict = page.locator("[data-command=problems]")
+        self.engine = page.locator("[data-engine]")
         self.links = page.locator(".graph-edge")
         page.locator("#pipeline[data-ready]").wait_for()
 

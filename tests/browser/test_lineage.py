@@ -63,6 +63,7 @@ def test_the_six_steps_make_a_schedule_that_builds_only_what_is_stale(page, demo
         return jobs >= {"print-report", "rank-airports"}
 
     demo.wait_for(are_all_built)
+    assert "spark" not in {run["engine_used"] for run in runs()}, "The demo must start without Java."
     page.goto(f"{demo.url}{DEMO}/files")
     page.get_by_role("link", name="documentation").click()
     page.get_by_role("link", name="Flight Alerts Pipeline", exact=True).click()

@@ -15,7 +15,8 @@ def pack(folders: Sequence[Path], into: Path, conf: Mapping[str, str]) -> dict[s
     be loaded from them, nor data files opened.
     """
     roots = [folder for folder in folders if not any(other in folder.parents for other in folders)]
-    archives, places = [], {}
+    archives = []
+    places: dict[Path, str] = {}
     for number, root in enumerate(roots):
         name = f"jobsite-modules-{number}"
         archive = into / f"{name}.zip"

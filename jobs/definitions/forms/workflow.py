@@ -115,7 +115,11 @@ class WorkflowForm(SavingForm):
         "and the folders `${input(name)}` and `${output(name)}`.",
     )
     interpreter = _text("Interpreter", help_text="Such as `bash`, `python` or `Rscript`.")
-    engine = forms.ChoiceField(choices={"embedded": "Embedded: quickest on one machine", "spark": "Apache Spark"})
+    engine = forms.ChoiceField(
+        choices={"embedded": "Automatic", "spark": "Apache Spark"},
+        help_text="PySpark code always runs on Apache Spark. Automatic keeps it on the worker's machine; "
+        "choosing Apache Spark uses the node pool's cluster, if it has one.",
+    )
     requirements = LinesField(required=False, help_text="Python packages, one a line, such as `requests>=2.32`.")
     params = ParamsField(label="Parameters")
     inputs = InputsField(label="Inputs")

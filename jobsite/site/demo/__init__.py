@@ -26,6 +26,6 @@ def load(admin: User) -> None:
     documents = yaml.safe_load((_FOLDER / "jobs.yaml").read_text())
     jobs = [save_job(admin, PROJECT, name, JobDocument.checked(document)) for name, document in documents.items()]
     load_lineage(admin, project)
-    # The others follow by their triggers, or are built by the schedule.
+    # The others follow by their triggers, or are built by the schedule. None of those needs Java.
     start_by_hand(admin, jobs[0], RunDocument(), idempotency_key="demo")
     logs.load(admin, PROJECT)

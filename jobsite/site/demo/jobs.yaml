@@ -49,27 +49,25 @@ find-alerts:
         print(f"{len(alerts):,} of {len(flights):,} flights raised an alert.")
 
 alerts-by-airline:
-  type: pyspark
+  type: spark
   display_name: Alerts by airline
   description: Counts each airline's alerts.
   active: true
   trigger_by: {success: [find-alerts]}
-  inputs: [flight-alerts]
-  outputs: [alerts-by-airline]
-  pure: true
-  code: |
-    from pyspark.sql import functions as F
-
-
-    def main(ctx):
-        alerts = ctx.spark.read.parquet(str(ctx.inputs["flight-alerts"]))
-        counts = alerts.groupBy("airline").agg(
-            F.count("*").alias("alerts"),
-            F.count_if("cancelled").alias("cancelled"),
-            F.count_if("bad_weather").alias("in_bad_weather"),
-        )
-        counts.write.mode("overwrite").parquet(str(ctx.outputs["alerts-by-airline"]))
-        counts.orderBy(F.desc("alerts")).show(5, truncate=False)
+  stages:
+    - {name: alerts, type: read_dataset, config: {dataset: flight-alerts}}
+    - name: counts
+      type: sql
+      inputs: [alerts]
+      config:
+        query: |
+          select
+            airline, count(*) as alerts,
+            count(case when cancelled then 1 end) as cancelled,
+            count(case when bad_weather then 1 end) as in_bad_weather
+          from alerts
+          group by airline
+    - {name: save, type: write_dataset, inputs: [counts], config: {dataset: alerts-by-airline}}
 
 print-report:
   type: script
@@ -142,3 +140,21 @@ rank-airports:
         counts = pd.read_parquet(ctx.inputs["alerts-by-airport"]).sort_values("alerts", ascending=False)
         ranking = counts.assign(rank=range(1, len(counts) + 1), share=counts.alerts / counts.alerts.sum())
         ranking.to_parquet(ctx.outputs["airport-ranking"] / "ranking.parquet", index=False)
+
+busiest-routes:
+  type: pyspark
+  display_name: Busiest routes
+  description: Counts each route's flights with an RDD. Start it by hand; it needs Java, which is fetched if it is missing.
+  inputs: [flights]
+  outputs: [busiest-routes]
+  pure: true
+  code: |
+    from operator import add
+
+
+    def main(ctx):
+        flights = ctx.spark.read.parquet(str(ctx.inputs["flights"]))
+        counts = flights.rdd.map(lambda flight: ((flight.origin, flight.dest), 1)).reduceByKey(add)
+        routes = counts.map(lambda pair: (*pair[0], pair[1])).toDF("origin string, dest string, flights long")
+        routes.write.mode("overwrite").parquet(str(ctx.outputs["busiest-routes"]))
+        routes.orderBy("flights", ascending=False).show(5)

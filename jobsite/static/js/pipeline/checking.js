@@ -1,6 +1,7 @@
 // Has the server check the work after every edit.
 
 const PAUSE_MILLISECONDS = 250;
+const SLOW_MILLISECONDS = 2000;
 
 /** One check is under way at a time, and an answer for work that has changed since is dropped. */
 export function keepChecking(store, server) {
@@ -10,13 +11,15 @@ export function keepChecking(store, server) {
     if (isAsking) return;
     const { logic } = store;
     isAsking = true;
+    const slow = setTimeout(() => store.update({ isCheckSlow: true }), SLOW_MILLISECONDS);
     const answer = await server.validate(store.work).catch((error) => ({ errors: faultsOf(error) }));
     isAsking = false;
+    clearTimeout(slow);
     if (logic !== store.logic) return check();
     clearTimeout(timer);
     const validation = { schemas: {}, postponed: {}, detections: {}, ...answer };
     Object.entries(validation.schemas).forEach(([output, columns]) => store.knownColumns.set(output, columns));
-    store.update({ validation, isChecking: false });
+    store.update({ validation, isChecking: false, isCheckSlow: false });
   }
 
   // A missing file or connection may have been added in another tab.

@@ -5,8 +5,8 @@ export function createTrials(store, server, { results, board }) {
   async function run(trial) {
     trial.id = (await server.startTrial(store.work)).id;
     store.update({ trial });
-    const { report, status, error } = await server.endOf(trial.id);
-    trial.report = report;
+    const { report, status, error, engine_used, engine_reason } = await server.endOf(trial.id);
+    Object.assign(trial, { report, engine_used, engine_reason });
     return status === "failed" ? [report.error ?? { message: error }] : [];
   }
 

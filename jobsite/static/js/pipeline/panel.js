@@ -56,4 +56,4 @@ export function previewTabs({ previews = {} }, name, note) {
   return [...tabs, { ...rowsTab("Rejected", { ...rejected, columns }, note), basis: rejected, tone: "warning" }];
 }
 
-export const sampleNote = () => [el("span.state.tone-info", {}, "Sample"), el("span.text-truncate", {}, "Nothing was written.")];
+export const sampleNote = () => [el("span.state.tone-info", {}, "Sample"), el("span", {}, "Nothing was written.")];

@@ -1,6 +1,7 @@
 // The form for the pipeline as a whole, shown while no stage is selected: its parameters and engine.
-import { el } from "../graph/dom.js";
+import { el, fill } from "../graph/dom.js";
 import { fieldAt, focusIn, markFaults } from "./form.js";
+import { engineText } from "./words.js";
 
 export function createSettings(root, store) {
   const list = root.querySelector("[data-params]");
@@ -32,6 +33,7 @@ export function createSettings(root, store) {
     if (!isWriting && params !== shown) Jobsite.params.write(list, store.work.params);
     shown = params;
     engine.value = store.work.engine;
+    fill(root.querySelector("[data-engine-reason]"), Jobsite.backticks(store.work.stages.length ? engineText("Runs", store.validation) : ""));
     root.hidden = !!store.stage;
     markFaults(root, store.faults.filter((fault) => !fault.stage), el("div"));
   });

@@ -18,6 +18,7 @@ export class Store {
   /** The latest answer of the server's check, and whether a newer one is on its way. */
   validation = { schemas: {}, errors: [], postponed: {}, detections: {} };
   isChecking = false;
+  isCheckSlow = false;
   /** Each output's columns as last seen, which pickers still offer while a stage above is faulty. */
   knownColumns = new Map();
   /** The latest development run, and the `logic` that it ran. */

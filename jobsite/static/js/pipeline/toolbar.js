@@ -1,5 +1,6 @@
 // The editor's buttons and keys, and the state that the toolbar reports.
-import { counted } from "./words.js";
+import { fill } from "../graph/dom.js";
+import { counted, cutLine, engineText } from "./words.js";
 
 const ANYWHERE = { "mod+s": "save", "mod+enter": "preview" };
 const OUTSIDE_FIELDS = { "mod+z": "undo", "mod+shift+z": "redo", "mod+y": "redo", "/": "search", "shift+/": "search" };
@@ -33,10 +34,16 @@ function verdictOf({ isChecking, faults, work }) {
   return faults.length ? [counted(faults.length, "problem"), "danger"] : ["No problems", "success"];
 }
 
+function engineOf({ isCheckSlow, validation, work }) {
+  if (isCheckSlow) return "You can go on editing. A check on Apache Spark may take ten seconds.";
+  return work.stages.length ? engineText("Runs", validation) : "";
+}
+
 export function showState(root, store) {
   const button = (command) => root.querySelector(`.pipeline-bar [data-command=${command}]`);
   const [verdict, tone] = verdictOf(store);
   Object.assign(button("problems"), { textContent: verdict, className: `state tone-${tone}` });
+  fill(root.querySelector("[data-engine]"), cutLine(engineOf(store)));
   button("undo").disabled = !store.canUndo;
   button("redo").disabled = !store.canRedo;
   button("save").disabled = button("saveAndRun").disabled = store.isSaving;
