@@ -10,10 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
+from jobsite.core import java
 from jobsite.site.startup import CannotStart
 from jobsite.site.startup.programs import fetch
-
-OLDEST_JAVA = 17
 
 
 @dataclass(frozen=True)
@@ -58,16 +57,15 @@ def _download_chromium() -> bool:
 
 
 def _has_java() -> bool:
-    if not shutil.which("java"):
-        return False
-    version = re.search(r'version "(\d+)', subprocess.run(["java", "-version"], capture_output=True, text=True).stderr)
-    return version is not None and int(version[1]) >= OLDEST_JAVA
+    if home := java.find():
+        # For the tests that start Spark without a worker.
+        os.environ["JAVA_HOME"] = str(home)
+    return home is not None
 
 
 def _download_java() -> bool:
-    home = fetch("openjdk", OLDEST_JAVA) / "lib/jvm"
-    os.environ.update(JAVA_HOME=str(home), PATH=f"{home}/bin:{os.environ['PATH']}")
-    return True
+    fetch(java.FETCHED.name, java.FETCHED.major)
+    return _has_java()
 
 
 def _has_mariadb() -> bool:
@@ -83,7 +81,7 @@ def _has_syslog_ng() -> bool:
 
 PROGRAMS = [
     Program("Chromium", _has_chromium, "chromium", _download_chromium),
-    Program(f"Java {OLDEST_JAVA} or later", _has_java, "default-jre-headless", _download_java),
+    Program(f"Java ({', '.join(java.SUPPORTED)})", _has_java, "default-jre-headless", _download_java),
     Program("the MariaDB server", _has_mariadb, "mariadb-server-core mariadb-client-core"),
     Program("syslog-ng with its HTTP module", _has_syslog_ng, "syslog-ng-mod-http"),
     Program("curl", lambda: shutil.which("curl"), "curl"),

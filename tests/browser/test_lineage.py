@@ -91,7 +91,7 @@ def test_the_six_steps_make_a_schedule_that_builds_only_what_is_stale(page, demo
     expect(page.get_by_text("airport-ranking will not be built. No input leads to it.")).to_be_visible()
     mark(page, "Input", "flights", "airports")
     mark(page, "Trigger", "airports")
-    looks = dict.fromkeys(["weather", "print-report"], "Not in schedule")
+    looks = dict.fromkeys(["weather", "print-report", "busiest-routes"], "Not in schedule")
     looks |= dict.fromkeys(["flight-alerts", "alerts-by-airport"], "Will attempt to build")
     looks |= {
         "airport-ranking": "Target",
