@@ -2,7 +2,7 @@
 import { el, fill } from "../graph/dom.js";
 import { ERRORS, own } from "./stages.js";
 import { columnList, rowTable } from "./tables.js";
-import { counted } from "./words.js";
+import { counted, cutLine } from "./words.js";
 
 export const blank = (...content) => el("div.panel-blank", {}, content);
 
@@ -56,4 +56,4 @@ export function previewTabs({ previews = {} }, name, note) {
   return [...tabs, { ...rowsTab("Rejected", { ...rejected, columns }, note), basis: rejected, tone: "warning" }];
 }
 
-export const sampleNote = () => [el("span.state.tone-info", {}, "Sample"), el("span", {}, "Nothing was written.")];
+export const sampleNote = (engine = "") => [el("span.state.tone-info", {}, "Sample"), cutLine(`${engine} Nothing was written.`.trim())];

@@ -3,7 +3,7 @@ import { el } from "../graph/dom.js";
 import { blank, columnsTab, createPanel, previewTabs, sampleNote } from "./panel.js";
 import { own } from "./stages.js";
 import { rowTable } from "./tables.js";
-import { cutLine, engineText, faultText, quietNote } from "./words.js";
+import { engineText, faultText, quietNote } from "./words.js";
 
 export function createResults(root, store, { preview, goTo }) {
   const panel = createPanel(root);
@@ -23,7 +23,7 @@ export function createResults(root, store, { preview, goTo }) {
     const columns = store.stage && own(validation.schemas, selected);
     const detection = columns && own(validation.detections, selected);
     const isCurrent = trial?.logic === store.logic;
-    const note = trial?.id && [isCurrent ? [sampleNote(), cutLine(engineText("Ran", trial))] : [el("span.state.tone-warning", {}, "Out of date"), "Preview again to see your changes."], runLink(trial)];
+    const note = trial?.id && [isCurrent ? sampleNote(engineText("Ran", trial)) : [el("span.state.tone-warning", {}, "Out of date"), "Preview again to see your changes."], runLink(trial)];
     const previews = trial && store.stage && (isCurrent || !detection) ? previewTabs(trial.report, selected, note) : [];
     if (previews.length) return isCurrent || !columns ? previews : previews.with(1, columnsTab(columns));
     const start = detection && { note: "The start of the file, as it will be read.", basis: detection, content: () => rowTable({ columns, rows: detection.preview }) };
