@@ -39,7 +39,8 @@ class Spark:
             execution.move_to(UUID(self._spare.waiting.folder))
 
     def launch(self, launch: Launch) -> Exit:
-        launch = self._launched = java.given_to(launch, self._java)
+        # Java would use all the time that it got, to remove files that go with the workspace anyway.
+        launch = self._launched = java.given_to(replace(launch, linger_seconds=0), self._java)
         # A connection may have been changed since the spare was chosen.
         if self._spare and self._spare.waiting.shape == self._shape_of(launch):
             ended = self._execution.launch(launch, self._start)

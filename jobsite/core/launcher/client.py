@@ -240,6 +240,7 @@ def request_for(launch: Launch, standby: Standby | None = None) -> bytes:
         "memory_mb": launch.memory_mb,
         "cores": launch.cores,
         "grace_seconds": launch.grace_seconds,
+        "linger_seconds": launch.linger_seconds,
     }
     return wire.pack((terms, wire.pack(order)))
 

@@ -15,8 +15,6 @@ from .launch import MB, RESULT_LIMIT
 from .output import Output
 from .signals import Signals
 
-# Long enough for a filter such as `tee` to pass on its last lines after the main process has ended.
-_LINGER_SECONDS = 0.25
 _SHARE_OF_GRACE = 0.9  # the rest is for SIGKILL to take effect
 _QUICKEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.05, 1
 _POLL_SHARE_OF_A_CORE = 0.01
@@ -31,6 +29,7 @@ class Job:
     def __init__(self, pid: int, channel: socket.socket, output: int, server: socket.socket) -> None:
         self.pid = pid
         self.memory_mb: int | None = None
+        self.linger_seconds = 0.0
         self._channel, self._pipe, self._server = channel, output, server
         self._signals = Signals()
         self._output: Output | None = None
@@ -88,7 +87,7 @@ class Job:
                     if not self.reap():
                         self._kill_at = 0
                     elif self._status is not None and not self.is_ending:
-                        self._kill_at = time.monotonic() + _LINGER_SECONDS
+                        self._kill_at = time.monotonic() + self.linger_seconds
                 elif not self._pump(source):
                     poller.unregister(source)
         return False

@@ -79,6 +79,7 @@ def _see_through(
             job.stop(terms["grace_seconds"])
         return job.has_answered
 
+    job.linger_seconds = terms["linger_seconds"]
     output = Output(terms["log"], terms["log_limit"], terms["masks"])
     try:
         with cores.pinned(terms["cores"], folder.cores):

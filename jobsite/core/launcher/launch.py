@@ -39,6 +39,8 @@ class Launch:
     memory_mb: int | None = None
     cores: int | None = None
     grace_seconds: float = 10
+    linger_seconds: float = 0.25
+    """For what outlives the main process: enough for a filter such as `tee` to pass on its last lines."""
 
     def __post_init__(self) -> None:
         if self.argv and self.entry:

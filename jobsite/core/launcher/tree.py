@@ -4,11 +4,14 @@ import contextlib
 import os
 import re
 import signal
+import time
 from collections.abc import Collection, Iterable
 
 _KERNEL_LISTS_CHILDREN = os.access("/proc/thread-self/children", os.R_OK)
 _RESIDENT = re.compile(rb"^Rss(?:Anon|Shmem):\s+(\d+)", re.MULTILINE)
 _PROPORTIONAL = re.compile(rb"^Pss_(?:Anon|Shmem):\s+(\d+)", re.MULTILINE)
+_PARENT, _STARTED, _SIZE = 1, 19, 20
+_LOADING_SECONDS = 1
 
 if not _KERNEL_LISTS_CHILDREN:
     import psutil
@@ -49,7 +52,21 @@ def resident_bytes(pids: Iterable[int]) -> int:
 
 def proportional_bytes(pids: Iterable[int]) -> int:
     """Exact, but takes time in proportion to the memory."""
-    return sum(_total(_PROPORTIONAL, f"/proc/{pid}/smaps_rollup") or _resident(pid) for pid in pids)
+    own = [pid for pid in pids if not (_KERNEL_LISTS_CHILDREN and _borrows_memory(pid))]
+    return sum(_total(_PROPORTIONAL, f"/proc/{pid}/smaps_rollup") or _resident(pid) for pid in own)
+
+
+def _borrows_memory(pid: int) -> bool:
+    """Java starts a program in a process that shows all of Java's memory as its own, until the program is loaded."""
+    with contextlib.suppress(IndexError):
+        fields = _status(pid)
+        age = time.clock_gettime(time.CLOCK_BOOTTIME) - int(fields[_STARTED]) / os.sysconf("SC_CLK_TCK")
+        return age < _LOADING_SECONDS and fields[_SIZE] == _status(int(fields[_PARENT]))[_SIZE]
+    return False
+
+
+def _status(pid: int) -> list[bytes]:
+    return _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
 
 
 def _children(pid: int) -> list[int]:
