@@ -1,7 +1,7 @@
 """Apache Spark for one attempt: its Java, the spare that it takes, and the one that it leaves."""
 
+import importlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -61,9 +61,14 @@ class Spark:
 
     def _start(self, launch: Launch) -> Process:
         assert self._spare is not None
-        with suppress(LaunchError):
-            return self._spare.start(launch)
-        return launcher().start(launch)
+        try:
+            process = self._spare.start(launch)
+        except LaunchError:
+            return launcher().start(launch)
+        if self._execution.wiring.writes:
+            # A slot's first outputs would otherwise wait for Arrow to load, which now happens beside the job.
+            importlib.import_module("transformations.datasets.intake")
+        return process
 
     def _fetch(self, launch: Launch) -> Exit:
         base = self._execution.base_launch

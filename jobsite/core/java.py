@@ -1,10 +1,8 @@
 """The Java for Apache Spark: the machine's own if Spark supports it, else conda-forge's."""
 
-import functools
 import os
 import re
 import shutil
-import subprocess
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,7 +14,6 @@ from jobsite.core.programs import Package
 
 SUPPORTED = ("17", "21", "25")
 FETCHED = Package("openjdk", 25)
-_ANSWER_SECONDS = 20
 
 
 class NoJava(Exception):
@@ -32,10 +29,8 @@ class NoJava(Exception):
 def find() -> Path | None:
     """Its home, if there is one without fetching."""
     for search in (f"{os.environ.get('JAVA_HOME') or os.devnull}/bin", None):
-        if program := shutil.which("java", path=search):
-            with suppress(OSError, subprocess.SubprocessError):
-                if home := _supported_home(os.path.realpath(program), Path(program).stat().st_mtime):
-                    return home
+        if (program := shutil.which("java", path=search)) and _is_supported(home := Path(program).resolve().parents[1]):
+            return home
     return FETCHED.prefix / "lib/jvm" if FETCHED.is_fetched else None
 
 
@@ -81,10 +76,8 @@ class BackgroundFetch:
             self._busy.release()
 
 
-@functools.cache
-def _supported_home(program: str, _changed_at: float) -> Path | None:
-    """It is asked, as what is on the PATH may be a script that picks one."""
-    command = [program, "-XshowSettings:properties", "-version"]
-    answer = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=_ANSWER_SECONDS)
-    found = dict(re.findall(r"^ +(\S+) = (.*)", answer.stderr, re.MULTILINE))
-    return Path(found["java.home"]) if found.get("java.specification.version") in SUPPORTED else None
+def _is_supported(home: Path) -> bool:
+    with suppress(OSError):
+        version = re.search(r'^JAVA_VERSION="(\d+)', (home / "release").read_text(errors="replace"), re.MULTILINE)
+        return version is not None and version[1] in SUPPORTED
+    return False

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import importlib
 import io
 import json
@@ -102,7 +103,9 @@ def _call(order: dict[str, Any]) -> NoReturn:
         _forget_the_server()
         result = _result_of(order)
         if order["serves"]:
+            # As in the server: ending should not have to go through all that was made ready.
             inherited.update(sys.modules)
+            gc.freeze()
             result = _result_of(_next_order())
         while order["serves"] == "many" and os.getpid() == pid:
             _answer(result + wire.ANSWERED)
