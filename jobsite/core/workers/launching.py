@@ -15,6 +15,7 @@ def launcher() -> Launcher:
     return Launcher(
         settings.HOME.launcher,
         owner_pid=settings.HOME.owner,
-        idle_seconds=settings.ENGINE_IDLE_SECONDS,
+        # With none, a server would end before its first launch.
+        idle_seconds=settings.ENGINE_IDLE_SECONDS or 1,
         common=[PYTHON_JOBS],
     )

@@ -104,3 +104,15 @@ def test_shutdown_ends_jobs_and_removes_their_temporary_files(own_launcher, shel
         own_launcher.shutdown()
         assert all(map(dead, processes))
     assert not [folder for folder, *_ in os.walk(tmp_path) if folder.endswith("/a")]
+
+
+def test_memory_counts_once_while_a_program_is_being_started(launcher, python):
+    """As Java does it: the child shares all memory until the program is loaded, which the pipe delays here."""
+    source = """
+import os, subprocess
+held = b"x" * 150_000_000
+os.mkfifo("pipe")
+subprocess.Popen("sleep 0.3; echo > pipe", shell=True)
+os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, "pipe", os.O_RDONLY, 0)])
+"""
+    assert launcher.call(python(source, memory_mb=250), PATIENCE).ok

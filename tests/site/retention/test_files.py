@@ -78,6 +78,18 @@ def test_a_workspace_stays_while_its_attempt_is_live(desk, later):
     assert later(days=3) == {"workspaces": 1} and not workspace.root.exists()
 
 
+def test_a_spares_workspace_stays_while_the_spare_may_wait_or_its_attempt_is_live(desk, later):
+    waiting, taken = (Workspace.named(uuid.uuid4().hex).create() for _ in range(2))
+    waiting.reserve()
+    attempt = desk.claim(desk.start(desk.save("slow")))
+    attempt.spare = uuid.UUID(taken.root.name)
+    attempt.save()
+    assert Workspace.of(attempt) == taken
+    assert later(days=3) == {}
+    desk.end(attempt)
+    assert later(days=3) == {"workspaces": 1} and waiting.root.exists()
+
+
 @pytest.mark.parametrize(
     ("mark", "text", "cause"),
     [("site_id", str(uuid.UUID(int=1)), "another site"), (rounds.MARK, "2090-01-01T00:00:00+00:00", "another copy")],
