@@ -50,6 +50,7 @@ class Taken:
     def end(self) -> None:
         """Return once all its processes are dead."""
         with self._connection, contextlib.suppress(OSError):
+            self._connection.settimeout(wire.PATIENCE_SECONDS)
             self._connection.sendall(wire.pack(None))
             self._connection.recv(1)
 
