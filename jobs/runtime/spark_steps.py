@@ -1,13 +1,19 @@
 """What a process with Apache Spark does before its run, or instead of one. This runs confined."""
 
+import functools
 import importlib
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jobsite.core.launcher.child import is_wanted
 from transformations.engines import EngineSettings, open_session, start_ahead
 
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_never_closed = ExitStack()
 _FOR_PIPELINES = (
     "duckdb",
     "sqlglot.dialects.spark",
@@ -35,8 +41,12 @@ def check(order: dict[str, Any]) -> dict[str, Any]:
 
     request = ValidateRequest.model_validate(order["request"])
     assert request.scratch is not None
-    with (
-        open_session(EngineSettings(**order["engine"]), request.scratch) as spark,
-        tempfile.TemporaryDirectory(dir=request.scratch) as folder,
-    ):
+    spark = _lasting_session(order["engine"], request.scratch).newSession()
+    with tempfile.TemporaryDirectory(dir=request.scratch) as folder:
         return validate_with(spark, request, Path(folder)).model_dump(mode="json")
+
+
+@functools.cache
+def _lasting_session(settings: str, scratch: Path) -> "SparkSession":
+    """Stopping a context takes longer than a check."""
+    return _never_closed.enter_context(open_session(EngineSettings.model_validate_json(settings), scratch))

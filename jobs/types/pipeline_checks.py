@@ -75,7 +75,7 @@ class Check:
         def call() -> Exit:
             with checkers.checker(like, used, self.whose, deadline) as (taken, workspace):
                 request = self.request_in(workspace).model_dump(mode="json")
-                payload = {"engine": checkers.ENGINE.model_dump(), "request": request}
+                payload = {"engine": checkers.ENGINE.model_dump_json(), "request": request}
                 launch = replace(like, cwd=workspace.scratch, payload=payload)
                 return taken.start(launch).finish(deadline - time.monotonic())
 
