@@ -1,4 +1,4 @@
-r"""An engineer moves this crontab and a PySpark script in, chains them, backfills a month and keeps it as YAML.
+r"""An engineer moves this crontab and a PySpark script in, chains them, backfills them and keeps it as YAML.
 
 REGION=eu
 @daily      cd /srv/etl && bin/orders.sh $REGION $(date +\%F) | gzip > /srv/drop/orders-$(date +\%F).csv.gz
@@ -14,7 +14,7 @@ from tests.chromium import choose, log_in, type_code
 from tests.git_host import git_host
 from tests.jobs_on_site import LiveProject
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.spark]
 
 FILES = {
     "bin/orders.sh": '#!/bin/sh\nprintf "day,region,amount\\n$2,$1,40\\n$2,$1,2\\n"\n',
@@ -110,11 +110,11 @@ def test_an_engineer_moves_a_crontab_and_a_spark_script_in_and_keeps_them_as_yam
     save(page)
     activate(page)
 
-    # A month of the whole chain
+    # Two days of the whole chain, as each starts a Java
     visit(page, "Jobs")
     page.get_by_role("link", name="Export orders", exact=True).click()
-    backfill(page, "2026-02-01", "2026-02-28", downstream=True)
-    days = [f"2026-02-{day:02}" for day in range(1, 29)]
+    backfill(page, "2026-02-01", "2026-02-02", downstream=True)
+    days = ["2026-02-01", "2026-02-02"]
     assert sorted((row["day"], row["revenue"]) for row in live.rows("revenue")) == [(day, 42) for day in days]
 
     page.get_by_role("link", name="Export orders", exact=True).first.click()
