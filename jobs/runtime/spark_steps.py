@@ -5,13 +5,12 @@ import importlib
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from pyspark.sql import SparkSession
 
 from jobsite.core.launcher.child import is_wanted
-from transformations.engines import EngineSettings, open_session, start_ahead
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
+from transformations.engines import EngineSettings, apache, open_session, start_ahead
 
 _never_closed = ExitStack()
 _FOR_PIPELINES = (
@@ -23,10 +22,13 @@ _FOR_PIPELINES = (
 
 
 def get_ready(order: dict[str, Any]) -> None:
-    """Starting has to be done anyway. Warming is worth it only while nobody waits."""
+    """Java has to start anyway. Each further step is worth it only while nobody waits."""
     settings, scratch = EngineSettings(**order["engine"]), Path(order["scratch"])
-    with open_session(settings, scratch) as spark:
-        spark.stop()
+    with apache.ready(settings, scratch):
+        pass
+    if not is_wanted():
+        with open_session(settings, scratch) as spark:
+            spark.stop()
     if not is_wanted():
         start_ahead(settings, scratch)
     for module in _FOR_PIPELINES:
@@ -47,6 +49,6 @@ def check(order: dict[str, Any]) -> dict[str, Any]:
 
 
 @functools.cache
-def _lasting_session(settings: str, scratch: Path) -> "SparkSession":
+def _lasting_session(settings: str, scratch: Path) -> SparkSession:
     """Stopping a context takes longer than a check."""
     return _never_closed.enter_context(open_session(EngineSettings.model_validate_json(settings), scratch))
