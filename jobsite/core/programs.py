@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from jobsite.core import conda, variables
+from jobsite.core import conda
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Package:
 
 
 def _shared_folder() -> Path:
-    if chosen := variables.text("PROGRAMS"):
+    if chosen := os.environ.get("JOBSITE_PROGRAMS"):
         return Path(chosen).expanduser().resolve()
     if os.geteuid() == 0:
         # PostgreSQL runs as another user, who cannot enter root's own folder.
