@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Jobs may not write to the environment, so without compiled files each run would compile what it imports.
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
 
-.PHONY: run test check docs bench drill constraints
+.PHONY: run test check docs answers bench drill constraints
 .DELETE_ON_ERROR:
 
 run: .venv/.product
@@ -22,6 +22,11 @@ check: .venv/.tools
 
 docs: .venv/.product
 	$(BIN)/python -m jobsite.site.references
+
+# Records Apache Spark's answers for the proof of the proven list, and then tries every row against them.
+answers: .venv/.tools
+	$(BIN)/python .ci/with_programs.py $(BIN)/python -m tests.transformations.proof.record $(ARGS)
+	EVERY_ROW=1 $(BIN)/pytest -n 2 tests/transformations/proof
 
 bench: .venv/.tools
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -31,9 +31,9 @@ def measure() -> Iterator[Row]:
         folder, live = Path(scratch), LiveProject(site)
         yield from small(live, folder)
         yield validation(live)
-        generator = Path(sys.executable).with_name("tpchgen-cli")
+        generator = Path(sys.executable).with_name("tpcgen-cli")
         tables = ["--tables", "lineitem,orders", "--output-dir", scratch]
-        subprocess.run([generator, "csv", "--scale-factor", "0.5", *tables], check=True, capture_output=True)
+        subprocess.run([generator, "tpch", "csv", "--scale-factor", "0.5", *tables], check=True, capture_output=True)
         yield join(live, folder)
         yield large(live, folder)
 

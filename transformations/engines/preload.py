@@ -3,6 +3,7 @@
 import importlib
 
 from transformations.pipelines import registry
+from transformations.pipelines.proven import syntax
 from transformations.reader import rules
 
 MODULES = [
@@ -12,7 +13,6 @@ MODULES = [
     "pyarrow.dataset",
     "pyspark.sql.connect.functions",
     "pyspark.sql.connect.window",
-    "sqlglot.dialects.spark",
     "transformations.engines.sail",
     "transformations.pipelines.running",
     "transformations.pipelines.validation",
@@ -23,6 +23,7 @@ for module in MODULES:
     importlib.import_module(module)
 
 registry.installed()
+syntax.parser()
 # Compiling the reader's patterns takes as long as reading a small file.
 for cell in ("text", "1", "2027-01-01"):
     rules.kind_of(cell)

@@ -38,6 +38,8 @@ def server_settings(settings: EngineSettings, folder: Path) -> dict[str, str]:
         "SAIL_RUNTIME__TEMPORARY_FILES__MAX_SIZE": str(2**50),
         "SAIL_EXECUTION__DEFAULT_PARALLELISM": str(cores),
         "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(365 * 24 * 3600),
+        # Otherwise Sail may calculate before it filters, and fail on rows that a filter leaves out.
+        "SAIL_PARQUET__PUSHDOWN_FILTERS": "true",
         "SAIL_PARQUET__COMPRESSION": "snappy",
         "SAIL_PARQUET__MAX_ROW_GROUP_SIZE": str(128 * 1024),
         "TOKIO_WORKER_THREADS": str(max(2, cores)),

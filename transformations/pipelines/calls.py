@@ -6,14 +6,18 @@ from contextlib import contextmanager
 
 from pyspark.sql.types import StructType
 
+from transformations.pipelines import fields, proven, queries
 from transformations.pipelines.context import Context
 from transformations.pipelines.engine_errors import ENGINE_ERRORS
 from transformations.pipelines.graph import ERRORS, Node
-from transformations.pipelines.stage import Postponed
+from transformations.pipelines.stage import Postponed, Stage, Unproven
 
 
 def call(context: Context, hook: Callable[[], object]) -> str | None:
-    """Whatever goes wrong ends up in `context.faults`. Returns why the hook was postponed, if it was."""
+    """Whatever goes wrong ends up in `context.faults`. Returns why the hook was postponed, if it was.
+
+    Unproven is raised on, unless the stage is faulty whatever the engine.
+    """
     try:
         with context.checking(None):
             try:
@@ -23,10 +27,22 @@ def call(context: Context, hook: Callable[[], object]) -> str | None:
                     raise
     except Postponed as reason:
         return str(reason)
+    except Unproven:
+        if not context.faults:
+            raise
     except Exception as error:
         traceback.print_exc()
         context.fault(f"The stage failed with {type(error).__name__}: {error}")
     return None
+
+
+def screen(stage: Stage) -> None:
+    """Raise Unproven if the stage's SQL shows that without any columns. Its macros must be resolved."""
+    for setting in fields.settings_of(stage.config):
+        if setting.kind == fields.EXPRESSION:
+            proven.screen(setting.text, "value")
+        elif setting.kind == fields.QUERY:
+            proven.screen(queries.single_query(setting.text), "query")
 
 
 @contextmanager

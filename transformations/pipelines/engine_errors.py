@@ -1,7 +1,8 @@
 """Puts what an engine raises into plain words."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
@@ -15,44 +16,48 @@ PYTHON_STACK = "Traceback (most recent call last)"
 LISTED_COLUMNS = 12
 LONGEST_MESSAGE = 400
 NAME = r"`((?:[^`]|``)+)`"
-SAIL_NAME = r'Identifier\("((?:[^"\\]|\\.)*)"\)\]\)'
-
-# Each has the embedded engine's wording and Apache Spark's.
-MISSING_COLUMN = re.compile(
-    rf"{SAIL_NAME} is missing from the schema|\[UNRESOLVED_COLUMN\] Cannot find column (.+)"
-    rf"|\[UNRESOLVED_(?:COLUMN|USING)[^\n]*?{NAME} cannot be resolved"
+ENDS_TOO_SOON = "The SQL ends too soon."
+UNREADABLE = "The SQL cannot be read at `{}`."
+MISSING_OPERATOR = "Is something missing before it? Put a name with spaces in backticks."
+NOT_A_QUERY = Fault("Only a single query can be run here.", hint="Start with `select` or `with`.")
+NOT_GROUPED = Fault(
+    "A selected column is neither grouped nor aggregated.",
+    hint="Add it to `group by`, or put it in a function such as `max`.",
 )
-MISSING_FUNCTION = re.compile(rf"unknown function: (\S+)|Cannot resolve routine {NAME}")
+
+MISSING_COLUMN = re.compile(rf"\[UNRESOLVED_(?:COLUMN|USING)[^\n]*?{NAME} cannot be resolved")
+MISSING_FUNCTION = re.compile(rf"Cannot resolve routine {NAME}")
+AMBIGUOUS = re.compile(rf"\[AMBIGUOUS_REFERENCE\] Reference {NAME}")
+UNGROUPED = re.compile("MISSING_GROUP_BY|MISSING_AGGREGATION")
 REWORDINGS = [
+    (r"Syntax error at or near end of input", ENDS_TOO_SOON, None),
+    (r"Syntax error at or near '(.+?)'", UNREADABLE, MISSING_OPERATOR),
+    (rf"\[TABLE_OR_VIEW_NOT_FOUND\] The table or view (?:`[^`]*`\.)*{NAME}", "No input `{}`.", "Connect that stage."),
+    (UNGROUPED.pattern, NOT_GROUPED.message, NOT_GROUPED.hint),
     (
-        rf"ambiguous attribute: [^\n]*{SAIL_NAME}|\[AMBIGUOUS_REFERENCE\] Reference {NAME}",
-        "`{}` could mean more than one column.",
-        "Put its table's name in front of it.",
-    ),
-    (r"found end of input|Syntax error at or near end of input", "The SQL ends too soon.", None),
-    (r"found (.+?) at \d+:\d+ expected|Syntax error at or near '(.+?)'", "The SQL cannot be read at `{}`.", None),
-    (
-        r'No field named [^\n]*"#\d+"|MISSING_GROUP_BY|MISSING_AGGREGATION|must appear in the GROUP BY',
-        "A selected column is neither grouped nor aggregated.",
-        "Add it to `group by`, or put it in a function such as `max`.",
-    ),
-    (
-        r"Can't cast value -?\d+ to type Int|value of -?\d+ is out of range Int|ARITHMETIC_OVERFLOW|\[CAST_OVERFLOW",
+        r"ARITHMETIC_OVERFLOW|\[CAST_OVERFLOW",
         "A whole number is too large for its type.",
         "Cast it to `bigint` or `decimal(38,0)` before calculating with it.",
     ),
+    (r"Division by zero", "A value is divided by zero.", "`try_divide(a, b)` gives NULL instead."),
     (
-        r"does not support logical expression AggregateFunction",
-        "The embedded engine cannot use an aggregate in this place.",
-        "Select it with a name, and use that name in `order by`.",
-    ),
-    (r"[Dd]ivi(?:de|sion) by zero", "A value is divided by zero.", "`try_divide(a, b)` gives NULL instead."),
-    (
-        r"Cannot cast string '(.*?)' to value of|\[CAST_INVALID_INPUT\] The value '(.*?)' of the type",
+        r"\[CAST_INVALID_INPUT\] The value '(.*?)' of the type",
         "The value `{}` does not fit the type that it is cast to or compared with.",
         "A select stage can cast a column and set such rows aside.",
     ),
 ]
+
+
+def no_function(name: str, known: Iterable[str]) -> Fault:
+    return Fault(f"No function `{name}`.", hint=did_you_mean(name.lower(), known))
+
+
+def ambiguous(name: str) -> Fault:
+    return Fault(f"`{name}` could mean more than one column.", hint="Put its table's name in front of it.")
+
+
+def many_rows(what: str) -> Fault:
+    return Fault(f"{what} works on many rows.", hint="Use an aggregate stage, or add `over ()`.")
 
 
 def no_column(name: str, columns: Sequence[str], field: str | None, complete: bool) -> Fault:
@@ -73,8 +78,9 @@ def explain(
     if found := MISSING_COLUMN.search(text):
         return no_column(captured(found), columns, field, complete)
     if found := MISSING_FUNCTION.search(text):
-        name = captured(found)
-        return Fault(f"No function `{name}`.", field, hint=did_you_mean(name.lower(), functions.__all__))
+        return replace(no_function(captured(found), functions.__all__), field=field)
+    if found := AMBIGUOUS.search(text):
+        return replace(ambiguous(captured(found)), field=field)
     for pattern, message, hint in REWORDINGS:
         if found := re.search(pattern, text):
             return Fault(message.format(captured(found)[:LONGEST_MESSAGE]), field, hint=hint)

@@ -142,7 +142,7 @@ class RunReport(Message):
     start_over: str | None = Field(None, description="Why the run did nothing, and must be launched with no position.")
     needs_spark: str | None = Field(
         None,
-        description="Why Sail published nothing, and leaves the run to Apache Spark. `error` has Sail's own, if any.",
+        description="Why Sail published nothing, and leaves the run to Apache Spark. `error` may have its own.",
     )
 
     @field_serializer("positions", when_used="json")

@@ -3,8 +3,8 @@
 import sys
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,16 +15,17 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import NullType, StructType
 
 from jobsite.core.faults import Fault, Invalid
-from transformations.engines import open_session
+from transformations.engines import is_sail, open_session
 from transformations.pipelines import cancelling, engine_errors, macros
-from transformations.pipelines.calls import call, hand_schemas
+from transformations.pipelines.calls import call, hand_schemas, screen
 from transformations.pipelines.cancelling import Cancelled
+from transformations.pipelines.choice import in_stage, reason_for_spark
 from transformations.pipelines.columns import described, quoted
 from transformations.pipelines.context import RunContext, counted
 from transformations.pipelines.graph import ERRORS, Graph, Node
 from transformations.pipelines.protocol import Preview, RunReport, RunRequest
 from transformations.pipelines.rows import Rows, Store, count_rows
-from transformations.pipelines.stage import Sink, Source, Stage, StartOver, Transform
+from transformations.pipelines.stage import SailFailed, Sink, Source, Stage, StartOver, Transform, Unproven
 from transformations.schema import previewed
 
 PREVIEW_ROWS = 100
@@ -36,6 +37,10 @@ CANCELLED = Fault("The run was cancelled.")
 class Failed(Exception):
     def __init__(self, faults: list[Fault]) -> None:
         self.faults = faults
+
+
+class NeedsSpark(Exception):
+    pass
 
 
 def run(payload: dict[str, Any]) -> dict[str, Any]:
@@ -57,6 +62,8 @@ def run_with(spark: SparkSession, request: RunRequest) -> RunReport:
         run.publish()
     except Failed as failure:
         run.fail(failure.faults)
+    except NeedsSpark as reason:
+        run.report.needs_spark = str(reason)
     except StartOver as reason:
         run.report.start_over = str(reason)
     except Cancelled:
@@ -83,15 +90,34 @@ class Run:
 
     @property
     def succeeded(self) -> bool:
-        return not (self.report.error or self.report.start_over)
+        return not (self.report.error or self.report.start_over or self.report.needs_spark)
 
     def attempt(self, name: str, hook: Callable[[], object]) -> str | None:
         context = self.contexts[name]
-        postponed = call(context, hook)
+        with self.proving(name):
+            postponed = call(context, hook)
         cancelling.check()
         if context.faults:
             raise Failed([replace(fault, stage=name) for fault in context.faults])
         return postponed
+
+    @contextmanager
+    def proving(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Unproven as what:
+            cancelling.check()
+            if isinstance(what, SailFailed):
+                self.report.error = Fault(str(what), stage=name)
+            raise NeedsSpark(in_stage(what, name)) from None
+
+    def screen(self) -> None:
+        """Before any source is read, so that Apache Spark seldom has to read it a second time."""
+        if reason := reason_for_spark(self.request.stages):
+            raise NeedsSpark(reason)
+        for name, stage in self.stages.items():
+            with self.proving(name):
+                screen(stage)
 
     def resolve(self) -> None:
         request = self.request
@@ -107,6 +133,8 @@ class Run:
 
     def prepare(self) -> None:
         self.resolve()
+        if is_sail(self.store.spark):
+            self.screen()
         wanted = self.graph.columns_wanted(self.stages)
         schemas: dict[str, StructType] = {}
         for name, node in self.graph.nodes.items():
@@ -137,6 +165,7 @@ class Run:
     def compute_stage(self, node: Node) -> None:
         stage, context = self.stages[node.name], self.contexts[node.name]
         context.frames = {name: self.outputs[name].frame for name in node.inputs}
+        context.sorted_inputs = {name for name in node.inputs if self.outputs[name].ordered}
         if isinstance(stage, Sink):
             self.stage_sink(stage, context, self.outputs[node.inputs[0]])
             return

@@ -79,7 +79,7 @@ def is_number(value: str) -> bool:
 def literal(value: str, bare: bool = False) -> str:
     """Spaces keep it from joining its neighbours, and brackets keep a minus sign from becoming a subtraction."""
     if not is_number(value):
-        return f" '{escaped(value)}' "
+        return f" {quoted_text(value)} "
     return f" ({value}) " if value.startswith("-") and not bare else f" {value} "
 
 
@@ -87,11 +87,15 @@ def escaped(value: str) -> str:
     return re.sub(r"""['"`\\$\x00-\x1f]""", lambda found: f"\\u{ord(found[0]):04x}", value)
 
 
+def quoted_text(value: str) -> str:
+    return f"'{escaped(value)}'"
+
+
 def in_string(found: re.Match[str], quote: str, lookup: Lookup) -> str:
     if found["dangling"]:
         raise Invalid("A backslash stands right before a macro.", hint="Write `\\\\` for a backslash.")
     if found[0] == quote * 2:
-        # Apache Spark reads a doubled quote as one, and the embedded engine as none.
+        # The same to Apache Spark, and the one form that the proven grammar reads.
         return escaped(quote)
     return escaped(expand(found, lookup)) if found[0].startswith("$") else found[0]
 

@@ -24,6 +24,14 @@ class Postponed(Exception):
     """Raised by a check that has to wait for a run; the message says why."""
 
 
+class Unproven(BaseException):
+    """Leaves the pipeline to Apache Spark. It names what is not on the proven list, as the start of a sentence."""
+
+
+class SailFailed(Unproven):
+    """Its message is Sail's error."""
+
+
 class StartOver(BaseException):
     """Ends a run before it computes, to be launched again from no position. No stage's `except` is meant for it."""
 

@@ -1,6 +1,7 @@
 """Checks a pipeline without running it."""
 
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,17 @@ from pyspark.sql.types import StructType
 from jobsite.core.faults import Fault, Invalid
 from transformations.engines import EngineSettings, open_session
 from transformations.pipelines import engine_errors, macros
-from transformations.pipelines.calls import call, hand_schemas
+from transformations.pipelines.calls import call, hand_schemas, screen
+from transformations.pipelines.choice import in_stage, unproven_type
 from transformations.pipelines.columns import described
 from transformations.pipelines.context import Configurer
 from transformations.pipelines.graph import Graph, Node
 from transformations.pipelines.protocol import ValidateRequest, Validation
 from transformations.pipelines.rows import Store
+from transformations.pipelines.stage import Unproven
+from transformations.pipelines.stages import BUILT_IN
+
+ONLY_ON_SPARK = "Only Apache Spark can check this stage."
 
 
 def validate(payload: dict[str, Any]) -> dict[str, Any]:
@@ -34,12 +40,19 @@ def validate_with(spark: SparkSession, request: ValidateRequest, scratch: Path) 
     result = Validation(errors=graph.own_faults)
     schemas: dict[str, StructType] = {}
     faulty: set[str] = set()
+    reasons: list[str] = []
     for node in graph.nodes.values():
         if faulty.intersection(node.parents):
             faulty.add(node.name)
             continue
         configurer = Configurer(node.name, store, request)
-        postponed = configure(node, configurer, schemas)
+        try:
+            postponed = configure(node, configurer, schemas)
+        except Unproven as what:
+            postponed, result.awaits_spark = ONLY_ON_SPARK, True
+            reasons.append(in_stage(what, node.name))
+        else:
+            reasons += reasons_unchecked(node, configurer, postponed)
         result.datasets += configurer.datasets
         if configurer.detection:
             result.detections[node.name] = configurer.detection
@@ -52,7 +65,24 @@ def validate_with(spark: SparkSession, request: ValidateRequest, scratch: Path) 
             result.postponed[node.name] = postponed
     shown = [name for name in schemas if name in graph.nodes or graph.readers(name)]
     result.schemas = {name: described(schemas[name]) for name in shown}
+    if reasons:
+        result.engine_used, result.engine_reason = "spark", reasons[0]
     return result
+
+
+def reasons_unchecked(node: Node, configurer: Configurer, postponed: str | None) -> list[str]:
+    """Why a run would use Apache Spark, although this stage's check has no need of it."""
+    if not node.stage or node.faults:
+        return []
+    if what := unproven_type(node.stage.type_name):
+        return [in_stage(what, node.name)]
+    try:
+        with suppress(Invalid):
+            if postponed:
+                screen(type(node.stage)(node.name, configurer.with_defaults(node.stage.config)))
+    except Unproven as what:
+        return [in_stage(what, node.name)]
+    return []
 
 
 def configure(node: Node, configurer: Configurer, schemas: dict[str, StructType]) -> str | None:
@@ -61,6 +91,8 @@ def configure(node: Node, configurer: Configurer, schemas: dict[str, StructType]
     if node.faults or not node.stage:
         return None
     stage = node.stage
+    if configurer.on_sail and type(stage) not in BUILT_IN:
+        raise Unproven(unproven_type(stage.type_name))
     with hand_schemas(node, configurer, schemas):
         postponed = call(configurer, lambda: stage.configure_pipeline(configurer))
     certain = [fault for fault in configurer.faults if not depends_on_a_run(fault, node, configurer.values)]

@@ -9,6 +9,8 @@ Format = Literal["csv", "json", "jsonl", "parquet", "excel"]
 
 TYPE_NAMES = ("string", "boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "date", "timestamp")
 ALIASES = {"integer": "int", "long": "bigint", "decimal": "decimal(10,0)"}
+FIRST_SHORT_YEAR = 1969
+SHORT_YEARS = f"`yy` is a year from {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
 
 
 class ReadOptions(BaseModel):
@@ -43,7 +45,7 @@ class ReadOptions(BaseModel):
         None, title="Decimal mark", description="The mark before a fraction; the other one groups thousands."
     )
     date_format: str | None = Field(
-        None, title="Date format", description="How dates are written, such as `dd/MM/yyyy`."
+        None, title="Date format", description=f"How dates are written, such as `dd/MM/yyyy`. {SHORT_YEARS}"
     )
     timestamp_format: str | None = Field(
         None, title="Timestamp format", description="How times are written, such as `MM/dd/yyyy hh:mm a`."

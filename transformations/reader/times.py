@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jobsite.core.faults import Invalid
+from transformations.reader.options import FIRST_SHORT_YEAR
 from transformations.reader.readings import Reading, cast_or_null, only
 
 TIMESTAMP = pa.timestamp("us", "UTC")
@@ -98,7 +99,8 @@ class Moment(Reading):
             key = pc.utf8_lower(pc.utf8_slice_codeunits(parts["name"], 0, 3))
             parts["month"] = MONTH_NUMBERS.take(pc.index_in(key, MONTH_KEYS))
         if "short_year" in parts:
-            parts["year"] = joined(pc.if_else(pc.less(parts["short_year"], "69"), "20", "19"), parts["short_year"])
+            is_recent = pc.less(parts["short_year"], str(FIRST_SHORT_YEAR)[2:])
+            parts["year"] = joined(pc.if_else(is_recent, "20", "19"), parts["short_year"])
         iso = joined(parts["year"], "-", padded(parts["month"]), "-", padded(part("day", "1")))
         iso = only(iso, pc.not_equal(parts["year"], "0000"))
         if self.type == TIMESTAMP:

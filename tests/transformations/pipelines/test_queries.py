@@ -2,10 +2,10 @@ from contextlib import suppress
 
 import pytest
 from pyspark.sql import functions
+from transformations.pipelines.parity.spans import Text
 
 from jobsite.core.faults import Invalid
 from transformations.pipelines import queries
-from transformations.pipelines.parity.spans import Text
 
 
 @pytest.mark.parametrize(

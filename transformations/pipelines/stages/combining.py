@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from transformations.pipelines.columns import family, lowered, quoted, table_name
+from transformations.pipelines.columns import family, lowered, table_name
 from transformations.pipelines.fields import ColumnName, Config, SecondColumnName
 from transformations.pipelines.stage import Transform, Wanted
 
@@ -22,7 +22,7 @@ BIGINT_DIGITS = 19
 
 
 def common_type(context: Context, first: StructField, second: StructField, field: str) -> DataType:
-    """The type in which two columns meet. Left to themselves, the engines would not choose the same."""
+    """The type in which two columns meet."""
     from pyspark.sql.types import DecimalType, DoubleType, LongType, TimestampType
 
     types = [column.dataType for column in (first, second)]
@@ -42,6 +42,10 @@ def common_type(context: Context, first: StructField, second: StructField, field
     one, other = (f"`{column.name}` is of type `{column.dataType.simpleString()}`" for column in (first, second))
     context.fault(f"{one} in one input, but {other} in another.", field, "Cast one with a select stage.")
     return first.dataType
+
+
+def as_type(name: str, column: StructField, type: DataType) -> str:
+    return name if column.dataType.simpleString() == type.simpleString() else f"cast({name} as {type.simpleString()})"
 
 
 class JoinKey(Config):
@@ -79,15 +83,17 @@ class Join(Transform[JoinConfig]):
         rights = {name: f"right_{index}" for index, name in enumerate(right.columns)}
         left, right = left.toDF(*lefts.values()), right.toDF(*rights.values())
         keys = {
-            (one, other): (F.col(lefts[one]).cast(type), F.col(rights[other]).cast(type)) for one, other, type in pairs
+            (one.name, other.name): (as_type(lefts[one.name], one, type), as_type(rights[other.name], other, type))
+            for one, other, type in pairs
         }
-        equal = [first == second for first, second in keys.values()]
+        equal = [context.sql(f"{first} = {second}", left, right) for first, second in keys.values()]
         joined = left.join(right, reduce(and_, equal), how) if equal else left.crossJoin(right)
 
         columns = {name: F.col(alias) for name, alias in lefts.items()}
         merged = {other: one for one, other in keys if one.lower() == other.lower()}
         if how in ("right", "full"):
-            columns |= {one: F.coalesce(*keys[one, other]) for other, one in merged.items()}
+            either = {one: "coalesce({}, {})".format(*keys[one, other]) for other, one in merged.items()}
+            columns |= {one: context.sql(sql, left, right) for one, sql in either.items()}
         selected = [column.alias(name) for name, column in columns.items()]
         taken, prefix = lowered(*lefts), table_name(right_name)
         for name, alias in rights.items():
@@ -95,14 +101,16 @@ class Join(Transform[JoinConfig]):
                 selected.append(F.col(alias).alias(f"{prefix}_{name}" if name.lower() in taken else name))
         return joined.select(selected)
 
-    def key_pairs(self, context: Context, left: DataFrame, right: DataFrame) -> list[tuple[str, str, DataType]]:
+    def key_pairs(
+        self, context: Context, left: DataFrame, right: DataFrame
+    ) -> list[tuple[StructField, StructField, DataType]]:
         if bool(self.config.keys) == (self.config.how == "cross"):
             context.fault("A cross join has no keys, and every other kind needs one.", "keys")
         pairs = []
         for index, key in enumerate(self.config.keys):
             one = context.find(key.left, f"keys.{index}.left", left)
             other = context.find(key.right or key.left, f"keys.{index}.right", right)
-            pairs.append((one.name, other.name, common_type(context, one, other, f"keys.{index}.right")))
+            pairs.append((one, other, common_type(context, one, other, f"keys.{index}.right")))
         context.stop_if_faulty()
         return pairs
 
@@ -129,24 +137,22 @@ class Union(Transform[UnionConfig]):
     max_inputs = None
 
     def transform(self, context: Context) -> DataFrame:
-        from pyspark.sql import functions as F
-        from pyspark.sql.types import StructField
+        from pyspark.sql.types import NullType, StructField
 
         columns: dict[str, StructField] = {}
         for frame in context.inputs.values():
             for field in frame.schema:
                 known = columns.get(field.name.lower(), field)
                 columns[field.name.lower()] = StructField(known.name, common_type(context, known, field, "inputs"))
-        aligned = []
+        aligned, absent = [], StructField("", NullType())
         for name, frame in context.inputs.items():
-            own = {column.lower(): F.col(quoted(column)) for column in frame.columns}
+            own = {field.name.lower(): field for field in frame.schema}
             missing = [field.name for key, field in columns.items() if key not in own]
             if missing and not self.config.allow_missing:
                 hint = "Rename it above, or allow missing columns."
                 context.fault(f"`{name}` has no column `{missing[0]}`.", "allow_missing", hint)
-            aligned.append(
-                frame.select([own.get(key, F.lit(None)).cast(f.dataType).alias(f.name) for key, f in columns.items()])
-            )
+            values = [context.cast(own.get(key, absent), f.dataType).alias(f.name) for key, f in columns.items()]
+            aligned.append(frame.select(values))
         context.stop_if_faulty()
         while len(aligned) > 1:  # in pairs, to keep the plan shallow
             aligned = [reduce(lambda a, b: a.union(b), aligned[at : at + 2]) for at in range(0, len(aligned), 2)]

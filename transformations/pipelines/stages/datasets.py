@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Self
 from pydantic import Field, model_validator
 
 from jobsite.core.faults import Invalid
-from transformations.pipelines.columns import described, quoted, spark_schema
+from transformations.pipelines.columns import described, spark_schema
 from transformations.pipelines.fields import Config, DatasetToRead, DatasetToWrite, PartitionKey
 from transformations.pipelines.protocol import Column, DatasetSupply
 from transformations.pipelines.stage import Postponed, Sink, Source
@@ -49,7 +49,7 @@ class ReadDataset(Source[ReadDatasetConfig]):
             raise Postponed(f"The dataset `{self.config.dataset}` has not been written yet.")
 
     def read(self, context: RunContext) -> Rows:
-        from pyspark.sql import functions as F
+        from pyspark.sql.types import NullType, StructField
 
         from transformations.pipelines.rows import Rows
 
@@ -64,13 +64,8 @@ class ReadDataset(Source[ReadDatasetConfig]):
         schema = completed(context, rows.frame.schema, supply)
         if described(schema) == described(rows.frame.schema):
             return rows
-        present = {name.lower() for name in rows.frame.columns}
-        columns = [
-            (F.col(quoted(field.name)) if field.name.lower() in present else F.lit(None))
-            .cast(field.dataType)
-            .alias(field.name)
-            for field in schema
-        ]
+        present, absent = {field.name.lower(): field for field in rows.frame.schema}, StructField("", NullType())
+        columns = [context.cast(present.get(f.name.lower(), absent), f.dataType).alias(f.name) for f in schema]
         return Rows(rows.frame.select(columns), count=rows.count)
 
     def supply(self, context: Context) -> DatasetSupply:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from jobsite.core.faults import Invalid
-from transformations.pipelines.columns import family
+from transformations.pipelines.columns import family, quoted
 from transformations.pipelines.fields import ColumnName, ColumnNames, Config, SqlExpression, Text, WholeNumber
 from transformations.pipelines.stage import Transform
 from transformations.pipelines.stages import casts
@@ -72,7 +72,7 @@ class Expect(Transform[ExpectConfig]):
         from pyspark.sql import Window
         from pyspark.sql import functions as F
 
-        if key := context.columns(self.config.unique, "unique"):
+        if key := context.keys(self.config.unique, "unique"):
             whole = reduce(and_, (column.isNotNull() for column in key))
             shared = F.count(F.lit(1)).over(Window.partitionBy(key)) > 1
             yield whole & shared, f"`{'`, `'.join(self.config.unique)}` is not unique."
@@ -80,22 +80,14 @@ class Expect(Transform[ExpectConfig]):
     def range_rules(self, context: Context) -> Iterator[Rule]:
         for index, bounds in enumerate(self.config.ranges):
             source = context.find(bounds.column, f"ranges.{index}.column")
-            value = context.column(source)
             # A bound need not fit a number's type: whole numbers can be held to at most 2.5.
             loose = family(source.dataType) == "number" and source.dataType.typeName() not in ("float", "double")
             kind = casts.type_named(context.spark, "decimal(38,10)") if loose else source.dataType
-            if bounds.min is not None:
-                with context.checking(f"ranges.{index}.min"):
-                    yield (
-                        value < casts.constant(context.spark, bounds.min, kind),
-                        f"`{source.name}` is below {bounds.min}.",
-                    )
-            if bounds.max is not None:
-                with context.checking(f"ranges.{index}.max"):
-                    yield (
-                        value > casts.constant(context.spark, bounds.max, kind),
-                        f"`{source.name}` is above {bounds.max}.",
-                    )
+            for setting, sign, word in (("min", "<", "below"), ("max", ">", "above")):
+                if (bound := getattr(bounds, setting)) is not None:
+                    with context.checking(f"ranges.{index}.{setting}"):
+                        outside = context.sql(f"{quoted(source.name)} {sign} {casts.constant(context, bound, kind)}")
+                        yield outside, f"`{source.name}` is {word} {bound}."
 
     def check_count(self, context: Context, count: int) -> None:
         least, most = self.config.min_rows, self.config.max_rows

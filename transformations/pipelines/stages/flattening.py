@@ -54,18 +54,19 @@ class FlattenJson(Transform[FlattenJsonConfig]):
 
         source = context.find(self.config.column, "column")
         context.stop_if_faulty()
-        frame, value, kind = context.input, context.column(source), source.dataType
+        frame, name, kind = context.input, source.name, source.dataType
         if self.config.explode:
             if not isinstance(kind, ArrayType):
                 raise Invalid(f"`{source.name}` is not a list.", "explode")
             name = context.free_name(f"{source.name}_item")
-            frame, value, kind = frame.withColumn(name, F.explode_outer(value)), F.col(quoted(name)), kind.elementType
+            frame, kind = frame.withColumn(name, F.explode_outer(context.column(source))), kind.elementType
         if self.config.fields:
             if family(kind) not in ("string", "nested"):
                 raise Invalid(f"`{source.name}` is of type `{kind.simpleString()}`, and holds no JSON.", "column")
-            frame, added = self.take_fields(context, frame, F.to_json(value) if family(kind) == "nested" else value)
+            text = f"to_json({quoted(name)})" if family(kind) == "nested" else quoted(name)
+            frame, added = self.take_fields(context, frame, context.sql(text, frame))
         elif kind.typeName() == "struct" or self.config.explode:
-            frame, added = context.reject(frame, []), list(leaves(value, kind, source.name))
+            frame, added = context.reject(frame, []), list(leaves(F.col(quoted(name)), kind, source.name))
         else:
             raise Invalid(
                 f"`{source.name}` has no fields that are known before it is read.", "fields", hint="List them."
@@ -81,21 +82,26 @@ class FlattenJson(Transform[FlattenJsonConfig]):
         from pyspark.sql import functions as F
         from pyspark.sql.types import StringType
 
-        from transformations.pipelines.stages.json_values import extractor
+        from transformations.pipelines.stages.arrow_functions import extractor
 
-        paths, added = [], []
-        reasons = [casts.failure(text, F.col(FOUND), self.config.column, "JSON")]
+        paths = []
         for index, field in enumerate(self.config.fields):
             with context.checking(f"fields.{index}.path"):
                 paths.append(steps_of(field.path))
-                name = field.name or "_".join(map(str, paths[-1]))
-                found = result = F.col(FOUND)[index]
-                if field.type != "string":
-                    result = casts.try_cast(found, StringType(), casts.type_named(context.spark, field.type), name)
-                    reasons.append(casts.failure(found, result, field.path, f"a valid {field.type}"))
-                added.append(result.alias(name))
+        context.stop_if_faulty()
         extract = F.arrow_udf(extractor(paths), "array<string>")  # type: ignore[call-overload]
-        return context.reject(frame.withColumn(FOUND, extract(text)), reasons), added
+        frame, added = frame.withColumn(FOUND, extract(text)), []
+        reasons = [casts.failure(text, text.isNotNull() & F.col(FOUND).isNull(), self.config.column, "JSON")]
+        for index, (field, path) in enumerate(zip(self.config.fields, paths, strict=True)):
+            name = field.name or "_".join(map(str, path))
+            found = result = F.col(FOUND)[index]
+            if field.type != "string":
+                type = casts.type_named(context.spark, field.type)
+                result = context.sql(casts.tried(f"{FOUND}[{index}]", StringType(), type, name), frame)
+                failed = found.isNotNull() & result.isNull()
+                reasons.append(casts.failure(found, failed, field.path, f"a valid {field.type}"))
+            added.append(result.alias(name))
+        return context.reject(frame, reasons), added
 
 
 def steps_of(path: str) -> list[str | int]:

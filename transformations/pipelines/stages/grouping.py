@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from jobsite.core.faults import Invalid
-from transformations.engines import is_sail
-from transformations.pipelines.columns import family, lowered
+from transformations.pipelines.columns import family, lowered, quoted
 from transformations.pipelines.fields import ColumnName, ColumnNames, Config, Text
+from transformations.pipelines.sql_text import quoted_text
 from transformations.pipelines.stage import Postponed, Transform, Wanted
 from transformations.pipelines.stages import casts
 
@@ -24,24 +24,19 @@ NEED_NUMBERS = ("sum", "avg", "median", "stddev")
 MOST_PIVOT_VALUES = 1000
 
 
-def aggregated(context: Context, function: Function, source: StructField | None, only: Column | None = None) -> Column:
+def aggregated(context: Context, function: Function, source: StructField | None, only: str = "") -> Column:
     """`function` over a column (or the rows), optionally over `only` some rows."""
-    from pyspark.sql import functions as F
-
-    from transformations.pipelines.parity.sizing import for_aggregate
-
     if source is None and function != "count":
         raise Invalid(f"`{function}` needs a column.")
     if source and function in NEED_NUMBERS and family(source.dataType) not in ("number", "void"):
         kind = source.dataType.simpleString()
         raise Invalid(f"`{function}` needs numbers, and `{source.name}` is of type `{kind}`.", hint="Cast it first.")
-    value = context.column(source) if source else F.lit(1)
-    value = value if only is None else F.when(only, value)
-    sized = source and function in ("sum", "avg") and for_aggregate(function, source.dataType)
-    if sized and is_sail(context.spark):
-        (operand,), (result,) = sized
-        return getattr(F, function)(value.cast(operand.type) if operand else value).cast(result.type)
-    return getattr(F, function)(value.cast("double") if function in ("median", "stddev") else value)
+    value = quoted(source.name) if source else "1"
+    value = f"if({only}, {value}, null)" if only else value
+    if function in ("median", "stddev"):
+        value = f"cast({value} as double)"
+    call = f"count(distinct {value})" if function == "count_distinct" else f"{function}({value})"
+    return context.sql(call, over_groups=True)
 
 
 class Measure(Config):
@@ -62,7 +57,7 @@ class Aggregate(Transform[AggregateConfig]):
     label = "Aggregate"
 
     def transform(self, context: Context) -> DataFrame:
-        keys, measures = context.columns(self.config.group_by, "group_by"), []
+        keys, measures = context.keys(self.config.group_by, "group_by"), []
         for index, measure in enumerate(self.config.measures):
             field = f"measures.{index}.column"
             source = context.find(measure.column, field) if measure.column else None
@@ -97,24 +92,25 @@ class Pivot(Transform[PivotConfig]):
     has_error_output = True
 
     def transform(self, context: Context) -> DataFrame:
-        from pyspark.sql import functions as F
-
         config = self.config
-        keys = context.columns(config.group_by, "group_by")
+        keys = context.keys(config.group_by, "group_by")
         pivot = context.find(config.column, "column")
         source = context.find(config.value, "value") if config.value else None
         if pivot.dataType.typeName() in ("float", "double") or family(pivot.dataType) == "nested":
             context.fault(f"The values of `{pivot.name}` cannot name columns.", "column", "Cast it first.")
         with context.checking("value"):
             aggregated(context, config.function, source)
-        label = F.coalesce(context.column(pivot).cast("string"), F.lit("null"))
+        text = f"coalesce(cast({quoted(pivot.name)} as string), 'null')"
+        label = context.sql(text)
         if config.values:
-            listed = F.when(label.isin(config.values), label)
-            frame = context.reject(context.input, [casts.failure(label, listed, pivot.name, "a listed value")])
+            unlisted = ~label.isin(config.values)
+            frame = context.reject(context.input, [casts.failure(label, unlisted, pivot.name, "a listed value")])
         else:
             frame = context.keep(context.reject(context.input, []))
-        names = config.values or self.values_in(context, frame, label)
-        cells = [aggregated(context, config.function, source, label == name).alias(name or "empty") for name in names]
+        cells = [
+            aggregated(context, config.function, source, f"{text} = {quoted_text(name)}").alias(name or "empty")
+            for name in config.values or self.values_in(context, frame, label)
+        ]
         return frame.groupBy(keys).agg(*cells) if cells else frame.select(keys)
 
     def values_in(self, context: Context, frame: DataFrame, label: Column) -> list[str]:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from transformations.pipelines.columns import quoted
 from transformations.pipelines.fields import ColumnName, ColumnNames, Config
 from transformations.pipelines.stage import Transform
 from transformations.pipelines.stages import casts
@@ -31,14 +32,12 @@ class FillNulls(Transform[FillNullsConfig]):
     keeps_order = True
 
     def transform(self, context: Context) -> DataFrame:
-        from pyspark.sql import functions as F
-
         filled = {}
         for index, fill in enumerate(self.config.columns):
             column = context.find(fill.column, f"columns.{index}.column")
             with context.checking(f"columns.{index}.value"):
-                value = casts.constant(context.spark, fill.value, column.dataType)
-                filled[column.name] = F.coalesce(context.column(column), value)
+                value = casts.constant(context, fill.value, column.dataType)
+                filled[column.name] = context.sql(f"coalesce({quoted(column.name)}, {value})")
         context.stop_if_faulty()
         return context.input.withColumns(filled)
 

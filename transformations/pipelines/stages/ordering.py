@@ -29,7 +29,7 @@ def sort_order(context: Context, keys: list[SortKey], field: str) -> list[Column
 
     order = []
     for index, key in enumerate(keys):
-        column = context.column(key.column, f"{field}.{index}.column")
+        column = context.key(key.column, f"{field}.{index}.column")
         order.append(column.desc_nulls_last() if key.descending else column.asc_nulls_last())
     context.stop_if_faulty()
     return order + ([F.col(POSITION)] if POSITION in context.input.columns else [])
@@ -87,9 +87,9 @@ class Deduplicate(Transform[DeduplicateConfig]):
         from pyspark.sql import Window
         from pyspark.sql import functions as F
 
-        key = context.columns(self.config.columns or context.column_names, "columns")
+        key = context.keys(self.config.columns or context.column_names, "columns")
         order = sort_order(context, self.config.keep_first_by, "keep_first_by")
         if not order and not self.config.columns:
-            return context.input.distinct()
+            return context.input.select(key).distinct()
         rank = F.row_number().over(Window.partitionBy(key).orderBy(order or key))
         return context.filter(rank == 1)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from transformations.pipelines.columns import family, lowered
+from transformations.pipelines.columns import family, lowered, quoted
 from transformations.pipelines.fields import ColumnName, ColumnNames, Config, Text, TypeName
+from transformations.pipelines.sql_text import quoted_text
 from transformations.pipelines.stage import Transform, Wanted
 from transformations.pipelines.stages import casts
+from transformations.reader.options import FIRST_SHORT_YEAR, SHORT_YEARS
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -43,13 +46,14 @@ class Select(Transform[SelectConfig]):
         chosen, reasons = [], []
         for index, item in enumerate(self.config.columns):
             source = context.find(item.column, f"columns.{index}.column")
-            value = result = context.column(source)
+            result = context.column(source)
             with context.checking(f"columns.{index}.type"):
                 target = casts.type_named(context.spark, item.type) if item.type else source.dataType
-                if target != source.dataType:
-                    result = casts.try_cast(value, source.dataType, target, source.name)
-                    if family(target) != "string":
-                        reasons.append(casts.failure(value, result, source.name, f"a valid {item.type}"))
+                if target != source.dataType and family(target) == "string":
+                    result = casts.as_text(context, source)
+                elif target != source.dataType:
+                    result = context.sql(casts.tried(quoted(source.name), source.dataType, target, source.name))
+                    reasons.append(casts.column_failure(context, source, result, f"a valid {item.type}"))
             chosen.append((source.name, result.alias(item.name or source.name)))
         dropped = {context.find(name, f"drop.{index}").name for index, name in enumerate(self.config.drop)}
         if self.config.keep_others or dropped:
@@ -71,7 +75,9 @@ class DateFormatConfig(Config):
         title="Column", description="Text or numbers to read as times, or times to write as text."
     )
     from_format: Text | None = Field(
-        None, title="Written as", description="How the column's values are written, such as `dd/MM/yyyy HH:mm`."
+        None,
+        title="Written as",
+        description=f"How the column's values are written, such as `dd/MM/yyyy HH:mm`. {SHORT_YEARS}",
     )
     to: Literal["date", "timestamp", "text"] = Field("date", title="Make it", description="The type of the result.")
     to_format: Text | None = Field(
@@ -89,29 +95,25 @@ class DateFormat(Transform[DateFormatConfig]):
     keeps_order = True
 
     def transform(self, context: Context) -> DataFrame:
-        from pyspark.sql import functions as F
         from pyspark.sql.types import StringType, TimestampType
 
         config = self.config
         source = context.find(config.column, "column")
-        value = time = context.column(source)
-        kind = family(source.dataType)
+        time, kind = quoted(source.name), family(source.dataType)
         self.check_formats(context, source.name, kind)
         reasons = []
         if kind != "time":
-            text = F.trim(value.cast("string"))
+            text = f"trim(cast({time} as string))"
             if config.from_format:
-                time = F.try_to_timestamp(text, F.lit(config.from_format))
+                time = time_by_format(text, config.from_format)
             else:
-                time = casts.try_cast(text, StringType(), TimestampType(), source.name)
-            reasons.append(
-                casts.failure(value, time, source.name, f"written as `{config.from_format or 'yyyy-MM-dd'}`")
-            )
-        result = (
-            F.date_format(time, config.to_format)
-            if config.to_format
-            else time.cast(config.to.replace("text", "string"))
-        )
+                time = casts.tried(text, StringType(), TimestampType(), source.name)
+            expected = f"written as `{config.from_format or 'yyyy-MM-dd'}`"
+            reasons.append(casts.column_failure(context, source, context.sql(time), expected))
+        if config.to_format:
+            result = context.sql(f"date_format({time}, {quoted_text(config.to_format)})")
+        else:
+            result = context.sql(f"cast({time} as {config.to.replace('text', 'string')})")
         return context.reject(context.input, reasons).withColumn(config.name or source.name, result)
 
     def check_formats(self, context: Context, column: str, kind: str) -> None:
@@ -122,15 +124,28 @@ class DateFormat(Transform[DateFormatConfig]):
             context.fault(f"`{column}` holds times already.", "from_format", "Leave this empty.")
         if kind not in ("time", "string", "number", "void"):
             context.fault(f"`{column}` holds neither text, numbers nor times.", "column")
-        # An engine looks at a format only when it has a value to use it on.
+        if context.on_sail or context.computing:
+            return
+        # Apache Spark looks at a format only when it has a value to use it on.
         trials = {
             "from_format": config.from_format and F.try_to_timestamp(F.lit("1"), F.lit(config.from_format)),
             "to_format": config.to_format and F.date_format(F.current_timestamp(), config.to_format),
         }
         for field, trial in trials.items():
             with context.checking(field):
-                if trial is not None and not context.computing:
+                if trial is not None:
                     context.spark.range(1).select(trial).collect()
 
     def columns_needed(self, wanted: Wanted) -> Wanted:
         return None if wanted is None else wanted | lowered(self.config.column)
+
+
+def time_by_format(text: str, format: str) -> str:
+    """Spark puts every two-digit year after 2000. Here it means what it does in a file."""
+    time = f"try_to_timestamp({text}, {quoted_text(format)})"
+    if "yy" not in re.findall("y+", re.sub("'[^']*'", "", format)):
+        return time
+    # An offset from UTC can move a time into the year before or after the one that is written.
+    year, digits = FIRST_SHORT_YEAR + 100, FIRST_SHORT_YEAR % 100
+    is_late = f"{time} >= if({text} like '%{digits}%', timestamp '{year - 1}-12-31', timestamp '{year}-01-02')"
+    return f"if({is_late}, {time} - interval 100 years, {time})"

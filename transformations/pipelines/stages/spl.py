@@ -11,7 +11,7 @@ from pydantic import Field
 from jobsite.core.faults import Invalid, did_you_mean
 from transformations import spl
 from transformations.pipelines import cancelling
-from transformations.pipelines.columns import HIDDEN, quoted
+from transformations.pipelines.columns import HIDDEN
 from transformations.pipelines.fields import Config, SplRule, Text
 from transformations.pipelines.stage import Postponed, Transform
 from transformations.pipelines.stages import casts
@@ -83,11 +83,10 @@ class Spl(Transform[SplConfig]):
 
     def with_text(self, context: Context) -> DataFrame:
         """The input, with a hidden copy as text of each column that is not."""
-        from pyspark.sql import functions as F
         from pyspark.sql.types import StringType
 
         texts = {
-            HIDDEN + field.name: casts.try_cast(F.col(quoted(field.name)), field.dataType, StringType(), field.name)
+            HIDDEN + field.name: casts.as_text(context, field)
             for field in context.input.schema
             if field.dataType != StringType()
         }

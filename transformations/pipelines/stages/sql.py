@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from jobsite.core.faults import Invalid, did_you_mean
-from transformations.engines import is_sail
 from transformations.pipelines.columns import lowered, quoted, table_name
 from transformations.pipelines.fields import Config, SqlExpression, SqlQuery, Text
-from transformations.pipelines.stage import Transform, Wanted
+from transformations.pipelines.stage import Transform, Unproven, Wanted
 
 if TYPE_CHECKING:
     from pyspark.sql import Column, DataFrame
 
     from transformations.pipelines.context import Context
+
+SQL_ON_FILES = "spark.sql.runSQLOnFiles"
+ROW_MAKERS = re.compile("explode|inline|stack|json_tuple", re.IGNORECASE)
 
 
 class FilterConfig(Config):
@@ -62,7 +65,7 @@ class Formula(Transform[FormulaConfig]):
         ended = False
         for index, column in enumerate(self.config.columns):
             words = queries.columns_named(column.expression)
-            alone = words is None or bool(words & queries.ROW_MAKERS)
+            alone = words is None or bool(ROW_MAKERS.search(column.expression))
             if step and (ended or alone or lowered(*step) & {*(words or ()), column.name.lower()}):
                 frame, step = frame.withColumns(step), {}
             step[column.name] = context.expression(column.expression, f"columns.{index}.expression", frame)
@@ -90,28 +93,18 @@ class Sql(Transform[SqlConfig]):
     max_inputs = None
 
     def transform(self, context: Context) -> DataFrame:
-        from transformations.pipelines import queries, quoting
-        from transformations.pipelines.parity import pivots
+        from transformations.pipelines import mistakes, queries
 
         with context.checking("query"):
-            known = {table_name(name).lower(): name for name in context.frames}
-            tables = queries.tables_read(queries.query(self.config.query))
-            for table in tables:
-                if table.lower() not in known:
+            query = queries.single_query(self.config.query)
+            known = [name for frame in context.frames.values() if frame is not None for name in frame.columns]
+            mistakes.check_query(query, known, sure_of_functions=context.on_sail)
+            tables = {table_name(name).lower(): name for name in context.frames}
+            for table in queries.tables_read(query):
+                if table.lower() not in tables:
                     hint = did_you_mean(table, map(table_name, context.frames)) or "Connect that stage to this one."
                     raise Invalid(f"No input `{table}`.", hint=hint)
-            for table in set(tables):
-                # The embedded engine takes a view's name as it is, letter case included.
-                view = table if is_sail(context.spark) else quoted(table)
-                source = context.inputs[known[table.lower()]]
-                source.createOrReplaceTempView(view)
-                quoting.check_names(self.config.query, source.columns)
-            query = pivots.bracketed(queries.with_names_as_defined(self.config.query)).rstrip().rstrip(";")
-            frame = context.spark.sql(query)
-            names = frame.columns
-            if (matched := context.matched(query)) != query:
-                frame = context.spark.sql(matched)
-                frame = frame if frame.columns == names else frame.toDF(*names)
+            frame = (on_sail if context.on_sail else on_spark)(context, query, tables)
             context.set_output_schema(frame.schema)
         context.stop_if_faulty()
         return frame
@@ -119,9 +112,50 @@ class Sql(Transform[SqlConfig]):
     def sorts(self) -> bool:
         from transformations.pipelines import queries
 
-        return queries.is_sorted(queries.query(self.config.query))
+        return queries.may_be_sorted(queries.single_query(self.config.query))
 
     def columns_needed(self, wanted: Wanted) -> Wanted:
         from transformations.pipelines import queries
 
-        return queries.columns_named(self.config.query)
+        return queries.columns_named(queries.single_query(self.config.query), "query")
+
+
+def on_sail(context: Context, query: str, inputs: dict[str, str]) -> DataFrame:
+    from transformations.pipelines import proven
+
+    tables = {}
+    for number, (table, name) in enumerate(inputs.items()):
+        frame = context.inputs[name]
+        fields = frame.schema.fields
+        frame.toDF(*(f"c{index}" for index in range(len(fields)))).createOrReplaceTempView(f"t{number}")
+        tables[table] = proven.table(f"t{number}", fields, ordered=name in context.sorted_inputs)
+    result = proven.query(query, tables, context.sees_all_columns)
+    frame = context.spark.sql(result.sql).toDF(*(str(column.name) for column in result.columns))
+    if [type for _, type in frame.dtypes] != [column.type.simpleString() for column in result.columns]:
+        raise Unproven("A result to which Sail gives another type")
+    return frame
+
+
+def on_spark(context: Context, query: str, inputs: dict[str, str]) -> DataFrame:
+    """The query sees its inputs, and neither files nor those of other stages."""
+    from pyspark.errors import ParseException
+
+    from transformations.pipelines.engine_errors import NOT_A_QUERY
+
+    spark, reads_files = context.spark, context.spark.conf.get(SQL_ON_FILES)
+    try:
+        spark.conf.set(SQL_ON_FILES, "false")
+        for table, name in inputs.items():
+            context.inputs[name].createOrReplaceTempView(quoted(table))
+        try:
+            # Only a query can stand here, whereas `with … insert` alone would be carried out at once.
+            spark.sql(f"select 1 from ({query}\n)")
+        except ParseException as error:
+            if re.search(r"near '(insert|update|delete|merge)'", str(error), re.IGNORECASE):
+                raise Invalid.of([NOT_A_QUERY]) from None
+            raise
+        return spark.sql(query)
+    finally:
+        spark.conf.set(SQL_ON_FILES, reads_files or "true")
+        for table in inputs:
+            spark.catalog.dropTempView(table)

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pyspark.errors import PySparkException
+from transformations.pipelines.parity import matched
 
 from tests.transformations.pipelines.documents import read, stage, write
-from transformations.pipelines.parity import matched
 
 embedded = pytest.mark.parametrize("spark", ["sail"], indirect=True)
 ROW = {

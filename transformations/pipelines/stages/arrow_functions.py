@@ -1,3 +1,5 @@
+"""Python functions that the engines call. They refer to nothing of ours, so a cluster's workers need no Jobsite."""
+
 import json
 from collections.abc import Callable
 from typing import Any
@@ -5,11 +7,22 @@ from typing import Any
 import pyarrow as pa
 
 
+def double_speller() -> Callable[[pa.Array], pa.Array]:
+    """A function from either engine's text for a double to one spelling, which has no `1.0E7`."""
+
+    def spell(texts: pa.Array) -> pa.Array:
+        if texts.null_count == len(texts):
+            return pa.nulls(len(texts), pa.string())
+        spelled = (text and repr(float(text)) for text in texts.to_pylist())
+        return pa.array([text and text.replace("nan", "NaN").replace("inf", "Infinity") for text in spelled], "string")
+
+    return spell
+
+
 def extractor(paths: list[list[str | int]]) -> Callable[[pa.Array], pa.Array]:
     """A function from JSON texts to the values at `paths`, as text; null for a text that is not JSON.
 
-    It is Python because the engines' own JSON functions disagree on numbers, spacing and broken input. It refers to
-    nothing of ours, so that a cluster's workers need no Jobsite.
+    It is Python because the engines' own JSON functions disagree on numbers, spacing and broken input.
     """
 
     def dump(value: Any) -> str:

@@ -1,0 +1,29 @@
+"""`python -m tests.transformations.proof.explore SEED [COUNT]`: other random cases than the recorded ones."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.transformations.proof import cases, nestings, record
+from tests.transformations.proof.sail_side import Sail
+from transformations.engines import EngineSettings, open_session
+
+
+def main(seed, count=1000):
+    wanted = nestings.expressions(seed, 3 * count) + nestings.queries(seed, count)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        with open_session(EngineSettings(kind="spark", conf=record.CONF, driver_memory_mb=3072), folder) as spark:
+            answers = json.loads(json.dumps(dict(record.ask(spark, wanted, folder / "spark"))))
+        with open_session(EngineSettings(), folder) as session:
+            sail = Sail(session, folder / "sail", singles=8)
+            differences = list(sail.differences(wanted, answers))
+    print(
+        *differences, f"{len(differences)} of {len(wanted):,} differ; Sail gave up on {len(sail.given_up)}.", sep="\n"
+    )
+    sys.exit(bool(differences))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
