@@ -17,6 +17,10 @@ select id, extract(year from instant_0) a, extract(QUARTER from day_0) b, extrac
 select id, record_0.name, record_0.`inner`.day, edge.record_0.N, record_0.`inner` as whole, list_0, lookup_0, bytes_0 from edge
 select id, k / nullif(n, 0) as x, if(n <> 0, m / n, null) as y, coalesce(k, n, m, 0) as z, d >= '2024-01-01' as w, k in (1, 3) as v, m in (1.05, 2) as u, s in ('a', 'é') as t, f in (0, 1) as r from a
 select id, k in (1, 2, 3, 5, 8, 13) as x, n not in (0, 2, 4, 6, 8) as y, d in ('2024-02-29', '2020-01-01') as z, d between '2024-01-01' and date '2024-12-31' as w from a
+select id, n <> 0 and k / n > 0 as x, n = 0 or k % n = 1 as y from a
+select id from a where n * 4611686018427387904 > 0
+select count(*) as x from (select round(m) as r, cast(m as int) as w, m / 3 as q from a) where r = 1 and w = 1 and q = 0.35
+select g from ties group by g having avg(many) = round(avg(many), 6) and round(sum(few)) > 14000
 -- Names
 select ID, A.K, `n`, a.`S`, cast(m as int), (f), try_cast(a.d as string) from A
 select `net amount`, `a.b`, `x``y`, `größe`, `order`, c1, `Net Amount` + 1, odd.`a.b` as `b``c` from odd

@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections import Counter
 from contextlib import suppress
 
 from pyspark.sql import functions as F
@@ -12,6 +13,8 @@ from tests.transformations.proof.cases import lay_out
 from tests.transformations.proof.entries import scope
 from transformations.pipelines import proven
 from transformations.pipelines.engine_errors import ENGINE_ERRORS
+from transformations.pipelines.proven.values import EXACT, TIMES
+from transformations.pipelines.sql_text import quoted_text
 from transformations.schema import cells, type_name
 
 COLUMN = re.compile(rf"\b({'|'.join(edges.EVERY_SAMPLE)})_([012])\b")
@@ -67,23 +70,31 @@ class Sail:
         return unlike(rows, answer["rows"], types, case.ordered)
 
     def at_once(self, cases, answers):
-        """For speed: the types and values of the expressions that fail for no row, many in one query."""
+        """For speed: the results of the expressions that fail for no row, many in one query."""
         found = {}
         plain = [case.sql for case in cases if FAILS not in answers[case.key].get("values", [FAILS])]
         for start in range(0, len(plain), BATCH):
             batch = plain[start : start + BATCH]
             with suppress(*ENGINE_ERRORS):
-                found |= zip(batch, self.values([proven.expression(sql, scope()) for sql in batch]), strict=True)
+                asked = [(proven.expression(sql, scope()), answers[sql]["values"]) for sql in batch]
+                found |= zip(batch, self.results(asked), strict=True)
         return found
 
-    def values(self, expressions, rows=None):
-        frame = self.frames["edge"]
+    def results(self, asked, rows=None):
+        """For each expression with Spark's values: its type, and by row its value and whether that is the commonest."""
+        frame, columns = self.frames["edge"], []
         if rows is not None:
             frame = frame.filter(f"instr('{''.join(f'<{row}>' for row in rows)}', concat('<', id, '>')) > 0")
-        frame = frame.select("id", *(F.expr(each.sql).alias(f"x{n}") for n, each in enumerate(expressions)))
-        table = frame.toArrow()
-        ids = table["id"].to_pylist()
-        return [(column.type, dict(zip(ids, cells(column), strict=True))) for column in table.columns[1:]]
+        for value, expected in asked:
+            usual = commonest(value, expected)
+            test = "null" if usual is None else f"{value} = cast({quoted_text(str(usual))} as {value.type.simpleString()})"
+            columns += [value.sql, test]
+        table = frame.select("id", *(F.expr(sql).alias(f"x{n}") for n, sql in enumerate(columns))).toArrow()
+        ids, values, tests = table["id"].to_pylist(), table.columns[1::2], table.columns[2::2]
+        return [
+            (value.type, dict(zip(ids, zip(cells(value), test.to_pylist(), strict=True), strict=True)))
+            for value, test in zip(values, tests, strict=True)
+        ]
 
     def by_row(self, case, answer, known):
         value, expected = proven.expression(case.sql, scope()), answer["values"]
@@ -98,9 +109,12 @@ class Sail:
                 return values
             if type_name(found) != type:
                 return f"Sail has `{type_name(found)}`, and Spark `{type}`."
-            for row, cell in values.items():
+            usual = commonest(value, expected)
+            for row, (cell, is_usual) in values.items():
                 if repr(cell) != repr(expected[row]):
                     return f"For {arguments(columns, row)} Sail has {cell!r}, and Spark {expected[row]!r}."
+                if is_usual != (None if None in (cell, usual) else cell == usual):
+                    return f"For {arguments(columns, row)} Sail has {cell!r}, but `= {usual}` is {is_usual}."
         return None
 
     def tried(self, case, value, columns, expected):
@@ -112,7 +126,7 @@ class Sail:
         alone = random.Random(case.sql).sample(failing, min(self.singles, len(failing)))
         for rows in filter(None, [answered, usual]):
             try:
-                yield from self.values([value], rows)
+                yield from self.results([(value, expected)], rows)
                 break
             except ENGINE_ERRORS as error:
                 self.given_up |= {case.key} if rows is usual else set()
@@ -123,7 +137,13 @@ class Sail:
                     alone += random.Random(case.sql).sample(rare, min(self.singles, len(rare)))
         for row in alone:
             with suppress(*ENGINE_ERRORS):
-                yield from self.values([value], [row])
+                yield from self.results([(value, expected)], [row])
+
+
+def commonest(value, expected):
+    """To compare the expression with, as Sail's optimiser then rewrites it: `cast(x as int) = 1` may become `x = 1`."""
+    plain = [cell for cell in expected if cell not in (None, FAILS) and re.fullmatch(r"[-0-9.:TZ]{1,30}", str(cell))]
+    return Counter(plain).most_common(1)[0][0] if plain and value.kind in EXACT | TIMES | {"string"} else None
 
 
 def arguments(columns, row):

@@ -2,7 +2,7 @@
 
 from pyspark.sql import types as T
 
-from transformations.pipelines.proven.casts import DIGITS_OF_A_DOUBLE, alike, as_decimal, cast
+from transformations.pipelines.proven.casts import DIGITS_OF_A_DOUBLE, alike, as_decimal, cast, narrowed, sealed
 from transformations.pipelines.proven.values import (
     BIGINT,
     DOUBLE,
@@ -42,7 +42,7 @@ def calculate(sign: str, left: Value, right: Value) -> Value:
     # Work in a type that holds any result. The cast back fails where the operator would wrap around.
     wide = T.DecimalType(19, 0) if left.type == BIGINT else BIGINT
     operands = (f"try_cast({value} as {spelled(wide)})" for value in (left, right))
-    return Value(f"cast({f' {sign} '.join(operands)} as {spelled(left.type)})", left.type)
+    return narrowed(f" {sign} ".join(operands), left.type)
 
 
 def _with_decimals(sign: str, left: Value, right: Value) -> Value:
@@ -71,10 +71,10 @@ def _with_decimals(sign: str, left: Value, right: Value) -> Value:
         raise Unproven("`%` of decimals with so many digits")
     sql = "({} {sign} {})".format(*operands, sign=sign)
     if full_scale > scale:
-        return Value(f"cast({sql} as {spelled(type)})", type)
+        return narrowed(sql, type)
     if whole + scale > MOST_DIGITS:
         # 128 bits hold a little more than 38 digits, and only a cast to fewer notices.
-        return Value(f"try_cast(cast({sql} as decimal({MOST_DIGITS - 1},{scale})) as {spelled(type)})", type)
+        return cast(narrowed(sql, T.DecimalType(MOST_DIGITS - 1, scale)), type)
     return Value(sql, type)
 
 
@@ -121,9 +121,9 @@ def to_whole(function: str, value: Value) -> Value:
     if value.kind in WHOLE:
         return Value(cast(value, BIGINT).sql, BIGINT)
     if not isinstance(value.type, T.DecimalType):
-        return Value(f"{function}({value})", BIGINT)
+        return Value(sealed(f"{function}({value})", BIGINT), BIGINT)
     type = T.DecimalType(value.type.precision - value.type.scale + 1, 0)
-    return Value(f"{function}({value})", type) if value.type.scale else Value(value.sql, value.type)
+    return Value(sealed(f"{function}({value})", type), type) if value.type.scale else Value(value.sql, value.type)
 
 
 def total(call: str, value: Value) -> Value:
@@ -135,7 +135,7 @@ def total(call: str, value: Value) -> Value:
     given = as_decimal(Value("", value.type))
     summed = call.format("sum", cast(value, _summable(given.precision, given.scale)))
     if value.type == BIGINT:
-        return Value(f"cast({summed} as bigint)", BIGINT)
+        return narrowed(summed, BIGINT)
     return Value(summed, T.DecimalType(min(given.precision + DIGITS_A_SUM_ADDS, MOST_DIGITS), given.scale))
 
 
@@ -149,7 +149,7 @@ def average(call: str, value: Value) -> Value:
         return Value(cast(Value(f"({call.format('avg', unscaled)} / {unit}D)", DOUBLE), type).sql, type)
     # One place more, to round by.
     finer = cast(value, _summable(given.precision + 1, given.scale + 1))
-    return Value(f"cast({call.format('avg', finer)} as {spelled(type)})", type)
+    return narrowed(call.format("avg", finer), type)
 
 
 def _summable(precision: int, scale: int) -> T.DecimalType:

@@ -102,6 +102,11 @@ def _sql(value: Value, type: T.DataType, trying: bool) -> str:
     if source in INEXACT and isinstance(type, T.DecimalType):
         return _from_digits(cast(value, DOUBLE), type, trying)
     plain = f"{word}({value} as {spelled(type)})"
+    if _widens(value, type):
+        # It cannot fail. With `cast`, each step of a chain would double the time to plan it.
+        return f"try_cast({value} as {spelled(type)})"
+    if target in EXACT | TIMES and source != "void":
+        plain = sealed(plain, type)
     if source in INEXACT and type == BIGINT:
         return given_up(f"abs(cast({value} as double)) = {2.0**63}D", type, plain)
     if isinstance(value.type, T.DecimalType) and value.type.precision > DIGITS_OF_A_DOUBLE:
@@ -111,10 +116,22 @@ def _sql(value: Value, type: T.DataType, trying: bool) -> str:
         if target in WHOLE - {"bigint"} and value.type.scale:
             # Apache Spark may go by way of a double, which makes 100 of 99.999999999999999999.
             return given_up(f"not (try_cast({as_double} as {target}) <=> try_cast({value} as {target}))", type, plain)
-    if source in EXACT and target in EXACT and holds(as_decimal(Value("", type)), as_decimal(value)):
-        # It cannot fail. With `cast`, each step of a chain would double the time to plan it.
-        return f"try_cast({value} as {spelled(type)})" if target == "decimal" or source in WHOLE else plain
     return plain
+
+
+def _widens(value: Value, type: T.DataType) -> bool:
+    if isinstance(type, T.DecimalType):
+        return value.kind in EXACT and holds(type, as_decimal(value))
+    return value.kind in WHOLE and BITS.get(kind_of(type), 0) > BITS[value.kind]
+
+
+def sealed(sql: str, type: T.DataType) -> str:
+    """For what loses digits or can fail. Sail's optimiser would make `x = 1` of `cast(x as int) = 1`."""
+    return f"greatest({sql}, cast(null as {spelled(type)}))"
+
+
+def narrowed(sql: str, type: T.DataType) -> Value:
+    return Value(sealed(f"cast({sql} as {spelled(type)})", type), type)
 
 
 def _from_digits(value: Value, type: T.DecimalType, trying: bool) -> str:

@@ -129,10 +129,17 @@ class Expressions:
         return operate(SAME_SIGNS.get(sign, sign.lower()), self.value(left), self.value(right))
 
     def _both(self, left: Tree, right: Tree) -> Value:
-        return operate("and", self.value(left), self.value(right))
+        return self.joined("and", "false", left, right)
 
     def _either(self, left: Tree, right: Tree) -> Value:
-        return operate("or", self.value(left), self.value(right))
+        return self.joined("or", "true", left, right)
+
+    def joined(self, word: str, settled_by: str, left: Tree, right: Tree) -> Value:
+        both = operate(word, first := self.value(left), self.value(right))
+        if not any(node.children[1].lower() in ("/", "%", "div") for node in right.find_data("operator")):
+            return both
+        # Sail works out both sides, and would fail on `n <> 0 and total / n > 1`.
+        return replace(both, sql=f"if({first} is {settled_by}, {settled_by}, {both})")
 
     def _opposite(self, operand: Tree) -> Value:
         return operate("not", self.value(operand))

@@ -103,7 +103,7 @@ TOKEN = re.compile(
 RESERVED = frozenset(
     """all and anti any as between by case cross current_path current_time current_user distinct else end except exists
     from full group grouping__id having identifier in inner intersect interval into is join lateral like limit minus
-    natural not null on or order outer over select semi session_user some table then true false union user using values
+    natural not null on or order outer over recursive select semi session_user some table then true false union user using values
     when where with""".split()  # noqa: SIM905
 )
 # And these where they follow something without `as`.
