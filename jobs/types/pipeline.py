@@ -129,7 +129,8 @@ class PipelineHandler(Handler):
         if ended.ok and ended.result is not None:
             report = _report_of(ended)
         else:
-            crash = f"Sail crashed ({ended.describe().lower()})"
+            how = f"killed by signal {ended.signal}" if ended.signal else f"exit code {ended.code}"
+            crash = f"Sail crashed ({how})"
             report = RunReport(needs_spark="Sail ran out of memory" if ended.out_of_memory else crash)
         if not report.needs_spark:
             return report
