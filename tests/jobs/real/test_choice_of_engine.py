@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from jobsite.site.startup.programs import postgres_programs
 from tests.jobs_on_site import LiveProject
 from tests.running_site import is_gone
 from transformations.pipelines.protocol import ALL_PROVEN
@@ -103,7 +104,8 @@ def proxy():
 def offline(start_site, proxy, tmp_path):
     """A site that finds no Java, and can fetch none."""
     address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
-    hidden = {"PATH": tmp_path / "nothing", "JAVA_HOME": "", "JOBSITE_PROGRAMS": tmp_path / "programs"}
+    (tmp_path / "initdb").symlink_to(postgres_programs(None) / "initdb")
+    hidden = {"PATH": tmp_path, "JAVA_HOME": "", "JOBSITE_PROGRAMS": tmp_path / "programs"}
     proxies = {"HTTPS_PROXY": address, "https_proxy": address, "NO_PROXY": "", "no_proxy": ""}
     return start_site(slots=1, env=hidden | proxies)
 
