@@ -46,7 +46,7 @@ def check_expression(sql: str, columns: list[str], sure_of_functions: bool) -> N
         raise Invalid("This is required.")
     _check_quotes(tokens, columns)
     with needing_backticks(sql, columns):
-        if (tree := _read(sql, "value", tokens)) and sure_of_functions:
+        if (tree := _read(sql, "value", tokens, columns)) and sure_of_functions:
             _check_functions(tree)
     if tree and any(tree.find_data("subquery")):
         raise Invalid("A query cannot be used here.", hint="Use a SQL stage.")
@@ -77,7 +77,7 @@ def _check_quotes(tokens: list[Token], columns: Iterable[str]) -> None:
             raise Invalid(message, hint=f"{HOW} For text, use single quotes.")
 
 
-def _read(sql: str, start: str, tokens: list[Token]) -> Tree | None:
+def _read(sql: str, start: str, tokens: list[Token], columns: Iterable[str] = ()) -> Tree | None:
     """None if only Apache Spark can tell whether it is valid."""
     try:
         return parse(sql, start)
@@ -85,13 +85,21 @@ def _read(sql: str, start: str, tokens: list[Token]) -> Tree | None:
         if tokens.count("(") > tokens.count(")") or (unread.place is None and tokens[-1].lower() != "interval"):
             raise Invalid(engine_errors.ENDS_TOO_SOON) from None
         for before, token in pairwise(tokens):
-            if token.start_pos == unread.place and _cannot_follow(before, token, tokens):
+            if token.start_pos == unread.place and (
+                _cannot_follow(before, token, tokens) or _splits(sql, token, columns)
+            ):
                 raise Invalid(
                     engine_errors.UNREADABLE.format(token[:100]), hint=engine_errors.MISSING_OPERATOR
                 ) from None
     except Unproven:
         pass
     return None
+
+
+def _splits(sql: str, token: Token, columns: Iterable[str]) -> bool:
+    """Whether the token stands in the middle of a column's name."""
+    place, text = token.start_pos or 0, sql.lower()
+    return any(0 <= text.find(name.lower(), max(0, place - len(name) + 1)) < place for name in columns)
 
 
 def _cannot_follow(before: Token, token: Token, tokens: list[Token]) -> bool:

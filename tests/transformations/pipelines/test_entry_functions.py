@@ -3,17 +3,28 @@ import sys
 from datetime import UTC, datetime
 
 import psutil
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from uv import find_uv_bin
 
 from jobsite.core.launcher import Launch, Launcher
 from tests.running_site import is_gone
-from tests.transformations.pipelines.documents import places, stage, write
+from tests.transformations.pipelines.documents import places, read, stage, write
 from tests.transformations.pipelines.processes import ROOT, finish, start
 from transformations.engines import PRELOAD, EngineSettings
-from transformations.pipelines.protocol import RUN, VALIDATE, RunReport, RunRequest, ValidateRequest, Validation
+from transformations.pipelines.protocol import (
+    RUN,
+    VALIDATE,
+    DatasetSupply,
+    RunReport,
+    RunRequest,
+    Supplies,
+    ValidateRequest,
+    Validation,
+)
 
+SPARK = EngineSettings(kind="spark")
 WAITER = """
 from transformations.pipelines.fields import Config
 from transformations.pipelines.stage import Transform
@@ -47,12 +58,13 @@ def add_plugin(folder, name, target):
 
 
 @pytest.mark.packaging
+@pytest.mark.spark
 def test_the_example_package_once_installed_adds_a_stage_that_runs(tmp_path):
     install = [find_uv_bin(), "pip", "install", "-q", "-p", sys.executable, "--target", tmp_path / "site"]
     subprocess.run([*install, ROOT / "examples/mask-stage"], check=True)
     cards = stage("cards", "sql", query="select * from values ('4111111111111111'), ('12') as t(card)")
     stages = [cards, stage("hide", "mask", "cards", column="card"), write("hide"), write("hide.errors", "bad")]
-    log, result = finish(start(RUN, request_for(tmp_path, *stages), path=[tmp_path / "site"]))
+    log, result = finish(start(RUN, request_for(tmp_path, *stages, engine=SPARK), path=[tmp_path / "site"]))
     assert RunReport.model_validate(result).error is None
     assert pq.read_table(tmp_path / "out").to_pylist() == [{"card": "****1111"}]
     assert log[:3] == ["hide: rejected 1 row", "out: wrote 1 row", "bad: wrote 1 row"]
@@ -70,10 +82,19 @@ def test_a_plugin_that_does_not_load_is_a_fault_of_only_the_stages_that_use_it(t
 def test_r7_a_cancel_during_a_query_finishes_the_stages_and_ends_the_engine(tmp_path, engine):
     add_plugin(tmp_path, "wait", "waiter:Wait")
     (tmp_path / "waiter.py").write_text(WAITER)
-    stages = [stage("one", "sql", query="select 1 as n"), write("one"), stage("w", "wait", "one")]
-    request = request_for(tmp_path, *stages, engine=EngineSettings(kind=engine))
+    # A plugin runs on Apache Spark alone, so on Sail the long query is a stage's own.
+    pq.write_table(pa.table({"n": range(100_000)}), tmp_path / "n.parquet")
+    endless = stage("w", "sql", "t", query="select max(a.n % (b.n + c.n + 1)) as n from t a, t b, t c")
+    last = [stage("w", "wait", "t")] if engine == "spark" else [endless, write("w", "bad")]
+    stages = [read(), write("t"), *last]
+    request = request_for(
+        tmp_path,
+        *stages,
+        engine=EngineSettings(kind=engine),
+        supplies=Supplies(datasets={"t": DatasetSupply(folder=tmp_path)}),
+    )
     process = start(RUN, request, path=[tmp_path])
-    assert "waiting\n" in iter(process.stdout.readline, "")
+    assert ("waiting\n" if engine == "spark" else "t: read 100,000 rows\n") in iter(process.stdout.readline, "")
     own = psutil.Process(process.pid)
     children = own.children(recursive=True)
 
@@ -86,7 +107,7 @@ def test_r7_a_cancel_during_a_query_finishes_the_stages_and_ends_the_engine(tmp_
             process.wait(0.05)
     process.terminate()
     log, result = finish(process)
-    assert (log, result["error"]["message"]) == (["finished False"], "The run was cancelled.")
+    assert (log, result["error"]["message"]) == (["finished False"] * (engine == "spark"), "The run was cancelled.")
     assert not list((tmp_path / "out").iterdir())
     assert not [child for child in children if not is_gone(child)]
 
@@ -104,10 +125,13 @@ def test_a_pipeline_runs_in_a_confined_process_forked_after_the_preload(tmp_path
     assert pq.read_table(work / "out").to_pylist() == [{"n": 1}]
 
 
-def test_a_join_too_large_for_memory_is_done_again_on_disk(tmp_path):
-    rows = stage("rows", "sql", query="select id, repeat(string(id), 4) as text from range(2500000)")
+def test_a_join_too_large_for_sails_memory_is_left_to_apache_spark(tmp_path):
+    pq.write_table(pa.table({"id": range(2_500_000)}), tmp_path / "ids.parquet")
+    rows = stage("rows", "sql", "t", query="select id, md5(cast(id as string)) as text from t")
     join = stage("j", "sql", "rows", query="select count_if(a.text = b.text) n from rows a join rows b using (id)")
-    small = EngineSettings(driver_memory_mb=350, executor_memory_mb=350)
-    log, result = finish(start(RUN, request_for(tmp_path, rows, join, write("j"), engine=small)))
-    assert (log[0], result["error"]) == ("Starting again, with joins that spill to disk.", None)
-    assert pq.read_table(tmp_path / "out").to_pylist() == [{"n": 2_500_000}]
+    options = {
+        "engine": EngineSettings(driver_memory_mb=250, executor_memory_mb=250),
+        "supplies": Supplies(datasets={"t": DatasetSupply(folder=tmp_path)}),
+    }
+    _, result = finish(start(RUN, request_for(tmp_path, read(), rows, join, write("j"), **options)))
+    assert "Resources exhausted" in result["needs_spark"] and not list((tmp_path / "out").iterdir())

@@ -27,7 +27,9 @@ def keywords_as_names():
     ]
     found = []
     for form in forms:
-        taken = [sql for word in sorted(spark_words("keywords") - {"true", "false"}) if is_proven(sql := form.format(word))]
+        taken = [
+            sql for word in sorted(spark_words("keywords") - {"true", "false"}) if is_proven(sql := form.format(word))
+        ]
         for start in range(0, len(taken), 25):
             found.append(Case(" union all ".join(f"({sql})" for sql in taken[start : start + 25])))
     return found

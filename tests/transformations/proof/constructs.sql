@@ -21,6 +21,8 @@ select id, n <> 0 and k / n > 0 as x, n = 0 or k % n = 1 as y from a
 select id from a where n * 4611686018427387904 > 0
 select count(*) as x from (select round(m) as r, cast(m as int) as w, m / 3 as q from a) where r = 1 and w = 1 and q = 0.35
 select g from ties group by g having avg(many) = round(avg(many), 6) and round(sum(few)) > 14000
+select id, d + interval -500 days as x, d - interval - 1 month as y from a
+select id from a where k > '' or d = ''
 -- Names
 select ID, A.K, `n`, a.`S`, cast(m as int), (f), try_cast(a.d as string) from A
 select `net amount`, `a.b`, `x``y`, `größe`, `order`, c1, `Net Amount` + 1, odd.`a.b` as `b``c` from odd

@@ -87,7 +87,9 @@ class Sail:
             frame = frame.filter(f"instr('{''.join(f'<{row}>' for row in rows)}', concat('<', id, '>')) > 0")
         for value, expected in asked:
             usual = commonest(value, expected)
-            test = "null" if usual is None else f"{value} = cast({quoted_text(str(usual))} as {value.type.simpleString()})"
+            test = (
+                "null" if usual is None else f"{value} = cast({quoted_text(str(usual))} as {value.type.simpleString()})"
+            )
             columns += [value.sql, test]
         table = frame.select("id", *(F.expr(sql).alias(f"x{n}") for n, sql in enumerate(columns))).toArrow()
         ids, values, tests = table["id"].to_pylist(), table.columns[1::2], table.columns[2::2]

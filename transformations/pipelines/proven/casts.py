@@ -204,6 +204,8 @@ def _wider(one: T.DataType, other: T.DataType) -> T.DataType:
 def _for_texts(texts: Sequence[Value], others: Sequence[T.DataType]) -> T.DataType:
     """Only literals that plainly spell a value of the other type, as in `day >= '2027-01-01'`."""
     type, kind, literals = others[0], kind_of(others[0]), [value.constant for value in texts]
+    # A parameter with no default is empty while it is checked. Both engines fail on that when they run.
+    literals = [text for text in literals if text != ""]
     if len(set(others)) == 1 and None not in literals:
         if kind in TIMES and all(values.time(text, type) for text in literals):
             return type

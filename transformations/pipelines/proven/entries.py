@@ -94,12 +94,12 @@ def apply(entries: Entries, name: str, given: Sequence[Value], *before: object) 
                 return Value(made.sql, made.type, shown, rough=made.rough or any(each.rough for each in given))
     if name not in entries or not given:
         raise Unproven(f"`{name}`")
-    raise Unproven(f"`{name}` of {', '.join(_described(each) for each in given[:4])}")
-
-
-def _described(value: Value) -> str:
-    """Never by a text's content, which may be a secret."""
-    return "this text" if isinstance(value.constant, str) else f"`{spelled(value.type)}`"
+    # Never by a text's content, which may be a secret.
+    for entry in entries[name]:
+        unfit = [pair for pair in zip(entry.takes, given, strict=False) if not _fits(*pair)]
+        if len(unfit) == 1 and isinstance(wanted := unfit[0][0], Literal) and unfit[0][1].constant is not None:
+            raise Unproven(f"`{name}` with this {wanted.name}")
+    raise Unproven(f"`{name}` of {', '.join(f'`{spelled(each.type)}`' for each in given[:4])}")
 
 
 def _add(
@@ -133,8 +133,8 @@ COUNT = Literal("count", "int", lambda count: 0 <= count <= 10_000)
 PLACE = Literal("place", "int", lambda place: 1 <= place <= 10_000)
 PLACES = Literal("places", "int", lambda places: 0 <= places <= 10)
 SOME_TEXT = Literal("text", "string", bool)
-LIKE = Literal("like", "string", lambda pattern: "\\" not in pattern)
-REGEX = Literal("regex", "string", patterns.regex)
+LIKE = Literal("wildcard pattern", "string", lambda pattern: "\\" not in pattern)
+REGEX = Literal("pattern", "string", patterns.regex)
 FORMAT_TO_WRITE = Literal("format to write", "string", patterns.can_write)
 FORMAT_TO_READ = Literal("format to read", "string", patterns.spellings)
 MONTHS = Literal("months", "yearmonthinterval", lambda _: True)

@@ -117,6 +117,9 @@ class Expressions:
         days = T.DayTimeIntervalType(T.DayTimeIntervalType.DAY)
         return Value(f"interval '{count * IN_SECONDS[unit] // IN_SECONDS['day']}' day", days, constant=count)
 
+    def _interval_back(self, count: str, unit: str) -> Value:
+        return self._interval(f"-{count}", unit)
+
     def _brackets(self, inner: Tree) -> Value:
         return self.value(inner)
 

@@ -337,6 +337,8 @@ class Select:
                 [field for field in side if not field.hidden and (field.value.name or "").lower() == name.lower()]
                 for side in (lefts, rights)
             ]
+            if not all(sides):
+                raise Scope(lefts if sides[1] else rights, None, self.query.complete).missing([name])
             if [len(side) for side in sides] != [1, 1] or sides[0][0] in used:
                 raise Unproven(f"`using ({name})`")
             [left], [right] = sides

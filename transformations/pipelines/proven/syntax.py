@@ -69,6 +69,7 @@ negated: "not"
     | NUMBER -> number | STRING -> text | NAME STRING -> typed_text
     | "null" -> null | "true" -> true | "false" -> false
     | "interval" (STRING | NUMBER) NAME -> interval | "interval" STRING -> interval
+    | "interval" "-" NUMBER NAME -> interval_back
     | "(" expression ")" -> brackets
     | "case" [expression] when+ ["else" expression] "end" -> case
     | "cast" "(" expression "as" type ")" -> cast | atom "::" type -> cast

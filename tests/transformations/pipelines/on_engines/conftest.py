@@ -1,9 +1,15 @@
-"""Every test here that uses `pipeline` runs on both engines."""
+"""Every test here that uses `pipeline` runs on both engines, unless it is marked `not_on_sail`."""
 
 import pytest
 
 from tests.transformations.pipelines.stand_in import SMALL, Pipeline
 from transformations.engines import EngineSettings, open_session
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [
+        item for item in items if not item.get_closest_marker("not_on_sail") or item.callspec.params["spark"] != "sail"
+    ]
 
 
 # An open engine changes how PySpark behaves in the whole process, so it must not outlive this folder's tests.

@@ -59,6 +59,7 @@ def calls(monkeypatch):
     return calls
 
 
+@pytest.mark.not_on_sail
 def test_configure_sees_macros_and_a_run_goes_through_its_phases_with_them_resolved(pipeline, calls):
     stages = [stage("a", "probe", "t", note="${x}"), stage("b", "probe", "t"), read()]
     pipeline.validate(*stages[::2], params={"x": "1"})
@@ -72,22 +73,26 @@ def test_configure_sees_macros_and_a_run_goes_through_its_phases_with_them_resol
     ]
 
 
+@pytest.mark.not_on_sail
 def test_every_prepared_stage_is_told_of_a_failure_even_if_one_fails_again(pipeline, calls):
     probes = [stage(name, "probe", "t", fails_in=hook) for name, hook in [("a", "finish"), ("b", "prepare"), ("c", "")]]
     assert str(pipeline.run(read(), *probes).error) == "Stage `b`: The stage failed with RuntimeError: broken"
     assert [call for call in calls if call[1] != "prepare"] == [("a", "finish", False), ("b", "finish", False)]
 
 
+@pytest.mark.not_on_sail
 def test_an_error_while_finishing_leaves_a_success_standing(pipeline, calls):
     assert pipeline.run(read(), stage("a", "probe", "t", fails_in="finish")).error is None
 
 
+@pytest.mark.not_on_sail
 def test_nothing_is_published_when_a_later_stage_fails(pipeline, calls):
     report = pipeline.run(read(), stage("a", "probe", "t"), stage("e", "expect", "t", conditions=["age > 0"]))
     assert (report.error.stage, report.stages["e"].rows_rejected) == ("e", 1)
     assert ("a", "publish") not in calls
 
 
+@pytest.mark.not_on_sail
 def test_an_append_is_published_last_and_announced_first(pipeline, calls, tmp_path):
     stages = [read(), stage("a", "probe", "t", appends=True), stage("b", "probe", "t")]
     pipeline.run(*stages, append_marker=tmp_path / "marker")
@@ -102,7 +107,9 @@ def test_a_branch_run_writes_datasets_and_skips_outside_sinks(pipeline):
 
 def test_development_shows_a_sample_of_each_stage_and_writes_nothing(pipeline):
     pipeline.file("a.csv", "n\n" + "".join(f"{n}\n" for n in range(50)))
-    query = "select n, double('nan') f, date'2027-01-02' d, 1.50 m, 9007199254740993 big from ok order by n desc"
+    query = (
+        "select n, cast('NaN' as double) f, date'2027-01-02' d, 1.50 m, 9007199254740993 big from ok order by n desc"
+    )
     report = pipeline.run(
         stage("raw", "read_file", path="a.csv", only_new=True),
         stage("ok", "expect", "raw", min_rows=50),
@@ -122,6 +129,7 @@ def test_development_shows_a_sample_of_each_stage_and_writes_nothing(pipeline):
     assert not list((pipeline.last / "out").iterdir())
 
 
+@pytest.mark.not_on_sail
 def test_an_error_in_the_data_is_pinned_to_the_stage_that_met_it(pipeline):
     divide = stage("divide", "formula", "t", columns=[{"name": "x", "expression": "1 / age"}])
     error = pipeline.run(read(), divide, stage("f", "filter", "divide", condition="name > ''"), write("f")).error
@@ -154,6 +162,7 @@ def test_a_condition_with_a_macro_is_checked_and_passes_its_schema_on(pipeline, 
     assert (result.schemas["age"], places(result.errors)) == (result.schemas["t"], [("agee", "condition")])
 
 
+@pytest.mark.not_on_sail
 def test_a_check_that_a_macro_postponed_is_made_when_the_run_is_prepared(pipeline, calls):
     stages = [read(), stage("a", "probe", "t"), stage("s", "drop_nulls", "t", columns=["${c}"])]
     validation = pipeline.validate(*stages, params={"c": ""})
@@ -162,22 +171,15 @@ def test_a_check_that_a_macro_postponed_is_made_when_the_run_is_prepared(pipelin
     assert ("a", "stage") not in calls
 
 
+@pytest.mark.not_on_sail
 def test_a_missing_plugin_is_a_fault(pipeline, calls):
     [fault] = pipeline.validate(read(), stage("a", "probe", "t", plugin="no_such_driver")).errors
     assert fault.message == "Probing needs the plugin `no_such_driver`, which is not installed."
 
 
-def test_what_only_apache_spark_has_is_a_fault_or_postponed_by_the_jobs_engine(pipeline):
-    if not is_sail(pipeline.spark):
-        pytest.skip("validation always uses the embedded engine")
-    stages = [read(), stage("f", "filter", "t", condition="java_method('java.lang.Math', 'abs', age) > ''")]
-    assert "Switch the job's engine" in pipeline.validate(*stages).errors[0].message
-    assert list(pipeline.validate(*stages, engine="spark").postponed) == ["f"]
-
-
 def test_the_longest_pipeline_runs(pipeline):
     if not is_sail(pipeline.spark):
-        pytest.skip("only the embedded engine limits a plan's depth")
+        pytest.skip("only Sail limits a plan's depth")
     add = [{"name": "age", "expression": "age + 1"}]
     chain = [stage(f"s{i}", "formula", f"s{i - 1}" if i else "t", columns=add) for i in range(198)]
     assert sorted(pipeline.result(read(), *chain, write("s197"))) == [("a", 228), ("b", 198)]

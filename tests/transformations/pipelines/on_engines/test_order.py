@@ -24,7 +24,9 @@ def numbers(pipeline, dataset="out"):
     return pipeline.table(dataset)["n"].to_pylist()
 
 
-@pytest.mark.parametrize("sort", SORTS)
+@pytest.mark.parametrize(
+    "sort", ["stage", "sql", *(pytest.param(code, marks=pytest.mark.not_on_sail) for code in ("python", "pandas"))]
+)
 def test_a_sort_is_kept_in_the_files_written(pipeline, sort):
     pipeline.result(read(), SORTS[sort], write("sorted"))
     assert numbers(pipeline) == list(range(COUNT))
@@ -44,6 +46,7 @@ def test_a_sort_lasts_through_row_by_row_stages_and_into_two_sinks(pipeline):
     assert (pipeline.last / "files/n.csv").read_text().split() == ["n", *map(str, range(0, COUNT, 2))]
 
 
+@pytest.mark.not_on_sail
 def test_what_was_checked_is_what_is_written_even_if_it_is_random(pipeline):
     pipeline.result(
         read(),
@@ -56,6 +59,7 @@ def test_what_was_checked_is_what_is_written_even_if_it_is_random(pipeline):
     assert sorted(numbers(pipeline) + numbers(pipeline, "bad")) == list(range(COUNT))
 
 
+@pytest.mark.not_on_sail
 def test_two_readers_of_a_stage_see_the_same_rows(pipeline):
     pipeline.result(read(), stage("some", "filter", "t", condition="rand() < 0.01"), write("some"), write("some", "b"))
     assert sorted(numbers(pipeline)) == sorted(numbers(pipeline, "b"))

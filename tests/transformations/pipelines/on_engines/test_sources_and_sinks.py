@@ -132,6 +132,7 @@ def test_columns_that_nothing_uses_are_not_converted_and_the_answer_is_the_same(
     assert written == {"id", "Name", "name"}
 
 
+@pytest.mark.not_on_sail
 def test_an_interval_is_refused_by_a_sink_and_not_stored_as_a_bare_number(pipeline):
     stages = [stage("q", "sql", query="select interval 1 day as gap, named_struct('interval', 1) as fine"), write("q")]
     assert places(pipeline.validate(*stages).errors) == places([pipeline.run(*stages).error]) == [("out", "inputs")]

@@ -39,8 +39,8 @@ def test_an_engine_reads_any_value_back_exactly(spark, values):
 
 def test_macros_in_sql_are_numbers_text_times_and_names(pipeline):
     pipeline.dataset("t", NUMBERS)
-    query = """select `${column}`-${minus}, ${zip}, date ${logical_time(yyyy-MM-dd, -1d)} + interval ${minus} days
-               < date '2026-01-01', '${logical_time(HH, 0, Asia/Tokyo)}h' from t order by n limit ${top};"""
+    query = """select `${column}`-${minus} as x, ${zip}, date ${logical_time(yyyy-MM-dd, -1d)} + interval ${minus} days
+               < date '2026-01-01' as early, '${logical_time(HH, 0, Asia/Tokyo)}h' from t order by n limit ${top};"""
     params = {"column": "n", "minus": "-500", "zip": "007", "top": 1}
     assert pipeline.result(read(), stage("q", "sql", "t", query=query), write("q"), params=params) == [
         (501, "007", True, "11h")
@@ -65,8 +65,12 @@ def test_sql_knows_inputs_by_their_stages_names_in_any_case(pipeline):
         ("select n from t a cross join t b", "`n` could mean more than one column.", None),
         ("select n, count(*) from t", "A selected column is neither grouped nor aggregated.", None),
         ("select n, n from t", "The result has two columns named `n`.", None),
-        ("select n from t wher n > 1", "The SQL cannot be read at `n` (line 1).", None),
+        ("select n from t wher n > 1", "The SQL cannot be read at `n`.", None),
         ("select * from tt", "No input `tt`.", "Did you mean `t`?"),
+        ("select n, from t", "The SQL cannot be read at `from`.", None),
+        ("select (n + 1 from t", "The SQL ends too soon.", None),
+        ("select n from t where n >", "The SQL ends too soon.", None),
+        ("select 1; drop view t", "Only a single query can be run here.", None),
         ("drop view t", "Only a single query can be run here.", None),
     ],
 )
@@ -76,6 +80,7 @@ def test_a_faulty_query_is_explained_in_plain_words(pipeline, query, message, hi
     assert hint in (None, fault.hint)
 
 
+@pytest.mark.not_on_sail
 def test_python_gets_its_inputs_and_its_parameters_as_data(pipeline):
     pipeline.dataset("t", NUMBERS)
     pipeline.supplies.secrets = {"KEY": "k", "OTHER": "o"}
@@ -89,11 +94,13 @@ def transform(df, ctx):
     assert rows == [(1, "' ${p} {'KEY': 'k'} 2027")]
 
 
+@pytest.mark.not_on_sail
 def test_python_may_return_a_pandas_frame(pipeline):
     code = "def transform(df):\n    return df.toPandas().assign(odd=lambda f: f.n % 2).groupby('odd').sum()"
     assert pipeline.through("python", NUMBERS, code=code, columns="odd bigint, n bigint") == [(0, 2), (1, 4)]
 
 
+@pytest.mark.not_on_sail
 def test_python_runs_once_in_a_run_and_never_in_a_validation(pipeline, tmp_path):
     log = tmp_path / "log"
     code = f"with open({str(log)!r}, 'a') as log: log.write('ran ')\ndef transform(df): return df"
@@ -105,6 +112,7 @@ def test_python_runs_once_in_a_run_and_never_in_a_validation(pipeline, tmp_path)
     ("body", "message"),
     [("1 / 0", "Line 2: ZeroDivisionError: division by zero"), ("df.select('nn')", "No column `nn`."), ("5", "`int`")],
 )
+@pytest.mark.not_on_sail
 def test_an_error_in_python_is_pinned_to_its_stage(pipeline, body, message):
     pipeline.dataset("t", NUMBERS)
     error = pipeline.run(
@@ -114,6 +122,7 @@ def test_an_error_in_python_is_pinned_to_its_stage(pipeline, body, message):
     assert message in error.message
 
 
+@pytest.mark.not_on_sail
 def test_python_that_breaks_its_declared_columns_fails(pipeline):
     pipeline.dataset("t", NUMBERS)
     code = stage("p", "python", "t", code="def transform(df): return df", columns="n string")

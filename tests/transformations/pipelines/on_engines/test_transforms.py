@@ -77,6 +77,18 @@ def test_date_format_writes_text(pipeline):
     assert pipeline.through("date_format", {"d": [20270201]}, **config) == [(20270201, "1 Feb 2027")]
 
 
+def test_a_two_digit_year_means_the_same_in_a_file_and_in_the_date_format_stage(pipeline):
+    pipeline.file("a.csv", "born\n31/01/75\n29/02/68\n01/01/69\n31/12/68\n29/02/00\n")
+    by_reader = pipeline.result(stage("a", "read_file", path="a.csv", date_format="dd/MM/yy"), write("a"))
+    as_text = stage("a", "read_file", path="a.csv", types={"born": "string"})
+    by_stage = pipeline.result(
+        as_text, stage("d", "date_format", "a", column="born", from_format="dd/MM/yy"), write("d")
+    )
+    assert sorted(by_stage) == sorted(by_reader)
+    assert sorted(day.year for (day,) in by_stage) == [1969, 1975, 2000, 2068, 2068]
+
+
+@pytest.mark.not_on_sail
 def test_a_bad_date_format_is_a_fault(pipeline):
     assert places(pipeline.faults("date_format", {"d": ["x"]}, column="d", from_format="bad")) == [("s", "from_format")]
 
@@ -133,6 +145,7 @@ def test_aggregate_has_every_function(pipeline):
     assert pipeline.table().column_names[:3] == ["k", "count", "count_n"]
 
 
+@pytest.mark.not_on_sail
 def test_a_sum_past_the_largest_whole_number_fails_instead_of_wrapping_around(pipeline):
     pipeline.dataset("t", {"n": [2**63 - 1, 1]})
     total = stage("s", "aggregate", "t", measures=[{"function": "sum", "column": "n"}])
@@ -269,6 +282,7 @@ def test_union_widens_types_without_losing_a_value(pipeline):
     ]
 
 
+@pytest.mark.not_on_sail
 def test_each_formula_sees_the_columns_and_rows_left_by_those_above(pipeline):
     formulas = [
         ("b", "a + 1"),

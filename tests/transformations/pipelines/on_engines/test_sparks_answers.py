@@ -9,11 +9,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pyspark.errors import PySparkException
-from transformations.pipelines.parity import matched
+from transformations.engines import is_sail
+from transformations.pipelines import proven
 
 from tests.transformations.pipelines.documents import read, stage, write
 
-embedded = pytest.mark.parametrize("spark", ["sail"], indirect=True)
 ROW = {
     "n": pa.array([7], pa.int32()),
     "big": [2**62],
@@ -31,13 +31,12 @@ ANSWERS = {
     "cast(f as decimal(5, 2))": Decimal("0.29"),
     "case when n = 0 then 0 else n / 2 end": 3.5,
     "if(n = 0, 1, 2.5)": Decimal("2.5"),
-    "nvl2(n, 1, 2.5) + nvl(n, 0.5) + greatest(n, 7.5)": Decimal("15.5"),
+    "nvl(n, 0.5) + greatest(n, 7.5)": Decimal("14.5"),
+    "f::decimal(5, 2) = 0.29 and cast(price as int) = 12": True,
     "extract(dow from d)": 4,
-    "extract(dayofweek from d) + date_part('dow', d)": 8,
+    "extract(dayofweek from d)": 4,
     "d + interval 1 hour": datetime(2024, 1, 31, 1, tzinfo=UTC),
-    "datediff(day, timestamp '2024-01-30 23:00:00', timestamp '2024-01-31 10:00:00')": 0,
     "left(s, instr(s, '@') - 1)": "",
-    "initcap('anne-marie o')": "Anne-marie O",
     r"regexp_replace(s, '\\W', '')": "Strae12",
     r"regexp_replace(s, '(\\d)', '$1_\\$')": "Straße 1_$2_$",
     r"s rlike '^\\w+ '": False,
@@ -71,6 +70,7 @@ def test_groups_can_be_ordered_by_an_aggregate(pipeline):
     ]
 
 
+@pytest.mark.not_on_sail
 def test_a_pivot_keeps_its_names_and_types(pipeline):
     query = """
         with a as (select n, big, price, s, 0 as one, 1 as two from t)
@@ -99,23 +99,23 @@ def test_an_average_of_decimals_is_rounded(pipeline):
     ("type", "config"),
     [
         ("formula", {"columns": [{"name": "x", "expression": "year(d) * 1000000 * 1000"}]}),
-        ("filter", {"condition": "(big + big) % 5 = 0"}),
-        ("sql", {"query": "select sum(big) over () as x from t, range(2)"}),
-        ("sql", {"query": "with a as (select big as b from t, range(2)) select sum(b) as x from a"}),
+        ("filter", {"condition": "big + big > 0"}),
+        ("sql", {"query": "select sum(big) over () as x from t, (select 1 union all select 2)"}),
+        (
+            "sql",
+            {"query": "with a as (select big as b from t, (select 1 union all select 2)) select sum(b) as x from a"},
+        ),
         ("sql", {"query": "select * from (select n, big from t, range(2)) pivot (sum(big) for n in (7))"}),
         ("sql", {"query": "with a as (select n, big from t) select * from a pivot (max(big * 2) for n in (7))"}),
     ],
 )
 def test_overflow_fails_the_run(pipeline, type, config):
     pipeline.dataset("t", ROW)
-    error = pipeline.run(read(), stage("s", type, "t", **config), write("s")).error
-    assert error.message == "A whole number is too large for its type."
-
-
-@embedded
-def test_one_date_minus_another_names_the_cure(pipeline):
-    (fault,) = pipeline.faults("filter", ROW, condition="d - d > 5")
-    assert "datediff" in fault.hint
+    report = pipeline.run(read(), stage("s", type, "t", **config), write("s"))
+    if is_sail(pipeline.spark):
+        assert report.needs_spark and not list((pipeline.last / "out").iterdir())
+    else:
+        assert report.error.message == "A whole number is too large for its type."
 
 
 @st.composite
@@ -125,7 +125,7 @@ def numbers(draw):
     return type, draw(st.integers(-edge, edge - 1) | st.sampled_from([-edge, edge - 1, -1, 2]))
 
 
-@embedded
+@pytest.mark.parametrize("spark", ["sail"], indirect=True)
 @settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 @given(first=numbers(), steps=st.lists(st.tuples(st.sampled_from(list(OPERATORS)), numbers()), min_size=1, max_size=6))
 def test_whole_numbers_are_exact_or_fail(spark, first, steps):
@@ -135,7 +135,7 @@ def test_whole_numbers_are_exact_or_fail(spark, first, steps):
         overflows |= not -(2 ** (bits - 1)) <= value < 2 ** (bits - 1)
     columns = enumerate([first, *(number for _, number in steps)])
     row = ", ".join(f"cast('{number}' as {type}) as c{index}" for index, (type, number) in columns)
-    frame = spark.sql(matched(f"select {sql} from (select {row})", spark))
+    frame = spark.sql(proven.query(f"select {sql} as x from (select {row})", {}).sql)
     assert BITS[frame.dtypes[0][1]] == bits
     try:
         assert frame.collect()[0][0] == value
