@@ -17,7 +17,7 @@ from transformations.datasets.reading import newest
 from transformations.engines import PRELOAD, EngineSettings
 from transformations.files import store
 from transformations.pipelines import protocol
-from transformations.pipelines.choice import reason_for_spark
+from transformations.pipelines.choice import OUT_OF_MEMORY, reason_for_spark
 from transformations.pipelines.needs import Need, Values, needs
 from transformations.pipelines.protocol import DatasetSupply, FileSupply, RunReport, Supplies, Validation
 
@@ -130,8 +130,7 @@ class PipelineHandler(Handler):
             report = _report_of(ended)
         else:
             how = f"killed by signal {ended.signal}" if ended.signal else f"exit code {ended.code}"
-            crash = f"Sail crashed ({how})"
-            report = RunReport(needs_spark="Sail ran out of memory" if ended.out_of_memory else crash)
+            report = RunReport(needs_spark=OUT_OF_MEMORY if ended.out_of_memory else f"Sail crashed ({how})")
         if not report.needs_spark:
             return report
         execution.say(f"Moving to Apache Spark: {report.needs_spark}.")

@@ -58,7 +58,10 @@ def start(settings: EngineSettings, folder: Path) -> Iterator[SparkSession]:
     with environment({"SPARK_CONNECT_MODE_ENABLED": "1"}):
         session = ConnectSession.builder.channelBuilder(DefaultChannelBuilder(url, CHANNEL_OPTIONS)).create()
         try:
-            session.conf._set_all({**SESSION_CONF, "spark.app.name": settings.app_name}, silent=False)
+            for key, value in SESSION_CONF.items():
+                session.conf.set(key, value)
+            # A connection that breaks cannot be made again.
+            session.client.set_retry_policies([])
             listener.shut_to_others(address)
             yield cast(SparkSession, session)
         finally:

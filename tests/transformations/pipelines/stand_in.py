@@ -69,7 +69,7 @@ class Pipeline:
     def result(self, *stages, **options):
         """The rows of the dataset `out` after a run that must succeed."""
         report = self.run(*stages, **options)
-        assert (report.error, report.needs_spark) == (None, None)
+        assert (report.error, report.needs_spark) == (None, None), report
         return self.rows()
 
     def through(self, type, table, /, rejects=False, **config):
@@ -77,7 +77,7 @@ class Pipeline:
         self.dataset("t", table)
         stages = [read(), stage("s", type, "t", **config), write("s"), *([write("s.errors", "bad")] if rejects else [])]
         report = self.run(*stages)
-        assert (report.error, report.needs_spark) == (None, None)
+        assert (report.error, report.needs_spark) == (None, None), report
         validation = self.validate(*stages)
         assert validation.errors == []
         if "s" not in validation.postponed:

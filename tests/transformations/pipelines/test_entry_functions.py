@@ -83,9 +83,9 @@ def test_r7_a_cancel_during_a_query_finishes_the_stages_and_ends_the_engine(tmp_
     add_plugin(tmp_path, "wait", "waiter:Wait")
     (tmp_path / "waiter.py").write_text(WAITER)
     # A plugin runs on Apache Spark alone, so on Sail the long query is a stage's own.
-    pq.write_table(pa.table({"n": range(100_000)}), tmp_path / "n.parquet")
-    endless = stage("w", "sql", "t", query="select max(a.n % (b.n + c.n + 1)) as n from t a, t b, t c")
-    last = [stage("w", "wait", "t")] if engine == "spark" else [endless, write("w", "bad")]
+    pq.write_table(pa.table({"n": range(3_000_000)}), tmp_path / "n.parquet")
+    slow = stage("w", "sql", "t", query=f"select {'md5(' * 20}cast(n as string){')' * 20} as hash from t")
+    last = [stage("w", "wait", "t")] if engine == "spark" else [slow, write("w", "bad")]
     stages = [read(), write("t"), *last]
     request = request_for(
         tmp_path,
@@ -94,7 +94,7 @@ def test_r7_a_cancel_during_a_query_finishes_the_stages_and_ends_the_engine(tmp_
         supplies=Supplies(datasets={"t": DatasetSupply(folder=tmp_path)}),
     )
     process = start(RUN, request, path=[tmp_path])
-    assert ("waiting\n" if engine == "spark" else "t: read 100,000 rows\n") in iter(process.stdout.readline, "")
+    assert ("waiting\n" if engine == "spark" else "t: read 3,000,000 rows\n") in iter(process.stdout.readline, "")
     own = psutil.Process(process.pid)
     children = own.children(recursive=True)
 
@@ -134,4 +134,4 @@ def test_a_join_too_large_for_sails_memory_is_left_to_apache_spark(tmp_path):
         "supplies": Supplies(datasets={"t": DatasetSupply(folder=tmp_path)}),
     }
     _, result = finish(start(RUN, request_for(tmp_path, read(), rows, join, write("j"), **options)))
-    assert "Resources exhausted" in result["needs_spark"] and not list((tmp_path / "out").iterdir())
+    assert result["needs_spark"] == "Sail ran out of memory" and not list((tmp_path / "out").iterdir())

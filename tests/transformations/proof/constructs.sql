@@ -23,6 +23,9 @@ select count(*) as x from (select round(m) as r, cast(m as int) as w, m / 3 as q
 select g from ties group by g having avg(many) = round(avg(many), 6) and round(sum(few)) > 14000
 select id, d + interval -500 days as x, d - interval - 1 month as y from a
 select id from a where k > '' or d = ''
+select id, cast(day_0 + 400 as string) as x, cast(day_0 - 400 as string) as y, year(day_0 - 400) as z, cast(instant_0 - interval 2 years as string) as w from edge
+select a.id, b.id as other from a join b on a.k <=> b.k where a.n = b.n
+select id, d + interval 1 day as x, d - interval '2 days' as y from a
 -- Names
 select ID, A.K, `n`, a.`S`, cast(m as int), (f), try_cast(a.d as string) from A
 select `net amount`, `a.b`, `x``y`, `größe`, `order`, c1, `Net Amount` + 1, odd.`a.b` as `b``c` from odd
@@ -128,6 +131,7 @@ select id from a where m < (select 1.2 * avg(m) from b where a.s = b.s and b.id 
 select id from a where (select sum(n) from b where b.d = a.d) is null
 select id, n, k / n as x from a where n <> 0 and k / n < 9
 -- Windows
+select id, sum(n) over (order by id rows between current row and 2 following) as x from a
 select id, rank() over (partition by s order by f desc) as r, dense_rank() over (order by k nulls last) as e, percent_rank() over (order by f) as p from a
 select id, sum(n) over w as x, count(*) over w as y, row_number() over (order by id) + 1 as z from a window w as (partition by f order by k)
 select id, n / sum(n) over () as x, sum(k) over (order by id rows 2 preceding) as y, sum(k) over (order by id desc rows unbounded preceding) as z from a

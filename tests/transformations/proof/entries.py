@@ -149,7 +149,9 @@ def window_function_cases(entry):
     for arguments in argument_lists(entry, with_constants=False):
         if len(arguments) == 3:
             column, steps, _ = arguments
-            defaults = [*CONSTANTS, "true", "date '2000-01-01'"] if arguments[2] == column.replace("_0", "_1") else []
+            defaults = (
+                [*CONSTANTS, "true", "date '2000-01-01'", "1Y"] if arguments[2] == column.replace("_0", "_1") else []
+            )
             calls = [f"{entry.name}({column}, 2, {default})" for default in defaults if steps == "2"]
         else:
             calls = [spelled(WINDOW_FUNCTIONS, entry.name, arguments)]

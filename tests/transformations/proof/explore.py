@@ -1,4 +1,4 @@
-"""`python -m tests.transformations.proof.explore SEED [COUNT]`: other random cases than the recorded ones."""
+"""`python -m tests.transformations.proof.explore SEED [EXPRESSIONS QUERIES]`: other random cases than the recorded ones."""
 
 import json
 import sys
@@ -10,8 +10,8 @@ from tests.transformations.proof.sail_side import Sail
 from transformations.engines import EngineSettings, open_session
 
 
-def main(seed, count=1000):
-    wanted = nestings.expressions(seed, 3 * count) + nestings.queries(seed, count)
+def main(seed, expressions=2000, queries=500):
+    wanted = nestings.expressions(seed, expressions) + nestings.queries(seed, queries)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         with open_session(EngineSettings(kind="spark", conf=record.CONF, driver_memory_mb=3072), folder) as spark:

@@ -10,8 +10,13 @@ from tests.transformations.proof import answers, cases, spark_side, stages
 from transformations.engines import EngineSettings, open_session
 from transformations.pipelines.mistakes import VOCABULARY
 
-# Spark would work a repeated part out before the `try` that is to catch its error.
-CONF = {"spark.sql.shuffle.partitions": "2", "spark.sql.subexpressionElimination.enabled": "false"}
+CONF = {
+    "spark.sql.shuffle.partitions": "2",
+    # Spark would work a repeated part out before the `try` that is to catch its error.
+    "spark.sql.subexpressionElimination.enabled": "false",
+    # Whether `f = 0` finds -0.0 would depend on what else its file holds.
+    "spark.sql.parquet.filterPushdown": "false",
+}
 
 
 def ask(spark, wanted, folder):

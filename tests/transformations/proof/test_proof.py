@@ -56,7 +56,8 @@ def test_every_entry_is_tried_with_every_kind_of_argument_that_it_takes():
 
 
 def test_constructs_give_sparks_rows(sail):
-    assert list(sail.differences(group := cases.constructs(), answers_to(group))) == []
+    group = cases.constructs()
+    assert list(sail.differences(group, answers_to(group))) == []
 
 
 def test_every_rule_and_keyword_of_the_grammar_is_tried():
@@ -74,7 +75,8 @@ def test_every_rule_and_keyword_of_the_grammar_is_tried():
 
 
 def test_a_keyword_is_read_as_a_name_only_where_spark_reads_it_so(sail):
-    assert list(sail.differences(group := cases.keywords_as_names(), answers_to(group))) == []
+    group = cases.keywords_as_names()
+    assert list(sail.differences(group, answers_to(group))) == []
 
 
 @pytest.mark.parametrize("name", cases.RANDOM)

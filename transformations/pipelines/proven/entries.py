@@ -151,10 +151,13 @@ def compared(template: str, *given: Value) -> Value:
     return Value(template.format(first, ", ".join(map(str, others))), BOOLEAN)
 
 
-for sign in ("=", "<", "<=", ">", ">=", "<=>"):
+for sign in ("=", "<", "<=", ">", ">="):
     # Apache Spark rounds a literal to make it `k <= 0` of `k <= 0.5`, in the name too.
-    shown = "({0} {name} {1})" if sign in ("=", "<=>") else None
+    shown = "({0} {name} {1})" if sign == "=" else None
     operator(sign, MIXING, MIXING, make=partial(compared, f"({{0}} {sign} {{1}})"), shown=shown)
+# Given its own `<=>` in a join, Sail lets NULL match NULL in the join's other keys too.
+SAME = "coalesce({0} = {1}, {0} is null and {1} is null)"
+operator("<=>", MIXING, MIXING, make=partial(compared, SAME), shown="({0} <=> {1})")
 operator("<>", MIXING, MIXING, make=partial(compared, "({0} != {1})"), shown="(NOT ({0} = {1}))")
 operator("in", ORDERED, ORDERED, make=partial(compared, "({0} in ({1}))"), shown=None, more=True)
 operator("and", TRUTH, TRUTH, sail="({0} and {1})", shown="({0} AND {1})")
@@ -265,13 +268,22 @@ def part_of(text: Value, start: Value, length: Value = values.constant(2**31 - 1
     return Value(f"if({first} is null or {count} is null, cast(null as string), {sql})", STRING)
 
 
+def in_case(case: str, text: Value) -> Value:
+    if text.sql.startswith(("upper(", "lower(")):
+        # Apache Spark leaves the inner one out, which `ß` notices.
+        raise Unproven("Changing a text's case twice")
+    return Value(f"{case}({text})", STRING)
+
+
 operator("||", AS_TEXT, AS_TEXT, make=partial(of_texts, "concat({})"), shown="concat({all})")
 operator("like", TEXT, LIKE, gives=BOOLEAN, sail="({0} like {1})", shown="{0} LIKE {1}")
 operator("ilike", TEXT, LIKE, gives=BOOLEAN, sail="(lower({0}) like lower({1}))", shown="ilike({all})")
 operator("rlike", TEXT, REGEX, make=partial(matched, "({0} rlike {1})", BOOLEAN), shown="RLIKE({all})")
 function("concat", AS_TEXT, AS_TEXT, make=partial(of_texts, "concat({})"), more=True)
 function("concat_ws", Literal("text", "string", str), AS_TEXT, make=partial(of_texts, "concat_ws({})"), more=True)
-function("upper, ucase, lower, lcase, trim, ltrim, rtrim, reverse, md5", TEXT)
+for name, case in {"upper": "upper", "ucase": "upper", "lower": "lower", "lcase": "lower"}.items():
+    function(name, TEXT, make=partial(in_case, case))
+function("trim, ltrim, rtrim, reverse, md5", TEXT)
 function("sha2", TEXT, Literal("bits", "int", lambda bits: bits in (256, 512)))
 function("length, len, char_length, character_length", TEXT, gives=INT)
 function("substring, substr", TEXT, SMALL, make=part_of, shown="{name}({all}, 2147483647)")
@@ -305,6 +317,13 @@ def of_instants(template: str, type: T.DataType, *given: Value) -> Value:
     return Value(template.format(*(cast(each, TIMESTAMP) if each.kind in TIMES else each for each in given)), type)
 
 
+def written_time(time: Value, format: Value) -> Value:
+    time = cast(time, TIMESTAMP)
+    return Value(
+        given_up(f"cast(year({time}) as int) not between 1 and 9999", STRING, f"date_format({time}, {format})"), STRING
+    )
+
+
 def read_time(type: T.DataType, trying: bool, text: Value, format: Value) -> Value:
     spellings = patterns.spellings(format.constant)
     assert spellings
@@ -336,7 +355,7 @@ function(
     TIMES,
     make=partial(of_instants, "date_trunc({0}, {1})", TIMESTAMP),
 )
-function("date_format", TIMES, FORMAT_TO_WRITE, make=partial(of_instants, "date_format({0}, {1})", STRING))
+function("date_format", TIMES, FORMAT_TO_WRITE, make=written_time)
 function("to_date", TIMES | TEXT, make=lambda value: cast(value, DATE))
 function("date", TIMES | TEXT, make=lambda value: cast(value, DATE), shown=None)
 function("to_timestamp", DAY | TEXT | {"timestamp"}, make=lambda value: cast(value, TIMESTAMP))
@@ -414,6 +433,6 @@ window_function("percent_rank", make=partial(called, "percent_rank", DOUBLE))
 for name in ("lag", "lead"):
     window_function(name, ORDERED, make=partial(called, name, None))
     window_function(name, ORDERED, COUNT, make=partial(called, name, None))
-    window_function(name, ORDERED, COUNT, ORDERED, make=partial(neighbour, name))
+    window_function(name, ORDERED - {"float"}, COUNT, ORDERED - {"float"}, make=partial(neighbour, name))
 for name in ("first_value", "last_value"):
     window_function(name, ORDERED, make=partial(called, name, None))

@@ -72,7 +72,7 @@ class Expressions:
             return found
         if len(parts) == 1 and parts[0].lower() in WITHOUT_BRACKETS:
             return apply(FUNCTIONS, parts[0].lower(), []), []
-        raise self.scope.missing(parts)
+        raise Unproven("`user`") if parts[0].lower() == "user" else self.scope.missing(parts)
 
     def _column(self, *children: Any) -> Value:
         value, members = self.resolve(parts_of(Tree("column", list(children))))
@@ -141,8 +141,9 @@ class Expressions:
         both = operate(word, first := self.value(left), self.value(right))
         if not any(node.children[1].lower() in ("/", "%", "div") for node in right.find_data("operator")):
             return both
-        # Sail works out both sides, and would fail on `n <> 0 and total / n > 1`.
-        return replace(both, sql=f"if({first} is {settled_by}, {settled_by}, {both})")
+        # Sail works out both sides, and would fail on `n <> 0 and total / n > 1`. It also undoes an `if` of truths.
+        as_number = cast(both, INT)
+        return replace(both, sql=f"(if({first} is {settled_by}, {int(settled_by == 'true')}, {as_number}) = 1)")
 
     def _opposite(self, operand: Tree) -> Value:
         return operate("not", self.value(operand))
@@ -180,7 +181,7 @@ class Expressions:
 
     def _cast(self, operand: Tree, type: Tree, trying: bool = False) -> Value:
         value = cast(self.value(operand), _type(*type.children), trying)
-        name = value.name and f"{'TRY_' * trying}CAST({value.name} AS {spelled(value.type).upper()})"
+        name = None if value.name is None else f"{'TRY_' * trying}CAST({value.name} AS {spelled(value.type).upper()})"
         # To Apache Spark it is no literal any more, which decides a decimal's digits.
         return replace(value, name=name, constant=None)
 

@@ -102,10 +102,10 @@ TOKEN = re.compile(
 )
 # Without backticks, these may mean more than a name to Apache Spark.
 RESERVED = frozenset(
-    """all and anti any as between by case cross current_path current_time current_user distinct else end except exists
-    from full group grouping__id having identifier in inner intersect interval into is join lateral like limit minus
-    natural not null on or order outer over recursive select semi session_user some table then true false union user using values
-    when where with""".split()  # noqa: SIM905
+    """all and anti as between by case cross current_path current_time current_user distinct else end except exists from
+    full grouping__id having identifier in inner intersect interval into is join lateral like limit minus natural not
+    null on or outer over recursive select semi session_user table then true false union using values when where
+    with""".split()  # noqa: SIM905
 )
 # And these where they follow something without `as`.
 CLAUSES = frozenset(

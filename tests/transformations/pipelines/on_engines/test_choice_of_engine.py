@@ -144,7 +144,7 @@ def test_each_known_difference_is_sparks_answer_on_sail_or_is_left_to_spark(pipe
 
 
 def as_recorded(value):
-    return str(value.replace(tzinfo=None)) if hasattr(value, "tzinfo") else round(float(value), 12)
+    return str(value.replace(tzinfo=None)) if hasattr(value, "tzinfo") else float(f"{value:.12g}")
 
 
 @on_sail
