@@ -13,7 +13,7 @@ import sysconfig
 import traceback
 from datetime import date, datetime
 from pathlib import Path
-from types import CodeType, ModuleType, SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
 _OUR_PACKAGES = ("jobsite", "jobs", "schedules", "transformations")
@@ -38,8 +38,8 @@ def run(description: dict[str, Any]) -> NoReturn:
         code = compile(file.read_bytes(), file, "exec", dont_inherit=True)
         if description["engine"] is not None:
             _provide_spark(description, folders)
-            # Such a job expects a session as it loads. Any other script may want to make its own context.
-            if _defines_main(code):
+            # With a session there already, a script's `master(…)` cannot take it away from the job's resources.
+            if not _makes_context(folders):
                 _give_session(ctx)
         _import_from(folders)
         module = _become_main(file, description["arguments"])
@@ -121,9 +121,10 @@ def _become_main(file: Path, arguments: list[str]) -> ModuleType:
     return module
 
 
-def _defines_main(code: CodeType) -> bool:
-    functions = [each for each in code.co_consts if isinstance(each, CodeType) and each.co_name == "main"]
-    return any(inspect.getargs(function).args == ["ctx"] for function in functions)
+def _makes_context(folders: list[str]) -> bool:
+    """Spark has one context at a time, so code that calls `SparkContext(…)` must find none."""
+    files = (file for folder in folders for file in Path(folder).rglob("*.py") if file.is_file())
+    return any(re.search(rb"\bSparkContext\s*\(", file.read_bytes()) for file in files)
 
 
 def _takes_context(main: Any) -> bool:

@@ -8,13 +8,13 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from lark import Token, Tree
+from lark import Token
 
 from jobsite.core.faults import Invalid
 from transformations.pipelines import engine_errors
 from transformations.pipelines.columns import lowered
 from transformations.pipelines.proven.expressions import is_aggregate
-from transformations.pipelines.proven.syntax import Unread, parse, tokens_of
+from transformations.pipelines.proven.syntax import Node, Unread, parse, tokens_of
 from transformations.pipelines.stage import Unproven
 
 HOW = "Put a column's name in backticks (`), or pick it from the list that opens as you type."
@@ -48,11 +48,12 @@ def check_expression(sql: str, columns: list[str], sure_of_functions: bool) -> N
     with needing_backticks(sql, columns):
         if (tree := _read(sql, "value", tokens, columns)) and sure_of_functions:
             _check_functions(tree)
-    if tree and any(tree.find_data("subquery")):
+    if not tree:
+        return
+    if any(tree.find("subquery")):
         raise Invalid("A query cannot be used here.", hint="Use a SQL stage.")
-    for call in filter(is_aggregate, tree.iter_subtrees() if tree else ()):
-        if not any(call in window.iter_subtrees() for window in tree.find_data("call") if window.children[-1]):
-            raise Invalid.of([engine_errors.many_rows(f"`{call.children[0]}`")])
+    for call in filter(is_aggregate, tree.walk()):
+        raise Invalid.of([engine_errors.many_rows(f"`{call.children[0]}`")])
 
 
 @contextmanager
@@ -77,12 +78,14 @@ def _check_quotes(tokens: list[Token], columns: Iterable[str]) -> None:
             raise Invalid(message, hint=f"{HOW} For text, use single quotes.")
 
 
-def _read(sql: str, start: str, tokens: list[Token], columns: Iterable[str] = ()) -> Tree | None:
+def _read(sql: str, start: str, tokens: list[Token], columns: Iterable[str] = ()) -> Node | None:
     """None if only Apache Spark can tell whether it is valid."""
     try:
         return parse(sql, start)
     except Unread as unread:
-        if tokens.count("(") > tokens.count(")") or (unread.place is None and tokens[-1].lower() != "interval"):
+        if sum({"(": 1, ")": -1}.get(token, 0) for token in tokens) > 0 or (
+            unread.place is None and tokens[-1].lower() != "interval"
+        ):
             raise Invalid(engine_errors.ENDS_TOO_SOON) from None
         for before, token in pairwise(tokens):
             if token.start_pos == unread.place and (
@@ -112,8 +115,8 @@ def _cannot_follow(before: Token, token: Token, tokens: list[Token]) -> bool:
     return are_operands and "interval" not in lowered(*tokens)
 
 
-def _check_functions(tree: Tree) -> None:
-    for call in tree.find_data("call"):
+def _check_functions(tree: Node) -> None:
+    for call in tree.find("call"):
         name = call.children[0].lower()
         if name not in spark_words("functions") and name not in spark_words("keywords"):
             raise Invalid.of([engine_errors.no_function(name, spark_words("functions"))])

@@ -74,8 +74,8 @@ def reasons_unchecked(node: Node, configurer: Configurer, postponed: str | None)
     """Why a run would use Apache Spark, although this stage's check has no need of it."""
     if not node.stage or node.faults:
         return []
-    if what := unproven_type(node.stage.type_name):
-        return [in_stage(what, node.name)]
+    if code := unproven_type(node.stage.type_name):
+        return [in_stage(code, node.name)]
     try:
         with suppress(Invalid):
             if postponed:

@@ -94,6 +94,15 @@ def pyspark_job(job):
     )
 
 
+def test_a_master_that_a_script_names_for_its_session_has_no_effect(pyspark_job):
+    code = """
+from pyspark.sql import SparkSession
+spark = SparkSession.builder.master("local[7]").config("spark.sql.ansi.enabled", False).getOrCreate()
+print(spark.sparkContext.master, spark.sql("select 1 / 0").first()[0])
+"""
+    assert pyspark_job(code).last_line == "local[2] None"
+
+
 def test_an_ordinary_script_runs_unchanged(pyspark_job, host):
     host.repository("jobs.git").commit({"load.py": ORDINARY_SCRIPT, "helpers.py": HELPERS, "data.csv": "7"})
     source = GitSource(url=f"{host.url}/jobs.git", path="load.py")

@@ -36,6 +36,9 @@ select p, q from (select id, k from a) t (p, q)
 select one, two from c as t (one, two, x3, x4, x5, x6, x7)
 select count(*), count(1) as c, sum(k + 1), max(upper(s)), round(avg(m), 2), sum(k) / count(*), count(distinct s) from a
 select `sum(k)` + 1 as x from (select sum(k) from a)
+select a.k + 1, cast(cast(a.k as bigint) as string), cast(k + 1 as bigint), upper(''), cast(A.M as int) from a
+select s, sum(n) as n from a group by s having n > 0
+ordered: select id, cast(n as string) from a order by n || '', id
 -- Joins
 select a.id, b.id as other from a inner join b on a.k = b.k and a.n < b.n
 select a.id, b.id as other from a left outer join b on a.k = b.k and b.s = 'a' where b.n is null or a.n > 0
@@ -130,6 +133,24 @@ select id from a where n >= (select max(n) from b where b.k = a.k)
 select id from a where m < (select 1.2 * avg(m) from b where a.s = b.s and b.id > 0)
 select id from a where (select sum(n) from b where b.d = a.d) is null
 select id, n, k / n as x from a where n <> 0 and k / n < 9
+-- Many rows, of which Sail skips some by what it knows of a file's parts
+select count(*) as n, min(k) as a, max(k) as b, min(s) as c, max(s) as d, min(f) as e, max(d) as g from many
+select min(k) as a, max(id) as b, count(*) as n from many where d > '2024-03-01'
+select max(k) as a, min(id) as b from many
+select count(*) as n, sum(id) as t from many where (k between 100 and 120 or k is null) and s > 'x' and f < 400 and m <> 0
+select count(*) as n from many where s like 'xxxxxxxxxx%77' or not (k < 4990) or m = 1.5 or d in ('2024-01-03', '2024-01-05')
+select count(*) as n from many where cast(m as int) = 2 and year(d) = 2024 and cast(k as string) > '4'
+ordered: select id, k from many order by k desc nulls first, id desc limit 7
+ordered: select id, k from many order by k nulls last, s desc, id limit 7
+ordered: select id from many where k > 10 order by s desc, f, id limit 7
+select a.id, count(m.id) as n from a left join many m on a.k = m.k group by a.id
+select count(*) as n, count(a.id) as matched from a right join many m on a.k = m.k
+select k from a intersect select k from many
+select count(*) as n from (select k from many except select k from a)
+select count(*) as n from many where k not in (select k from b where k > 0)
+select id from a where n not in (select k from many)
+select count(*) as n from many m where not exists (select 1 from a where a.k = m.k)
+select count(distinct s) as n, count(distinct k) as m, sum(r) as t from (select *, rank() over (partition by d order by k) as r from many)
 -- Windows
 select id, sum(n) over (order by id rows between current row and 2 following) as x from a
 select id, rank() over (partition by s order by f desc) as r, dense_rank() over (order by k nulls last) as e, percent_rank() over (order by f) as p from a

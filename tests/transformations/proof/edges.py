@@ -3,7 +3,7 @@
 import math
 import random
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
@@ -106,9 +106,12 @@ LONG_SAMPLES = {
         "31/01/2024|31/01/75|01/02/68|29/02/23|31/04/2024|1/2/2024|13/13/2024|5 Jan 2024|05 March 2024|31.01.2024|"
         "01/31/2024 23:59|01/31/2024 24:00|01/31/2024 23:60|00/01/2024|31/01/2024x|12/25/24 1:05:09",
         "2024-02-29 13:05:09|2024-02-29T13:05:09|2024-02-29 13:05|2024-02-29 13:05:09.5|2024-02-29T13:05:09.123456789|"
-        "2024-02-29T13:05:09Z|2024-02-29T23:05:09-05:00|2024-02-29 00:05:09+17:30|2024-02-29T13:05Z|2024-02-29 24:00:00|"
-        "2024-02-29 23:59:60|2024-02-30 10:00:00|2024-02-29 1:5:9|2024-02-29 13|2024-02-29T|2024-02-29 junk|2024|2024-02|"
-        "2024-02-29 13:05:09 UTC|2024-02-29 13:05:09+0100|1969-12-31 23:59:59.9999999|0001-01-01|0000-01-01|+12024-01-01|"
+        "2024-02-29T13:05:09Z|2024-02-29T23:05:09-05:00|2024-02-29 00:05:09+17:30|2024-02-29T13:05Z|"
+        "2024-02-29 24:00:00|"
+        "2024-02-29 23:59:60|2024-02-30 10:00:00|2024-02-29 1:5:9|2024-02-29 13|2024-02-29T|2024-02-29 junk|"
+        "2024|2024-02|"
+        "2024-02-29 13:05:09 UTC|2024-02-29 13:05:09+0100|1969-12-31 23:59:59.9999999|0001-01-01|"
+        "0000-01-01|+12024-01-01|"
         "-2024-01-01|20240229|202402|20240229130509|2024-002-01|2024-02-29\n|2024/02/29|２０２４-02-29|epoch|today|"
         "5 JAN 2024|5 jan 2024|5 Sept 2024|05 march 2024|001/02/2024|+1/2/2024|31/01/+12024|31/01/0024|31/01/+5|"
         "1400-01-01 00:00:00|9999-12-31 23:59:59|2400-02-29 12:00:00| 31/01/2024|31/01/2024 ",
@@ -202,6 +205,25 @@ def cents_that_tie():
     return pa.table({"g": [index // 32 for index in range(len(amounts))], **columns})
 
 
+def many():
+    """In rough order, so that each part of a file has its own range. Its texts are too long for a file's index."""
+    numbers, ids = random.Random(2), range(40_000)
+
+    def column(value, type):
+        return pa.array([None if numbers.random() < 0.02 or 9000 < id < 12_000 else value(id) for id in ids], type)
+
+    return pa.table(
+        {
+            "id": pa.array(ids, pa.int32()),
+            "k": column(lambda id: id // 8, pa.int32()),
+            "s": column(lambda id: f"{'x' * 70}{id % 997}", pa.string()),
+            "f": column(lambda id: id / 16, pa.float64()),
+            "m": column(lambda id: Decimal(id) / 100, pa.decimal128(7, 2)),
+            "d": column(lambda id: date(2024, 1, 1) + timedelta(id // 200), pa.date32()),
+        }
+    )
+
+
 def tables():
     odd = {"Net Amount": [1, 2], "a.b": [3, 4], "x`y": [5, 6], "Größe": [7, 8], "order": [9, 0], "c1": [1, 1]}
     return {
@@ -213,6 +235,7 @@ def tables():
         "c": small(2, 7),
         "empty": small(3, 0),
         "ties": cents_that_tie(),
+        "many": many(),
         "odd": pa.table(odd),
     }
 
@@ -222,4 +245,4 @@ def write(table, folder):
     folder.mkdir(parents=True)
     half = len(table) // 2
     for index, part in enumerate([table[:half], table[half:]]):
-        pq.write_table(part, folder / f"{index}.parquet")
+        pq.write_table(part, folder / f"{index}.parquet", row_group_size=2500)

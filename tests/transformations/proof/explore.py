@@ -1,11 +1,11 @@
-"""`python -m tests.transformations.proof.explore SEED [EXPRESSIONS QUERIES]`: other random cases than the recorded ones."""
+"""Compares the engines on other random cases than the recorded ones. It takes a seed, and how many of each kind."""
 
 import json
 import sys
 import tempfile
 from pathlib import Path
 
-from tests.transformations.proof import cases, nestings, record
+from tests.transformations.proof import nestings, record
 from tests.transformations.proof.sail_side import Sail
 from transformations.engines import EngineSettings, open_session
 

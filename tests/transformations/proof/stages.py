@@ -18,7 +18,7 @@ from transformations.schema import columns_of
 KINDS = {f"{name}_0": sample.kind for name, sample in edges.SAMPLES.items()}
 NUMBERS = [column for column, kind in KINDS.items() if "int" in kind or kind in ("float", "double", "decimal")]
 ORDERED = [column for column, kind in KINDS.items() if kind not in ("binary", "array", "struct", "map")]
-TARGETS = "string boolean tinyint smallint int bigint float double decimal(12,2) date timestamp".split()  # noqa: SIM905
+TARGETS = "string boolean tinyint smallint int bigint float double decimal(12,2) date timestamp".split()
 JSON = [
     '{"a": 1, "b": {"c": "x"}, "l": [1.50, true], "d": "2024-02-29"}',
     '{"a": "7", "l": []}',

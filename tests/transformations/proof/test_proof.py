@@ -62,11 +62,7 @@ def test_constructs_give_sparks_rows(sail):
 
 def test_every_rule_and_keyword_of_the_grammar_is_tried():
     tried = [*cases.constructs(), *(case for name in entries.OPERATORS for case in entries.cases_of(name)[:1])]
-    rules = {
-        node.data
-        for case in tried
-        for node in syntax.parse(case.sql, "value" if case.by_row else "query").iter_subtrees()
-    }
+    rules = {node.data for case in tried for node in syntax.parse(case.sql, "value" if case.by_row else "query").walk()}
     words = {token.lower() for case in tried for token in syntax.tokens_of(case.sql)}
     lark, keywords = syntax.parser()
     named = {rule.alias or rule.origin.name for rule in lark.rules if rule.alias or not rule.options.expand1}

@@ -12,9 +12,9 @@ from transformations.pipelines.columns import quoted
 from transformations.pipelines.proven.casts import cast, comparable
 from transformations.pipelines.proven.entries import AGGREGATES, FUNCTIONS, WINDOW_FUNCTIONS
 from transformations.pipelines.proven.expressions import Expressions
-from transformations.pipelines.proven.scopes import Field, Scope
-from transformations.pipelines.proven.selects import Query, Relation
-from transformations.pipelines.proven.syntax import parse
+from transformations.pipelines.proven.scopes import Field, Relation, Scope
+from transformations.pipelines.proven.selects import Query
+from transformations.pipelines.proven.syntax import Node, parse
 from transformations.pipelines.proven.values import ANY, Value
 from transformations.pipelines.stage import Unproven
 
@@ -45,8 +45,8 @@ def table(view: str, columns: list[StructField], ordered: bool = False) -> Relat
 class Measures(Expressions):
     """For the stages that group rows by themselves."""
 
-    def aggregate(self, name: str, *parts: object) -> Value:  # type: ignore[override]
-        return Expressions(self.scope).aggregated(name, *parts)
+    def aggregate(self, name: str, distinct: Node | None, arguments: Node | None, only: Node | None) -> Value:
+        return Expressions(self.scope).aggregated(name, distinct, arguments, only)
 
 
 def expression(sql: str, scope: Scope, over_groups: bool = False) -> Value:
@@ -65,7 +65,7 @@ def query(sql: str, tables: Mapping[str, Relation], complete: bool = True) -> Re
 
 def screen(sql: str, start: str) -> None:
     """Raise Unproven if that shows without knowing any column."""
-    for call in parse(sql, start).find_data("call"):
+    for call in parse(sql, start).find("call"):
         name = call.children[0].lower()
         if name != "grouping" and not any(name in entries for entries in (FUNCTIONS, AGGREGATES, WINDOW_FUNCTIONS)):
             raise Unproven(f"`{name}`")

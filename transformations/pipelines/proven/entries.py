@@ -252,7 +252,7 @@ def extracted(text: Value, pattern: Value, group: Value | None = None) -> Value:
 
 def replaced(text: Value, pattern: Value, new: Value) -> Value:
     regex = patterns.regex(pattern.constant)
-    new_text = regex and patterns.replacement(new.constant, regex.groups)
+    new_text = patterns.replacement(new.constant, regex.groups) if regex else None
     if not regex or regex.repeats_a_group or regex.may_be_empty or new_text is None:
         raise Unproven("`regexp_replace` with this pattern")
     return matched("regexp_replace({0}, {1}, {2})", STRING, text, pattern, quoted_text(new_text))

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from lark import Tree
 from pyspark.sql import types as T
 
 from transformations.pipelines.columns import quoted
@@ -20,14 +19,17 @@ from transformations.pipelines.proven.entries import (
     chosen,
 )
 from transformations.pipelines.proven.scopes import Scope
-from transformations.pipelines.proven.syntax import name_of, parts_of
+from transformations.pipelines.proven.syntax import Node, name_of, parts_of
 from transformations.pipelines.proven.values import BIGINT, BOOLEAN, EXACT, INT, VOID, Value, spelled
 from transformations.pipelines.stage import Unproven
 
 TYPES: dict[str, T.DataType] = {
     **values.WHOLE_TYPES,
     **{spelled(type): type for type in (BOOLEAN, values.STRING, values.DOUBLE, values.DATE, values.TIMESTAMP)},
-    **{"integer": INT, "long": BIGINT, "float": T.FloatType(), "timestamp_ntz": T.TimestampNTZType()},
+    "integer": INT,
+    "long": BIGINT,
+    "float": T.FloatType(),
+    "timestamp_ntz": T.TimestampNTZType(),
 }
 SAME_SIGNS = {"==": "=", "!=": "<>"}
 # What `extract` takes, and the function that gives it.
@@ -41,7 +43,7 @@ FRAMED = ("first_value", "last_value")
 NULL = Value("null", VOID, "NULL")
 
 
-def is_aggregate(node: Tree) -> bool:
+def is_aggregate(node: Node) -> bool:
     return node.data == "call" and node.children[0].lower() in AGGREGATES and node.children[-1] is None
 
 
@@ -52,17 +54,17 @@ def operate(name: str, *given: Value) -> Value:
 class Expressions:
     """Each method is named after the rule of the grammar that it translates, and takes that rule's children."""
 
-    def __init__(self, scope: Scope, windows: Mapping[str, Tree] | None = None) -> None:
+    def __init__(self, scope: Scope, windows: Mapping[str, Node] | None = None) -> None:
         """`windows` has the named ones, and is None where a window function cannot stand."""
         self.scope, self.windows = scope, windows
 
-    def value(self, node: Tree) -> Value:
+    def value(self, node: Node) -> Value:
         translate = getattr(self, f"_{node.data}", None)
         if translate is None:
             raise Unproven("A query in this place")
         return translate(*node.children)
 
-    def truth(self, node: Tree) -> Value:
+    def truth(self, node: Node) -> Value:
         if (value := self.value(node)).type != BOOLEAN:
             raise Unproven(f"A condition of type `{spelled(value.type)}`")
         return value
@@ -75,7 +77,7 @@ class Expressions:
         raise Unproven("`user`") if parts[0].lower() == "user" else self.scope.missing(parts)
 
     def _column(self, *children: Any) -> Value:
-        value, members = self.resolve(parts_of(Tree("column", list(children))))
+        value, members = self.resolve(parts_of(Node("column", list(children))))
         for member in members:
             fields = value.type.fields if isinstance(value.type, T.StructType) else []
             found = [field for field in fields if field.name.lower() == member.lower()]
@@ -120,56 +122,56 @@ class Expressions:
     def _interval_back(self, count: str, unit: str) -> Value:
         return self._interval(f"-{count}", unit)
 
-    def _brackets(self, inner: Tree) -> Value:
+    def _brackets(self, inner: Node) -> Value:
         return self.value(inner)
 
-    def _negative(self, operand: Tree) -> Value:
+    def _negative(self, operand: Node) -> Value:
         if operand.data == "number":
             return values.number(f"-{operand.children[0]}")
         return operate("negative", self.value(operand))
 
-    def _operator(self, left: Tree, sign: str, right: Tree) -> Value:
+    def _operator(self, left: Node, sign: str, right: Node) -> Value:
         return operate(SAME_SIGNS.get(sign, sign.lower()), self.value(left), self.value(right))
 
-    def _both(self, left: Tree, right: Tree) -> Value:
+    def _both(self, left: Node, right: Node) -> Value:
         return self.joined("and", "false", left, right)
 
-    def _either(self, left: Tree, right: Tree) -> Value:
+    def _either(self, left: Node, right: Node) -> Value:
         return self.joined("or", "true", left, right)
 
-    def joined(self, word: str, settled_by: str, left: Tree, right: Tree) -> Value:
+    def joined(self, word: str, settled_by: str, left: Node, right: Node) -> Value:
         both = operate(word, first := self.value(left), self.value(right))
-        if not any(node.children[1].lower() in ("/", "%", "div") for node in right.find_data("operator")):
+        if not any(node.children[1].lower() in ("/", "%", "div") for node in right.find("operator")):
             return both
         # Sail works out both sides, and would fail on `n <> 0 and total / n > 1`. It also undoes an `if` of truths.
         as_number = cast(both, INT)
         return replace(both, sql=f"(if({first} is {settled_by}, {int(settled_by == 'true')}, {as_number}) = 1)")
 
-    def _opposite(self, operand: Tree) -> Value:
+    def _opposite(self, operand: Node) -> Value:
         return operate("not", self.value(operand))
 
-    def _between(self, operand: Tree, negated: Tree | None, low: Tree, high: Tree) -> Value:
+    def _between(self, operand: Node, negated: Node | None, low: Node, high: Node) -> Value:
         value = self.value(operand)
         inside = operate("and", operate(">=", value, self.value(low)), operate("<=", value, self.value(high)))
         return replace(_unless(negated, inside), name=None)
 
-    def _in_list(self, operand: Tree, negated: Tree | None, items: Tree) -> Value:
+    def _in_list(self, operand: Node, negated: Node | None, items: Node) -> Value:
         return _unless(negated, operate("in", *map(self.value, [operand, *items.children])))
 
-    def _matches(self, operand: Tree, negated: Tree | None, word: Tree, pattern: Tree) -> Value:
+    def _matches(self, operand: Node, negated: Node | None, word: Node, pattern: Node) -> Value:
         return _unless(negated, operate(word.children[0].lower(), self.value(operand), self.value(pattern)))
 
-    def _has_state(self, operand: Tree, negated: Tree | None, state: Tree) -> Value:
+    def _has_state(self, operand: Node, negated: Node | None, state: Node) -> Value:
         return operate(f"is {'not ' * bool(negated)}{state.children[0].lower()}", self.value(operand))
 
-    def _distinct_from(self, left: Tree, negated: Tree | None, right: Tree) -> Value:
+    def _distinct_from(self, left: Node, negated: Node | None, right: Node) -> Value:
         same = operate("<=>", self.value(left), self.value(right))
         return same if negated else operate("not", same)
 
-    def _element(self, items: Tree, index: Tree) -> Value:
+    def _element(self, items: Node, index: Node) -> Value:
         return operate("[]", self.value(items), self.value(index))
 
-    def _case(self, subject: Tree | None, *rest: Any) -> Value:
+    def _case(self, subject: Node | None, *rest: Any) -> Value:
         *whens, otherwise = rest
         if subject:
             tested = self.value(subject)
@@ -179,16 +181,16 @@ class Expressions:
         results = [*(self.value(when.children[1]) for when in whens), self.value(otherwise) if otherwise else NULL]
         return replace(chosen(conditions, results), rough=any(result.rough for result in results))
 
-    def _cast(self, operand: Tree, type: Tree, trying: bool = False) -> Value:
+    def _cast(self, operand: Node, type: Node, trying: bool = False) -> Value:
         value = cast(self.value(operand), _type(*type.children), trying)
         name = None if value.name is None else f"{'TRY_' * trying}CAST({value.name} AS {spelled(value.type).upper()})"
         # To Apache Spark it is no literal any more, which decides a decimal's digits.
         return replace(value, name=name, constant=None)
 
-    def _try_cast(self, operand: Tree, type: Tree) -> Value:
+    def _try_cast(self, operand: Node, type: Node) -> Value:
         return self._cast(operand, type, trying=True)
 
-    def _call_from(self, word: str, first: Tree, second: Tree, third: Tree | None) -> Value:
+    def _call_from(self, word: str, first: Node, second: Node, third: Node | None) -> Value:
         if word.lower() in ("substring", "substr"):
             given = [self.value(each) for each in (first, second, third) if each]
             return replace(apply(FUNCTIONS, "substring", given), name=None)
@@ -199,7 +201,7 @@ class Expressions:
             raise Unproven(f"`extract` from `{spelled(time.type)}`")
         return replace(apply(FUNCTIONS, PARTS[part], [time]), name=None)
 
-    def _call(self, word: str, distinct: Any, arguments: Any, only: Any, over: Tree | None) -> Value:
+    def _call(self, word: str, distinct: Any, arguments: Any, only: Any, over: Node | None) -> Value:
         name = word.lower()
         if over:
             return self._windowed(name, distinct, arguments, only, over)
@@ -209,7 +211,7 @@ class Expressions:
             return apply(FUNCTIONS, name, [self.value(each) for each in (arguments.children if arguments else [])])
         raise Unproven(f"`{name}`")
 
-    def aggregate(self, name: str, distinct: Tree | None, arguments: Tree | None, only: Tree | None) -> Value:
+    def aggregate(self, name: str, distinct: Node | None, arguments: Node | None, only: Node | None) -> Value:
         raise Unproven(f"`{name}` in this place")
 
     def aggregated(
@@ -231,7 +233,7 @@ class Expressions:
         value = apply(AGGREGATES, name, given, f"{{}}({'distinct ' * bool(distinct)}{{}}){_escaped(over)}")
         return replace(value, name=value.name and value.name.replace("(", "(DISTINCT ", 1)) if distinct else value
 
-    def _windowed(self, name: str, distinct: Any, arguments: Any, only: Any, over: Tree) -> Value:
+    def _windowed(self, name: str, distinct: Any, arguments: Any, only: Any, over: Node) -> Value:
         windows = self.windows
         window = windows and windows.get(name_of(over)) if over.data == "name" else over
         if windows is None or not window:
@@ -260,14 +262,14 @@ class Expressions:
             self.windows = windows
         return replace(value, name=None)
 
-    def _varying(self, node: Tree) -> Value:
+    def _varying(self, node: Node) -> Value:
         """Sail would take a number for the place of a column."""
-        if not any(node.find_data("column")) and not any(node.find_data("call")):
+        if not any(node.find("column")) and not any(node.find("call")):
             raise Unproven("A window by a constant")
         return self.value(node)
 
 
-def sort_key(value: Value, key: Tree) -> str:
+def sort_key(value: Value, key: Node) -> str:
     words = {word.lower() for word in key.children[1:]}
     nulls_last = "last" in words or ("desc" in words and "first" not in words)
     return f"{comparable(value)} {'desc' if 'desc' in words else 'asc'} nulls {'last' if nulls_last else 'first'}"
@@ -282,7 +284,7 @@ def _for_sliding(name: str, value: Value) -> Value:
     return cast(cast(value, T.DecimalType(12, 0)), BIGINT) if value.type == BIGINT else value
 
 
-def _frame(frame: Tree | None) -> tuple[str, str]:
+def _frame(frame: Node | None) -> tuple[str, str]:
     bounds = [" ".join(bound.children).lower() for bound in frame.children] if frame else [UNBOUNDED]
     start, end = [*bounds, "current row"][:2]
     rows_before = [re.fullmatch("([0-9]{1,9}) preceding", bound) for bound in (start, end)]
@@ -305,7 +307,7 @@ def _type(word: str, precision: str | None, scale: str | None) -> T.DataType:
     return TYPES[word.lower()]
 
 
-def _unless(negated: Tree | None, value: Value) -> Value:
+def _unless(negated: Node | None, value: Value) -> Value:
     return operate("not", value) if negated else value
 
 

@@ -1,6 +1,6 @@
 """What names mean in a part of a query. A name that Apache Spark might resolve in another way is not proven."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,6 +18,23 @@ class Field:
     value: Value
     # Merged by `using`, and so found only with its table's name.
     hidden: bool = False
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A table's name or a query in brackets. Its columns are called `c0`, `c1` and so on."""
+
+    sql: str
+    columns: Sequence[Value]
+    # Apache Spark would keep its order for a `limit` above it.
+    ordered: bool = False
+
+    def opened(self, alias: str) -> tuple[str, list[Value]]:
+        """What to put after `from`, and the columns as they are then called."""
+        columns = [
+            Value(f"{alias}.c{n}", each.type, each.name, rough=each.rough) for n, each in enumerate(self.columns)
+        ]
+        return f"{self.sql} as {alias}", columns
 
 
 class Scope:
@@ -40,19 +57,26 @@ class Scope:
             named, table = self.by_name.get(parts[length - 1].lower(), []), parts[0].lower()
             found = [field for field in named if (field.table == table if length == 2 else not field.hidden)]
             if len({field.value.sql for field in found}) > 1:
+                if parts[0].lower() in self.results:
+                    raise Unproven(f"The name `{parts[0]}` in this place")
                 raise Invalid.of([ambiguous(".".join(parts[:length]))])
             if found:
                 return replace(found[0].value, name=parts[length - 1]), parts[length:]
         return None
 
-    def missing(self, parts: list[str]) -> Exception:
+    def missing(self, parts: list[str]) -> BaseException:
         scopes = [self]
         while scopes[-1].outer:
             scopes.append(scopes[-1].outer)
         word = parts[0].lower()
-        if len(parts) > 2 or any(
-            word in scope.results or word in scope.by_name or None in scope.by_name or scope.find(parts)
-            for scope in scopes
+        # A result without `as` has a name such as `sum(x)`.
+        if (
+            len(parts) > 2
+            or (self.results and "(" in word)
+            or any(
+                word in scope.results or word in scope.by_name or None in scope.by_name or scope.find(parts)
+                for scope in scopes
+            )
         ):
             return Unproven(f"The name `{'.'.join(parts)}` in this place")
         names = [str(field.value.name) for field in self.fields if not field.hidden]

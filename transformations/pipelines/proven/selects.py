@@ -1,22 +1,17 @@
 """Translates a query. Every name is resolved here, and Sail sees only made-up ones in a few plain shapes."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from lark import Tree
-from pyspark.sql import types as T
-
-from jobsite.core.faults import Invalid
-from transformations.pipelines.engine_errors import NOT_GROUPED
 from transformations.pipelines.proven import values
 from transformations.pipelines.proven.casts import alike, comparable
-from transformations.pipelines.proven.entries import OPERATORS, apply
+from transformations.pipelines.proven.clauses import Correlated, Groups, Rows, is_late
 from transformations.pipelines.proven.expressions import Expressions, is_aggregate, operate, sort_key
-from transformations.pipelines.proven.scopes import Field, Scope
-from transformations.pipelines.proven.syntax import name_of, parts_of, within
-from transformations.pipelines.proven.values import BOOLEAN, Value
+from transformations.pipelines.proven.scopes import Field, Relation, Scope
+from transformations.pipelines.proven.syntax import Node, columns_in, joined_by, name_of, parts_of, unwrapped, within
+from transformations.pipelines.proven.values import Value
 from transformations.pipelines.stage import Unproven
 
 SET_OPERATIONS = {"union_all": "union all", "union": "union", "intersect": "intersect", "subtract": "except"}
@@ -24,16 +19,6 @@ JOINS = {"inner": "inner", "left": "left", "right": "right", "full": "full", "se
 # In a subquery that is worked out for each row: what gives NULL when that row has no match.
 NULL_WITHOUT_ROWS = ("sum", "avg", "mean", "min", "max")
 MOST_CUBE_KEYS = 6
-
-
-@dataclass(frozen=True)
-class Relation:
-    """A table's name or a query in brackets. Its columns are called `c0`, `c1` and so on."""
-
-    sql: str
-    columns: Sequence[Value]
-    # Apache Spark would keep its order for a `limit` above it.
-    ordered: bool = False
 
 
 Tables = Mapping[str, Relation]
@@ -51,7 +36,7 @@ class Query:
         self.ctes: list[str] = []
         self._numbers = count()
 
-    def translate(self, node: Tree, tables: Tables) -> Relation:
+    def translate(self, node: Node, tables: Tables) -> Relation:
         result = self.query(node, tables, None)
         if any(column.kind not in values.ANY for column in result.columns):
             raise Unproven("An interval as a result")
@@ -64,16 +49,9 @@ class Query:
         return f"r{next(self._numbers)}"
 
     def opened(self, relation: Relation) -> tuple[str, list[Value]]:
-        """What to put after `from`, and the columns as they are then called."""
-        alias = self.new_name()
-        columns = [
-            Value(f"{alias}.c{index}", column.type, column.name, rough=column.rough)
-            for index, column in enumerate(relation.columns)
-        ]
-        return f"{relation.sql} as {alias}", columns
+        return relation.opened(self.new_name())
 
-    def query(self, node: Tree, tables: Tables, outer: Scope | None, correlation: str = "") -> Relation:
-        """With a `correlation`, `any` or `equal`, such conditions in its `where` may use the columns of `outer`."""
+    def query(self, node: Node, tables: Tables, outer: Scope | None, correlation: str = "") -> Relation:
         ctes, body, order, limit = node.children
         names = [name_of(cte.children[0]).lower() for cte in ctes.children] if ctes else []
         if len(set(names)) < len(names):
@@ -87,7 +65,7 @@ class Query:
         combined = self.combined(body, tables, outer)
         return Select(self, tables, outer, "").around(combined, order, limit) if order or limit else combined
 
-    def combined(self, node: Tree, tables: Tables, outer: Scope | None) -> Relation:
+    def combined(self, node: Node, tables: Tables, outer: Scope | None) -> Relation:
         if node.data == "select":
             return Select(self, tables, outer, "").translate(node, None, None)
         if node.data == "subquery":
@@ -109,7 +87,7 @@ def _same(one: Value, other: Value) -> bool:
     return one.type.simpleString() == other.type.simpleString()
 
 
-def renamed(relation: Relation, names: Tree | None) -> Relation:
+def renamed(relation: Relation, names: Node | None) -> Relation:
     if not names:
         return relation
     if len(names.children) != len(relation.columns):
@@ -118,188 +96,40 @@ def renamed(relation: Relation, names: Tree | None) -> Relation:
     return replace(relation, columns=columns)
 
 
-def conjuncts(node: Tree, word: str = "both") -> Iterator[Tree]:
-    if node.data in (word, "brackets"):
-        for child in node.children:
-            yield from conjuncts(child, word)
-    else:
-        yield node
-
-
-def unwrapped(node: Tree) -> Tree:
-    return unwrapped(node.children[0]) if node.data == "brackets" else node
-
-
-class Rows(Expressions):
-    """Expressions over the rows of a `select`, where subqueries may stand."""
-
-    def __init__(self, select: "Select", scope: Scope, windows: Mapping[str, Tree] | None = None) -> None:
-        super().__init__(scope, windows)
-        self.select = select
-        self.may_correlate = False
-
-    def subquery(self, node: Tree, correlation: str) -> Relation:
-        select = self.select
-        return select.query.query(node.children[0], select.tables, self.scope, correlation * self.may_correlate)
-
-    def _scalar(self, node: Tree) -> Value:
-        found = self.subquery(node, "equal")
-        if len(found.columns) != 1 or found.columns[0].kind not in values.ORDERED:
-            raise Unproven("Such a subquery")
-        return Value(found.sql, found.columns[0].type, rough=found.columns[0].rough)
-
-    def condition(self, node: Tree) -> Value:
-        """One of those that `where` joins with `and`. Sail has `exists` and `in` only where NULL counts as false."""
-        negated = node.data == "opposite"
-        inner = unwrapped(node.children[0]) if negated else node
-        if inner.data in ("exists", "in_query"):
-            return self.membership(inner, negated)
-        if node.data != "either":
-            return self.truth(node)
-        found, *others = (
-            self.membership(part, False) if _is_positive_membership(part) else self.truth(part)
-            for part in conjuncts(node, "either")
-        )
-        for other in others:
-            found = operate("or", found, other)
-        return found
-
-    def membership(self, node: Tree, negated: bool) -> Value:
-        if node.data == "exists":
-            return Value(f"({'not ' * negated}exists {self.subquery(node.children[0], 'any').sql})", BOOLEAN)
-        operand, negated_inside, subquery = node.children
-        value = self.value(operand)
-        source, columns = self.select.query.opened(self.subquery(subquery, ""))
-        if len(columns) != 1 or not any(part.data == "column" for part in within(operand)) or "select " in value.sql:
-            raise Unproven("Such a subquery")
-        apply(OPERATORS, "in", [value, *columns])
-        value, member = map(comparable, alike([value, *columns]))
-        word = "not in" if negated != bool(negated_inside) else "in"
-        return Value(f"({value} {word} (select {member} as c0 from {source}))", BOOLEAN)
-
-
-def _is_positive_membership(node: Tree) -> bool:
-    return node.data == "exists" or (node.data == "in_query" and not node.children[1])
-
-
-class Correlated(Expressions):
-    """A condition of a subquery that also uses a column of the query around it."""
-
-    def resolve(self, parts: list[str]) -> tuple[Value, list[str]]:
-        return (self.is_outer(parts) and self.scope.outer.find(parts)) or super().resolve(parts)  # type: ignore[union-attr]
-
-    def is_outer(self, parts: list[str]) -> bool:
-        scope = self.scope
-        return bool(scope.outer and not scope.find(parts) and scope.outer.find(parts))
-
-    def sides(self, node: Tree) -> set[bool]:
-        """Whether each of its columns is an outer one."""
-        return {self.is_outer(parts_of(column)) for column in columns_in(node)}
-
-
-def columns_in(node: Tree) -> Iterator[Tree]:
-    if node.data == "column":
-        yield node
-    elif node.data != "subquery":
-        for child in node.children:
-            yield from columns_in(child) if isinstance(child, Tree) else ()
-
-
-class Groups(Rows):
-    """Expressions over groups. Keys and aggregates become the columns of a query of their own."""
-
-    def __init__(self, select: "Select", scope: Scope, keys: Sequence[Value], form: str) -> None:
-        super().__init__(select, scope)
-        self.rows, self.form, self.alias = Expressions(scope), form, select.query.new_name()
-        self.keys = {key.sql: comparable(key).sql for key in keys}
-        self.by_columns = all(key.sql in select.column_sql for key in keys)
-        self.computed: dict[str, str] = {}
-
-    def column_for(self, value: Value) -> Value:
-        if self.select.is_correlated:
-            return value
-        name = self.computed.setdefault(value.sql, f"{self.alias}.c{len(self.computed)}")
-        return Value(name, value.type, value.name, rough=value.rough)
-
-    def grouped(self, value: Value) -> Value:
-        if value.sql in self.keys:
-            return self.column_for(replace(value, sql=self.keys[value.sql]))
-        if self.by_columns:
-            raise Invalid.of([NOT_GROUPED])
-        raise Unproven("A result that is not written as its `group by` is")
-
-    def value(self, node: Tree) -> Value:
-        if not self.by_columns and any(columns_in(node)) and not any(map(_is_late, within(node))):
-            if all(self.scope.find(parts_of(column)) for column in columns_in(node)):
-                if (plain := self.rows.value(node)).sql in self.keys:
-                    return self.grouped(plain)
-        return super().value(node)
-
-    def resolve(self, parts: list[str]) -> tuple[Value, list[str]]:
-        value, members = super().resolve(parts)
-        return self.grouped(value) if self.scope.find(parts) else value, members
-
-    def aggregate(self, name: str, distinct: Tree | None, arguments: Tree | None, only: Tree | None) -> Value:
-        return self.column_for(self.rows.aggregated(name, distinct, arguments, only))
-
-    def _call(self, word: str, distinct: Any, arguments: Any, only: Any, over: Tree | None) -> Value:
-        if word.lower() == "grouping" and self.form and arguments and not (distinct or only or over):
-            key, *others = [*map(self.rows.value, arguments.children), None]
-            if key and others == [None] and self.keys.get(key.sql) == key.sql:
-                name = key.name and f"grouping({key.name})"
-                return self.column_for(Value(f"cast(grouping({key}) as tinyint)", T.ByteType(), name))
-        return super()._call(word, distinct, arguments, only, over)
-
-    def source(self, rows: str) -> str:
-        """`rows` is the `from` and the `where` of the rows to group."""
-        if self.select.is_correlated:
-            # Sail finds the outer columns only in the subquery itself.
-            return rows
-        keys = ", ".join(self.keys.values())
-        # Without rows, Sail would still give the grand total.
-        clause = f" group by {self.form}({keys}) having count(1) > 0" if self.form else f" group by {keys}" * bool(keys)
-        columns = ", ".join(f"{sql} as c{index}" for index, sql in enumerate(self.computed or ["count(1)"]))
-        return f" from (select {columns}{rows}{clause}) as {self.alias}"
-
-
-def _is_late(node: Tree) -> bool:
-    """Whether it is worked out only after the grouping, or not from the rows at all."""
-    if node.data == "call":
-        return is_aggregate(node) or bool(node.children[-1]) or node.children[0].lower() == "grouping"
-    return node.data == "subquery"
-
-
 class Select:
     def __init__(self, query: Query, tables: Tables, outer: Scope | None, correlation: str) -> None:
         self.query, self.tables, self.outer, self.correlation = query, tables, outer, correlation
         self.from_ordered = False
         self.is_correlated = False
-        self.column_sql: set[str] = set()
 
     def scope(self, fields: Iterable[Field]) -> Scope:
         return Scope(fields, self.outer, self.query.complete)
 
-    def around(self, relation: Relation, order: Tree | None, limit: Tree | None) -> Relation:
+    def subquery(self, node: Node, outer: Scope, correlation: str) -> Relation:
+        return self.query.query(node, self.tables, outer, correlation)
+
+    def around(self, relation: Relation, order: Node | None, limit: Node | None) -> Relation:
         source, columns = self.query.opened(relation)
         self.from_ordered = relation.ordered
         rows = Expressions(self.scope(Field(None, column) for column in columns))
         keys = [self.by_place(key.children[0], columns) or rows.value(key.children[0]) for key in _keys(order)]
         return self.finished(columns, keys, f" from {source}", False, order, limit)
 
-    def translate(self, node: Tree, order: Tree | None, limit: Tree | None) -> Relation:
+    def translate(self, node: Node, order: Node | None, limit: Node | None) -> Relation:
         distinct, items, sources, where, groups, having, windows = node.children
         tables, fields = self.joined(sources) if sources else ("", [])
         tail, scope = f" from {tables}" if sources else "", self.scope(fields)
-        self.column_sql = {field.value.sql for field in scope.fields}
         written = [item for item in items.children if item.data == "item"]
-        aliased = [(name_of(item.children[1]).lower(), item.children[0]) for item in written if item.children[1]]
+        aliased = [(name.lower(), item.children[0]) for item in written if (name := _new_name(item, scope))]
         scope.results = {name for name, _ in aliased}
         tail += self.where(where, scope) if where else ""
 
-        rows = Rows(self, scope)
+        rows = Rows(scope, self.subquery)
         if groups or any(is_aggregate(part) for each in [*written, *filter(None, [having])] for part in within(each)):
             keys = self.keys(groups, items.children, aliased, scope) if groups else []
-            rows = Groups(self, scope, keys, groups.data if groups and groups.data in ("rollup", "cube") else "")
+            form = groups.data if groups and groups.data in ("rollup", "cube") else ""
+            # Sail finds the outer columns only in the subquery itself, and not in one within it.
+            rows = Groups(rows, keys, form, None if self.is_correlated else self.query.new_name())
         elif having:
             raise Unproven("`having` without groups")
         if self.is_correlated:
@@ -307,13 +137,14 @@ class Select:
         rows.windows = self.named_windows(windows)
         columns = [column for item in items.children for column in self.results(item, rows)]
         rows.windows = None
+        scope.results |= {column.name.lower() for column in columns if column.name}
         keys = [self.sort_value(key.children[0], columns, rows, aliased, bool(distinct)) for key in _keys(order)]
         kept = [rows.condition(self.with_results(part, aliased, rows)) for part in _conditions(having)]
         if isinstance(rows, Groups):
             tail = rows.source(tail) + (f" where {' and '.join(map(str, kept))}" if kept else "")
         return self.finished(columns, keys, tail, bool(distinct), order, limit)
 
-    def joined(self, node: Tree) -> tuple[str, list[Field]]:
+    def joined(self, node: Node) -> tuple[str, list[Field]]:
         if node.data in ("table", "derived"):
             return self.table(node.data, *node.children)
         if node.data == "cross_join":
@@ -352,7 +183,7 @@ class Select:
         others = [replace(field, hidden=True) if field in used else field for field in lefts + rights]
         return " and ".join(conditions), merged + others
 
-    def table(self, form: str, source: Tree, alias: Tree | None, names: Tree | None) -> tuple[str, list[Field]]:
+    def table(self, form: str, source: Node, alias: Node | None, names: Node | None) -> tuple[str, list[Field]]:
         if form == "derived":
             relation, name = self.query.query(source.children[0], self.tables, self.outer), None
         else:
@@ -363,9 +194,8 @@ class Select:
         sql, columns = self.query.opened(renamed(relation, names))
         return sql, [Field(name_of(alias).lower() if alias else name, column) for column in columns]
 
-    def where(self, where: Tree, scope: Scope) -> str:
-        rows, correlated, conditions = Rows(self, scope), Correlated(scope), []
-        rows.may_correlate = True
+    def where(self, where: Node, scope: Scope) -> str:
+        rows, correlated, conditions = Rows(scope, self.subquery, may_correlate=True), Correlated(scope), []
         for part in _conditions(where):
             if not (self.correlation and True in correlated.sides(part)):
                 conditions.append(rows.condition(part))
@@ -378,12 +208,12 @@ class Select:
             self.is_correlated = True
         return f" where {' and '.join(map(str, conditions))}"
 
-    def check_correlated(self, node: Tree, is_grouped: bool) -> None:
+    def check_correlated(self, node: Node, is_grouped: bool) -> None:
         """Sail makes a join of it, which is right only for the plainest subqueries."""
         distinct, items, _, _, groups, having, _ = node.children
         parts = list(within(items))
         if self.correlation == "any":
-            is_plain = not is_grouped and not any(map(_is_late, parts))
+            is_plain = not is_grouped and not any(map(is_late, parts))
         else:
             calls = [part for part in parts if part.data == "call"]
             around = _outside_calls(items)
@@ -395,12 +225,12 @@ class Select:
         if distinct or groups or having or not is_plain:
             raise Unproven("Such a subquery for each row")
 
-    def keys(self, groups: Tree, items: list[Tree], aliased: list[tuple[str, Tree]], scope: Scope) -> list[Value]:
+    def keys(self, groups: Node, items: list[Node], aliased: list[tuple[str, Node]], scope: Scope) -> list[Value]:
         written = [item.children[0] if item.data == "item" else None for item in items]
         if groups.data == "group_all":
             if None in written or "all" in scope.by_name:
                 raise Unproven("`group by all` with `*`")
-            nodes = [node for node in written if node and not any(map(_is_late, within(node)))]
+            nodes = [node for node in written if node and not any(map(is_late, within(node)))]
         else:
             nodes = []
             for node in map(unwrapped, groups.children[0].children):
@@ -420,24 +250,18 @@ class Select:
             raise Unproven("A cube of so many keys")
         return varying
 
-    def named_windows(self, windows: Tree | None) -> dict[str, Tree]:
+    def named_windows(self, windows: Node | None) -> dict[str, Node]:
         parts = windows.children if windows else []
         named = dict(zip(map(name_of, parts[::2]), parts[1::2], strict=True))
         if 2 * len(named) < len(parts):
             raise Unproven("Two windows of one name")
         return named
 
-    def results(self, item: Tree, rows: Rows) -> list[Value]:
+    def results(self, item: Node, rows: Rows) -> list[Value]:
         if item.data == "item":
-            node, alias = item.children
-            value, node = rows.value(node), unwrapped(node)
-            if node.data in ("cast", "try_cast") and unwrapped(node.children[0]).data == "column":
-                node = unwrapped(node.children[0])
-                value = replace(value, name=None) if len(node.children) > 1 and not rows.value(node).name else value
-                named = value.name and parts_of(node)[-1]
-            else:
-                named = parts_of(node)[-1] if node.data == "column" and rows.scope.find(parts_of(node)) else value.name
-            return [replace(value, name=name_of(alias) if alias else named)]
+            value, node = rows.value(item.children[0]), unwrapped(item.children[0])
+            name = parts_of(node)[-1] if node.data == "column" and rows.scope.find(parts_of(node)) else value.name
+            return [replace(value, name=_new_name(item, rows.scope) or name)]
         fields = [field for field in rows.scope.fields if not field.hidden]
         if item.data == "table_star":
             table = ".".join(parts_of(item.children[0])).lower()
@@ -446,9 +270,9 @@ class Select:
             raise Unproven("This `*`")
         return [rows.grouped(field.value) if isinstance(rows, Groups) else field.value for field in fields]
 
-    def by_place(self, node: Tree, results: Sequence[Any]) -> Any:
+    def by_place(self, node: Node, results: Sequence[Any]) -> Any:
         """What a number in `order by` or `group by` stands for, or None for any other expression."""
-        if any(columns_in(node)) or any(map(_is_late, within(node))):
+        if any(columns_in(node)) or any(map(is_late, within(node))):
             return None
         place = node.children[0] if node.data == "number" else ""
         if not (place.isdigit() and len(place) < 6 and 1 <= int(place) <= len(results)):
@@ -456,7 +280,7 @@ class Select:
         return results[int(place) - 1]
 
     def sort_value(
-        self, node: Tree, columns: list[Value], rows: Rows, aliased: list[tuple[str, Tree]], distinct: bool
+        self, node: Node, columns: list[Value], rows: Rows, aliased: list[tuple[str, Node]], distinct: bool
     ) -> Value:
         """The name of a result comes before that of a table's column."""
         if found := self.by_place(node, columns):
@@ -472,9 +296,9 @@ class Select:
             raise Unproven("Sorting distinct rows by an expression")
         return rows.value(self.with_results(node, aliased, rows, in_order=True))
 
-    def with_results(self, node: Any, aliased: list[tuple[str, Tree]], rows: Rows, in_order: bool = False) -> Any:
+    def with_results(self, node: Any, aliased: list[tuple[str, Node]], rows: Rows, in_order: bool = False) -> Any:
         """`node` of `having` or `order by`, with the expression of each result that it names in that name's place."""
-        if not isinstance(node, Tree) or node.data == "subquery":
+        if not isinstance(node, Node) or node.data == "subquery":
             return node
         names = {name for name, _ in aliased}
         if is_aggregate(node):
@@ -483,22 +307,22 @@ class Select:
                 raise Unproven("The name of a result inside an aggregate in `order by`")
             return node
         if node.data != "column":
-            return Tree(node.data, [self.with_results(child, aliased, rows, in_order) for child in node.children])
+            return Node(node.data, [self.with_results(child, aliased, rows, in_order) for child in node.children])
         if len(node.children) > 1 or (name := parts_of(node)[0].lower()) not in names:
             return node
         meant, column = self.shadows(node, aliased, rows), rows.scope.find([name])
         is_key = isinstance(rows, Groups) and column and column[0].sql in rows.keys
         if len(meant) > 1 or (meant and is_key and not in_order):
             raise Unproven(f"The name `{name}` in this place")
-        return Tree("brackets", meant) if meant else node
+        return Node("brackets", meant) if meant else node
 
-    def shadows(self, column: Tree, aliased: list[tuple[str, Tree]], rows: Rows) -> list[Tree]:
+    def shadows(self, column: Node, aliased: list[tuple[str, Node]], rows: Rows) -> list[Node]:
         """The results that have this column's name, and are not that very column."""
         name = ".".join(parts_of(column)).lower()
         return [node for alias, node in aliased if alias == name and node != column]
 
     def finished(
-        self, columns: list[Value], keys: list[Value], tail: str, distinct: bool, order: Tree | None, limit: Tree | None
+        self, columns: list[Value], keys: list[Value], tail: str, distinct: bool, order: Node | None, limit: Node | None
     ) -> Relation:
         places = {column.sql: index for index, column in enumerate(columns)}
         hidden = list({key.sql: key for key in keys if key.sql not in places}.values())
@@ -519,16 +343,26 @@ class Select:
         return Relation(f"({sql})", columns, bool(order) or self.from_ordered)
 
 
-def _keys(order: Tree | None) -> list[Tree]:
+def _new_name(item: Node, scope: Scope) -> str | None:
+    """The one after `as`. A cast of a column is called after that column."""
+    node, alias = unwrapped(item.children[0]), item.children[1]
+    if alias or node.data not in ("cast", "try_cast"):
+        return alias and name_of(alias)
+    inner = unwrapped(node.children[0])
+    found = scope.find(parts_of(inner)) if inner.data == "column" else None
+    return found[0].name if found and not found[1] else None
+
+
+def _keys(order: Node | None) -> list[Node]:
     return order.children if order else []
 
 
-def _conditions(clause: Tree | None) -> list[Tree]:
-    return list(conjuncts(clause.children[0])) if clause else []
+def _conditions(clause: Node | None) -> list[Node]:
+    return list(joined_by("both", clause.children[0])) if clause else []
 
 
-def _outside_calls(node: Tree) -> Iterator[Tree]:
+def _outside_calls(node: Node) -> Iterator[Node]:
     if node.data not in ("call", "name", "bare_alias"):
         yield node
         for child in node.children:
-            yield from _outside_calls(child) if isinstance(child, Tree) else ()
+            yield from _outside_calls(child) if isinstance(child, Node) else ()

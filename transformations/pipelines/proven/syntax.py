@@ -5,9 +5,11 @@ It is our own, because a general parser also reads other dialects' SQL, and tidi
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Any
 
-from lark import Lark, Token, Tree
+from lark import Lark, Token
 from lark.exceptions import UnexpectedToken
 
 from transformations.pipelines.stage import Unproven
@@ -115,6 +117,24 @@ CLAUSES = frozenset(
 LONGEST = 200_000
 
 
+@dataclass
+class Node:
+    """Its children are nodes, tokens, and None for each part in square brackets that is left out."""
+
+    data: str
+    children: list[Any]
+
+    def walk(self, into_subqueries: bool = True) -> Iterator["Node"]:
+        waiting = [self]
+        while waiting:
+            yield (node := waiting.pop())
+            if into_subqueries or node.data != "subquery":
+                waiting += [child for child in reversed(node.children) if isinstance(child, Node)]
+
+    def find(self, data: str) -> Iterator["Node"]:
+        return (node for node in self.walk() if node.data == data)
+
+
 class Unread(Unproven):
     """`place` is that of the first token that the grammar does not take, or None if the SQL ends too soon."""
 
@@ -126,7 +146,7 @@ class Unread(Unproven):
 @cache
 def parser() -> tuple[Lark, dict[str, str]]:
     """With the terminal of each keyword and sign."""
-    lark = Lark(GRAMMAR + "value: expression", parser="lalr", lexer="basic", start=["query", "value"])
+    lark = Lark(GRAMMAR + "value: expression", parser="lalr", lexer="basic", tree_class=Node, start=["query", "value"])
     return lark, {terminal.pattern.value: terminal.name for terminal in lark.terminals}
 
 
@@ -137,7 +157,7 @@ def tokens_of(sql: str) -> Iterator[Token]:
 
 
 @lru_cache(1024)
-def parse(sql: str, start: str) -> Tree:
+def parse(sql: str, start: str) -> Node:
     """A `query`, or the `value` of an expression."""
     if len(sql) > LONGEST:
         raise Unproven("SQL of this length")
@@ -147,12 +167,12 @@ def parse(sql: str, start: str) -> Tree:
         for token in tokens_of(sql):
             # Most keywords are names wherever they could not be keywords.
             if (terminal := terminals.get(token.lower())) in reading.choices():
-                token.type = terminal
+                token.type = str(terminal)
             reading.feed_token(token)
         tree = reading.feed_eof()
     except UnexpectedToken as error:
         raise Unread(None if error.token.type == "$END" else error.token) from None
-    for node in tree.iter_subtrees():
+    for node in tree.walk():
         if node.data in ("name", "bare_alias"):
             word = node.children[0] if node.data == "name" else node.children[0].children[0]
             if word.lower() in (RESERVED if node.data == "name" else CLAUSES):
@@ -160,19 +180,37 @@ def parse(sql: str, start: str) -> Tree:
     return tree if start == "query" else tree.children[0]
 
 
-def name_of(node: Tree) -> str:
-    [token] = node.scan_values(bool)
+def name_of(node: Node) -> str:
+    [token] = next(node.find("name")).children
     return token[1:-1].replace("``", "`") if token.type == "QUOTED" else str(token)
 
 
-def parts_of(column: Tree) -> list[str]:
+def parts_of(column: Node) -> list[str]:
     *before, last = column.children
     return [*(parts_of(before[0]) if before else []), name_of(last)]
 
 
-def within(node: Tree) -> Iterator[Tree]:
-    """The node and those below it, without the insides of subqueries."""
-    yield node
-    for child in node.children if node.data != "subquery" else ():
-        if isinstance(child, Tree):
-            yield from within(child)
+def within(node: Node) -> Iterator[Node]:
+    return node.walk(into_subqueries=False)
+
+
+def columns_in(node: Node) -> Iterator[Node]:
+    """Each whole dotted name, outside subqueries."""
+    if node.data == "column":
+        yield node
+    elif node.data != "subquery":
+        for child in node.children:
+            yield from columns_in(child) if isinstance(child, Node) else ()
+
+
+def unwrapped(node: Node) -> Node:
+    return unwrapped(node.children[0]) if node.data == "brackets" else node
+
+
+def joined_by(rule: str, node: Node) -> Iterator[Node]:
+    """The conditions of a chain of `both` or of `either`."""
+    if node.data in (rule, "brackets"):
+        for child in node.children:
+            yield from joined_by(rule, child)
+    else:
+        yield node

@@ -78,7 +78,7 @@ def constant(value: Any, type: T.DataType, name: str | None = None) -> Value:
     text = f"{value:f}" if isinstance(value, Decimal) else str(value)
     if type == STRING:
         sql = quoted_text(value)
-    elif type == INT and 0 <= value:
+    elif type == INT and value >= 0:
         sql = text
     else:
         sql = f"cast('{text}' as {spelled(type)})"

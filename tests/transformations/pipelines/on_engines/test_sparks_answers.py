@@ -9,10 +9,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pyspark.errors import PySparkException
-from transformations.engines import is_sail
-from transformations.pipelines import proven
 
 from tests.transformations.pipelines.documents import read, stage, write
+from transformations.engines import is_sail
+from transformations.pipelines import proven
 
 ROW = {
     "n": pa.array([7], pa.int32()),
