@@ -10,7 +10,7 @@ from benchmarks.table import HEADER
 # Each is a module with a `measure()` that yields rows.
 GROUPS = [
     *("peers", "runs", "footprint", "pages", "searches", "builds"),
-    *("pipelines", "pyspark", "stages", "streams", "instructions", "spl_command"),
+    *("pipelines", "tpch", "pyspark", "stages", "streams", "instructions", "spl_command"),
 ]
 
 

@@ -11,11 +11,11 @@ from pyspark.sql import SparkSession
 
 from jobsite.core.launcher.child import is_wanted
 from transformations.engines import EngineSettings, apache, open_session, start_ahead
+from transformations.pipelines.proven import syntax
 
 _never_closed = ExitStack()
 _FOR_PIPELINES = (
     "duckdb",
-    "sqlglot.dialects.spark",
     "transformations.pipelines.running",
     "transformations.reader.files",
 )
@@ -34,6 +34,8 @@ def get_ready(order: dict[str, Any]) -> None:
     for module in _FOR_PIPELINES:
         if not is_wanted():
             importlib.import_module(module)
+    if not is_wanted():
+        syntax.parser()
 
 
 def check(order: dict[str, Any]) -> dict[str, Any]:

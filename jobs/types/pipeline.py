@@ -117,6 +117,8 @@ class PipelineHandler(Handler):
         )
         if report.error:
             raise Invalid.of([report.error])
+        if report.needs_spark:
+            raise Invalid(f"The run could not move to Apache Spark, as it had begun to append: {report.needs_spark}.")
         execution.supplies.stage_positions = report.positions
 
     def _run(self, execution: "Execution") -> RunReport:

@@ -1,4 +1,4 @@
-"""Keeps other processes away from the embedded engine, whose server has no authentication."""
+"""Keeps other processes away from Sail, whose server has no authentication."""
 
 import os
 import socket

@@ -71,7 +71,7 @@ class Store:
         return Rows.of(frame, count=count) if POSITION in schema.names else Rows(frame, count=count, files=files)
 
     def keep(self, rows: Rows) -> Rows:
-        """Compute the rows now, and once: the embedded engine has no cache."""
+        """Compute the rows now, and once: Sail has no cache."""
         if rows.count is not None:
             return rows
         if rows.numbered is not None:

@@ -73,7 +73,8 @@ class Queries:
 
     def equality(self, left, right):
         columns = self.one("kk", "kk", "kn", "ss", "mk", "ff", "nn")
-        return f"{self.value(columns[0], left)} {self.one('=', '=', '=', '=', '<=>', '<', '<>')} {self.value(columns[1], right)}"
+        first, sign = self.value(columns[0], left), self.one("=", "=", "=", "=", "<=>", "<", "<>")
+        return f"{first} {sign} {self.value(columns[1], right)}"
 
     def condition(self, tables, depth):
         number, inner = self.value(self.one(*"knmf"), tables), next(self.names)
@@ -132,7 +133,8 @@ class Queries:
             f"select {k} k, {n} n, {s} s, {m} m, {f} f {rest}",
             f"select distinct {k} k, {n} n, {s} s, {m} m, {f} f {rest}",
             f"select {k} k, {n} n, {s} s, {m} m, {f} f {rest} order by 1 desc, 2, 3, 4, 5 limit {self.one(1, 5)}",
-            f"select {k} k, {measure} n, {s} s, avg({m}) m, max(if({f} < 9, {f}, null)) f {rest} group by {grouping}{having}",
+            f"select {k} k, {measure} n, {s} s, avg({m}) m, max(if({f} < 9, {f}, null)) f "
+            f"{rest} group by {grouping}{having}",
             f"select min({k}) k, {measure} n, max({s}) s, sum({m}) m, sum({f}) f {rest}",
             f"select {k} k, {ranking} over (partition by {s} order by {k}) n, {s} s, {m} m, {f} f {rest}",
         )
