@@ -12,6 +12,7 @@ from jobsite.core.cron import CronExpression, TimeZone
 from jobsite.core.documents import Description, DisplayName, Document, Name, Part, Reference
 from jobsite.core.workers.models import DEFAULT_POOL
 from transformations.pipelines.graph import MOST_STAGES
+from transformations.pipelines.partitions import DatasetPart
 from transformations.pipelines.protocol import StageDocument
 from transformations.pipelines.stages.logstores import ReadLogstoreConfig
 
@@ -21,6 +22,7 @@ MAX_CODE_CHARACTERS = 1_000_000
 # Of a parameter or a stage's settings. With the levels around it, an export stays within what `jobsite apply` reads.
 DEEPEST_VALUE = 32
 YEAR_SECONDS = 366 * 24 * 3600
+STRICT_BASH = "bash -e -o pipefail"
 
 JobTypeName = Literal["spark", "pyspark", "python", "script"]
 Engine = Literal["embedded", "spark"]
@@ -143,9 +145,8 @@ class Git(Part):
     secret: str | None = Field(None, description="Holds a token, `user:password`, or an SSH private key.")
 
 
-class Input(Part):
+class Input(DatasetPart):
     dataset: Reference
-    incremental: bool = Field(False, description="Read only what was appended since this job's last success.")
 
 
 class Output(Part):
@@ -174,7 +175,11 @@ class Workflow(Part):
     pure: bool = Field(False, description="The code depends only on its inputs and parameters.")
     engine: Engine = "embedded"
     requirements: list[Annotated[str, Field(max_length=2000)]] = Field([], max_length=1000)
-    interpreter: str = Field("bash", max_length=500)
+    interpreter: str = Field(
+        default_factory=lambda known: STRICT_BASH if known.get("type") == "script" else "bash",
+        max_length=500,
+        description=f"A script's; by default `{STRICT_BASH}`, which stops at a failure.",
+    )
     arguments: str = Field("", max_length=10_000, description="A command line's arguments, which may hold macros.")
     code: str | None = Field(None, max_length=MAX_CODE_CHARACTERS)
     git: Git | None = None

@@ -41,6 +41,17 @@ class Job(Resource):
         schedule = self.settings.schedule
         return [(schedule.cron, schedule.timezone)] if schedule else []
 
+    def cadence(self) -> list[tuple[str, str]]:
+        """Its timetable, or else that of the nearest job that sets it off through Trigger By."""
+        jobs, seen = [self], {self.pk}
+        for job in jobs:
+            if timetable := job.timetable():
+                return timetable
+            if job.can_start_itself:
+                jobs += Job.objects.filter(downstream_triggers__job=job).exclude(pk__in=seen).order_by("pk")
+                seen |= {each.pk for each in jobs}
+        return []
+
     @property
     def can_start_itself(self) -> bool:
         triggers = self.settings.trigger_by
@@ -115,6 +126,7 @@ class Version(models.Model):
     incremental = models.BooleanField(default=False, help_text="It keeps a position, so runs one at a time.")
     pure = models.BooleanField(default=False, help_text="The same inputs and parameters give the same result.")
     uses_logical_time = models.BooleanField(default=False)
+    by_period = models.BooleanField(db_default=False, default=False, help_text="Each period needs a run of its own.")
     named = models.ManyToManyField(Resource, related_name="+", help_text="Its datasets, secrets and connections.")
     note = models.CharField(max_length=200, blank=True)
     saved_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")

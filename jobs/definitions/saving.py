@@ -7,16 +7,20 @@ from django.db import transaction
 
 from jobs.definitions import graph, versions
 from jobs.definitions.activation import apply_activation
-from jobs.definitions.documents import JobDocument, Settings
+from jobs.definitions.documents import JobDocument, Settings, Workflow
 from jobs.definitions.models import Job, JobTrigger, Version
 from jobs.runs.starting import follow_settings
+from jobs.types import handler_for
+from jobs.types.base import Wiring
 from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.resources import load_for_put, resolve, set_uses
 from jobsite.core.alerts.policies import set_alerts
 from jobsite.core.audit import recording as audit
 from jobsite.core.documents import MAIN, check_name
 from jobsite.core.faults import Conflict, Fault, Invalid
+from jobsite.core.periods import splits_days
 from jobsite.core.workers.pools import granted_pool
+from transformations.pipelines.needs import Values
 
 
 def document_of(job: Job, version: Version) -> dict[str, Any]:
@@ -109,6 +113,7 @@ def _save(user: User, job: Job, document: JobDocument, branch: str, note: str, a
         if not in_batch:
             graph.check_triggers(user, job)
         bindings = versions.bind_checked(user, job.project, branch, document)
+        _check_timing(job, document, bindings.wiring)
         versions.add_head(job, document, bindings, note)
         if not in_batch:
             graph.check_ports(job, bindings)
@@ -118,6 +123,17 @@ def _save(user: User, job: Job, document: JobDocument, branch: str, note: str, a
     active = job.active if document.active is None else document.active
     if active != job.active or _timing(settings) != _timing(before):
         apply_activation(job, active)
+
+
+def _check_timing(job: Job, workflow: Workflow, wiring: Wiring) -> None:
+    """The faults that only show beside the job's schedule, or that of the job that triggers it."""
+    if not (wiring.uses_logical_time and (cadence := job.cadence())):
+        return
+    faults = wiring.undecided_keys if splits_days(cadence) else []
+    in_its_zone = handler_for(workflow).wiring(Values(workflow.params, timezone=cadence[0][1]))
+    # The others are found by the workflow's own check.
+    if faults := faults + ([] if wiring.faults else in_its_zone.faults):
+        raise Invalid.of(faults)
 
 
 def _timing(settings: dict[str, Any]) -> tuple[str | None, str | None]:

@@ -50,11 +50,13 @@ def add_head(job: Job, workflow: Workflow, bindings: Bindings, note: str) -> Ver
         if dataset.pk is None:
             dataset.save()
     replaced = job.head(bindings.branch)
-    if replaced and not workflow.draft and replaced.logic != _logic(workflow):
+    # A migration may have spelled out a default since the digest was made.
+    logic = replaced.logic if replaced and _logic(replaced.workflow) == _logic(workflow) else _logic(workflow)
+    if replaced and not workflow.draft and replaced.logic != logic:
         emit(Kind.LOGIC_CHANGED, job.pk, bindings.branch)
     job.versions.filter(is_head=True, branch=bindings.branch).update(is_head=False)
     number = (job.versions.aggregate(last=Max("number"))["last"] or 0) + 1
-    return _store(job, workflow, bindings, number=number, is_head=True, note=note)
+    return _store(job, workflow, bindings, logic=logic, number=number, is_head=True, note=note)
 
 
 def add_trial(user: User, job: Job, branch: str, workflow: Workflow) -> Version:
@@ -64,7 +66,7 @@ def add_trial(user: User, job: Job, branch: str, workflow: Workflow) -> Version:
     check_workflow(user, job.project, branch, workflow, trial=True)
     bindings = bind_checked(user, job.project, branch, workflow)
     bindings.outputs.clear()
-    return _store(job, workflow, bindings)
+    return _store(job, workflow, bindings, logic=_logic(workflow))
 
 
 def _store(job: Job, workflow: Workflow, bindings: Bindings, **place: object) -> Version:
@@ -74,10 +76,10 @@ def _store(job: Job, workflow: Workflow, bindings: Bindings, **place: object) ->
         workflow_json=workflow.workflow_json(),
         settings_json=job.settings_json,
         is_draft=workflow.draft,
-        logic=_logic(workflow),
         incremental=bindings.wiring.incremental,
         pure=bindings.wiring.pure,
         uses_logical_time=bindings.wiring.uses_logical_time,
+        by_period=bindings.wiring.by_period,
         saved_by=bindings.user,
         **place,
     )

@@ -31,7 +31,6 @@ from jobsite.core.workers.confinement import require_confinement
 from transformations.datasets.writing import stage_output
 from transformations.engines.settings import EngineName
 from transformations.files.store import stage_folder
-from transformations.pipelines.needs import Values
 
 logger = logging.getLogger(__name__)
 
@@ -79,12 +78,8 @@ class Execution:
         return outcome
 
     @cached_property
-    def values(self) -> Values:
-        return Values(self.run.params, self.run.logical_time, timezone=self.run.zone)
-
-    @cached_property
     def wiring(self) -> Wiring:
-        return self.handler.wiring(self.values)
+        return self.handler.wiring(self.run.values)
 
     def prepare(self, *, afresh: str = "") -> None:
         """Pin the inputs and make the output folders. Given a reason in `afresh`, again and from no position."""
@@ -186,7 +181,7 @@ class Execution:
             dataset = self.supplies.outputs[write.name]
             staged = stage_output(dataset, self.output_folders[write.name])
             key = write.partition or self.run.logical_date.isoformat()
-            self.outcome.outputs.append(Output(dataset, staged, write.mode, key, self.supplies.starts_over))
+            self.outcome.outputs.append(Output(dataset, staged, write.mode, key, self.supplies.replaces(write)))
         if self.wiring.files_written and self.run.is_production:
             self.outcome.files = stage_folder(self.workspace.files_written)
         if self.wiring.incremental:

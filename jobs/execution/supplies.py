@@ -4,17 +4,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from jobs.definitions.models import Port, Version
 from jobs.execution.logstores import lay_out_logstores
 from jobs.execution.workspace import Workspace, folder_name
 from jobs.runs.models import DatasetAccess, Position, Run
 from jobs.runs.positions import check_can_start_over, last_rollback, rolled_back_since
-from jobs.types.base import Mention, Wiring
+from jobs.types.base import Mention, Wiring, Write
 from jobsite.core.access.models import Role, Secret
 from jobsite.core.faults import Forbidden, Invalid
 from transformations.connections.folders import folders_of
 from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset, Mode
-from transformations.datasets.reading import View, changes_since, lay_out, view_of
+from transformations.datasets.reading import View, changes_since, holdings_of, lay_out, newest, partitions_at, view_of
+from transformations.pipelines.partitions import Keys
 from transformations.pipelines.protocol import LogstoreSupply
 
 
@@ -24,11 +26,15 @@ class PinnedInput:
     view: View
     folder: Path
     incremental: bool
+    keys: Keys | None = None
+    stamp: str = ""
 
 
 @dataclass
 class Supplies:
     inputs: dict[str, PinnedInput] = field(default_factory=dict)
+    partitions: dict[str, PinnedInput] = field(default_factory=dict)
+    """By stage, for those that read only some. `inputs` has their datasets too."""
     logstores: dict[str, LogstoreSupply] = field(default_factory=dict)
     outputs: dict[str, Dataset] = field(default_factory=dict)
     secrets: dict[str, str] = field(default_factory=dict)
@@ -47,12 +53,22 @@ class Supplies:
         return [name for name, pinned in self.inputs.items() if pinned.incremental and self.starts_over]
 
     def reads(self) -> list[DatasetAccess]:
+        pins = {(pin.dataset.pk, pin.keys): pin for pin in (*self.inputs.values(), *self.partitions.values())}
         return [
             DatasetAccess(
-                dataset=pin.dataset, is_output=False, transaction=pin.view.transaction, rows=pin.view.row_count
+                dataset=pin.dataset,
+                is_output=False,
+                transaction=pin.view.transaction,
+                rows=pin.view.row_count,
+                keys=pin.keys and [*pin.keys],
+                stamp=pin.stamp,
             )
-            for pin in self.inputs.values()
+            for pin in pins.values()
         ]
+
+    def replaces(self, write: Write) -> bool:
+        """Whether that append is to take the place of what the dataset holds."""
+        return self.starts_over
 
     def new_position(self) -> dict[str, Any]:
         pins = [pin for pin in self.inputs.values() if pin.incremental]
@@ -67,13 +83,7 @@ def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: str = "") 
     if not run.is_development:
         supplies.outputs = {write.name: _present(datasets, write) for write in wiring.writes}
     views = _views_of_changes(run, wiring, datasets, supplies, afresh) if wiring.incremental else {}
-    for read in wiring.reads:
-        if read.name not in supplies.inputs:
-            dataset = _present(datasets, read)
-            view = views.get(read.name) or view_of(dataset, run.branch)
-            folder = workspace.inputs / folder_name(read.name)
-            lay_out(view, folder)
-            supplies.inputs[read.name] = PinnedInput(dataset, view, folder, read.name in views)
+    _pin_inputs(run, wiring, datasets, views, workspace, supplies)
     supplies.logstores = lay_out_logstores(
         run, wiring.logstores, workspace, supplies.stage_positions, supplies.replaced_positions
     )
@@ -85,6 +95,39 @@ def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: str = "") 
     supplies.folders = folders_of(supplies.connections.values())
     supplies.masks += supplies.secrets.values()
     return supplies
+
+
+def _pin_inputs(
+    run: Run, wiring: Wiring, datasets: dict[str, Dataset], views: dict[str, View], workspace: Workspace, to: Supplies
+) -> None:
+    """`views` has those of the incremental ones. All reads of one dataset see the same transaction."""
+    for number, read in enumerate(sorted(wiring.reads, key=lambda read: bool(read.keys))):
+        dataset, pinned = _present(datasets, read), to.inputs.get(read.name)
+        folder = workspace.inputs / (f"_partitions-{number}" if pinned else folder_name(read.name))
+        if read.keys:
+            view, stamp = partitions_at(pinned.view.transaction if pinned else newest(dataset, run.branch), read.keys)
+            if not stamp and read.keys.first == read.keys.last:
+                raise _lacking(run, read, dataset, f"has no partition {read.keys}")
+            pin = PinnedInput(dataset, view, folder, False, read.keys, stamp)
+            to.partitions |= {read.stage: pin} if read.stage else {}
+        elif pinned:
+            continue
+        else:
+            pin = PinnedInput(dataset, views.get(read.name) or view_of(dataset, run.branch), folder, read.name in views)
+        # Its job may have run and found nothing to write.
+        if pin.view.transaction is None and not (read.incremental or holdings_of(dataset, run.branch).exists()):
+            raise _lacking(run, read, dataset, "has not been written yet")
+        lay_out(pin.view, folder)
+        to.inputs.setdefault(read.name, pin)
+
+
+def _lacking(run: Run, read: Mention, dataset: Dataset, complaint: str) -> Invalid:
+    writing = Port.objects.filter(dataset=dataset, is_output=True, version__in=Version.objects.in_force(run.branch))
+    hint = "No job writes it."
+    if writer := writing.values_list("version__job__project", "version__job__name").first():
+        job = f"the job `{writer[1]}`" if writer[0] == run.project_id else "the job of another project"
+        hint = f"First run {job}, which writes it."
+    return Invalid.of([read.fault(f"The input `{read.name}` {complaint}.", hint)])
 
 
 def _connections_used(run: Run, wiring: Wiring) -> list[Mention]:

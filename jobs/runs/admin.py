@@ -3,7 +3,7 @@ from django.db.models import Q
 
 from jobs.runs import stopping
 from jobs.runs.loading import load_run
-from jobs.runs.models import Attempt, DatasetAccess, Position, Run
+from jobs.runs.models import Attempt, DatasetAccess, Export, Position, Run
 from jobsite.core.access.models import User
 from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, bulk_action
 
@@ -38,6 +38,14 @@ class DatasetAccessAdmin(LargeAdmin):
     list_select_related = ["run", "dataset", "transaction"]
     search_fields = ["dataset", "run__job"]
     number_fields = ["run"]
+
+
+@admin.register(Export)
+class ExportAdmin(LargeAdmin):
+    list_display = ["job", "period_text", "logical_time", "run_id"]
+    list_filter = ["job__project"]
+    list_select_related = ["job"]
+    search_fields = ["job"]
 
 
 @admin.register(Position)

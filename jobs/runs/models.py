@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Self
 
 from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Func, Q
 from django.utils import timezone
@@ -13,8 +14,10 @@ from jobs.definitions.models import Job, Version
 from jobsite.core.access.models import PermittedQuerySet, Project, User
 from jobsite.core.cron import zone_named
 from jobsite.core.documents import MAIN
+from jobsite.core.periods import Period
 from jobsite.core.workers.models import NodePool, Worker
-from transformations.datasets.models import Dataset, Transaction
+from transformations.datasets.models import Dataset, ForPeriod, Transaction
+from transformations.pipelines.macros import Values
 
 
 class Clock(Func):
@@ -82,6 +85,18 @@ class Run(models.Model):
         max_length=64, default="UTC", db_default="UTC", help_text="The time zone of the run that triggered it."
     )
 
+    period_text = models.CharField(max_length=64, blank=True, db_default="", default="", help_text="Empty for its day.")
+    is_for_now = models.BooleanField(db_default=False, default=False, help_text="No person or tick named its time.")
+    overrides = models.JSONField(db_default={}, default=dict, help_text="The parameters that a person set.")
+    confirmed = models.BooleanField(db_default=False, default=False, help_text="It may double, replace or drop rows.")
+    is_repair = models.BooleanField(db_default=False, default=False, help_text="One period's run in a build of many.")
+    unless_commit = models.CharField(
+        max_length=64, blank=True, db_default="", default="", help_text="If Git still has this, it is skipped as fresh."
+    )
+    lacks = models.TextField(  # noqa: DJ001
+        null=True, help_text="Set while no success has cured its failure: the keys that it was to write, if any."
+    )
+
     trigger = models.CharField(max_length=16, choices=Trigger)
     started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
     cause = models.ForeignKey("self", models.SET_NULL, null=True, related_name="effects", db_index=False)
@@ -140,6 +155,7 @@ class Run(models.Model):
             ),
             models.Index(fields=["job", "id"], condition=Q(finished_at=None), name="unfinished_runs"),
             models.Index(fields=["pool", "id"], condition=Q(short_of_memory=True), name="runs_short_of_memory"),
+            models.Index(fields=["job", "branch"], condition=Q(lacks__isnull=False), name="uncured_failures"),
         ]
 
     def __str__(self) -> str:
@@ -170,6 +186,15 @@ class Run(models.Model):
     @property
     def logical_date(self) -> date:
         return self.logical_time.astimezone(zone_named(self.zone)).date()
+
+    @property
+    def period(self) -> Period:
+        return Period.parse(self.period_text) if self.period_text else Period(self.logical_date)
+
+    @property
+    def values(self) -> Values:
+        """What its macros stand for."""
+        return Values(self.params, self.logical_time, timezone=self.zone, period=self.period.key)
 
     @property
     def duration(self) -> timedelta | None:
@@ -232,12 +257,27 @@ class DatasetAccess(models.Model):
     )
     rows = models.BigIntegerField(default=0)
     note = models.CharField(max_length=200, blank=True)
+    keys = ArrayField(models.TextField(), null=True, help_text="The first and last partition, if it read only those.")
+    stamp = models.CharField(max_length=32, blank=True, db_default="", default="", help_text="Of those partitions.")
 
     class Meta:
         verbose_name_plural = "dataset accesses"
 
     def __str__(self) -> str:
         return f"{self.run} {'wrote' if self.is_output else 'read'} {self.dataset}"
+
+
+class Export(ForPeriod):
+    """A period that a job has written outside its datasets, where Jobsite cannot look."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="+", db_index=False)
+    made_from = models.JSONField(default=dict)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["job", "ends_by", "period_text"], name="one_export_per_period")]
+
+    def __str__(self) -> str:
+        return f"{self.job} for {self.period.key}"
 
 
 class Position(models.Model):
@@ -247,6 +287,7 @@ class Position(models.Model):
     branch = models.CharField(max_length=64)
     transactions = models.JSONField(default=dict, help_text="The last transaction read, by dataset id.")
     stages = models.JSONField(default=dict, help_text="What each source stage reported, by its name.")
+    sinks = models.JSONField(db_default={}, default=dict, help_text="What has been fed from there.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["job", "branch"], name="one_position_per_branch")]

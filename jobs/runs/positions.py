@@ -49,7 +49,7 @@ def _stage_progress(name: str, saved: Any) -> Progress:
 
 
 @transaction.atomic
-def reset_position(job: Job, branch: str) -> None:
+def reset_position(job: Job, branch: str, confirm: bool = False) -> None:
     """For a job that `permitted` loaded. Its next run on the branch reads everything."""
     require(job, Role.EDITOR)
     Job.locked().filter(pk=job.pk).first()
@@ -70,6 +70,10 @@ def rolled_back_since(position: Position, outputs: Iterable[Dataset]) -> Dataset
         if not last_rollback(output, position.branch).items() <= position.transactions.items():
             return output
     return None
+
+
+def loss_ahead(run: Run, wiring: Wiring) -> str:
+    return ""
 
 
 def check_can_start_over(run: Run, wiring: Wiring, reason: str) -> None:

@@ -63,7 +63,7 @@ def _write_code(run: CodeRun) -> Path:
 
 def _run_script(run: CodeRun, file: Path, launch: Launch, execute: Execute) -> None:
     try:
-        interpreter = shlex.split(run.interpreter) or ["bash"]
+        interpreter = shlex.split(run.interpreter)
     except ValueError as error:
         raise StepFailed(f"The interpreter `{run.interpreter}` cannot be read: {error}.") from error
     # A shell starts each complaint with this path. A repository's script may use its own to find others.

@@ -34,7 +34,7 @@ class CodeRun:
     type: Literal["python", "script", "pyspark"]
     code: str = ""
     git: GitSource | None = None
-    interpreter: str = ""
+    interpreter: str = "bash"
     arguments: Sequence[str] = ()
     requirements: Sequence[str] = ()
     params: Mapping[str, Any] = field(default_factory=dict)

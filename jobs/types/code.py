@@ -5,11 +5,13 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from django.conf import settings
 
+from jobs.definitions.documents import STRICT_BASH
 from jobs.execution.workspace import folder_name
 from jobs.runtime import git
 from jobs.runtime.code import CodeRun, GitSource, StepFailed, run_code
@@ -22,6 +24,7 @@ from jobsite.core.launcher import Masker
 from transformations.pipelines import macros
 from transformations.pipelines.fields import PARTITION, Setting
 from transformations.pipelines.needs import Values
+from transformations.pipelines.partitions import Keys
 from transformations.pipelines.protocol import WRITE_EVENTS
 
 if TYPE_CHECKING:
@@ -36,31 +39,32 @@ _READ_BY_JAVA = re.compile(r"(_?JAVA|JDK|SPARK|PYSPARK|HADOOP|AWS|AZURE|GOOGLE)_
 
 
 class CodeHandler(Handler):
-    def wiring(self, values: Values | None = None) -> Wiring:
+    def wire(self, values: Values | None) -> Wiring:
         workflow = self.workflow
         wiring = Wiring(
-            reads=[
-                Read(name=port.dataset, field="inputs", incremental=port.incremental) for port in workflow.input_ports
-            ],
             secrets=[Mention(name=name, field="secrets") for name in workflow.secrets],
             connections=[Mention(name=name, field="connections") for name in workflow.connections],
             pure=workflow.pure and not workflow.logstores,
         )
         self._add_logstores(wiring, values)
-        lookup = (values or Values(workflow.params)).lookup
+        key = partial(_key, wiring, values or Values(workflow.params))
+        for read in workflow.input_ports:
+            keys = read.keys and Keys(*(key("inputs", each) for each in read.keys))
+            wiring.reads.append(Read(name=read.dataset, field="inputs", incremental=read.incremental, keys=keys))
         for port in workflow.output_ports:
-            try:
-                key = port.partition and macros.fill(Setting((), PARTITION, port.partition), lookup)
-            except Invalid as refusal:
-                wiring.faults += [Fault(fault.message, "outputs", hint=fault.hint) for fault in refusal.faults]
-                continue
-            wiring.writes.append(Write(name=port.dataset, field="outputs", mode=port.mode, partition=key))
-            wiring.uses_logical_time |= port.mode == "partition" and (
-                not key or macros.mentions_time(port.partition or "")
+            follows_time = port.mode == "partition" and (not port.partition or macros.mentions_time(port.partition))
+            part = port.partition and key("outputs", port.partition)
+            wiring.writes.append(
+                Write(name=port.dataset, field="outputs", mode=port.mode, partition=part, key_follows_time=follows_time)
             )
+            wiring.uses_logical_time |= follows_time
         wiring.uses_logical_time |= macros.mentions_time(workflow.arguments)
+        wiring.faults += self._argument_faults(wiring, values or Values(workflow.params))
         if workflow.git and workflow.git.secret:
             wiring.secrets.append(Mention(name=workflow.git.secret, field="git.secret"))
+        if workflow.type == "script" and workflow.interpreter.strip() == "bash":
+            hint = f"Set the interpreter to `{STRICT_BASH}`."
+            wiring.risks.append(Fault("Plain `bash` goes on after a command fails, so the run may succeed.", hint=hint))
         return wiring
 
     def _add_logstores(self, wiring: Wiring, values: Values | None) -> None:
@@ -81,7 +85,6 @@ class CodeHandler(Handler):
             *bindings.wiring.lost_increments,
             *self.foreign_keys("stages", *FOREIGN_KEYS[self.workflow.type]),
             *self._source_faults(),
-            *self._argument_faults(bindings.wiring),
             *self._clashing_variables(),
         ]
 
@@ -99,8 +102,8 @@ class CodeHandler(Handler):
             type=workflow.type,  # type: ignore[arg-type]
             code=workflow.code or "",
             git=self._git_source(supplies.secrets),
-            interpreter=workflow.interpreter,
-            arguments=arguments.words(workflow.arguments, execution.values, folders),
+            interpreter=workflow.interpreter.strip() or STRICT_BASH,
+            arguments=arguments.words(workflow.arguments, run.values, folders),
             requirements=workflow.requirements,
             params=run.params,
             secrets={name: supplies.secrets[name] for name in workflow.secrets},
@@ -155,7 +158,7 @@ class CodeHandler(Handler):
             return [Fault("The job has no code.", "git.path" if source and code is None else "code", hint=hint), *found]
         return found if self.workflow.type == "script" else _syntax_faults(code) + found
 
-    def _argument_faults(self, wiring: Wiring) -> list[Fault]:
+    def _argument_faults(self, wiring: Wiring, values: Values) -> list[Fault]:
         named: dict[str, Sequence[Mention]] = {
             "input": wiring.reads,
             "logstore": wiring.logstores,
@@ -163,7 +166,7 @@ class CodeHandler(Handler):
         }
         folders = {kind: {mention.name: Path() for mention in mentions} for kind, mentions in named.items()}
         try:
-            arguments.words(self.workflow.arguments, Values(self.workflow.params), folders)
+            arguments.words(self.workflow.arguments, values, folders)
         except Invalid as refusal:
             return [replace(fault, field="arguments") for fault in refusal.faults]
         return []
@@ -183,6 +186,18 @@ class CodeHandler(Handler):
                 elif other:
                     yield Fault(f"`{other}` and `{name}` would be the same environment variable.", field)
                 first_with[variable_name(name)] = name
+
+
+def _key(wiring: Wiring, values: Values, field: str, written: str) -> str:
+    """A partition key without its macros. If that fails, the wiring gets the fault."""
+    wiring.uses_logical_time |= macros.mentions_time(written)
+    try:
+        if key := macros.fill(Setting((), PARTITION, written), values.lookup):
+            return key
+        raise Invalid(f"The partition key `{written}` is empty.")
+    except Invalid as refusal:
+        wiring.faults += [Fault(fault.message, field, hint=fault.hint) for fault in refusal.faults]
+        return written
 
 
 def _write_events(execution: "Execution", read: LogstoreRead) -> Path:

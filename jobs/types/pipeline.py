@@ -24,6 +24,7 @@ from transformations.pipelines.protocol import DatasetSupply, FileSupply, RunRep
 if TYPE_CHECKING:
     from jobs.definitions.bindings import Bindings
     from jobs.execution.execution import Execution
+    from jobs.execution.supplies import PinnedInput
 
 _CODE_KEYS = (
     "code",
@@ -41,11 +42,14 @@ _CODE_KEYS = (
 
 
 class PipelineHandler(Handler):
-    def wiring(self, values: Values | None = None) -> Wiring:
+    def wire(self, values: Values | None) -> Wiring:
         needed = needs(self.workflow.stages, values)
         return Wiring(
-            reads=[Read(**_place(need), incremental=need.incremental) for need in needed.reads],
-            writes=[Write(**_place(need), mode=need.mode, partition=need.partition) for need in needed.writes],
+            reads=[Read(**_place(need), incremental=need.incremental, keys=need.keys) for need in needed.reads],
+            writes=[
+                Write(**_place(need), mode=need.mode, partition=need.partition, key_follows_time=need.key_follows_time)
+                for need in needed.writes
+            ],
             logstores=[LogstoreRead(**_place(need), config=need.config) for need in needed.logstores],
             secrets=_mentions(needed.secrets),
             connections=_mentions(needed.connections),
@@ -148,10 +152,8 @@ class PipelineHandler(Handler):
         workspace.code.mkdir(exist_ok=True)
         workspace.files_written.mkdir(parents=True, exist_ok=True)
         supplies = Supplies(
-            datasets={
-                name: DatasetSupply(folder=pin.folder, columns=pin.view.transaction and pin.view.transaction.schema)
-                for name, pin in gathered.inputs.items()
-            },
+            datasets={name: _supply(pin) for name, pin in gathered.inputs.items()},
+            partitions={stage: _supply(pin) for stage, pin in gathered.partitions.items()},
             files=persevere(lambda: _lay_out_files(run.project, execution.wiring.files_read, workspace)),
             logstores=gathered.logstores,
             connections=gathered.connections,
@@ -164,6 +166,7 @@ class PipelineHandler(Handler):
             params=run.params,
             logical_time=run.logical_time,
             timezone=run.zone,
+            period=run.period.key,
             supplies=supplies,
             outputs=execution.output_folders,
             files_output=workspace.files_written,
@@ -175,6 +178,10 @@ class PipelineHandler(Handler):
         )
         payload = request.model_dump(mode="json")
         return replace(execution.base_launch, cwd=workspace.code, entry=protocol.RUN, payload=payload, preload=PRELOAD)
+
+
+def _supply(pin: "PinnedInput") -> DatasetSupply:
+    return DatasetSupply(folder=pin.folder, columns=pin.view.transaction and pin.view.transaction.schema)
 
 
 def _report_of(ended: Exit) -> RunReport:

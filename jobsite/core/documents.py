@@ -44,6 +44,11 @@ class Part(Document):
     read_only = frozenset()
 
 
+def default_of(document: BaseModel, key: str) -> Any:
+    """It may depend on the document's other keys."""
+    return type(document).model_fields[key].get_default(call_default_factory=True, validated_data=vars(document))
+
+
 def check_name(name: str, field: str = "name") -> None:
     if not re.fullmatch(NAME_PATTERN, name):
         raise Invalid(f"`{name[:80]}` is not a valid name.", field, hint=NAME_RULE)

@@ -2,7 +2,7 @@ from django.contrib import admin
 
 from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, by_name, deletion
 from transformations.datasets.actions import delete_dataset
-from transformations.datasets.models import DataFile, Dataset, Transaction
+from transformations.datasets.models import DataFile, Dataset, Holding, Transaction
 
 
 @admin.register(Dataset)
@@ -18,6 +18,14 @@ class DatasetAdmin(ReadOnlyAdmin):
 class TransactionAdmin(LargeAdmin):
     list_display = ["dataset", "branch", "position", "mode", "rows_written", "row_count", "created_at"]
     list_filter = ["mode"]
+    search_fields = ["dataset"]
+    list_select_related = ["dataset"]
+
+
+@admin.register(Holding)
+class HoldingAdmin(LargeAdmin):
+    list_display = ["dataset", "branch", "mode", "key", "period_text", "added", "removed", "rows"]
+    list_filter = ["dataset__project"]
     search_fields = ["dataset"]
     list_select_related = ["dataset"]
 

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -10,6 +11,7 @@ from django.dispatch import receiver
 
 from jobsite.core.access.models import PermittedQuerySet, Resource, User
 from jobsite.core.database import OUTAGES
+from jobsite.core.periods import Period
 from jobsite.core.sweeping import remove_after_commit
 
 NEVER = 2**31 - 1
@@ -120,6 +122,61 @@ class DataFile(models.Model):
 
     def __str__(self) -> str:
         return self.blob
+
+
+class PeriodQuerySet(models.QuerySet[Any]):
+    def overlapping(self, period: Period) -> list[Any]:
+        begins_after = period.start or period.ends_by - timedelta(days=3)
+        near = self.filter(ends_by__gt=begins_after, ends_by__lt=period.ends_by + timedelta(days=4))
+        return [each for each in near.order_by("ends_by") if each.period.overlaps(period)]
+
+
+class ForPeriod(models.Model):
+    """Something that a run wrote. It outlasts the run."""
+
+    period_text = models.CharField(max_length=64)
+    ends_by = models.DateTimeField()
+    logical_time = models.DateTimeField()
+    run_id = models.BigIntegerField(null=True)
+
+    objects = PeriodQuerySet.as_manager()
+
+    class Meta:
+        abstract = True
+
+    @property
+    def period(self) -> Period:
+        return Period.parse(self.period_text)
+
+    @period.setter
+    def period(self, period: Period) -> None:
+        self.period_text, self.ends_by = str(period), period.ends_by
+
+
+class Holding(ForPeriod):
+    """A snapshot, a partition or a period's appends in a branch's view, from `added` until just before `removed`.
+
+    This is the one record of what a dataset holds. Like a file's stay, it is copied by a rollback or a new branch.
+    """
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="holdings", db_index=False)
+    branch = models.CharField(max_length=200)
+    added = models.PositiveIntegerField()
+    removed = models.PositiveIntegerField(default=NEVER)
+    mode = models.CharField(max_length=16, choices=Mode)
+    key = models.TextField(blank=True, db_collation="C", help_text="The partition's, or for appends the period's.")
+    rows = models.PositiveBigIntegerField(default=0)
+    stamp = models.BigIntegerField(default=0, help_text="The id of the transaction that last changed these rows.")
+    made_from = models.JSONField(default=dict, help_text="The logic, parameters and inputs of its run.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["dataset", "branch", "removed", "key"], name="holdings_by_key"),
+            models.Index(fields=["dataset", "branch", "removed", "ends_by"], name="holdings_by_period"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.get_mode_display()} for {self.period.key}"
 
 
 @receiver(post_delete, sender=Dataset)

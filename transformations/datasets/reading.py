@@ -1,14 +1,18 @@
 """What a dataset holds at a transaction."""
 
+import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from django.db.models import QuerySet
+from django.db.models.functions import Collate
 
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import NotFound
-from transformations.datasets.models import DataFile, Dataset, Transaction
+from transformations.datasets.models import NEVER, DataFile, Dataset, Holding, Mode, PeriodQuerySet, Transaction
 from transformations.datasets.parts import Part, between
+from transformations.pipelines.partitions import Keys
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,31 @@ def files_at(transaction: Transaction) -> QuerySet[DataFile]:
     return DataFile.objects.filter(
         dataset=transaction.dataset_id, branch=transaction.branch, removed__gt=position, added__lte=position
     )
+
+
+def holdings_of(dataset: Dataset, branch: str) -> PeriodQuerySet:
+    """What it holds now. A branch with no transaction holds what main does."""
+    if branch != MAIN and not dataset.transactions.filter(branch=branch).exists():
+        branch = MAIN
+    return Holding.objects.filter(dataset=dataset, branch=branch, removed=NEVER)
+
+
+def partitions_at(transaction: Transaction | None, keys: Keys) -> tuple[View, str]:
+    """Only those partitions, and their stamp. The others cost nothing but a look at their keys."""
+    if transaction is None:
+        return View(None, [], 0, ()), ""
+    files = files_at(transaction).alias(key=Collate("partition_key", "C")).filter(key__range=(keys.first, keys.end))
+    parts = tuple(map(Part._make, files.order_by("key", "added", "pk").values_list(*Part._fields)))
+    at = {"branch": transaction.branch, "added__lte": transaction.position, "removed__gt": transaction.position}
+    held = transaction.dataset.holdings.filter(mode=Mode.PARTITION, key__range=(keys.first, keys.end), **at)
+    view = View(transaction, transaction.schema, sum(part.rows for part in parts), parts)
+    return view, stamp_of(held.values_list("stamp", flat=True))
+
+
+def stamp_of(stamps: Iterable[int]) -> str:
+    """It changes when one of those partitions does, or they become more or fewer. Empty if there is none."""
+    ordered = sorted(stamps)
+    return hashlib.blake2b(str(ordered).encode(), digest_size=12).hexdigest() if ordered else ""
 
 
 def changes_since(dataset: Dataset, branch: str, since: Transaction | None) -> tuple[View, bool]:

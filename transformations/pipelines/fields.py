@@ -147,7 +147,7 @@ def settings_of(value: Any, location: tuple[str | int, ...] = (), kind: Kind = T
         for name, field in type(value).model_fields.items():
             marked = kind_in([*field.metadata, field.annotation]) or TEXT
             marked = value.kind_of(marked) if isinstance(value, Config) else marked
-            yield from settings_of(getattr(value, name), (*location, name), marked)
+            yield from settings_of(getattr(value, name), (*location, field.alias or name), marked)
     elif isinstance(value, list | dict):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from settings_of(item, (*location, key), kind)

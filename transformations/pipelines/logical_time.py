@@ -30,14 +30,20 @@ DAYS = {"w": 7, "d": 1}
 SECONDS = {"h": 3600, "m": 60, "s": 1}
 
 
-def render(time: datetime, arguments: list[str]) -> str:
+def render(time: datetime, arguments: list[str], zone_of_run: str = "UTC") -> str:
     if len(arguments) > 3:
         raise Invalid("`logical_time` takes a format, an offset and a zone, and no more.")
     pattern, offset, zone = [*arguments, "", "", ""][:3]
     local = shifted(time.astimezone(zone_named(zone or "UTC")), offset)
     if "%" in pattern:
         raise Invalid(f"`{pattern}` is not a time format.", hint="Write it like `yyyy-MM-dd`.")
-    return FORMAT_PART.sub(lambda part: spelled(part, local), pattern or DEFAULT_FORMAT)
+    text = FORMAT_PART.sub(lambda part: spelled(part, local), pattern or DEFAULT_FORMAT)
+    if pattern and not zone and "XXX" not in pattern and zone_of_run != "UTC":
+        raise Invalid(
+            f"The job's days are those of {zone_of_run}, and `logical_time({pattern})` names no time zone.",
+            hint=f"Write `${{logical_time({pattern}, {offset or 0}, {zone_of_run})}}`, or name `UTC` there.",
+        )
+    return text
 
 
 def start_of_day(time: datetime, zone: str, arguments: list[str]) -> datetime:

@@ -22,7 +22,7 @@ SQL = (fields.EXPRESSION, fields.QUERY, *DIALECTS)
 GLOBS = (fields.FILES_READ, fields.PATTERN)
 PATHS = (*GLOBS, fields.FILE_WRITTEN, fields.PATH)
 STAND_IN = "1"
-TIME_FUNCTIONS = ("logical_time", "logical_date", "midnight")
+TIME_FUNCTIONS = ("logical_time", "logical_date", "logical_period", "midnight")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Values:
     secrets: Mapping[str, str] | None = None
     timezone: str = "UTC"
     """The run's, in which its days begin."""
+    period: str = ""
+    """The key of the run's; by default the logical date."""
 
     def lookup(self, macro: str) -> str:
         function, arguments = parse(macro)
@@ -41,7 +43,11 @@ class Values:
             hint = f"Rename the parameter, or write `${{{function}()}}` for the macro."
             raise Invalid(f"`{function}` is both a macro and a parameter.", hint=hint)
         if function == "logical_time":
-            return logical_time.render(self.logical_time, arguments)
+            return logical_time.render(self.logical_time, arguments, self.timezone)
+        if function == "logical_period":
+            if any(arguments):
+                raise Invalid("`logical_period` takes no arguments.")
+            return self.period or self.lookup("logical_date()")
         if function in TIME_FUNCTIONS:
             start = logical_time.start_of_day(self.logical_time, self.timezone, arguments)
             return (start if function == "midnight" else start.date()).isoformat()
@@ -72,7 +78,7 @@ def parse(macro: str) -> tuple[str, list[str]]:
         return (macro, []) if macro in TIME_FUNCTIONS else ("param", [macro])
     function, arguments = call[1], [unquoted(argument.strip()) for argument in call[2].split(",")]
     if function not in (*TIME_FUNCTIONS, "secret"):
-        hint = "There are `logical_time`, `logical_date`, `midnight` and `secret`."
+        hint = "There are `logical_time`, `logical_date`, `logical_period`, `midnight` and `secret`."
         raise Invalid(f"No macro function `{function}`.", hint=hint)
     if function == "secret" and not re.fullmatch(fields.SECRET_NAME, ",".join(arguments)):
         raise Invalid("`secret` takes the name of one secret.", hint="Write it like `${secret(API_KEY)}`.")

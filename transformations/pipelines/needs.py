@@ -8,6 +8,7 @@ from transformations.pipelines import fields, macros
 from transformations.pipelines.fields import Setting
 from transformations.pipelines.graph import Graph, Node
 from transformations.pipelines.macros import Values
+from transformations.pipelines.partitions import DatasetPart, Keys
 from transformations.pipelines.protocol import StageDocument
 from transformations.pipelines.stage import Sink, Source, Stage
 from transformations.pipelines.stages.expecting import Expect
@@ -26,12 +27,14 @@ class Need:
 @dataclass(frozen=True)
 class DatasetRead(Need):
     incremental: bool
+    keys: Keys | None
 
 
 @dataclass(frozen=True)
 class DatasetWritten(Need):
     mode: str
     partition: str | None  # None for the default key, the logical date
+    key_follows_time: bool
 
 
 @dataclass(frozen=True)
@@ -98,15 +101,18 @@ def add_stage(found: Needs, node: Node, stage: Stage, values: Values | None) -> 
             found.logstores.append(EventsRead(config.logstore, node.name, "logstore", config))
         except Invalid as error:
             node.add(error.faults)
-    partition = next((text for setting, text in texts.items() if setting.kind == fields.PARTITION), None)
+    keys = {setting: text for setting, text in texts.items() if setting.kind == fields.PARTITION}
+    first, last = next(iter(keys.values()), None), next(reversed(keys.values()), None)
     for setting, text in texts.items():
         place = (text, node.name, setting.field)
         if setting.kind == fields.DATASET_READ:
-            found.reads.append(DatasetRead(*place, getattr(stage.config, "incremental", False)))
+            part = Keys(first, last) if isinstance(stage.config, DatasetPart) and first and last else None
+            found.reads.append(DatasetRead(*place, getattr(stage.config, "incremental", False), part))
         elif setting.kind == fields.DATASET_WRITTEN:
             mode = getattr(stage.config, "mode", "snapshot")
-            found.writes.append(DatasetWritten(*place, mode, partition))
-            found.uses_logical_time |= mode == "partition" and partition is None
+            follows_time = mode == "partition" and all(macros.mentions_time(key.text) for key in keys)
+            found.writes.append(DatasetWritten(*place, mode, first, follows_time))
+            found.uses_logical_time |= follows_time
         elif (listed := list_for(found, setting, values)) is not None:
             listed.append(Need(*place))
 
@@ -117,7 +123,10 @@ def text_of(found: Needs, node: Node, setting: Setting, values: Values | None) -
         found.uses_logical_time |= function in macros.TIME_FUNCTIONS
         if function == "secret":
             found.secrets.append(Need(arguments[0], node.name, setting.field))
-    return setting.text if used and not values else macros.fill(setting, (values or Values()).lookup)
+    text = setting.text if used and not values else macros.fill(setting, (values or Values()).lookup)
+    if setting.kind == fields.PARTITION and not text:
+        raise Invalid(f"The partition key `{setting.text}` is empty.")
+    return text
 
 
 def list_for(found: Needs, setting: Setting, values: Values | None) -> list[Need] | None:

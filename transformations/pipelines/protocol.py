@@ -67,6 +67,7 @@ class Supplies(Message):
     """What `needs` asked for. Whatever does not exist is left out, and becomes a fault of the stage that names it."""
 
     datasets: dict[str, DatasetSupply] = {}
+    partitions: dict[str, DatasetSupply] = Field({}, description="By stage, for those that read only some.")
     logstores: dict[str, LogstoreSupply] = Field({}, description="By stage. Validation needs none.")
     files: FileSupply = FileSupply()
     connections: dict[str, dict[str, JsonValue]] = {}
@@ -110,6 +111,7 @@ class RunRequest(Message):
     params: dict[str, JsonValue] = {}
     logical_time: AwareDatetime
     timezone: str = "UTC"
+    period: str = Field("", description="Its key; by default the logical date.")
     supplies: Supplies = Supplies()
     outputs: dict[str, Path] = Field({}, description="An empty folder for each dataset written.")
     files_output: Path | None = Field(None, description="Receives new project files, under their project paths.")

@@ -46,11 +46,15 @@ def table_rows(schema: Schema, definitions: Schema, prefix: str = "") -> Iterato
         yield f"| `{prefix}{name}` | {holds(field)} | {default} | {field['title']}. {field['description']} |"
         if reference := field.get("items", {}).get("$ref"):
             yield from table_rows(definitions[reference.rpartition("/")[2]], definitions, f"{prefix}{name}[].")
+        if reference := field.get("anyOf", [{}])[0].get("$ref"):
+            yield from table_rows(definitions[reference.rpartition("/")[2]], definitions, f"{prefix}{name}.")
 
 
 def holds(field: Schema) -> str:
     if "x-widget" in field:
         return field["x-widget"].replace("-", " ").replace("sql", "SQL").replace("python", "Python")
+    if "$ref" in field:
+        return "mapping"
     if "anyOf" in field:
         return holds(field["anyOf"][0])
     if choices := field.get("enum") or field.get("const"):

@@ -121,7 +121,8 @@ class Run:
 
     def resolve(self) -> None:
         request = self.request
-        values = macros.Values(request.params, request.logical_time, request.supplies.secrets, request.timezone)
+        secrets = request.supplies.secrets
+        values = macros.Values(request.params, request.logical_time, secrets, request.timezone, request.period)
         for node in self.graph.nodes.values():
             if node.stage and not node.faults:
                 try:

@@ -115,5 +115,9 @@ def _retyped(workflow: dict[str, Any], job_type: str) -> dict[str, Any]:
     """A draft of that type, with what the two types have in common."""
     if workflow.get("type") == job_type:
         return workflow
-    kept = {"params"} if JobType.SPARK in (job_type, workflow.get("type")) else Workflow.model_fields.keys()
+    kept = (
+        {"params"}
+        if JobType.SPARK in (job_type, workflow.get("type"))
+        else Workflow.model_fields.keys() - {"interpreter"}
+    )
     return {key: value for key, value in workflow.items() if key in kept} | {"type": job_type, "draft": True}

@@ -29,19 +29,26 @@ class LinesField(TextField):
 
 
 class InputsField(RowsField):
-    columns = ("dataset", "read")
+    columns = ("dataset", "read", "first", "last")
 
     def rows_of(self, saved: list[Any]) -> Iterator[dict[str, str]]:
         for port in saved:
             read = Input(dataset=port) if isinstance(port, str) else Input(**port)
-            yield {"dataset": read.dataset, "read": "new" if read.incremental else "all"}
+            kind = "new" if read.incremental else "range" if read.partitions else "one" if read.partition else "all"
+            first, last = read.keys or ("", "")
+            yield {"dataset": read.dataset, "read": kind, "first": first, "last": last if read.partitions else ""}
 
     def value_of(self, rows: Rows) -> list[Any]:
-        return [
-            {"dataset": name, "incremental": True} if row["read"] == "new" else name
-            for row in rows
-            if (name := row["dataset"].strip())
-        ]
+        return [self._port(name, row) for row in rows if (name := row["dataset"].strip())]
+
+    def _port(self, name: str, row: dict[str, str]) -> Any:
+        first, last = (row[key].strip() or "${logical_period}" for key in ("first", "last"))
+        parts: dict[str, dict[str, Any]] = {
+            "new": {"incremental": True},
+            "one": {"partition": first},
+            "range": {"partitions": {"from": first, "to": last}},
+        }
+        return {"dataset": name, **parts[row["read"]]} if row["read"] in parts else name
 
 
 class OutputsField(RowsField):

@@ -19,6 +19,7 @@ from jobs.runs.loading import attempt_of, load_run
 from jobs.runs.starting import RunDocument, start_by_hand
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Conflict, Refusal
+from jobsite.core.periods import splits_days
 from jobsite.core.web.job_forms import lock, references
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
@@ -63,7 +64,8 @@ def _page(request: Request, context: dict[str, Any], form: WorkflowForm) -> Http
         key: references(model, request.user, context["project"])
         for key, model in {"datasets": Dataset, "logstores": Logstore}.items()
     }
-    return render(request, "jobs/definitions/editor.html", context | suggested | {"form": form})
+    more = {"form": form, "splits_days": splits_days(context["job"].cadence())}
+    return render(request, "jobs/definitions/editor.html", context | suggested | more)
 
 
 def _try_out(request: Request, context: dict[str, Any], form: WorkflowForm) -> HttpResponse:

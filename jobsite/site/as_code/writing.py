@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from jobs.definitions.documents import Resources
+from jobsite.core.documents import default_of
 from jobsite.site.client.reading import NUMBER
 
 # What a reader needs first and last; other keys keep their document's order.
@@ -30,8 +31,9 @@ def plain(document: BaseModel, usual: BaseModel | None = None) -> dict[str, Any]
         if preset and key != "preset":
             if part := plain(value, getattr(preset, key)):
                 kept[key] = part
-        elif value != (getattr(usual, key) if usual else fields[key].default):
-            kept[key] = int(value) if isinstance(value, float) and value.is_integer() else _plain_value(value)
+        elif value != (getattr(usual, key) if usual else default_of(document, key)):
+            is_whole = isinstance(value, float) and value.is_integer()
+            kept[fields[key].alias or key] = int(value) if is_whole else _plain_value(value)
     if kept.get("timezone") == "UTC":
         del kept["timezone"]
     return kept

@@ -18,7 +18,7 @@ MIDNIGHT = Values({}, datetime(2026, 3, 29, 22, tzinfo=UTC), timezone="Europe/Be
     [
         ("--date ${logical_date} --since=${logical_date(-1d)}", ["--date", "2026-03-30", "--since=2026-03-29"]),
         ("${midnight(-1d)} ${midnight}", ["2026-03-29T00:00:00+01:00", "2026-03-30T00:00:00+02:00"]),
-        ("${logical_time(yyyy-MM-dd HH, -1h)}", ["2026-03-29 21"]),
+        ("${logical_time(yyyy-MM-dd HH, -1h, UTC)}", ["2026-03-29 21"]),
         ("'a | $(b)' \"c > d\" \\$e $${f} ''", ["a | $(b)", "c > d", "$e", "${f}", ""]),
         ("${output(rows)}/part.parquet", ["/my outputs/part.parquet"]),
     ],

@@ -23,11 +23,12 @@ def test_everything_typed_is_saved_with_its_note(browser, put, saved):
     put("load", retries=2)
     typed = params(("s", "text", "007"), ("n", "number", "1.5"), ("b", "boolean", "true"), ("j", "json", "[null]"))
     typed |= {"inputs-dataset": ["orders", ""], "inputs-read": ["new", "all"]}
+    typed |= {"inputs-first": ["", ""], "inputs-last": ["", ""]}
     typed |= {"outputs-dataset": ["a", "b"], "outputs-mode": ["snapshot", "append"], "outputs-partition": ["", ""]}
     submit(browser, EDITOR, typed | {"code": "a = 1\r\n", "requirements": "x\r\n\r\ny", "pure": "on", "note": "Why"})
     job = saved("load")
     assert job["params"] == {"s": "007", "n": 1.5, "b": True, "j": [None]}
-    assert job["inputs"] == [{"dataset": "orders", "incremental": True}]
+    assert job["inputs"] == [{"dataset": "orders", "incremental": True, "partition": None, "partitions": None}]
     assert job["outputs"] == ["a", {"dataset": "b", "mode": "append", "partition": None}]
     assert (job["code"], job["requirements"], job["pure"], job["retries"]) == ("a = 1\n", ["x", "y"], True, 2)
     assert Job.objects.get(name="load").head().note == "Why"
@@ -56,7 +57,11 @@ def test_choosing_git_replaces_the_code_and_the_other_way_round(browser, put, sa
         (params(("n", "text", "1"), ("n", "text", "2")), "params", "twice"),
         (params(("n", "text", "\0")), "params", "ull"),
         (params(("n", "json", '"\\u0000"')), "params", "NUL"),
-        ({"inputs-dataset": "nope", "inputs-read": "all"}, "inputs", "no dataset `nope`"),
+        (
+            {"inputs-dataset": "nope", "inputs-read": "all", "inputs-first": "", "inputs-last": ""},
+            "inputs",
+            "no dataset `nope`",
+        ),
         ({"outputs-dataset": "A b", "outputs-mode": "append", "outputs-partition": ""}, "outputs", "not a valid name"),
         ({"source": "git", "git__url": "nowhere", "git__path": "a.py"}, "git__url", "not allowed"),
         ({"branch": "A b"}, "branch", "not a valid name"),

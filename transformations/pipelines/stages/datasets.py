@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from jobsite.core.faults import Invalid
 from transformations.pipelines.columns import described, spark_schema
 from transformations.pipelines.fields import Config, DatasetToRead, DatasetToWrite, PartitionKey
+from transformations.pipelines.partitions import DatasetPart
 from transformations.pipelines.protocol import Column, DatasetSupply
 from transformations.pipelines.stage import Postponed, Sink, Source
 from transformations.pipelines.stages.reading import read_files
@@ -24,11 +25,8 @@ if TYPE_CHECKING:
 PARQUET = ReadOptions.model_validate({"format": "parquet"})
 
 
-class ReadDatasetConfig(Config):
+class ReadDatasetConfig(DatasetPart):
     dataset: DatasetToRead = Field(title="Dataset", description="Its name, or `project/name` for another project's.")
-    incremental: bool = Field(
-        False, title="Only new rows", description="Read only what was added since the last successful run."
-    )
 
 
 class ReadDataset(Source[ReadDatasetConfig]):
@@ -71,7 +69,7 @@ class ReadDataset(Source[ReadDatasetConfig]):
     def supply(self, context: Context) -> DatasetSupply:
         if self.config.dataset not in context.supplies.datasets:
             raise Invalid(f"No dataset `{self.config.dataset}`.", "dataset")
-        return context.supplies.datasets[self.config.dataset]
+        return context.supplies.partitions.get(self.name) or context.supplies.datasets[self.config.dataset]
 
     def files(self, supply: DatasetSupply) -> list[SourceFile]:
         from transformations.reader.files import SourceFile
@@ -107,7 +105,10 @@ class WriteDatasetConfig(Config):
         description="Replace all rows, add to them, or replace those last written under the same partition key.",
     )
     partition: PartitionKey | None = Field(
-        None, title="Partition key", description="For the mode `partition`; the run's logical date unless set."
+        None,
+        title="Partition key",
+        description="For the mode `partition`. Unless set, the run's logical date. A job that runs several times a day "
+        "must choose: `${logical_period}` keeps each run's rows, and `${logical_date}` the day's last.",
     )
 
     @model_validator(mode="after")
