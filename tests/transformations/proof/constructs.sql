@@ -149,7 +149,7 @@ select k from a intersect select k from many
 select count(*) as n from (select k from many except select k from a)
 select count(*) as n from many where k not in (select k from b where k > 0)
 select id from a where n not in (select k from many)
-select count(*) as n from many m where not exists (select 1 from a where a.k = m.k)
+select count(*) as n from many o where not exists (select 1 from a where a.k = o.k)
 select count(distinct s) as n, count(distinct k) as m, sum(r) as t from (select *, rank() over (partition by d order by k) as r from many)
 -- Windows
 select id, sum(n) over (order by id rows between current row and 2 following) as x from a
