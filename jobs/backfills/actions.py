@@ -1,13 +1,11 @@
-from copy import copy
-
 from django.db import transaction
 
 from jobs.backfills.models import Backfill
-from jobs.backfills.planning import BackfillDocument, Plan, plan
+from jobs.backfills.planning import BackfillDocument, Plan, follow_downstream, plan
 from jobs.definitions.models import Job
 from jobs.runs.admission import admit_waiting, no_room
-from jobs.runs.models import Run, Status, Trigger
-from jobs.runs.starting import never_fits, new_run
+from jobs.runs.models import Run, Status
+from jobs.runs.starting import never_fits
 from jobs.runs.stopping import stop_runs
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
@@ -32,42 +30,35 @@ def start(user: User, job: Job, document: BackfillDocument) -> tuple[Backfill, P
     # Under this lock, a second backfill finds the runs of the first.
     job.lock()
     planned = plan(user, job, document)
-    if not (times := planned.times):
+    if not (runs := planned.runs):
         raise Conflict(
-            "Every time in these days has already been appended."
-            if planned.ticks
+            "Every time in these days has already been appended, or would replace a later one."
+            if planned.left_out
             else "These days hold no past time of the job.",
             hint="Choose other days.",
         )
-    if complaint := no_room(job, len(times), in_backfills=True):
+    if complaint := no_room(job, len(runs), in_backfills=True):
         raise TooLarge(complaint, hint="Wait for its other backfills, or choose fewer days.")
+    if complaint := never_fits(runs[0]):
+        raise Conflict(complaint)
     backfill = Backfill.objects.create(
         job=job,
-        start=times[0],
-        end=times[-1],
+        start=runs[0].logical_time,
+        end=runs[-1].logical_time,
         parallel=document.parallel,
         downstream=document.downstream,
         created_by=user,
     )
-    first = new_run(job, planned.version, Trigger.BACKFILL, planned.ticks[0], backfill=backfill, started_by=user)
-    if complaint := never_fits(first):
-        raise Conflict(complaint)
     # With no column left to its default, Django inserts from arrays, which is much quicker.
-    first.created_at = database_now()
-    Run.objects.bulk_create(_runs_like(first, planned), batch_size=1000)
+    now = database_now()
+    for run in runs:
+        run.backfill, run.created_at = backfill, now
+    Run.objects.bulk_create(runs, batch_size=1000)
     admit_waiting(job)
+    if document.downstream:
+        follow_downstream(user, job, document, backfill)
     audit.record(user, audit.Action.BACKFILLED, job, str(backfill), after=document.model_dump(mode="json"))
     return backfill, planned
-
-
-def _runs_like(first: Run, planned: Plan) -> list[Run]:
-    runs = []
-    for before, tick in zip([first.interval_start, *planned.ticks], planned.ticks, strict=False):
-        if tick not in planned.appended:
-            run = copy(first)
-            run.logical_time, run.interval_start = tick, before if first.job.settings.schedule else None
-            runs.append(run)
-    return runs
 
 
 def cancel(user: User, backfill: Backfill) -> None:
@@ -84,8 +75,8 @@ def _try_to_cancel(user: User, backfill: Backfill) -> bool:
     jobs = list(Job.locked().filter(pk__in=unfinished.values("job")))
     if unfinished.exclude(job__in=jobs).exists():
         return False
-    backfill.refresh_from_db(fields=["cancelled"])
-    if not (backfill.cancelled or unfinished.exists()):
+    backfill.refresh_from_db(fields=["cancelled", "repairing"])
+    if not (backfill.cancelled or backfill.repairing or unfinished.exists()):
         raise Conflict("The backfill has already ended.")
     if not backfill.cancelled:
         audit.record(user, audit.Action.CANCELLED, backfill.job, str(backfill))

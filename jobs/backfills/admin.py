@@ -1,7 +1,7 @@
 from django.contrib import admin
 
 from jobs.backfills.actions import cancel, load_backfill
-from jobs.backfills.models import Backfill, PastSuccesses
+from jobs.backfills.models import Backfill
 from jobsite.core.web.admin import ReadOnlyAdmin, bulk_action
 
 
@@ -12,11 +12,3 @@ class BackfillAdmin(ReadOnlyAdmin):
     list_select_related = ["job", "created_by"]
     search_fields = ["job__name", "job__project__name"]
     actions = [bulk_action("cancel", lambda user, row: cancel(user, load_backfill(user, row.pk)))]
-
-
-@admin.register(PastSuccesses)
-class PastSuccessesAdmin(ReadOnlyAdmin):
-    list_display = ["job", "month"]
-    list_filter = ["month"]
-    list_select_related = ["job"]
-    search_fields = ["job__name", "job__project__name"]

@@ -45,10 +45,10 @@ class StartedReply(BackfillReply, PlanReply):
 
 
 def _describe_plan(job: Job, planned: Plan) -> dict[str, Any]:
-    times = planned.times
+    times = [run.logical_time for run in planned.runs]
     return {
         "count": len(times),
-        "already_appended": len(planned.appended),
+        "already_appended": planned.left_out,
         "first": min(times, default=None),
         "last": max(times, default=None),
         "downstream_jobs": [other.reference_from(job.project_id) for other in planned.downstream],

@@ -15,7 +15,7 @@ class BackfillForm(Form):
         widget=forms.NumberInput({"min": 1}),
         help_text="Scheduled runs, and those started by hand, go first.",
     )
-    downstream = forms.BooleanField(label="Also start the jobs that this one triggers", required=False)
+    downstream = forms.BooleanField(label="Also run what is downstream", required=False)
 
     def document(self) -> BackfillDocument:
         return BackfillDocument.checked(self.cleaned_data)

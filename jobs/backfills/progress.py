@@ -2,7 +2,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Count
+from django.db.models import Case, Count, F, Value, When
 
 from jobs.backfills.models import Backfill
 from jobs.runs.models import UNFINISHED, Run, Status
@@ -14,7 +14,9 @@ class Progress:
     """Of the runs that the user may see, those of downstream jobs included."""
 
     cancelled: bool
+    repairing: bool
     counts: Counter[str]
+    """A failure that a later run has cured counts as a success."""
 
     @property
     def total(self) -> int:
@@ -26,7 +28,7 @@ class Progress:
 
     @property
     def is_running(self) -> bool:
-        return self.ended < self.total
+        return self.repairing or self.ended < self.total
 
     @property
     def status(self) -> str:
@@ -53,7 +55,8 @@ class Progress:
 def attach_progress(user: User, backfills: Sequence[Backfill]) -> None:
     counts: dict[int, Counter[str]] = {backfill.pk: Counter() for backfill in backfills}
     runs = Run.objects.permitted(user).filter(backfill__in=backfills)
-    for backfill_id, status, count in runs.values_list("backfill", "status").annotate(Count("pk")):
+    result = Case(When(status=Status.FAILED, lacks=None, then=Value(Status.SUCCEEDED)), default=F("status"))
+    for backfill_id, status, count in runs.values_list("backfill", result).annotate(Count("pk")):
         counts[backfill_id][status] = count
     for backfill in backfills:
-        backfill.progress = Progress(backfill.cancelled, counts[backfill.pk])
+        backfill.progress = Progress(backfill.cancelled, backfill.repairing, counts[backfill.pk])

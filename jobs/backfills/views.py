@@ -44,7 +44,8 @@ def backfill_plan(request: Request, project: str, name: str) -> HttpResponse:
     if form.is_valid():
         with form.catching():
             planned = plan(request.user, job, form.document())
-    context = {"form": form, "plan": planned, "times": planned and planned.times, "zone": schedule_of(job).timezone}
+    times = planned and [run.logical_time for run in planned.runs]
+    context = {"form": form, "plan": planned, "times": times, "zone": schedule_of(job).timezone}
     return render(request, "jobs/backfills/plan.html", context)
 
 

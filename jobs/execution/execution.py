@@ -17,7 +17,8 @@ from jobs.execution.spark import Spark
 from jobs.execution.supplies import Supplies, gather
 from jobs.execution.watch import Start, Stopped, Watch
 from jobs.execution.workspace import Workspace, folder_name
-from jobs.runs.models import Attempt, Run
+from jobs.runs import gate
+from jobs.runs.models import Attempt, Run, Status
 from jobs.runs.outcome import Outcome, Output
 from jobs.runs.starting import engine_of, never_fits
 from jobs.types import handler_for
@@ -26,6 +27,7 @@ from jobsite.core import disk
 from jobsite.core.database import persevere
 from jobsite.core.faults import Conflict, Refusal
 from jobsite.core.launcher import Exit, Launch, LaunchError, Masker
+from jobsite.core.periods import splits_days
 from jobsite.core.texts import storable
 from jobsite.core.workers.confinement import require_confinement
 from transformations.datasets.writing import stage_output
@@ -55,6 +57,7 @@ class Execution:
         outcome = self.outcome
         try:
             self._check_worker()
+            self._ask_gate()
             self.workspace.create()
             self.prepare()
             self.handler.execute(self)
@@ -85,6 +88,10 @@ class Execution:
         """Pin the inputs and make the output folders. Given a reason in `afresh`, again and from no position."""
         if self.wiring.faults:
             raise Conflict.of(self.wiring.faults)
+        if self.run.period.start and (undecided := self.wiring.undecided_keys):
+            timetable = self.run.job.timetable()
+            if not timetable or splits_days(timetable):
+                raise Conflict.of(undecided)
         self._afresh = afresh or self._afresh
         self.supplies = persevere(self._gather)
         self.outcome.reads = self.supplies.reads()
@@ -154,6 +161,8 @@ class Execution:
     def note_commit(self, commit: str) -> None:
         self.outcome.git_commit = commit
         persevere(lambda: Attempt.objects.filter(pk=self.attempt.pk).update(git_commit=commit))
+        if commit == self.run.unless_commit:
+            raise Stopped(Status.SKIPPED, "Its inputs, parameters and commit are those of its last build.")
 
     def _masked(self, text: str) -> str:
         return storable(Masker(self.supplies.masks).mask_json(text))
@@ -168,6 +177,13 @@ class Execution:
             require_confinement(self.version.saved_by, run.pool)
         self.outcome.may_retry = True
 
+    def _ask_gate(self) -> None:
+        """A tick has not asked yet, and the commit is too late for what is written outside."""
+        if not (self.wiring.appends or self.wiring.overwrites_outside):
+            return
+        if found := persevere(lambda: gate.objection(self.run, rivals=self.wiring.appends_outside)):
+            raise Stopped(Status.SKIPPED, found.reason)
+
     def _gather(self) -> Supplies:
         self.workspace.empty_inputs()
         return gather(self.run, self.wiring, self.workspace, afresh=self._afresh)
@@ -177,12 +193,15 @@ class Execution:
             return
         if self.wiring.writes or self.wiring.files_written:
             disk.require_room()
+        # Once all is appended outside, a stop would only have it appended again.
+        go_on = (lambda: None) if self.workspace.has_appended else self._watch.raise_if_stopped
         for write in self.wiring.writes:
             dataset = self.supplies.outputs[write.name]
-            staged = stage_output(dataset, self.output_folders[write.name])
+            staged = stage_output(dataset, self.output_folders[write.name], go_on)
             key = write.partition or self.run.logical_date.isoformat()
             self.outcome.outputs.append(Output(dataset, staged, write.mode, key, self.supplies.replaces(write)))
         if self.wiring.files_written and self.run.is_production:
             self.outcome.files = stage_folder(self.workspace.files_written)
         if self.wiring.incremental:
             self.outcome.position = self.supplies.new_position()
+        go_on()

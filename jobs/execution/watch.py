@@ -56,7 +56,7 @@ class Watch:
 
     def launch(self, launch: Launch, cause_to_stop: Callable[[], str], start: Start | None = None) -> Exit:
         """Run one process to its end. Raises Stopped if it was told to stop, whatever it then exited with."""
-        self._raise_if_stopped()
+        self.raise_if_stopped()
         with (start or launcher().start)(launch) as process:
             with self._lock:
                 self._process = process
@@ -71,10 +71,10 @@ class Watch:
             finally:
                 with self._lock:
                     self._process = None
-        self._raise_if_stopped()
+        self.raise_if_stopped()
         return ended
 
-    def _raise_if_stopped(self) -> None:
+    def raise_if_stopped(self) -> None:
         if self._stopped:
             raise self._stopped
 

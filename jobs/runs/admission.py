@@ -35,7 +35,7 @@ def lane_of(run: Run) -> QuerySet[Run]:
 
 
 def _in_lanes(runs: QuerySet[Run]) -> QuerySet[Run]:
-    return runs.filter(finished_at=None, mode=Mode.PRODUCTION, backfill=None)
+    return runs.filter(finished_at=None, mode=Mode.PRODUCTION, backfill=None, is_repair=False)
 
 
 def policy_of(job: Job) -> str:
@@ -44,7 +44,7 @@ def policy_of(job: Job) -> str:
 
 def takes_turns(run: Run) -> bool:
     """Two runs that read from one position would both process the same rows."""
-    if run.is_development or run.backfill_id:
+    if run.is_development or run.backfill_id or run.is_repair:
         return False
     return policy_of(run.job) != "allow" or bool(run.version and run.version.incremental)
 
@@ -58,7 +58,7 @@ def dispatch_all(runs: Iterable[Run], delay: timedelta = timedelta()) -> None:
     calls = defaultdict(list)
     for run in runs:
         assert run.pool is not None
-        calls[run.pool.background_queue if run.backfill_id else run.pool.queue].append([run.pk])
+        calls[run.pool.background_queue if run.backfill_id or run.is_repair else run.pool.queue].append([run.pk])
     for queue, arguments in calls.items():
         enqueue_each(queue, EXECUTE, arguments, delay)
 
@@ -108,7 +108,7 @@ def _admit_backfill(job: Job, waiting: QuerySet[Run]) -> None:
     first = waiting.select_related("backfill")[0]
     assert first.backfill is not None
     # A backfill yields to the job's other runs for as long as one of them has not started.
-    if unfinished_runs(job).filter(Q(admitted=False) | Q(attempt=0), backfill=None, mode=Mode.PRODUCTION).exists():
+    if _in_lanes(unfinished_runs(job)).filter(Q(admitted=False) | Q(attempt=0)).exists():
         return
     room = first.backfill.parallel - unfinished_runs(job).filter(backfill=first.backfill, admitted=True).count()
     for run in waiting.select_related("pool")[: max(room, 0)]:

@@ -12,11 +12,11 @@ from jobs.definitions.models import Job
 from jobs.runs import logs, positions, starting, stopping
 from jobs.runs.loading import attempt_with_log, load_run, runs_in, runs_of, visible_accesses
 from jobs.runs.models import Engine, Mode, Run, Status, Trigger
-from jobs.runs.starting import RunDocument
+from jobs.runs.starting import CONFIRM, RerunDocument, RunDocument
 from jobs.runs.waiting import Reason, reasons_of
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import load, load_project
-from jobsite.core.documents import MAIN, Name
+from jobsite.core.documents import MAIN, Name, Part
 from jobsite.core.web.api import Listing, Window
 from jobsite.core.web.paging import part_of
 from jobsite.core.web.requests import Request
@@ -36,6 +36,7 @@ class RunReply(BaseModel):
     version: int | None
     params: dict[str, JsonValue]
     logical_time: datetime
+    period: str = Field(description="Its day, or the start of its stretch if the job runs several times a day.")
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
@@ -67,6 +68,7 @@ class AccessReply(BaseModel):
     dataset: str
     branch: str | None
     transaction: int | None = Field(description="Its position on that branch.")
+    partitions: list[str] | None = Field(description="The first and the last, if it read only those.")
     rows: int
     note: str
 
@@ -90,6 +92,10 @@ class LogMatches(BaseModel):
     more: bool = Field(description="There are further matches, past `limit`.")
 
 
+class Confirmation(Part):
+    confirm: bool = Field(False, description=CONFIRM)
+
+
 class RunFilter(Window):
     status: Status | None = None
     trigger: Trigger | None = None
@@ -106,6 +112,7 @@ def describe_run(run: Run, reason: Reason | None = None) -> dict[str, Any]:
         "project": run.project.name,
         "job": run.job.name,
         "attempt": max(run.attempt, 1),
+        "period": run.period.key,
         "version": run.version and run.version.number,
         "error": run.error or None,
         "reason": reason and reason.text,
@@ -119,7 +126,7 @@ def describe_run(run: Run, reason: Reason | None = None) -> dict[str, Any]:
 def describe_runs(runs: QuerySet[Run]) -> list[dict[str, Any]]:
     loaded = list(
         runs.select_related("job", "project", "version", "started_by").defer(
-            "job__settings_json", "version__workflow_json", "version__settings_json"
+            "version__workflow_json", "version__settings_json"
         )
     )
     reasons = reasons_of(loaded)
@@ -143,6 +150,7 @@ def _accesses(user: User, run: Run) -> dict[str, list[dict[str, Any]]]:
                 "dataset": access.dataset.reference_from(run.project_id),
                 "branch": access.transaction and access.transaction.branch,
                 "transaction": access.transaction and access.transaction.position,
+                "partitions": access.keys,
                 "rows": access.rows,
                 "note": access.note,
             }
@@ -158,7 +166,7 @@ def start_run(
     document: RunDocument = RunDocument(),  # noqa: B008
     key: str = Header("", alias="Idempotency-Key", max_length=200),
 ) -> Any:
-    """Start a run. With an `Idempotency-Key` that was used before, the reply is that first run."""
+    """Start a run. A repeated request with the same `Idempotency-Key` gets that first run, and another one 409."""
     return _with_reason(starting.start_by_hand(request.user, load(Job, request.user, project, name), document, key))
 
 
@@ -217,10 +225,10 @@ def cancel_run(request: Request, run_id: int) -> Any:
 
 
 @router.post("/runs/{int:run_id}/rerun", response=RunReply)
-def rerun(request: Request, run_id: int) -> Any:
-    """A new run of the job as it is now, with this run's parameters and logical time."""
+def rerun(request: Request, run_id: int, document: RerunDocument = RerunDocument()) -> Any:  # noqa: B008
+    """A new run of the job as it is now, with this run's logical time and the parameters that were set for it."""
     run = load_run(request.user, run_id, Role.OPERATOR)
-    return _with_reason(starting.run_again(request.user, run.job, run))
+    return _with_reason(starting.run_again(request.user, run.job, run, document))
 
 
 @router.get("/projects/{project}/jobs/{name}/position", response=Listing[positions.Progress])
@@ -231,7 +239,13 @@ def get_position(request: Request, project: str, name: str, branch: Name = MAIN)
 
 
 @router.delete("/projects/{project}/jobs/{name}/position", response={204: None})
-def reset_position(request: Request, project: str, name: str, branch: Name = MAIN) -> Any:
+def reset_position(
+    request: Request,
+    project: str,
+    name: str,
+    branch: Name = MAIN,
+    document: Confirmation = Confirmation(),  # noqa: B008
+) -> Any:
     """Have the next run read everything (editors). It replaces appended datasets, but appends to a database again."""
-    positions.reset_position(load(Job, request.user, project, name), branch)
+    positions.reset_position(load(Job, request.user, project, name), branch, document.confirm)
     return ninja.Status(204, None)

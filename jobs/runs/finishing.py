@@ -5,15 +5,13 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 
-from jobs.backfills.models import PastSuccesses
-from jobs.backfills.obstacles import obstacle
 from jobs.definitions.models import Job, JobTrigger, lock_jobs
-from jobs.runs import admission, publishing
+from jobs.runs import admission, failures, gate, publishing
 from jobs.runs.models import Attempt, DatasetAccess, Run, Status, Trigger
 from jobs.runs.outcome import Outcome
+from jobs.runs.parts import Parts
 from jobs.runs.signals import about_to_trigger, runs_ended
-from jobs.runs.starting import PLACEMENT, new_run, place, skip, submit
-from jobs.types import handler_for
+from jobs.runs.starting import AIM, PLACEMENT, aim, new_run, pass_gate, place, skip, submit
 from jobsite.core.alerts.policies import Result, report_result
 from jobsite.core.database import OUTAGES, fetch
 from jobsite.core.events.emitting import caused_by, emit
@@ -43,7 +41,12 @@ def finish(attempt: Attempt, outcome: Outcome, *, if_expired: bool = False) -> b
         return False
     [[stop_as, now]] = held
     run.job = jobs[run.job_id]
-    status, error = _publish(attempt, outcome, stop_as)
+    assert run.version is not None
+    parts, instead = Parts(run.version), None
+    try:
+        status, error = _publish(attempt, outcome, stop_as, parts)
+    except publishing.Objected as objected:
+        status, error, instead = Status.SKIPPED, objected.objection.reason, objected.objection.instead
     error, may_retry, pool_id = storable(error), outcome.may_retry, run.pool_id
     if status == Status.FAILED and outcome.appended_outside:
         error += " It had begun to append outside Jobsite, so it is not retried. Check the target first."
@@ -58,16 +61,23 @@ def finish(attempt: Attempt, outcome: Outcome, *, if_expired: bool = False) -> b
         peak_memory_mb=outcome.peak_memory_mb,
         report=storable(outcome.report),
     )
-    run.error = error
+    run.error = "" if status == Status.SKIPPED else error
     if attempt.number == 1:
         run.started_at = outcome.process_started_at or attempt.started_at
     if status == Status.FAILED and may_retry and attempt.number < attempts_allowed(run):
-        _retry(run, now)
+        _retry(run, now, timedelta(seconds=run.job.settings.retry_delay_seconds))
+    elif instead and gate.follows(run) and not outcome.appended_outside:
+        aim(run, instead)
+        _retry(run, now, timedelta())
     else:
         run.status, run.finished_at, run.retry_at = status, now, None
-        run.save(update_fields=["status", "error", "started_at", "finished_at"])
+        run.reason = error if status == Status.SKIPPED else run.reason
+        run.lacks = failures.lack_of(run, parts) if status == Status.FAILED and not run.is_development else None
+        # A stop has given its reason meanwhile.
+        run.save(update_fields=["status", "error", "started_at", "finished_at", "lacks", *["reason"] * (not stop_as)])
         DatasetAccess.objects.bulk_create(publishing.reads_of(run, outcome))
-        _follow_up(run, outcome, [(trigger, jobs[trigger.job_id]) for trigger in triggers if trigger.job_id in jobs])
+        followers = [(trigger, jobs[trigger.job_id]) for trigger in triggers if trigger.job_id in jobs]
+        _follow_up(run, outcome, parts, followers)
     admission.offer_to_first_short_of_memory(pool_id)
     return True
 
@@ -76,37 +86,37 @@ def attempts_allowed(run: Run) -> int:
     return 1 if run.is_development else 1 + run.job.settings.retries
 
 
-def _publish(attempt: Attempt, outcome: Outcome, stop_as: str) -> tuple[str, str]:
-    """The attempt's status and error. A stop that came too late to end the work does not undo it."""
-    if outcome.status != Status.SUCCEEDED:
+def _publish(attempt: Attempt, outcome: Outcome, stop_as: str, parts: Parts) -> tuple[str, str]:
+    """The attempt's status and error. Once all is appended outside, a stop would only have it appended again."""
+    if outcome.status != Status.SUCCEEDED or (stop_as and not outcome.appended_outside):
         return (stop_as, "") if stop_as else (outcome.status, outcome.error)
     try:
-        publishing.publish(attempt, outcome)
+        publishing.publish(attempt, outcome, parts)
     except Refusal as refusal:
         return (stop_as, "") if stop_as else (Status.FAILED, str(refusal))
     return Status.SUCCEEDED, ""
 
 
-def _retry(run: Run, now: datetime) -> None:
-    delay = timedelta(seconds=run.job.settings.retry_delay_seconds)
+def _retry(run: Run, now: datetime, delay: timedelta) -> None:
     run.status, run.retry_at = Status.QUEUED, now + delay
     place(run)
-    run.save(update_fields=["status", "error", "started_at", "retry_at", *PLACEMENT])
+    run.save(update_fields=["status", "error", "started_at", "retry_at", *PLACEMENT, *AIM])
     admission.dispatch(run, delay)
 
 
-def _follow_up(run: Run, outcome: Outcome, triggers: list[tuple[JobTrigger, Job]]) -> None:
+def _follow_up(run: Run, outcome: Outcome, parts: Parts, triggers: list[tuple[JobTrigger, Job]]) -> None:
     assert run.finished_at is not None
     succeeded = run.status == Status.SUCCEEDED
     if not run.is_development and (succeeded or run.status == Status.FAILED):
+        is_behind = succeeded and (failures.cure(run, parts) or run.backfill_id or run.is_repair)
         if run.backfill is None or (run.backfill.downstream and not run.backfill.cancelled):
             with caused_by(run.pk):
                 emit(Kind.JOB_SUCCEEDED if succeeded else Kind.JOB_FAILED, run.job_id, run.branch)
             for trigger, job in triggers:
                 if trigger.on_success == succeeded and job.active:
                     _try_to_trigger(job, run)
-        # A backfill's success says nothing about the present, so it is no recovery and ends no lateness.
-        if run.is_production and not (succeeded and run.backfill_id):
+        # An earlier period's success says nothing about the present, so it is no recovery and ends no lateness.
+        if run.is_production and not is_behind:
             result = Result(
                 succeeded=succeeded,
                 url=run.get_absolute_url(),
@@ -141,13 +151,13 @@ def _trigger(job: Job, cause: Run) -> None:
         job,
         job.head(),
         Trigger.JOB,
-        cause.logical_time,
+        cause.moment,
         cause=cause,
         backfill_id=cause.backfill_id,
         interval_start=cause.interval_start,
-        cause_zone=cause.zone,
+        is_for_now=cause.is_for_now,
     )
-    if complaint := _lost_sight_of(cause.job, run) or _unfit_for_backfill(run) or _would_append_twice(run):
+    if complaint := _lost_sight_of(cause.job, run) or _left_out(run):
         skip(run, complaint)
     else:
         submit(run)
@@ -163,16 +173,13 @@ def _lost_sight_of(upstream: Job, run: Run) -> str | None:
     return "Whoever last saved this job can no longer see the job that triggers it."
 
 
-def _unfit_for_backfill(run: Run) -> str | None:
-    """The job may have been changed or activated since the backfill began."""
-    return str(fault) if run.backfill_id and (fault := obstacle(run.version)) else None
-
-
-def _would_append_twice(run: Run) -> str | None:
-    if not (run.backfill_id and run.version and handler_for(run.version.workflow).wiring().appends):
+def _left_out(run: Run) -> str | None:
+    asked = run.logical_time
+    if found := pass_gate(run):
+        return found.reason
+    if run.logical_time == asked:
         return None
-    if earlier := Run.objects.covering(run.job).filter(logical_time=run.logical_time).first():
-        return f"Run #{earlier.pk} has already appended this time."
-    if PastSuccesses.times_of(run.job, run.logical_time, run.logical_time):
-        return "A run that is no longer on record has already appended this time."
-    return None
+    # Many earlier periods may each set off the same snapshot, and one run that has yet to start does for all.
+    waiting = admission.unfinished_runs(run.job).filter(status=Status.QUEUED, branch=run.branch, mode=run.mode)
+    other = waiting.filter(logical_time=run.logical_time, version=run.version, overrides={}).first()
+    return f"{other} is about to do the same." if other else None

@@ -1,7 +1,6 @@
 import uuid
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Self
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
@@ -14,7 +13,7 @@ from jobs.definitions.models import Job, Version
 from jobsite.core.access.models import PermittedQuerySet, Project, User
 from jobsite.core.cron import zone_named
 from jobsite.core.documents import MAIN
-from jobsite.core.periods import Period
+from jobsite.core.periods import Moment, Period
 from jobsite.core.workers.models import NodePool, Worker
 from transformations.datasets.models import Dataset, ForPeriod, Transaction
 from transformations.pipelines.macros import Values
@@ -62,12 +61,6 @@ class Engine(models.TextChoices):
 def run_url(run_id: int) -> str:
     """A page can link to thousands, which `reverse` is too slow for."""
     return f"/runs/{run_id}"
-
-
-class RunQuerySet(PermittedQuerySet["Run"]):
-    def covering(self, job: Job) -> Self:
-        """The job's production runs that have written, or still may write, the data of their logical time."""
-        return self.filter(job=job, mode=Mode.PRODUCTION, branch=MAIN, status__in=[*UNFINISHED, Status.SUCCEEDED])
 
 
 class Run(models.Model):
@@ -124,7 +117,7 @@ class Run(models.Model):
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
 
-    objects = RunQuerySet.as_manager()
+    objects = PermittedQuerySet.as_manager()
 
     class Meta:
         constraints = [
@@ -190,6 +183,10 @@ class Run(models.Model):
     @property
     def period(self) -> Period:
         return Period.parse(self.period_text) if self.period_text else Period(self.logical_date)
+
+    @property
+    def moment(self) -> Moment:
+        return Moment(self.logical_time, self.period, self.zone)
 
     @property
     def values(self) -> Values:
@@ -266,15 +263,20 @@ class DatasetAccess(models.Model):
     def __str__(self) -> str:
         return f"{self.run} {'wrote' if self.is_output else 'read'} {self.dataset}"
 
+    @property
+    def source(self) -> tuple[int, list[str] | None, str | int | None]:
+        """Of a read: the dataset, which partitions, and what tells whether that has changed since."""
+        return self.dataset_id, self.keys, self.stamp if self.keys else self.transaction_id
+
 
 class Export(ForPeriod):
     """A period that a job has written outside its datasets, where Jobsite cannot look."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="+", db_index=False)
-    made_from = models.JSONField(default=dict)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["job", "ends_by", "period_text"], name="one_export_per_period")]
+        indexes = [models.Index(fields=["job", "logical_time"], name="exports_by_time")]
 
     def __str__(self) -> str:
         return f"{self.job} for {self.period.key}"

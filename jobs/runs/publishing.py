@@ -1,32 +1,65 @@
 """Making a successful attempt's outputs visible, all or none."""
 
+from typing import Any
+
 from django.db import transaction
 from django.utils.text import Truncator
 
-from jobs.runs.models import Attempt, DatasetAccess, Position, Run
+from jobs.runs import gate
+from jobs.runs.models import Attempt, DatasetAccess, Export, Position, Run
 from jobs.runs.outcome import Outcome, Output
+from jobs.runs.parts import Parts
 from jobsite.core.events.emitting import caused_by
 from jobsite.core.faults import Conflict
-from transformations.datasets.models import Dataset, Mode
+from transformations.datasets.holdings import note_nothing_written
+from transformations.datasets.models import Dataset, Holding, Mode
 from transformations.datasets.reading import newest
 from transformations.datasets.writing import commit_output
 from transformations.files.store import commit_files
 
 
-def publish(attempt: Attempt, outcome: Outcome) -> None:
-    if not (outcome.outputs or outcome.files or outcome.position):
-        return
+class Objected(Exception):
+    def __init__(self, objection: gate.Objection) -> None:
+        self.objection = objection
+
+
+def publish(attempt: Attempt, outcome: Outcome, parts: Parts) -> None:
+    """Raises Objected, having published nothing, if what has happened since the run began is in its way."""
     run = attempt.run
+    exports = run.is_production and bool(parts.version.workflow_json["stages"] and parts.wiring.outside_sinks)
+    if not (outcome.outputs or outcome.files or outcome.position or exports):
+        return
+    outputs = sorted(outcome.outputs, key=lambda output: output.dataset.pk)
     with transaction.atomic(), caused_by(run.pk):
-        present = _still_there([output.dataset.pk for output in outcome.outputs])
-        for output in sorted(outcome.outputs, key=lambda output: output.dataset.pk):
-            if output.dataset.pk not in present:
+        for output in outputs:
+            if not output.dataset.lock():
                 raise Conflict(f"The dataset `{output.dataset.name}` was deleted while the job ran.")
-            _commit(attempt, output).save()
+        # Project files have not been written yet, unlike all else outside the datasets.
+        outside = bool(outcome.files) and not outcome.appended_outside
+        if found := gate.objection(run, parts, rivals=False, outside=outside):
+            raise Objected(found)
+        record = _record_of(run, outcome, parts)
+        for output in outputs:
+            _commit(attempt, output, Holding(**record)).save()
+        if exports:
+            place = {key: record.pop(key) for key in ("ends_by", "period_text")}
+            Export.objects.update_or_create(job=run.job, **place, defaults=record)
         if outcome.files:
             commit_files(run.project, outcome.files)
         if outcome.position:
             Position.objects.update_or_create(job=run.job, branch=run.branch, defaults=outcome.position)
+
+
+def _record_of(run: Run, outcome: Outcome, parts: Parts) -> dict[str, Any]:
+    made_from = {
+        "logic": parts.version.logic,
+        "commit": outcome.git_commit,
+        "params": run.params,
+        "zone": run.zone,
+        "for_now": run.is_for_now and not parts.wiring.mentions_period,
+        "reads": [read.source for read in outcome.reads],
+    }
+    return Holding.fields_for(run.period, run.logical_time) | {"run_id": run.pk, "made_from": made_from}
 
 
 def reads_of(run: Run, outcome: Outcome) -> list[DatasetAccess]:
@@ -40,16 +73,17 @@ def _still_there(dataset_ids: list[int]) -> set[int]:
     return set(Dataset.objects.filter(pk__in=dataset_ids).values_list("pk", flat=True) if dataset_ids else ())
 
 
-def _commit(attempt: Attempt, output: Output) -> DatasetAccess:
+def _commit(attempt: Attempt, output: Output, made: Holding) -> DatasetAccess:
     access = DatasetAccess(run=attempt.run, dataset=output.dataset, is_output=True)
+    branch, mode, key = attempt.run.branch, output.mode, output.partition_key
     if output.staged is None:
         access.note = "Nothing was written, so the dataset is unchanged."
+        note_nothing_written(output.dataset, branch, mode, key, made)
         return access
-    branch, mode = attempt.run.branch, output.mode
     if mode == Mode.APPEND and output.starts_over and newest(output.dataset, branch):
         mode, access.note = Mode.SNAPSHOT, "Its input started over, so this replaces what was appended before."
     access.transaction = commit_output(
-        output.staged, branch=branch, mode=mode, partition_key=output.partition_key, started_at=attempt.started_at
+        output.staged, branch=branch, mode=mode, partition_key=key, started_at=attempt.started_at, made=made
     )
     if access.transaction is None:
         access.note = "Not published: a run that started later had already written it."

@@ -30,7 +30,8 @@ def _is_before_last(runs: QuerySet[Run]) -> Q:
     return Q(pk__lt=Subquery(runs.order_by("-id").values("pk")[:1]))
 
 
-def remove_runs(keys: list[int]) -> None:
+def remove_runs(runs: QuerySet[Run]) -> None:
+    keys = list(runs.select_for_update(of=["self"], skip_locked=True).values_list("pk", flat=True))
     _remove_log_files(Attempt.objects.filter(run__in=keys, log_removed=False))
     Run.objects.filter(pk__in=keys).only("pk").delete()
 

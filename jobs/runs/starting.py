@@ -1,5 +1,6 @@
 """Creating runs, whoever or whatever asks for them."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -13,8 +14,10 @@ from pydantic import Field
 from jobs.definitions import versions
 from jobs.definitions.documents import Params, Resources, Workflow
 from jobs.definitions.models import Job, Version
-from jobs.runs import admission, stopping
+from jobs.runs import admission, gate, positions, stopping
 from jobs.runs.models import Clock, Mode, Run, Status, Trigger
+from jobs.runs.parts import Parts
+from jobs.types import handler_for
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.audit import recording as audit
@@ -22,12 +25,15 @@ from jobsite.core.cron import Instant, previous_tick
 from jobsite.core.database import database_now
 from jobsite.core.documents import MAIN, Name, Part
 from jobsite.core.faults import Conflict, Fault, Invalid, TooLarge, did_you_mean
+from jobsite.core.periods import Moment, moment_for, period_at
 from jobsite.core.prepared import Prepared
 from jobsite.core.workers.models import NodePool, memory_of_workers
 from transformations.engines import EngineSettings
 
 IS_DRAFT = "The job is a draft: it has no valid workflow on this branch."
+CONFIRM = "Go ahead even if rows would be doubled, replaced with earlier ones, or dropped."
 PLACEMENT = ("pool", "resources", "memory_mb")
+AIM = ("logical_time", "period_text", "interval_start", "cause_zone", "unless_commit")
 _POOL = Prepared(lambda pk: NodePool.objects.filter(pk=pk))
 
 
@@ -37,15 +43,23 @@ class RunDocument(Part):
     branch: Name = MAIN
     logical_time: Instant | None = Field(None, description="The instant that the run is for; by default, now.")
     workflow: Workflow | None = Field(None, description="Unsaved work to run instead, in development mode.")
+    confirm: bool = Field(False, description=CONFIRM)
 
 
-def start_by_hand(user: User, job: Job, document: RunDocument, idempotency_key: str = "", **details: Any) -> Run:
+class RerunDocument(Part):
+    params: Params = Field({}, description="Values beside, or in place of, those that were set for that run.")
+    confirm: bool = Field(False, description=CONFIRM)
+
+
+def start_by_hand(
+    user: User, job: Job, document: RunDocument, idempotency_key: str = "", moment: Moment | None = None
+) -> Run:
     require(job, Role.OPERATOR)
     trial = _trial(user, job, document)
     with transaction.atomic():
         job.lock()
         if idempotency_key and (first := job.runs.filter(idempotency_key=idempotency_key).first()):
-            return first
+            return _repeated(first, document)
         version = trial or job.head(document.branch)
         if version is None or version.is_draft:
             raise Conflict(IS_DRAFT, hint="Finish it in the Job Editor and save it.")
@@ -53,14 +67,18 @@ def start_by_hand(user: User, job: Job, document: RunDocument, idempotency_key: 
             job,
             version,
             Trigger.MANUAL,
-            document.logical_time or timezone.now(),
+            moment or document.logical_time or timezone.now(),
             mode=document.mode,
             branch=document.branch,
             started_by=user,
             idempotency_key=idempotency_key,
-            **details,
+            is_for_now=document.logical_time is None,
+            confirmed=document.confirm,
+            overrides=document.params,
         )
         run.params = checked_params(version, document.params)
+        if reason := _to_confirm(run, Parts(version)):
+            raise gate.NeedsConfirmation(reason)
         if complaint := never_fits(run):
             raise Conflict(complaint, "resources")
         if submit(run).is_finished:
@@ -70,12 +88,34 @@ def start_by_hand(user: User, job: Job, document: RunDocument, idempotency_key: 
         return run
 
 
-def run_again(user: User, job: Job, run: Run) -> Run:
-    """The job as it is now, for the same time and with the same parameters."""
+def run_again(user: User, job: Job, run: Run, document: RerunDocument = RerunDocument()) -> Run:  # noqa: B008
+    """The job as it is now, for the same time. Parameters that nobody set follow its present defaults."""
     version = job.head(run.branch)
-    params = {name: value for name, value in run.params.items() if version and name in version.workflow.params}
-    asked = {"params": params, "mode": run.mode, "branch": run.branch, "logical_time": run.logical_time}
-    return start_by_hand(user, job, RunDocument.checked(asked), cause_zone=run.cause_zone)
+    kept = {name: value for name, value in run.overrides.items() if version and name in version.workflow.params}
+    asked = {"mode": run.mode, "branch": run.branch, "logical_time": run.logical_time, "confirm": document.confirm}
+    return start_by_hand(user, job, RunDocument.checked(asked | {"params": kept | document.params}), moment=run.moment)
+
+
+def _repeated(first: Run, document: RunDocument) -> Run:
+    """Compared as JSON text, since Python takes `1` and `true` for the same."""
+    params = (first.version.workflow_json["params"] if first.version else {}) | document.params
+    asked = [params, document.mode, document.branch, document.logical_time or first.logical_time]
+    given = [first.params, first.mode, first.branch, first.logical_time]
+    if json.dumps(asked, sort_keys=True, default=str) != json.dumps(given, sort_keys=True, default=str):
+        message = f"This `Idempotency-Key` started run #{first.pk}, with other parameters, time, mode or branch."
+        raise Conflict(message, hint="Use a new key for a new request.")
+    return first
+
+
+def _to_confirm(run: Run, parts: Parts) -> str:
+    if found := gate.objection(run, parts, rivals=_has_rivals(run)):
+        return found.reason
+    is_open = parts.version.incremental and not (run.confirmed or run.is_development)
+    return positions.loss_ahead(run, handler_for(parts.version.workflow).wiring(run.values)) if is_open else ""
+
+
+def _has_rivals(run: Run) -> bool:
+    return not admission.takes_turns(run) or admission.policy_of(run.job) != "replace"
 
 
 def checked_params(version: Version, given: dict[str, Any]) -> dict[str, Any]:
@@ -101,21 +141,45 @@ def _trial(user: User, job: Job, document: RunDocument) -> Version | None:
     return versions.add_trial(user, job, document.branch, document.workflow)
 
 
-def new_run(job: Job, version: Version | None, trigger: Trigger, logical_time: datetime, **details: Any) -> Run:
-    """An unsaved run, with the job's settings as they are now."""
+def new_run(job: Job, version: Version | None, trigger: Trigger, when: datetime | Moment, **details: Any) -> Run:
+    """An unsaved run, with the job's settings as they are now. A moment is handed on by whatever starts it."""
     run = Run(
         job=job,
         project_id=job.project_id,
         version=version,
         trigger=trigger,
-        logical_time=logical_time,
         params=version.workflow_json["params"] if version else {},
         **details,
     )
-    if schedule := job.settings.schedule:
-        run.interval_start = previous_tick(schedule.cron, schedule.timezone, logical_time)
+    if isinstance(when, datetime):
+        cadence = job.cadence()
+        zone = cadence[0][1] if cadence else "UTC"
+        when = Moment(when, period_at(when, zone, cadence), zone)
+    _set_moment(run, when)
     place(run)
     return run
+
+
+def _set_moment(run: Run, moment: Moment) -> None:
+    run.logical_time, run.cause_zone = moment.time, moment.zone
+    run.period_text = str(moment_for(run.job.timetable(), moment).period)
+    if schedule := run.job.settings.schedule:
+        run.interval_start = previous_tick(schedule.cron, schedule.timezone, moment.time)
+
+
+def aim(run: Run, moment: Moment) -> None:
+    """Make it a run for another period, by the fields in `AIM`."""
+    run.interval_start, run.unless_commit = None, ""
+    _set_moment(run, moment)
+
+
+def pass_gate(run: Run, parts: Parts | None = None) -> gate.Objection | None:
+    """For a run that no person has asked for. It is aimed at the later period, if that is all that it takes."""
+    found = gate.objection(run, parts, rivals=_has_rivals(run))
+    if found and found.instead:
+        aim(run, found.instead)
+        found = gate.objection(run, parts, rivals=_has_rivals(run))
+    return found
 
 
 def place(run: Run) -> None:

@@ -38,7 +38,7 @@ def _runs_ahead(ids: list[int]) -> dict[int, int | None]:
     lane = Run.objects.filter(
         job=OuterRef("job"), branch=OuterRef("branch"), mode=Mode.PRODUCTION, backfill=None, finished_at=None
     )
-    ahead = Subquery(lane.filter(pk__lt=OuterRef("pk")).order_by("-id").values("pk")[:1])
+    ahead = Subquery(lane.filter(pk__lt=OuterRef("pk"), is_repair=False).order_by("-id").values("pk")[:1])
     return dict(Run.objects.filter(pk__in=ids).values_list("pk", ahead))
 
 

@@ -1,13 +1,14 @@
 """What a run is for: a day, or the stretch from one tick to the next if there are several a day."""
 
 import re
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from heapq import merge
 from itertools import pairwise
-from typing import Self
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from cronsim import CronSim
 
@@ -17,6 +18,7 @@ from jobsite.core.cron import expanded, next_tick, previous_tick, ticks_after, z
 Timetable = Sequence[tuple[str, str]]
 DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _INSTANT = timedelta(microseconds=1)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,34 @@ class Period:
         return self.end <= other.start if self.end and other.start else self.day < other.day
 
 
+class Moment(NamedTuple):
+    """A logical time, with its period and the zone of its date."""
+
+    time: datetime
+    period: Period
+    zone: str
+
+
+class ByPeriod(Generic[T]):
+    """Finds something whose period overlaps a given one, quickly however many there are."""
+
+    def __init__(self, things: Iterable[tuple[Period, T]]) -> None:
+        pairs = list(things)
+        self._within_day = {period.day: thing for period, thing in pairs}
+        self._whole_days = {period.day: thing for period, thing in pairs if period.start is None}
+        stretches = [(period.end, period.start, thing) for period, thing in pairs if period.start and period.end]
+        self._stretches = sorted(stretches, key=lambda each: each[0])
+        self._longest = max((end - start for end, start, _ in stretches), default=timedelta())
+
+    def overlapping(self, period: Period) -> T | None:
+        if period.start is None or period.end is None:
+            return self._within_day.get(period.day)
+        first = bisect_right(self._stretches, period.start, key=lambda each: each[0])
+        last = bisect_right(self._stretches, period.end + self._longest, key=lambda each: each[0])
+        found = (thing for _, start, thing in self._stretches[first:last] if start < period.end)
+        return next(found, self._whole_days.get(period.day))
+
+
 @lru_cache(maxsize=1024)
 def _times_of_day(expression: str) -> frozenset[tuple[int, int, int]]:
     """Two are enough to tell."""
@@ -74,13 +104,26 @@ def period_at(moment: datetime, zone: str, timetable: Timetable = ()) -> Period:
     return Period(moment.astimezone(zone_named(zone)).date())
 
 
-def periods_from(start: datetime, timetable: Timetable) -> Iterator[tuple[datetime, Period]]:
-    """Each tick from `start` on, with its period."""
+def stored_moment(logical_time: datetime, period_text: str, zone: str) -> Moment:
+    return Moment(logical_time, Period.parse(period_text) if period_text else period_at(logical_time, zone), zone)
+
+
+def moment_for(timetable: Timetable, given: Moment) -> Moment:
+    """What a job with that timetable of its own makes of a moment that is handed on to it."""
+    if not timetable:
+        return given
+    zone = timetable[0][1]
+    is_kept = given.period.start and not splits_days(timetable)
+    return Moment(given.time, given.period if is_kept else period_at(given.time, zone, timetable), zone)
+
+
+def moments_from(start: datetime, timetable: Timetable) -> Iterator[Moment]:
+    """Each tick from `start` on."""
     zone = timetable[0][1]
     ticks = merge(*(ticks_after(*each, start - _INSTANT) for each in timetable))
     if splits_days(timetable):
-        return ((tick, _stretch(tick, following, zone)) for tick, following in pairwise(ticks) if tick < following)
-    return ((tick, period_at(tick, zone)) for tick in ticks)
+        return (Moment(tick, _stretch(tick, after, zone), zone) for tick, after in pairwise(ticks) if tick < after)
+    return (Moment(tick, period_at(tick, zone), zone) for tick in ticks)
 
 
 def midnight(day: date, zone: str) -> datetime:

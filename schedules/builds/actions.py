@@ -2,6 +2,7 @@
 
 from django.db import transaction
 
+from jobs.runs.gate import NeedsConfirmation
 from jobsite.core.access.models import Role, User
 from jobsite.core.audit import recording as audit
 from jobsite.core.database import notify
@@ -9,6 +10,7 @@ from jobsite.core.events.emitting import EVENTS_CHANNEL
 from jobsite.core.faults import Conflict, Forbidden, NotFound
 from schedules.builds.advancing import Advance, locked_builds
 from schedules.builds.models import UNDONE, Build, BuildStatus, Step, StepStatus
+from schedules.builds.needs import Needs
 from schedules.builds.starting import with_trigger_order
 from schedules.definitions.actions import hold
 from schedules.definitions.firing import require_authors_rights
@@ -16,6 +18,8 @@ from schedules.planning.graph import Graph, load_graph
 from schedules.planning.planner import Clash, in_order
 from schedules.planning.reasons import Names, Why
 from schedules.planning.selections import refusal_of, require_right_to_run
+
+_REOPENED = ("position", "parents", "earlier_runs", "run", "why", "about", "version", "status", "finished_at")
 
 
 def load_build(user: User, build_id: int) -> Build:
@@ -44,31 +48,46 @@ def cancel(user: User, build: Build) -> None:
 
 
 @transaction.atomic
-def retry(user: User, build: Build) -> None:
-    """Take up the failed and cancelled steps again: the jobs as they are now, with the same parameters and time."""
+def retry(user: User, build: Build, confirm: bool = False) -> None:
+    """Judge every step afresh, by the jobs as they are now. What has succeeded runs again only if it is out of date."""
     _require_operator(user, build)
     if build.schedule:
         hold(build.schedule)
     build.refresh_from_db(from_queryset=locked_builds())
     if build.status not in (BuildStatus.FAILED, BuildStatus.CANCELLED):
         raise Conflict(f"Only a failed or cancelled build can be retried, and this one's status is `{build.status}`.")
-    steps = {step.key: step for step in build.steps.filter(status__in=UNDONE).select_related("version")}
-    graph, jobs = load_graph(build.branch), {key for key, step in steps.items() if step.job_id}
+    graph, every = load_graph(build.branch), list(build.steps.all())
+    steps = [step for step in every if step.job_id and (step.status in UNDONE or step.key in graph.specs)]
+    jobs = {step.key for step in steps}
     if build.schedule:
         require_authors_rights(build.schedule, jobs)
     else:
         require_right_to_run(user, build.project_id, jobs)
-    done = set(build.steps.exclude(status__in=UNDONE).values_list("key", flat=True))
-    first = max(build.steps.values_list("position", flat=True)) + 1
-    for position, (job, parents) in enumerate(_order(user, build, graph, jobs).items(), first):
-        step = steps[job]
-        step.position, step.parents = position, [*(key for key in step.parents if key in done), *parents]
+    order = _order(user, build, graph, jobs)
+    if not confirm:
+        _refuse_if_overtaken(build, [step for step in steps if step.status in UNDONE])
+    places = {job: place for place, job in enumerate(order)}
+    for position, step in enumerate(sorted(steps, key=lambda step: (places[step.key], step.position))):
+        step.position, step.parents = position, order[step.key]
         _reopen(step, graph)
+    Step.objects.bulk_update(steps, _REOPENED, batch_size=500)
     build.steps.filter(status__in=UNDONE).update(status=StepStatus.SKIPPED, why=Why.DELETED, about=None)
     build.status, build.finished_at, build.is_new, build.cancelling = BuildStatus.RUNNING, None, True, False
+    build.is_retried, build.confirmed = True, confirm
+    build.backfill = None if build.backfill and build.backfill.cancelled else build.backfill
     build.save()
+    build.tell_backfill()
     audit.record(user, audit.Action.RETRIED, build.schedule or build.project, str(build))
     notify(EVENTS_CHANNEL)
+
+
+def _refuse_if_overtaken(build: Build, undone: list[Step]) -> None:
+    needs = Needs(build, undone, undone)
+    if undone and all(later := [needs.success_since(step) for step in undone]):
+        raise NeedsConfirmation(
+            f"There is nothing to do: every step that did not succeed has been made since, as by run #{later[-1]}. "
+            f"A retry would run them for {build.moment.period.key} all the same, and may replace or double newer rows."
+        )
 
 
 def _require_operator(user: User, build: Build) -> None:
@@ -89,10 +108,8 @@ def _order(user: User, build: Build, graph: Graph, jobs: set[int]) -> dict[int, 
 
 
 def _reopen(step: Step, graph: Graph) -> None:
-    assert step.version is not None
-    spec, kept = graph.specs[step.key], step.params or step.version.workflow_json["params"]
-    step.params = {name: kept.get(name, default) for name, default in spec.params.items()}
-    step.earlier_runs += [step.run_id] if step.run_id else []
-    step.version_id, step.run, step.finished_at = spec.version, None, None
-    step.status, step.why, step.about = StepStatus.WAITING, "", None
-    step.save()
+    """One that has succeeded keeps its run, until it is found out of date."""
+    if step.status != StepStatus.SUCCEEDED:
+        step.earlier_runs += [step.run_id] if step.run_id else []
+        step.run, step.why, step.about = None, "", None
+    step.version_id, step.status, step.finished_at = graph.specs[step.key].version, StepStatus.WAITING, None

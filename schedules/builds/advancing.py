@@ -5,23 +5,27 @@ right to start builds' runs on its branch, then jobs by id.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from datetime import datetime
+from functools import cached_property
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from jobs.definitions.models import Job, Version
+from jobs.definitions.models import Job
 from jobs.runs.admission import admit_waiting
 from jobs.runs.models import UNFINISHED, Run, Status, Trigger
-from jobs.runs.starting import new_run, submit
+from jobs.runs.starting import place, submit
 from jobs.runs.stopping import stop_runs
 from jobsite.core.access.resources import lock_name
 from jobsite.core.database import database_now, notify
 from jobsite.core.events.emitting import EVENTS_CHANNEL
 from jobsite.core.events.tending import tend_each
+from jobsite.core.periods import ByPeriod, Moment
 from schedules.builds.models import DONE, UNDONE, UNSTARTED, Build, BuildStatus, Step, StepStatus
+from schedules.builds.needs import Need, Needs
 from schedules.definitions.results import report
-from schedules.planning.freshness import FRESH, judge
-from schedules.planning.graph import Spec, among, load_specs
+from schedules.planning.freshness import FRESH
+from schedules.planning.graph import among
 from schedules.planning.reasons import Reason, Why
 
 _ENDS_AS = {Status.SUCCEEDED: StepStatus.SUCCEEDED, Status.FAILED: StepStatus.FAILED}
@@ -31,8 +35,9 @@ def advance_builds(now: datetime) -> datetime | None:
     """What is due is read from the runs themselves, so nothing is lost when a clock dies or a run is deleted."""
     ended = Q(status=StepStatus.RUNNING) & (Q(run=None) | Q(run__finished_at__isnull=False))
     freed = Q(status=StepStatus.BLOCKED) & (Q(waits_for=None) | Q(waits_for__finished_at__isnull=False))
-    new = Build.objects.filter(status=BuildStatus.RUNNING, is_new=True).values_list("pk", flat=True)
-    due = new.union(Step.objects.filter(ended | freed).order_by().values_list("build"))
+    backfilling = Run.objects.filter(backfill=OuterRef("backfill"), finished_at=None).exclude(trigger=Trigger.BUILD)
+    new = Build.objects.filter(~Exists(backfilling), status=BuildStatus.RUNNING, is_new=True)
+    due = new.values_list("pk", flat=True).union(Step.objects.filter(ended | freed).order_by().values_list("build"))
     wait = tend_each("build", sorted(due), _advance)
     return now + wait if wait else None
 
@@ -53,13 +58,15 @@ class Advance:
 
     def __init__(self, build: Build) -> None:
         self.build, self.now = build, database_now()
-        self.steps = {step.key: step for step in build.steps.all()}
+        self.steps = list(build.steps.all())
+        self._of_job: dict[int, list[Step]] = defaultdict(list)
+        for step in self.steps:
+            self._of_job[step.key].append(step)
         self._changed: dict[int, Step] = {}
-        self._specs: dict[int, Spec] = {}
-        self._verdicts: dict[int, Reason] = {}
         self._rivals: dict[int, int] | None = None
 
     def perform(self) -> None:
+        self.build.cancelling |= bool(self.build.backfill and self.build.backfill.cancelled)
         self._note_ended_runs()
         to_start = [] if self._is_stopping() else self._decide()
         if not self._is_stopping():
@@ -82,7 +89,7 @@ class Advance:
             Step.objects.filter(pk__in=among(ids)).update(**dict(change))
 
     def _having(self, *statuses: StepStatus) -> list[Step]:
-        return [step for step in self.steps.values() if step.status in statuses]
+        return [step for step in self.steps if step.status in statuses]
 
     def _set(self, step: Step, status: StepStatus, reason: Reason | None = None, waits_for: int | None = None) -> None:
         step.status, step.waits_for_id = status, waits_for
@@ -90,86 +97,112 @@ class Advance:
             step.why, step.about = reason
         if status in (*DONE, *UNDONE):
             step.finished_at = self.now
-        self._changed[step.key] = step
+        self._changed[step.pk] = step
 
     def _is_stopping(self) -> bool:
         return self.build.cancelling or (self.build.abort_on_failure and bool(self._having(StepStatus.FAILED)))
 
     def _note_ended_runs(self) -> None:
         running = self._having(StepStatus.RUNNING)
-        statuses = dict(Run.objects.filter(pk__in=among(step.run_id for step in running)).values_list("pk", "status"))
+        runs = Run.objects.filter(pk__in=among(step.run_id for step in running))
+        found = {pk: facts for pk, *facts in runs.values_list("pk", "status", "attempt", "unless_commit")}
         for step in running:
-            if step.run_id not in statuses:
+            if step.run_id not in found:
                 self._set(step, StepStatus.FAILED, Reason(Why.DELETED))
-            elif (status := Status(statuses[step.run_id])) not in UNFINISHED:
-                self._set(step, _ENDS_AS.get(status, StepStatus.CANCELLED))
+                continue
+            status, attempts, commit = found[step.run_id]
+            if status == Status.SKIPPED and attempts:
+                self._set(step, StepStatus.SKIPPED, FRESH if commit else Reason(Why.LEFT_OUT))
+            elif status not in UNFINISHED:
+                self._set(step, _ENDS_AS.get(Status(str(status)), StepStatus.CANCELLED))
 
-    def _decide(self) -> list[Step]:
+    def _decide(self) -> list[tuple[Step, Need]]:
         """In build order, so that one pass settles all that can be. Returns the steps to start."""
-        to_start = []
-        for step in self._having(*UNSTARTED):
-            parents = [self.steps[key] for key in step.parents]
-            if undone := next((parent for parent in parents if parent.status in UNDONE), None):
-                self._set(step, StepStatus.CANCELLED, Reason(Why.PARENT, undone.key))
-            elif self._is_ready(step) and self._is_needed(step):
-                to_start.append(step)
+        unstarted = self._having(*UNSTARTED)
+        ready = [steps[0] for steps in self._of_job.values() if self._is_ready(steps[0])]
+        needs, to_start = Needs(self.build, [step for step in ready if self._is_open(step.key)], unstarted), []
+        for steps in self._of_job.values():
+            if not (waiting := [step for step in steps if step.status in UNSTARTED]):
+                continue
+            undone, is_ready = self._undone_above(waiting[0]), self._is_ready(waiting[0])
+            room = self.build.parallel - sum(step.status == StepStatus.RUNNING for step in steps)
+            for step in waiting:
+                if parent := undone(step.moment):
+                    self._set(step, StepStatus.CANCELLED, Reason(Why.PARENT, parent))
+                elif is_ready and room > 0 and (need := self._need(step, needs)):
+                    to_start.append((step, need))
+                    room -= 1
         return to_start
 
-    def _is_ready(self, step: Step) -> bool:
-        return all(self.steps[key].status in DONE for key in step.parents)
+    def _is_open(self, job: int) -> bool:
+        return any(step.status not in (*DONE, *UNDONE) for step in self._of_job.get(job, ()))
 
-    def _is_needed(self, step: Step) -> bool:
-        """If not, it has been given the status that says why."""
+    def _is_ready(self, step: Step) -> bool:
+        """A period waits for all of its parents' periods, since it may read any of them."""
+        return not any(map(self._is_open, step.parents))
+
+    def _undone_above(self, step: Step) -> Callable[[Moment | None], int | None]:
+        """Gives the job that has not made what a step of this one needs. A period needs only the same period."""
+        parents = [each for key in step.parents for each in self._of_job.get(key, ()) if each.status in UNDONE]
+        undone = [(each.moment, each.key) for each in parents] + self._undone_in_backfill
+        periods = ByPeriod((moment.period, job) for moment, job in undone if moment)
+        whole = next((job for moment, job in undone if not moment), None)
+        first = undone[0][1] if undone else None
+        return lambda moment: (whole or periods.overlapping(moment.period)) if moment else first
+
+    @cached_property
+    def _undone_in_backfill(self) -> list[tuple[Moment | None, int]]:
+        if self.build.backfill is None:
+            return []
+        own = self.build.backfill.runs.filter(job=self.build.backfill.job_id, lacks__isnull=False)
+        return [(run.moment, run.job_id) for run in own.select_related("job")]
+
+    def _need(self, step: Step, needs: Needs) -> Need | None:
+        """If it is not to start, it has been given the status that says why."""
         rivals = self._rival_runs()
-        if step.key not in self._verdicts:
-            self._judge()
-        if (spec := self._specs.get(step.key)) is None:
+        if (spec := needs.spec(step)) is None:
             self._set(step, StepStatus.FAILED, Reason(Why.DELETED))
         elif rival := next((rivals[held] for held in (spec.job, *spec.outputs) if held in rivals), None):
             self._set(step, StepStatus.BLOCKED, Reason(Why.OTHER_BUILD), rival)
-        elif self._verdicts[step.key] == FRESH:
-            self._set(step, StepStatus.SKIPPED, FRESH)
+        elif (need := needs.of(step)).run:
+            return need
+        elif need.rival:
+            self._set(step, StepStatus.BLOCKED, need.reason, need.rival)
+        elif step.run_id:
+            # It succeeded before a retry, and that still stands.
+            self._set(step, StepStatus.SUCCEEDED)
         else:
-            return True
-        return False
+            self._set(step, StepStatus.SKIPPED, need.reason)
+        return None
 
     def _rival_runs(self) -> dict[int, int]:
-        """Builds' unfinished runs, by their jobs and the datasets they write. No other can start until we commit."""
+        """Other builds' unfinished runs, by their jobs and their outputs. No other can start until we commit."""
         if self._rivals is None:
             lock_name(f"builds on {self.build.branch}")
             runs = Run.objects.filter(trigger=Trigger.BUILD, finished_at=None, branch=self.build.branch)
+            runs = runs.exclude(pk__in=among(step.run_id for step in self._having(StepStatus.RUNNING)))
             self._rivals = {}
             ports = runs.values_list("pk", "job", "version__ports__dataset", "version__ports__is_output")
             for run, job, dataset, is_output in ports:
                 self._rivals[job] = self._rivals[dataset if is_output else job] = run
         return self._rivals
 
-    def _judge(self) -> None:
-        """First the steps that are ready. Once a skip has made another ready, all the rest in one go."""
-        steps = [step for step in self._having(*UNSTARTED) if step.key not in self._verdicts]
-        steps = steps if self._verdicts else [step for step in steps if self._is_ready(step)]
-        specs = load_specs(Version.objects.filter(pk__in=among(step.version_id for step in steps)))
-        specs = [spec._replace(params=self.steps[spec.job].params or spec.params) for spec in specs]
-        self._specs |= {spec.job: spec for spec in specs}
-        self._verdicts |= dict.fromkeys((step.key for step in steps), Reason(Why.FORCED))
-        if not self.build.force:
-            self._verdicts |= judge(specs, self.build.branch, self.build.logical_time)
-
-    def _start(self, steps: list[Step]) -> None:
-        jobs = {job.pk: job for job in Job.locked().select_related("pool").filter(pk__in=[s.key for s in steps])}
-        versions = Version.objects.in_bulk([step.version_id for step in steps])
-        for step in steps:
+    def _start(self, steps: list[tuple[Step, Need]]) -> None:
+        locked = Job.locked().select_related("pool").filter(pk__in={step.key for step, _ in steps})
+        jobs = {job.pk: job for job in locked}
+        for step, (reason, run, _) in steps:
+            assert run is not None
             if step.key not in jobs:
                 # Deleted this very moment. The next move deals with that, and with its dependents.
                 self._set(step, StepStatus.BLOCKED)
                 notify(EVENTS_CHANNEL)
                 continue
-            details = {"branch": self.build.branch, "started_by_id": self.build.started_by_id}
-            run = new_run(jobs[step.key], versions[step.version_id], Trigger.BUILD, self.build.logical_time, **details)
-            run.cause_zone = self.build.zone
-            run.params = self._specs[step.key].params
+            if step.run_id:
+                Step.objects.filter(pk=step.pk).update(earlier_runs=[*step.earlier_runs, step.run_id])
+            run.job = jobs[step.key]
+            place(run)
             step.run = submit(run)
-            self._set(step, StepStatus.RUNNING, self._verdicts[step.key])
+            self._set(step, StepStatus.RUNNING, reason)
 
     def _stop(self, reason: Reason) -> None:
         for step in self._having(*UNSTARTED):
@@ -185,6 +218,7 @@ class Advance:
         build = self.build
         if not self._having(*UNSTARTED, StepStatus.RUNNING):
             build.status, build.finished_at = self._final_status(), self.now
+            build.tell_backfill()
             self._report()
         if build.is_new or build.finished_at or build.cancelling:
             build.is_new = False

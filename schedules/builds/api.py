@@ -1,10 +1,10 @@
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from jobs.runs.api import RunReply, describe_runs
+from jobs.runs.api import Confirmation, RunReply, describe_runs
 from jobsite.core.access.resources import load_project
 from jobsite.core.documents import Name
 from jobsite.core.web.api import Listing, Window, listing
@@ -28,6 +28,8 @@ class BuildFacts(BaseModel):
     force: bool
     abort_on_failure: bool
     logical_time: datetime
+    start: date | None = Field(description="The first day, if it builds the periods of some.")
+    end: date | None
     created_at: datetime
     finished_at: datetime | None
 
@@ -86,7 +88,7 @@ def cancel_build(request: Request, build_id: int) -> Any:
 
 
 @router.post(f"{BUILD}/retry", response=BuildDetail)
-def retry_build(request: Request, build_id: int) -> Any:
-    """Go on from the failed and cancelled steps, with the same parameters and logical time."""
-    actions.retry(request.user, actions.load_build(request.user, build_id))
+def retry_build(request: Request, build_id: int, document: Confirmation = Confirmation()) -> Any:  # noqa: B008
+    """Judge every step afresh, for the same logical time, and run those that failed or are out of date."""
+    actions.retry(request.user, actions.load_build(request.user, build_id), document.confirm)
     return get_build(request, build_id)

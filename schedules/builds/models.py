@@ -4,10 +4,12 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 
+from jobs.backfills.models import Backfill
 from jobs.definitions.models import Job, Version
 from jobs.runs.models import Clock, Run
 from jobsite.core.access.models import PermittedQuerySet, Project, Role, User
 from jobsite.core.documents import MAIN
+from jobsite.core.periods import Moment, stored_moment
 from schedules.definitions.models import Firing, Schedule
 from schedules.planning.reasons import Reason, Why
 
@@ -41,6 +43,14 @@ class Build(models.Model):
     abort_on_failure = models.BooleanField(default=False)
     logical_time = models.DateTimeField()
     zone = models.CharField(max_length=64, default="UTC", db_default="UTC", help_text="That of its logical date.")
+    period_text = models.CharField(max_length=64, blank=True, db_default="", default="", help_text="Empty for its day.")
+    is_for_now = models.BooleanField(db_default=False, default=False, help_text="No person or tick named its time.")
+    start = models.DateField(null=True, help_text="The first day, if it builds the periods of some.")
+    end = models.DateField(null=True)
+    parallel = models.PositiveSmallIntegerField(db_default=4, default=4, help_text="Periods of one job at once.")
+    backfill = models.ForeignKey(Backfill, models.SET_NULL, null=True, related_name="+", help_text="It comes after.")
+    is_retried = models.BooleanField(db_default=False, default=False)
+    confirmed = models.BooleanField(db_default=False, default=False, help_text="It may replace later periods.")
 
     status = models.CharField(max_length=16, choices=BuildStatus, default=BuildStatus.RUNNING)
     is_new = models.BooleanField(default=True, help_text="The clock has not seen it since it was started or retried.")
@@ -63,6 +73,15 @@ class Build(models.Model):
     def get_absolute_url(self) -> str:
         return f"/builds/{self.pk}"
 
+    def tell_backfill(self) -> None:
+        """It has not ended until this has."""
+        if self.backfill_id:
+            Backfill.objects.filter(pk=self.backfill_id).update(repairing=self.status == BuildStatus.RUNNING)
+
+    @property
+    def moment(self) -> Moment:
+        return stored_moment(self.logical_time, self.period_text, self.zone)
+
 
 class StepStatus(models.TextChoices):
     WAITING = "waiting"
@@ -80,7 +99,7 @@ UNDONE = (StepStatus.FAILED, StepStatus.CANCELLED)
 
 
 class Step(models.Model):
-    """One job in a build. A blocked step waits for a run of another build."""
+    """One job in a build, or one of its periods. A blocked step waits for a run that is not the build's."""
 
     build = models.ForeignKey(Build, models.CASCADE, related_name="steps", db_index=False)
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="steps")
@@ -88,7 +107,9 @@ class Step(models.Model):
     position = models.PositiveIntegerField(help_text="After those of its parents.")
     parents = ArrayField(models.BigIntegerField(), help_text="Their keys.")
     version = models.ForeignKey(Version, models.SET_NULL, null=True, related_name="+")
-    params = models.JSONField(null=True, help_text="Kept by a retry; otherwise its version's apply.")
+    logical_time = models.DateTimeField(null=True, help_text="If it is one of its job's periods.")
+    period_text = models.CharField(max_length=64, blank=True, db_default="", default="")
+    zone = models.CharField(max_length=64, blank=True, db_default="", default="")
 
     status = models.CharField(max_length=16, choices=StepStatus, default=StepStatus.WAITING)
     why = models.CharField(max_length=32, blank=True)
@@ -100,11 +121,15 @@ class Step(models.Model):
 
     class Meta:
         ordering = ["position"]
-        constraints = [models.UniqueConstraint(fields=["build", "key"], name="one_step_per_job")]
+        constraints = [models.UniqueConstraint(fields=["build", "key", "period_text"], name="one_step_per_period")]
         indexes = [models.Index(fields=["build"], condition=Q(status__in=["running", "blocked"]), name="live_steps")]
 
     def __str__(self) -> str:
         return f"Step {self.position + 1} of build #{self.build_id}"
+
+    @property
+    def moment(self) -> Moment | None:
+        return stored_moment(self.logical_time, self.period_text, self.zone) if self.logical_time else None
 
     @property
     def reason(self) -> Reason | None:

@@ -16,9 +16,10 @@ from schedules.planning.reasons import Names
 class StepView(BaseModel):
     id: int
     job: str | None = Field(description="Null if it was deleted.")
+    period: str | None = Field(description="If the job has a step for each of several.")
     inputs: list[str]
     outputs: list[str]
-    parents: list[int] = Field(description="The steps that it comes after.")
+    parents: list[int] = Field(description="The steps that it comes after: of a job with several, the last.")
     status: StepStatus = Field(description="`blocked` waits for another build; `running` may still be queued.")
     why: str | None
     reason: str | None = Field(description="Why it was built, skipped or cancelled.")
@@ -33,12 +34,13 @@ class StepView(BaseModel):
 def steps_of(user: User, build: Build) -> list[StepView]:
     """In build order, without the steps of jobs that the user may not see."""
     steps = list(build.steps.select_related("run"))
-    versions = Version.objects.filter(pk__in=among(step.version_id for step in steps))
+    versions = Version.objects.filter(pk__in=among({step.version_id for step in steps}))
     specs = {spec.job: spec for spec in load_specs(versions)}
     datasets = [dataset for spec in specs.values() for dataset in (*spec.inputs, *spec.outputs)]
     names = Names(user, build.project_id, [*datasets, *(pk for step in steps for pk in (step.key, step.about))])
-    shown = {step.key: step for step in steps if step.job_id is None or step.key in names}
-    return [_view(step, specs.get(step.key), shown, names) for step in shown.values()]
+    shown = [step for step in steps if step.job_id is None or step.key in names]
+    last_of_job = {step.key: step for step in shown}
+    return [_view(step, specs.get(step.key), last_of_job, names) for step in shown]
 
 
 def runs_of(user: User, build: Build) -> QuerySet[Run]:
@@ -52,6 +54,7 @@ def _view(step: Step, spec: Spec | None, shown: dict[int, Step], names: Names) -
     return StepView(
         id=step.pk,
         job=names[step.key] if step.job_id else None,
+        period=step.moment and step.moment.period.key,
         inputs=names.of(spec.inputs) if spec else [],
         outputs=names.of(spec.outputs) if spec else [],
         parents=[shown[key].pk for key in step.parents if key in shown],

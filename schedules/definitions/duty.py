@@ -4,6 +4,7 @@ import logging
 import random
 from datetime import datetime
 from functools import cache, partial
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, Min, OuterRef
@@ -98,10 +99,12 @@ def _marks(schedule: Schedule, trigger: TriggerDocument, events: list[Event]) ->
         pattern = conditions[subscription.key].file_arrived
         if pattern and not matches(pattern, event.path):
             continue
-        time, zone, chain = origin(event.run_id, event.firing_id)
-        at = event.created_at
-        mark = Mark(at=at, logical_time=time or at, zone=zone, chain=chain, is_echo=schedule.pk in chain)
-        marks.append((subscription.key, mark))
+        handed_on = origin(event.run_id, event.firing_id)
+        mark = Mark(**{"at": event.created_at, "logical_time": event.created_at, "is_for_now": True} | handed_on)
+        mark.is_echo = schedule.pk in mark.chain
+        # What its own build has done is no news to it.
+        if not (event.run_id and mark.chain[-1:] == [schedule.pk]):
+            marks.append((subscription.key, mark))
     return marks
 
 
@@ -115,17 +118,22 @@ def _is_overridden(subscription: Subscription, branch: str) -> bool:
     return subscription.kind == Kind.LOGIC_CHANGED and own_workflow.exists()
 
 
-def _origin(run_id: int | None, firing_id: int | None) -> tuple[datetime | None, str | None, list[int]]:
-    """The logical time that an event hands on, its zone, and its chain."""
+def _origin(run_id: int | None, firing_id: int | None) -> dict[str, Any]:
+    """What an event hands on to its mark: its chain, and the time that it was for."""
     if firing := firing_id and Firing.objects.filter(pk=firing_id).first():
-        return firing.logical_time, firing.zone, firing.chain
-    time, zone = None, None
+        return _time_of(firing) | {"chain": firing.chain}
+    found: dict[str, Any] = {}
     while run := run_id and Run.objects.filter(pk=run_id).select_related("job").first():
         # A backfill's times are many and long past, and they collapse into one build, which is for the present.
-        if not (time or run.backfill_id):
-            time, zone = run.logical_time, run.zone
+        if not (found or run.backfill_id or run.is_repair):
+            found = _time_of(run)
         if run.cause_id is None:
             chains = Step.objects.filter(run=run_id).values_list("build__firing__chain", flat=True)
-            return time, zone, chains.first() or []
+            return found | {"chain": chains.first() or []}
         run_id = run.cause_id
-    return time, zone, []
+    return found
+
+
+def _time_of(origin: Run | Firing) -> dict[str, Any]:
+    time, period, zone = origin.moment
+    return {"logical_time": time, "period": str(period), "zone": zone, "is_for_now": origin.is_for_now}

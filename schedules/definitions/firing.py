@@ -17,10 +17,11 @@ from schedules.definitions.actions import hold
 from schedules.definitions.models import Firing, Outcome, Schedule
 from schedules.definitions.results import new_firing, record_error, report
 from schedules.definitions.triggers import Mark, State
-from schedules.planning.freshness import FRESH, judge
 from schedules.planning.graph import among, load_graph
+from schedules.planning.outlook import stale_upstream
 from schedules.planning.planner import Clash, plan
 from schedules.planning.selections import lacking
+from schedules.planning.work import Work
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ def run_now(user: User, schedule: Schedule) -> Firing:
     now = database_now()
     # A firing that is due is for a time of its own, so it still happens.
     schedule.keep(State(due=schedule.state.due))
-    firing = fire(schedule, Mark(at=now, logical_time=now), now, user)
+    firing = fire(schedule, Mark(at=now, logical_time=now, is_for_now=True), now, user)
     audit.record(user, audit.Action.STARTED, schedule, firing.message)
     return firing
 
@@ -79,13 +80,15 @@ def _submit(firing: Firing) -> None:
     left_out = " ".join(sorted({str(reason) for reason in planned.unreachable.values()}))
     if not planned.parents:
         raise Conflict(f"No target can be built. {left_out}")
-    specs = [graph.specs[job] for job in planned.parents]
-    is_needed = options.force or set(judge(specs, graph.branch, firing.logical_time).values()) != {FRESH}
+    work = Work(graph, planned.parents, firing.moment)
+    work.add_recent(options.recent)
+    is_needed = options.force or not work.is_fresh()
     firing.outcome = Outcome.SUBMITTED if is_needed else Outcome.IGNORED
     firing.message = "A build was started." if is_needed else "Everything was fresh."
+    if not is_needed and options.type == "single" and stale_upstream(graph, planned):
+        firing.message = "Nothing was built, but what it reads is out of date. A full build would build that too."
     firing.message += f" A target was left out. {left_out}" if left_out else ""
     firing.save()
     if is_needed:
         origin = {"schedule": schedule, "firing": firing, "started_by": firing.started_by}
-        build = Build(project=schedule.project, logical_time=firing.logical_time, zone=firing.zone, **origin)
-        start_build(build, options, graph, planned)
+        start_build(Build(project=schedule.project, is_for_now=firing.is_for_now, **origin), options, work)

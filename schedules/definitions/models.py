@@ -9,6 +9,7 @@ from jobsite.core.access.models import Resource, User
 from jobsite.core.cron import AS_STORED
 from jobsite.core.documents import MAIN
 from jobsite.core.events.models import Subscription
+from jobsite.core.periods import Moment, stored_moment
 from schedules.definitions.documents import ScheduleDocument
 from schedules.definitions.triggers import State
 from schedules.planning.planner import Selection
@@ -94,6 +95,8 @@ class Firing(models.Model):
     started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     logical_time = models.DateTimeField()
     zone = models.CharField(max_length=64, default="UTC", db_default="UTC", help_text="That of its logical date.")
+    period_text = models.CharField(max_length=64, blank=True, db_default="", default="", help_text="Empty for its day.")
+    is_for_now = models.BooleanField(db_default=False, default=False, help_text="No person or tick named its time.")
     chain = ArrayField(models.BigIntegerField(), help_text="The schedules that led to it, and its own.")
     created_at = models.DateTimeField(db_default=Clock())
 
@@ -102,6 +105,10 @@ class Firing(models.Model):
 
     def __str__(self) -> str:
         return f"Firing {self.pk} of {self.schedule}"
+
+    @property
+    def moment(self) -> Moment:
+        return stored_moment(self.logical_time, self.period_text, self.zone)
 
 
 class FolderWatch(models.Model):

@@ -13,6 +13,7 @@ from jobsite.core.access.models import Project, User
 from jobsite.core.cron import describe
 from jobsite.core.database import database_now
 from jobsite.core.events.models import Kind
+from jobsite.core.periods import Moment, period_at
 from schedules.builds.models import Build, BuildStatus
 from schedules.definitions import triggers
 from schedules.definitions.arming import resolve_trigger
@@ -90,7 +91,9 @@ def _plan(user: User, project: Project, document: ScheduleDocument, selection: S
     watched = {full_name(project, each.subject) for _, each in document.conditions if each.dataset_updated}
     ids = {pk for name, pk in visible_by_name(Dataset, user, watched).items() if name in watched}
     graph = load_graph(document.branch)
-    return view_plan(user, project.pk, graph, selection, database_now(), force=document.build.force, triggers=ids)
+    now, zone = database_now(), triggers.zone_of(document.trigger)
+    moment = Moment(now, period_at(now, zone), zone)
+    return view_plan(user, project.pk, graph, selection, moment, force=document.build.force, triggers=ids)
 
 
 def schedules_building(user: User, graph: Graph) -> dict[int, list[int]]:

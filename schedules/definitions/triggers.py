@@ -21,6 +21,9 @@ class Mark(BaseModel):
     logical_time: datetime
     zone: str | None = None
     """Where that time's date is read."""
+    period: str = ""
+    """That of whatever has handed the time on."""
+    is_for_now: bool = False
     chain: list[int] = []
     is_echo: bool = False
     is_tick: bool = False

@@ -32,7 +32,7 @@ def panel(request: Request, run_id: int) -> HttpResponse:
     graph = load_graph(run.branch)
     stale = _out_of_date(user, run, graph)
     later = run.job.runs.filter(pk__gt=run.pk, branch=run.branch, mode=Mode.PRODUCTION, status=Status.SUCCEEDED)
-    success = later.order_by("pk").first()
+    success = later.order_by("pk").first() if run.lacks is None else None
     build = _build_to_retry(user, run) if stale or not success else None
     producers = {job for dataset in stale for job in graph.producers[dataset.pk]}
     context = {

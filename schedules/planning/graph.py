@@ -1,11 +1,13 @@
 """The job specs of a branch, as plain values. Jobs and datasets are both resources, so their ids never collide."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
+from django.db.models.fields.json import KT
 
 from jobs.definitions.models import Port, Version
 
@@ -21,6 +23,13 @@ class Spec(NamedTuple):
     params: dict[str, Any]
     pure: bool
     uses_logical_time: bool
+    by_period: bool = False
+    git_ref: str | None = None
+
+    @property
+    def follows_git(self) -> bool:
+        """Its code may change without a save."""
+        return self.git_ref is not None and not re.fullmatch("[0-9a-fA-F]{40}", self.git_ref)
 
 
 class Graph:
@@ -42,8 +51,9 @@ def load_graph(branch: str) -> Graph:
 
 
 def load_specs(versions: QuerySet[Version]) -> list[Spec]:
-    facts = ("branch", "is_draft", "logic", "workflow_json__params", "pure", "uses_logical_time")
-    specs = {pk: Spec(job, [], [], pk, *rest) for pk, job, *rest in versions.values_list("pk", "job", *facts)}
+    facts = ("branch", "is_draft", "logic", "workflow_json__params", "pure", "uses_logical_time", "by_period")
+    rows = versions.values_list("pk", "job", *facts, KT("workflow_json__git__ref"))
+    specs = {pk: Spec(job, [], [], pk, *rest) for pk, job, *rest in rows}
     # By id, as other versions may be in force by now.
     ports = Port.objects.filter(version__in=among(specs)).order_by("dataset_id")
     for version, dataset, is_output in ports.values_list("version", "dataset", "is_output"):

@@ -1,15 +1,18 @@
 """Plans and freshness as one user may see them, for the API and the lineage graph."""
 
+from collections import Counter
 from collections.abc import Collection
-from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from jobsite.core.access.models import User
 from jobsite.core.faults import Forbidden
-from schedules.planning.freshness import FRESH, judge
+from jobsite.core.periods import Moment
+from schedules.planning.freshness import FRESH, UNCHANGED
 from schedules.planning.graph import Graph
+from schedules.planning.judging import Standing, judge
+from schedules.planning.periodic import Slice
 from schedules.planning.planner import Plan, Selection, reach
 from schedules.planning.reasons import Names, Reason, Why
 from schedules.planning.selections import plan_for, require_right_to_run
@@ -33,6 +36,7 @@ class PlanView(BaseModel):
     jobs: list[str] = Field(description="The jobs that it will attempt, in build order.")
     unreachable: list[str] = Field(description="The targets that it cannot build. `nodes` says why.")
     only_on_main: list[str] = Field(description="Jobs that a connecting build needs on its own branch.")
+    stale_upstream: list[str] = Field([], description="What a single build reads although it is out of date.")
     nodes: list[Node]
     forbidden: str | None = Field(description="Why you could not save or start this yourself.")
 
@@ -41,6 +45,7 @@ class Staleness(BaseModel):
     state: Literal["fresh", "out_of_date", "unknown"] = Field(description="Unknown: it may depend on more than data.")
     why: Why
     reason: str
+    periods: str | None = Field(None, description="Such as `3 days stale`.")
 
 
 def view_plan(
@@ -48,7 +53,7 @@ def view_plan(
     project_id: int | None,
     graph: Graph,
     selection: Selection,
-    now: datetime,
+    now: Moment,
     *,
     force: bool = False,
     triggers: Collection[int] = (),
@@ -66,6 +71,8 @@ def view_plan(
     onward = {*read, *selection.targets}
     for dataset in attempted.keys() & set(selection.inputs):
         reasons[dataset] = Reason(Why.BETWEEN if dataset in onward else Why.SIBLING)
+    behind = stale_upstream(graph, planned) if selection.type == "single" else []
+    reasons |= dict.fromkeys(behind, Reason(Why.LEFT_STALE))
     names = Names(user, project_id, [*roles, *planned.parents, *planned.only_on_main])
     target_jobs = set(selection.jobs)
     nodes = [
@@ -87,6 +94,7 @@ def view_plan(
         jobs=names.of(planned.parents),
         unreachable=names.of(planned.unreachable),
         only_on_main=names.of(planned.only_on_main),
+        stale_upstream=names.of(behind),
         nodes=nodes,
         forbidden=_forbidden(user, project_id, planned),
     )
@@ -94,21 +102,41 @@ def view_plan(
 
 def staleness(user: User, project_id: int | None, graph: Graph, datasets: Collection[int]) -> dict[int, Staleness]:
     """By id, for those of the datasets that a job produces and that the user may see."""
-    producers = {dataset: graph.producers[dataset][0] for dataset in datasets if graph.producers[dataset]}
-    upstream = reach(producers.values(), lambda job: _beside(graph.specs[job].inputs, graph.producers))
-    verdicts = judge([graph.specs[job] for job in upstream], graph.branch, None)
-    stale = {job for job, verdict in verdicts.items() if verdict.why not in (Why.FRESH, Why.IMPURE)}
-    verdicts = _with_upstream(graph, verdicts, stale)
-    names = Names(user, project_id, [*producers, *(verdict.about for verdict in verdicts.values())])
-    return {dataset: _staleness(verdicts[job], names) for dataset, job in producers.items() if dataset in names}
+    standing = Standing(graph, datasets)
+    verdicts = {dataset: standing.verdicts[dataset] for dataset in datasets if dataset in standing.verdicts}
+    names = Names(user, project_id, [*verdicts, *(verdict.about for verdict in verdicts.values())])
+    return {
+        dataset: _staleness(verdict, standing.slices.get(dataset, []), names)
+        for dataset, verdict in verdicts.items()
+        if dataset in names
+    }
 
 
-def _staleness(verdict: Reason, names: Names) -> Staleness:
+def _staleness(verdict: Reason, slices: list[Slice], names: Names) -> Staleness:
+    periods = summary_of(slices)
     return Staleness(
-        state="fresh" if verdict == FRESH else "unknown" if verdict.why == Why.IMPURE else "out_of_date",
+        state="fresh" if verdict == FRESH else "unknown" if verdict.why in UNCHANGED else "out_of_date",
         why=verdict.why,
-        reason=names.explain(verdict),
+        reason=f"{periods}. The latest: {names.explain(verdict)}" if periods else names.explain(verdict),
+        periods=periods,
     )
+
+
+def summary_of(slices: list[Slice]) -> str | None:
+    counts = Counter(each.state for each in slices if each.state != "fresh" and each.is_owed)
+    unit = "period" if any(each.moment.period.start for each in slices) else "day"
+    return ", ".join(f"{count:,} {unit}{'s' * (count > 1)} {state}" for state, count in counts.most_common()) or None
+
+
+def stale_upstream(graph: Graph, planned: Plan) -> list[int]:
+    """What it reads and does not build, although that is out of date."""
+    read = {dataset for job in planned.parents for dataset in graph.specs[job].inputs} - set(planned.datasets)
+    standing = Standing(graph, planned.datasets)
+    own = [standing.verdicts[made] for made in planned.datasets]
+    # Of a dataset that goes by period, only some may be read.
+    spoiling = {verdict.about for verdict in own if verdict.why == Why.UPSTREAM}
+    stale = {each for each in read & standing.verdicts.keys() if standing.verdicts[each].why not in UNCHANGED}
+    return sorted(each for each in stale if each in spoiling or each not in standing.slices)
 
 
 def _beside(datasets: list[int], jobs_of: dict[int, list[int]]) -> list[int]:

@@ -31,6 +31,8 @@ class BuildDocument(Part):
     excluded: list[Reference] = Field([], max_length=MAX_SELECTED, description="The walk stops at these datasets.")
     force: bool = Field(False, description="Build what is fresh too.")
     abort_on_failure: bool = Field(False, description="A failure cancels all other jobs, not only its dependents.")
+    recent: int = Field(0, ge=0, le=1000, description="Also build whichever of the last so many periods are not fresh.")
+    parallel: int = Field(4, ge=1, le=100, description="How many periods of one job are built at once.")
 
     @model_validator(mode="after")
     def _has_inputs_only_to_connect(self) -> Self:

@@ -1,10 +1,11 @@
 """Checking the Parquet files that a job wrote, and making them a dataset's."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,6 +19,7 @@ from transformations.pipelines.paths import shown
 
 # What pandas stores of a filtered or sorted frame: the numbers that its rows once had.
 ROW_NUMBERS = "__index_level_0__"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -30,15 +32,15 @@ class _Footer:
     is_storable: bool
 
 
-def take_in(paths: Sequence[Path], folder: Path) -> tuple[pa.Schema, tuple[Part, ...]]:
+def take_in(paths: Sequence[Path], folder: Path, go_on: Callable[[], None]) -> tuple[pa.Schema, tuple[Part, ...]]:
     """Move the files that have rows into a dataset's folder, all with the same columns."""
-    footers = [_read_footer(path) for path in paths]
+    footers = [_read_footer(path) for path in _watched(paths, go_on)]
     filled = [footer for footer in footers if footer.rows]
     schema = _common_schema(filled or footers[:1])
     make_folder(folder)
     blobs = [uuid.uuid4().hex for _ in filled]
     try:
-        parts = tuple(_store(footer, schema, folder, blob) for footer, blob in zip(filled, blobs, strict=True))
+        parts = tuple(_store(each, schema, folder, blob, go_on) for each, blob in zip(filled, blobs, strict=True))
         sync(folder)
     except BaseException:
         for blob in blobs:
@@ -64,14 +66,20 @@ def _common_schema(footers: Sequence[_Footer]) -> pa.Schema:
     return schema
 
 
-def _store(footer: _Footer, schema: pa.Schema, folder: Path, blob: str) -> Part:
-    path, wanted = blob_path(folder, blob), columns.digest(schema)
+def _watched(things: Iterable[T], go_on: Callable[[], None]) -> Iterator[T]:
+    for thing in things:
+        go_on()
+        yield thing
+
+
+def _store(footer: _Footer, schema: pa.Schema, folder: Path, blob: str, go_on: Callable[[], None]) -> Part:
+    path, wanted, rows = blob_path(folder, blob), columns.digest(schema), _watched(_sound_rows(footer, schema), go_on)
     if as_it_is := footer.is_storable and columns.digest(footer.schema) == wanted:
-        for _ in _sound_rows(footer, schema):
+        for _ in rows:
             pass
         adopt(footer.path, path)
     else:
-        parquet.write(path, schema, _sound_rows(footer, schema))
+        parquet.write(path, schema, rows)
     return Part(blob, footer.rows, path.stat().st_size, wanted, footer.layout_digest if as_it_is else wanted)
 
 

@@ -1,6 +1,6 @@
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -11,7 +11,7 @@ from django.dispatch import receiver
 
 from jobsite.core.access.models import PermittedQuerySet, Resource, User
 from jobsite.core.database import OUTAGES
-from jobsite.core.periods import Period
+from jobsite.core.periods import Moment, Period
 from jobsite.core.sweeping import remove_after_commit
 
 NEVER = 2**31 - 1
@@ -125,10 +125,10 @@ class DataFile(models.Model):
 
 
 class PeriodQuerySet(models.QuerySet[Any]):
-    def overlapping(self, period: Period) -> list[Any]:
-        begins_after = period.start or period.ends_by - timedelta(days=3)
-        near = self.filter(ends_by__gt=begins_after, ends_by__lt=period.ends_by + timedelta(days=4))
-        return [each for each in near.order_by("ends_by") if each.period.overlaps(period)]
+    def around(self, periods: Collection[Period]) -> Self:
+        """All that may overlap one of them, and few others."""
+        after = min(period.start or period.ends_by - timedelta(days=3) for period in periods)
+        return self.filter(ends_by__gt=after, ends_by__lt=max(each.ends_by for each in periods) + timedelta(days=3))
 
 
 class ForPeriod(models.Model):
@@ -138,6 +138,7 @@ class ForPeriod(models.Model):
     ends_by = models.DateTimeField()
     logical_time = models.DateTimeField()
     run_id = models.BigIntegerField(null=True)
+    made_from = models.JSONField(default=dict, help_text="The logic, parameters and inputs of that run.")
 
     objects = PeriodQuerySet.as_manager()
 
@@ -148,9 +149,13 @@ class ForPeriod(models.Model):
     def period(self) -> Period:
         return Period.parse(self.period_text)
 
-    @period.setter
-    def period(self, period: Period) -> None:
-        self.period_text, self.ends_by = str(period), period.ends_by
+    @staticmethod
+    def fields_for(period: Period, logical_time: datetime) -> dict[str, Any]:
+        return {"period_text": str(period), "ends_by": period.ends_by, "logical_time": logical_time}
+
+    @property
+    def moment(self) -> Moment:
+        return Moment(self.logical_time, self.period, self.made_from.get("zone", "UTC"))
 
 
 class Holding(ForPeriod):
@@ -167,12 +172,12 @@ class Holding(ForPeriod):
     key = models.TextField(blank=True, db_collation="C", help_text="The partition's, or for appends the period's.")
     rows = models.PositiveBigIntegerField(default=0)
     stamp = models.BigIntegerField(default=0, help_text="The id of the transaction that last changed these rows.")
-    made_from = models.JSONField(default=dict, help_text="The logic, parameters and inputs of its run.")
 
     class Meta:
         indexes = [
             models.Index(fields=["dataset", "branch", "removed", "key"], name="holdings_by_key"),
             models.Index(fields=["dataset", "branch", "removed", "ends_by"], name="holdings_by_period"),
+            models.Index(fields=["dataset", "branch", "removed", "logical_time"], name="holdings_by_time"),
         ]
 
     def __str__(self) -> str:

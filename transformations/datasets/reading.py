@@ -78,14 +78,20 @@ def holdings_of(dataset: Dataset, branch: str) -> PeriodQuerySet:
     return Holding.objects.filter(dataset=dataset, branch=branch, removed=NEVER)
 
 
+def held_at(transaction: Transaction) -> PeriodQuerySet:
+    position = transaction.position
+    return Holding.objects.filter(
+        dataset=transaction.dataset_id, branch=transaction.branch, removed__gt=position, added__lte=position
+    )
+
+
 def partitions_at(transaction: Transaction | None, keys: Keys) -> tuple[View, str]:
     """Only those partitions, and their stamp. The others cost nothing but a look at their keys."""
     if transaction is None:
         return View(None, [], 0, ()), ""
     files = files_at(transaction).alias(key=Collate("partition_key", "C")).filter(key__range=(keys.first, keys.end))
     parts = tuple(map(Part._make, files.order_by("key", "added", "pk").values_list(*Part._fields)))
-    at = {"branch": transaction.branch, "added__lte": transaction.position, "removed__gt": transaction.position}
-    held = transaction.dataset.holdings.filter(mode=Mode.PARTITION, key__range=(keys.first, keys.end), **at)
+    held = held_at(transaction).filter(mode=Mode.PARTITION, key__range=(keys.first, keys.end))
     view = View(transaction, transaction.schema, sum(part.rows for part in parts), parts)
     return view, stamp_of(held.values_list("stamp", flat=True))
 

@@ -9,7 +9,7 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Subquery
 
 from jobsite.core.retention import Sweep, changed_before, entries, uuid_of, whole_folder
 from jobsite.core.sweeping import start_grace
-from transformations.datasets.models import NEVER, DataFile, Dataset, Mode, Transaction
+from transformations.datasets.models import NEVER, DataFile, Dataset, Holding, Mode, Transaction
 from transformations.datasets.parts import blob_path
 
 
@@ -48,6 +48,12 @@ def old_transactions(sweep: Sweep) -> QuerySet[Transaction]:
     old = Transaction.objects.filter(position__gt=1, created_at__lt=_horizon(sweep))
     replaced = old.alias(followed_at=Subquery(later.values("created_at")[:1])).filter(followed_at__lt=_horizon(sweep))
     return replaced.filter(~Q(mode=Mode.ROLLBACK) | Exists(later.filter(mode=Mode.ROLLBACK)))
+
+
+def replaced_holdings(_: Sweep) -> QuerySet[Holding]:
+    """Those that no rollback can bring back."""
+    views = history(position__gte=OuterRef("added"), position__lt=OuterRef("removed"), is_expired=False)
+    return Holding.objects.filter(~Exists(views), removed__lt=NEVER)
 
 
 def leftovers(sweep: Sweep, folder: Path) -> list[Path]:

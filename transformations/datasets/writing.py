@@ -1,6 +1,6 @@
 """Changing a dataset. Files are staged first, and become visible when their rows commit."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -17,9 +17,11 @@ from jobsite.core.documents import MAIN
 from jobsite.core.events.emitting import emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Conflict, Invalid, NotFound
-from transformations.datasets.models import NEVER, DataFile, Dataset, Mode, Transaction
+from jobsite.core.periods import period_at
+from transformations.datasets import holdings
+from transformations.datasets.models import NEVER, DataFile, Dataset, Holding, Mode, Transaction
 from transformations.datasets.parts import Part, blob_path
-from transformations.datasets.reading import newest, transaction_at, view_after
+from transformations.datasets.reading import holdings_of, newest, transaction_at, view_after
 from transformations.files.leftovers import regular_files
 from transformations.pipelines.paths import shown
 
@@ -39,8 +41,11 @@ class StagedOutput:
         return sum(file.rows for file in self.files)
 
 
-def stage_output(dataset: Dataset, folder: Path) -> StagedOutput | None:
-    """Check what a job left and move it into the data folder. Call it outside any database transaction."""
+def stage_output(dataset: Dataset, folder: Path, go_on: Callable[[], None] = lambda: None) -> StagedOutput | None:
+    """Check what a job left and move it into the data folder. Call it outside any database transaction.
+
+    That can take long, so `go_on` is called often, and may raise.
+    """
     names = regular_files(folder)
     if not names:
         return None
@@ -58,16 +63,23 @@ def stage_output(dataset: Dataset, folder: Path) -> StagedOutput | None:
         )
     from transformations.datasets.intake import take_in
 
-    schema, files = take_in(wanted, dataset.folder)
+    schema, files = take_in(wanted, dataset.folder, go_on)
     return StagedOutput(dataset, schema.serialize().to_pybytes(), files, others)
 
 
 @transaction.atomic
 def commit_output(
-    staged: StagedOutput, *, branch: str, mode: str, partition_key: str, started_at: datetime
+    staged: StagedOutput,
+    *,
+    branch: str,
+    mode: str,
+    partition_key: str,
+    started_at: datetime,
+    made: Holding | None = None,
 ) -> Transaction | None:
     """None if the snapshot or partition of a writer that started later stands; the caller then discards the output.
 
+    `made` is unsaved, and has the period and what the rows were made from. Without it, they are for the day in UTC.
     It locks the dataset, so commit several outputs in the order of their datasets' ids.
     """
     dataset = staged.dataset
@@ -78,11 +90,13 @@ def commit_output(
     key = partition_key if mode == Mode.PARTITION else ""
     change = Transaction(dataset=dataset, branch=branch, mode=Mode(mode).value, partition_key=key)
     change.started_at, change.rows_written = started_at, staged.row_count
-    if _is_overtaken(change):
+    made = made or Holding(**Holding.fields_for(period_at(started_at, "UTC"), started_at))
+    if _is_overtaken(change, made):
         return None
     previous = newest(dataset, branch)
     _set_schema(change, staged, None if mode == Mode.SNAPSHOT else previous)
     _record(change, previous, [file._replace(partition_key=key) for file in staged.files])
+    holdings.note_write(change, previous, made)
     staged.commits.append(change.pk)
     return change
 
@@ -108,16 +122,21 @@ def roll_back(user: User, dataset: Dataset, branch: str, position: int) -> Trans
     change.started_at, change.rows_written, change.created_by = database_now(), 0, user
     change.schema, change.arrow_schema = target.schema, target.arrow_schema
     audit.record(user, audit.Action.ROLLED_BACK, dataset, f"To transaction {position} on `{branch}`")
-    return _record(change, newest(dataset, branch), view_after(target).files)
+    _record(change, newest(dataset, branch), view_after(target).files)
+    holdings.note_rollback(change, target)
+    return change
 
 
-def _is_overtaken(change: Transaction) -> bool:
+def _is_overtaken(change: Transaction, made: Holding) -> bool:
     if change.mode == Mode.APPEND:
         return False
     rivals = Q(mode__in=[Mode.SNAPSHOT, Mode.ROLLBACK]) | Q(mode=Mode.PARTITION, partition_key=change.partition_key)
     history = change.dataset.transactions.filter(rivals, branch=change.branch).order_by("-position")
     standing = history.only("dataset", "mode", "started_at").first()
-    return standing is not None and standing.mode != Mode.ROLLBACK and standing.started_at > change.started_at
+    if standing is None or standing.mode == Mode.ROLLBACK or standing.started_at <= change.started_at:
+        return False
+    theirs = holdings_of(change.dataset, change.branch).filter(stamp=standing.pk).first()
+    return not (theirs and theirs.period.precedes(made.period))
 
 
 def _set_schema(change: Transaction, staged: StagedOutput, extended: Transaction | None) -> None:

@@ -1,13 +1,15 @@
 from typing import Any
 
-from django.db.models import Exists, OuterRef
-
 from jobs.definitions.actions import head_of
-from jobs.definitions.models import Job
-from jobs.runs.models import Mode, Run, Status
+from jobs.definitions.models import Job, Version
+from jobs.runs import failures
+from jobs.runs.models import Run
+from jobs.runs.parts import Parts
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN, check_name
+from jobsite.core.faults import Fault
+from jobsite.core.periods import splits_days
 from jobsite.core.web.requests import Request
 
 
@@ -20,7 +22,8 @@ def job_context(request: Request, project: str, name: str, role: Role = Role.VIE
     return {
         "job": job,
         "project": job.project,
-        "version": head_of(job, branch),
+        "version": (version := head_of(job, branch)),
+        "risks": _risks(job, version),
         "branch": branch,
         "failed_run": _standing_failure(job, branch),
         "on_branch": branch_query(branch),
@@ -29,11 +32,20 @@ def job_context(request: Request, project: str, name: str, role: Role = Role.VIE
 
 
 def _standing_failure(job: Job, branch: str) -> Run | None:
-    """Its latest production failure, unless it has succeeded since."""
-    runs = job.runs.filter(branch=branch, mode=Mode.PRODUCTION)
-    later = runs.filter(status=Status.SUCCEEDED, pk__gt=OuterRef("pk"))
-    newest = runs.filter(status=Status.FAILED).order_by("-pk").values("pk")[:1]
-    return Run.objects.filter(~Exists(later), pk__in=newest).first()
+    return failures.standing().filter(job=job, branch=branch).order_by("-pk").first()
+
+
+def _risks(job: Job, version: Version) -> list[Fault]:
+    """Settings that can lose data. A job may have them from the time when they were the default."""
+    if version.is_draft:
+        return []
+    parts = Parts(version)
+    by_day = [each for each in parts.targets if each.mode == "partition" and each.template == "${logical_date}"]
+    hint = "If a run writes only its own rows, set the key to `${logical_period}`."
+    return parts.wiring.risks + [
+        Fault(f"It runs several times a day, and each run replaces the whole day of `{each.name}`.", hint=hint)
+        for each in (by_day if by_day and splits_days(job.cadence()) else [])
+    ]
 
 
 def branch_query(branch: str) -> str:

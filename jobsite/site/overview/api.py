@@ -36,7 +36,7 @@ class TimelineRow(BaseModel):
 class OverviewReply(BaseModel):
     counts: dict[Status, int] = Field(description="The runs that are unfinished, or ended in the last 24 hours.")
     unfinished: Listing[RunReply]
-    failing: Listing[RunReply] = Field(description="The last run of each job whose last result is a failure.")
+    failing: Listing[RunReply] = Field(description="Each job's last failure that no success has cured.")
     upcoming: list[NextTick]
     stalled: Listing[StalledJob] = Field(description="Jobs that have a schedule, but will not start by it.")
     timeline: Listing[TimelineRow]

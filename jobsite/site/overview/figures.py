@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from operator import attrgetter
 
-from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Max, Q, QuerySet
 
 from jobs.definitions.models import Job
-from jobs.runs.models import UNFINISHED, Mode, Run, Status
+from jobs.runs import failures
+from jobs.runs.models import UNFINISHED, Run, Status
 from jobsite.core.access.models import Project, User
 from jobsite.core.documents import MAIN
 from jobsite.site.overview.timeline import Tally, Timeline, timeline_of
@@ -71,18 +72,9 @@ class Overview:
 
     @cached_property
     def failure_ids(self) -> list[int]:
-        """The last result of each job for which that is a failure. A backfill's says nothing about the present."""
-        results = Run.objects.filter(
-            job=OuterRef("pk"),
-            mode=Mode.PRODUCTION,
-            branch=MAIN,
-            backfill=None,
-            status__in=[Status.SUCCEEDED, Status.FAILED],
-        )
-        last = results.order_by("-id")[:1]
-        failing = self.jobs.alias(result=Subquery(last.values("status"))).filter(result=Status.FAILED)
-        failed = Run.objects.filter(pk__in=failing.values(last=Subquery(last.values("pk"))))
-        return list(failed.order_by("-finished_at").values_list("pk", flat=True))
+        """For each job, the last of its failures that no success has cured. A backfill's are its own to show."""
+        failed = failures.standing().filter(job__in=self.jobs.values("pk"), branch=MAIN, backfill=None)
+        return sorted((last for _, last in failed.values_list("job").annotate(Max("pk"))), reverse=True)
 
     @property
     def failures(self) -> QuerySet[Run]:

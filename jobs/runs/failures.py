@@ -1,0 +1,38 @@
+"""A failure stands until a success has made what it was to make."""
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from jobs.runs import gate
+from jobs.runs.models import Run
+from jobs.runs.parts import Parts
+from jobsite.core.prepared import Prepared
+
+
+def standing() -> QuerySet[Run]:
+    return Run.objects.filter(lacks__isnull=False)
+
+
+_ANY_STANDS = Prepared(lambda job, branch: standing().filter(job=job, branch=branch).values_list("pk", flat=True)[:1])
+
+
+def lack_of(failed: Run, parts: Parts) -> str | None:
+    """For `Run.lacks`. None if its period has been written in a way that no run may repeat."""
+    if parts.version.by_period and not parts.replaces_whole and gate.objections([failed], parts, rivals=False):
+        return None
+    return parts.slot(failed.moment, failed.params)
+
+
+def cure(success: Run, parts: Parts) -> bool:
+    """Returns whether a failure for a later time still stands."""
+    if not _ANY_STANDS(success.job_id, success.branch):
+        return False
+    failures = standing().filter(job=success.job_id, branch=success.branch)
+    slot = parts.slot(success.moment, success.params)
+    alike = failures.filter(lacks__in=[slot, ""]) if slot else failures.filter(backfill=None)
+    # A backfill is for each of its periods, whatever the job. And after an edit, a period may have another key.
+    alike |= failures.filter(period_text=success.period_text, overrides=success.overrides)
+    now, found = timezone.now(), alike.only("job", "period_text", "logical_time")
+    cured = [each.pk for each in found if each.logical_time > now or not success.period.precedes(each.period)]
+    failures.filter(pk__in=cured).update(lacks=None)
+    return failures.filter(logical_time__range=(success.logical_time, now), backfill=None).exists()

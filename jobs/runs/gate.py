@@ -1,0 +1,151 @@
+"""The one gate: what a run would do to the data that is there, however it is started.
+
+A person is asked. Anything else is left out, or runs for the period that it would have replaced.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.utils import timezone
+
+from jobs.runs.models import Export, Run, Trigger
+from jobs.runs.models import Mode as RunMode
+from jobs.runs.parts import Parts, Target
+from jobsite.core.faults import Conflict
+from jobsite.core.periods import ByPeriod, Moment, Period
+from transformations.datasets.models import ForPeriod, Mode, PeriodQuerySet
+from transformations.datasets.reading import holdings_of
+
+OUTSIDE = "outside Jobsite"
+
+
+class NeedsConfirmation(Conflict):
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason, "confirm", hint="If that is meant, confirm it.")
+
+
+@dataclass(frozen=True)
+class Objection:
+    reason: str
+    instead: Moment | None = None
+    """The later period that it would replace."""
+    rival: int | None = None
+    """The unfinished run that is to append its period."""
+
+
+Found = Iterator[tuple[int, Objection]]
+
+
+def objection(run: Run, parts: Parts | None = None, *, rivals: bool = True, outside: bool = True) -> Objection | None:
+    if run.version is None or run.version.is_draft or run.is_development or run.confirmed:
+        return None
+    return objections([run], parts or Parts(run.version), rivals=rivals, outside=outside).get(0)
+
+
+def objections(runs: Sequence[Run], parts: Parts, *, rivals: bool = True, outside: bool = True) -> dict[int, Objection]:
+    """By their place in `runs`, which differ only in their periods. It takes a few queries however many they are.
+
+    With `rivals`, earlier runs that are not finished count too. Without `outside`, only datasets do.
+    """
+    first, wiring, periods = runs[0], parts.wiring, [run.period for run in runs]
+    is_once = wiring.appends and not wiring.incremental and _is_once_per_period(first, parts)
+    found: list[Found] = []
+    for target in parts.targets:
+        if target.mode == Mode.SNAPSHOT:
+            found.append(_rewinds(runs, holdings_of(target.dataset, first.branch), f"The dataset `{target.name}`"))
+        elif target.mode == Mode.PARTITION:
+            found.append(_in_partitions(runs, target, parts.version.logic))
+        elif is_once:
+            held = holdings_of(target.dataset, first.branch).around(periods)
+            found.append(_doubles(runs, held, f"to `{target.name}`"))
+    if outside and first.is_production and wiring.overwrites_outside:
+        found.append(_rewinds(runs, Export.objects.filter(job=first.job_id), f"What the job writes {OUTSIDE}"))
+    if outside and first.is_production and wiring.appends_outside and is_once:
+        found.append(_doubles(runs, Export.objects.filter(job=first.job_id).around(periods), OUTSIDE))
+    if rivals and is_once:
+        found.append(_rivalled(runs))
+    # Going over to another period comes first, as that is then asked about in its turn.
+    ranked = sorted((pair for some in found for pair in some), key=lambda pair: pair[1].instead is None)
+    return dict(reversed(ranked))
+
+
+def follows(run: Run) -> bool:
+    """Whether it goes over to the later period. No person or tick has chosen its own."""
+    return run.trigger in (Trigger.JOB, Trigger.BUILD)
+
+
+def _is_once_per_period(run: Run, parts: Parts) -> bool:
+    """A job that knows nothing of periods may append whenever it is called on."""
+    is_scheduled = run.trigger == Trigger.MANUAL and run.job.settings.schedule is not None
+    return not run.is_for_now or parts.wiring.mentions_period or is_scheduled
+
+
+def _by(held: ForPeriod) -> str:
+    return f", by run #{held.run_id}" if held.run_id else ""
+
+
+def _covered(held: ForPeriod) -> Period:
+    """A run that was merely for the moment does not stand for the other hours of its day."""
+    if held.made_from.get("for_now") and held.period.start is None:
+        return Period(held.period.day, held.logical_time, held.logical_time + timedelta.resolution)
+    return held.period
+
+
+def _doubles(runs: Sequence[Run], held: Iterable[ForPeriod], place: str) -> Found:
+    known = ByPeriod((_covered(each), each) for each in held)
+    for index, run in enumerate(runs):
+        if other := known.overlapping(run.period):
+            reason = f"{other.period.key} has already been written {place}{_by(other)}. Its rows would be there twice."
+            yield index, Objection(reason)
+
+
+def _rivalled(runs: Sequence[Run]) -> Found:
+    first, times, margin = runs[0], [run.logical_time for run in runs], timedelta(days=2)
+    others = Run.objects.filter(
+        job=first.job_id,
+        branch=first.branch,
+        mode=RunMode.PRODUCTION,
+        finished_at=None,
+        stop_as="",
+        logical_time__range=(min(times) - margin, max(times) + margin),
+        **({"pk__lt": first.pk} if first.pk else {}),
+    ).only("job", "period_text", "logical_time")
+    known = ByPeriod((other.period, other) for other in others)
+    for index, run in enumerate(runs):
+        if other := known.overlapping(run.period):
+            reason = f"{other} is to append {other.period.key}. Its rows would be there twice."
+            yield index, Objection(reason, rival=other.pk)
+
+
+def _rewinds(runs: Sequence[Run], held: PeriodQuerySet, subject: str) -> Found:
+    latest = held.filter(logical_time__lte=timezone.now()).order_by("-logical_time").first()
+    for index, run in enumerate(runs):
+        if found := _rewind(run, latest, subject):
+            yield index, found
+
+
+def _rewind(run: Run, held: ForPeriod | None, subject: str) -> Objection | None:
+    """What was made for a time to come holds nothing back."""
+    if not (held and run.period.precedes(held.period) and run.logical_time < held.logical_time <= timezone.now()):
+        return None
+    reason = f"{subject} holds {held.period.key}{_by(held)}. It would be replaced with the earlier {run.period.key}."
+    return Objection(reason, instead=held.moment)
+
+
+def _in_partitions(runs: Sequence[Run], target: Target, logic: str) -> Found:
+    held, keys = holdings_of(target.dataset, runs[0].branch), [target.key(run.moment, run.params) for run in runs]
+    own = {each.key: each for each in held.filter(mode=Mode.PARTITION, key__in=keys)}
+    for index, (run, key) in enumerate(zip(runs, keys, strict=True)):
+        if found := _rewind(run, own.get(key), f"The partition `{key}` of `{target.name}`"):
+            yield index, found
+    if not target.by_period:
+        return
+
+    def is_stray(each: ForPeriod, place: tuple[str, str]) -> bool:
+        """Written when the job had another mode or key, so that no run replaces it now."""
+        return place != (Mode.PARTITION, target.key(each.moment, runs[0].params | each.made_from.get("params", {})))
+
+    near = held.around([run.period for run in runs]).filter(rows__gt=0).exclude(mode=Mode.SNAPSHOT)
+    strays = [each for each in near if each.made_from.get("logic") != logic and is_stray(each, (each.mode, each.key))]
+    yield from _doubles(runs, strays, f"to `{target.name}` under another mode or key")

@@ -1,0 +1,78 @@
+"""Which part of each output a run for some period writes."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from jobs.definitions.models import Version
+from jobs.types import handler_for
+from jobs.types.base import Wiring
+from jobsite.core.faults import Invalid
+from jobsite.core.periods import Moment
+from transformations.datasets.models import Dataset, Mode
+from transformations.pipelines import macros
+from transformations.pipelines.fields import PARTITION, Setting
+
+_BY_DATE = "${logical_date()}"
+
+
+class Target(NamedTuple):
+    name: str
+    dataset: Dataset
+    mode: str
+    template: str
+    """Of its partition key."""
+    by_period: bool
+
+    def key(self, moment: Moment, params: Mapping[str, Any]) -> str:
+        """As its holding has it."""
+        if self.mode != Mode.PARTITION:
+            return moment.period.key if self.mode == Mode.APPEND else ""
+        values = macros.Values(params, moment.time, timezone=moment.zone, period=moment.period.key)
+        try:
+            return macros.fill(Setting((), PARTITION, self.template), values.lookup)
+        except Invalid:
+            # The run fails for it, and says why.
+            return moment.period.key
+
+
+class Parts:
+    """Of one version. Many periods cost little more than one."""
+
+    def __init__(self, version: Version) -> None:
+        self.version = version
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        return handler_for(self.version.workflow).wiring()
+
+    @cached_property
+    def targets(self) -> list[Target]:
+        if not self.wiring.writes:
+            return []
+        ports = self.version.ports.filter(is_output=True).select_related("dataset")
+        datasets = {port.reference: port.dataset for port in ports}
+        written = {port.dataset: port.partition for port in self.version.workflow.output_ports}
+        return [
+            Target(
+                write.name,
+                datasets[write.name],
+                write.mode,
+                written.get(write.name, write.partition) or _BY_DATE,
+                self.version.by_period and (write.key_follows_time or write.mode == Mode.APPEND),
+            )
+            for write in self.wiring.writes
+            if write.name in datasets
+        ]
+
+    @property
+    def replaces_whole(self) -> bool:
+        """Runs for different periods would replace each other's rows."""
+        writes = self.wiring.writes
+        return self.wiring.overwrites_outside or any(not (w.key_follows_time or w.mode == Mode.APPEND) for w in writes)
+
+    def slot(self, moment: Moment, params: Mapping[str, Any]) -> str:
+        """The same for two runs of which the later can stand in for the earlier."""
+        if not self.version.by_period:
+            return ""
+        return "\n".join(each.key(moment, params) for each in self.targets if each.by_period) or moment.period.key

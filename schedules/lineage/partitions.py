@@ -1,0 +1,59 @@
+"""A dataset's partitions and periods, as one user may see them."""
+
+from datetime import date
+
+from pydantic import BaseModel, Field
+
+from jobs.runs.models import Run
+from jobsite.core.access.models import User
+from schedules.planning.graph import Graph, among
+from schedules.planning.judging import Standing
+from schedules.planning.periodic import Slice, State, held_in, load_periodic
+from schedules.planning.reasons import Names, Reason, Why
+from transformations.datasets.models import Dataset, Mode
+from transformations.datasets.reading import holdings_of
+
+
+class Partition(BaseModel):
+    key: str = Field(description="For a dataset that is appended to, the period.")
+    state: State
+    row_count: int
+    reason: str
+    day: date = Field(description="The logical date of its run.")
+    run: int | None = Field(description="The run that made it, or failed to.")
+
+
+def partitions_of(user: User, dataset: Dataset, graph: Graph) -> list[Partition]:
+    """In the order of their keys."""
+    slices = _slices(dataset, graph)
+    names = Names(user, dataset.project_id, {each.reason.about for each in slices})
+    runs = Run.objects.permitted(user).filter(pk__in=among(each.run for each in slices))
+    visible = set(runs.values_list("pk", flat=True))
+    words = {reason: names.explain(reason) for reason in {each.reason for each in slices}}
+    return [
+        Partition(
+            key=each.key,
+            state=each.state,
+            row_count=each.rows,
+            reason=words[each.reason],
+            day=each.moment.period.day,
+            run=each.run if each.run in visible else None,
+        )
+        for each in slices
+    ]
+
+
+def _slices(dataset: Dataset, graph: Graph) -> list[Slice]:
+    standing = Standing(graph, [dataset.pk])
+    if dataset.pk in standing.slices:
+        return standing.slices[dataset.pk]
+    makers = load_periodic((graph.specs[job] for job in graph.producers[dataset.pk]), standing.judge.present)
+    for maker in makers.values():
+        for target in maker.parts.targets:
+            if target.dataset == dataset and target.mode == Mode.PARTITION:
+                return [standing.with_upstream(each) for each in maker.slices(target, [])]
+    # No job writes such partitions any more.
+    helds = held_in(holdings_of(dataset, graph.branch).filter(mode=Mode.PARTITION))
+    reason = Reason(Why.LOGIC if graph.producers[dataset.pk] else Why.NO_PRODUCER)
+    state: State = "stale" if graph.producers[dataset.pk] else "fresh"
+    return sorted(Slice(each.key, each.moment, state, reason, each.run, each.rows) for each in helds)

@@ -1,0 +1,92 @@
+"""Whether a build has to run a job, and what is out of date with all that is upstream taken into account."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from jobsite.core.periods import Moment, moment_for
+from schedules.planning.cadences import Cadences
+from schedules.planning.freshness import UNCHANGED, LastBuilds, Present, unchanged, within
+from schedules.planning.graph import Graph, Spec
+from schedules.planning.periodic import Slice, load_periodic
+from schedules.planning.reasons import Reason, Why
+from transformations.pipelines.partitions import Keys
+
+
+class Judge:
+    """Of those jobs, each by itself."""
+
+    def __init__(self, specs: Collection[Spec], branch: str) -> None:
+        self.specs, self.present = {spec.job: spec for spec in specs}, Present(specs, branch)
+        self.whole = LastBuilds([spec for spec in specs if not spec.by_period], self.present)
+        self.periodic = load_periodic((spec for spec in specs if spec.by_period), self.present)
+
+    def verdict(self, job: int, moment: Moment) -> Reason:
+        """FRESH, or the first reason to run it for that moment."""
+        if job not in self.periodic:
+            return self.whole.verdict(self.specs[job], moment.time)
+        own = moment_for(self.periodic[job].job.timetable(), moment)
+        return self.periodic[job].verdicts([own], to_the_instant=True)[0]
+
+
+def judge(specs: Collection[Spec], branch: str, moment: Moment) -> dict[int, Reason]:
+    judging = Judge(specs, branch)
+    return {spec.job: judging.verdict(spec.job, moment) for spec in specs}
+
+
+class Standing:
+    """Of those datasets and all that is upstream. What is made of something out of date is out of date too."""
+
+    def __init__(self, graph: Graph, datasets: Collection[int]) -> None:
+        self.graph, self.cadences = graph, Cadences(graph)
+        self.verdicts: dict[int, Reason] = {}
+        """By dataset."""
+        self.slices: dict[int, list[Slice]] = {}
+        """For the outputs of jobs that go by period."""
+        self._lacking: dict[int, list[Slice]] = {}
+        specs = [graph.specs[job] for job in _upstream_first(graph, datasets)]
+        self.judge = Judge(specs, graph.branch)
+        for spec in specs:
+            if spec.job in self.judge.periodic:
+                self._settle_periods(spec)
+            else:
+                verdict = self.judge.whole.verdict(spec, None)
+                if verdict.why in UNCHANGED:
+                    verdict = self.spoiled(self.judge.whole.builds[spec.job].reads) or verdict
+                self.verdicts |= dict.fromkeys(spec.outputs, verdict)
+
+    def _settle_periods(self, spec: Spec) -> None:
+        periodic = self.judge.periodic[spec.job]
+        cadence = self.cadences.of(periodic.version)
+        for target in periodic.parts.targets:
+            slices = [self.with_upstream(each) for each in periodic.slices(target, cadence)]
+            lacking = [each for each in slices if each.state != "fresh" and each.is_owed]
+            verdict = lacking[-1].reason if lacking else unchanged(spec) if slices else Reason(Why.NEVER_BUILT)
+            self.verdicts[target.dataset.pk] = verdict
+            if target.by_period:
+                self.slices[target.dataset.pk], self._lacking[target.dataset.pk] = slices, lacking
+
+    def with_upstream(self, each: Slice) -> Slice:
+        spoiled = self.spoiled(each.reads) if each.state == "fresh" else None
+        return each._replace(state="stale", reason=spoiled) if spoiled else each
+
+    def spoiled(self, reads: Sequence[Sequence[Any]]) -> Reason | None:
+        for dataset, keys, _ in reads:
+            if dataset in self.verdicts and self.verdicts[dataset].why not in UNCHANGED:
+                lacking = self._lacking.get(dataset)
+                if not (keys and lacking) or within(lacking, Keys(*keys)):
+                    return Reason(Why.UPSTREAM, dataset)
+        return None
+
+
+def _upstream_first(graph: Graph, datasets: Collection[int]) -> Iterator[int]:
+    """A branch may have a cycle, which is then entered anywhere."""
+    seen: set[int] = set()
+    stack = [(job, False) for dataset in datasets for job in graph.producers[dataset]]
+    while stack:
+        job, is_due = stack.pop()
+        if is_due:
+            yield job
+        elif job not in seen:
+            seen.add(job)
+            stack.append((job, True))
+            stack += [(each, False) for read in graph.specs[job].inputs for each in graph.producers[read]]
