@@ -70,6 +70,8 @@ class Staged:
 class Database(ABC):
     # SQL for the schema in which a bare name is looked up.
     own_schema: ClassVar[str]
+    # SQL for the seconds since 1970, also in the middle of a transaction.
+    clock: ClassVar[str]
     quote_mark: ClassVar[str]
     errors: ClassVar[type[Exception]]
     # The columns that hold values for which the server has no type.
@@ -106,6 +108,9 @@ class Database(ABC):
         cursor = self.connection.cursor()
         cursor.execute(sql, values)
         return cursor
+
+    def now(self) -> float:
+        return float(self.execute(f"select {self.clock}").fetchone()[0])
 
     def quote(self, name: str) -> str:
         return self.quote_mark + name.replace(self.quote_mark, self.quote_mark * 2) + self.quote_mark

@@ -88,6 +88,7 @@ FOLLOWERS = """
 
 class MySql(Database):
     own_schema = "database()"
+    clock = "unix_timestamp(now(6))"
     quote_mark = "`"
     errors = pymysql.Error
     stand_ins = {"boolean": ("whole",)}

@@ -69,6 +69,7 @@ FOLLOWERS = """
 
 class Postgres(Database):
     own_schema = "current_schema()"
+    clock = "extract(epoch from clock_timestamp())"
     quote_mark = '"'
     errors = psycopg.Error
 

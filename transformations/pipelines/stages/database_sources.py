@@ -11,9 +11,9 @@ from pydantic import Field, model_validator
 
 from jobsite.core.faults import Invalid, did_you_mean
 from transformations.pipelines import fields
-from transformations.pipelines.columns import spark_schema
+from transformations.pipelines.columns import lowered, spark_schema
 from transformations.pipelines.fields import FILLED, Config, TableName, Text, WholeNumber, refuse
-from transformations.pipelines.stage import Postponed, Source
+from transformations.pipelines.stage import Postponed, Source, Wanted
 from transformations.pipelines.stages.connecting import (
     TABLE,
     MySqlConnection,
@@ -42,10 +42,11 @@ class ReadConfig(Config):
         title="Only new rows, by column",
         description="A number, date or time that grows. Each run reads on from the highest value read so far.",
     )
-    look_back: WholeNumber = Field(
-        0,
+    look_back: WholeNumber | None = Field(
+        None,
         title="Look back",
-        description="How far below that value a late row may turn up: seconds for a time, days for a date.",
+        description="A row is found if its transaction took up to 15 minutes, or if it is at most this far below that "
+        "value: seconds for a time, days for a date. 0 finds no late row.",
     )
     keys: list[Text] = Field(
         [],
@@ -97,7 +98,7 @@ class ReadDatabase(Source[ReadT]):
             configurer.set_output_schema(spark_schema(schema_of(columns)))
 
     def plan(self, database: Database) -> tuple[str, list[ResultColumn], list[str]]:
-        """The query, its columns, and those of them that identify a row."""
+        """The query, its columns, and those of them that identify a row, if that is known."""
         config, query, keys = self.config, self.config.query, self.config.keys
         if config.table:
             if not (table := database.table(config.table)):
@@ -115,29 +116,34 @@ class ReadDatabase(Source[ReadT]):
 
             mark = named(columns, config.mark_column, "mark_column")
             check_mark(mark.name, mark.type)
-        return query, columns, [named(columns, key, "keys").name for key in keys] or names
+        return query, columns, [named(columns, key, "keys").name for key in keys]
 
     def read(self, context: RunContext) -> Rows:
-        from transformations.pipelines.stages.marks import Mark
+        from transformations.pipelines.stages.delivered import MarkedRows
+        from transformations.pipelines.stages.marks import Fetched, Mark
 
-        config, mark = self.config, None
+        config = self.config
         with driver(context, config.connection, self.kind).session() as database:
             query, columns, keys = self.plan(database)
-            rest, needed = f"from ({query}) q", context.wanted
-            if config.mark_column and not context.sampled:
-                column = named(columns, config.mark_column, "mark_column")
-                mark = Mark(context, self.subject(context), column.name, column.type, keys, int(config.look_back))
-                rest += mark.condition(database.quote(column.name))
-                needed = needed and needed | {name.lower() for name in (column.name, *keys)}
-            columns = [column for column in columns if not needed or column.name.lower() in needed] or columns
-            file = fetch(context, database, columns, rest + (f" limit {context.limit}" if context.limit else ""))
-        return context.load([mark.take_new(file) if mark else file])
+            rest = f"from ({query}) q"
+            if not config.mark_column or context.sampled:
+                rest += f" limit {context.limit}" if context.limit else ""
+                return context.load([fetch(context, database, wanted(columns, context.wanted), rest)])
+            column = named(columns, config.mark_column, "mark_column")
+            rows = MarkedRows(column.name, column.type, keys or [each.name for each in columns], bool(keys))
+            mark = Mark(context, rows, None if config.look_back is None else int(config.look_back))
 
-    def subject(self, context: RunContext) -> list[str | None]:
-        """What a position is a position in. A query counts as it is written, whatever its macros stand for."""
-        saved = next(stage.config for stage in context.request.stages if stage.name == self.name)
-        settings = context.connection(self.config.connection)
-        return [self.config.connection, settings["database"], self.config.table, saved.get("query")]
+            def fetch_marked() -> Fetched:
+                needed = context.wanted and context.wanted | lowered(rows.column, *rows.keys)
+                began, where = database.now(), mark.narrow(database.quote(column.name))
+                return Fetched(fetch(context, database, wanted(columns, needed), rest + where), began, database.now())
+
+            fetched = fetch_marked()
+        return context.load([mark.take_new(fetched)])
+
+
+def wanted(columns: list[ResultColumn], names: Wanted) -> list[ResultColumn]:
+    return [column for column in columns if not names or column.name.lower() in names] or columns
 
 
 def named(columns: list[ResultColumn], name: str, field: str) -> ResultColumn:

@@ -1,12 +1,12 @@
 """Reading a table on from a high-water mark.
 
-Each run reads again from a floor, which is the mark less the look-back, and leaves out the rows that it has
-fingerprints of. So rows that tie with the mark or turn up late are delivered, and none twice.
+Each run reads again from a floor, and leaves out the rows that were delivered. So rows that tie with the mark or commit
+late are delivered, and none twice. The floor trails the mark by time, whatever the column counts: a transaction that was
+open during a read took its values after any read that ended long enough before.
 """
 
-import hashlib
-import json
-from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from decimal import localcontext
 from pathlib import Path
@@ -14,15 +14,15 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset
 import pyarrow.parquet as pq
 
 from jobsite.core.faults import Invalid
 from transformations.connections.drivers.database import MOST_DIGITS, family_of
 from transformations.pipelines.context import RunContext
-from transformations.schema import rows_of, type_name
+from transformations.pipelines.stages.delivered import Delivered, MarkedRows, Stretches, TooLate, remembered
+from transformations.schema import type_name
 
-MOST_REMEMBERED = 250_000
+LONGEST_TRANSACTION = timedelta(minutes=15)
 
 
 def check_mark(name: str, type: pa.DataType) -> None:
@@ -31,95 +31,111 @@ def check_mark(name: str, type: pa.DataType) -> None:
         raise Invalid(message, "mark_column", hint="Choose a whole number, a decimal, a date or a time.")
 
 
+@dataclass(frozen=True)
+class Fetched:
+    """The times are the source's own, in seconds, as workers' clocks may differ."""
+
+    file: Path
+    began: float
+    ended: float
+
+
 class Mark:
-    def __init__(
-        self, context: RunContext, subject: Any, column: str, type: pa.DataType, keys: list[str], look_back: int
-    ) -> None:
-        self.context, self.column, self.type, self.keys, self.look_back = context, column, type, keys, look_back
-        self.subject = fingerprint([subject, column, family_of(type)])
-        saved: Any = context.position or {"subject": self.subject, "keys": keys, "seen": []}
-        if saved.get("subject") != self.subject:
-            context.start_over("its table, query or column has changed")
-        # Fingerprints stay comparable when a table without a key gains a column.
-        self.seen_keys, self.seen = saved["keys"], Counter(saved["seen"])
-        if not set(self.seen_keys) <= set(keys):
+    def __init__(self, context: RunContext, rows: MarkedRows, look_back: int | None) -> None:
+        self.context, self.rows, self.type, self.look_back = context, rows, rows.type, look_back
+        self.family = family_of(rows.type)
+        saved: Any = context.position or {}
+        try:
+            if saved.get("family", self.family) != self.family:
+                raise pa.ArrowInvalid
+            self.mark, self.floor = self.value(saved.get("mark")), self.value(saved.get("floor"))
+            self.reads = [(ended, self.value(mark)) for ended, mark in saved.get("reads", [])]
+            self.delivered = Delivered(rows, saved)
+        except pa.ArrowInvalid:
+            context.start_over(f"the type of `{rows.column}` has changed")
+        if not set(self.delivered.keys) <= set(rows.keys):
             context.start_over("the columns that tell its rows apart have changed")
-        self.mark, self.floor = (pa.scalar(saved.get(key), pa.string()).cast(type).as_py() for key in ("mark", "floor"))
+        self.skipped = Stretches(None, self.type)
 
-    def condition(self, quoted_column: str) -> str:
-        if self.floor is None:
-            return ""
-        # Sessions are in UTC. In quotes, MySQL would compare a large number as a float.
-        is_time = pa.types.is_temporal(self.type)
-        floor = f"'{str(self.floor).removesuffix('+00:00')}'" if is_time else self.text(self.floor)
-        return f" where {quoted_column} >= {floor} or {quoted_column} is null"
+    def narrow(self, quoted_column: str) -> str:
+        """A `where` that leaves out what is known to be delivered."""
+        self.skipped = self.delivered.skippable()
+        ranges = [[] if self.floor is None else [f">= {self.literal(self.floor)}"]]
+        for stretch in self.skipped.table.to_pylist():
+            ranges[-1].append(f"< {self.literal(stretch['low'])}")
+            ranges.append([f"> {self.literal(stretch['high'])}"])
+        terms = [" and ".join(f"{quoted_column} {bound}" for bound in bounds) for bounds in ranges]
+        return f" where {' or '.join(terms)} or {quoted_column} is null" if ranges[0] else ""
 
-    def take_new(self, file: Path) -> Path:
-        """The rows of `file` that have not been delivered. Sets the stage's new position."""
-        mark = self.highest(file)
-        floor, seen = None, []
-        if mark is not None:
-            floor = max(value for value in (self.floor, self.lowered(mark)) if value is not None)
-            seen = self.fingerprints_from(file, floor)
+    def take_new(self, fetched: Fetched) -> Path:
+        """The rows that have not been delivered. Sets the stage's new position."""
+        mark, new = self.highest(fetched.file), fetched.file
+        if self.mark is not None:
+            new = self.context.new_folder() / "new.parquet"
+            try:
+                self.delivered.write_others(fetched.file, self.floor, self.mark, new)
+            except TooLate:
+                self.context.start_over(f"a row has committed late among too many like it in `{self.rows.column}`")
+        reads = self.reads_after(fetched, mark)
+        floor = None if mark is None else self.floor_below(mark, reads, fetched)
         self.context.new_position = {
-            "subject": self.subject,
-            "column": self.column,
+            "column": self.rows.column,
+            "family": self.family,
             "mark": self.text(mark),
             "floor": self.text(floor),
-            "keys": [*self.keys],
-            "seen": [*seen],
+            "reads": [[ended, self.text(reached)] for ended, reached in reads],
+            **remembered(self.rows, fetched.file, floor, self.skipped),
         }
-        return self.without_seen(file) if self.seen else file
+        return new
 
     def highest(self, file: Path) -> Any:
-        highest = self.mark
-        for batch in pq.ParquetFile(file).iter_batches(columns=[self.column]):
+        highest, column = self.mark, self.rows.column
+        for batch in pq.ParquetFile(file).iter_batches(columns=[column]):
             if batch[0].null_count:
-                message = f"Some rows have no `{self.column}`, so there is no telling whether they are new."
+                message = f"Some rows have no `{column}`, so there is no telling whether they are new."
                 raise Invalid(message, "mark_column", hint="Read a query that fills it in, or leaves those rows out.")
             found = pc.max(batch[0]).as_py()
             highest = found if highest is None else max(highest, found)
         return highest
 
+    def reads_after(self, fetched: Fetched, mark: Any) -> list[tuple[float, Any]]:
+        """When each mark was first read, from the last that is settled on."""
+        reads = self.reads
+        if mark is not None and (not reads or reads[-1][1] != mark):
+            reads = [*reads, (fetched.ended, mark)]
+        return reads[max(0, len(settled(reads, fetched)) - 1) :]
+
+    def floor_below(self, mark: Any, reads: list[tuple[float, Any]], fetched: Fetched) -> Any:
+        """None while a late row may have any value."""
+        if self.look_back == 0:
+            return mark
+        safe = settled(reads, fetched)
+        with suppress(OverflowError):
+            if self.family in ("date", "time"):
+                safe.append(mark - (timedelta(days=1) if self.family == "date" else LONGEST_TRANSACTION))
+        asked = self.lowered(mark)
+        floors = [self.floor, min(max(safe), asked) if safe else None]
+        return max((floor for floor in floors if floor is not None), default=None)
+
     def lowered(self, mark: Any) -> Any:
-        unit = {"date": timedelta(days=1), "time": timedelta(seconds=1)}.get(family_of(self.type), 1)
+        unit = {"date": timedelta(days=1), "time": timedelta(seconds=1)}.get(self.family, 1)
         try:
             with localcontext(prec=MOST_DIGITS):
-                return pa.scalar(mark - self.look_back * unit, self.type).as_py()
+                return pa.scalar(mark - (self.look_back or 0) * unit, self.type).as_py()
         except (OverflowError, pa.ArrowInvalid):
-            raise Invalid(f"The look-back goes below what `{self.column}` can hold.", "look_back") from None
+            raise Invalid(f"The look-back goes below what `{self.rows.column}` can hold.", "look_back") from None
 
-    def fingerprints_from(self, file: Path, floor: Any) -> list[int]:
-        recent = pyarrow.dataset.dataset(file).filter(pc.field(self.column) >= pa.scalar(floor, self.type))
-        if (count := recent.count_rows()) > MOST_REMEMBERED:
-            raise Invalid(
-                f"{count:,} rows are at the mark or within the look-back, and {MOST_REMEMBERED:,} can be remembered.",
-                "mark_column",
-                hint="Choose a finer column, or a shorter look-back.",
-            )
-        batches = recent.to_batches(columns=self.keys_of(self.keys))
-        return [fingerprint(row) for batch in batches for row in rows_of(batch)]
-
-    def without_seen(self, file: Path) -> Path:
-        rows, kept = pq.ParquetFile(file), file.with_name("new.parquet")
-        with pq.ParquetWriter(kept, rows.schema_arrow) as writer:
-            for batch in rows.iter_batches():
-                is_new = pc.greater(batch[self.column], pa.scalar(self.mark, self.type)).to_numpy(zero_copy_only=False)
-                doubtful = (~is_new).nonzero()[0]
-                keys = rows_of(batch.select(self.keys_of(self.seen_keys)).take(doubtful))
-                for index, key in zip(doubtful, map(fingerprint, keys), strict=True):
-                    self.seen[key] -= 1  # counted, as a table without a key may hold the same row twice
-                    is_new[index] = self.seen[key] < 0
-                writer.write_batch(batch.filter(is_new))
-        return kept
-
-    def keys_of(self, keys: list[str]) -> list[str]:
-        """With the mark, as a row whose mark has moved on has changed, and is delivered again."""
-        return sorted({self.column, *keys})
+    def literal(self, value: Any) -> str | None:
+        # Sessions are in UTC. In quotes, MySQL would compare a large number as a float.
+        return f"'{str(value).removesuffix('+00:00')}'" if pa.types.is_temporal(self.type) else self.text(value)
 
     def text(self, value: Any) -> str | None:
         return pa.scalar(value, self.type).cast(pa.string()).as_py()
 
+    def value(self, text: str | None) -> Any:
+        return pa.scalar(text, pa.string()).cast(self.type).as_py()
 
-def fingerprint(value: Any) -> int:
-    return int.from_bytes(hashlib.blake2b(json.dumps(value).encode(), digest_size=8).digest())
+
+def settled(reads: list[tuple[float, Any]], fetched: Fetched) -> list[Any]:
+    """The marks below which no transaction that was open during this read has a row."""
+    return [mark for ended, mark in reads if ended <= fetched.began - LONGEST_TRANSACTION.total_seconds()]

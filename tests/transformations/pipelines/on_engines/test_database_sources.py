@@ -98,11 +98,3 @@ def test_a_row_without_a_mark_is_not_passed_over(pipeline, database):
     new_rows(pipeline, database, table="t", mark_column="n")
     database.sql("insert into t values (null)")
     assert pipeline.run(query(database, table="t", mark_column="n"), write("db")).error.field == "mark_column"
-
-
-def test_a_position_in_another_table_makes_the_job_start_over(pipeline, database):
-    database.sql("create table t (n int)", "create table other (n int)")
-    new_rows(pipeline, database, table="t", mark_column="n")
-    report = pipeline.run(query(database, table="other", mark_column="n"), write("db"))
-    assert "its table, query or column has changed" in report.start_over
-    assert list((pipeline.last / "out").iterdir()) == []
