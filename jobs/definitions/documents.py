@@ -153,6 +153,7 @@ class Output(Part):
     dataset: Reference
     mode: WriteMode = "snapshot"
     partition: str | None = Field(None, max_length=200, description="The key; by default the logical date.")
+    latest_only: bool = Field(False, description="A snapshot of only the last run's new rows is meant.")
 
 
 # A name alone stands for all its events.

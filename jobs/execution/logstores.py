@@ -1,17 +1,21 @@
 """The Logstores that an attempt reads."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
-from jobs.execution.workspace import Workspace
+from django.db import connection, transaction
+
 from jobs.runs.models import Run
 from jobs.types.base import LogstoreRead
 from jobsite.core.faults import Conflict, Forbidden, Invalid
 from transformations.logstores.models import Logstore
-from transformations.pipelines.protocol import LogstoreSupply
+from transformations.pipelines.protocol import CONFIRM, LogstoreSupply
 
 
 def lay_out_logstores(
-    run: Run, reads: list[LogstoreRead], workspace: Workspace, positions: dict[str, Any], replaced: dict[str, Any]
+    run: Run, reads: list[LogstoreRead], folder: Path, positions: dict[str, Any], replaced: dict[str, Any]
 ) -> dict[str, LogstoreSupply]:
     """By each read's key. `replaced` has the positions given up by a run that starts over."""
     supplies = {}
@@ -19,14 +23,22 @@ def lay_out_logstores(
         from transformations.logstores.supplying import lay_out
 
         logstore = _logstore(run, read)
-        if read.key in replaced and logstore.shards.filter(first_position__gt=0).exists():
-            raise Conflict(
-                f"Starting over would replace rows that came from events which `{read.name}` no longer keeps.",
-                hint="If those rows may go, reset the job's position.",
-            )
-        folder = workspace.inputs / "_segments" / str(number)
-        supplies[read.key] = lay_out(logstore, read.config, positions.get(read.key), folder)
+        if read.key in replaced and (
+            replaced[read.key].get("logstore") != str(logstore.uuid)
+            or logstore.shards.filter(first_position__gt=0).exists()
+        ):
+            message = f"Starting over would replace rows that came from events which `{read.name}` no longer keeps."
+            raise Conflict(message, hint=CONFIRM)
+        supplies[read.key] = lay_out(logstore, read.config, positions.get(read.key), folder / str(number))
     return supplies
+
+
+@contextmanager
+def at_one_instant() -> Iterator[None]:
+    """Two lay-outs of a Logstore in this block end at the same event."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        yield
 
 
 def _logstore(run: Run, read: LogstoreRead) -> Logstore:

@@ -1,23 +1,33 @@
 """Gathers what a workflow names into an attempt's workspace, as its process has no database."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from jobs.definitions.models import Port, Version
-from jobs.execution.logstores import lay_out_logstores
+from jobs.execution.logstores import at_one_instant, lay_out_logstores
 from jobs.execution.workspace import Workspace, folder_name
-from jobs.runs.models import DatasetAccess, Position, Run
-from jobs.runs.positions import check_can_start_over, last_rollback, rolled_back_since
+from jobs.runs.models import DatasetAccess, Run
+from jobs.runs.resuming import Resumption
 from jobs.types.base import Mention, Wiring, Write
 from jobsite.core.access.models import Role, Secret
-from jobsite.core.faults import Forbidden, Invalid
+from jobsite.core.faults import Conflict, Forbidden, Invalid
 from transformations.connections.folders import folders_of
 from transformations.connections.models import Connection
-from transformations.datasets.models import Dataset, Mode
-from transformations.datasets.reading import View, changes_since, holdings_of, lay_out, newest, partitions_at, view_of
+from transformations.datasets.models import Dataset
+from transformations.datasets.reading import (
+    View,
+    changes_since,
+    holdings_of,
+    lay_out,
+    newest,
+    partitions_at,
+    view_after,
+    view_of,
+)
 from transformations.pipelines.partitions import Keys
-from transformations.pipelines.protocol import LogstoreSupply
+from transformations.pipelines.protocol import CONFIRM, LogstoreSupply
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,7 @@ class PinnedInput:
 class Supplies:
     inputs: dict[str, PinnedInput] = field(default_factory=dict)
     partitions: dict[str, PinnedInput] = field(default_factory=dict)
-    """By stage, for those that read only some. `inputs` has their datasets too."""
+    """By stage, for those that read another part than `inputs` has of their dataset."""
     logstores: dict[str, LogstoreSupply] = field(default_factory=dict)
     outputs: dict[str, Dataset] = field(default_factory=dict)
     secrets: dict[str, str] = field(default_factory=dict)
@@ -42,15 +52,18 @@ class Supplies:
     masks: list[str] = field(default_factory=list)
     stage_positions: dict[str, Any] = field(default_factory=dict)
     replaced_positions: dict[str, Any] = field(default_factory=dict)
-    rollbacks: dict[str, int] = field(default_factory=dict)
     folders: dict[Path, bool] = field(default_factory=dict)
     """The connected ones, and whether each may be written to."""
-    starts_over: bool = False
-    """Its incremental inputs give everything, so what it appends replaces what it appended before."""
+    resumption: Resumption | None = None
+    """None unless the run keeps a position."""
+    whole_inputs: dict[str, PinnedInput] = field(default_factory=dict)
+    whole_logstores: dict[str, LogstoreSupply] = field(default_factory=dict)
+    """Incremental inputs once more, in full, for what needs both."""
 
     @property
     def restarted_inputs(self) -> list[str]:
-        return [name for name, pinned in self.inputs.items() if pinned.incremental and self.starts_over]
+        has_restarted = not (self.resumption and self.resumption.going_on)
+        return [name for name, pinned in self.inputs.items() if pinned.incremental and has_restarted]
 
     def reads(self) -> list[DatasetAccess]:
         pins = {(pin.dataset.pk, pin.keys): pin for pin in (*self.inputs.values(), *self.partitions.values())}
@@ -68,25 +81,28 @@ class Supplies:
 
     def replaces(self, write: Write) -> bool:
         """Whether that append is to take the place of what the dataset holds."""
-        return self.starts_over
+        return self.resumption is not None and (write.stage or write.name) in self.resumption.beginning
 
     def new_position(self) -> dict[str, Any]:
+        assert self.resumption is not None
+        rollbacks, sinks = self.resumption.left_behind()
         pins = [pin for pin in self.inputs.values() if pin.incremental]
         transactions = {str(pin.dataset.pk): pin.view.transaction and pin.view.transaction.pk for pin in pins}
-        return {"transactions": transactions | self.rollbacks, "stages": self.stage_positions}
+        return {"transactions": transactions | rollbacks, "stages": self.stage_positions, "sinks": sinks}
 
 
 def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: str = "") -> Supplies:
-    """`afresh` is a reason to give up the job's position."""
+    """`afresh` has a line from each source that could not go on from its position."""
     supplies = Supplies()
     datasets = _datasets(run) if wiring.reads or wiring.writes else {}
     if not run.is_development:
         supplies.outputs = {write.name: _present(datasets, write) for write in wiring.writes}
-    views = _views_of_changes(run, wiring, datasets, supplies, afresh) if wiring.incremental else {}
+    if wiring.incremental and not run.is_development:
+        _resume(run, wiring, afresh, supplies)
+    views = _views_of_changes(run, wiring, datasets, supplies.resumption)
     _pin_inputs(run, wiring, datasets, views, workspace, supplies)
-    supplies.logstores = lay_out_logstores(
-        run, wiring.logstores, workspace, supplies.stage_positions, supplies.replaced_positions
-    )
+    _pin_whole_inputs(wiring, workspace, supplies)
+    _pin_logstores(run, wiring, workspace, supplies)
     for secret in _named(Secret, run, wiring.secrets):
         supplies.secrets[secret.name] = secret.value_for(production=run.is_production)
     for connection in _named(Connection, run, _connections_used(run, wiring)):
@@ -119,6 +135,25 @@ def _pin_inputs(
             raise _lacking(run, read, dataset, "has not been written yet")
         lay_out(pin.view, folder)
         to.inputs.setdefault(read.name, pin)
+
+
+def _pin_whole_inputs(wiring: Wiring, workspace: Workspace, to: Supplies) -> None:
+    """For the sinks that catch up, and for a stage that reads all of what another reads incrementally."""
+    wanted = wiring.flows.datasets_among(to.resumption.read_twice if to.resumption else set())
+    plain = [read for read in wiring.reads if to.inputs[read.name].incremental and not (read.incremental or read.keys)]
+    for number, name in enumerate(wanted | {read.name for read in plain}):
+        pin, folder = to.inputs[name], workspace.inputs / f"_whole-{number}"
+        to.whole_inputs[name] = whole = PinnedInput(pin.dataset, view_after(pin.view.transaction), folder, False)
+        lay_out(whole.view, folder)
+    to.partitions |= {read.stage: to.whole_inputs[read.name] for read in plain if read.stage}
+
+
+def _pin_logstores(run: Run, wiring: Wiring, workspace: Workspace, to: Supplies) -> None:
+    twice = [read for read in wiring.logstores if to.resumption and read.key in to.resumption.read_twice]
+    with at_one_instant() if twice else nullcontext():
+        folder = workspace.inputs / "_segments"
+        to.logstores = lay_out_logstores(run, wiring.logstores, folder, to.stage_positions, to.replaced_positions)
+        to.whole_logstores = lay_out_logstores(run, twice, folder / "whole", {}, {})
 
 
 def _lacking(run: Run, read: Mention, dataset: Dataset, complaint: str) -> Invalid:
@@ -156,39 +191,25 @@ def _present(datasets: dict[str, Dataset], mention: Mention) -> Dataset:
     return datasets[mention.name]
 
 
+def _resume(run: Run, wiring: Wiring, afresh: str, to: Supplies) -> None:
+    to.resumption = resumption = Resumption(run, wiring.flows, afresh)
+    if not run.confirmed and (losses := resumption.losses):
+        raise Conflict(losses, hint=CONFIRM)
+    to.stage_positions, to.replaced_positions = resumption.stage_positions(resumption.going_on), resumption.to_verify
+
+
 def _views_of_changes(
-    run: Run, wiring: Wiring, datasets: dict[str, Dataset], supplies: Supplies, afresh: str
+    run: Run, wiring: Wiring, datasets: dict[str, Dataset], resumption: Resumption | None
 ) -> dict[str, View]:
-    """The incremental inputs' views. If one has to start over, all do, or the replaced output would lack rows."""
-    incremental = {read.name: _present(datasets, read) for read in wiring.reads if read.incremental}
-    position = None if run.is_development else run.job.positions.filter(branch=run.branch).first()
-    growing = [supplies.outputs[w.name] for w in wiring.writes if w.mode != Mode.SNAPSHOT and not run.is_development]
-    for output in growing:
-        supplies.rollbacks |= last_rollback(output, run.branch)
-    if position:
-        views, reason = {}, afresh or _outdated(position, wiring, growing)
-        for name, dataset in incremental.items():
-            last = position.transactions.get(str(dataset.pk), 0)
-            views[name], restarted = changes_since(dataset, run.branch, dataset.transactions.filter(pk=last).first())
-            # An input that had no transaction at the last success has only gained rows since.
-            if restarted and last is not None:
-                reason = reason or f"The dataset `{name}` has not only gained rows since this job last read it."
-        if not reason:
-            supplies.stage_positions = position.stages
-            return views
-        check_can_start_over(run, wiring, reason)
-        supplies.replaced_positions = position.stages if growing else {}
-    supplies.starts_over = True
-    return {name: view_of(dataset, run.branch) for name, dataset in incremental.items()}
-
-
-def _outdated(position: Position, wiring: Wiring, growing: list[Dataset]) -> str:
-    """Why the job cannot go on from there, whatever its inputs hold."""
-    if added := [stage for stage in wiring.positioned_stages if stage not in position.stages]:
-        return f"The stage `{added[0]}` has no position yet."
-    if output := rolled_back_since(position, growing):
-        return f"The dataset `{output.name}` was rolled back, and may lack rows that this job has already read."
-    return ""
+    going_on = wiring.flows.datasets_among(resumption.going_on if resumption else set())
+    views = {}
+    for read in filter(lambda read: read.incremental, wiring.reads):
+        dataset = _present(datasets, read)
+        last = resumption.last_read(dataset) if resumption and read.name in going_on else None
+        views[read.name], restarted = changes_since(dataset, run.branch, last)
+        if last and restarted:
+            raise Conflict(f"The dataset `{read.name}` was replaced just as the run began.", hint="Run it again.")
+    return views
 
 
 def _named(model: Any, run: Run, mentions: list[Mention]) -> list[Any]:

@@ -1,6 +1,5 @@
-"""How far a job has read its incremental inputs: going on from there, showing it, and starting over."""
+"""How far a job has read its incremental inputs: showing it, and giving it up."""
 
-from collections.abc import Iterable
 from typing import Any, Literal
 
 from django.db import transaction
@@ -9,12 +8,16 @@ from pydantic import BaseModel, Field
 from jobs.definitions.models import Job
 from jobs.runs.models import Mode as RunMode
 from jobs.runs.models import Position, Run
+from jobs.runs.resuming import DOUBLES, DROPS, Resumption, last_success
+from jobs.types import handler_for
 from jobs.types.base import Wiring
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.audit import recording as audit
-from jobsite.core.faults import Conflict
-from transformations.datasets.models import Dataset, Mode, Transaction
+from jobsite.core.documents import MAIN
+from jobsite.core.faults import Conflict, Invalid
+from transformations.datasets.models import Dataset, Transaction
+from transformations.datasets.reading import newest
 
 
 class Progress(BaseModel):
@@ -55,31 +58,31 @@ def reset_position(job: Job, branch: str, confirm: bool = False) -> None:
     Job.locked().filter(pk=job.pk).first()
     if run := job.runs.filter(branch=branch, mode=RunMode.PRODUCTION, admitted=True, finished_at=None).first():
         raise Conflict(f"Run #{run.pk} would set the position again.", hint="Wait for it to end, or cancel it.")
-    if Position.objects.filter(job=job, branch=branch).delete()[0]:
+    position = Position.objects.filter(job=job, branch=branch)
+    if not confirm and position.exists() and (costs := cost_of_reset(job, branch)):
+        raise Conflict(costs, "confirm", hint="If that is meant, confirm the reset.")
+    if position.delete()[0]:
         audit.record(audit.caller(), audit.Action.POSITION_RESET, job, f"On `{branch}`")
 
 
-def last_rollback(output: Dataset, branch: str) -> dict[str, int]:
-    """As a position keeps it, beside the transactions read. Empty if there has been none."""
-    rollbacks = output.transactions.filter(branch=branch, mode=Mode.ROLLBACK).order_by("-position")
-    return {f"rollback:{output.pk}": pk for pk in rollbacks.values_list("pk", flat=True)[:1]}
-
-
-def rolled_back_since(position: Position, outputs: Iterable[Dataset]) -> Dataset | None:
-    for output in outputs:
-        if not last_rollback(output, position.branch).items() <= position.transactions.items():
-            return output
-    return None
+def cost_of_reset(job: Job, branch: str) -> str:
+    """What the next run would then drop or double, of what the position has fed and what the job now feeds."""
+    last, costs = last_success(job, branch), []
+    for version in filter(None, [last and last.version, job.head(branch)]):
+        datasets = {port.reference: port.dataset for port in version.ports.select_related("dataset")}
+        for sink in handler_for(version.workflow).wiring().flows.sinks:
+            dataset = None if sink.is_outside else datasets.get(sink.place.subject[0])
+            head = dataset and newest(dataset, branch)
+            if sink.effect == "append" and sink.is_outside and branch == MAIN:
+                costs.append(DOUBLES.format(sink.label))
+            elif sink.effect == "append" and head and head.branch == branch and head.row_count:
+                costs.append(DROPS.format(sink.label))
+    return " ".join(dict.fromkeys(costs))
 
 
 def loss_ahead(run: Run, wiring: Wiring) -> str:
-    return ""
-
-
-def check_can_start_over(run: Run, wiring: Wiring, reason: str) -> None:
-    """Starting over replaces what was appended to a dataset. Rows that went anywhere else would be there twice."""
-    if wiring.appends_outside and run.is_production:
-        raise Conflict(
-            f"{reason} Starting over would append the same rows outside Jobsite a second time.",
-            hint="Remove this job's rows from the target and reset its position, or load with `upsert`.",
-        )
+    """What the run would drop or double, as far as that is known before it reads anything."""
+    try:
+        return "" if run.is_development or wiring.faults else Resumption(run, wiring.flows).losses
+    except Invalid:  # the run itself will tell, such as that a connection has no development settings
+        return ""

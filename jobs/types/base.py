@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from jobs.definitions.documents import Workflow
 from jobsite.core.documents import default_of
 from jobsite.core.faults import Fault
+from transformations.pipelines.flows import Flows
 from transformations.pipelines.needs import Values
 from transformations.pipelines.partitions import Keys
 from transformations.pipelines.stages.logstores import ReadLogstoreConfig
@@ -69,7 +70,7 @@ class Wiring:
     connections: list[Mention] = field(default_factory=list)
     files_read: list[Mention] = field(default_factory=list)
     files_written: list[Mention] = field(default_factory=list)
-    positioned_stages: list[str] = field(default_factory=list)
+    flows: Flows = field(default_factory=Flows)
     outside_sinks: list[str] = field(default_factory=list)
     appends_outside: bool = False
     overwrites_outside: bool = False
@@ -85,7 +86,7 @@ class Wiring:
 
     @property
     def incremental(self) -> bool:
-        return bool(self.positioned_stages) or any(read.incremental for read in self.reads)
+        return bool(self.flows.sources)
 
     @property
     def appends(self) -> bool:
@@ -114,18 +115,6 @@ class Wiring:
             if write.mode == "partition" and not write.partition
         ]
 
-    @property
-    def lost_increments(self) -> list[Fault]:
-        return [
-            write.fault(
-                f"The job reads only what is new, so a second run under one partition key of `{write.name}` "
-                "would replace the rows of the first.",
-                "Write it with the mode `append`, or read the whole partition's rows in every run.",
-            )
-            for write in self.writes
-            if self.incremental and write.mode == "partition"
-        ]
-
 
 class Handler(ABC):
     def __init__(self, workflow: Workflow) -> None:
@@ -137,6 +126,7 @@ class Handler(ABC):
         text = f"{workflow.code} {workflow.arguments} {[stage.config for stage in workflow.stages]}"
         text += f"{workflow.inputs} {workflow.logstores}"
         wiring.mentions_time, wiring.mentions_period = bool(_TIME.search(text)), bool(_PERIOD.search(text))
+        wiring.risks += wiring.flows.risks
         return wiring
 
     @abstractmethod

@@ -23,6 +23,7 @@ from jobsite.core.faults import Fault, Invalid
 from jobsite.core.launcher import Masker
 from transformations.pipelines import macros
 from transformations.pipelines.fields import PARTITION, Setting
+from transformations.pipelines.flows import Flows, Inflow, Outflow
 from transformations.pipelines.needs import Values
 from transformations.pipelines.partitions import Keys
 from transformations.pipelines.protocol import WRITE_EVENTS
@@ -58,6 +59,7 @@ class CodeHandler(Handler):
                 Write(name=port.dataset, field="outputs", mode=port.mode, partition=part, key_follows_time=follows_time)
             )
             wiring.uses_logical_time |= follows_time
+        wiring.flows = self._flows(wiring)
         wiring.uses_logical_time |= macros.mentions_time(workflow.arguments)
         wiring.faults += self._argument_faults(wiring, values or Values(workflow.params))
         if workflow.git and workflow.git.secret:
@@ -67,6 +69,15 @@ class CodeHandler(Handler):
             wiring.risks.append(Fault("Plain `bash` goes on after a command fails, so the run may succeed.", hint=hint))
         return wiring
 
+    def _flows(self, wiring: Wiring) -> Flows:
+        """Any input may reach any output."""
+        inputs, outputs = self.workflow.input_ports, self.workflow.output_ports
+        sources = [Inflow.of_dataset(port.dataset, port.when_changed) for port in inputs if port.incremental]
+        sources += [Inflow.of_logstore(read.key, read.name) for read in wiring.logstores if read.config.incremental]
+        names = frozenset(source.name for source in sources)
+        sinks = [Outflow.of_dataset(port.dataset, port.dataset, names, port, is_stage=False) for port in outputs]
+        return Flows({source.name: source for source in sources}, sinks if sources else [], are_separable=False)
+
     def _add_logstores(self, wiring: Wiring, values: Values | None) -> None:
         for given in self.workflow.logstores:
             try:
@@ -74,15 +85,14 @@ class CodeHandler(Handler):
             except Invalid as refusal:
                 wiring.faults += [Fault(fault.message, "logstores", hint=fault.hint) for fault in refusal.faults]
                 continue
-            wiring.logstores.append(read := LogstoreRead(name=config.logstore, field="logstores", config=config))
-            wiring.positioned_stages += [read.key] if config.incremental else []
+            wiring.logstores.append(LogstoreRead(name=config.logstore, field="logstores", config=config))
             wiring.uses_logical_time |= macros.mentions_time(f"{given.from_time}{given.to_time}")
 
     def check(self, bindings: "Bindings") -> list[Fault]:
         return [
             *bindings.wiring.faults,
             *bindings.missing,
-            *bindings.wiring.lost_increments,
+            *bindings.wiring.flows.faults,
             *self.foreign_keys("stages", *FOREIGN_KEYS[self.workflow.type]),
             *self._source_faults(),
             *self._clashing_variables(),

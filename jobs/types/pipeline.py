@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from jobs.definitions.bindings import Bindings
     from jobs.execution.execution import Execution
     from jobs.execution.supplies import PinnedInput
+    from jobs.execution.supplies import Supplies as Gathered
 
 _CODE_KEYS = (
     "code",
@@ -55,13 +56,14 @@ class PipelineHandler(Handler):
             connections=_mentions(needed.connections),
             files_read=_mentions(needed.files + needed.postponed_reads),
             files_written=_mentions(needed.files_written + needed.postponed_writes),
-            positioned_stages=needed.positioned,
+            flows=needed.flows,
             outside_sinks=needed.outside_sinks,
             appends_outside=needed.appends_outside,
             overwrites_outside=needed.overwrites_outside,
             pure=not needed.reads_outside,
             uses_logical_time=needed.uses_logical_time,
             faults=needed.faults,
+            risks=needed.risks,
         )
 
     def check(self, bindings: "Bindings") -> list[Fault]:
@@ -102,7 +104,7 @@ class PipelineHandler(Handler):
         # Only the platform knows which names are close to a missing one.
         places = {(fault.stage, fault.field) for fault in bindings.missing}
         others = [fault for fault in validation.errors if (fault.stage, fault.field) not in places]
-        validation.errors = bindings.missing + bindings.wiring.lost_increments + others
+        validation.errors = [*bindings.missing, *bindings.wiring.flows.faults, *others]
         return validation
 
     def execute(self, execution: "Execution") -> None:
@@ -110,9 +112,10 @@ class PipelineHandler(Handler):
             execution.use_spark(reason)
         else:
             execution.note_engine("sail", protocol.ALL_PROVEN)
-        report = self._run(execution)
-        if report.start_over:
-            execution.prepare(afresh=report.start_over)
+        report, stuck = self._run(execution), list[str]()
+        while report.start_over and report.start_over not in stuck and len(stuck) < len(self.workflow.stages):
+            stuck.append(report.start_over)
+            execution.prepare(afresh="\n".join(" ".join(reason.splitlines()) for reason in stuck))
             report = self._run(execution)
         if report.start_over:
             raise Invalid(report.start_over)
@@ -168,6 +171,8 @@ class PipelineHandler(Handler):
             timezone=run.zone,
             period=run.period.key,
             supplies=supplies,
+            catch_up=_catch_up(gathered),
+            newcomers=gathered.resumption.newcomers if gathered.resumption else [],
             outputs=execution.output_folders,
             files_output=workspace.files_written,
             scratch=workspace.scratch,
@@ -182,6 +187,14 @@ class PipelineHandler(Handler):
 
 def _supply(pin: "PinnedInput") -> DatasetSupply:
     return DatasetSupply(folder=pin.folder, columns=pin.view.transaction and pin.view.transaction.schema)
+
+
+def _catch_up(gathered: "Gathered") -> protocol.CatchUp | None:
+    if not (gathered.resumption and gathered.resumption.read_twice):
+        return None
+    datasets = {name: _supply(pin) for name, pin in gathered.whole_inputs.items()}
+    sinks = [*gathered.resumption.beginning]
+    return protocol.CatchUp(sinks=sinks, datasets=datasets, logstores=gathered.whole_logstores)
 
 
 def _report_of(ended: Exit) -> RunReport:

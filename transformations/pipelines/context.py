@@ -1,12 +1,12 @@
 """What a stage is given while it is checked, and while it runs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from pydantic import JsonValue
 from pyspark.sql import Column, DataFrame
@@ -24,6 +24,7 @@ from transformations.pipelines.stage import Postponed, SailFailed, StartOver, Wa
 
 REASON = HIDDEN + "reason"
 KEPT = HIDDEN + "kept"
+T = TypeVar("T")
 
 
 class Context:
@@ -260,6 +261,7 @@ class RunContext(Context):
         # What the last successful run left. A source sets `new_position` to JSON that says how far it has read.
         self.position = request.supplies.positions.get(name)
         self.new_position: JsonValue = None
+        self.snapshot: list[Any] = []
         self.engine_gave_up = False
 
     def engine_failed(self, error: Exception, field: str | None, frame: DataFrame | None) -> None:
@@ -270,9 +272,15 @@ class RunContext(Context):
         print(f"{self.name}: {message}", flush=True)
 
     def start_over(self, reason: str) -> NoReturn:
-        """For a source that cannot go on from its position. All the job's incremental inputs then start over."""
+        """For a source that cannot go on from its position. The sinks that it feeds then get everything."""
         self.log(f"cannot go on from its position, as {reason}")
         raise StartOver(f"`{self.name}` cannot go on from its position, as {reason}.")
+
+    def once(self, look: Callable[[], T]) -> T:
+        """What `look` finds. Where a run reads a source in full and then from its position, both see the first."""
+        if not self.snapshot:
+            self.snapshot.append(look())
+        return self.snapshot[0]
 
     def new_folder(self) -> Path:
         return self.store.new_folder()

@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, NoReturn, TypeVar, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, GetJsonSchemaHandler, StringConstraints, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    StringConstraints,
+    ValidationError,
+)
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, PydanticCustomError
 
@@ -112,6 +120,13 @@ ConnectionName = Annotated[str, spelled(NAME, NAME_ADVICE), CONNECTION]
 TableName = Annotated[str, FILLED, TABLE]
 Url = Annotated[str, FILLED, URL]
 SecretName = Annotated[str, spelled(SECRET_NAME, "Secrets are named like environment variables."), SECRET]
+LatestOnly = Annotated[
+    bool,
+    Field(
+        title="Keep only the last run's rows",
+        description="Below a source that reads only what is new: each run is meant to replace the rows of the last.",
+    ),
+]
 
 
 def connection_to(*kinds: str) -> tuple[Any, ...]:

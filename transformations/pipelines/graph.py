@@ -65,6 +65,13 @@ class Graph:
     def readers(self, output: str) -> list[Node]:
         return [node for node in self.nodes.values() if output in node.inputs]
 
+    def above(self, names: Iterable[str]) -> set[str]:
+        """Those stages, and all that feed them."""
+        found = set(names)
+        for node in reversed(self.nodes.values()):
+            found.update(node.parents if node.name in found else ())
+        return found
+
     def add(self, document: StageDocument) -> None:
         for other in self.nodes.values():
             if other.name.lower() == document.name.lower():

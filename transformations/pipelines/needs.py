@@ -1,11 +1,12 @@
 """What the platform has to lay out for a pipeline, worked out from its documents alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from jobsite.core.faults import Fault, Invalid
 from transformations.pipelines import fields, macros
 from transformations.pipelines.fields import Setting
+from transformations.pipelines.flows import Flows, flows_of
 from transformations.pipelines.graph import Graph, Node
 from transformations.pipelines.macros import Values
 from transformations.pipelines.partitions import DatasetPart, Keys
@@ -55,7 +56,7 @@ class Needs:
     postponed_writes: list[Need] = field(default_factory=list)
     connections: list[Need] = field(default_factory=list)
     secrets: list[Need] = field(default_factory=list)
-    positioned: list[str] = field(default_factory=list)  # stages that keep a position of their own
+    flows: Flows = field(default_factory=Flows)
     uses_logical_time: bool = False
     reads_outside: bool = False  # anything but datasets, so unchanged datasets do not mean an unchanged result
     outside_sinks: list[str] = field(default_factory=list)
@@ -63,6 +64,7 @@ class Needs:
     overwrites_outside: bool = False
     has_effect: bool = False  # it writes, checks expectations or runs code
     faults: list[Fault] = field(default_factory=list)
+    risks: list[Fault] = field(default_factory=list)
 
 
 def needs(stages: Sequence[StageDocument], values: Values | None = None) -> Needs:
@@ -71,7 +73,7 @@ def needs(stages: Sequence[StageDocument], values: Values | None = None) -> Need
     for node in graph.nodes.values():
         if node.stage:
             add_stage(found, node, node.stage, values)
-    found.faults = graph.faults
+    found.flows, found.faults = flows_of(graph, values), graph.faults
     return found
 
 
@@ -79,7 +81,7 @@ def add_stage(found: Needs, node: Node, stage: Stage, values: Values | None) -> 
     settings = node.settings
     if isinstance(stage, Source):
         found.reads_outside |= not any(setting.kind == fields.DATASET_READ for setting in settings)
-        found.positioned += [node.name] if stage.keeps_position else []
+        found.risks += [replace(risk, stage=node.name) for risk in stage.risks]
     found.reads_outside |= stage.runs_code
     found.has_effect |= isinstance(stage, Sink | Expect) or stage.runs_code
     if isinstance(stage, Sink) and stage.outside and not node.faults:

@@ -1,6 +1,6 @@
 """Which partitions of a dataset an input names."""
 
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -38,6 +38,12 @@ class DatasetPart(Config):
         None, title="One partition", description="Read only the partition of this key, such as `${logical_date}`."
     )
     partitions: KeyRange | None = Field(None, title="A range of partitions", description="Read only these.")
+    when_changed: Literal["ask", "start_over"] = Field(
+        "ask",
+        title="When rows are replaced",
+        description="If only new rows are read: wait for a confirmation before dropping what the job appended from "
+        "the old ones, or start over unasked.",
+    )
 
     @model_validator(mode="after")
     def reads_one_way(self) -> Self:

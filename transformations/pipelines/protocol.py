@@ -15,6 +15,7 @@ VALIDATE = "transformations.pipelines.validation:validate"
 RUN = "transformations.pipelines.running:run"
 WRITE_EVENTS = "transformations.pipelines.events:write_events_for_code"
 ALL_PROVEN = "Everything in it is proven to give Apache Spark's answer"
+CONFIRM = 'If that is meant, start the job by hand and confirm, as with `"confirm": true`.'
 LARGEST_POSITIONS = 64 * 2**20
 
 
@@ -74,8 +75,16 @@ class Supplies(Message):
     secrets: dict[str, str] = Field({}, description="Validation needs none.")
     positions: dict[str, JsonValue] = Field({}, description="By stage, as the last successful run reported them.")
     replaced_positions: dict[str, JsonValue] = Field(
-        {}, description="The positions given up by a run that starts over and will replace what was appended."
+        {}, description="Of sources whose rows are about to be replaced unconfirmed: they must still have them."
     )
+
+
+class CatchUp(Message):
+    """For a run that gives some sinks everything, and others only what is new in the same sources."""
+
+    sinks: list[str] = Field(description="Those that get everything.")
+    datasets: dict[str, DatasetSupply] = Field({}, description="In full, as of the same transactions.")
+    logstores: dict[str, LogstoreSupply] = Field({}, description="In full, up to the same events.")
 
 
 class ValidateRequest(Message):
@@ -113,6 +122,8 @@ class RunRequest(Message):
     timezone: str = "UTC"
     period: str = Field("", description="Its key; by default the logical date.")
     supplies: Supplies = Supplies()
+    catch_up: CatchUp | None = None
+    newcomers: list[str] = Field([], description="Sinks that may append only to a target that has no rows.")
     outputs: dict[str, Path] = Field({}, description="An empty folder for each dataset written.")
     files_output: Path | None = Field(None, description="Receives new project files, under their project paths.")
     scratch: Path
@@ -141,7 +152,7 @@ class RunReport(Message):
     stages: dict[str, StageReport] = {}
     previews: dict[str, Preview] = Field({}, description="In development: by stage, and by `<stage>.errors`.")
     positions: dict[str, JsonValue] = Field({}, description="By stage; commit them with the run's success.")
-    start_over: str | None = Field(None, description="Why the run did nothing, and must be launched with no position.")
+    start_over: str | None = Field(None, description="Why a source cannot go on from its position. Nothing was done.")
     needs_spark: str | None = Field(
         None,
         description="Why Sail published nothing, and leaves the run to Apache Spark. `error` may have its own.",

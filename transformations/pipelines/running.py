@@ -55,42 +55,80 @@ def run(payload: dict[str, Any]) -> dict[str, Any]:
 
 
 def run_with(spark: SparkSession, request: RunRequest) -> RunReport:
-    run, started = Run(spark, request), time.monotonic()
+    report, started = RunReport(), time.monotonic()
+    passes = passes_of(spark, request, report)
     try:
-        run.prepare()
-        run.compute()
-        run.publish()
+        for each in passes:
+            each.prepare()
+        for each in passes:
+            each.compute()
+        publish(passes)
     except Failed as failure:
-        run.fail(failure.faults)
+        fail(report, failure.faults)
     except NeedsSpark as reason:
-        run.report.needs_spark = str(reason)
+        report.needs_spark = str(reason)
     except StartOver as reason:
-        run.report.start_over = str(reason)
+        report.start_over = str(reason)
     except Cancelled:
-        run.fail([CANCELLED])
+        fail(report, [CANCELLED])
     except Exception as error:  # such as a full disk; the stages must still be told
         traceback.print_exc()
-        run.fail([Fault(f"The run failed with {type(error).__name__}: {error}")])
-    run.finish()
-    if run.succeeded:
+        fail(report, [Fault(f"The run failed with {type(error).__name__}: {error}")])
+    succeeded = not (report.error or report.start_over or report.needs_spark)
+    for each in passes:
+        each.finish(succeeded)
+    if succeeded:
         print(f"Finished in {time.monotonic() - started:.2f} s.", flush=True)
-    return run.report
+    return report
 
 
-class Run:
-    def __init__(self, spark: SparkSession, request: RunRequest) -> None:
-        self.request = request
-        self.graph = Graph(request.stages)
-        self.store = Store(spark, request.scratch)
+def passes_of(spark: SparkSession, request: RunRequest, report: RunReport) -> list["Pass"]:
+    """One, unless some sinks have to catch up. Theirs comes first, so that the other can reuse what it has read."""
+    graph, store = Graph(request.stages), Store(spark, request.scratch)
+    if not (catch_up := request.catch_up):
+        return [Pass(store, request, report, graph, set(graph.nodes))]
+    supplies = request.supplies
+    in_full = {"datasets": supplies.datasets | catch_up.datasets, "logstores": supplies.logstores | catch_up.logstores}
+    everything = request.model_copy(update={"supplies": supplies.model_copy(update=in_full | {"positions": {}})})
+    first = Pass(store, everything, report, graph, graph.above(catch_up.sinks))
+    ends = graph.nodes.keys() - {parent for node in graph.nodes.values() for parent in node.parents}
+    return [first, Pass(store, request, report, graph, graph.above(ends - set(catch_up.sinks)), first)]
+
+
+def publish(passes: list["Pass"]) -> None:
+    # What can be done again without harm goes first.
+    staged = [(sink, each) for each in passes for sink in each.staged]
+    for sink, each in sorted(staged, key=lambda pair: (pair[0].outside, not pair[0].repeatable)):
+        each.publish(sink)
+    for each in passes:
+        for name, context in each.contexts.items():
+            if context.new_position is not None and not each.request.development:
+                each.report.positions[name] = context.new_position
+
+
+def fail(report: RunReport, faults: list[Fault]) -> None:
+    report.error = faults[0]
+    print(*faults, sep="\n", file=sys.stderr, flush=True)
+
+
+class Pass:
+    """Takes the rows through the stages in `names`."""
+
+    def __init__(
+        self,
+        store: Store,
+        request: RunRequest,
+        report: RunReport,
+        graph: Graph,
+        names: set[str],
+        earlier: "Pass | None" = None,
+    ) -> None:
+        self.store, self.request, self.report, self.graph, self.earlier = store, request, report, graph, earlier
+        self.nodes = {name: node for name, node in graph.nodes.items() if name in names}
         self.stages: dict[str, Stage] = {}
         self.contexts: dict[str, RunContext] = {}  # of the stages that have been prepared
         self.outputs: dict[str, Rows] = {}
         self.staged: dict[Sink, list[Path]] = {}
-        self.report = RunReport()
-
-    @property
-    def succeeded(self) -> bool:
-        return not (self.report.error or self.report.start_over or self.report.needs_spark)
 
     def attempt(self, name: str, hook: Callable[[], object]) -> str | None:
         context = self.contexts[name]
@@ -138,7 +176,7 @@ class Run:
             self.screen()
         wanted = self.graph.columns_wanted(self.stages)
         schemas: dict[str, StructType] = {}
-        for name, node in self.graph.nodes.items():
+        for name, node in self.nodes.items():
             attached = bool(self.graph.readers(name + ERRORS))
             context = self.contexts[name] = RunContext(name, self.store, self.request, wanted[name], attached)
             self.report.stages[name] = context.report
@@ -146,7 +184,11 @@ class Run:
                 self.attempt(name, partial(self.prepare_stage, self.stages[name], context))
 
     def prepare_stage(self, stage: Stage, context: RunContext) -> None:
+        before = self.earlier.contexts.get(stage.name) if self.earlier else None
+        context.snapshot = before.snapshot if before else []
         stage.prepare_run(context)
+        if before and not context.snapshot and before.new_position != context.new_position:
+            raise Invalid("It changed while a new sink was catching up.", hint="Run the job when the source is quiet.")
         if context.output:
             errors = context.rejected.frame.schema if context.rejected else None
             context.set_output_schema(context.output.frame.schema, errors)
@@ -155,7 +197,7 @@ class Run:
                 context.log(f"read {counted(context.output.count, 'row')}")
 
     def compute(self) -> None:
-        for name, node in self.graph.nodes.items():
+        for name, node in self.nodes.items():
             self.contexts[name].computing = True
             try:
                 if postponed := self.attempt(name, partial(self.compute_stage, node)):
@@ -235,27 +277,18 @@ class Run:
                     return Failed([replace(found, stage=name)])
         return failure
 
-    def publish(self) -> None:
-        # What can be done again without harm goes first.
-        for sink in sorted(self.staged, key=lambda sink: (sink.outside, not sink.repeatable)):
-            context, files = self.contexts[sink.name], self.staged[sink]
-            count = count_rows(files)
-            if not sink.repeatable and self.request.append_marker:
-                self.request.append_marker.touch()
-            self.attempt(sink.name, partial(sink.publish, context, files))
-            context.report.rows_written = count
-            context.log(f"wrote {counted(count, 'row')}")
-        for name, context in self.contexts.items():
-            if context.new_position is not None and not self.request.development:
-                self.report.positions[name] = context.new_position
+    def publish(self, sink: Sink) -> None:
+        context, files = self.contexts[sink.name], self.staged[sink]
+        count = count_rows(files)
+        if not sink.repeatable and self.request.append_marker:
+            self.request.append_marker.touch()
+        self.attempt(sink.name, partial(sink.publish, context, files))
+        context.report.rows_written = count
+        context.log(f"wrote {counted(count, 'row')}")
 
-    def fail(self, faults: list[Fault]) -> None:
-        self.report.error = faults[0]
-        print(*faults, sep="\n", file=sys.stderr, flush=True)
-
-    def finish(self) -> None:
+    def finish(self, succeeded: bool) -> None:
         for name, context in self.contexts.items():
             try:
-                self.stages[name].on_run_finish(self.succeeded, context)
+                self.stages[name].on_run_finish(succeeded, context)
             except (Exception, Cancelled) as error:
                 context.log(f"its clearing up failed, which changes nothing ({type(error).__name__}: {error})")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, get_args
 
 from pydantic import BaseModel
 
+from jobsite.core.faults import Fault
 from transformations.pipelines.fields import ConfigT
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class SailFailed(Unproven):
 
 
 class StartOver(BaseException):
-    """Ends a run before it computes, to be launched again from no position. No stage's `except` is meant for it."""
+    """Ends a run before it computes, to be launched again without a position. No stage's `except` is meant for it."""
 
 
 class Stage(Generic[ConfigT]):
@@ -86,6 +87,21 @@ class Source(Stage[ConfigT]):
         """Whether it reads only what is new since `context.position`. Such a job runs one at a time."""
         return False
 
+    @property
+    def subject(self) -> tuple[str, ...]:
+        """What its position is a position in, beside its connection and table. With another, it starts over."""
+        return ()
+
+    @property
+    def knows_its_losses(self) -> bool:
+        """Whether `read` fails unless it can give again all that its entry in `replaced_positions` covers."""
+        return False
+
+    @property
+    def risks(self) -> list[Fault]:
+        """Its settings that can lose rows, for the job's page."""
+        return []
+
     def prepare_run(self, context: RunContext) -> None:
         context.output = self.read(context)
 
@@ -132,6 +148,11 @@ class Sink(Stage[ConfigT]):
     def overwrites(self) -> bool:
         """Whether runs for different logical times replace each other's rows. The config still holds its macros."""
         return False
+
+    @property
+    def replaces(self) -> bool:
+        """Whether a second run for one logical time takes away the rows of the first."""
+        return self.overwrites
 
     def configure_pipeline(self, configurer: Configurer) -> None:
         self.check_types(configurer)

@@ -35,6 +35,7 @@ class InputsField(RowsField):
         for port in saved:
             read = Input(dataset=port) if isinstance(port, str) else Input(**port)
             kind = "new" if read.incremental else "range" if read.partitions else "one" if read.partition else "all"
+            kind = "follow" if kind == "new" and read.when_changed == "start_over" else kind
             first, last = read.keys or ("", "")
             yield {"dataset": read.dataset, "read": kind, "first": first, "last": last if read.partitions else ""}
 
@@ -45,6 +46,7 @@ class InputsField(RowsField):
         first, last = (row[key].strip() or "${logical_period}" for key in ("first", "last"))
         parts: dict[str, dict[str, Any]] = {
             "new": {"incremental": True},
+            "follow": {"incremental": True, "when_changed": "start_over"},
             "one": {"partition": first},
             "range": {"partitions": {"from": first, "to": last}},
         }
@@ -57,7 +59,8 @@ class OutputsField(RowsField):
     def rows_of(self, saved: list[Any]) -> Iterator[dict[str, str]]:
         for port in saved:
             write = Output(dataset=port) if isinstance(port, str) else Output(**port)
-            yield {"dataset": write.dataset, "mode": write.mode, "partition": write.partition or ""}
+            mode = "latest" if write.mode == "snapshot" and write.latest_only else write.mode
+            yield {"dataset": write.dataset, "mode": mode, "partition": write.partition or ""}
 
     def value_of(self, rows: Rows) -> list[Any]:
         return [self._port(name, row["mode"], row["partition"]) for row in rows if (name := row["dataset"].strip())]
@@ -65,6 +68,8 @@ class OutputsField(RowsField):
     def _port(self, name: str, mode: str, key: str) -> Any:
         if mode == "snapshot":
             return name
+        if mode == "latest":
+            return {"dataset": name, "latest_only": True}
         return {"dataset": name, "mode": mode, "partition": key if mode == "partition" and key else None}
 
 

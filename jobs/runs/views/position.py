@@ -5,7 +5,6 @@ from django_htmx.http import HTMX_STOP_POLLING
 
 from jobs.definitions.models import Job
 from jobs.runs import positions
-from jobs.types import handler_for
 from jobsite.core.access.resources import load
 from jobsite.core.documents import MAIN
 from jobsite.core.web.requests import Request
@@ -16,7 +15,8 @@ def job_position(request: Request, project: str, name: str) -> HttpResponse:
     """A panel, which is empty for a job that reads nothing incrementally. A POST resets the position."""
     job, branch = load(Job, request.user, project, name), request.GET.get("branch") or MAIN
     if request.method == "POST":
-        positions.reset_position(job, branch)
+        # The button has asked.
+        positions.reset_position(job, branch, confirm=True)
         page = reverse("job-runs", args=[project, name]) + ("" if branch == MAIN else f"?{request.GET.urlencode()}")
         return done(request, page, f"The next run of `{name}` reads everything again.")
     version = job.head(branch)
@@ -25,6 +25,6 @@ def job_position(request: Request, project: str, name: str) -> HttpResponse:
     context = {
         "job": job,
         "inputs": positions.progress_of(request.user, job, branch),
-        "appends_outside": branch == MAIN and handler_for(version.workflow).wiring().appends_outside,
+        "question": f"Read everything again on the next run? {positions.cost_of_reset(job, branch)}".replace("`", ""),
     }
     return render(request, "jobs/runs/position.html", context)

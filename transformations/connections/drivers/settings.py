@@ -48,6 +48,11 @@ class Settings(Part):
     def address(self) -> str:
         raise NotImplementedError
 
+    @property
+    def identity(self) -> str:
+        """Two connections with the same one reach the same data."""
+        return self.address
+
 
 class DatabaseSettings(Settings):
     secret_keys = ("password",)
@@ -76,6 +81,10 @@ class DatabaseSettings(Settings):
     @property
     def address(self) -> str:
         return f"{self.host}:{self.port}/{self.database}"
+
+    @property
+    def identity(self) -> str:
+        return f"{self.host.lower()}:{self.port}/{self.database}"
 
 
 class PostgresSettings(DatabaseSettings):
@@ -109,6 +118,10 @@ class S3Settings(Settings):
     def address(self) -> str:
         return f"s3://{self.bucket}/{self.prefix}".rstrip("/")
 
+    @property
+    def identity(self) -> str:
+        return f"{self.address} at {self.endpoint}"
+
 
 class HttpSettings(Settings):
     label = "HTTP"
@@ -141,6 +154,10 @@ class FolderSettings(Settings):
     @property
     def address(self) -> str:
         return self.path
+
+    @property
+    def identity(self) -> str:
+        return self.path.rstrip("/")
 
 
 Kind = Literal["postgresql", "mysql", "s3", "http", "folder"]

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self, TypeVar
 
 from pydantic import Field, model_validator
 
+from jobsite.core.faults import Invalid
 from transformations.pipelines import fields
-from transformations.pipelines.fields import FILLED, ColumnNames, Config, TableName, refuse
+from transformations.pipelines.fields import FILLED, ColumnNames, Config, LatestOnly, TableName, refuse
 from transformations.pipelines.macros import uses_logical_time
+from transformations.pipelines.protocol import CONFIRM
 from transformations.pipelines.stage import Postponed, Sink
 from transformations.pipelines.stages.connecting import (
     TABLE,
@@ -41,6 +43,7 @@ class WriteConfig(Config):
         [], title="Key columns", description="What `upsert` matches rows by, and the primary key of a new table."
     )
     condition: str | None = None
+    latest_only: LatestOnly = False
 
     @model_validator(mode="after")
     def mode_has_what_it_needs(self) -> Self:
@@ -77,8 +80,11 @@ class WriteDatabase(Sink[WriteT]):
 
     @property
     def overwrites(self) -> bool:
-        config = self.config
-        return config.mode in ("overwrite", "replace") and not uses_logical_time(config, "table", "condition")
+        return self.replaces and not uses_logical_time(self.config, "table", "condition")
+
+    @property
+    def replaces(self) -> bool:
+        return self.config.mode in ("overwrite", "replace")
 
     def configure_pipeline(self, configurer: Configurer) -> None:
         database = driver(configurer, self.config.connection, self.kind)
@@ -97,6 +103,15 @@ class WriteDatabase(Sink[WriteT]):
         self.rows = Staged(files, input_schema(context), count_rows(files), context.new_folder())
         if self.config.mode == "upsert":
             self.load.check_keys(self.rows)
+        if self.name in context.request.newcomers:
+            self.refuse_doubles()
+
+    def refuse_doubles(self) -> None:
+        with self.database.session() as database:
+            table = database.table(self.config.table)
+            if table and database.execute(f"select 1 from {table.sql} limit 1").fetchone():
+                message = f"`{table.name}` is about to get everything, and already has rows, which may be the same."
+                raise Invalid(message, "table", hint=f"Empty the table, or load it with `upsert`. {CONFIRM}")
 
     def check(self, context: Context, database: Database) -> Load:
         from transformations.connections.drivers.loading import Load

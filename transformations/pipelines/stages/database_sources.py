@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Self, TypeVar
 
 from pydantic import Field, model_validator
 
-from jobsite.core.faults import Invalid, did_you_mean
+from jobsite.core.faults import Fault, Invalid, did_you_mean
 from transformations.pipelines import fields
 from transformations.pipelines.columns import lowered, spark_schema
 from transformations.pipelines.fields import FILLED, Config, TableName, Text, WholeNumber, refuse
@@ -83,6 +83,16 @@ class ReadDatabase(Source[ReadT]):
     def keeps_position(self) -> bool:
         return self.config.mark_column is not None
 
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return " ".join((self.config.query or "").split()), (self.config.mark_column or "").lower()
+
+    @property
+    def risks(self) -> list[Fault]:
+        message = f"With `look_back: 0`, `{self.name}` never reads a row that commits after a later one was read."
+        is_blind = self.config.mark_column and self.config.look_back == 0
+        return [Fault(message, "look_back", hint="Leave `look_back` out.")] if is_blind else []
+
     def configure_pipeline(self, configurer: Configurer) -> None:
         database = driver(configurer, self.config.connection, self.kind)
         if fields.has_macro(self.config.table or ""):
@@ -138,7 +148,7 @@ class ReadDatabase(Source[ReadT]):
                 began, where = database.now(), mark.narrow(database.quote(column.name))
                 return Fetched(fetch(context, database, wanted(columns, needed), rest + where), began, database.now())
 
-            fetched = fetch_marked()
+            fetched = context.once(fetch_marked)
         return context.load([mark.take_new(fetched)])
 
 

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from jobsite.core.faults import Invalid
 from transformations.pipelines.columns import described, spark_schema
-from transformations.pipelines.fields import Config, DatasetToRead, DatasetToWrite, PartitionKey
+from transformations.pipelines.fields import Config, DatasetToRead, DatasetToWrite, LatestOnly, PartitionKey
 from transformations.pipelines.partitions import DatasetPart
 from transformations.pipelines.protocol import Column, DatasetSupply
 from transformations.pipelines.stage import Postponed, Sink, Source
@@ -110,6 +110,7 @@ class WriteDatasetConfig(Config):
         description="For the mode `partition`. Unless set, the run's logical date. A job that runs several times a day "
         "must choose: `${logical_period}` keeps each run's rows, and `${logical_date}` the day's last.",
     )
+    latest_only: LatestOnly = False
 
     @model_validator(mode="after")
     def key_needs_its_mode(self) -> Self:

@@ -1,7 +1,7 @@
 """Which rows at and above a floor have been delivered, in bounded room however many they are.
 
-The newest are known by fingerprint. Older ones are known only by the stretches of marks that they cover, so a row between
-two stretches is new. That is all it takes for a serial key, whose stretches end where a number is missing.
+The newest are known by fingerprint. Older ones are known only by the stretches of marks that they cover, so a row
+between two stretches is new. That is all it takes for a serial key, whose stretches end where a number is missing.
 """
 
 import base64
@@ -160,14 +160,14 @@ def remembered(rows: MarkedRows, file: Path, floor: Any, skipped: Stretches) -> 
         engine.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
         engine.register("recent", rows.since(file, floor).scanner(columns={"low": pc.field(rows.column)}).to_reader())
         engine.execute("create table marks as select low, low as high, count(*) as count from recent group by low")
-        newest = engine.execute(NEWEST, {"room": 0 if rows.is_serial else MOST_FINGERPRINTS}).to_arrow_table()
+        newest = engine.sql(NEWEST, params={"room": 0 if rows.is_serial else MOST_FINGERPRINTS}).to_arrow_table()
         kept = skipped.table
         engine.register(
             "skipped", kept if floor is None else kept.filter(pc.field("high") >= pa.scalar(floor, rows.type))
         )
         engine.register("newest", newest)
         query = STRETCHES.format(ends=BEFORE_A_GAP if family_of(rows.type) == "whole" else "true")
-        stretches = Stretches(engine.execute(query, {"most": MOST_STRETCHES}).to_arrow_table(), rows.type)
+        stretches = Stretches(engine.sql(query, params={"most": MOST_STRETCHES}).to_arrow_table(), rows.type)
     ties = Stretches(newest, rows.type)
     columns = sorted({rows.column, *rows.keys})
     batches = rows.since(file, ties.table["low"][0].as_py()).to_batches(columns=columns) if newest else ()

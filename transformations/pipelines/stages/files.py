@@ -10,7 +10,16 @@ from pydantic import Field, model_validator
 
 from jobsite.core.faults import Invalid
 from transformations.pipelines import fields
-from transformations.pipelines.fields import Config, Kind, ProjectFiles, ProjectFileToWrite, Url, has_macro, refuse
+from transformations.pipelines.fields import (
+    Config,
+    Kind,
+    LatestOnly,
+    ProjectFiles,
+    ProjectFileToWrite,
+    Url,
+    has_macro,
+    refuse,
+)
 from transformations.pipelines.macros import uses_logical_time
 from transformations.pipelines.paths import series_of
 from transformations.pipelines.stage import Postponed, Sink, Source
@@ -54,10 +63,11 @@ class FileChoice(Connected):
         title="Only the newest file",
         description="Of the files that match, read the one that was uploaded or written last.",
     )
-    when_changed: Literal["start_over", "read_again"] = Field(
-        "start_over",
+    when_changed: Literal["ask", "start_over", "read_again"] = Field(
+        "ask",
         title="When a file changes",
-        description="If only new files are read: have the job read everything afresh, or count that file as new.",
+        description="If only new files are read: wait for a confirmation before dropping the file's old rows, "
+        "start over unasked, or count the file as new.",
     )
 
     @model_validator(mode="after")
@@ -83,6 +93,10 @@ class ReadFile(Source[ReadFileConfig]):
     @property
     def keeps_position(self) -> bool:
         return self.config.only_new
+
+    @property
+    def knows_its_losses(self) -> bool:
+        return self.config.when_changed != "read_again"
 
     def configure_pipeline(self, configurer: Configurer) -> None:
         config = configurer.with_defaults(self.config)
@@ -119,6 +133,7 @@ class WriteFileConfig(Connected):
     )
     path: ProjectFileToWrite = Field(title="Path", description="The file to create or replace.")
     format: Format | None = Field(None, title="Format", description="Taken from the file's extension unless set.")
+    latest_only: LatestOnly = False
 
 
 class WriteFile(Sink[WriteFileConfig]):
@@ -130,6 +145,10 @@ class WriteFile(Sink[WriteFileConfig]):
     @property
     def overwrites(self) -> bool:
         return not uses_logical_time(self.config, "path")
+
+    @property
+    def replaces(self) -> bool:
+        return True
 
     def configure_pipeline(self, configurer: Configurer) -> None:
         if not has_macro(Path(self.config.path).suffix or self.config.path):

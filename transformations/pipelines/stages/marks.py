@@ -1,8 +1,8 @@
 """Reading a table on from a high-water mark.
 
 Each run reads again from a floor, and leaves out the rows that were delivered. So rows that tie with the mark or commit
-late are delivered, and none twice. The floor trails the mark by time, whatever the column counts: a transaction that was
-open during a read took its values after any read that ended long enough before.
+late are delivered, and none twice. The floor trails the mark by time, whatever the column counts: a transaction that
+was open during a read took its values after any read that ended long enough before.
 """
 
 from contextlib import suppress

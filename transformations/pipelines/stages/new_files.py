@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from jobsite.core.faults import Invalid
 from transformations.pipelines.columns import spark_schema
+from transformations.pipelines.protocol import CONFIRM
 from transformations.pipelines.stage import Postponed
 from transformations.pipelines.stages.reading import read_files, read_options
 
@@ -19,19 +20,20 @@ if TYPE_CHECKING:
     from transformations.pipelines.stages.files import ReadFileConfig
 
 
-def read_new_files(context: RunContext, selection: Selection, config: ReadFileConfig) -> Rows:
+def read_new_files(context: RunContext, fresh: Selection, config: ReadFileConfig) -> Rows:
     from pyspark.sql.types import StructType
 
     from transformations.reader.files import REJECTED
 
-    saved: Any = {"files": {}, "connection": config.connection} if context.position is None else context.position
-    if not isinstance(saved, dict) or "files" not in saved or saved.get("connection") != config.connection:
-        context.start_over("it read from somewhere else before")
-    entries, done = selection.matching(), saved["files"]
-    versions = {entry.name: selection.version_of(entry) for entry in entries}
+    def listing() -> tuple[Selection, list[Entry], dict[str, str | int]]:
+        found = fresh.matching()
+        return fresh, found, {entry.name: fresh.version_of(entry) for entry in found}
+
+    saved: Any = context.position or {"files": {}}
+    done, (selection, entries, versions) = saved["files"], context.once(listing)
     refuse_loss(context, config, versions)
     new = [entry for entry in entries if done.get(entry.name) != versions[entry.name]]
-    if config.when_changed == "start_over" and (changed := [entry.name for entry in new if entry.name in done]):
+    if config.when_changed != "read_again" and (changed := [entry.name for entry in new if entry.name in done]):
         context.start_over(f"`{changed[0]}` has changed since it was read")
     context.log(f"new files: {len(new):,} of {len(entries):,}")
     if new:
@@ -43,21 +45,20 @@ def read_new_files(context: RunContext, selection: Selection, config: ReadFileCo
         schema = StructType.fromJson(remembered) if remembered else columns_of(selection, entries, config)
         rows = context.store.empty(schema)
     columns = rows.frame.schema.jsonValue()
-    context.new_position = {"connection": config.connection, "files": done | versions, "columns": columns}
+    context.new_position = {"files": done | versions, "columns": columns}
     return rows
 
 
 def refuse_loss(context: RunContext, config: ReadFileConfig, present: dict[str, Any]) -> None:
     before: Any = context.supplies.replaced_positions.get(context.name)
-    if not isinstance(before, dict) or before.get("connection") != config.connection:
-        return
-    if gone := sorted(before.get("files", {}).keys() - present.keys()):
-        raise Invalid(
-            f"The job has to start over and replace what it appended, but {len(gone):,} of the files that it read "
-            f"are not there to read again, such as `{gone[0]}`.",
-            hint="Put them back, or reset the job's position to do without their rows. "
-            "If a changed file only brings new rows, set `when_changed` to `read_again`.",
-        )
+    read = before["files"] if before else {}
+    start = "The job has to start over and replace what it appended, but"
+    if gone := sorted(read.keys() - present.keys()):
+        message = f"{start} {len(gone):,} of the files that it read are not there to read again, such as `{gone[0]}`."
+        raise Invalid(message, hint=f"Put them back, or do without their rows. {CONFIRM}")
+    if config.when_changed == "ask" and (changed := sorted(name for name in read if read[name] != present[name])):
+        hint = f"{CONFIRM} To settle it for good, set `when_changed` to `start_over` or `read_again`."
+        raise Invalid(f"{start} `{changed[0]}` has changed, so the rows that it had would be dropped.", hint=hint)
 
 
 def columns_of(selection: Selection, entries: list[Entry], config: ReadFileConfig) -> StructType:

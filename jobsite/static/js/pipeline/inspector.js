@@ -74,7 +74,12 @@ export function createInspector(root, store, { choices, commands }) {
       const below = downstream(store.work.stages, name);
       return store.work.stages.filter((stage) => !below.has(stage.name)).flatMap(outputsOf).map((value) => ({ value }));
     }
-    const set = (picked) => write((stages) => void (named(stages, name).inputs = [picked ?? []].flat()));
+    function set(picked) {
+      const { mode } = current().config;
+      write((stages) => void (named(stages, name).inputs = [picked ?? []].flat()));
+      // Once the picker, which is about to go, has finished.
+      if (current().config.mode !== mode) setTimeout(() => (build(), store.stage && refresh()));
+    }
     const isSingle = max_inputs === 1 && current().inputs.length <= 1;
     const setting = { schema: { type: isSingle ? "string" : "array" }, value: current().inputs, set, id: "stage-inputs", name: "stage-inputs", scope };
     const part = field(["inputs"], { title: isSingle ? "Input" : "Inputs" }, picker(setting, candidates, { create: false }));

@@ -105,6 +105,19 @@ export function downstream(stages, name) {
   return found;
 }
 
+const readsOnlyNew = ({ config }) => config.incremental || config.only_new || config.mark_column;
+const belowIncrements = (stages) => new Set(stages.filter(readsOnlyNew).flatMap(({ name }) => [...downstream(stages, name)]));
+
+/** A snapshot that an edit has just put below an incremental source would keep only one run's rows, so it appends. */
+export function appendIncrements(before, stages) {
+  const [fedBefore, fed] = [before, stages].map(belowIncrements);
+  const wasFed = (name, index) => fedBefore.has(name) || (before.length === stages.length && fedBefore.has(before[index].name));
+  stages.forEach(({ name, type, config }, index) => {
+    const isSnapshot = type === "write_dataset" && (config.mode ?? "snapshot") === "snapshot" && !config.latest_only;
+    if (isSnapshot && fed.has(name) && !wasFed(name, index)) config.mode = "append";
+  });
+}
+
 export function whyNotConnect(stages, output, name) {
   const target = named(stages, name);
   const most = typeOf(target).max_inputs;

@@ -1,5 +1,5 @@
 // The editor's state: the work (stages, parameters and engine) with its history, and what is known about it.
-import { named, place } from "./stages.js";
+import { appendIncrements, named, place } from "./stages.js";
 
 const MOST_UNDOS = 200;
 // Edits of one field that follow each other this closely are undone together.
@@ -95,6 +95,7 @@ export class Store {
     if (!this.canEdit) return;
     const work = parseExactly(this.text);
     const selected = change(work) ?? this.selected;
+    appendIncrements(this.work.stages, work.stages);
     const text = JSON.stringify(work);
     if (text === this.text) return;
     const continues = field && field === this.#lastEdit.field && Date.now() - this.#lastEdit.time < MERGE_MILLISECONDS;
