@@ -68,7 +68,7 @@ def reset_position(job: Job, branch: str, confirm: bool = False) -> None:
 def cost_of_reset(job: Job, branch: str) -> str:
     """What the next run would then drop or double, of what the position has fed and what the job now feeds."""
     last, costs = last_success(job, branch), []
-    for version in filter(None, [last and last.version, job.head(branch)]):
+    for version in filter(None, [last.version if last else None, job.head(branch)]):
         datasets = {port.reference: port.dataset for port in version.ports.select_related("dataset")}
         for sink in handler_for(version.workflow).wiring().flows.sinks:
             dataset = None if sink.is_outside else datasets.get(sink.place.subject[0])

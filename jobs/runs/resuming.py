@@ -208,5 +208,5 @@ def _is_still_held(read: Transaction) -> bool:
     view = history.order_by("-position").first()
     while view and view.appends_since > read.position:
         cut = history.filter(position=view.appends_since, mode=Mode.ROLLBACK).first()
-        view = cut and history.filter(position=cut.restored_position).first()
+        view = cut and history.filter(position=cut.restored_position or 0).first()
     return not read.row_count or bool(view and view.position >= read.position)

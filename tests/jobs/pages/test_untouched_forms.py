@@ -54,10 +54,15 @@ common = {
     "requirements": st.lists(texts, max_size=2),
     "secrets": some("B", "A"),
     "inputs": st.lists(
-        one("orders", "sales/orders") | part({"dataset": one("orders")}, incremental=one(True)), max_size=1
+        one("orders", "sales/orders")
+        | part({"dataset": one("orders")}, incremental=one(True))
+        | one({"dataset": "orders", "incremental": True, "when_changed": "start_over"}),
+        max_size=1,
     ),
     "outputs": st.lists(
-        one("out") | part({"dataset": one("out")}, mode=one("append", "partition"), partition=one("", " k\n")),
+        one("out")
+        | part({"dataset": one("out")}, mode=one("append", "partition"), partition=one("", " k\n"))
+        | one({"dataset": "out", "latest_only": True}),
         max_size=1,
     ),
     "pure": st.booleans(),
@@ -91,7 +96,13 @@ def test_untouched_settings_change_nothing(browser, put, saved, surroundings, do
 @examples
 @given(document=workflows)
 def test_an_untouched_editor_changes_nothing(browser, put, saved, surroundings, document):
-    assume("incremental" not in str(document.get("inputs")) or "partition" not in str(document.get("outputs")))
+    outputs = str(document.get("outputs", []))
+    assume(
+        "incremental" not in str(document.get("inputs"))
+        or outputs == "[]"
+        or "append" in outputs
+        or "latest" in outputs
+    )
     before = put("load", **document)
     assert submit(browser, f"{JOBS}/load", {"intent": "draft" if before["draft"] else "save"}).status_code == 302
     assert saved("load") == before

@@ -65,7 +65,8 @@ def test_a_mark_moves_only_with_a_success_and_can_be_reset(live, mariadb):
     live.succeed("copy")
     assert numbers(live) == [1, 2, 3]
     mariadb.sql("delete from source where n = 1")
-    live.call("DELETE", "/jobs/copy/position")
+    assert live.site.api.delete(f"{live.path}/jobs/copy/position").status_code == 409
+    live.call("DELETE", "/jobs/copy/position", {"confirm": True})
     live.succeed("copy")
     assert numbers(live) == [2, 3]
 
@@ -86,7 +87,8 @@ def test_when_one_input_starts_over_all_do(live, postgres):
     live.save("copy", type="spark", stages=[*sources, stage("rows", "union", "marked", "grown", "files"), APPEND])
     live.succeed("copy")
     upload(live, "a.csv", "n\n2\n")
-    run = live.succeed("copy")
+    assert "drops those that the source no longer has" in live.run("copy")["error"]
+    run = live.succeed("copy", confirm=True)
     assert numbers(live) == [2, 10, 100]
     assert "`a.csv` has changed" in live.log(run["id"])
     assert [each["kind"] for each in position(live)] == ["dataset", "files", "mark"]
@@ -99,7 +101,7 @@ def test_rows_that_a_rollback_took_away_are_read_again_once(live):
     upload(live, "2.csv", "n\n2\n")
     live.succeed("copy")
     live.call("POST", "/datasets/out/rollback", {"transaction": 1})
-    live.succeed("copy")
+    live.succeed("copy", confirm=True)
     assert numbers(live) == [1, 2]
     assert "new files: 0 of 2" in live.log(live.succeed("copy")["id"])
 
@@ -110,10 +112,9 @@ def test_starting_over_does_not_append_outside_a_second_time(live, postgres):
     live.save("copy", type="spark", stages=[NEW_FILES, load()])
     live.succeed("copy")
     upload(live, "a.csv", "n\n1\n2\n")
-    assert "reset its position" in live.run("copy")["error"]
+    assert "a second time" in live.run("copy")["error"]
     assert postgres.sql("delete from target returning n") == [(1,)]
-    live.call("DELETE", "/jobs/copy/position")
-    live.succeed("copy")
+    live.succeed("copy", confirm=True)
     assert postgres.sql("select * from target") == [(1,), (2,)]
 
 

@@ -14,13 +14,28 @@ def test_a_pipeline_reads_each_new_event_once_and_keeps_its_columns_when_there_a
         {"name": "ids", "type": "spl", "inputs": ["raw"], "config": {"rule": "* | parse-kv content", "fields": ["id"]}},
         {"name": "known", "type": "filter", "inputs": ["raw"], "config": {"condition": "content is not null"}},
         {"name": "out", "type": "write_dataset", "inputs": ["ids"], "config": {"dataset": "ids", "mode": "append"}},
-        {"name": "last", "type": "write_dataset", "inputs": ["known"], "config": {"dataset": "last"}},
+        {
+            "name": "last",
+            "type": "write_dataset",
+            "inputs": ["known"],
+            "config": {"dataset": "last", "latest_only": True},
+        },
     ]
     live.save("load", type="spark", stages=stages)
     for numbers in ([1, 2], [3], []):
         send(live, *({"content": f"id={number} padding={'x' * 200_000}"} for number in numbers))
         live.succeed("load")
     assert sorted(row["id"] for row in live.rows("ids")) == ["1", "2", "3"]
+    everything = {
+        "name": "all",
+        "type": "write_dataset",
+        "inputs": ["raw"],
+        "config": {"dataset": "all", "mode": "append"},
+    }
+    live.save("load", type="spark", stages=[*stages, everything])
+    send(live, {"content": "id=4"})
+    live.succeed("load")
+    assert [len(live.rows(name)) for name in ("all", "ids", "last")] == [4, 4, 1]
     assert live.site.api.delete(f"{live.path}/logstores/web").status_code == 409
 
 

@@ -113,7 +113,8 @@ def test_a_branch_run_starts_from_mains_data_and_writes_only_to_its_branch(live)
 
 def test_an_incremental_input_gives_each_row_once_and_everything_again_after_a_snapshot(live):
     writer(live, "append")
-    ports = {"inputs": [{"dataset": "rows", "incremental": True}], "outputs": [{"dataset": "copy", "mode": "append"}]}
+    following = {"dataset": "rows", "incremental": True, "when_changed": "start_over"}
+    ports = {"inputs": [following], "outputs": [{"dataset": "copy", "mode": "append"}]}
     live.save("copy", COPY_NEW_ROWS, params={"ok": True}, **ports)
 
     def copy():

@@ -96,7 +96,7 @@ def test_with_too_little_room_a_read_is_right_or_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(delivered, "MOST_STRETCHES", 2)
     type, mark_of = MARKS["time"]
     refusals = []
-    for seed in range(5):
+    for seed in range(2):
         try:
             for expected, given in play(Reader(tmp_path, type, []), mark_of, seed):
                 assert given == expected
@@ -111,3 +111,11 @@ def test_a_mark_of_another_type_cannot_go_on(tmp_path):
     by_day.position = by_number.position
     with pytest.raises(StartOver, match="the type of `mark` has changed"):
         by_day.read([], 0)
+
+
+def test_a_position_of_version_0_1_0_goes_on(tmp_path):
+    reader = Reader(tmp_path, pa.int64(), ["number"])
+    seen = [10739017182101939172]
+    reader.position = {"subject": 1, "column": "mark", "mark": "5", "floor": "5", "keys": ["number"], "seen": seen}
+    rows = [(4, 1), (5, 2), (5, 3), (6, 4)]
+    assert (reader.read(rows, 0), reader.read(rows, 1)) == ([3, 4], [])

@@ -68,7 +68,7 @@ def test_a_transaction_that_is_open_for_ten_minutes_from_before_the_first_read_l
     assert position["floor"] == position["mark"]
 
 
-@pytest.mark.parametrize("column", ["id", "at"])
+@pytest.mark.parametrize(("database", "column"), [("postgres", "at"), ("mariadb", "id")], indirect=["database"])
 def test_a_late_row_is_found_below_more_rows_than_have_fingerprints(pipeline, shop, column):
     stages = query(shop.database, table="t", mark_column=column), write("db")
     with shop.open_transaction():

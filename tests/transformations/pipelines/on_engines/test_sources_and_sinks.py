@@ -108,12 +108,6 @@ def test_only_new_files_are_read_from_a_position(pipeline):
     assert next_run() == [(3,)]
 
 
-def test_a_position_of_another_kind_starts_over(pipeline):
-    pipeline.file("a.csv", "n\n1\n")
-    pipeline.supplies.positions = {"raw": 17}
-    assert pipeline.run(raw(only_new=True), write("raw")).start_over.startswith("`raw` cannot go on")
-
-
 def test_a_path_that_matches_nothing_is_a_fault(pipeline):
     assert places(pipeline.validate(raw("*.csv")).errors) == [("raw", "path")]
 
