@@ -35,7 +35,7 @@ def refusal(live, *stages):
 @pytest.fixture
 def source(request, live):
     server = request.getfixturevalue(getattr(request, "param", "postgres"))
-    live.call("PUT", "/connections/db", server.document)
+    live.call("PUT", "/connections/db", server.document | {"development_settings": server.settings})
     server.sql("create table source (n int primary key)")
     add(server, 1, 2)
     return server

@@ -18,8 +18,8 @@ def passing(name, *inputs):
 
 def test_a_pipeline_of_datasets_needs_only_them():
     found = needs([read(incremental=True), write("t", mode="append")])
-    assert found.reads == [DatasetRead("t", "t", "dataset", incremental=True)]
-    assert found.writes == [DatasetWritten("out", "out", "dataset", "append", None)]
+    assert found.reads == [DatasetRead("t", "t", "dataset", incremental=True, keys=None)]
+    assert found.writes == [DatasetWritten("out", "out", "dataset", "append", None, False)]
     assert not (found.faults or found.reads_outside or found.overwrites_outside or found.uses_logical_time)
 
 
