@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from operator import not_
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
@@ -153,7 +154,9 @@ class Output(Part):
     dataset: Reference
     mode: WriteMode = "snapshot"
     partition: str | None = Field(None, max_length=200, description="The key; by default the logical date.")
-    latest_only: bool = Field(False, description="A snapshot of only the last run's new rows is meant.")
+    latest_only: bool = Field(
+        False, exclude_if=not_, description="A snapshot of only the last run's new rows is meant."
+    )
 
 
 # A name alone stands for all its events.

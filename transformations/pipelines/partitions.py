@@ -40,6 +40,7 @@ class DatasetPart(Config):
     partitions: KeyRange | None = Field(None, title="A range of partitions", description="Read only these.")
     when_changed: Literal["ask", "start_over"] = Field(
         "ask",
+        exclude_if=lambda value: value == "ask",
         title="When rows are replaced",
         description="If only new rows are read: wait for a confirmation before dropping what the job appended from "
         "the old ones, or start over unasked.",

@@ -24,12 +24,13 @@ def test_everything_typed_is_saved_with_its_note(browser, put, saved):
     typed = params(("s", "text", "007"), ("n", "number", "1.5"), ("b", "boolean", "true"), ("j", "json", "[null]"))
     typed |= {"inputs-dataset": ["orders", ""], "inputs-read": ["new", "all"]}
     typed |= {"inputs-first": ["", ""], "inputs-last": ["", ""]}
-    typed |= {"outputs-dataset": ["a", "b"], "outputs-mode": ["snapshot", "append"], "outputs-partition": ["", ""]}
+    typed |= {"outputs-dataset": ["a", "b"], "outputs-mode": ["latest", "append"], "outputs-partition": ["", ""]}
     submit(browser, EDITOR, typed | {"code": "a = 1\r\n", "requirements": "x\r\n\r\ny", "pure": "on", "note": "Why"})
     job = saved("load")
     assert job["params"] == {"s": "007", "n": 1.5, "b": True, "j": [None]}
     assert job["inputs"] == [{"dataset": "orders", "incremental": True, "partition": None, "partitions": None}]
-    assert job["outputs"] == ["a", {"dataset": "b", "mode": "append", "partition": None}]
+    latest = {"dataset": "a", "mode": "snapshot", "partition": None, "latest_only": True}
+    assert job["outputs"] == [latest, {"dataset": "b", "mode": "append", "partition": None}]
     assert (job["code"], job["requirements"], job["pure"], job["retries"]) == ("a = 1\n", ["x", "y"], True, 2)
     assert Job.objects.get(name="load").head().note == "Why"
 
