@@ -110,7 +110,7 @@ def describe_version(version: Version) -> dict[str, Any]:
     return kept | {"current": version.is_head, "draft": version.is_draft, "saved_by": author}
 
 
-@router.get("/projects/{project}/jobs", response=Listing[JobReply])
+@router.get("/projects/{project}/jobs", response=Listing[JobReply], by_alias=True)
 def list_jobs(
     request: Request, project: str, window: Query[Window], type: JobTypeName | None = None, branch: Name = MAIN
 ) -> Any:
@@ -124,14 +124,14 @@ def list_jobs(
     )
 
 
-@router.get(JOB, response=JobReply)
+@router.get(JOB, response=JobReply, by_alias=True)
 def get_job(request: Request, project: str, name: str, branch: Name = MAIN) -> Any:
     """The job, with its workflow on that branch, or else on main."""
     job = load(Job, request.user, project, name)
     return describe_job(job, actions.head_of(job, branch))
 
 
-@router.put(JOB, response=JobReply)
+@router.put(JOB, response=JobReply, by_alias=True)
 def put_job(request: Request, project: str, name: str, document: JobDocument, branch: Name = MAIN) -> Any:
     """Create or replace a job. On another branch than main, only its workflow changes."""
     job = save_job(request.user, project, name, document, branch=branch)
@@ -145,21 +145,21 @@ def delete_job(request: Request, project: str, name: str) -> Any:
     return Status(204, None)
 
 
-@router.post(f"{JOB}/activate", response=JobReply)
+@router.post(f"{JOB}/activate", response=JobReply, by_alias=True)
 def activate_job(request: Request, project: str, name: str) -> Any:
     """Let its schedule and triggers start it, from now on."""
     set_active(load(Job, request.user, project, name), True)
     return get_job(request, project, name)
 
 
-@router.post(f"{JOB}/deactivate", response=JobReply)
+@router.post(f"{JOB}/deactivate", response=JobReply, by_alias=True)
 def deactivate_job(request: Request, project: str, name: str) -> Any:
     """Stop it from starting by itself. Runs that exist go on."""
     set_active(load(Job, request.user, project, name), False)
     return get_job(request, project, name)
 
 
-@router.post(f"{JOB}/clone", response=JobReply)
+@router.post(f"{JOB}/clone", response=JobReply, by_alias=True)
 def clone_job(request: Request, project: str, name: str, naming: Copy) -> Any:
     """A copy that is not active. If the job writes datasets the copy is a draft, as one job produces each."""
     job = actions.clone(request.user, load(Job, request.user, project, name), naming.name, naming.display_name)
@@ -173,7 +173,7 @@ def list_versions(request: Request, project: str, name: str, window: Query[Windo
     return listing(versions.defer("workflow_json").order_by("-number"), window, describe_version)
 
 
-@router.get(JOB + "/versions/{int:number}", response=VersionDetail)
+@router.get(JOB + "/versions/{int:number}", response=VersionDetail, by_alias=True)
 def get_version(request: Request, project: str, name: str, number: int) -> Any:
     """One save, and what it changed."""
     version = actions.version_numbered(load(Job, request.user, project, name), number)
@@ -184,7 +184,7 @@ def get_version(request: Request, project: str, name: str, number: int) -> Any:
     }
 
 
-@router.post(JOB + "/versions/{int:number}/restore", response=JobReply)
+@router.post(JOB + "/versions/{int:number}/restore", response=JobReply, by_alias=True)
 def restore_version(request: Request, project: str, name: str, number: int) -> Any:
     """Save that version again as the newest."""
     job = actions.restore(request.user, load(Job, request.user, project, name, Role.EDITOR), number)
@@ -209,14 +209,14 @@ def preview_cron(request: Request, query: Query[CronQuery]) -> Any:
     return {"description": describe(query.cron), "times": list(islice(ticks, query.count))}
 
 
-@router.put(JOB + "/branches/{branch}", response=JobReply)
+@router.put(JOB + "/branches/{branch}", response=JobReply, by_alias=True)
 def copy_to_branch(request: Request, project: str, name: str, branch: Name) -> Any:
     """Give the job a workflow of its own on that branch, as a copy of main's. If it has one, that is a conflict."""
     job = branches.copy_to_branch(request.user, load(Job, request.user, project, name), branch)
     return describe_job(job, actions.head_of(job, branch))
 
 
-@router.post(JOB + "/branches/{branch}/promote", response=JobReply)
+@router.post(JOB + "/branches/{branch}/promote", response=JobReply, by_alias=True)
 def promote_branch(request: Request, project: str, name: str, branch: Name) -> Any:
     """Save the branch's workflow on main. Data does not move, and the branch stays."""
     job = branches.promote(request.user, load(Job, request.user, project, name), branch)

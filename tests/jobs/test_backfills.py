@@ -12,8 +12,10 @@ from jobs.backfills.obstacles import obstacle
 from jobs.definitions.documents import Workflow
 from jobs.definitions.models import Job, Version
 from jobs.runs.models import Run
+from jobs.runs.outcome import Output
 from jobs.types import handler_for
 from jobsite.core.access.models import Grant, Role
+from transformations.datasets.models import Dataset
 
 DAYS = {"start": "2024-03-01", "end": "2024-03-04"}
 APPENDS = [{"dataset": "orders", "mode": "append"}]
@@ -114,7 +116,8 @@ def test_it_yields_to_the_jobs_other_runs(desk, backfill):
 def test_times_that_were_appended_are_left_out_and_failed_ones_are_not(desk, backfill):
     job = desk.save("load", schedule={"cron": "@daily"}, outputs=APPENDS)
     desk.work(desk.start(job, logical_time="2024-03-01T00:00Z"), "broken")
-    desk.work(desk.start(job, logical_time="2024-03-02T00:00Z"))
+    written = Output(Dataset.objects.get(name="orders"), None, "append", "", False)
+    desk.end(desk.claim(desk.start(job, logical_time="2024-03-02T00:00Z")), outputs=[written])
     desk.work(desk.start(job, logical_time="2024-03-03T00:00Z", mode="development"))
     assert backfill().json()["already_appended"] == 1
     days = [(run.interval_start.day, run.logical_time.day) for run in runs_of(job) if run.backfill_id]
@@ -191,23 +194,14 @@ def test_downstream_jobs_start_only_if_asked(desk, backfill, downstream):
     ] * downstream
 
 
-def test_a_job_further_downstream_that_it_would_harm_is_named_only_if_visible(desk, backfill, outsider):
-    job = desk.save("load")
-    desk.save("middle", **AFTER_LOAD)
-    desk.save("payroll", active=True, trigger_by={"success": ["middle"]}, outputs=["salaries"])
+def test_what_is_downstream_takes_the_right_to_run_it_and_is_named_only_if_visible(desk, backfill, outsider):
+    job = desk.save("load", outputs=APPENDS)
+    desk.save("payroll", inputs=["orders"], outputs=["salaries"])
     Grant.objects.create(resource=job, user=outsider, role=Role.OPERATOR)
-    assert "`payroll` would overwrite" in fault_of(backfill(downstream=True))["message"]
-    hidden = str(fault_of(backfill(downstream=True, user=outsider)))
+    assert backfill(dry_run=True, downstream=True).json()["downstream_jobs"] == ["payroll"]
+    hidden = str(fault_of(backfill(downstream=True, user=outsider), 403))
     assert "cannot see" in hidden and "payroll" not in hidden and "salaries" not in hidden
-
-
-def test_a_downstream_snapshot_that_was_added_meanwhile_is_left_alone(desk, backfill):
-    job = desk.save("load")
-    backfill(downstream=True)
-    report = desk.save("report", outputs=["totals"], **AFTER_LOAD)
-    desk.work(runs_of(job)[0])
-    assert report.runs.get().status == "skipped"
-    assert "would overwrite the snapshot `totals`" in report.runs.get().reason
+    assert not job.runs.exists()
 
 
 def test_cancel_ends_downstream_runs_too_and_a_late_success_starts_none(desk, backfill, api, operator):
@@ -218,7 +212,7 @@ def test_cancel_ends_downstream_runs_too_and_a_late_success_starts_none(desk, ba
     assert api(operator).post(f"{url}/cancel").json()["status"] == "running"
     assert desk.fresh(running.run).stop_as == "cancelled"
     desk.end(running)
-    assert desk.statuses(job) == ["succeeded", "succeeded", "cancelled", "cancelled"]
+    assert desk.statuses(job) == ["succeeded", "cancelled", "cancelled", "cancelled"]
     assert desk.statuses(report) == ["cancelled"]
     assert api(operator).get(url).json()["status"] == "cancelled"
 

@@ -73,7 +73,7 @@ def test_abort_on_failure_cancels_everything_else(shop):
     assert shop.call("GET", f"/builds/{build}")["status"] == "failed"
 
 
-def test_r15_a_retry_goes_on_from_the_failed_step_with_the_same_parameters_and_time(shop):
+def test_r15_a_retry_goes_on_from_the_failed_step_with_the_same_time_and_the_present_defaults(shop):
     shop.chain("raw", "a", "b", "c")
     shop.job("a", "raw", pure=False)
     shop.job("b", "a", params={"region": "east"})
@@ -84,7 +84,7 @@ def test_r15_a_retry_goes_on_from_the_failed_step_with_the_same_parameters_and_t
     done = shop.call("GET", f"/builds/{build}")
     assert done["status"] == "succeeded" and {run["logical_time"] for run in done["runs"]} == {LONG_AGO}
     _, failed, again, _ = done["runs"]
-    assert (again["params"], again["version"]) == ({"region": "east", "limit": 5}, failed["version"] + 1)
+    assert (again["params"], again["version"]) == ({"region": "west", "limit": 5}, failed["version"] + 1)
     shop.call("POST", f"/builds/{build}/retry", status=409)
 
 

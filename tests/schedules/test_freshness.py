@@ -115,7 +115,7 @@ def test_a_job_that_is_not_pure_is_always_built_but_not_shown_as_out_of_date(sho
 
 
 def test_a_job_that_uses_the_logical_time_is_fresh_only_for_the_same_time(shop):
-    shop.job("a", "raw", outputs=[{"dataset": "a", "mode": "partition"}])
+    shop.job("a", "raw", arguments="${logical_date}")
     days = ["2026-05-01T00:00Z", "2026-05-01T00:00Z", "2026-05-02T00:00Z"]
     found = [shop.build(targets=["a"], logical_time=day)["steps"][0]["why"] for day in days]
     assert found == ["never_built", "fresh", "logical_time"]

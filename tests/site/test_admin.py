@@ -14,9 +14,8 @@ from django.urls import reverse
 from django.utils import timezone
 from django_q.models import OrmQ
 
-from jobs.backfills.models import PastSuccesses
 from jobs.definitions.models import Job
-from jobs.runs.models import DatasetAccess, Position, Run
+from jobs.runs.models import DatasetAccess, Export, Position, Run
 from jobsite.core.access.models import ApiToken, Grant, Project, Secret, User
 from jobsite.core.accounts.models import Identity, Invitation, Throttle
 from jobsite.core.audit.models import Entry
@@ -77,7 +76,7 @@ def full_site(site_admin, logged_in):
     Event.objects.create(listener_id=subscription.listener_id, subscription_id=subscription.pk, created_at=now)
     Identity.objects.create(user=user, issuer="https://id.example.org", subject="1")
     Throttle.objects.create(key="k", kind="login", tries=1, ends_at=now + timedelta(hours=1))
-    PastSuccesses.objects.create(job=job, month=now.date(), times=[now])
+    Export.objects.create(job=job, period_text=str(now.date()), ends_by=now, logical_time=now)
     Round.objects.create()
     Clock.objects.create(host="one", pid=1)
     DataFolder.objects.get_or_create()
