@@ -61,7 +61,7 @@ def plan(user: User, job: Job, document: BackfillDocument) -> Plan:
     downstream = list(Job.objects.permitted(user).filter(pk__in=reached).select_related("project").order_by("name"))
     if not moments:
         return Plan([], 0, downstream)
-    runs = _runs_like(new_run(job, version, Trigger.BACKFILL, moments[0], started_by=user), moments)
+    runs = _runs_like(new_run(job, version, Trigger.BACKFILL, moments[0], started_by=user, is_repair=True), moments)
     objections = gate.objections(runs, Parts(version))
     return Plan([run for index, run in enumerate(runs) if index not in objections], len(objections), downstream)
 

@@ -16,7 +16,7 @@ from jobsite.core.workers.broker import enqueue_each
 EXECUTE = "jobs.runs.tasks.execute_run"
 _FIRST_SHORT_OF_MEMORY = "SELECT min(id) FROM runs_run WHERE pool_id = %s AND short_of_memory"
 _UNADMITTED = """
-    SELECT DISTINCT branch, backfill_id FROM runs_run
+    SELECT DISTINCT branch, CASE WHEN is_repair THEN backfill_id END FROM runs_run
     WHERE job_id = %s AND finished_at IS NULL AND NOT admitted
 """
 _QUEUED = """
@@ -35,7 +35,7 @@ def lane_of(run: Run) -> QuerySet[Run]:
 
 
 def _in_lanes(runs: QuerySet[Run]) -> QuerySet[Run]:
-    return runs.filter(finished_at=None, mode=Mode.PRODUCTION, backfill=None, is_repair=False)
+    return runs.filter(finished_at=None, mode=Mode.PRODUCTION, is_repair=False)
 
 
 def policy_of(job: Job) -> str:
@@ -44,7 +44,7 @@ def policy_of(job: Job) -> str:
 
 def takes_turns(run: Run) -> bool:
     """Two runs that read from one position would both process the same rows."""
-    if run.is_development or run.backfill_id or run.is_repair:
+    if run.is_development or run.is_repair:
         return False
     return policy_of(run.job) != "allow" or bool(run.version and run.version.incremental)
 
@@ -58,7 +58,7 @@ def dispatch_all(runs: Iterable[Run], delay: timedelta = timedelta()) -> None:
     calls = defaultdict(list)
     for run in runs:
         assert run.pool is not None
-        calls[run.pool.background_queue if run.backfill_id or run.is_repair else run.pool.queue].append([run.pk])
+        calls[run.pool.background_queue if run.is_repair else run.pool.queue].append([run.pk])
     for queue, arguments in calls.items():
         enqueue_each(queue, EXECUTE, arguments, delay)
 
@@ -74,7 +74,7 @@ def admit_new(runs: Sequence[Run]) -> None:
             run.admitted = lane not in taken
             taken.add(lane)
         else:
-            run.admitted = not run.backfill_id
+            run.admitted = not (run.backfill_id and run.is_repair)
 
 
 def no_room(job: Job, more: int, *, in_backfills: bool) -> str | None:
@@ -91,9 +91,9 @@ def admit_waiting(job: Job) -> None:
     for branch, backfill in fetch(_UNADMITTED, job.pk):
         waiting = unfinished_runs(job).filter(admitted=False)
         if backfill:
-            _admit_backfill(job, waiting.filter(backfill=backfill))
+            _admit_backfill(job, waiting.filter(backfill=backfill, is_repair=True))
         else:
-            _admit_in_order(job, waiting.filter(branch=branch, backfill=None))
+            _admit_in_order(job, waiting.filter(branch=branch, is_repair=False))
 
 
 def _admit_in_order(job: Job, waiting: QuerySet[Run]) -> None:

@@ -29,7 +29,7 @@ def cure(success: Run, parts: Parts) -> bool:
         return False
     failures = standing().filter(job=success.job_id, branch=success.branch)
     slot = parts.slot(success.moment, success.params)
-    alike = failures.filter(lacks__in=[slot, ""]) if slot else failures.filter(backfill=None)
+    alike = failures.filter(lacks__in=[slot, ""]) if slot else failures.filter(is_repair=False)
     # A backfill is for each of its periods, whatever the job. And after an edit, a period may have another key.
     alike |= failures.filter(period_text=success.period_text, overrides=success.overrides)
     now, found = timezone.now(), alike.only("job", "period_text", "logical_time")

@@ -76,9 +76,13 @@ def follows(run: Run) -> bool:
 
 
 def _is_once_per_period(run: Run, parts: Parts) -> bool:
-    """A job that knows nothing of periods may append whenever it is called on."""
-    is_scheduled = run.trigger == Trigger.MANUAL and run.job.settings.schedule is not None
-    return not run.is_for_now or parts.wiring.mentions_period or is_scheduled
+    """A job that knows nothing of periods may append whenever it is called on, and for each thing that it follows."""
+    if parts.wiring.mentions_period or run.backfill_id:
+        return True
+    settings = run.job.settings
+    if run.trigger == Trigger.JOB and (settings.trigger_by.failure or len(settings.trigger_by.success) > 1):
+        return False
+    return not run.is_for_now or (run.trigger == Trigger.MANUAL and settings.schedule is not None)
 
 
 def _by(held: ForPeriod) -> str:

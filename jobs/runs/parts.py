@@ -71,6 +71,11 @@ class Parts:
         writes = self.wiring.writes
         return self.wiring.overwrites_outside or any(not (w.key_follows_time or w.mode == Mode.APPEND) for w in writes)
 
+    @property
+    def can_overlap(self) -> bool:
+        """Whether its runs for different periods keep out of each other's way."""
+        return not (self.version.incremental or self.replaces_whole)
+
     def slot(self, moment: Moment, params: Mapping[str, Any]) -> str:
         """The same for two runs of which the later can stand in for the earlier."""
         if not self.version.by_period:

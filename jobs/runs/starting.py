@@ -257,7 +257,7 @@ def submit_all(runs: Sequence[Run]) -> None:
     Run.objects.bulk_create(runs)
     admission.dispatch_all(run for run in queued if run.admitted)
     for run in [run for run in queued if not run.admitted]:
-        if run.backfill_id:
+        if run.is_repair:
             admission.admit_waiting(run.job)
         elif admission.policy_of(run.job) == "replace":
             earlier = admission.lane_of(run).filter(pk__lt=run.pk)

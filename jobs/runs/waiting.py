@@ -27,7 +27,7 @@ def reasons_of(runs: Iterable[Run]) -> dict[int, Reason]:
     if not (queued := [run for run in runs if run.status == Status.QUEUED]):
         return reasons
     # Each of a backfill's thousands of runs would search past all the others.
-    in_line = [run.pk for run in queued if not (run.admitted or run.backfill_id)]
+    in_line = [run.pk for run in queued if not (run.admitted or run.is_repair)]
     ahead = _runs_ahead(in_line) if in_line else {}
     served = set(_SERVED_POOLS())
     prefetch_related_objects(queued, "pool")
@@ -36,15 +36,15 @@ def reasons_of(runs: Iterable[Run]) -> dict[int, Reason]:
 
 def _runs_ahead(ids: list[int]) -> dict[int, int | None]:
     lane = Run.objects.filter(
-        job=OuterRef("job"), branch=OuterRef("branch"), mode=Mode.PRODUCTION, backfill=None, finished_at=None
+        job=OuterRef("job"), branch=OuterRef("branch"), mode=Mode.PRODUCTION, is_repair=False, finished_at=None
     )
-    ahead = Subquery(lane.filter(pk__lt=OuterRef("pk"), is_repair=False).order_by("-id").values("pk")[:1])
+    ahead = Subquery(lane.filter(pk__lt=OuterRef("pk")).order_by("-id").values("pk")[:1])
     return dict(Run.objects.filter(pk__in=ids).values_list("pk", ahead))
 
 
 def _reason(run: Run, ahead: int | None, has_worker: bool) -> Reason:
     pool = run.pool.name if run.pool else ""
-    if not run.admitted and run.backfill_id:
+    if not run.admitted and run.is_repair:
         return Reason("Waiting for its turn in the backfill.")
     if not run.admitted and ahead:
         return Reason(f"Waiting for run #{ahead}, as this job runs one at a time.", ahead)

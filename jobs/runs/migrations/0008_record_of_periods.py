@@ -153,7 +153,7 @@ class Records:
             if status == "succeeded":
                 cured[branch].add(slot)
             elif slot not in cured[branch]:
-                self.runs.filter(pk=pk).update(lacks=slot, period_text=str(period))
+                self.runs.filter(pk=pk).update(lacks=slot, period_text=str(period), is_repair=bool(backfill))
 
 
 def carry_over(apps: Any, _: Any) -> None:
@@ -166,7 +166,8 @@ def carry_over(apps: Any, _: Any) -> None:
     for run in records.runs.filter(finished_at=None):
         run.period_text = str(records.timing(run.job_id, run.logical_time, run.cause_zone)[0])
         run.is_for_now = run.trigger != "schedule" and abs(run.created_at - run.logical_time) < timedelta(minutes=1)
-        run.save(update_fields=["period_text", "is_for_now"])
+        run.is_repair = run.backfill_id is not None
+        run.save(update_fields=["period_text", "is_for_now", "is_repair"])
 
 
 class Migration(migrations.Migration):

@@ -134,3 +134,32 @@ def test_files_that_are_not_published_are_named_on_the_run(live):
     writer(live)
     run = live.run("write", params={"then": "(out / 'more.csv').write_text('n')"})
     assert run["writes"][0]["note"] == "Only Parquet files are published, so not more.csv."
+
+
+@pytest.mark.parametrize("stop", ["cancel", "timeout"])
+def test_a_stop_while_the_outputs_are_checked_publishes_nothing(site, live, stop):
+    """Every file is the same one, so that they are made in no time, and checking them all would take minutes."""
+    code = """
+        import shutil, pyarrow as pa, pyarrow.parquet as pq
+
+        def main(ctx):
+            pq.write_table(pa.table({"n": pa.repeat("x" * 100, 1_000_000)}), "one.parquet", compression="zstd")
+            for number in range(1500):
+                shutil.copy("one.parquet", ctx.outputs["rows"] / f"{number}.parquet")
+    """
+    live.save("write", code, outputs=["rows"], timeout_seconds=8 if stop == "timeout" else None)
+    run = live.start("write")
+    if stop == "cancel":
+        site.wait_for(lambda: stored_files(site, live))
+        live.cancel(run)
+    ended = site.wait_for_run(run)
+    assert (ended["status"], ended["error"]) == {"cancel": ("cancelled", None)}.get(
+        stop, ("failed", "Timed out after 8 s.")
+    )
+    assert (values(live), stored_files(site, live)) == ([], [])
+
+
+def test_a_script_stops_at_a_failure_in_a_pipe_unless_it_names_plain_bash(live):
+    for interpreter, status in [({}, "failed"), ({"interpreter": "bash"}, "succeeded")]:
+        live.save("pipe", "no-such-program | gzip > f; echo done", "script", **interpreter)
+        assert live.run("pipe")["status"] == status

@@ -250,3 +250,24 @@ def test_a_cancel_that_is_accepted_after_the_work_is_done_publishes_nothing(work
     works.call("POST", f"/runs/{attempt.run_id}/cancel")
     finish(attempt, outcome)
     assert (Run.objects.get().status, works.rows("now")) == ("cancelled", [])
+
+
+def test_a_job_that_follows_several_others_appends_for_each(works):
+    for name in ("left", "right"):
+        works.job(name, "snapshot", "[]")
+    works.job("log", "append", "[('x', 1)]", active=True, trigger_by={"success": ["left", "right"]})
+    works.run("left", at(1))
+    works.run("right", at(1))
+    assert len(works.rows("log")) == 2
+
+
+def test_an_incremental_job_below_a_backfill_still_runs_one_at_a_time(works):
+    works.job("log", "append", SUM_OF_DAY, "raw")
+    rows = "[tuple(row.values()) for row in read('log')]"
+    works.job("copy", "append", rows, {"dataset": "log", "incremental": True}, **after("log"))
+    works.call("POST", "/jobs/log/backfills", {"start": date_of(1), "end": date_of(2), "downstream": True})
+    for run in works.shop.queued():
+        finish(*works.begin(run))
+    assert [run.job.name for run in works.shop.queued()] == ["copy"]
+    works.settle()
+    assert works.rows("copy") == works.rows("log")

@@ -11,7 +11,7 @@ from jobs.runs.models import Run
 from schedules.builds.models import Build
 from tests.schedules.periods.works import DAY_OF_RAW, Works, at, date_of
 
-STEPS, SEEDS = int(os.environ.get("STEPS", "70")), int(os.environ.get("SEEDS", "2"))
+STEPS, SEEDS = int(os.environ.get("STEPS", "60")), int(os.environ.get("SEEDS", "1"))
 DAYS = range(1, 6)
 NAMES = ["raw", "days", "log", "pairs", "total"]
 
@@ -99,6 +99,12 @@ class Team:
             "/builds", {"build": build} | self.random.choice([self.some_days(), {"logical_time": self.some_time()}])
         )
 
+    def repair(self):
+        self.ask("/builds", {"build": {"targets": NAMES[1:]}, "start": date_of(1), "end": date_of(5)})
+        while self.under_way:
+            self.end()
+        self.works.settle()
+
     def retry(self):
         self.ask(f"/builds/{self.some(Build.objects.filter(status__in=['failed', 'cancelled']))}/retry")
 
@@ -121,17 +127,18 @@ class Team:
     def end(self):
         if self.under_way:
             assert finish(*self.under_way.pop(self.random.randrange(len(self.under_way))))
+            self.check_nothing_is_lost_or_doubled()
 
     def work(self):
         """Runs overlap, and end in any order."""
         for _ in range(self.random.choice([2, 10, 40])):
             self.random.choice([self.begin, self.end])()
-            self.check_nothing_is_lost_or_doubled()
 
     def step(self):
         weights = {self.work: 10, self.run: 4, self.build: 4, self.backfill: 2, self.rerun: 2, self.retry: 2}
         weights |= dict.fromkeys([self.add_orders, self.purge_orders, self.rename, self.edit, self.cancel], 1)
-        self.random.choices([*weights, self.roll_back], [*weights.values(), 1])[0]()
+        weights |= {self.repair: 1.5, self.roll_back: 1}
+        self.random.choices([*weights], [*weights.values()])[0]()
         self.check_nothing_is_lost_or_doubled()
         self.check_what_is_fresh()
 

@@ -61,6 +61,8 @@ def test_a_stored_home_answers_as_it_did_and_its_work_goes_on(home):
 
         answers = {path: answer(site, path) for path in expected["answers"]}
         assert list(differences(expected["answers"], answers, age)) == []
+        days = project.call("GET", "/datasets/daily/partitions")["items"]
+        assert [(day["key"], day["state"]) for day in days] == [("2024-01-01", "fresh"), ("2024-01-02", "fresh")]
         assert _logs_in(site, "analyst", PASSWORD)
         robot = {"Authorization": f"Bearer {expected['tokens']['robot']}"}
         seen = site.api.get(f"{PROJECT}/datasets", headers=robot).json()["items"]
