@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from operator import not_
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PrivateAttr, model_validator
 
 from jobsite.core.alerts.documents import AlertSettings
 from jobsite.core.cron import CronExpression, TimeZone
@@ -14,7 +14,7 @@ from jobsite.core.documents import Description, DisplayName, Document, Name, Par
 from jobsite.core.workers.models import DEFAULT_POOL
 from transformations.pipelines.graph import MOST_STAGES
 from transformations.pipelines.partitions import DatasetPart
-from transformations.pipelines.protocol import StageDocument
+from transformations.pipelines.protocol import ShownTypes, StageDocument
 from transformations.pipelines.stages.logstores import ReadLogstoreConfig
 
 PARAM_NAME = r"[A-Za-z_][A-Za-z0-9_-]{0,63}"
@@ -188,6 +188,7 @@ class Workflow(Part):
     code: str | None = Field(None, max_length=MAX_CODE_CHARACTERS)
     git: Git | None = None
     stages: Stages = []
+    _shown_types: ShownTypes | None = PrivateAttr(None)
 
     @model_validator(mode="wrap")
     @classmethod
@@ -196,6 +197,14 @@ class Workflow(Part):
         if isinstance(data, dict):
             _Ports.model_validate({key: _spelled_out(data[key]) for key in ("inputs", "outputs") if key in data})
         return validate(data)
+
+    @property
+    def shown_types(self) -> ShownTypes | None:
+        """What its check found, on the way to being saved."""
+        return self._shown_types
+
+    def note_types(self, types: ShownTypes) -> None:
+        self._shown_types = types
 
     def workflow_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include=set(Workflow.model_fields))

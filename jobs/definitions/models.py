@@ -127,6 +127,7 @@ class Version(models.Model):
     pure = models.BooleanField(default=False, help_text="The same inputs and parameters give the same result.")
     uses_logical_time = models.BooleanField(default=False)
     by_period = models.BooleanField(db_default=False, default=False, help_text="Each period needs a run of its own.")
+    shown_types = models.JSONField(db_default={}, default=dict, help_text="By source and column, as its check found.")
     named = models.ManyToManyField(Resource, related_name="+", help_text="Its datasets, secrets and connections.")
     note = models.CharField(max_length=200, blank=True)
     saved_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")

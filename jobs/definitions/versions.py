@@ -56,6 +56,8 @@ def add_head(job: Job, workflow: Workflow, bindings: Bindings, note: str) -> Ver
         emit(Kind.LOGIC_CHANGED, job.pk, bindings.branch)
     job.versions.filter(is_head=True, branch=bindings.branch).update(is_head=False)
     number = (job.versions.aggregate(last=Max("number"))["last"] or 0) + 1
+    if replaced and workflow.shown_types is None and replaced.workflow.stages == workflow.stages:
+        workflow.note_types(replaced.shown_types)  # it has not been checked again
     return _store(job, workflow, bindings, logic=logic, number=number, is_head=True, note=note)
 
 
@@ -80,6 +82,7 @@ def _store(job: Job, workflow: Workflow, bindings: Bindings, **place: object) ->
         pure=bindings.wiring.pure,
         uses_logical_time=bindings.wiring.uses_logical_time,
         by_period=bindings.wiring.by_period,
+        shown_types=workflow.shown_types or {},
         saved_by=bindings.user,
         **place,
     )

@@ -70,7 +70,12 @@ class PipelineHandler(Handler):
         faults = self.foreign_keys(*_CODE_KEYS)
         if not self.workflow.stages:
             return [*faults, Fault("The pipeline has no stages.", "stages", hint="Start with a source.")]
-        return faults + self.validate(bindings).errors
+        validation, sources = (
+            self.validate(bindings),
+            [stage.name for stage in self.workflow.stages if not stage.inputs],
+        )
+        self.workflow.note_types({name: validation.types_of(name) for name in sources})
+        return faults + validation.errors
 
     def validate(self, bindings: "Bindings") -> Validation:
         """Call every stage's `configure_pipeline`, in a confined process. It changes nothing."""
@@ -171,6 +176,7 @@ class PipelineHandler(Handler):
             timezone=run.zone,
             period=run.period.key,
             supplies=supplies,
+            shown_types=execution.version.shown_types,
             catch_up=_catch_up(gathered),
             newcomers=gathered.resumption.newcomers if gathered.resumption else [],
             outputs=execution.output_folders,

@@ -17,6 +17,8 @@ WRITE_EVENTS = "transformations.pipelines.events:write_events_for_code"
 ALL_PROVEN = "Everything in it is proven to give Apache Spark's answer"
 CONFIRM = 'If that is meant, start the job by hand and confirm, as with `"confirm": true`.'
 LARGEST_POSITIONS = 64 * 2**20
+# By source, and by column in lower case: the types that the editor showed.
+ShownTypes = dict[str, dict[str, str]]
 
 
 class Message(BaseModel):
@@ -114,6 +116,15 @@ class Validation(Message):
     engine_reason: str = Field(ALL_PROVEN, description="Why.")
     awaits_spark: bool = Field(False, description="Some checks are postponed because only Apache Spark can make them.")
 
+    def types_of(self, stage: str) -> dict[str, str]:
+        """Not of a file's columns in which no value was seen, as those are text only for want of a better guess."""
+        found = self.detections.get(stage)
+        return {
+            column.name.lower(): column.type
+            for column in self.schemas.get(stage, [])
+            if not found or column.type != "string" or any(row.get(column.name) for row in found.preview)
+        }
+
 
 class RunRequest(Message):
     stages: list[StageDocument]
@@ -122,6 +133,7 @@ class RunRequest(Message):
     timezone: str = "UTC"
     period: str = Field("", description="Its key; by default the logical date.")
     supplies: Supplies = Supplies()
+    shown_types: ShownTypes = {}
     catch_up: CatchUp | None = None
     newcomers: list[str] = Field([], description="Sinks that may append only to a target that has no rows.")
     outputs: dict[str, Path] = Field({}, description="An empty folder for each dataset written.")

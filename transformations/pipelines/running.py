@@ -22,6 +22,7 @@ from transformations.pipelines.cancelling import Cancelled
 from transformations.pipelines.choice import in_stage, reason_for_spark
 from transformations.pipelines.columns import described, quoted
 from transformations.pipelines.context import RunContext, counted
+from transformations.pipelines.doubts import DoubtfulColumns
 from transformations.pipelines.graph import ERRORS, Graph, Node
 from transformations.pipelines.protocol import Preview, RunReport, RunRequest
 from transformations.pipelines.rows import Rows, Store, count_rows
@@ -128,6 +129,7 @@ class Pass:
         self.stages: dict[str, Stage] = {}
         self.contexts: dict[str, RunContext] = {}  # of the stages that have been prepared
         self.outputs: dict[str, Rows] = {}
+        self.doubts = DoubtfulColumns()
         self.staged: dict[Sink, list[Path]] = {}
 
     def attempt(self, name: str, hook: Callable[[], object]) -> str | None:
@@ -186,7 +188,8 @@ class Pass:
     def prepare_stage(self, stage: Stage, context: RunContext) -> None:
         before = self.earlier.contexts.get(stage.name) if self.earlier else None
         context.snapshot = before.snapshot if before else []
-        stage.prepare_run(context)
+        with self.doubts.following(stage, context):
+            stage.prepare_run(context)
         if before and not context.snapshot and before.new_position != context.new_position:
             raise Invalid("It changed while a new sink was catching up.", hint="Run the job when the source is quiet.")
         if context.output:

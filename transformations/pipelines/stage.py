@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Generic, get_args
 
 from pydantic import BaseModel
 
 from jobsite.core.faults import Fault
+from transformations.pipelines import fields, uses
 from transformations.pipelines.fields import ConfigT
 
 if TYPE_CHECKING:
@@ -98,6 +100,11 @@ class Source(Stage[ConfigT]):
         return False
 
     @property
+    def declared_columns(self) -> frozenset[str]:
+        """Those whose type the user has given, in lower case."""
+        return frozenset()
+
+    @property
     def risks(self) -> list[Fault]:
         """Its settings that can lose rows, for the job's page."""
         return []
@@ -132,6 +139,28 @@ class Transform(Stage[ConfigT]):
     def sorts(self) -> bool:
         """Whether the order of the rows that `transform` returns is meant."""
         return False
+
+    def depends_on_type(self, column: str) -> bool:
+        """Whether another type of that input column, named in lower case, could quietly give another result."""
+        for setting in fields.settings_of(self.config):
+            text, widget = setting.text.lower(), setting.kind.widget
+            if widget in ("column", "columns") and text == column:
+                return True
+            if widget == "python" and re.search(rf"(?<!\w){re.escape(column)}(?!\w)", text):
+                return True
+        return any(uses.depends_on_type(sql, column) for sql in self._sql)
+
+    def orders_by(self, column: str, texts: set[str]) -> bool:
+        """Whether it asks which of that column's values is greater. `texts` are the input columns that hold text."""
+        return any(uses.orders_by(sql, column, texts) for sql in self._sql)
+
+    def successors(self, column: str) -> list[str]:
+        """What the output calls that column, if it has it and the user has not chosen its type. In lower case."""
+        return [column]
+
+    @cached_property
+    def _sql(self) -> list[str]:
+        return [each.text for each in fields.settings_of(self.config) if each.kind in (fields.EXPRESSION, fields.QUERY)]
 
 
 class Sink(Stage[ConfigT]):

@@ -143,8 +143,10 @@ def rows():
     fills = {column: fills.get(KINDS[column], "12") for column in ORDERED}
     yield case("fill_nulls", "rare", columns=[{"column": column, "value": value} for column, value in fills.items()])
     for column, bound in fills.items():
+        bound = "a" if KINDS[column] == "string" else bound
         low = "-0.5" if column in NUMBERS else bound
         yield case("expect", column.removesuffix("_0"), ranges=[{"column": "x", "min": low, "max": bound}])
+    yield case("expect", "numerals", ranges=[{"column": "x", "min": "-0.5", "max": "1000"}])
     yield case("expect", "a", not_null=["k", "s"], conditions=["f >= 0", "n < k"], min_rows=0, max_rows=20)
     for when in ("any", "all"):
         yield case("drop_nulls", "rare", when=when, columns=["real_0", "list_0", "record_0", "flag_0"])

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import re
 from functools import reduce
 from operator import and_
 from typing import TYPE_CHECKING
@@ -7,7 +8,8 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from jobsite.core.faults import Invalid
-from transformations.pipelines.columns import family, quoted
+from transformations.pipelines import uses
+from transformations.pipelines.columns import family, lowered, quoted
 from transformations.pipelines.fields import ColumnName, ColumnNames, Config, SqlExpression, Text, WholeNumber
 from transformations.pipelines.stage import Transform
 from transformations.pipelines.stages import casts
@@ -21,12 +23,19 @@ if TYPE_CHECKING:
 
 # What makes a row fail, and the reason that it is given.
 Rule = tuple["Column", str]
+# With a leading zero it is a code.
+_NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
 class Range(Config):
     column: ColumnName = Field(title="Column", description="A null in it passes.")
     min: Text | None = Field(None, title="At least", description="The smallest value allowed.")
     max: Text | None = Field(None, title="At most", description="The largest value allowed.")
+
+    @property
+    def is_of_numbers(self) -> bool:
+        bounds = [bound for bound in (self.min, self.max) if bound is not None]
+        return bool(bounds) and all(map(_NUMBER.fullmatch, bounds))
 
 
 class ExpectConfig(Config):
@@ -36,7 +45,11 @@ class ExpectConfig(Config):
         title="Unique",
         description="Together, these are a key. All rows that share one fail; a key with a null passes.",
     )
-    ranges: list[Range] = Field([], title="Ranges", description="Bounds for numbers, times or text.")
+    ranges: list[Range] = Field(
+        [],
+        title="Ranges",
+        description="Bounds for numbers, times or text. Where they are numbers, text is read as a number, or fails.",
+    )
     conditions: list[SqlExpression] = Field([], title="Conditions", description="Each must be true; null fails.")
     min_rows: WholeNumber | None = Field(None, title="Fewest rows", description="The run fails if fewer rows pass.")
     max_rows: WholeNumber | None = Field(None, title="Most rows", description="The run fails if more rows pass.")
@@ -83,11 +96,29 @@ class Expect(Transform[ExpectConfig]):
             # A bound need not fit a number's type: whole numbers can be held to at most 2.5.
             loose = family(source.dataType) == "number" and source.dataType.typeName() not in ("float", "double")
             kind = casts.type_named(context.spark, "decimal(38,10)") if loose else source.dataType
+            value = quoted(source.name)
+            if family(kind) == "string" and bounds.is_of_numbers:
+                kind = casts.type_named(context.spark, "double")
+                value = casts.tried(value, source.dataType, kind, source.name)
+                yield (
+                    context.column(source).isNotNull() & context.sql(value).isNull(),
+                    f"`{source.name}` is not a number.",
+                )
             for setting, sign, word in (("min", "<", "below"), ("max", ">", "above")):
                 if (bound := getattr(bounds, setting)) is not None:
                     with context.checking(f"ranges.{index}.{setting}"):
-                        outside = context.sql(f"{quoted(source.name)} {sign} {casts.constant(context, bound, kind)}")
+                        outside = context.sql(f"{value} {sign} {casts.constant(context, bound, kind)}")
                         yield outside, f"`{source.name}` is {word} {bound}."
+
+    def depends_on_type(self, column: str) -> bool:
+        bounded = (bounds.column for bounds in self.config.ranges if not bounds.is_of_numbers)
+        in_conditions = any(uses.depends_on_type(sql, column) for sql in self.config.conditions)
+        return in_conditions or column in lowered(*self.config.unique, *bounded)
+
+    def orders_by(self, column: str, texts: set[str]) -> bool:
+        return super().orders_by(column, texts) or any(
+            bounds.column.lower() == column and not bounds.is_of_numbers for bounds in self.config.ranges
+        )
 
     def check_count(self, context: Context, count: int) -> None:
         least, most = self.config.min_rows, self.config.max_rows

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from jobsite.core.faults import Invalid
 from transformations.pipelines import fields
+from transformations.pipelines.columns import lowered
 from transformations.pipelines.fields import (
     Config,
     Kind,
@@ -93,6 +94,10 @@ class ReadFile(Source[ReadFileConfig]):
     @property
     def keeps_position(self) -> bool:
         return self.config.only_new
+
+    @property
+    def declared_columns(self) -> frozenset[str]:
+        return lowered(*self.config.types or ())
 
     @property
     def knows_its_losses(self) -> bool:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Function = Literal["count", "count_distinct", "sum", "avg", "min", "max", "median", "stddev"]
 NEED_NUMBERS = ("sum", "avg", "median", "stddev")
+EXTREMES = ("min", "max")
 MOST_PIVOT_VALUES = 1000
 
 
@@ -69,6 +70,9 @@ class Aggregate(Transform[AggregateConfig]):
 
     def columns_needed(self, wanted: Wanted) -> Wanted:
         return lowered(*self.config.group_by, *(measure.column for measure in self.config.measures))
+
+    def orders_by(self, column: str, texts: set[str]) -> bool:
+        return column in lowered(*(each.column for each in self.config.measures if each.function in EXTREMES))
 
 
 class PivotConfig(Config):
@@ -123,3 +127,6 @@ class Pivot(Transform[PivotConfig]):
 
     def columns_needed(self, wanted: Wanted) -> Wanted:
         return lowered(*self.config.group_by, self.config.column, self.config.value)
+
+    def orders_by(self, column: str, texts: set[str]) -> bool:
+        return self.config.function in EXTREMES and column in lowered(self.config.value)

@@ -41,6 +41,9 @@ class FillNulls(Transform[FillNullsConfig]):
         context.stop_if_faulty()
         return context.input.withColumns(filled)
 
+    def depends_on_type(self, column: str) -> bool:
+        return False
+
 
 class DropNullsConfig(Config):
     columns: ColumnNames = Field([], title="Columns", description="The columns to look at; all unless set.")

@@ -64,6 +64,9 @@ class Sort(Transform[SortConfig]):
     def columns_needed(self, wanted: Wanted) -> Wanted:
         return None if wanted is None else wanted | lowered(*(key.column for key in self.config.by))
 
+    def orders_by(self, column: str, texts: set[str]) -> bool:
+        return column in lowered(*(key.column for key in self.config.by))
+
 
 class DeduplicateConfig(Config):
     columns: ColumnNames = Field(
@@ -93,3 +96,9 @@ class Deduplicate(Transform[DeduplicateConfig]):
             return context.input.select(key).distinct()
         rank = F.row_number().over(Window.partitionBy(key).orderBy(order or key))
         return context.filter(rank == 1)
+
+    def depends_on_type(self, column: str) -> bool:
+        return not self.config.columns or super().depends_on_type(column)
+
+    def orders_by(self, column: str, texts: set[str]) -> bool:
+        return column in lowered(*(key.column for key in self.config.keep_first_by))

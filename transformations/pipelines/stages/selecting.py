@@ -69,6 +69,15 @@ class Select(Transform[SelectConfig]):
         keeps_others = self.config.keep_others or self.config.drop
         return None if keeps_others else lowered(*(item.column for item in self.config.columns))
 
+    def depends_on_type(self, column: str) -> bool:
+        return False
+
+    def successors(self, column: str) -> list[str]:
+        items = [item for item in self.config.columns if item.column.lower() == column]
+        if items:
+            return [(item.name or column).lower() for item in items if not item.type]
+        return [] if column in lowered(*(item.name for item in self.config.columns)) else [column]
+
 
 class DateFormatConfig(Config):
     column: ColumnName = Field(
@@ -138,6 +147,12 @@ class DateFormat(Transform[DateFormatConfig]):
 
     def columns_needed(self, wanted: Wanted) -> Wanted:
         return None if wanted is None else wanted | lowered(self.config.column)
+
+    def depends_on_type(self, column: str) -> bool:
+        return False
+
+    def successors(self, column: str) -> list[str]:
+        return [] if column == (self.config.name or self.config.column).lower() else [column]
 
 
 def time_by_format(text: str, format: str) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from jobsite.core.faults import Invalid, did_you_mean
+from transformations.pipelines import uses
 from transformations.pipelines.columns import lowered, quoted, table_name
 from transformations.pipelines.fields import Config, SqlExpression, SqlQuery, Text
 from transformations.pipelines.stage import Transform, Unproven, Wanted
@@ -77,6 +78,10 @@ class Formula(Transform[FormulaConfig]):
 
         return queries.adding(wanted, *(column.expression for column in self.config.columns))
 
+    def successors(self, column: str) -> list[str]:
+        copies = [each.name.lower() for each in self.config.columns if each.expression.strip(" `").lower() == column]
+        return copies if column in lowered(*(each.name for each in self.config.columns)) else [column, *copies]
+
 
 class SqlConfig(Config):
     query: SqlQuery = Field(
@@ -118,6 +123,9 @@ class Sql(Transform[SqlConfig]):
         from transformations.pipelines import queries
 
         return queries.columns_named(queries.single_query(self.config.query), "query")
+
+    def successors(self, column: str) -> list[str]:
+        return uses.names_of(self.config.query, column)
 
 
 def on_sail(context: Context, query: str, inputs: dict[str, str]) -> DataFrame:
