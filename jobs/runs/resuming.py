@@ -134,7 +134,7 @@ class Resumption:
             return f"`{source.name}` is new, or reads another server, table, query or column than before."
         for line in self.afresh:
             # The name may have been masked as a secret.
-            if (name := line.split("`")[1]) == source.name or name not in self.flows.sources:
+            if (name := line[1:].partition("`")[0]) == source.name or name not in self.flows.sources:
                 return line
         return ""
 

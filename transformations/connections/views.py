@@ -57,7 +57,7 @@ def _facts(stored: dict[str, object]) -> list[tuple[str | None, object]]:
         key: {True: "Yes", False: "No"}[value] if isinstance(value, bool) else value for key, value in stored.items()
     }
     shown |= {key: stored.get(key) and "Stored" for key in (*kind.secret_keys, "ca_certificate")}
-    return [(setting.title, shown[key]) for key, setting in kind.model_fields.items() if shown[key]]
+    return [(setting.title, shown[key]) for key, setting in kind.model_fields.items() if shown.get(key)]
 
 
 def new_connection(request: Request, project: str) -> HttpResponse:

@@ -66,6 +66,17 @@ def test_turning_a_mark_on_drops_rows_only_once_that_is_confirmed(live, source):
     assert numbers(live) == [2, 3]
 
 
+def test_a_snapshot_of_new_rows_is_refused_until_it_is_meant_and_append_then_brings_them_all(live, source):
+    document = {"type": "spark", "stages": [marked(source), stage("out", "write_dataset", "rows", dataset="out")]}
+    assert live.site.api.put(f"{live.path}/jobs/copy", json=document).status_code == 422
+    copy(live, marked(source), stage("out", "write_dataset", "rows", dataset="out", latest_only=True))
+    add(source, 3)
+    copy(live)
+    assert ("holds only the last run's rows" in refusal(live, marked(source), APPEND), numbers(live)) == (True, [3])
+    copy(live, confirm=True)
+    assert numbers(live) == [1, 2, 3]
+
+
 def test_a_new_sink_gets_everything_and_the_old_ones_nothing_twice(live, source):
     copy(live, marked(source), APPEND, load())
     source.sql("delete from source where n = 1")
@@ -103,6 +114,10 @@ def test_another_database_is_another_source_and_another_sink(live, source, postg
     assert "`target` is about to get everything, and already has rows" in live.run("copy")["error"]
     live.call("PUT", "/connections/db", elsewhere)
     assert "another server" in refusal(live)
+    elsewhere["settings"]["moved_from"] = "{host}:{port}/{database}".format(**source.settings)
+    for name in ("db", "warehouse"):
+        live.call("PUT", f"/connections/{name}", elsewhere)
+    assert "rows: read 0 rows" in live.log(copy(live)["id"])
     assert numbers(live) == [1, 2]
 
 

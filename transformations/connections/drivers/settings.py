@@ -1,6 +1,7 @@
 """The settings of each kind of connection. Forms, the API and the drivers all follow these."""
 
 import re
+from operator import not_
 from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
@@ -71,6 +72,12 @@ class DatabaseSettings(Settings):
     ca_certificate: Certificate = Field(
         "", title="CA certificate", description="For `verify`, unless a public authority signed the server's."
     )
+    moved_from: Annotated[Line, _spelled(r"|.+:\d+/.+", "Write it like `old-host:5432/shop`.")] = Field(
+        "",
+        title="Moved from",
+        description="Its first `host:port/database`, if the same data has moved here. Incremental jobs then go on.",
+        exclude_if=not_,
+    )
 
     @model_validator(mode="after")
     def _certificate_is_used(self) -> Self:
@@ -84,7 +91,8 @@ class DatabaseSettings(Settings):
 
     @property
     def identity(self) -> str:
-        return f"{self.host.lower()}:{self.port}/{self.database}"
+        server, _, database = (self.moved_from or self.address).partition("/")
+        return f"{server.lower()}/{database}"
 
 
 class PostgresSettings(DatabaseSettings):
