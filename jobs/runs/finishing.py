@@ -157,7 +157,7 @@ def _trigger(job: Job, cause: Run) -> None:
         interval_start=cause.interval_start,
         is_for_now=cause.is_for_now,
     )
-    run.is_repair = bool(cause.backfill_id and run.version and Parts(run.version).can_overlap)
+    run.is_repair = bool((cause.backfill_id or cause.is_repair) and run.version and Parts(run.version).can_overlap)
     if complaint := _lost_sight_of(cause.job, run) or _left_out(run):
         skip(run, complaint)
     else:

@@ -82,9 +82,7 @@ class Run(models.Model):
     is_for_now = models.BooleanField(db_default=False, default=False, help_text="No person or tick named its time.")
     overrides = models.JSONField(db_default={}, default=dict, help_text="The parameters that a person set.")
     confirmed = models.BooleanField(db_default=False, default=False, help_text="It may double, replace or drop rows.")
-    is_repair = models.BooleanField(
-        db_default=False, default=False, help_text="One of many periods, outside the policy."
-    )
+    is_repair = models.BooleanField(db_default=False, default=False, help_text="One of many periods: it takes no turn.")
     unless_commit = models.CharField(
         max_length=64, blank=True, db_default="", default="", help_text="If Git still has this, it is skipped as fresh."
     )

@@ -108,10 +108,11 @@ def _repeated(first: Run, document: RunDocument) -> Run:
 
 
 def _to_confirm(run: Run, parts: Parts) -> str:
-    if found := gate.objection(run, parts, rivals=_has_rivals(run)):
-        return found.reason
-    is_open = parts.version.incremental and not (run.confirmed or run.is_development)
-    return positions.loss_ahead(run, handler_for(parts.version.workflow).wiring(run.values)) if is_open else ""
+    """All of it, since one confirmation covers it all."""
+    found = gate.objection(run, parts, rivals=_has_rivals(run))
+    is_open = parts.version.incremental and not run.confirmed
+    loss = positions.loss_ahead(run, handler_for(parts.version.workflow).wiring(run.values)) if is_open else ""
+    return f"{found.reason if found else ''} {loss}".strip()
 
 
 def _has_rivals(run: Run) -> bool:

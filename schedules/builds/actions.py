@@ -19,7 +19,18 @@ from schedules.planning.planner import Clash, in_order
 from schedules.planning.reasons import Names, Why
 from schedules.planning.selections import refusal_of, require_right_to_run
 
-_REOPENED = ("position", "parents", "earlier_runs", "run", "why", "about", "version", "status", "finished_at")
+_REOPENED = (
+    "position",
+    "parents",
+    "confirmed",
+    "earlier_runs",
+    "run",
+    "why",
+    "about",
+    "version",
+    "status",
+    "finished_at",
+)
 
 
 def load_build(user: User, build_id: int) -> Build:
@@ -69,11 +80,12 @@ def retry(user: User, build: Build, confirm: bool = False) -> None:
     places = {job: place for place, job in enumerate(order)}
     for position, step in enumerate(sorted(steps, key=lambda step: (places[step.key], step.position))):
         step.position, step.parents = position, order[step.key]
+        step.confirmed = confirm and step.status in UNDONE
         _reopen(step, graph)
     Step.objects.bulk_update(steps, _REOPENED, batch_size=500)
     build.steps.filter(status__in=UNDONE).update(status=StepStatus.SKIPPED, why=Why.DELETED, about=None)
     build.status, build.finished_at, build.is_new, build.cancelling = BuildStatus.RUNNING, None, True, False
-    build.is_retried, build.confirmed = True, confirm
+    build.is_retried = True
     build.backfill = None if build.backfill and build.backfill.cancelled else build.backfill
     build.save()
     build.tell_backfill()

@@ -50,7 +50,6 @@ class Build(models.Model):
     parallel = models.PositiveSmallIntegerField(db_default=4, default=4, help_text="Periods of one job at once.")
     backfill = models.ForeignKey(Backfill, models.SET_NULL, null=True, related_name="+", help_text="It comes after.")
     is_retried = models.BooleanField(db_default=False, default=False)
-    confirmed = models.BooleanField(db_default=False, default=False, help_text="It may replace later periods.")
 
     status = models.CharField(max_length=16, choices=BuildStatus, default=BuildStatus.RUNNING)
     is_new = models.BooleanField(default=True, help_text="The clock has not seen it since it was started or retried.")
@@ -115,6 +114,7 @@ class Step(models.Model):
     why = models.CharField(max_length=32, blank=True)
     about = models.BigIntegerField(null=True, help_text="The id of what `why` is about.")
     run = models.OneToOneField(Run, models.SET_NULL, null=True, related_name="step")
+    confirmed = models.BooleanField(db_default=False, default=False, help_text="By a retry, in which it runs anyway.")
     earlier_runs = ArrayField(models.BigIntegerField(), default=list, help_text="From before a retry.")
     waits_for = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
     finished_at = models.DateTimeField(null=True)

@@ -53,7 +53,7 @@ class Needs:
         if (version := periodic.version if periodic else versions.first()) is None:
             return Need(Reason(Why.DELETED))
         run = new_run(version.job, version, Trigger.BUILD, step.moment or build.moment, branch=build.branch)
-        run.started_by_id, run.backfill_id, run.confirmed = build.started_by_id, build.backfill_id, build.confirmed
+        run.started_by_id, run.backfill_id, run.confirmed = build.started_by_id, build.backfill_id, step.confirmed
         run.is_repair = self._is_repair(step)
         run.is_for_now, asked = build.is_for_now and not run.is_repair, run.logical_time
         if found := pass_gate(run, periodic.parts if periodic else None):
@@ -70,7 +70,7 @@ class Needs:
     def _verdict(self, step: Step) -> Reason:
         build, judge = self.build, self._judges[step.key]
         assert judge is not None
-        if build.confirmed and not step.run_id:
+        if step.confirmed:
             return Reason(Why.FORCED)
         is_done = build.is_retried and self.success_since(step) is not None
         if build.force and not is_done:

@@ -69,7 +69,7 @@ class Migration(migrations.Migration):
             model_name="run",
             name="is_repair",
             field=models.BooleanField(
-                db_default=False, default=False, help_text="One of many periods, outside the policy."
+                db_default=False, default=False, help_text="One of many periods: it takes no turn."
             ),
         ),
         migrations.AddField(
