@@ -12,7 +12,7 @@ from jobs.backfills.planning import plan, schedule_of
 from jobs.backfills.progress import attach_progress
 from jobs.backfills.tables import BackfillTable
 from jobs.definitions.models import Job
-from jobs.runs.models import Run
+from jobs.runs.models import Run, Status
 from jobs.runs.tables import POLL_SECONDS, JobRunTable, RunTable, StatusFilters, run_list
 from jobsite.core import cron
 from jobsite.core.access.models import Role
@@ -53,14 +53,15 @@ def backfill_plan(request: Request, project: str, name: str) -> HttpResponse:
 def backfill_page(request: Request, backfill_id: int) -> HttpResponse:
     backfill = actions.load_backfill(request.user, backfill_id)
     attach_progress(request.user, [backfill])
+    runs = Run.objects.permitted(request.user).filter(backfill=backfill).order_by("logical_time", "id")
     context = {
         "project": backfill.job.project,
         "section": "runs",
         "backfill": backfill,
+        "cured": runs.filter(status=Status.FAILED, lacks=None).count(),
     }
     if request.htmx.target == "backfill":
         return render(request, "jobs/backfills/backfill_poll.html", context)
-    runs = Run.objects.permitted(request.user).filter(backfill=backfill).order_by("logical_time", "id")
     live = POLL_SECONDS if backfill.progress.is_running else 0
     rows = run_list(request, runs, RunTable if backfill.downstream else JobRunTable, StatusFilters, live=live)
     return rows.respond("jobs/backfills/backfill.html", context)

@@ -93,6 +93,7 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument("--branch", default="main", help="run that branch's version (default: %(default)s)")
     run.add_argument("--development", action="store_true", help="run in development mode")
     run.add_argument("--logical-time", metavar="TIME", help="ISO 8601; in UTC if it has no offset (default: now)")
+    run.add_argument("--confirm", action="store_true", help="go ahead even if rows are doubled, replaced or dropped")
 
     for client in (export, apply, run):
         client.epilog = "JOBSITE_URL names the site, and JOBSITE_TOKEN holds an API token."

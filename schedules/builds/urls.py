@@ -10,4 +10,5 @@ urlpatterns = [
     path(f"{_ONE}/cancel", views.cancel, name="build-cancel"),
     path(f"{_ONE}/retry", views.retry, name="build-retry"),
     path("runs/<int:run_id>/build", views.run_build, name="run-build"),
+    path("backfills/<int:backfill_id>/build", views.backfill_build, name="backfill-build"),
 ]

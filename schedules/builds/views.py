@@ -3,13 +3,17 @@ from collections import Counter
 
 import django_filters
 import django_tables2 as tables
+from django.core.paginator import Paginator
 from django.db.models import F, Q
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 from django.views.decorators.vary import vary_on_headers
 
+from jobs.backfills.actions import load_backfill
+from jobs.backfills.models import Backfill
 from jobs.runs.loading import load_run
+from jobs.runs.views.asking import ask_first, respond
 from jobsite.core.access.resources import load_project
 from jobsite.core.database import database_now
 from jobsite.core.web.requests import Request
@@ -18,12 +22,13 @@ from jobsite.core.web.tables import DurationColumn, Filters, IdColumn, PagedList
 from schedules.builds import actions
 from schedules.builds.gantt import Gantt
 from schedules.builds.models import Build, BuildStatus, Step
-from schedules.builds.progress import steps_of
+from schedules.builds.progress import Progress
 from schedules.planning.reasons import Names
 
 PAGES = "schedules/builds"
 # A page is polled once a second for each so many steps.
-STEPS_A_SECOND = 100
+STEPS_A_SECOND = 500
+PAGE_STEPS = 100
 
 
 class BuildTable(Table):
@@ -59,17 +64,25 @@ def build_list(request: Request, project: str) -> HttpResponse:
 @vary_on_headers("HX-Target")
 def build_page(request: Request, build_id: int) -> HttpResponse:
     build = actions.load_build(request.user, build_id)
-    steps = steps_of(request.user, build)
-    drawn = [step.model_dump(include={"id", "job", "outputs", "parents", "status"}) for step in steps]
+    progress, job, status = Progress(request.user, build), request.GET.get("job"), request.GET.get("status")
+    nodes = progress.nodes()
+    of_job = [step for step in progress.steps if not job or str(step.key) == job]
+    wanted = [step for step in of_job if not status or step.status == status]
+    page = Paginator(wanted, PAGE_STEPS).get_page(request.GET.get("page"))
+    steps = progress.views(page.object_list)
     context = {
         "project": build.project,
         "section": "schedules",
         "build": build,
         "may_operate": actions.may_operate(request.user, build),
         "gantt": Gantt(steps, build.created_at, build.finished_at or database_now()),
-        "counts": dict(Counter(step.status for step in steps)),
-        "drawn": json.dumps(drawn),
-        "poll_seconds": 1 + len(steps) // STEPS_A_SECOND,
+        "counts": dict(Counter(step.status for step in of_job)),
+        "page": page,
+        "is_filtered": bool(job or status),
+        "has_periods": any(step.period for step in steps),
+        "drawn": json.dumps(nodes),
+        "poll_seconds": 1 + len(progress.steps) // STEPS_A_SECOND,
+        "backfill": build.backfill_id and Backfill.objects.permitted(request.user).filter(pk=build.backfill_id).first(),
     }
     return render(request, f"{PAGES}/{'poll' if request.htmx.target == 'build-steps' else 'build'}.html", context)
 
@@ -84,8 +97,19 @@ def cancel(request: Request, build_id: int) -> HttpResponse:
 @require_POST
 def retry(request: Request, build_id: int) -> HttpResponse:
     build = actions.load_build(request.user, build_id)
-    actions.retry(request.user, build)
-    return done(request, build, f"Build #{build.pk} goes on from where it stopped.")
+
+    def go_on(confirm: bool) -> HttpResponse:
+        actions.retry(request.user, build, confirm)
+        return done(request, build, f"Build #{build.pk} now runs what did not succeed, and what is out of date.")
+
+    return respond(request, ask_first(request, build.pk, go_on), f"{PAGES}/retry_dialog.html", {"build": build})
+
+
+def backfill_build(request: Request, backfill_id: int) -> HttpResponse:
+    """Empty unless the user may see a build that repairs what is downstream of the backfill."""
+    backfill = load_backfill(request.user, backfill_id)
+    build = Build.objects.permitted(request.user).filter(backfill=backfill).first()
+    return render(request, f"{PAGES}/backfill_build.html", {"build": build})
 
 
 def run_build(request: Request, run_id: int) -> HttpResponse:

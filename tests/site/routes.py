@@ -19,6 +19,7 @@ PAGES = {
     "viewer": """rid resource-audit audit-entry
         channel channel-health channel-delivery connection
         dataset dataset-schema dataset-transactions dataset-sql dataset-jobs dataset-audit transaction-runs
+        dataset-periods dataset-calendar backfill-build
         logstore logstore-send logstore-details logstore-audit stream
         job job-settings job-history job-runs job-durations job-position job-backfills job-audit job-trial backfill
         run run-log run-pipeline run-build run-fallout
@@ -26,7 +27,7 @@ PAGES = {
         POST:members""",
     "operator": """stream-stop stream-start stream-restart stream-rerun
         job-start job-run job-activate job-deactivate job-backfill job-backfill-plan backfill-cancel
-        run-catch-up
+        run-catch-up dataset-repair dataset-repair-plan
         run-cancel run-again schedule-start schedule-pause schedule-resume build-cancel build-retry""",
     "editor": """file-delete dataset-edit dataset-rollback dataset-delete
         logstore-new logstore-upload logstore-edit logstore-delete stream-new stream-edit stream-delete
@@ -54,7 +55,7 @@ CALLS = {
         GET P/secrets/*   GET P/connections/*   GET P/files/*
         GET P/channels/*   GET P/channels/*/deliveries   GET P/channels/*/deliveries/*
         GET P/datasets/*   GET P/datasets/*/rows   GET P/datasets/*/download   GET P/datasets/*/transactions
-        POST P/datasets/*/sql
+        GET P/datasets/*/partitions   POST P/datasets/*/sql
         GET P/logstores/*   GET P/logstores/*/events   POST P/logstores/*/search   POST P/logstores/*/histogram
         GET P/transformations/*   GET P/transformations/*/metrics   GET P/transformations/*/history
         GET P/jobs/*   GET P/jobs/*/versions   GET P/jobs/*/versions/*   GET P/jobs/*/runs   GET P/jobs/*/position
@@ -90,6 +91,8 @@ BEYOND_ONE_GRANT = {
     "PUT P/transformations/*": 422,
     "PUT P/schedules/*": 422,
     "POST P/jobs/*/clone": 403,
+    "dataset-repair": 403,
+    "dataset-repair-plan": 403,
     "job-branch-delete": 403,
     "DELETE P/jobs/*/branches/*": 403,
 }

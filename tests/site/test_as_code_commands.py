@@ -99,6 +99,15 @@ def test_a_run_gets_its_options_and_prints_its_log(jobsite, applied):
     assert "0101 2026-03-01T06:00:00+00:00\n" in out
 
 
+def test_a_run_that_would_double_rows_names_the_option_that_confirms_it(jobsite, live):
+    live.save("log", "pass", outputs=[{"dataset": "log", "mode": "append"}], arguments="${logical_date}")
+    command = ("run", f"{live.name}/log", "--logical-time", "2026-03-01T00:00")
+    live.succeed("log", logical_time="2026-03-01T00:00Z")
+    code, _, err = jobsite(*command)
+    assert (code, err.strip().endswith("there twice. If that is meant, add `--confirm`.")) == (1, True)
+    assert jobsite(*command, "--confirm")[0] == 0
+
+
 def test_a_failed_run_shows_every_attempt_and_exits_with_1(jobsite, applied):
     code, out, err = jobsite("run", f"{applied}/fail", "--wait")
     assert (code, out.count("trying\n")) == (1, 2)

@@ -10,9 +10,10 @@ from jobsite.core.documents import MAIN, Document
 from jobsite.core.web.api import Identity, Listing, Window, identity, listing
 from jobsite.core.web.requests import Request
 from transformations.datasets import actions
+from transformations.datasets.choosing import ONE, keys_in_address, view_within
 from transformations.datasets.models import Dataset, Mode, Transaction
 from transformations.datasets.querying import Answer, Column, SqlDocument, run_query
-from transformations.datasets.reading import transaction_at, view_of
+from transformations.datasets.reading import View, transaction_at
 from transformations.datasets.writing import roll_back
 from transformations.files.api import BYTES
 
@@ -24,6 +25,16 @@ DATASET = "/projects/{project}/datasets/{name}"
 class ReadAt(BaseModel):
     branch: str = Field(MAIN, description="A branch with no transaction shows main's data.")
     transaction: int | None = Field(None, description="A position on the branch; by default, the newest.")
+
+
+class ReadPart(ReadAt):
+    partition: str | None = Field(None, description=ONE)
+    first: str | None = Field(None, alias="from", description="With `to`: read only this range of partitions.")
+    last: str | None = Field(None, alias="to", description="It is included.")
+
+    def view_of(self, dataset: Dataset) -> View:
+        keys = keys_in_address(self.partition, self.first, self.last)
+        return view_within(transaction_at(dataset, self.branch, self.transaction), keys)
 
 
 class DatasetReply(Identity):
@@ -105,21 +116,21 @@ def delete_dataset(request: Request, project: str, name: str) -> Status[None]:
 
 
 @router.get(f"{DATASET}/rows", response=Listing[dict[str, Any]])
-def list_rows(request: Request, project: str, name: str, at: Query[ReadAt], window: Query[Window]) -> dict[str, Any]:
+def list_rows(request: Request, project: str, name: str, at: Query[ReadPart], window: Query[Window]) -> dict[str, Any]:
     """Rows as objects. Times are ISO 8601, bytes Base64; NaN, infinities and very long decimals are text."""
     from transformations.datasets.contents import row_objects
 
-    view = view_of(load(Dataset, request.user, project, name), at.branch, at.transaction)
+    view = at.view_of(load(Dataset, request.user, project, name))
     return {"count": view.row_count, "items": row_objects(view, window.offset, window.limit)}
 
 
 @router.get(f"{DATASET}/download", openapi_extra={"responses": {200: BYTES}})
 def download_dataset(
-    request: Request, project: str, name: str, at: Query[ReadAt], format: actions.Format = "csv"
+    request: Request, project: str, name: str, at: Query[ReadPart], format: actions.Format = "csv"
 ) -> StreamingHttpResponse:
-    """All rows as one file. In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """The rows as one file. In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe."""
     dataset = load(Dataset, request.user, project, name)
-    return actions.download(dataset, view_of(dataset, at.branch, at.transaction), format)
+    return actions.download(dataset, at.view_of(dataset), format)
 
 
 @router.get(f"{DATASET}/transactions", response=Listing[TransactionReply])
@@ -143,4 +154,5 @@ def roll_back_dataset(
 def query_dataset(request: Request, project: str, name: str, document: SqlDocument, at: Query[ReadAt]) -> Answer:
     """Run one read-only query that sees only this dataset."""
     dataset = load(Dataset, request.user, project, name)
-    return run_query(request.user, dataset, view_of(dataset, at.branch, at.transaction), document)
+    view = view_within(transaction_at(dataset, at.branch, at.transaction), document.keys)
+    return run_query(request.user, dataset, view, document)

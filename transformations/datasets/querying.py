@@ -13,6 +13,7 @@ from jobsite.core.launcher import Launch
 from jobsite.core.workers.confinement import require_confinement_here
 from jobsite.core.workers.launching import launcher
 from transformations.datasets.actions import require_columns
+from transformations.datasets.choosing import PartitionsInBody
 from transformations.datasets.models import Dataset
 from transformations.datasets.reading import View, lay_out
 
@@ -21,7 +22,7 @@ QUERY_MEMORY_MB = 1024
 MOST_ROWS = 10_000
 
 
-class SqlDocument(Document):
+class SqlDocument(Document, PartitionsInBody):
     query: str = Field(max_length=100_000, description="One SELECT in DuckDB's SQL. The table is called `dataset`.")
     limit: int = Field(1000, ge=1, le=MOST_ROWS)
 
@@ -44,7 +45,8 @@ def run_query(user: User, dataset: Dataset, view: View, document: SqlDocument) -
     with tempfile.TemporaryDirectory(prefix="query-", dir=dataset.folder) as name:
         folder = Path(name)
         lay_out(view, folder)
-        request = {"folder": folder, "name": dataset.name, "memory_mb": QUERY_MEMORY_MB // 2} | document.model_dump()
+        request = {"folder": folder, "name": dataset.name, "memory_mb": QUERY_MEMORY_MB // 2}
+        request |= {"query": document.query, "limit": document.limit}
         launch = Launch(
             cwd=folder,
             entry="transformations.datasets.query_process:answer",

@@ -9,6 +9,7 @@ urlpatterns = [
     path(_LIST, views.dataset_list, name="datasets"),
     path(_ONE, views.dataset_page, name="dataset"),
     path(f"{_ONE}/schema", views.schema_page, name="dataset-schema"),
+    path(f"{_ONE}/periods", views.periods_page, name="dataset-periods"),
     path(f"{_ONE}/transactions", views.transactions_page, name="dataset-transactions"),
     path(f"{_ONE}/transactions/<int:position>/rollback", views.roll_back, name="dataset-rollback"),
     path(f"{_ONE}/sql", views.sql_page, name="dataset-sql"),

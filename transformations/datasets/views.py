@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN
-from jobsite.core.faults import NotFound
+from jobsite.core.faults import Invalid, NotFound
 from jobsite.core.web.forms import CodeField, Form
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
@@ -27,9 +27,11 @@ from jobsite.core.web.tables import (
     TimeColumn,
 )
 from transformations.datasets import actions, reading, writing
+from transformations.datasets.choosing import has_partitions, view_within
 from transformations.datasets.grid import grid
 from transformations.datasets.models import Dataset
 from transformations.datasets.querying import SqlDocument, run_query
+from transformations.pipelines.partitions import Keys
 
 PAGES = "transformations/datasets"
 PAGE_ROWS = 50
@@ -73,7 +75,7 @@ def dataset_page(request: Request, project: str, name: str) -> HttpResponse:
     from transformations.schema import rows_of
 
     context = _context(request, project, name)
-    view = reading.view_after(context["shown"])
+    view = _chosen_view(request, context)
     rows = Paginator(range(view.row_count), PAGE_ROWS).get_page(request.GET.get("page"))
     columns = Paginator(view.schema, PAGE_COLUMNS).get_page(request.GET.get("columns"))
     found = batches(view, (rows.number - 1) * PAGE_ROWS, PAGE_ROWS, [column["name"] for column in columns])
@@ -84,6 +86,11 @@ def dataset_page(request: Request, project: str, name: str) -> HttpResponse:
 
 def schema_page(request: Request, project: str, name: str) -> HttpResponse:
     return render(request, f"{PAGES}/schema.html", _context(request, project, name))
+
+
+def periods_page(request: Request, project: str, name: str) -> HttpResponse:
+    context = _context(request, project, name) | {"calendar_url": _panel("dataset-calendar", project, name)}
+    return render(request, f"{PAGES}/periods.html", context)
 
 
 def audit_page(request: Request, project: str, name: str) -> HttpResponse:
@@ -104,10 +111,11 @@ def transactions_page(request: Request, project: str, name: str) -> HttpResponse
 def sql_page(request: Request, project: str, name: str) -> HttpResponse:
     context = _context(request, project, name)
     form = QueryForm.of(request, initial={"query": "select * from dataset limit 100"})
-    if form.is_valid():
+    view = _chosen_view(request, context)
+    if form.is_valid() and "keys_fault" not in context:
         with form.catching():
             document = SqlDocument.checked(form.cleaned_data | {"limit": QUERY_ROWS})
-            result = run_query(request.user, context["dataset"], reading.view_after(context["shown"]), document)
+            result = run_query(request.user, context["dataset"], view, document)
             context |= {"result": result} | grid([column.model_dump() for column in result.columns], result.rows)
     return render(request, f"{PAGES}/sql.html", context | {"form": form})
 
@@ -155,6 +163,24 @@ def _context(request: Request, project: str, name: str) -> dict[str, Any]:
         "place": f"?{urlencode(place)}" if place else "",
         "jobs_url": _panel("dataset-jobs", project, name),
     }
+
+
+def _chosen_view(request: Request, context: dict[str, Any]) -> reading.View:
+    """The partitions that the address or the form names. What the page says of them is added to the context."""
+    shown, given = context["shown"], request.POST or request.GET
+    first, last = (given.get(key, "").strip() for key in ("from", "to"))
+    keys = Keys(first or last, last or first) if first or last else None
+    context |= {"has_partitions": shown and has_partitions(shown), "first_key": first, "last_key": last}
+    try:
+        view = view_within(shown, keys)
+    except Invalid as refusal:
+        context["keys_fault"] = str(refusal)
+        return reading.View(shown, shown.schema, 0, ())
+    if keys:
+        query = urlencode({"from": keys.first, "to": keys.last})
+        context["keys"] = keys
+        context["place"] = f"{context['place'] + '&' if context['place'] else '?'}{query}"
+    return view
 
 
 def _panel(url_name: str, project: str, name: str) -> str | None:

@@ -1,3 +1,5 @@
+import json
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
@@ -8,18 +10,48 @@ from jobsite.core.web.forms import Form, UtcTimeField
 
 
 class ParamField(forms.CharField):
-    """It takes values of its default's kind."""
+    """It takes values of its default's kind, or any JSON if it starts with a value of another."""
 
-    def __init__(self, name: str, default: Any) -> None:
-        self.name, self.kind = name, params.kind_of(default)
+    def __init__(self, name: str, default: Any, value: Any) -> None:
+        self.name, self.default = name, default
+        self.kind = params.kind_of(default) if params.kind_of(value) == params.kind_of(default) else "json"
         widget = forms.Select(choices=[("true", "true"), ("false", "false")]) if self.kind == "boolean" else None
-        super().__init__(label=name, initial=params.text_of(default), required=False, strip=False, widget=widget)
+        note = "" if self.is_default(value) else f"Its default is `{json.dumps(default, ensure_ascii=False)}`."
+        initial = self._text_of(value)
+        super().__init__(label=name, initial=initial, help_text=note, required=False, strip=False, widget=widget)
+
+    def _text_of(self, value: Any) -> str:
+        return json.dumps(value) if self.kind == "json" and isinstance(value, str) else params.text_of(value)
 
     def clean(self, value: Any) -> Any:
-        return params.value_of(self.name, self.kind, super().clean(value))
+        """A form that was opened before the job had this parameter sends none."""
+        return params.value_of(self.name, self.kind, super().clean(self.initial if value is None else value))
+
+    def is_default(self, value: Any) -> bool:
+        """Python takes `1` and `true` for the same."""
+        return json.dumps(value, sort_keys=True) == json.dumps(self.default, sort_keys=True)
 
 
-class RunForm(Form):
+class ParamsForm(Form):
+    """A run's parameters. Only those that differ from their defaults are its own."""
+
+    def __init__(self, *args: Any, defaults: dict[str, Any], overrides: Mapping[str, Any] = {}, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.overrides = {name: value for name, value in overrides.items() if name in defaults}
+        self._params = {
+            f"params__{name}": ParamField(name, default, overrides.get(name, default))
+            for name, default in defaults.items()
+        }
+        self.fields = {**self._params, **self.fields}
+
+    def document(self) -> dict[str, Any]:
+        # Not `nested_data`: a parameter's own name may hold `__`.
+        document = dict(self.cleaned_data)
+        given = [(field, document.pop(key)) for key, field in self._params.items()]
+        return document | {"params": {field.name: value for field, value in given if not field.is_default(value)}}
+
+
+class RunForm(ParamsForm):
     mode = forms.ChoiceField(
         choices=Mode,
         widget=forms.RadioSelect,
@@ -31,18 +63,6 @@ class RunForm(Form):
         required=False,
         help_text="The instant that the run is for. Empty means now.",
     )
-
-    def __init__(self, *args: Any, defaults: dict[str, Any], **options: Any) -> None:
-        super().__init__(*args, **options)
-        self.defaults = defaults
-        self.fields = {f"params__{name}": ParamField(name, value) for name, value in defaults.items()} | self.fields
-
-    def document(self) -> dict[str, Any]:
-        # Not `nested_data`: a parameter's own name may hold `__`.
-        document = dict(self.cleaned_data)
-        given = {name: document.pop(f"params__{name}") for name in self.defaults}
-        changed = {name: value for name, value in given.items() if f"params__{name}" in self.changed_data}
-        return document | {"params": changed}
 
 
 class CloneForm(Form):

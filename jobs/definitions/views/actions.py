@@ -14,33 +14,48 @@ from jobs.definitions.models import Job
 from jobs.definitions.views.context import job_context, job_url
 from jobs.runs.models import Mode, Run
 from jobs.runs.starting import RunDocument, start_by_hand
+from jobs.runs.views.asking import Question, ask_first, respond
 from jobsite.core.access.models import Project, Role
 from jobsite.core.access.resources import derive_name, load
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
+
+RUN_DIALOG = "jobs/definitions/run_dialog.html"
 
 
 def open_run(request: Request, run: Run) -> HttpResponse:
     return HttpResponseClientRedirect(run.get_absolute_url()) if request.htmx else redirect(run)
 
 
+def start_or_ask(request: Request, job: Job, document: RunDocument) -> HttpResponse | Question:
+    def start_run(confirm: bool) -> HttpResponse:
+        return open_run(request, start_by_hand(request.user, job, document.model_copy(update={"confirm": confirm})))
+
+    # A save meanwhile may have changed the defaults.
+    version = job.head(document.branch)
+    return ask_first(request, [version and version.pk, document.model_dump()], start_run)
+
+
 @require_POST
 def start(request: Request, project: str, name: str) -> HttpResponse:
     """Run now: at once, unless there are parameters to ask for."""
     context = job_context(request, project, name, Role.OPERATOR)
-    if context["version"].workflow.params:
+    if context["version"].workflow.params and "confirm" not in request.POST:
         return redirect(reverse("job-run", args=[project, name]) + context["on_branch"])
-    return open_run(request, start_by_hand(request.user, context["job"], RunDocument(branch=context["branch"])))
+    result = start_or_ask(request, context["job"], RunDocument(branch=context["branch"]))
+    return respond(request, result, RUN_DIALOG, context)
 
 
 def run_dialog(request: Request, project: str, name: str) -> HttpResponse:
     context = job_context(request, project, name, Role.OPERATOR)
     initial = {"mode": request.GET.get("mode", Mode.PRODUCTION), "branch": context["branch"]}
     form = RunForm.of(request, initial, defaults=context["version"].workflow.params)
+    context |= {"form": form}
     if form.is_valid():
         with form.catching():
-            return open_run(request, start_by_hand(request.user, context["job"], RunDocument.checked(form.document())))
-    return render(request, "jobs/definitions/run_dialog.html", context | {"form": form})
+            result = start_or_ask(request, context["job"], RunDocument.checked(form.document()))
+            return respond(request, result, RUN_DIALOG, context)
+    return render(request, RUN_DIALOG, context)
 
 
 @require_POST

@@ -5,18 +5,20 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import render
+from django_htmx.http import reselect, reswap, retarget
 
 from jobs.definitions.branches import start_branch
 from jobs.definitions.documents import JobDocument, Workflow
 from jobs.definitions.forms.workflow import WorkflowForm
 from jobs.definitions.saving import save_job
-from jobs.definitions.views.actions import open_run
+from jobs.definitions.views.actions import start_or_ask
 from jobs.definitions.views.conflicts import conflict_context
-from jobs.definitions.views.context import job_context, job_url, role_for
+from jobs.definitions.views.context import branch_query, job_context, job_url, role_for
 from jobs.pipelines import views as pipelines
 from jobs.runs import logs, terminal
 from jobs.runs.loading import attempt_of, load_run
 from jobs.runs.starting import RunDocument, start_by_hand
+from jobs.runs.views.asking import Question
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Conflict, Refusal
 from jobsite.core.periods import splits_days
@@ -74,6 +76,17 @@ def _try_out(request: Request, context: dict[str, Any], form: WorkflowForm) -> H
     return _page(request, context | {"run": start_by_hand(request.user, context["job"], document)}, form)
 
 
+def _run_saved(request: Request, context: dict[str, Any], branch: str) -> HttpResponse:
+    """A question comes as a dialog over the page, which is loaded anew when that is closed."""
+    job = context["job"]
+    result = start_or_ask(request, job, RunDocument(branch=branch))
+    if not isinstance(result, Question):
+        return result
+    saved = {"question": result, "version": job.head(branch), "on_branch": branch_query(branch)}
+    dialog = render(request, "jobs/definitions/saved_dialog.html", context | saved)
+    return reselect(reswap(retarget(dialog, "#dialog"), "innerHTML"), "form")
+
+
 def _save(request: Request, context: dict[str, Any], form: WorkflowForm) -> HttpResponse:
     job, intent, note = context["job"], request.POST.get("intent"), form.cleaned_data["note"]
     workflow = form.workflow(draft=intent == "draft")
@@ -85,7 +98,7 @@ def _save(request: Request, context: dict[str, Any], form: WorkflowForm) -> Http
         start_branch(request.user, job, branch, workflow, note)
     if intent == "run":
         try:
-            return open_run(request, start_by_hand(request.user, job, RunDocument(branch=branch)))
+            return _run_saved(request, context, branch)
         except Refusal as refusal:
             messages.error(request, f"It was saved, but not run. {refusal}")
     saved = job.head(branch)

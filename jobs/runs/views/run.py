@@ -10,17 +10,20 @@ from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import trigger_client_event
 
 from jobs.backfills.models import Backfill
+from jobs.definitions.forms.dialogs import ParamsForm
 from jobs.execution.workspace import Workspace
 from jobs.runs import starting, stopping
 from jobs.runs.finishing import attempts_allowed
 from jobs.runs.loading import attempt_of, load_run, visible_accesses
 from jobs.runs.models import Attempt, Run
+from jobs.runs.views.asking import ask_first, respond
 from jobs.runs.views.numbers import number_in
 from jobs.runs.waiting import reasons_of
 from jobsite.core.access.models import Role, User
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
 
+AGAIN_DIALOG = "jobs/runs/again_dialog.html"
 _WEB_ADDRESS = re.compile(rb"https?://[\w.:\[\]-]+(/[\w./-]*)?")
 
 
@@ -64,11 +67,28 @@ def cancel(request: Request, run_id: int) -> HttpResponse:
     return done(request, run, f"{'Cancelled' if run.is_finished else 'Stopping'} run #{run.pk}.")
 
 
-@require_POST
 def run_again(request: Request, run_id: int) -> HttpResponse:
     run = load_run(request.user, run_id, Role.OPERATOR)
-    new = starting.run_again(request.user, run.job, run)
-    return done(request, new, f"Started run #{new.pk}.")
+    defaults = _defaults(run)
+    form = ParamsForm.of(request, defaults=defaults, overrides={} if "defaults" in request.GET else run.overrides)
+    context = {"run": run, "form": form}
+
+    def start(confirm: bool) -> HttpResponse:
+        new = starting.run_again(request.user, run.job, run, document.model_copy(update={"confirm": confirm}))
+        return done(request, new, f"Started run #{new.pk}.")
+
+    if form.is_valid():
+        with form.catching():
+            document = starting.RerunDocument.checked(form.document())
+            # The form has shown them, so one that it does not send back was set to its default.
+            run.overrides = {}
+            return respond(request, ask_first(request, defaults | document.params, start), AGAIN_DIALOG, context)
+    return render(request, AGAIN_DIALOG, context)
+
+
+def _defaults(run: Run) -> dict[str, Any]:
+    version = run.job.head(run.branch)
+    return version.workflow_json["params"] if version else {}
 
 
 def _origin(user: User, run: Run) -> dict[str, Any]:
@@ -81,6 +101,7 @@ def _origin(user: User, run: Run) -> dict[str, Any]:
 def _results(user: User, run: Run, latest: Attempt | None) -> dict[str, Any]:
     previews = latest.report.get("previews", {}) if latest else {}
     return {
+        "has_params": run.job.can.operate and bool(_defaults(run)),
         "effects": run.effects.permitted(user).select_related("job").order_by("pk"),
         "accesses": visible_accesses(user, run).order_by("is_output", "pk"),
         "previews": [

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from jobsite.site.client import CommandFailed
-from jobsite.site.client.calls import Outage, Site, project_path
+from jobsite.site.client.calls import Outage, Refused, Site, project_path
 
 T = TypeVar("T")
 
@@ -23,7 +23,9 @@ class ResultUnknown(CommandFailed):
     exit_code = 3
 
 
-def run(job: str, wait: bool, params: Sequence[str], development: bool, branch: str, logical_time: str | None) -> int:
+def run(
+    job: str, wait: bool, params: Sequence[str], development: bool, branch: str, logical_time: str | None, confirm: bool
+) -> int:
     project, _, name = job.partition("/")
     if not (project and name):
         raise CommandFailed(f"`{job}` is not PROJECT/JOB, such as `sales/load-orders`.")
@@ -34,9 +36,9 @@ def run(job: str, wait: bool, params: Sequence[str], development: bool, branch: 
         "mode": "development" if development else "production",
         "branch": branch,
         "logical_time": logical_time,
+        "confirm": confirm,
     }
-    headers = {"Idempotency-Key": uuid.uuid4().hex}
-    started = _persevere(partial(site.json, f"{path}/runs", body=document, headers=headers))
+    started = _start(site, path, document)
     address = f"{site.url}/runs/{started['id']}"
     _say(f"Run #{started['id']} of {job}: {address}")
     if not wait:
@@ -47,6 +49,16 @@ def run(job: str, wait: bool, params: Sequence[str], development: bool, branch: 
     except KeyboardInterrupt:
         _say(f"\nStopped waiting. The run goes on; cancel it at {address}")
         raise
+
+
+def _start(site: Site, path: str, document: dict[str, Any]) -> Any:
+    headers = {"Idempotency-Key": uuid.uuid4().hex}
+    try:
+        return _persevere(partial(site.json, f"{path}/runs", body=document, headers=headers))
+    except Refused as refusal:
+        if refusal.errors[0].get("field") != "confirm":
+            raise
+        raise CommandFailed(f"{refusal.errors[0]['message']} If that is meant, add `--confirm`.") from None
 
 
 def _param(text: str, defaults: dict[str, Any]) -> tuple[str, Any]:

@@ -117,10 +117,15 @@ window.Jobsite = (() => {
     if (event.target !== dialog) return;
     if (!dialog.open) dialog.showModal();
     const fields = ".dialog-body :is(input, select, textarea):not([type=hidden], [disabled], [hidden], [data-search], [role=combobox])";
-    (dialog.querySelector(".is-invalid") ?? dialog.querySelector(fields))?.focus();
+    (dialog.querySelector(".is-invalid, [autofocus]") ?? dialog.querySelector(fields))?.focus();
   });
-  // What a dialog showed, such as a new token, must not stay in the page.
-  dialog.addEventListener("close", () => dialog.open || dialog.replaceChildren());
+  dialog.addEventListener("close", () => {
+    if (dialog.open) return;
+    const next = dialog.querySelector("[data-after-close]")?.dataset.afterClose;
+    // What a dialog showed, such as a new token, must not stay in the page.
+    dialog.replaceChildren();
+    if (next) location.assign(next);
+  });
   document.addEventListener("toasts", (event) => event.detail.toasts.forEach(({ text, level }) => toast(text, level)));
 
   return { onLoad, onClick, enhance, loadScript, create, icon, backticks, toast, confirm };

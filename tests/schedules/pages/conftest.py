@@ -1,6 +1,12 @@
 import pytest
 
 from jobsite.core.access.models import Grant, Role, User
+from tests.schedules.pages.days import Days
+
+
+@pytest.fixture
+def days(desk):
+    return Days(desk)
 
 
 @pytest.fixture

@@ -32,7 +32,7 @@ def test_only_an_operator_retries_and_the_earlier_run_stays_linked(shop, failed,
     logged_in(viewer).post(f"{path}/retry")
     assert shop.settle() == []
     client = logged_in(operator)
-    assert "Retry from the failed step" in client.get(path).text
+    assert "Retry the build" in client.get(path).text
     client.post(f"{path}/retry")
     assert shop.settle() == ["make-sums", "make-report"]
     assert f'href="/runs/{first_run}"' in client.get(path).text

@@ -78,6 +78,12 @@ def post_button(url: str, label: str, icon: str = "", confirm: str = "", css: st
 
 
 @register.simple_tag
+def dialog_button(url: str, label: str, icon: str, css: str = "btn", method: str = "post") -> SafeString:
+    """For an action that may answer with a dialog."""
+    return _part("dialog_button", url=url, label=label, icon=icon, css=css, method=method)
+
+
+@register.simple_tag
 def copy_button(text: str) -> SafeString:
     return _part("copy_button", text=text)
 

@@ -1,4 +1,4 @@
-// A build's steps as a graph. It follows the table of steps, which the page polls.
+// A build's jobs as a graph. It follows the table of steps, which the page polls.
 import { card, createCanvas } from "../graph/canvas.js";
 import { NODE_SIZE } from "../graph/layout.js";
 import { STATUS_LOOKS } from "./colours.js";
@@ -13,27 +13,35 @@ const LOOKS = {
 };
 
 export default async function showBuild(host) {
-  const onSelect = (id) => document.getElementById(`step-${id}`)?.scrollIntoView({ block: "center", behavior: "smooth" });
   const canvas = await createCanvas(host, { onSelect });
   const cards = new Map();
-  let places;
+  let places, jobs;
 
-  function cardFor({ id, job, outputs, status }) {
+  /** Go to the job's row, or list its steps alone. */
+  function onSelect(id) {
+    const job = jobs.find((each) => `${each.id}` === id);
+    const row = job?.steps === 1 && document.getElementById(`step-${job.step}`);
+    if (row) row.scrollIntoView({ block: "center", behavior: "smooth" });
+    else if (job) location.assign(`?job=${id}`);
+  }
+
+  function cardFor({ id, job, outputs, status, count, steps }) {
     const { label, tone, icon } = LOOKS[status];
-    if (cards.get(id)?.dataset.status !== status) {
-      cards.set(id, card({ icon, tone, title: outputs.join(", ") || job || "A deleted job", note: label }));
-      cards.get(id).dataset.status = status;
+    const note = steps > 1 ? `${label}: ${count.toLocaleString("en")} of ${steps.toLocaleString("en")}` : label;
+    if (cards.get(id)?.dataset.note !== note) {
+      cards.set(id, card({ icon, tone, title: outputs.join(", ") || job || "A deleted job", note }));
+      Object.assign(cards.get(id).dataset, { status, note });
       cards.get(id).classList.add("is-tinted");
     }
     return cards.get(id);
   }
 
   Jobsite.onLoad("[data-steps]", (table) => {
-    const steps = JSON.parse(table.dataset.steps);
-    const edges = steps.flatMap(({ id, parents, status }) => parents.map((parent) => ({ source: `${parent}`, target: `${id}`, className: status === "running" ? "is-active" : "" })));
-    const isNew = !places || steps.some(({ id }) => !places.has(`${id}`));
-    if (isNew) places = place(steps.map(({ id }) => `${id}`), edges, NODE_SIZE);
-    canvas.show(steps.map((step) => ({ id: `${step.id}`, element: cardFor(step), position: places.get(`${step.id}`) })), edges);
+    jobs = JSON.parse(table.dataset.steps);
+    const edges = jobs.flatMap(({ id, parents, status }) => parents.map((parent) => ({ source: `${parent}`, target: `${id}`, className: status === "running" ? "is-active" : "" })));
+    const isNew = !places || jobs.some(({ id }) => !places.has(`${id}`));
+    if (isNew) places = place(jobs.map(({ id }) => `${id}`), edges, NODE_SIZE);
+    canvas.show(jobs.map((job) => ({ id: `${job.id}`, element: cardFor(job), position: places.get(`${job.id}`) })), edges);
     if (isNew) canvas.fit();
   });
 }

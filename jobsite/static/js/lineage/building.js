@@ -18,10 +18,16 @@ export function createBuilding(store) {
   const plan = latest(
     () => Jobsite.api("POST", `${store.path}/plan`, request()),
     ({ reply, error }) => {
-      fill(notes, store.selected.size ? planNotes(store, { reply, error: error?.message }) : hint("Select what to build on the graph."));
+      fill(notes, store.selected.size ? planNotes(store, { reply, error: error?.message }, { onFull }) : hint("Select what to build on the graph."));
       start.hidden = !reply?.jobs.length || !!reply.forbidden;
     },
   );
+
+  function onFull() {
+    type.value = settings.type = "full";
+    update();
+    type.focus();
+  }
 
   function update() {
     fill(help, hint(BUILD_TYPES[settings.type].help));

@@ -20,11 +20,12 @@ function age(node) {
   return hours < 1 ? "hour" : hours < 24 ? "day" : hours < 24 * 7 ? "week" : "older";
 }
 
-/** `of(node)` gives the key of its look. */
+/** `of(node)` gives the key of its look, and `detail(node)` may give better words for it. */
 export const COLOURINGS = {
   freshness: {
     label: "Out-of-date",
     of: ({ freshness, job }) => freshness?.state ?? (job ? "unknown" : "none"),
+    detail: ({ freshness }) => freshness?.periods,
     looks: {
       fresh: look("Up to date", "success", "circle-check"),
       out_of_date: look("Out of date", "warning", "clock-exclamation"),
@@ -73,8 +74,9 @@ const CONTINUOUS = { logstore: look("Logstore", "neutral", "logs"), stream: look
 
 /** `lookOf(node)`, and the looks for the legend. */
 export function colouringOf({ draft, colouring }) {
-  const { of, looks } = draft ? { of: ({ id }) => draft.planned.get(id)?.role ?? "not_in_schedule", looks: ROLE_LOOKS } : COLOURINGS[colouring];
-  return { lookOf: (node) => CONTINUOUS[node.kind] ?? looks[of(node)], legend: Object.values(looks) };
+  const { of, detail, looks } = draft ? { of: ({ id }) => draft.planned.get(id)?.role ?? "not_in_schedule", looks: ROLE_LOOKS } : COLOURINGS[colouring];
+  const lookOf = (node) => CONTINUOUS[node.kind] ?? { ...looks[of(node)], label: detail?.(node) ?? looks[of(node)].label };
+  return { lookOf, legend: Object.values(looks) };
 }
 
 export const KINDS = {

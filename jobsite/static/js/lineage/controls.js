@@ -54,6 +54,16 @@ export function checkbox(label, checked, onChange) {
   return el("label.form-check", {}, input, el("span.form-check-label", {}, label));
 }
 
+/** A whole number within bounds. An empty field stands for `fallback`. */
+export function numberField(label, { value, min, max, fallback }, onChange) {
+  function onchange() {
+    const typed = input.value === "" ? fallback : Math.round(input.valueAsNumber);
+    onChange((input.valueAsNumber = Math.min(Math.max(typed, min), max)));
+  }
+  const input = el("input.form-control", { type: "number", value: value ?? fallback, min, max, onchange });
+  return el("label.lineage-number", {}, el("span", {}, label), input);
+}
+
 /** Text that turns into a field of that tag when it is chosen. */
 export function inPlace(css, tag, { label, placeholder, value, maxLength }, onChange) {
   const text = el(`button.in-place${css}`, { title: `Edit the ${label.toLowerCase()}`, onclick: edit });

@@ -32,6 +32,7 @@ export function createDetails(store, onFound) {
         "dl.lineage-facts",
         {},
         freshness && fact("State", state(COLOURINGS.freshness.looks[freshness.state]), hint(freshness.reason)),
+        freshness?.periods && fact("Periods", el("a", { href: `${store.urlOf("datasets", name)}/periods${onBranch()}` }, freshness.periods)),
         kind === "dataset" && job && fact("Built by", link("jobs", job.name, onBranch())),
         run && fact("Last run", state(STATUS_LOOKS[run.status]), " ", el("a", { href: `/runs/${run.id}` }, `#${run.id}`)),
         builtAt(node) && fact("Updated", time(builtAt(node))),

@@ -1,8 +1,9 @@
 // A dry plan in words: what would be built, and what stands in the way.
 import { el } from "../graph/dom.js";
-import { attempt, button, checkbox, hint, state, warning } from "./controls.js";
+import { attempt, button, checkbox, hint, numberField, state, warning } from "./controls.js";
 
 const MOST_LISTED = 50;
+const MOST_NAMED = 5;
 
 export const BUILD_TYPES = {
   single: { label: "Single build", help: "Builds the targets only." },
@@ -15,6 +16,22 @@ export function buildOptions(build, changed) {
   return [option("force", "Force: build what is fresh too"), option("abort_on_failure", "Abort on failure")];
 }
 
+export function periodOptions(build, changed) {
+  const option = (key, label, bounds) => numberField(label, { value: build[key], ...bounds }, (value) => changed((build[key] = value)));
+  return [
+    option("recent", "Keep the last N periods current", { min: 0, max: 1000, fallback: 0 }),
+    option("parallel", "Periods of one job at once", { min: 1, max: 100, fallback: 4 }),
+    hint("For jobs that write a partition for each period. With 0, only the build's own period is built."),
+  ];
+}
+
+function staleUpstream(names, onFull) {
+  const listed = names.slice(0, MOST_NAMED).map((name) => `\`${name}\``).join(", ");
+  const subject = names.length > MOST_NAMED ? `${listed} and ${names.length - MOST_NAMED} more` : listed;
+  const text = `Upstream, ${subject} ${names.length > 1 ? "are" : "is"} out of date. A single build leaves that as it is, so its targets stay out of date.`;
+  return warning("warning", text, button(".btn-sm", "hammer", "Use a full build", onFull));
+}
+
 function copyOffer(store, job, onCopied) {
   const copy = attempt(async () => {
     await Jobsite.api("PUT", `${store.urlOf("jobs", job)}/branches/${store.branch}`);
@@ -24,7 +41,7 @@ function copyOffer(store, job, onCopied) {
   return warning("warning", `Only \`main\` has a job spec for \`${job}\`.`, button(".btn-sm", "git-branch", `Copy it to ${store.branch}`, copy));
 }
 
-export function planNotes(store, { reply: plan, error }, onCopied) {
+export function planNotes(store, { reply: plan, error }, { onCopied, onFull }) {
   if (error) return warning("danger", error);
   if (!plan) return null;
   const order = new Map(plan.datasets.map((name, place) => [name, place]));
@@ -36,6 +53,7 @@ export function planNotes(store, { reply: plan, error }, onCopied) {
   const stale = attempted.filter(({ fresh }) => !fresh).length;
   return [
     plan.forbidden && warning("danger", plan.forbidden),
+    plan.stale_upstream.length > 0 && staleUpstream(plan.stale_upstream, onFull),
     unreached.slice(0, MOST_LISTED).map(({ name, reason }) => warning("warning", `\`${name}\` will not be built. ${reason}`)),
     plan.only_on_main.map((job) => copyOffer(store, job, onCopied)),
     hint(attempted.length ? `Run now, it would build ${stale} and skip ${attempted.length - stale}.` : "Nothing yet."),

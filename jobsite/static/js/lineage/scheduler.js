@@ -2,7 +2,7 @@
 import { el, fill, iconButton } from "../graph/dom.js";
 import { ROLE_LOOKS } from "./colours.js";
 import { askFor, attempt, button, hint, inPlace, region, section, warning } from "./controls.js";
-import { BUILD_TYPES, buildOptions, planNotes } from "./plan.js";
+import { BUILD_TYPES, buildOptions, periodOptions, planNotes } from "./plan.js";
 import { createTriggerEditor } from "./trigger-editor.js";
 import { conditionsOf, isBlank } from "./triggers.js";
 
@@ -42,7 +42,7 @@ export function createScheduler(store, onSaved) {
   }
 
   const drawRoles = region(roles, () => Object.keys(ROLES).map((mark) => (mark !== "input" || build.type === "connecting") && roleSection(mark)));
-  const drawNotes = region(notes, (plan) => planNotes(store, plan, draft.changed));
+  const drawNotes = region(notes, (plan) => planNotes(store, plan, { onCopied: draft.changed, onFull: () => draft.changed((build.type = "full")) }));
   const changeAlerts = () => askFor(store, "alerts", draft.alerts, (chosen) => draft.changed((draft.alerts = chosen)));
   const drawAlerts = region(alerts, (settings) => [hint(alertWords(settings)), button(".btn-sm", "bell", "Edit alerts", changeAlerts)]);
 
@@ -76,6 +76,7 @@ export function createScheduler(store, onSaved) {
     section("When to build", trigger.element),
     section("What will be built", notes),
     section("Options", buildOptions(build, draft.changed)),
+    section("Periods", periodOptions(build, draft.changed)),
     section("Alerts", alerts),
   );
   const page = draft.name && el("a.btn", { href: store.urlOf("schedules", draft.name) }, "Open its page");
