@@ -59,10 +59,24 @@ export function createSaver(banner, store, server, { base, results, historyUrl }
     }
   }
 
+  /** Resolves to nothing if the server asks first, and the person goes back. */
+  async function startRun(confirmed) {
+    try {
+      return await server.startRun();
+    } catch (error) {
+      const [{ field, message } = {}] = error.errors ?? [];
+      if (field !== "confirm") throw error;
+      // An answer holds only for its question, which may have changed while it was open.
+      if (message === confirmed) return server.startRun({ confirm: true });
+      if (await Jobsite.confirm(message, "Run anyway")) return startRun(message);
+    }
+  }
+
   async function saveAndRun() {
     if (!(await save())) return;
     try {
-      location.assign(`/runs/${(await server.startRun()).id}`);
+      const run = await startRun();
+      if (run) location.assign(`/runs/${run.id}`);
     } catch (error) {
       offer(`Saved, but not started. ${error.message}`);
     }
