@@ -90,7 +90,7 @@ def test_the_retry_of_a_build_that_was_overtaken_asks(shop, client):
 
 
 def test_a_run_that_the_gate_stopped_at_its_commit_says_so(days, client):
-    job = days.job("whole", concurrency_policy="allow", arguments="${logical_date}")
+    job = days.job("whole", schedule={"cron": "0 0 * * *", "concurrency": "allow"}, arguments="${logical_date}")
     attempt = days.desk.claim(early := days.desk.start(job, logical_time="2026-03-01T00:00Z"))
     days.make(job, 2)
     days.hand_in(attempt)
