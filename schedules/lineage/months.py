@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from schedules.planning.periodic import Slice, State
 
-MONTHS_SHOWN = 6
+MONTHS_SHOWN = 3
 
 
 class Look(NamedTuple):
@@ -72,6 +72,14 @@ class Months:
     @property
     def shown(self) -> list[Month]:
         return [self._month(_first_day(number)) for number in range(self._start, self._end + 1)]
+
+    @property
+    def every(self) -> list[tuple[date, int]]:
+        """The months that have periods, the latest first, each with how many are not fresh."""
+        lacking: Counter[int] = Counter({self._end: 0})
+        for day, tally in self._days.items():
+            lacking[_number(day)] += tally.total() - tally["fresh"]
+        return [(_first_day(number), count) for number, count in sorted(lacking.items(), reverse=True)]
 
     @property
     def until(self) -> date:

@@ -1,5 +1,7 @@
 """Someone sees that days are lacking, repairs them from the calendar, and is asked before a day is doubled."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -33,13 +35,14 @@ def test_lacking_days_are_repaired_from_the_calendar_and_a_day_is_doubled_only_w
 
     page.goto(f"{site.url}{live.path}/lineage")
     expect(page.locator("[data-node=orders]")).to_contain_text("2 days missing")
+    expect(page.get_by_role("list", name="Legend")).to_contain_text(re.compile(r"Out of date\s*2"))
     page.locator("[data-node=ledger]").click()
     page.get_by_role("toolbar", name="Selection").get_by_role("button", name="Build").click()
     button(page, "Use a full build").click()
     expect(page.get_by_label("Build type")).to_have_value("full")
     page.goto(f"{site.url}{live.path}/lineage")
     page.locator("[data-node=orders]").click()
-    page.get_by_role("link", name="2 days missing").click()
+    page.get_by_role("link", name="Open the calendar").click()
 
     page.locator("[data-day][tabindex='0']").wait_for()
     button(page, "2026-03-01: fresh").click()

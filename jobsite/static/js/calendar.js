@@ -26,7 +26,7 @@ export default function showCalendar(root) {
     return button;
   }
 
-  const calendar = root.querySelector(".calendar");
+  const calendar = root.querySelector(".period-days");
   calendar.addEventListener("click", ({ target, shiftKey }) => {
     const button = target.closest("[data-day]");
     if (button) choose(rest(button), shiftKey);

@@ -117,7 +117,7 @@ def test_keys_that_are_no_periods_are_listed_as_text_without_a_calendar(days, lo
     assert "It has no periods" in words(logged_in(operator).get(f"{DATASETS}/whole/calendar"))
 
 
-def test_many_days_are_shown_six_months_and_one_page_at_a_time(days, logged_in, viewer):
+def test_many_days_are_shown_three_months_and_one_page_at_a_time(days, logged_in, viewer):
     days.make(job := days.daily("raw"), 31)
     days.work(days.desk.start(job, logical_time="2001-01-01T00:00Z"))
 
@@ -126,8 +126,9 @@ def test_many_days_are_shown_six_months_and_one_page_at_a_time(days, logged_in, 
         months = reply.context["months"]
         return min(cells(reply)), max(cells(reply)), months.earlier, months.later, len(keys(reply))
 
-    assert shown() == ("2025-10-01", "2026-03-31", date(2025, 9, 1), None, 50)
-    assert shown(month="1990-01-01") == ("2001-01-01", "2001-06-30", None, date(2001, 12, 1), 50)
+    assert shown() == ("2026-01-01", "2026-03-31", date(2025, 12, 1), None, 50)
+    assert shown(month="1990-01-01") == ("2001-01-01", "2001-03-31", None, date(2001, 6, 1), 50)
+    assert "March 2026 (30 not fresh)" in words(logged_in(viewer).get(f"{DATASETS}/raw/calendar"))
 
 
 def test_a_failed_day_stays_missing_after_another_succeeds_until_it_is_built(days, logged_in, operator):

@@ -29,10 +29,11 @@ export async function createBoard(host, store, onPick) {
   }
 
   /** A card's element lasts, so that it keeps the focus, and is filled again only when it would look different. */
-  function drawCard(node, lookOf) {
+  function drawCard(node, { lookOf, detailOf }) {
     if (!cards.has(node.id)) cards.set(node.id, { element: el("div", { role: "button", dataset: { id: node.id, node: node.name } }) });
     const drawn = cards.get(node.id);
-    const { label, tone, icon } = lookOf(node);
+    const { tone, icon } = lookOf(node);
+    const label = detailOf(node) ?? lookOf(node).label;
     const isTrigger = !!store.draft?.planned.get(node.id)?.trigger;
     const hidden = Object.keys(HANDLES).map((direction) => [direction, node[direction].filter((id) => !store.shown.has(id)).length]);
     const signature = JSON.stringify([label, tone, isTrigger, hidden]);
@@ -51,8 +52,8 @@ export async function createBoard(host, store, onPick) {
 
   function draw() {
     const ids = [...store.nodes.keys()].filter((id) => store.shown.has(id));
-    const { lookOf } = colouringOf(store);
-    const elements = ids.map((id) => drawCard(store.nodes.get(id), lookOf));
+    const colouring = colouringOf(store);
+    const elements = ids.map((id) => drawCard(store.nodes.get(id), colouring));
     const [tabStop = ids[0]] = store.selected;
     elements.forEach((element, index) => (element.tabIndex = ids[index] === tabStop ? 0 : -1));
     const pairs = store.edges.filter((ends) => ends.every((id) => store.shown.has(id)));

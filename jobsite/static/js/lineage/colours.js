@@ -72,11 +72,10 @@ export const TRIGGER_LOOK = look("Trigger", "info", "bolt");
 // Builds have nothing to do with these.
 const CONTINUOUS = { logstore: look("Logstore", "neutral", "logs"), stream: look("Data transformation", "neutral", "transform") };
 
-/** `lookOf(node)`, and the looks for the legend. */
+/** `lookOf(node)`, `detailOf(node)`, and the looks for the legend. */
 export function colouringOf({ draft, colouring }) {
   const { of, detail, looks } = draft ? { of: ({ id }) => draft.planned.get(id)?.role ?? "not_in_schedule", looks: ROLE_LOOKS } : COLOURINGS[colouring];
-  const lookOf = (node) => CONTINUOUS[node.kind] ?? { ...looks[of(node)], label: detail?.(node) ?? looks[of(node)].label };
-  return { lookOf, legend: Object.values(looks) };
+  return { lookOf: (node) => CONTINUOUS[node.kind] ?? looks[of(node)], detailOf: (node) => detail?.(node), legend: Object.values(looks) };
 }
 
 export const KINDS = {

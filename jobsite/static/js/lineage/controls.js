@@ -41,6 +41,8 @@ export const hint = (text) => el("p.lineage-hint", {}, Jobsite.backticks(text));
 
 export const warning = (tone, text, ...more) => el(`div.lineage-warning.tone-${tone}`, {}, Jobsite.icon("alert-triangle"), el("div", {}, el("div", {}, Jobsite.backticks(text)), more));
 
+export const calendarUrl = (store, dataset) => `${store.urlOf("datasets", dataset)}/periods?branch=${store.branch}`;
+
 export const state = ({ label, tone }) => el(`span.state.tone-${tone}`, {}, label);
 
 export function time(moment) {

@@ -1,7 +1,7 @@
 // The panel that tells of the selected nodes.
 import { el } from "../graph/dom.js";
 import { builtAt, COLOURINGS, KINDS, STATUS_LOOKS } from "./colours.js";
-import { hint, region, section, state, time } from "./controls.js";
+import { calendarUrl, hint, region, section, state, time } from "./controls.js";
 
 const MOST_LISTED = 100;
 
@@ -32,7 +32,7 @@ export function createDetails(store, onFound) {
         "dl.lineage-facts",
         {},
         freshness && fact("State", state(COLOURINGS.freshness.looks[freshness.state]), hint(freshness.reason)),
-        freshness?.periods && fact("Periods", el("a", { href: `${store.urlOf("datasets", name)}/periods${onBranch()}` }, freshness.periods)),
+        freshness?.periods && fact("Periods", el("a", { href: calendarUrl(store, name) }, "Open the calendar")),
         kind === "dataset" && job && fact("Built by", link("jobs", job.name, onBranch())),
         run && fact("Last run", state(STATUS_LOOKS[run.status]), " ", el("a", { href: `/runs/${run.id}` }, `#${run.id}`)),
         builtAt(node) && fact("Updated", time(builtAt(node))),

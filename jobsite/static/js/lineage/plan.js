@@ -1,6 +1,6 @@
 // A dry plan in words: what would be built, and what stands in the way.
 import { el } from "../graph/dom.js";
-import { attempt, button, checkbox, hint, numberField, state, warning } from "./controls.js";
+import { attempt, button, calendarUrl, checkbox, hint, numberField, state, warning } from "./controls.js";
 
 const MOST_LISTED = 50;
 const MOST_NAMED = 5;
@@ -25,11 +25,14 @@ export function periodOptions(build, changed) {
   ];
 }
 
-function staleUpstream(names, onFull) {
+function staleUpstream(store, names, onFull) {
   const listed = names.slice(0, MOST_NAMED).map((name) => `\`${name}\``).join(", ");
   const subject = names.length > MOST_NAMED ? `${listed} and ${names.length - MOST_NAMED} more` : listed;
   const text = `Upstream, ${subject} ${names.length > 1 ? "are" : "is"} out of date. A single build leaves that as it is, so its targets stay out of date.`;
-  return warning("warning", text, button(".btn-sm", "hammer", "Use a full build", onFull));
+  // A full build is for one period, so it does not make up for earlier ones.
+  const lacking = [...store.nodes.values()].filter(({ name, freshness }) => freshness?.periods && names.includes(name)).slice(0, MOST_NAMED);
+  const repair = ({ name }) => el("p.lineage-hint", {}, "Earlier periods are repaired on ", el("a", { href: calendarUrl(store, name) }, `the calendar of ${name}`), ".");
+  return warning("warning", text, button(".btn-sm", "hammer", "Use a full build", onFull), lacking.map(repair));
 }
 
 function copyOffer(store, job, onCopied) {
@@ -53,7 +56,7 @@ export function planNotes(store, { reply: plan, error }, { onCopied, onFull }) {
   const stale = attempted.filter(({ fresh }) => !fresh).length;
   return [
     plan.forbidden && warning("danger", plan.forbidden),
-    plan.stale_upstream.length > 0 && staleUpstream(plan.stale_upstream, onFull),
+    plan.stale_upstream.length > 0 && staleUpstream(store, plan.stale_upstream, onFull),
     unreached.slice(0, MOST_LISTED).map(({ name, reason }) => warning("warning", `\`${name}\` will not be built. ${reason}`)),
     plan.only_on_main.map((job) => copyOffer(store, job, onCopied)),
     hint(attempted.length ? `Run now, it would build ${stale} and skip ${attempted.length - stale}.` : "Nothing yet."),
