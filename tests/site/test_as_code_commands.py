@@ -99,7 +99,7 @@ def test_a_run_gets_its_options_and_prints_its_log(jobsite, applied):
     assert "0101 2026-03-01T06:00:00+00:00\n" in out
 
 
-def test_a_run_that_would_double_rows_names_the_option_that_confirms_it(jobsite, live):
+def test_a_run_that_would_double_rows_names_the_option_that_confirms_it(jobsite, applied, live):
     live.save("log", "pass", outputs=[{"dataset": "log", "mode": "append"}], arguments="${logical_date}")
     command = ("run", f"{live.name}/log", "--logical-time", "2026-03-01T00:00")
     live.succeed("log", logical_time="2026-03-01T00:00Z")

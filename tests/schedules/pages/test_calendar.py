@@ -158,7 +158,7 @@ def test_a_backfill_leads_to_its_build_and_counts_a_cure(days, logged_in, operat
     path = f"/backfills/{days.call('POST', '/jobs/make-raw/backfills', asked)['id']}"
     client = logged_in(operator)
     assert f"{path}/build" in client.get(path).text
-    assert f"{Build.objects.get()} Running repairs" in words(client.get(f"{path}/build"))
+    assert f"repaired by build #{Build.objects.get().pk}" in words(client.get(f"{path}/build"))
     assert words(logged_in(guest_of(Job.objects.get(name="make-raw"))).get(f"{path}/build")) == ""
     days.settle(failing=["make-raw"])
     assert "good since" not in words(client.get(path))

@@ -27,7 +27,8 @@ export default async function showBuild(host) {
 
   function cardFor({ id, job, outputs, status, count, steps }) {
     const { label, tone, icon } = LOOKS[status];
-    const note = steps > 1 ? `${label}: ${count.toLocaleString("en")} of ${steps.toLocaleString("en")}` : label;
+    const share = [...new Set([count, steps])].map((each) => each.toLocaleString("en")).join(" of ");
+    const note = steps > 1 ? `${share} ${status}` : label;
     if (cards.get(id)?.dataset.note !== note) {
       cards.set(id, card({ icon, tone, title: outputs.join(", ") || job || "A deleted job", note }));
       Object.assign(cards.get(id).dataset, { status, note });
