@@ -15,7 +15,7 @@ from benchmarks.table import Row, spread
 from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
 
-FEW, MANY, SAMPLES = 365, 10_000, 11
+FEW, MANY, SAMPLES = 365, 10_000, 21
 LAST_DAY = "2026-03-01"
 CODE = """
 import pyarrow as pa, pyarrow.parquet as pq
@@ -28,12 +28,12 @@ def measure() -> Iterator[Row]:
     with Site() as site:
         few, many = (with_days(LiveProject(site), count) for count in (FEW, MANY))
         body = {"query": "select sum(n) from dataset", "partition": LAST_DAY}
-        short, long = (timed(partial(live.call, "POST", "/datasets/days/sql", body)) for live in (few, many))
+        short, long = timed(*(partial(live.call, "POST", "/datasets/days/sql", body) for live in (few, many)))
         detail = f"{median(long) * 1000:.0f} ms against {median(short) * 1000:.0f}"
         work = f"SQL call on one day of {MANY:,}, against one of {FEW}, medians of {SAMPLES}"
         yield Row(work, median(long) / median(short), "x", under=1.5, detail=detail)
         with browser_of(site) as browser:
-            calendar = timed(lambda: browser.get(f"{many.path}/datasets/days/calendar").raise_for_status())
+            [calendar] = timed(lambda: browser.get(f"{many.path}/datasets/days/calendar").raise_for_status())
         yield spread(f"Calendar of {MANY:,} days, with their freshness", calendar, under=1000)
 
 
@@ -70,7 +70,7 @@ def browser_of(site: Site) -> Iterator[httpx.Client]:
         yield browser
 
 
-def timed(call: Callable[[], object]) -> list[float]:
-    """After one call that warms up."""
-    call()
-    return timeit.repeat(call, number=1, repeat=SAMPLES)
+def timed(*calls: Callable[[], object]) -> list[list[float]]:
+    """In turns, so that other load weighs on each alike. The first round only warms up."""
+    rounds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(SAMPLES + 1)]
+    return [list(seconds) for seconds in zip(*rounds[1:], strict=True)]

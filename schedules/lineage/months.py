@@ -47,7 +47,7 @@ class Tally(Counter[str]):
 class Day(NamedTuple):
     day: date
     look: Look | None = None
-    words: str = ""
+    words: str = "no period"
     share: str = ""
     """How many of its periods have that look, if it has several."""
 

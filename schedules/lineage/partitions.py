@@ -39,11 +39,6 @@ class Partitions:
         self.by_period = dataset.pk in standing.slices
         """A job makes one for each period. Otherwise a key says nothing of a day."""
 
-    @property
-    def zone(self) -> str:
-        """That of their days."""
-        return self.slices[-1].moment.zone if self.slices else "UTC"
-
     def shown_to(self, user: User, slices: Sequence[Slice]) -> list[Partition]:
         names = Names(user, self.dataset.project_id, {each.reason.about for each in slices})
         runs = Run.objects.permitted(user).filter(pk__in=among(each.run for each in slices))

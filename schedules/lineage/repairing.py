@@ -23,6 +23,7 @@ from schedules.planning.graph import Graph, load_graph
 from schedules.planning.reasons import Names
 from schedules.planning.selections import BuildDocument, lacking
 from transformations.datasets.models import Dataset
+from transformations.datasets.reading import holdings_of
 
 
 class DayField(forms.DateField):
@@ -63,7 +64,6 @@ class Repair:
             raise Conflict(f"No job writes `{name}` on `{self.graph.branch}`, so nothing can repair it.")
         if not may_repair(self.user, self.graph, self.dataset):
             raise Forbidden("This needs the operator role on the job that writes the dataset.")
-        self.partitions = Partitions(self.dataset, self.graph)
         jobs = jobs_to_repair(self.graph, self.dataset.pk)
         self._jobs = jobs - set(lacking(self.user, jobs, Role.OPERATOR))
         self.is_partial = self._jobs != jobs
@@ -71,14 +71,16 @@ class Repair:
 
     def days(self) -> dict[str, date]:
         """From the first to the last that is not fresh, or else yesterday."""
-        days = [each.moment.period.day for each in self.partitions.slices if each.state != "fresh"]
+        days = [each.moment.period.day for each in Partitions(self.dataset, self.graph).slices if each.state != "fresh"]
         days = days or [timezone.localdate() - timedelta(days=1)]
         return {"start": min(days), "end": max(days)}
 
     def request(self, form: RepairForm) -> BuildRequest:
         typed = form.cleaned_data
         build = {"jobs": self.names.of(sorted(self._jobs)), "parallel": typed["parallel"], "force": typed["force"]}
-        when = {"start": typed["start"], "end": typed["end"], "timezone": self.partitions.zone}
+        # A job with no schedule keeps the days that it has had.
+        latest = holdings_of(self.dataset, self.graph.branch).order_by("-logical_time").first()
+        when = {"start": typed["start"], "end": typed["end"], "timezone": latest.moment.zone if latest else "UTC"}
         return BuildRequest.checked({"branch": self.graph.branch, "build": build} | when)
 
     def forecast(self, asked: BuildRequest) -> Forecast:
@@ -88,7 +90,7 @@ class Repair:
 def dialog(request: Request, project: str, name: str) -> HttpResponse:
     repair = Repair(request, project, name)
     selected = {key: request.GET[key] for key in ("start", "end") if request.GET.get(key)}
-    form = RepairForm.of(request, repair.days() | selected)
+    form = RepairForm.of(request, selected if len(selected) == 2 else repair.days() | selected)
     if form.is_valid():
         with form.catching():
             asked = repair.request(form)

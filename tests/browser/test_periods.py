@@ -47,11 +47,12 @@ def test_lacking_days_are_repaired_from_the_calendar_and_a_day_is_doubled_only_w
     page.get_by_role("link", name="Open the calendar").click()
 
     page.locator("[data-day][tabindex='0']").wait_for()
-    button(page, "2026-03-01: fresh").click()
+    button(page, "1 March 2026: fresh").click()
     for key in ("ArrowRight", "Enter", "Shift+ArrowRight"):
         page.keyboard.press(key)
     expect(page.locator("[data-day][aria-pressed=true]")).to_have_text(["2", "3"])
     expect(page.locator("#period-rows .row-name")).to_have_text(["2026-03-03", "2026-03-02"])
+    check(page, "the calendar")
     button(page, "Repair").click()
     expect(dialog).to_contain_text("5 runs")
     check(page, "the Repair dialog")

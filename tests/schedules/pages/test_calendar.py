@@ -27,7 +27,7 @@ def troubled(days):
 
 
 def cells(reply):
-    return {day: said for day, said in re.findall(r'aria-label="([\d-]+): ([^"]+)', reply.text) if said != "no period"}
+    return {day: said for day, said in re.findall(r'title="([\d-]+): ([^"]+)', reply.text) if said != "no period"}
 
 
 def keys(reply):
