@@ -206,6 +206,11 @@ class Workflow(Part):
     def note_types(self, types: ShownTypes) -> None:
         self._shown_types = types
 
+    @property
+    def unremarkable(self) -> set[str]:
+        """Beside `exclude_defaults`, which does not know a default that depends on the type."""
+        return {"interpreter"} if self.interpreter == "bash" else set()
+
     def workflow_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include=set(Workflow.model_fields))
 

@@ -28,7 +28,7 @@ def as_yaml(document: dict[str, Any]) -> str:
 def lines_of(version: Version) -> list[str]:
     """Its document without the defaults, then its code, exactly as written."""
     saved = JobDocument.model_validate(version.settings_json | version.workflow_json, context=AS_STORED)
-    document = saved.model_dump(mode="json", exclude_defaults=True, exclude={"code"})
+    document = saved.model_dump(mode="json", exclude_defaults=True, exclude={"code", *saved.unremarkable})
     code = ["code:", *(f"  {line}" for line in saved.code.splitlines())] if saved.code else []
     return as_yaml(document).splitlines() + code
 

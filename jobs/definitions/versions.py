@@ -99,7 +99,7 @@ def _logic(workflow: Workflow) -> str:
     """Defaults are left out, so that a key added in a later release does not make every dataset stale."""
     document = workflow.model_dump(
         mode="json",
-        include=set(Workflow.model_fields) - {"params", "pure"},
+        include=set(Workflow.model_fields) - {"params", "pure", *workflow.unremarkable},
         exclude={"stages": {"__all__": {"position"}}},
         exclude_defaults=True,
     )

@@ -72,10 +72,10 @@ def test_an_output_left_empty_is_fresh_until_it_is_rolled_back(shop, built):
 
 def test_resetting_its_position_makes_an_incremental_job_out_of_date(shop):
     shop.dataset("raw")
-    job = shop.job("a", inputs=[{"dataset": "raw", "incremental": True}])
+    job = shop.job("a", inputs=[{"dataset": "raw", "incremental": True}], outputs=[{"dataset": "a", "mode": "append"}])
     shop.work(shop.desk.start(job), position={"transactions": {}, "stages": {}})
     assert whys(shop) == {"a": "fresh"}
-    reset_position(job, "main")
+    reset_position(job, "main", confirm=True)
     assert whys(shop) == {"a": "position_reset"}
 
 

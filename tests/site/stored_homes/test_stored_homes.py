@@ -3,6 +3,7 @@
 import hmac
 import json
 import os
+import re
 from datetime import timedelta
 from pathlib import Path
 
@@ -16,6 +17,19 @@ from tests.site.stored_homes.answers import answer, differences
 from tests.site.stored_homes.furnishing import PASSWORD, PROJECT, SECRET, post_events, project_on
 
 HOMES = sorted(Path(__file__).parent.glob("*/home.tar.xz"))
+# What an upgrade is meant to change in the answers, as substitutions in their JSON.
+UPGRADED = {
+    "0.1.0": {
+        # The old defaults are spelled out, in the histories and in the export.
+        r'@@ -0,0 \+1,(20|8) @@(?=[^"]*only_new)': lambda found: f"@@ -0,0 +1,{int(found[1]) + 1} @@",
+        r"(\\n\+ +)only_new: true": r"\g<0>\1when_changed: start_over",
+        r"(\\n +)path: incoming/\*.csv": r"\g<0>\1when_changed: start_over",
+        r"(\\n +)code: echo Out of stock": r"\1interpreter: bash\g<0>",
+        # Each partition is judged by its own run, and not all by the last one.
+        r'"out_of_date", "why": "output_changed", "reason": "`daily`[^"]*': '"unknown", "why": "impure", "reason": "'
+        "It may depend on more than its input datasets, so it is never fresh.",
+    }
+}
 # Events' times are also inside their files, so they stay, and Logstores are told to keep them longer instead.
 _TIMES = """
     SELECT table_name, array_agg(column_name::text) FROM information_schema.columns
@@ -60,7 +74,11 @@ def test_a_stored_home_answers_as_it_did_and_its_work_goes_on(home):
         project = project_on(site)
 
         answers = {path: answer(site, path) for path in expected["answers"]}
-        assert list(differences(expected["answers"], answers, age)) == []
+        recorded = json.dumps(expected["answers"])
+        for before, after in UPGRADED.get(home.parent.name, {}).items():
+            recorded, count = re.subn(before, after, recorded)
+            assert count, before
+        assert list(differences(json.loads(recorded), answers, age)) == []
         days = project.call("GET", "/datasets/daily/partitions")["items"]
         assert [(day["key"], day["state"]) for day in days] == [("2024-01-01", "fresh"), ("2024-01-02", "fresh")]
         assert _logs_in(site, "analyst", PASSWORD)
