@@ -13,15 +13,18 @@ from tests.jobs_on_site import LiveProject
 from tests.running_site import is_gone
 from transformations.pipelines.protocol import ALL_PROVEN
 
-ROWS = 12_000_000
+# With their texts, they alone take more than all the memory of a SMALL run.
+ROWS = 1_500_000
 NUMBERS = """
-    import numpy, pyarrow, pyarrow.parquet
+    import numpy, pyarrow, pyarrow.compute, pyarrow.parquet
     def main(ctx):
-        numbers = numpy.arange(ctx.params["rows"])
-        table = pyarrow.table({"id": numbers, "v": numbers % 100 + 0.5, "w": numbers * 2, "x": numbers * 3})
-        pyarrow.parquet.write_table(table, ctx.outputs["numbers"] / "a.parquet")
+        for start in range(0, ctx.params["rows"], 50_000):
+            numbers = numpy.arange(start, min(start + 50_000, ctx.params["rows"]))
+            texts = pyarrow.compute.ascii_rpad(pyarrow.array(numbers).cast("string"), 900)
+            table = pyarrow.table({"id": numbers, "v": numbers % 100 + 0.5, "text": texts})
+            pyarrow.parquet.write_table(table, ctx.outputs["numbers"] / f"{start}.parquet", row_group_size=10_000)
 """
-SHARES = "select id, w, x, v / sum(v) over () as share from rows"
+SHARES = "select id, text, v / sum(v) over () as share from rows"
 SMALL = {"driver": {"memory_mb": 560}, "executor": {"memory_mb": 560}}
 
 
