@@ -50,7 +50,7 @@ def test_lacking_days_are_repaired_from_the_calendar_and_a_day_is_doubled_only_w
     button(page, "1 March 2026: fresh").click()
     for key in ("ArrowRight", "Enter", "Shift+ArrowRight"):
         page.keyboard.press(key)
-    expect(page.locator("[data-day][aria-pressed=true]")).to_have_text(["2", "3"])
+    expect(page.locator("[data-day][aria-pressed=true]")).to_contain_text(["2 March", "3 March"])
     expect(page.locator("#period-rows .row-name")).to_have_text(["2026-03-03", "2026-03-02"])
     check(page, "the calendar")
     button(page, "Repair").click()
