@@ -9,6 +9,7 @@ from jobs.definitions import graph, versions
 from jobs.definitions.activation import apply_activation
 from jobs.definitions.documents import JobDocument, Settings, Workflow
 from jobs.definitions.models import Job, JobTrigger, Version
+from jobs.runs import failures
 from jobs.runs.starting import follow_settings
 from jobs.types import handler_for
 from jobs.types.base import Wiring
@@ -50,8 +51,15 @@ def save_job(
     if not in_batch:
         job = _load(user, project, name, new)
         assert job.project is not None
-        if not _holds(_current_head(job, branch, document), document):
+        head = _current_head(job, branch, document)
+        if not (head and _holds(head, document)):
             versions.check_workflow(user, job.project, branch, document)
+        elif document.stages and document.settings_json() == job.settings_json and _has_failed(job, branch):
+            # Saving it as it is accepts the types that its sources have now.
+            try:
+                versions.check_workflow(user, job.project, branch, document)
+            except Invalid:
+                document.note_types(head.shown_types)
     with transaction.atomic():
         # One save at a time on the whole site: it is quick, and no two can deadlock over the datasets they create.
         graph.lock_graph()
@@ -74,6 +82,10 @@ def _audited(job: Job, branch: str = MAIN) -> audit.State:
 def _holds(head: Version | None, document: JobDocument) -> bool:
     """Compared as JSON text, since Python takes `1` and `true` for the same."""
     return head is not None and _as_text(head.workflow.workflow_json()) == _as_text(document.workflow_json())
+
+
+def _has_failed(job: Job, branch: str) -> bool:
+    return failures.standing().filter(job=job, branch=branch).exists()
 
 
 def _as_text(workflow: dict[str, Any]) -> str:
@@ -106,7 +118,8 @@ def _save(user: User, job: Job, document: JobDocument, branch: str, note: str, a
     if job.pk and branch != MAIN:
         _refuse_settings_on_branch(job, document)
         settings = before
-    if always or settings != before or not _holds(head, document):
+    is_retyped = head is not None and document.shown_types not in (None, head.shown_types)
+    if always or is_retyped or settings != before or not _holds(head, document):
         if branch == MAIN or not job.pk:
             job.type = document.type
         named = _save_settings(user, job, settings)

@@ -11,6 +11,7 @@ from jobs.runs.outcome import Outcome, Output
 from jobs.runs.parts import Parts
 from jobsite.core.events.emitting import caused_by
 from jobsite.core.faults import Conflict
+from jobsite.core.periods import Period
 from transformations.datasets.holdings import note_nothing_written
 from transformations.datasets.models import Dataset, Holding, Mode
 from transformations.datasets.reading import newest
@@ -40,14 +41,26 @@ def publish(attempt: Attempt, outcome: Outcome, parts: Parts) -> None:
             raise Objected(found)
         record = _record_of(run, outcome, parts)
         for output in outputs:
-            _commit(attempt, output, Holding(**record)).save()
+            # Its position guards an incremental append, so a record for each day is enough.
+            by_day = parts.version.incremental and output.mode == Mode.APPEND
+            day = Holding.fields_for(Period(run.period.day), run.logical_time) if by_day else {}
+            _commit(attempt, output, Holding(**record | day)).save()
         if exports:
-            place = {key: record.pop(key) for key in ("ends_by", "period_text")}
-            Export.objects.update_or_create(job=run.job, **place, defaults=record)
+            _note_export(run, parts, record)
         if outcome.files:
             commit_files(run.project, outcome.files)
         if outcome.position:
             Position.objects.update_or_create(job=run.job, branch=run.branch, defaults=outcome.position)
+
+
+def _note_export(run: Run, parts: Parts, record: dict[str, Any]) -> None:
+    version = parts.version
+    if version.incremental or not (version.by_period or parts.wiring.appends_outside):
+        # Only the last can stand in another run's way.
+        Export.objects.filter(job=run.job, made_from__logic=version.logic).delete()
+    Export.objects.update_or_create(
+        job=run.job, ends_by=run.period.ends_by, period_text=str(run.period), defaults=record
+    )
 
 
 def _record_of(run: Run, outcome: Outcome, parts: Parts) -> dict[str, Any]:

@@ -164,14 +164,16 @@ def new_run(job: Job, version: Version | None, trigger: Trigger, when: datetime 
 def _set_moment(run: Run, moment: Moment) -> None:
     run.logical_time, run.cause_zone = moment.time, moment.zone
     run.period_text = str(moment_for(run.job.timetable(), moment).period)
-    if schedule := run.job.settings.schedule:
-        run.interval_start = previous_tick(schedule.cron, schedule.timezone, moment.time)
+    # A run that triggers it hands on its own.
+    for cron, zone in run.job.timetable() if run.cause_id else run.job.cadence():
+        run.interval_start = previous_tick(cron, zone, moment.time)
 
 
 def aim(run: Run, moment: Moment) -> None:
     """Make it a run for another period, by the fields in `AIM`."""
-    run.interval_start, run.unless_commit = None, ""
     _set_moment(run, moment)
+    ticks = (previous_tick(cron, zone, moment.time) for cron, zone in run.job.cadence())
+    run.interval_start, run.unless_commit = next(ticks, None), ""
 
 
 def pass_gate(run: Run, parts: Parts | None = None) -> gate.Objection | None:

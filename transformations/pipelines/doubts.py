@@ -84,7 +84,7 @@ class Doubt:
                 f"`{name}` was `{self.shown}` when the job was saved, and `{self.source}` now gives it as `{self.type}`"
                 f"{self.because(what)}. That would change what this stage does.",
                 hint="Correct the data, set a file's `null_values` or `types`, or cast it in a Select stage. "
-                "If the new type is right, save a new version of the job.",
+                "If the new type is right, save the job again.",
             )
 
     def refuse_order(self, name: str) -> None:

@@ -271,3 +271,10 @@ def test_an_incremental_job_below_a_backfill_still_runs_one_at_a_time(works):
     assert [run.job.name for run in works.shop.queued()] == ["copy"]
     works.settle()
     assert works.rows("copy") == works.rows("log")
+
+
+def test_a_job_that_is_triggered_has_the_periods_of_its_trigger_when_it_is_run_by_hand(works):
+    works.job("ticker", "snapshot", "[]", schedule=HOURLY)
+    works.job("hours", "partition", "[('x', ctx.interval_start.hour)]", key="${logical_period}", **after("ticker"))
+    assert works.run("hours", at(1, 5))["period"] == "2024-03-01T05:00Z"
+    assert works.rows("hours") == [("x", 4)]

@@ -243,3 +243,16 @@ def test_a_pipeline_reads_two_partitions_of_one_dataset(chain):
     chain.run("days", at(4))
     assert chain.states("out") == {date_of(3): "fresh"}
     assert chain.call("GET", "/jobs/pairs")["inputs"][0]["partitions"] == TWO_DAYS["partitions"]
+
+
+def test_saving_a_pipeline_as_it_is_accepts_the_new_type_that_it_failed_for(works):
+    stages = [
+        {"name": "rows", "type": "read_file", "config": {"path": "rows.csv"}},
+        {"name": "some", "type": "filter", "inputs": ["rows"], "config": {"condition": "code = '1'"}},
+        {"name": "out", "type": "write_dataset", "inputs": ["some"], "config": {"dataset": "out"}},
+    ]
+    for codes, statuses in [(b"1\n2", ["succeeded"]), (b"1\nA", ["failed", "succeeded"])]:
+        works.call("PUT", "/files/rows.csv", b"code\n" + codes)
+        for status in statuses:
+            works.call("PUT", "/jobs/out", {"type": "spark", "stages": stages})
+            assert works.run("out")["status"] == status
