@@ -121,7 +121,8 @@ def _pin_inputs(
         dataset, pinned = _present(datasets, read), to.inputs.get(read.name)
         folder = workspace.inputs / (f"_partitions-{number}" if pinned else folder_name(read.name))
         if read.keys:
-            view, stamp = partitions_at(pinned.view.transaction if pinned else newest(dataset, run.branch), read.keys)
+            head = pinned.view.transaction if pinned else newest(dataset, run.branch)
+            view, stamp = partitions_at(dataset, head, read.keys)
             if not stamp and read.keys.first == read.keys.last:
                 raise _lacking(run, read, dataset, f"has no partition {read.keys}")
             pin = PinnedInput(dataset, view, folder, False, read.keys, stamp)

@@ -6,6 +6,8 @@ from django.utils import timezone
 from jobs.runs import gate
 from jobs.runs.models import Run
 from jobs.runs.parts import Parts
+from jobsite.core.database import notify
+from jobsite.core.events.emitting import EVENTS_CHANNEL
 from jobsite.core.prepared import Prepared
 
 
@@ -34,5 +36,7 @@ def cure(success: Run, parts: Parts) -> bool:
     alike |= failures.filter(period_text=success.period_text, overrides=success.overrides)
     now, found = timezone.now(), alike.only("job", "period_text", "logical_time")
     cured = [each.pk for each in found if each.logical_time > now or not success.period.precedes(each.period)]
-    failures.filter(pk__in=cured).update(lacks=None)
+    if failures.filter(pk__in=cured).update(lacks=None):
+        # A build may have waited for that.
+        notify(EVENTS_CHANNEL)
     return failures.filter(logical_time__range=(success.logical_time, now), backfill=None).exists()

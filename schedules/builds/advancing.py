@@ -37,16 +37,31 @@ def advance_builds(now: datetime) -> datetime | None:
     freed = Q(status=StepStatus.BLOCKED) & (Q(waits_for=None) | Q(waits_for__finished_at__isnull=False))
     backfilling = Run.objects.filter(backfill=OuterRef("backfill"), finished_at=None).exclude(trigger=Trigger.BUILD)
     new = Build.objects.filter(~Exists(backfilling), status=BuildStatus.RUNNING, is_new=True)
-    due = new.values_list("pk", flat=True).union(Step.objects.filter(ended | freed).order_by().values_list("build"))
+    due = new.values_list("pk", flat=True).union(
+        *(steps.order_by().values_list("build") for steps in (Step.objects.filter(ended | freed), _cured()))
+    )
     wait = tend_each("build", sorted(due), _advance)
     return now + wait if wait else None
 
 
 def _advance(pk: int) -> bool:
-    build = locked_builds(skip_locked=True).filter(pk=pk, status=BuildStatus.RUNNING).first()
-    if build:
+    build = locked_builds(skip_locked=True).filter(pk=pk).first()
+    if build and build.backfill_id and _cured().filter(build=build).exists():
+        held_back = build.steps.filter(status=StepStatus.CANCELLED, why__in=[Why.BACKFILL_FAILED, Why.PARENT])
+        held_back.update(status=StepStatus.WAITING, why="", about=None, finished_at=None)
+        build.status, build.finished_at, build.is_new = BuildStatus.RUNNING, None, True
+        build.tell_backfill()
+    if build and build.status == BuildStatus.RUNNING:
         Advance(build).perform()
     return build is not None
+
+
+def _cured() -> QuerySet[Step]:
+    """The steps that a failure in their backfill held back, if its period has been made since."""
+    cured = Run.objects.filter(pk=OuterRef("about"), lacks=None)
+    return Step.objects.filter(
+        Exists(cured), why=Why.BACKFILL_FAILED, build__cancelling=False, build__backfill__cancelled=False
+    )
 
 
 def locked_builds(*, skip_locked: bool = False) -> QuerySet[Build]:
@@ -127,8 +142,8 @@ class Advance:
             undone, is_ready = self._undone_above(waiting[0]), self._is_ready(waiting[0])
             room = self.build.parallel - sum(step.status == StepStatus.RUNNING for step in steps)
             for step in waiting:
-                if parent := undone(step.moment):
-                    self._set(step, StepStatus.CANCELLED, Reason(Why.PARENT, parent))
+                if reason := undone(step.moment):
+                    self._set(step, StepStatus.CANCELLED, reason)
                 elif is_ready and room > 0 and (need := self._need(step, needs)):
                     to_start.append((step, need))
                     room -= 1
@@ -141,21 +156,21 @@ class Advance:
         """A period waits for all of its parents' periods, since it may read any of them."""
         return not any(map(self._is_open, step.parents))
 
-    def _undone_above(self, step: Step) -> Callable[[Moment | None], int | None]:
-        """Gives the job that has not made what a step of this one needs. A period needs only the same period."""
+    def _undone_above(self, step: Step) -> Callable[[Moment | None], Reason | None]:
+        """Gives what has not been made for a step of this job. A period needs only the same period."""
         parents = [each for key in step.parents for each in self._of_job.get(key, ()) if each.status in UNDONE]
-        undone = [(each.moment, each.key) for each in parents] + self._undone_in_backfill
-        periods = ByPeriod((moment.period, job) for moment, job in undone if moment)
-        whole = next((job for moment, job in undone if not moment), None)
+        undone = [(each.moment, Reason(Why.PARENT, each.key)) for each in parents] + self._undone_in_backfill
+        periods = ByPeriod((moment.period, reason) for moment, reason in undone if moment)
+        whole = next((reason for moment, reason in undone if not moment), None)
         first = undone[0][1] if undone else None
         return lambda moment: (whole or periods.overlapping(moment.period)) if moment else first
 
     @cached_property
-    def _undone_in_backfill(self) -> list[tuple[Moment | None, int]]:
+    def _undone_in_backfill(self) -> list[tuple[Moment | None, Reason]]:
         if self.build.backfill is None:
             return []
         own = self.build.backfill.runs.filter(job=self.build.backfill.job_id, lacks__isnull=False)
-        return [(run.moment, run.job_id) for run in own.select_related("job")]
+        return [(run.moment, Reason(Why.BACKFILL_FAILED, run.pk)) for run in own.select_related("job")]
 
     def _need(self, step: Step, needs: Needs) -> Need | None:
         """If it is not to start, it has been given the status that says why."""

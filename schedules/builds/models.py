@@ -122,7 +122,10 @@ class Step(models.Model):
     class Meta:
         ordering = ["position"]
         constraints = [models.UniqueConstraint(fields=["build", "key", "period_text"], name="one_step_per_period")]
-        indexes = [models.Index(fields=["build"], condition=Q(status__in=["running", "blocked"]), name="live_steps")]
+        indexes = [
+            models.Index(fields=["build"], condition=Q(status__in=["running", "blocked"]), name="live_steps"),
+            models.Index(fields=["build"], condition=Q(why="backfill_failed"), name="steps_held_back"),
+        ]
 
     def __str__(self) -> str:
         return f"Step {self.position + 1} of build #{self.build_id}"

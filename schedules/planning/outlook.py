@@ -6,6 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from jobs.definitions.models import Version
+from jobs.runs.parts import Parts
 from jobsite.core.access.models import User
 from jobsite.core.faults import Forbidden
 from jobsite.core.periods import Moment
@@ -136,7 +138,17 @@ def stale_upstream(graph: Graph, planned: Plan) -> list[int]:
     # Of a dataset that goes by period, only some may be read.
     spoiling = {verdict.about for verdict in own if verdict.why == Why.UPSTREAM}
     stale = {each for each in read & standing.verdicts.keys() if standing.verdicts[each].why not in UNCHANGED}
-    return sorted(each for each in stale if each in spoiling or each not in standing.slices)
+    doubtful = stale & standing.slices.keys() - spoiling
+    readers = [graph.specs[job].version for job in planned.parents if doubtful.intersection(graph.specs[job].inputs)]
+    return sorted(stale - (doubtful - _read_whole(readers)))
+
+
+def _read_whole(versions: list[int]) -> set[int]:
+    whole = set()
+    for version in Version.objects.filter(pk__in=versions).prefetch_related("ports"):
+        names = {read.name for read in Parts(version).wiring.reads if not read.keys}
+        whole |= {port.dataset_id for port in version.ports.all() if port.reference in names}
+    return whole
 
 
 def _beside(datasets: list[int], jobs_of: dict[int, list[int]]) -> list[int]:

@@ -130,9 +130,9 @@ class Periodic:
         if target.by_period and found:
             covered = ByPeriod((each.moment.period, each) for each in found.values())
             for moment in self._expected([each.moment for each in found.values()], cadence):
-                key, period = target.key(moment, self.spec.params), moment.period
-                if key not in found and not (covered.overlapping(period) or others.overlapping(period)):
-                    found[key] = Slice(key, moment, "missing", Reason(Why.MISSING), is_owed=bool(cadence))
+                if not (covered.overlapping(moment.period) or others.overlapping(moment.period)):
+                    key = target.key(moment, self.spec.params)
+                    found.setdefault(key, Slice(key, moment, "missing", Reason(Why.MISSING), is_owed=bool(cadence)))
         return sorted(found.values(), key=lambda each: each.key)
 
     def _judged(self, target: Target, held: Held) -> Slice:

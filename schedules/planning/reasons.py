@@ -40,6 +40,7 @@ class Why(models.TextChoices):
     OTHER_BUILD = "other_build", "Another build is running this job, or writing one of its datasets."
     LEFT_OUT = "left_out", "Its period has already been written, and its rows would be there twice."
     DONE_SINCE = "done_since", "It has succeeded since the build began."
+    BACKFILL_FAILED = "backfill_failed", "A run of its backfill has failed. It goes on once that period is made."
     PARENT = "parent", "It depends on {}, which did not succeed."
     ABORTED = "aborted", "Another job failed, and the build aborts on failure."
     CANCELLED = "cancelled", "The build was cancelled."

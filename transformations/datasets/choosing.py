@@ -55,7 +55,7 @@ def view_within(at: Transaction | None, keys: Keys | None) -> View:
         return view_after(at)
     if keys.end < keys.first:
         raise Invalid("The last key comes before the first.", "partitions")
-    view, stamp = partitions_at(at, keys)
+    view, stamp = partitions_at(at.dataset, at, keys)
     if not (stamp or view.files or has_partitions(at)):
         raise Invalid(f"`{at.dataset.name}` has no partitions.", "partition", hint="Read it whole.")
     return view

@@ -85,15 +85,18 @@ def held_at(transaction: Transaction) -> PeriodQuerySet:
     )
 
 
-def partitions_at(transaction: Transaction | None, keys: Keys) -> tuple[View, str]:
+def partitions_at(dataset: Dataset, transaction: Transaction | None, keys: Keys) -> tuple[View, str]:
     """Only those partitions, and their stamp. The others cost nothing but a look at their keys."""
+    # Runs that found nothing to write leave partitions, but no transaction.
+    held = held_at(transaction) if transaction else Holding.objects.filter(dataset=dataset, added=0)
+    stamp = stamp_of(
+        held.filter(mode=Mode.PARTITION, key__range=(keys.first, keys.end)).values_list("stamp", flat=True)
+    )
     if transaction is None:
-        return View(None, [], 0, ()), ""
+        return view_after(None), stamp
     files = files_at(transaction).alias(key=Collate("partition_key", "C")).filter(key__range=(keys.first, keys.end))
     parts = tuple(map(Part._make, files.order_by("key", "added", "pk").values_list(*Part._fields)))
-    held = held_at(transaction).filter(mode=Mode.PARTITION, key__range=(keys.first, keys.end))
-    view = View(transaction, transaction.schema, sum(part.rows for part in parts), parts)
-    return view, stamp_of(held.values_list("stamp", flat=True))
+    return View(transaction, transaction.schema, sum(part.rows for part in parts), parts), stamp
 
 
 def stamp_of(stamps: Iterable[int]) -> str:

@@ -39,7 +39,7 @@ class Days(Shop):
         for port in run.version.ports.filter(is_output=False):
             head, keys = newest(port.dataset, run.branch), Keys(*[run.period.key] * 2)
             is_by_key = run.version.by_period and head and head.partition_key
-            view, stamp = partitions_at(head, keys) if is_by_key else (view_after(head), "")
+            view, stamp = partitions_at(port.dataset, head, keys) if is_by_key else (view_after(head), "")
             pins[port.reference] = PinnedInput(port.dataset, view, Path(), False, keys if is_by_key else None, stamp)
         outputs = [
             Output(target.dataset, staged(target.dataset), target.mode, target.key(run.moment, run.params), False)

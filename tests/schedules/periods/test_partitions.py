@@ -99,7 +99,7 @@ def test_a_branch_has_its_own_states(chain):
 
 
 def test_a_day_with_nothing_to_write_is_made_all_the_same(works):
-    works.job("days", "partition", "[] if ctx.logical_date.day == 1 else None", schedule=DAILY)
+    works.job("days", "partition", "None", schedule=DAILY)
     works.job("copy", "partition", "[]", OWN_DAY)
     assert works.build("copy", **in_days(1, 2))["status"] == "succeeded"
     assert works.states("days") == works.states("copy") == days("fresh", "fresh")
@@ -131,6 +131,22 @@ def test_a_backfill_repairs_what_lineage_alone_connects(chain):
     assert ran[-1] == ("total", date_of(5))
     assert chain.states("pairs") == days("fresh", "fresh", "fresh", "fresh", "stale")
     assert chain.call("GET", f"/backfills/{started['id']}")["status"] == "succeeded"
+
+
+def test_curing_a_backfills_failed_day_lets_its_repairs_go_on(chain):
+    backfill = chain.backfill("days", 1, 3, fails=on(3), downstream=True)
+    assert (backfill["status"], chain.states("pairs")) == ("failed", days("fresh", "fresh"))
+    chain.call("POST", f"/runs/{Run.objects.get(status='failed').pk}/rerun")
+    assert chain.settle() == [(job, date_of(3)) for job in ("days", "pairs", "total")]
+    assert chain.call("GET", f"/backfills/{backfill['id']}")["status"] == "succeeded"
+
+
+def test_a_single_build_is_told_of_stale_periods_only_if_it_may_read_them(chain):
+    chain.build("pairs", **in_days(1, 2))
+    chain.run("days", at(5), fails=True)
+    chain.job("whole", "snapshot", "[]", "days")
+    for target, behind in {"pairs": [], "whole": ["days"]}.items():
+        assert chain.call("POST", "/plan", {"build": {"targets": [target]}})["stale_upstream"] == behind
 
 
 def test_a_backfill_runs_until_its_repairs_end_and_a_cancel_ends_them(chain):
