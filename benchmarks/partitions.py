@@ -11,6 +11,7 @@ from statistics import median
 
 import httpx
 
+from benchmarks.pipelines import seconds
 from benchmarks.table import Row, spread
 from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
@@ -32,9 +33,22 @@ def measure() -> Iterator[Row]:
         detail = f"{median(long) * 1000:.0f} ms against {median(short) * 1000:.0f}"
         work = f"SQL call on one day of {MANY:,}, against one of {FEW}, medians of {SAMPLES}"
         yield Row(work, median(long) / median(short), "x", under=1.5, detail=detail)
+        yield in_a_job(few, many)
         with browser_of(site) as browser:
             [calendar] = timed(lambda: browser.get(f"{many.path}/datasets/days/calendar").raise_for_status())
         yield spread(f"Calendar of {MANY:,} days, with their freshness", calendar, under=1000)
+
+
+def in_a_job(few: LiveProject, many: LiveProject) -> Row:
+    stages = [
+        {"name": "day", "type": "read_dataset", "config": {"dataset": "days", "partition": LAST_DAY}},
+        {"name": "out", "type": "write_dataset", "inputs": ["day"], "config": {"dataset": "copy"}},
+    ]
+    for live in (few, many):
+        live.save("copy", type="spark", stages=stages)
+    short, long = (median(seconds(live, "copy") for _ in range(SAMPLES)) for live in (few, many))
+    detail = f"{long * 1000:.0f} ms against {short * 1000:.0f}"
+    return Row("A pipeline that copies that day, likewise", long / short, "x", under=1.5, detail=detail)
 
 
 def with_days(live: LiveProject, count: int) -> LiveProject:

@@ -33,7 +33,7 @@ def test_replaced_data_goes_after_its_days_and_its_files_after_the_grace(dataset
         write(dataset, {"id": [number]})
     assert later(days=29) == {}
     Transaction.objects.filter(position__lt=3).update(created_at=F("created_at") - timedelta(days=31))
-    assert later() == {"replaced dataset files": 1}
+    assert later() == {"replaced dataset files": 1, "records of replaced data": 1}
     assert (ids_of(view_of(dataset, "main", 2)), len(names_in(dataset.folder))) == ([1], 3)
     assert later(hours=2) == {"unused dataset files": 1}
     later(days=10_000)
