@@ -11,6 +11,7 @@ from jobsite.core.access.resources import require
 from jobsite.core.audit import recording as audit
 from jobsite.core.database import OUTAGES, database_now
 from jobsite.core.faults import Conflict, Forbidden, Refusal
+from jobsite.core.periods import period_at
 from schedules.builds.models import Build
 from schedules.builds.starting import start_build
 from schedules.definitions.actions import hold
@@ -80,6 +81,7 @@ def _submit(firing: Firing) -> None:
     left_out = " ".join(sorted({str(reason) for reason in planned.unreachable.values()}))
     if not planned.parents:
         raise Conflict(f"No target can be built. {left_out}")
+    firing.period_text = firing.period_text or str(period_at(firing.logical_time, firing.zone, schedule.timetable()))
     work = Work(graph, planned.parents, firing.moment)
     work.add_recent(options.recent)
     is_needed = options.force or not work.is_fresh()

@@ -6,21 +6,19 @@ from jobsite.core.access.models import User
 from jobsite.core.alerts.policies import Result, report_result
 from jobsite.core.events.emitting import emit
 from jobsite.core.events.models import Kind
-from jobsite.core.periods import period_at
 from schedules.definitions.models import Firing, Outcome, Schedule
 from schedules.definitions.triggers import Mark, zone_of
 
 
 def new_firing(schedule: Schedule, cause: Mark, user: User | None) -> Firing:
-    zone = cause.zone or zone_of(schedule.document.trigger)
     return Firing(
         schedule=schedule,
         version=schedule.version,
         by_hand=user is not None,
         started_by=user,
         logical_time=cause.logical_time,
-        zone=zone,
-        period_text=cause.period or str(period_at(cause.logical_time, zone, schedule.timetable())),
+        zone=cause.zone or zone_of(schedule.document.trigger),
+        period_text=cause.period,
         is_for_now=cause.is_for_now,
         chain=[*cause.chain, schedule.pk],
     )

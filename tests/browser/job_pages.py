@@ -52,7 +52,7 @@ def backfill(page, first_day, last_day, downstream=False):
     dialog.get_by_label("First day").fill(first_day)
     dialog.get_by_label("Last day").fill(last_day)
     if downstream:
-        dialog.get_by_label("Also start the jobs that this one triggers").check()
+        dialog.get_by_label("Also run what is downstream").check()
     press(dialog, "Start backfill")
     page.wait_for_url("**/backfills/*")
     expect(page.locator(".page-head")).to_contain_text("Succeeded", timeout=300_000)

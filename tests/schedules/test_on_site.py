@@ -1,5 +1,6 @@
 import os
 import signal
+import time
 
 import pytest
 
@@ -94,8 +95,8 @@ def test_a_file_in_a_connected_folder_fires_a_schedule_and_its_own_output_does_n
     (tmp_path / "second.csv").write_text("n\n2\n")
     assert ended(live, "daily", 1)[0]["build_status"] == "succeeded"
 
-    def has_seen_the_copy():
-        return live.call("GET", "/schedules/daily/trigger")["trigger"]["satisfied"] or len(firings(live, "daily")) > 1
-
-    own_site.wait_for(has_seen_the_copy)
+    # A file counts once two listings agree on it, and they are a second apart.
+    time.sleep(4)
     assert len(firings(live, "daily")) == 1
+    (tmp_path / "third.csv").write_text("n\n3\n")
+    assert len(ended(live, "daily", 2)) == 2

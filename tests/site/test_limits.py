@@ -190,7 +190,7 @@ def test_a_page_refuses_a_form_past_its_limits_even_before_a_login(live, content
 
 
 def test_a_log_past_its_limit_keeps_its_start_and_end(live):
-    live.save("talkative", "echo first; yes 'a line of the log' | head -c 50000000; echo last", "script")
+    live.save("talkative", "echo first; head -c 50000000 <(yes 'a line of the log'); echo last", "script")
     log = live.log(live.succeed("talkative")["id"])
     assert log.startswith("first\n")
     assert log.endswith("last\n")

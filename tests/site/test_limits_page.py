@@ -64,7 +64,7 @@ IN_CODE = {
     "A secret": [secrets.MAX_VALUE_BYTES],
     "An attempt's log": [settings.MAX_LOG_BYTES],
     "Queued runs of one job, and again as many in its backfills": [settings.MAX_QUEUED_RUNS],
-    "Runs in a backfill": [settings.MAX_BACKFILL_RUNS],
+    "Runs in a backfill, or periods' steps in a build": [settings.MAX_BACKFILL_RUNS],
     "Waiting ticks of one job": [settings.MAX_WAITING_TICKS],
     "Missed ticks that are caught up": [settings.MAX_CAUGHT_UP_TICKS],
     "Conditions in one `all` or `any`": [schedules.MAX_CONDITIONS, schedules.MAX_DEPTH],

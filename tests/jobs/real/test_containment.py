@@ -112,6 +112,7 @@ def test_r11_p4_a_secret_is_masked_in_the_log_the_error_the_alert_and_every_page
 def test_rights_across_projects_are_checked_again_at_each_run(live, site):
     other, author = LiveProject(site), f"author-{live.name}"
     other.save("pay", "pass", outputs=["payroll"])
+    other.succeed("pay")
     site.api.put(f"/users/{author}", json={"password": "long enough"}).raise_for_status()
     live.call("PUT", f"/members/{author}", {"role": "editor"})
     other.call("PUT", f"/members/{author}", {"role": "viewer"})

@@ -9,6 +9,7 @@ from django.utils import timezone
 from jobs.backfills.models import Backfill
 from jobs.definitions.activation import apply_activation
 from jobs.runs.models import Attempt, Run
+from jobs.runs.outcome import Output
 from jobsite.core.access.models import ApiToken
 from jobsite.core.accounts.models import Invitation, Throttle
 from jobsite.core.alerts.models import Channel, Delivery
@@ -80,10 +81,16 @@ def test_a_log_goes_with_its_run_but_neither_during_a_backup(desk, later, settin
     assert names_in(kept.parent) == [kept.name]
 
 
+def append_day(desk, job, day, error=None):
+    attempt = desk.claim(desk.start(job, logical_time=f"2024-03-0{day}T00:00Z"))
+    dataset = job.head().ports.get().dataset
+    desk.end(attempt, error, outputs=[Output(dataset, None, "append", "", False)])
+
+
 def test_a_day_is_not_appended_again_once_its_run_is_gone(desk, later, api, operator):
     job = desk.save("load", schedule={"cron": "@daily"}, outputs=APPENDS)
     for day, error in [(1, None), (2, "broken"), (3, None), (9, None)]:
-        desk.work(desk.start(job, logical_time=f"2024-03-0{day}T00:00Z"), error)
+        append_day(desk, job, day, error)
     assert later(days=401)["runs"] == 3
     assert api(operator).post("/projects/sales/jobs/load/backfills", DAYS).json()["already_appended"] == 2
     assert [run.logical_time.day for run in job.runs.exclude(backfill=None)] == [2]
@@ -92,11 +99,11 @@ def test_a_day_is_not_appended_again_once_its_run_is_gone(desk, later, api, oper
 def test_nor_by_a_job_downstream_of_a_backfill(desk, later, api, operator):
     job, after = desk.save("load"), desk.save("after", outputs=APPENDS, active=True, trigger_by={"success": ["load"]})
     for day in (1, 9):
-        desk.work(desk.start(after, logical_time=f"2024-03-0{day}T00:00Z"))
+        append_day(desk, after, day)
     later(days=401)
     api(operator).post("/projects/sales/jobs/load/backfills", DAYS | {"downstream": True})
     desk.work(job.runs.earliest("logical_time"))
-    assert "already appended" in after.runs.latest("pk").reason
+    assert "already been written" in after.runs.latest("pk").reason
 
 
 def test_a_backfill_keeps_its_runs_until_all_are_old(desk, later, api, operator):
