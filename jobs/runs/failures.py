@@ -35,7 +35,9 @@ def cure(success: Run, parts: Parts) -> bool:
     # A backfill is for each of its periods, whatever the job. And after an edit, a period may have another key.
     alike |= failures.filter(period_text=success.period_text, overrides=success.overrides)
     now, found = timezone.now(), alike.only("job", "period_text", "logical_time")
-    cured = [each.pk for each in found if each.logical_time > now or not success.period.precedes(each.period)]
+    # An incremental job catches up with everything, whichever period it is run for.
+    earlier = [] if parts.version.incremental else [each for each in found if success.period.precedes(each.period)]
+    cured = {each.pk for each in found} - {each.pk for each in earlier if each.logical_time <= now}
     if failures.filter(pk__in=cured).update(lacks=None):
         # A build may have waited for that.
         notify(EVENTS_CHANNEL)

@@ -63,6 +63,13 @@ def test_a_snapshot_is_cured_by_any_later_success(works):
     assert works.failing() == []
 
 
+def test_an_incremental_job_is_cured_by_a_success_for_any_period(works):
+    works.job("copy", "append", "[]", {"dataset": "raw", "incremental": True})
+    works.run("copy", fails=True)
+    works.run("copy", at(1))
+    assert works.failing() == []
+
+
 def test_days_whose_source_has_changed_are_stale_after_the_next_is_built(chain):
     chain.build("total", **in_days(1, 2))
     chain.source([(date_of(day), day * 100) for day in range(1, 6)])
