@@ -23,10 +23,9 @@ from jobsite.core.access.resources import require
 from jobsite.core.database import database_now
 from jobsite.core.documents import Part
 from jobsite.core.faults import Conflict, Invalid
-from jobsite.core.periods import Moment, midnight, moments_from
+from jobsite.core.periods import DAILY, Moment, midnight, moments_from
 
 Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(9000, 12, 31))]
-DAILY = "0 0 * * *"
 
 
 class BackfillDocument(Part):

@@ -1,6 +1,5 @@
 """Creating and changing a job. The forms and the API both end here."""
 
-import json
 from typing import Any
 
 from django.db import transaction
@@ -17,7 +16,7 @@ from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.resources import load_for_put, resolve, set_uses
 from jobsite.core.alerts.policies import set_alerts
 from jobsite.core.audit import recording as audit
-from jobsite.core.documents import MAIN, check_name
+from jobsite.core.documents import MAIN, check_name, same_json
 from jobsite.core.faults import Conflict, Fault, Invalid
 from jobsite.core.periods import splits_days
 from jobsite.core.workers.pools import granted_pool
@@ -80,16 +79,11 @@ def _audited(job: Job, branch: str = MAIN) -> audit.State:
 
 
 def _holds(head: Version | None, document: JobDocument) -> bool:
-    """Compared as JSON text, since Python takes `1` and `true` for the same."""
-    return head is not None and _as_text(head.workflow.workflow_json()) == _as_text(document.workflow_json())
+    return head is not None and same_json(head.workflow.workflow_json(), document.workflow_json())
 
 
 def _has_failed(job: Job, branch: str) -> bool:
     return failures.standing().filter(job=job, branch=branch).exists()
-
-
-def _as_text(workflow: dict[str, Any]) -> str:
-    return json.dumps(workflow, sort_keys=True)
 
 
 def _load(user: User, project: str, name: str, new: bool) -> Job:

@@ -1,6 +1,5 @@
 """Creating runs, whoever or whatever asks for them."""
 
-import json
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -23,7 +22,7 @@ from jobsite.core.access.resources import require
 from jobsite.core.audit import recording as audit
 from jobsite.core.cron import Instant, previous_tick
 from jobsite.core.database import database_now
-from jobsite.core.documents import MAIN, Name, Part
+from jobsite.core.documents import MAIN, Name, Part, same_json
 from jobsite.core.faults import Conflict, Fault, Invalid, TooLarge, did_you_mean
 from jobsite.core.periods import Moment, moment_for, period_at
 from jobsite.core.prepared import Prepared
@@ -97,11 +96,10 @@ def run_again(user: User, job: Job, run: Run, document: RerunDocument = RerunDoc
 
 
 def _repeated(first: Run, document: RunDocument) -> Run:
-    """Compared as JSON text, since Python takes `1` and `true` for the same."""
     params = (first.version.workflow_json["params"] if first.version else {}) | document.params
-    asked = [params, document.mode, document.branch, document.logical_time or first.logical_time]
-    given = [first.params, first.mode, first.branch, first.logical_time]
-    if json.dumps(asked, sort_keys=True, default=str) != json.dumps(given, sort_keys=True, default=str):
+    asked = [document.mode, document.branch, document.logical_time or first.logical_time]
+    given = [first.mode, first.branch, first.logical_time]
+    if asked != given or not same_json(params, first.params):
         message = f"This `Idempotency-Key` started run #{first.pk}, with other parameters, time, mode or branch."
         raise Conflict(message, hint="Use a new key for a new request.")
     return first

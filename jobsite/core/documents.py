@@ -1,5 +1,6 @@
 """The base of what users write: one typed document serves a page's form and its API call."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Self
@@ -42,6 +43,11 @@ class Part(Document):
     """A document nested in another."""
 
     read_only = frozenset()
+
+
+def same_json(one: Any, other: Any) -> bool:
+    """Compared as JSON text, since Python takes `1` and `true` for the same."""
+    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
 
 
 def default_of(document: BaseModel, key: str) -> Any:

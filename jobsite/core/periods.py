@@ -16,6 +16,7 @@ from jobsite.core.cron import expanded, next_tick, previous_tick, ticks_after, z
 
 # Cron expressions, each with its time zone.
 Timetable = Sequence[tuple[str, str]]
+DAILY = "0 0 * * *"
 DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _INSTANT = timedelta(microseconds=1)
 T = TypeVar("T")

@@ -5,12 +5,11 @@ from contextlib import suppress
 from functools import cached_property
 
 from jobs.definitions.models import Job, Version
-from jobsite.core.periods import Timetable, splits_days
+from jobsite.core.periods import DAILY, Timetable, splits_days
 from schedules.definitions.models import Schedule
 from schedules.planning.graph import Graph, among
 from schedules.planning.planner import Clash, plan
 
-DAILY = "0 0 * * *"
 _FINER_THAN_DAYS = re.compile("logical_(period|time)|interval_start", re.IGNORECASE)
 
 

@@ -1,6 +1,5 @@
 """Whether running a job again would change anything, from what its rows were made from."""
 
-import json
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from django.db.models import Exists, OuterRef, Q, Subquery
 from jobs.definitions.models import Job
 from jobs.runs import failures
 from jobs.runs.models import Attempt, DatasetAccess, Mode, Position, Run, Status
-from jobsite.core.documents import MAIN
+from jobsite.core.documents import MAIN, same_json
 from schedules.planning.graph import Spec, among
 from schedules.planning.reasons import Reason, Why
 from transformations.datasets.models import NEVER, Dataset, Holding, Transaction
@@ -72,7 +71,7 @@ class Present:
             return Reason(Why.UNRECORDED)
         if made.logic != spec.logic or (spec.follows_git and made.commit != self.commit(spec)):
             return Reason(Why.LOGIC)
-        if (made.params or params) and _as_text(made.params) != _as_text(params):
+        if (made.params or params) and not same_json(made.params, params):
             return Reason(Why.PARAMS)
         read = {dataset for dataset, _, _ in made.reads}
         if unread := [dataset for dataset in spec.inputs if dataset not in read]:
@@ -141,11 +140,6 @@ class LastBuilds:
 
 def _commit_of(run: int) -> str:
     return Attempt.objects.filter(run=run).order_by("-number").values_list("git_commit", flat=True).first() or ""
-
-
-def _as_text(params: dict[str, Any]) -> str:
-    """Python takes `1` and `true` for the same."""
-    return json.dumps(params, sort_keys=True)
 
 
 def _is_as_left(last: LastBuild, dataset: int, head: Head) -> bool:

@@ -14,8 +14,7 @@ from jobs.runs.models import Export, Run
 from jobs.runs.parts import Parts, Target
 from jobsite.core.cron import previous_tick
 from jobsite.core.documents import MAIN
-from jobsite.core.periods import ByPeriod, Moment, Period, Timetable, midnight, moments_from
-from schedules.planning.cadences import DAILY
+from jobsite.core.periods import DAILY, ByPeriod, Moment, Period, Timetable, midnight, moments_from
 from schedules.planning.freshness import UNCHANGED, Made, Present, unchanged
 from schedules.planning.graph import Spec, among
 from schedules.planning.reasons import Reason, Why

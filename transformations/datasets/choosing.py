@@ -31,9 +31,7 @@ class PartitionsInBody(BaseModel):
 
     @property
     def keys(self) -> Keys | None:
-        if self.partitions:
-            return Keys(self.partitions.first, self.partitions.last)
-        return Keys(self.partition, self.partition) if self.partition else None
+        return Keys.chosen(self.partition, self.partitions)
 
 
 def keys_in_address(partition: str | None, first: str | None, last: str | None) -> Keys | None:

@@ -1,6 +1,6 @@
 """Which partitions of a dataset an input names."""
 
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -13,6 +13,13 @@ class Keys(NamedTuple):
 
     first: str
     last: str
+
+    @classmethod
+    def chosen(cls, partition: str | None, partitions: Any) -> "Keys | None":
+        """From a document's two keys of these names."""
+        if partitions:
+            return cls(partitions.first, partitions.last)
+        return cls(partition, partition) if partition else None
 
     @property
     def end(self) -> str:
@@ -54,6 +61,4 @@ class DatasetPart(Config):
 
     @property
     def keys(self) -> Keys | None:
-        if self.partitions:
-            return Keys(self.partitions.first, self.partitions.last)
-        return Keys(self.partition, self.partition) if self.partition else None
+        return Keys.chosen(self.partition, self.partitions)

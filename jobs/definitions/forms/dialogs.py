@@ -6,6 +6,7 @@ from django import forms
 
 from jobs.definitions.forms import params
 from jobs.runs.models import Mode
+from jobsite.core.documents import same_json
 from jobsite.core.web.forms import Form, UtcTimeField
 
 
@@ -28,8 +29,7 @@ class ParamField(forms.CharField):
         return params.value_of(self.name, self.kind, super().clean(self.initial if value is None else value))
 
     def is_default(self, value: Any) -> bool:
-        """Python takes `1` and `true` for the same."""
-        return json.dumps(value, sort_keys=True) == json.dumps(self.default, sort_keys=True)
+        return same_json(value, self.default)
 
 
 class ParamsForm(Form):
