@@ -90,6 +90,10 @@ class JobForm(SavingForm):
             self.fields["display_name"].help_text = f"Its name in addresses and the API stays `{job.name}`."
             self.fields["type"].help_text = "Another type makes the job a draft, until its workflow is saved again."
 
+    @property
+    def inner_forms(self) -> list[forms.Form]:
+        return [self.picker, self.alerts]
+
     def clean(self) -> None:
         super().clean()
         if not (self.picker.is_valid() and self.alerts.is_valid()):
@@ -108,7 +112,7 @@ class JobForm(SavingForm):
             settings["display_name"] = self.job.display_name
         settings["schedule"] = typed["schedule"] | self.picker.document() if typed["is_scheduled"] else None
         settings["alerts"] = self.alerts.document()
-        return settings | _retyped(workflow, typed["type"]) | {"version": self.based_on}
+        return settings | _retyped(workflow, typed["type"]) | {"version": typed["version"]}
 
 
 def _retyped(workflow: dict[str, Any], job_type: str) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from jobs.definitions.documents import JobDocument, Workflow
 from jobs.definitions.forms.workflow import WorkflowForm
 from jobs.definitions.saving import save_job
 from jobs.definitions.views.actions import start_or_ask
-from jobs.definitions.views.conflicts import conflict_context
 from jobs.definitions.views.context import branch_query, job_context, job_url, role_for
 from jobs.pipelines import views as pipelines
 from jobs.runs import logs, terminal
@@ -38,10 +37,13 @@ def editor(request: Request, project: str, name: str) -> HttpResponse:
             raise Conflict("This has become a Spark Job since you opened it.", hint="Copy your code, then reload.")
         return pipelines.editor(request, context)
     form = _form(request, context)
+    is_trial = request.POST.get("intent") == "try"
+    # A new branch replaces nothing.
+    form.is_saving = not is_trial and request.POST.get("branch", "").strip() in ("", context["branch"])
     if form.is_valid():
         with form.catching():
-            return (_try_out if request.POST.get("intent") == "try" else _save)(request, context, form)
-    return _page(request, context | conflict_context(context["job"], context["branch"], form), form)
+            return (_try_out if is_trial else _save)(request, context, form)
+    return _page(request, context, form)
 
 
 def trial(request: Request, run_id: int) -> HttpResponse:
@@ -56,7 +58,7 @@ def trial(request: Request, run_id: int) -> HttpResponse:
 
 def _form(request: Request, context: dict[str, Any]) -> WorkflowForm:
     initial = context["version"].workflow_json | {"version": context["version"].number}
-    return WorkflowForm.of(request, initial, user=request.user, project=context["project"])
+    return WorkflowForm.of(request, initial, editing=context["job"], user=request.user, project=context["project"])
 
 
 def _page(request: Request, context: dict[str, Any], form: WorkflowForm) -> HttpResponse:
@@ -92,7 +94,7 @@ def _save(request: Request, context: dict[str, Any], form: WorkflowForm) -> Http
     workflow = form.workflow(draft=intent == "draft")
     branch = form.cleaned_data["branch"] or context["branch"]
     if branch == context["branch"]:
-        document = (job.settings_json if branch == MAIN else {}) | workflow | {"version": form.based_on}
+        document = (job.settings_json if branch == MAIN else {}) | workflow | {"version": form.cleaned_data["version"]}
         save_job(request.user, job.project.name, job.name, JobDocument.checked(document), branch=branch, note=note)
     else:
         start_branch(request.user, job, branch, workflow, note)

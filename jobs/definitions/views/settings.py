@@ -6,11 +6,9 @@ from jobs.definitions.actions import head_of
 from jobs.definitions.documents import JobDocument, Settings
 from jobs.definitions.forms.settings import JobForm
 from jobs.definitions.saving import document_of, save_job
-from jobs.definitions.views.conflicts import conflict_context
 from jobs.definitions.views.context import job_context, role_for
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import derive_name, load_project
-from jobsite.core.documents import MAIN
 from jobsite.core.web.job_forms import lock
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
@@ -32,12 +30,12 @@ def job_settings(request: Request, project: str, name: str) -> HttpResponse:
     context = job_context(request, project, name, role_for(request))
     job = context["job"]
     head = head_of(job)
-    form = JobForm.of(request, document_of(job, head), user=request.user, project=job.project, job=job)
+    form = JobForm.of(request, document_of(job, head), editing=job, user=request.user, project=job.project, job=job)
     if not job.can.edit:
-        lock(form, form.picker, form.alerts)
+        lock(form, *form.inner_forms)
     if form.is_valid():
         with form.catching():
             save_job(request.user, project, name, JobDocument.checked(form.document(head.workflow_json)))
             return done(request, job, f"Saved the settings of `{name}`.")
-    context |= {"form": form, "read_only": not job.can.edit} | conflict_context(job, MAIN, form)
+    context |= {"form": form, "read_only": not job.can.edit}
     return render(request, "jobs/definitions/settings.html", context)

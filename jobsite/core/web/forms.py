@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC
 from html import escape
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 from django import forms
+from django.db.models import Model
 from django.forms.utils import flatatt
 from django.http import HttpRequest
 from django.utils import timezone
@@ -14,10 +15,16 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from jobsite.core.faults import Fault, Forbidden, NotFound, Refusal
+from jobsite.core.web.conflicts import Edit
 
 
 class StyledField(forms.BoundField):
     template_name = "core/forms/field.html"
+    # After a conflict: someone else has changed it, and this user has not.
+    shows_saved = False
+
+    def value(self) -> Any:
+        return self.field.prepare_value(self.initial) if self.shows_saved else super().value()
 
     @property
     def shown_when(self) -> str:
@@ -46,11 +53,37 @@ class Form(forms.Form):
     # A field -> the condition under which it is shown, such as `type=python,script`.
     show_when: ClassVar[dict[str, str]] = {}
 
+    edit: Edit | None = None
+    # Off for a request that only tries out what was typed.
+    is_saving = True
+
     @classmethod
-    def of(cls, request: HttpRequest, initial: Mapping[str, Any] | None = None, **options: Any) -> Self:
+    def of(
+        cls,
+        request: HttpRequest,
+        initial: Mapping[str, Any] | None = None,
+        *,
+        editing: Model | None = None,
+        **options: Any,
+    ) -> Self:
+        """`editing` is the saved thing whose values `initial` has. A save from an old view of it is then a conflict."""
         if request.method == "POST":
             options |= {"data": request.POST, "files": request.FILES}
-        return cls(initial=dict(_flattened(initial or {})), **options)
+        form = cls(initial=dict(_flattened(initial or {})), **options)
+        form.edit = Edit(form, editing) if editing else None
+        return form
+
+    @property
+    def inner_forms(self) -> Iterable[forms.Form]:
+        """Those that are shown and saved as parts of this one."""
+        return ()
+
+    def full_clean(self) -> None:
+        super().full_clean()
+        if self.edit and self.edit.is_conflict:
+            self.add_error(None, forms.ValidationError("This has changed since you opened it.", "conflict"))
+            for field in self.edit.taken_over:
+                cast(StyledField, field).shows_saved = True
 
     @property
     def nested_data(self) -> dict[str, Any]:
@@ -173,7 +206,8 @@ class UtcTimeField(forms.DateTimeField):
 
 class PasswordField(forms.CharField):
     def __init__(self, autocomplete: str = "new-password", **options: Any) -> None:
-        super().__init__(widget=forms.PasswordInput({"autocomplete": autocomplete}), strip=False, **options)
+        widget = forms.PasswordInput({"autocomplete": autocomplete, "hx-preserve": True})
+        super().__init__(widget=widget, strip=False, **options)
 
 
 class SecretField(TextField):

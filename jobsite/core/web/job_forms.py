@@ -1,6 +1,5 @@
 """What the forms that save a job of any kind share."""
 
-import re
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
@@ -8,7 +7,7 @@ from django import forms
 from django.core.validators import ProhibitNullCharactersValidator
 
 from jobsite.core.access.models import Project, Resource, Role, User
-from jobsite.core.faults import Fault
+from jobsite.core.web.conflicts import shown
 from jobsite.core.web.forms import Form, SearchSelectMultiple
 
 MOST_FROM_OTHER_PROJECTS = 2000
@@ -18,8 +17,7 @@ class SavingForm(Form):
     """A field that comes back as it was shown keeps its saved value, which may hold more than a browser can return."""
 
     version = forms.IntegerField(required=False, widget=forms.HiddenInput)
-    # After a conflict: the other person's version, which this save may then replace.
-    overwrite = forms.IntegerField(required=False)
+    overwrite = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, **options: Any) -> None:
         # Dialogs open over these forms, with fields of the same names.
@@ -27,26 +25,11 @@ class SavingForm(Form):
 
     def clean(self) -> None:
         for name in self.cleaned_data.keys() & self.initial.keys():
-            field = self.fields[name]
-            if _as_sent(field.prepare_value(self.initial[name]), field) == _as_sent(self[name].data, field):
+            if shown(self[name], self.initial[name]) == shown(self[name], self[name].data):
                 self.cleaned_data[name] = self.initial[name]
-
-    def add_fault(self, fault: Fault) -> None:
-        # The page itself shows the other person's changes, and how to go on.
-        super().add_fault(Fault(fault.message) if fault.field == "version" else fault)
-
-    @property
-    def based_on(self) -> int | None:
-        return self.cleaned_data.get("overwrite") or self.cleaned_data.get("version")
-
-
-def _as_sent(value: Any, field: forms.Field) -> Any:
-    if isinstance(value, Rows):
-        return [{key: _as_sent(cell, field) for key, cell in row.items()} for row in value]
-    if isinstance(value, list):
-        return {_as_sent(item, field) for item in value}
-    line_end = "\n" if isinstance(field.widget, forms.Textarea) else ""
-    return re.sub(r"\r\n?|\n", line_end, "" if value is None else str(value))
+        if self.edit and self.edit.is_checked:
+            # The fields have been compared with this version, so only a still later one is a conflict for the action.
+            self.cleaned_data["version"] = self.initial["version"]
 
 
 def lock(*parts: forms.Form) -> None:

@@ -69,7 +69,7 @@ def pool_page(request: Request, name: str) -> HttpResponse:
 def edit_pool(request: Request, name: str = "") -> HttpResponse:
     pool = pools.load_to_manage(request.user, name) if name else None
     require_admin(request.user)
-    form = PoolForm.of(request, pools.document_of(pool) | {"display_name": str(pool)} if pool else None)
+    form = PoolForm.of(request, pools.document_of(pool) | {"display_name": str(pool)} if pool else None, editing=pool)
     if form.is_valid():
         with form.catching():
             document = pools.PoolDocument.checked(form.nested_data)

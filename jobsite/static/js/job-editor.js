@@ -1,44 +1,38 @@
-// The Job Editor of code jobs: Ctrl-S, and a warning before unsaved work is lost.
-(() => {
-  const form = () => document.getElementById("job-editor");
-  const isSave = ({ detail }) => detail.requestConfig.elt.id === "job-editor";
-  let unsaved = false;
-  let unsavedWhenSent = false;
-  let wasTyping = false;
+// The Job Editor of code jobs: Ctrl-S, and a code editor that outlasts the form around it.
+import { isChanged, setSaved } from "./unsaved.js";
 
-  function markUnsaved() {
-    unsaved = true;
-    form().querySelector("[data-saved-state]").textContent = "Unsaved changes";
-  }
+const form = () => document.getElementById("job-editor");
+const isSave = ({ detail }) => detail.requestConfig.elt.id === "job-editor";
+let typedSinceSent = false;
+let wasTyping = false;
 
-  Jobsite.onLoad("#job-editor", async (editor) => {
-    if (unsaved || editor.matches("[data-unsaved]")) markUnsaved();
-    const code = await Jobsite.codeEditor(editor.elements.code);
-    if (wasTyping) code.focus();
-    editor.querySelector(".form-errors, #job-trial")?.scrollIntoView({ block: "nearest" });
-  });
+function showState() {
+  const state = form().querySelector("[data-saved-state]");
+  state.textContent = isChanged(form()) ? "Unsaved changes" : state.dataset.savedState;
+}
 
-  document.addEventListener("input", ({ target }) => form().contains(target) && markUnsaved());
+Jobsite.onLoad("#job-editor", async (editor) => {
+  if (typedSinceSent) setSaved(editor, false);
+  showState();
+  const code = await Jobsite.codeEditor(editor.elements.code);
+  if (wasTyping && !editor.querySelector(".conflict")) code.focus();
+  editor.querySelector(".form-errors, #job-trial")?.scrollIntoView({ block: "nearest" });
+});
 
-  document.addEventListener("htmx:beforeSend", (event) => {
-    if (!isSave(event)) return;
-    // Cleared now, so that a save may lead to another page, and so that typing meanwhile counts.
-    [unsavedWhenSent, unsaved] = [unsaved, false];
-    wasTyping = !!document.activeElement.closest("#job-code");
-  });
+for (const name of ["input", "click"]) document.addEventListener(name, showState);
+document.addEventListener("input", ({ target }) => (typedSinceSent ||= target.name === "code"));
 
-  document.addEventListener("htmx:beforeOnLoad", (event) => {
-    const { status } = event.detail.xhr;
-    // A refresh means that the login has ended.
-    if (isSave(event) && (status !== 200 || event.detail.xhr.getResponseHeader("HX-Refresh"))) unsaved ||= unsavedWhenSent;
-  });
-  document.addEventListener("htmx:sendError", (event) => isSave(event) && (unsaved ||= unsavedWhenSent));
+document.addEventListener("htmx:beforeSend", (event) => {
+  if (isSave(event)) [typedSinceSent, wasTyping] = [false, !!document.activeElement.closest("#job-code")];
+});
 
-  document.addEventListener("keydown", (event) => {
-    if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
-    event.preventDefault();
-    document.getElementById("job-save")?.click();
-  });
+// It was saved, and a question about its run comes over the page as it is.
+document.addEventListener("htmx:beforeOnLoad", (event) => {
+  if (isSave(event) && event.detail.xhr.getResponseHeader("HX-Retarget")) setSaved(form(), true);
+});
 
-  window.addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
-})();
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  document.getElementById("job-save")?.click();
+});

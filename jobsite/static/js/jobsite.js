@@ -70,7 +70,7 @@ window.Jobsite = (() => {
     const yes = box.querySelector("[value=yes]");
     box.querySelector("[data-question]").replaceChildren(backticks(question));
     yes.textContent = label;
-    yes.className = /^(delete|remove|revoke|cancel|stop|leave)| anyway$/i.test(label) ? "btn btn-danger" : "btn btn-primary";
+    yes.className = /^(delete|discard|remove|revoke|cancel|stop|leave)| anyway$/i.test(label) ? "btn btn-danger" : "btn btn-primary";
     box.returnValue = "";
     box.showModal();
     return new Promise((resolve) => box.addEventListener("close", () => resolve(!!box.returnValue), { once: true }));

@@ -59,3 +59,8 @@ def submit(client, url, changes=None, **options):
 
 def errors_of(response):
     return {name: " ".join(errors) for name, errors in response.context["form"].errors.items()}
+
+
+def agreed(conflict):
+    """The form of a conflict, with "Replace theirs with mine" ticked."""
+    return fields_of(conflict) | {"replace": re.findall(r'name="replace" value="(\w+)"', conflict.text)}

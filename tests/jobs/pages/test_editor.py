@@ -2,7 +2,7 @@ import pytest
 
 from jobs.definitions.models import Job
 from jobs.runs.models import Run
-from tests.jobs.pages.browsing import JOBS, errors_of, fields_of, submit
+from tests.jobs.pages.browsing import JOBS, agreed, errors_of, fields_of, submit
 
 EDITOR = f"{JOBS}/load"
 
@@ -102,10 +102,10 @@ def test_the_second_of_two_saves_keeps_its_text_and_goes_through_only_deliberate
     opened = fields_of(browser.get(url))
     put("load", **{field: "theirs"})
     page = browser.post(url, opened | {field: "mine"})
-    assert "saved version 2" in page.text and "theirs</ins>" in page.text
+    assert "changed since you opened it" in page.text and "theirs</del>" in page.text
     page = browser.post(url, fields_of(page))
     assert saved("load")[field] == "theirs"
-    browser.post(url, fields_of(page) | {"overwrite": 2})
+    browser.post(url, agreed(page))
     assert saved("load")[field] == "mine"
 
 
@@ -113,9 +113,33 @@ def test_agreeing_to_replace_one_version_does_not_cover_a_later_one(browser, put
     put("load")
     opened = fields_of(browser.get(EDITOR))
     put("load", code="second")
+    page = browser.post(EDITOR, opened | {"code": "mine"})
     put("load", code="third")
-    page = browser.post(EDITOR, opened | {"code": "mine", "overwrite": 2})
-    assert saved("load")["code"] == "third" and fields_of(page)["overwrite"] == []
+    page = browser.post(EDITOR, agreed(page))
+    assert saved("load")["code"] == "third" and fields_of(page)["replace"] == []
+
+
+def test_a_development_run_is_no_conflict_and_does_not_hide_one(browser, put, saved):
+    put("load")
+    opened = fields_of(browser.get(EDITOR))
+    put("load", code="theirs = 1")
+    page = browser.post(EDITOR, opened | {"code": "mine = 1", "intent": "try"})
+    assert Run.objects.get().version.workflow.code == "mine = 1"
+    assert "theirs = 1</del>" in browser.post(EDITOR, fields_of(page)).text
+
+
+def test_old_settings_keep_the_code_schedule_and_alerts_that_were_saved_since(browser, put, saved):
+    put("load")
+    url = f"{EDITOR}/settings"
+    opened = fields_of(browser.get(url))
+    schedule = {"cron": "15 4 * * 1,3", "timezone": "Asia/Tokyo"}
+    put("load", code="theirs = 1", schedule=schedule, alerts={"late": {"after_seconds": 600}})
+    theirs = saved("load")
+    page = browser.post(url, opened | {"retries": 3})
+    assert saved("load") == theirs
+    browser.post(url, fields_of(page))
+    now = saved("load")
+    assert now["retries"] == 3 and all(now[key] == theirs[key] for key in ("code", "schedule", "alerts"))
 
 
 def test_a_workflow_can_be_saved_on_a_new_branch_but_not_over_another(browser, put, saved):
