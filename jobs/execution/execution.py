@@ -165,7 +165,7 @@ class Execution:
             raise Stopped(Status.SKIPPED, "Its inputs, parameters and commit are those of its last build.")
 
     def _masked(self, text: str) -> str:
-        return storable(Masker(self.supplies.masks).mask_json(text))
+        return storable(Masker(self.supplies.masks).mask_text(text))
 
     def _check_worker(self) -> None:
         run, worker = self.run, self.attempt.worker

@@ -89,3 +89,48 @@ def test_masking_does_not_depend_on_how_output_is_cut(secrets, chunks):
 
 def test_a_short_secret_leaves_the_keys_of_a_result_alone():
     assert Masker(["error"]).mask_json({"error": "an error"}) == {"error": "an ***"}
+
+
+LONG_SECRET = "tok_9fQ2xLm7Rb4ZpW81c"
+
+
+@pytest.mark.parametrize(
+    ("printed", "shown"),
+    [
+        (f"|{LONG_SECRET[:17]}...|", "|***...|"),
+        (f"Bad key '...{LONG_SECRET[-10:]}'", "Bad key '...***'"),
+        (f"{LONG_SECRET[:11]}\n{LONG_SECRET[11:]}", "***\n***"),
+        (base64.b64encode(LONG_SECRET.encode())[3:20].decode(), "***"),
+        (f"{LONG_SECRET[:9]}…", f"{LONG_SECRET[:9]}…"),
+    ],
+)
+def test_a_long_part_of_a_secret_is_masked(printed, shown):
+    assert masked([LONG_SECRET], printed.encode()).decode() == shown
+
+
+def test_a_border_or_an_indentation_is_no_part_of_a_secret():
+    table = b"+------------+\n|            |"
+    assert masked(["------------key            file"], table) == table
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.text("abé", min_size=8, max_size=30), st.data())
+def test_no_long_part_is_left_wherever_it_stands_and_however_output_is_cut(secret, data):
+    raw, places = secret.encode(), st.integers(0, 40)
+    pieces = data.draw(st.lists(st.tuples(places, places, st.sampled_from([b"", b"a", b" ", b"\n"])), max_size=5))
+    printed = b"".join(raw[start:end] + after for start, end, after in pieces)
+    size = data.draw(st.integers(1, 12))
+    shown = masked([secret], *(printed[at : at + size] for at in range(0, len(printed), size)))
+    assert shown == masked([secret], printed)
+    assert not any(raw[at : at + 10] in shown for at in range(len(raw) - 9))
+
+
+def test_a_part_is_masked_in_a_results_errors_and_rows_but_not_in_the_names_that_programs_use():
+    secret, names = "postgresql://loader:hunter2@db/shop", {"lines": ["records[postgresql]"], "to-postgresql": 1}
+    cut, hidden = secret[:27], "***"
+    result = names | {"error": {"message": cut}, "previews": {"out": {"rows": [{"url": cut}]}}, "other": secret}
+    assert Masker([secret]).mask_json(result) == names | {
+        "error": {"message": hidden},
+        "previews": {"out": {"rows": [{"url": hidden}]}},
+        "other": hidden,
+    }

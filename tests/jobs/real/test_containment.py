@@ -90,7 +90,7 @@ def test_r11_p4_a_secret_is_masked_in_the_log_the_error_the_alert_and_every_page
         time.sleep(0.1)
         print(secret[5:])
         print("encoded", quote(secret, safe=""))
-        raise ValueError(f"rejected {secret}")
+        raise ValueError(f"rejected {secret}, which a table shows as {secret[:-2]}...")
     """
     live.call("PUT", "/secrets/TOKEN", {"value": SECRET})
     live.save("leak", code, secrets=["TOKEN"])
@@ -106,7 +106,7 @@ def test_r11_p4_a_secret_is_masked_in_the_log_the_error_the_alert_and_every_page
     assert all(word in stored.read_text() for word in ("whole", "split", "encoded", "rejected"))
     assert run["error"].startswith("ValueError: rejected") and "rejected" in receiver.accepted[0]["message"]
     for text in (*shown, stored.read_text()):
-        assert SECRET[5:] not in text and quote(SECRET, safe="") not in text
+        assert not any(part in text for part in (SECRET[5:], SECRET[:-2], quote(SECRET, safe="")))
 
 
 def test_rights_across_projects_are_checked_again_at_each_run(live, site):
