@@ -7,6 +7,7 @@ from django.shortcuts import render
 from jobs.definitions.saving import document_of
 from jobs.pipelines.catalog import stage_types
 from jobs.runs.loading import attempt_of, load_run
+from jobs.runs.reports import visible_report
 from jobsite.core.web.requests import Request
 from jobsite.core.workers.launching import launcher
 from transformations.engines import PRELOAD
@@ -33,7 +34,7 @@ def run_pipeline(request: Request, run_id: int) -> HttpResponse:
     if not stages:
         return HttpResponse()
     attempt = attempt_of(run)
-    report = attempt.report if attempt else {}
+    report = visible_report(request.user, run, attempt.report) if attempt else {}
     used = {stage["type"] for stage in stages}
     shown = {"stages": stages, "report": report, "catalog": [found for found in stage_types() if found["type"] in used]}
     return render(request, "jobs/pipelines/run.html", {"shown": json.dumps(shown), "report": report})

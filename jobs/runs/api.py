@@ -12,6 +12,7 @@ from jobs.definitions.models import Job
 from jobs.runs import logs, positions, starting, stopping
 from jobs.runs.loading import attempt_with_log, load_run, runs_in, runs_of, visible_accesses
 from jobs.runs.models import Engine, Mode, Run, Status, Trigger
+from jobs.runs.reports import visible_report
 from jobs.runs.starting import CONFIRM, RerunDocument, RunDocument
 from jobs.runs.waiting import Reason, reasons_of
 from jobsite.core.access.models import Role, User
@@ -187,6 +188,8 @@ def get_run(request: Request, run_id: int) -> Any:
     """The run, with its attempts and what it read, wrote and triggered."""
     run = load_run(request.user, run_id)
     attempts = list(run.attempts.order_by("number").values(*AttemptReply.model_fields))
+    for attempt in attempts:
+        attempt["report"] = visible_report(request.user, run, attempt["report"])
     started = run.effects.permitted(request.user).order_by("pk").values_list("pk", flat=True)
     details = {"attempts": attempts, "commit": (attempts and attempts[-1]["git_commit"]) or None}
     if not run.is_finished:

@@ -16,6 +16,7 @@ from jobs.runs import starting, stopping
 from jobs.runs.finishing import attempts_allowed
 from jobs.runs.loading import attempt_of, load_run, visible_accesses
 from jobs.runs.models import Attempt, Run
+from jobs.runs.reports import visible_report
 from jobs.runs.views.asking import ask_first, respond
 from jobs.runs.views.numbers import number_in
 from jobs.runs.waiting import reasons_of
@@ -99,8 +100,9 @@ def _origin(user: User, run: Run) -> dict[str, Any]:
 
 
 def _results(user: User, run: Run, latest: Attempt | None) -> dict[str, Any]:
-    previews = latest.report.get("previews", {}) if latest else {}
+    report = visible_report(user, run, latest.report) if latest else {}
     return {
+        "previews_withheld": report.get("previews_withheld"),
         "has_params": run.job.can.operate and bool(_defaults(run)),
         "effects": run.effects.permitted(user).select_related("job").order_by("pk"),
         "accesses": visible_accesses(user, run).order_by("is_output", "pk"),
@@ -111,7 +113,7 @@ def _results(user: User, run: Run, latest: Attempt | None) -> dict[str, Any]:
                 "count": preview["count"],
                 "rows": [[row.get(column["name"]) for column in preview["columns"]] for row in preview["rows"]],
             }
-            for name, preview in previews.items()
+            for name, preview in report.get("previews", {}).items()
             if run.version and run.version.workflow_json["type"] != "spark"
         ],
     }
