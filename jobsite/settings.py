@@ -142,6 +142,7 @@ MIDDLEWARE = [
     "jobsite.core.web.middleware.api_errors_middleware",
     "jobsite.core.web.middleware.LoginRequiredMiddleware",
     "jobsite.core.web.middleware.RefusalMiddleware",
+    "jobsite.core.web.conflicts.saves_in_turn_middleware",
 ]
 APPEND_SLASH = False
 ROOT_URLCONF = "jobsite.site.root_urls"

@@ -122,7 +122,8 @@ def sql_page(request: Request, project: str, name: str) -> HttpResponse:
 
 def edit_dataset(request: Request, project: str, name: str) -> HttpResponse:
     dataset = load(Dataset, request.user, project, name, Role.EDITOR)
-    form = DatasetForm.of(request, initial={"display_name": dataset.display_name, "description": dataset.description})
+    initial = {"display_name": dataset.display_name, "description": dataset.description}
+    form = DatasetForm.of(request, initial, editing=dataset)
     if form.is_valid():
         with form.catching():
             actions.put_dataset(request.user, project, name, actions.DatasetDocument.checked(form.cleaned_data))

@@ -100,7 +100,7 @@ def edit_logstore(request: Request, project: str, name: str) -> HttpResponse:
 
 def _form_dialog(request: Request, project: str, logstore: Logstore | None) -> HttpResponse:
     initial = actions.document_of(logstore) | {"display_name": str(logstore)} if logstore else None
-    form = LogstoreForm.of(request, initial or LogstoreDocument.checked({}).model_dump())
+    form = LogstoreForm.of(request, initial or LogstoreDocument.checked({}).model_dump(), editing=logstore)
     if form.is_valid():
         with form.catching():
             name = logstore.name if logstore else derive_name(form.cleaned_data["display_name"])

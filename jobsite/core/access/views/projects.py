@@ -64,7 +64,7 @@ def project_settings(request: Request, name: str) -> HttpResponse:
     project = load_project(request.user, name)
     if request.method == "POST":
         require(project, Role.OWNER)
-    form = ProjectForm.of(request, {"display_name": str(project), "description": project.description})
+    form = ProjectForm.of(request, {"display_name": str(project), "description": project.description}, editing=project)
     if form.is_valid():
         with form.catching():
             projects.put_project(request.user, name, projects.ProjectDocument.checked(form.nested_data))
