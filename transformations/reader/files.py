@@ -12,6 +12,8 @@ from jobsite.core.faults import Invalid
 from transformations.reader.conversion import REJECTED, Converter, Loaded, revised, typed_rows, write
 from transformations.reader.delimited import Delimited
 from transformations.reader.documents import Documents, Shape
+from transformations.reader.folders import with_folder_columns
+from transformations.reader.markup import refuse_markup
 from transformations.reader.options import Format, ReadOptions
 from transformations.reader.parquet import Parquet
 from transformations.reader.plan import Plan, Planner
@@ -117,6 +119,7 @@ def open_all(files: Sequence[SourceFile], options: ReadOptions, only_start: bool
     shape = Shape(pa.struct([]))
 
     def open_one(file: SourceFile) -> Source:
+        refuse_markup(file, is_said_to_be_csv=options.format == "csv")
         format = options.format or format_of(file)
         if format == "csv":
             return Delimited(file, options)
@@ -124,7 +127,7 @@ def open_all(files: Sequence[SourceFile], options: ReadOptions, only_start: bool
             return Documents(file, options, shape, lines=format == "jsonl")
         return Parquet(file, options) if format == "parquet" else Workbook(file, options, only_start)
 
-    return [open_one(file) for file in files]
+    return with_folder_columns([open_one(file) for file in files])
 
 
 def format_of(file: SourceFile) -> Format:

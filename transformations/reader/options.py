@@ -9,6 +9,7 @@ Format = Literal["csv", "json", "jsonl", "parquet", "excel"]
 
 TYPE_NAMES = ("string", "boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "date", "timestamp")
 ALIASES = {"integer": "int", "long": "bigint", "decimal": "decimal(10,0)"}
+RANGE = re.compile(r"([A-Z]{1,3})([1-9][0-9]{0,6})(?::([A-Z]{1,3})([1-9][0-9]{0,6})?)?")
 FIRST_SHORT_YEAR = 1969
 SHORT_YEARS = f"`yy` is a year from {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
 
@@ -56,6 +57,11 @@ class ReadOptions(BaseModel):
     sheet: str | None = Field(
         None, title="Sheet", description="The sheet of a workbook; the first with data unless set."
     )
+    range: str | None = Field(
+        None,
+        title="Range",
+        description="The cells of the sheet to read, such as `A4:F20`, or `A4` for the table that starts there.",
+    )
     types: dict[str, str] | None = Field(
         None, title="Column types", description="Types by column, such as `string`, `bigint` or `decimal(12,2)`."
     )
@@ -78,6 +84,14 @@ class ReadOptions(BaseModel):
         if len(character) != 1 or not character.isascii() or character in "\r\n\0":
             raise ValueError(f"`{text}` is not a single ASCII character.")
         return character
+
+    @field_validator("range")
+    @classmethod
+    def cells_of_a_sheet(cls, text: str | None) -> str | None:
+        cells = (text or "").upper().replace("$", "").strip()
+        if cells and not RANGE.fullmatch(cells):
+            raise ValueError(f"`{text}` is no range. Write it like `A4:F20`, `A4:F` or `A4`.")
+        return cells or None
 
     @field_validator("types")
     @classmethod
