@@ -1,5 +1,6 @@
 """Schedule arithmetic. Every function takes the time as an argument and answers in UTC."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
@@ -22,6 +23,13 @@ _SHORTHANDS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+# The fields that go round, by their place from the end: their values in order, and the names of those.
+_CYCLES = {
+    -4: (range(24), ""),
+    -2: (range(1, 13), "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC"),
+    -1: (range(8), "SUN MON TUE WED THU FRI SAT"),
+}
+_RANGE = re.compile(r"([0-9]{1,2}|[A-Z]{3})-([0-9]{1,2}|[A-Z]{3})(?:/0*([1-9][0-9]?))?")
 
 
 @cache
@@ -71,7 +79,29 @@ def describe(expression: str) -> str:
 
 
 def expanded(expression: str) -> str:
-    return _SHORTHANDS.get(expression.lower(), expression)
+    """As cronsim takes it: with no shorthand, and no range that goes round the end of a day, week or year."""
+    fields = _SHORTHANDS.get(expression.lower(), expression).upper().split()
+    if len(fields) >= 5:
+        for place, (cycle, names) in _CYCLES.items():
+            fields[place] = ",".join(_unwound(term, cycle, names.split()) for term in fields[place].split(","))
+    return " ".join(fields)
+
+
+def _unwound(term: str, cycle: range, names: list[str]) -> str:
+    """`FRI-MON` is `5-7,1`. Any other term is left for cronsim to read or refuse."""
+    if not (found := _RANGE.fullmatch(term)):
+        return term
+    numbers = dict(zip(names, cycle, strict=False))
+    first, last = (int(end) if end.isdigit() else numbers.get(end, -1) for end in found.group(1, 2))
+    if first <= last or first not in cycle or last not in cycle:
+        return term
+    runs = [range(first, cycle.stop), range(cycle.start, last + 1)]
+    # Sunday is both 0 and 7.
+    if "SUN" in names:
+        runs[1] = runs[1][1:]
+    if found[3]:
+        return ",".join(map(str, [value for run in runs for value in run][:: int(found[3])]))
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs if run)
 
 
 def _checked_expression(expression: str) -> str:

@@ -119,7 +119,7 @@ def _expression(chosen: Mapping[str, Any]) -> str:
 
 def simplest(cron: str) -> dict[str, Any]:
     """The plainest choices that mean this expression."""
-    match expanded(cron).upper().split():
+    match expanded(cron).split():
         case [minute, "*", "*", "*", "*"] if (step := _step(minute)) in _EVEN_STEPS:
             return {"repeat": "minutes", "every": step}
         case [minute, "*", "*", "*", "*"] if minute.isdecimal():
