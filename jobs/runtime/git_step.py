@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import textwrap
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -13,7 +14,21 @@ from jobs.runtime.steps import git_logins, locked
 
 _COMMIT = re.compile(r"[0-9a-fA-F]{40}")
 _SHORT_COMMIT = re.compile(r"[0-9a-fA-F]{4,40}")
-_DENIED = re.compile(r"Authentication failed|could not read (Username|Password)|Permission denied \(|error: 403")
+_PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)(.*?)(-----END [A-Z ]*PRIVATE KEY-----)", re.DOTALL)
+# What Git or SSH says, and what to do about it.
+_ADVICE = {
+    r"Authentication failed|could not read (?:Username|Password)|Permission denied \(|error: 403": (
+        "Access was denied. Give the job a secret with a token, `user:password` or an SSH private key."
+    ),
+    r"certificate verification failed|SSL certificate|certificate subject name": (
+        "The server's TLS certificate is not trusted, has expired, or is for another name. "
+        "To trust a private authority, set `SSL_CERT_FILE` for the workers."
+    ),
+    r"Offending \w+ key in (.+):\d+": (
+        "The server's SSH key has changed, so it may not be the same server. "
+        r"If the change is known, remove the old key from `\1` on the node pool's machines."
+    ),
+}
 _ASKED = "refs/jobsite/asked"
 
 
@@ -50,10 +65,8 @@ def _configure(url: str, credential: str, cache: Path) -> None:
     ssh += ["-o", f'UserKnownHostsFile="{cache}/known_hosts"', "-o", "ConnectTimeout=30"]
     logins = []
     if "PRIVATE KEY-----" in credential:
-        key = home / "key"
-        key.touch(0o600)
-        key.write_text(credential.replace("\r\n", "\n") + "\n")
-        ssh += ["-o", "IdentitiesOnly=yes", "-i", str(key)]
+        _write_key(home / "key", credential)
+        ssh += ["-o", "IdentitiesOnly=yes", "-i", str(home / "key")]
     elif credential and url.startswith(("http://", "https://")):
         parts = urlsplit(url)
         user, colon, password = credential.partition(":")
@@ -67,6 +80,15 @@ def _configure(url: str, credential: str, cache: Path) -> None:
         GIT_HTTP_LOW_SPEED_LIMIT="1",
         GIT_HTTP_LOW_SPEED_TIME="120",
     )
+
+
+def _write_key(path: Path, credential: str) -> None:
+    """With its lines made anew, as a form or a variable may have changed or dropped their ends."""
+    path.touch(0o600)
+    if found := _PRIVATE_KEY.search(credential):
+        path.write_text("\n".join([found[1], *textwrap.wrap("".join(found[2].split()), 64), found[3], ""]))
+    if _run("ssh-keygen", "-y", "-P", "", "-f", path).returncode:
+        raise _Failed("The secret's SSH key has a passphrase or is damaged. Give the whole of a key that has none.")
 
 
 def _fetch(mirror: Path, url: str, ref: str) -> str:
@@ -86,30 +108,34 @@ def _fetch(mirror: Path, url: str, ref: str) -> str:
         if commit := _resolve(mirror, name):
             return commit
     # A commit on no branch, such as that of a pull request.
-    if _COMMIT.fullmatch(ref) and _try(*fetch, f"+{ref}:{_ASKED}").returncode == 0:
+    if _COMMIT.fullmatch(ref) and _run("git", *fetch, f"+{ref}:{_ASKED}").returncode == 0:
         return _git("-C", mirror, "rev-parse", f"{_ASKED}^{{commit}}")
     raise _Failed(f"The repository has no branch, tag or commit `{ref}`. Check the job's ref.")
 
 
 def _resolve(mirror: Path, name: str) -> str | None:
-    commit = _try("-C", mirror, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}").stdout.strip()
+    commit = _run("git", "-C", mirror, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}").stdout.strip()
     # An interrupted fetch may have left a commit without its files.
-    whole = commit and _try("-C", mirror, "rev-list", "--quiet", "--objects", commit, "--not", "--all").returncode == 0
+    whole = (
+        commit
+        and _run("git", "-C", mirror, "rev-list", "--quiet", "--objects", commit, "--not", "--all").returncode == 0
+    )
     return commit if whole else None
 
 
-def _try(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
+def _run(program: str, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
     try:
-        return subprocess.run(["git", *arguments], capture_output=True, text=True, errors="replace", check=False)
+        return subprocess.run([program, *arguments], capture_output=True, text=True, errors="replace", check=False)
     except FileNotFoundError as error:
-        raise _Failed("Git is not installed. Install it on the node pool's machines.") from error
+        raise _Failed(f"`{program}` is not installed. Install it on the node pool's machines.") from error
 
 
 def _git(*arguments: str | Path) -> str:
-    done = _try(*arguments)
+    done = _run("git", *arguments)
     if done.returncode == 0:
         return done.stdout.strip()
     print(done.stderr.strip())
-    if _DENIED.search(done.stderr):
-        raise _Failed("Access was denied. Give the job a secret with a token, `user:password` or an SSH private key.")
+    for words, advice in _ADVICE.items():
+        if found := re.search(words, done.stderr):
+            raise _Failed(found.expand(advice))
     raise _Failed("Git says: " + " ".join(done.stderr.strip().splitlines()[:3]))

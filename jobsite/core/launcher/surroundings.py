@@ -81,6 +81,8 @@ def base_environment(cores: int | None = None) -> dict[str, str]:
         "NO_COLOR": "1",
         "PYTHONUNBUFFERED": "1",
         "PYTHONUSERBASE": site.getuserbase(),
+        # Git reads this only under a name of its own.
+        **({"GIT_SSL_CAINFO": os.environ["SSL_CERT_FILE"]} if os.environ.get("SSL_CERT_FILE") else {}),
         **{name: os.environ[name] for name in (*_PATH_VARIABLES, *_PROXY_VARIABLES) if name in os.environ},
         **(dict.fromkeys(_THREAD_VARIABLES, str(cores)) if cores else {}),
     }
