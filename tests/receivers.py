@@ -60,12 +60,16 @@ class Call:
 class WebhookReceiver(Receiver):
     """An answer is a status, a status with headers, HANG or DRIP. `received` holds every call, however answered."""
 
-    def __init__(self, *answers):
+    reply = b""
+
+    def __init__(self, *answers, tls=None):
         super().__init__(answers)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self._server.receiver = self
         self.address = f"127.0.0.1:{self._server.server_port}"
-        self.url = f"http://{self.address}/hook"
+        self.url = f"http{'s' * bool(tls)}://{self.address}/hook"
 
     @property
     def accepted(self):
@@ -102,9 +106,11 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             status, headers = answer if isinstance(answer, tuple) else (answer, {})
             self.send_response(status)
-            for name, value in {"Content-Length": "0", **headers}.items():
+            reply = self.server.receiver.reply
+            for name, value in {"Content-Length": len(reply), **headers}.items():
                 self.send_header(name, value)
             self.end_headers()
+            self.wfile.write(reply)
 
     def log_message(self, *_):
         pass

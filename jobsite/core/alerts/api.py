@@ -10,7 +10,7 @@ from jobsite.core.access.resources import load, load_project
 from jobsite.core.alerts import channels
 from jobsite.core.alerts.documents import ChannelDocument
 from jobsite.core.alerts.messages import Event
-from jobsite.core.alerts.models import Channel, Delivery, Service
+from jobsite.core.alerts.models import Channel, Delivery, Service, Tls
 from jobsite.core.web.api import Identity, Listing, Window, identity, listing
 from jobsite.core.web.requests import Request
 
@@ -26,6 +26,7 @@ class ChannelReply(Identity):
     default_on_failure: bool
     to: list[str]
     sender: str
+    tls: Tls | None
     has_url: bool
     has_signing_secret: bool
     last_delivered_at: datetime | None

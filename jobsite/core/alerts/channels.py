@@ -18,7 +18,7 @@ from jobsite.core.documents import check_name
 from jobsite.core.faults import Conflict, Fault, Forbidden, Invalid
 
 SECRET_KEYS = ("url", "signing_secret")
-_KIND_KEYS = (*SECRET_KEYS, "to", "sender")
+_KIND_KEYS = (*SECRET_KEYS, "to", "sender", "tls")
 _PLAIN_KEYS = ("display_name", "description", "default_on_failure", "to", "sender")
 
 
@@ -32,7 +32,7 @@ def deliveries_of(user: User, channel: Channel) -> QuerySet[Delivery]:
 
 def channel_document(channel: Channel) -> dict[str, Any]:
     """Everything but its secrets."""
-    return {"kind": channel.service} | {key: getattr(channel, key) for key in _PLAIN_KEYS}
+    return {"kind": channel.service, "tls": channel.tls or None} | {key: getattr(channel, key) for key in _PLAIN_KEYS}
 
 
 @audit.state_of.register
@@ -100,6 +100,9 @@ def _fill(channel: Channel, document: ChannelDocument) -> list[str]:
     for key in SECRET_KEYS:
         if (value := getattr(document, key)) is not None or channel.service != document.kind:
             values[key] = (value or "").strip()
+    # It speaks of the URL, so it is kept as long as that is.
+    if document.tls or values.get("url", channel.url) != channel.url or channel.service != document.kind:
+        values["tls"] = document.tls or ""
     changed = [key for key, value in values.items() if getattr(channel, key) != value]
     for key in changed:
         setattr(channel, key, values[key])

@@ -103,3 +103,6 @@ class ChannelDocument(Document):
     signing_secret: str | None = Field(None, max_length=1000, description="Webhook: signs each call.")
     to: list[Annotated[str, Field(max_length=254)]] = Field([], max_length=50, description="Email: the recipients.")
     sender: str = Field("", max_length=254, description="Email: the sender, on a mail server of its own.")
+    tls: Literal["verify", "unverified", "if_offered"] | None = Field(
+        None, description="Email: what a mail server of its own must offer. Left out, it is `verify` for a new `url`."
+    )

@@ -1,7 +1,9 @@
 """The Alerts section of a job's form, and the form of a channel."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -142,7 +144,9 @@ class ChannelForm(Form):
         super().__init__(*args, **options)
         self.kind = kind
         for name, key in KINDS[kind].keys.items():
-            field_class = AddressesField if name == "to" else forms.CharField
+            field_class: Callable[..., forms.Field] = AddressesField if name == "to" else forms.CharField
+            if key.choices:
+                field_class = partial(forms.TypedChoiceField, choices=key.choices, empty_value=None)
             field = self.fields[name] = field_class(label=key.label, help_text=key.help, required=False)
             if name not in SECRET_KEYS:
                 continue

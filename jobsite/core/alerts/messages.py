@@ -1,7 +1,7 @@
 """What an alert says, as plain text. Each kind of channel makes that text harmless in its own format."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from django.conf import settings
@@ -13,6 +13,7 @@ from jobsite.core.access.models import Resource
 MAX_CAUSE_CHARACTERS = 1000
 MAX_LOG_CHARACTERS = 2000
 MAX_LOG_LINES = 20
+_LOG_HEADING = "Last log lines:\n"
 # Terminal colours, control characters, and what neither PostgreSQL nor UTF-8 can hold.
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -38,6 +39,8 @@ class Message:
     failures: int = 0
     cause: str = ""
     log_tail: str = ""
+    # No recovery will end what it tells of, so it is an incident of its own.
+    one_off: bool = False
 
     @classmethod
     def about(cls, resource: Resource, news: str, path: str, cause: str = "", log_tail: str = "", **run: Any) -> Self:
@@ -60,7 +63,12 @@ class Message:
     @property
     def details(self) -> str:
         """The part that users' code can write. The title holds only names and numbers."""
-        return "\n\n".join(filter(None, [self.cause, self.log_tail and f"Last log lines:\n{self.log_tail}"]))
+        return "\n\n".join(filter(None, [self.cause, self.log_tail and _LOG_HEADING + self.log_tail]))
+
+    def shortened(self, room: int) -> Self:
+        """With details of at most `room` characters: the start of the cause, then the end of the log."""
+        cause = cut_end(self.cause, room)
+        return replace(self, cause=cause, log_tail=_cut_start(self.log_tail, room - len(f"{cause}\n\n{_LOG_HEADING}")))
 
     @property
     def text(self) -> str:
@@ -72,10 +80,16 @@ def _printable(text: str) -> str:
 
 
 def _start(cause: str) -> str:
-    cause = _printable(cause).strip()
-    return cause if len(cause) <= MAX_CAUSE_CHARACTERS else cause[: MAX_CAUSE_CHARACTERS - 1] + "…"
+    return cut_end(_printable(cause).strip(), MAX_CAUSE_CHARACTERS)
 
 
 def _end(log: str) -> str:
-    tail = "\n".join(_printable(log).split("\n")[-MAX_LOG_LINES:]).rstrip()
-    return tail if len(tail) <= MAX_LOG_CHARACTERS else "…" + tail[1 - MAX_LOG_CHARACTERS :]
+    return _cut_start("\n".join(_printable(log).split("\n")[-MAX_LOG_LINES:]).rstrip(), MAX_LOG_CHARACTERS)
+
+
+def cut_end(text: str, room: int) -> str:
+    return text if len(text) <= room else text[: room - 1] + "…" if room > 1 else ""
+
+
+def _cut_start(text: str, room: int) -> str:
+    return cut_end(text[::-1], room)[::-1]

@@ -22,6 +22,14 @@ class Service(models.TextChoices):
     APPRISE = "apprise", "Apprise URL"
 
 
+class Tls(models.TextChoices):
+    """What a mail server must offer."""
+
+    VERIFY = "verify", "Required, with a trusted certificate"
+    UNVERIFIED = "unverified", "Required, with any certificate"
+    IF_OFFERED = "if_offered", "Only if the server offers it"
+
+
 _ICONS = {"email": "mail", "slack": "brand-slack", "teams": "brand-teams", "webhook": "webhook", "apprise": "apps"}
 
 
@@ -34,6 +42,7 @@ class Channel(Resource):
     signing_secret = EncryptedField(default="")
     to = models.JSONField(default=list, blank=True)
     sender = models.CharField(max_length=254, blank=True)
+    tls = models.CharField(max_length=16, choices=Tls.choices, blank=True, db_default="", default="")
 
     last_delivered_at = models.DateTimeField(null=True, editable=False)
     last_error = models.TextField(blank=True, editable=False)
@@ -124,3 +133,9 @@ class Delivery(models.Model):
     @property
     def message(self) -> Message:
         return Message(**self.content)
+
+    @property
+    def incident_key(self) -> str:
+        """The same for a subject's failures, lateness and recovery, whatever it is named."""
+        is_alone = self.event == Event.TEST or self.message.one_off
+        return f"jobsite-{self.uuid if is_alone else self.subject.uuid}"

@@ -80,14 +80,15 @@ def report_result(resource: Resource, result: Result, now: datetime) -> None:
 
 
 @transaction.atomic(savepoint=False)
-def report_news(resource: Resource, event: Event, news: str, cause: str = "") -> None:
-    """For a resource that has no runs, and itself keeps track of what was told."""
+def report_news(resource: Resource, event: Event, news: str, cause: str = "", *, one_off: bool = False) -> None:
+    """For a resource that has no runs, and itself keeps track of what was told. No recovery follows a `one_off`."""
     settings = alert_settings(resource)
     if event == Event.SUCCEEDED:
         channels = _channels(resource, Q(name__in=settings.success)) if settings.success else []
     else:
         channels = _failure_channels(resource, settings)
-    _raise(event, resource, channels, Message.about(resource, news, resource.get_absolute_url(), cause), database_now())
+    message = Message.about(resource, news, resource.get_absolute_url(), cause, one_off=one_off)
+    _raise(event, resource, channels, message, database_now())
 
 
 def check_late(now: datetime) -> datetime | None:

@@ -14,7 +14,7 @@ from dataclasses import asdict
 from typing import NoReturn
 
 from jobsite.core.alerts.kinds import KINDS
-from jobsite.core.alerts.kinds.base import SendError
+from jobsite.core.alerts.kinds.base import UNTRUSTED, SendError
 from jobsite.core.alerts.models import Delivery
 from jobsite.core.faults import Invalid
 
@@ -77,7 +77,7 @@ def _explain(error: Exception) -> str:
     if isinstance(error, socket.gaierror):
         return "The server's name could not be resolved."
     if isinstance(error, ssl.SSLCertVerificationError):
-        return "The server's TLS certificate is not trusted, has expired, or is for another name."
+        return UNTRUSTED
     if isinstance(error, ssl.SSLError):
         return "No TLS connection could be made. Check the URL's scheme and port."
     if isinstance(error, OSError) and error.errno:

@@ -74,7 +74,7 @@ def _lock(channel_id: int) -> Channel | None:
 def _hold(channel_id: int, delivery_id: int) -> Delivery | None:
     """The delivery if it is still pending, with its channel locked."""
     channel = _lock(channel_id)
-    delivery = channel and channel.deliveries.filter(pk=delivery_id).first()
+    delivery = channel and channel.deliveries.select_related("subject").filter(pk=delivery_id).first()
     if delivery is None:
         # It was deleted with its subject, and others may be waiting behind it.
         _wake_first(channel_id)

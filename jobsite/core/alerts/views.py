@@ -10,7 +10,7 @@ from jobsite.core.access.resources import derive_name, load, load_project
 from jobsite.core.alerts import channels
 from jobsite.core.alerts.documents import ChannelDocument
 from jobsite.core.alerts.forms import ChannelForm
-from jobsite.core.alerts.kinds import KINDS
+from jobsite.core.alerts.kinds import KINDS, email
 from jobsite.core.alerts.models import Channel, Service
 from jobsite.core.alerts.tables import ChannelFilters, ChannelTable, DeliveryFilters, DeliveryTable
 from jobsite.core.web.requests import Request
@@ -35,6 +35,7 @@ def channel_page(request: Request, project: str, name: str) -> HttpResponse:
     context = {
         "project": channel.project,
         "channel": channel,
+        "encryption": email.encryption_of(channel) if channel.service == Service.EMAIL else "",
         "dependants": dependants.order_by("name")[:MAX_DEPENDANTS_SHOWN],
     }
     return rows.respond("core/alerts/channel.html", context)

@@ -1,8 +1,14 @@
 import math
+import socket
+import ssl
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from django.utils.module_loading import import_string
 from django_q.models import OrmQ
 from django_q.signing import SignedPackage
@@ -93,6 +99,39 @@ def hook():
 def mail():
     with MailReceiver() as receiver:
         yield receiver
+
+
+@pytest.fixture
+def tls(tmp_path):
+    """`tls(host)` is a server's context. Its self-signed certificate is in `server.pem`."""
+
+    def context_for(host):
+        key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+        name = x509.Name.from_rfc4514_string("CN=test")
+        draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+        signed = draft.add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), False).sign(
+            key, hashes.SHA256()
+        )
+        private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+        (tmp_path / "server.pem").write_bytes(signed.public_bytes(Encoding.PEM) + private)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(tmp_path / "server.pem")
+        return context
+
+    return context_for
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """After `stand_in(receiver)`, every name and port leads to that receiver on loopback."""
+
+    def lead_to(receiver):
+        host, port = receiver.address.split(":")
+        found = [(socket.AF_INET, socket.SOCK_STREAM, 0, "", (host, int(port)))]
+        monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: found)
+        monkeypatch.setenv("no_proxy", "*")
+
+    return lead_to
 
 
 @pytest.fixture

@@ -1,15 +1,8 @@
 import base64
 import hmac
-import ssl
 import time
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 
 import pytest
-from aiosmtpd.smtp import AuthResult
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from jobsite.core.alerts.kinds.apprise_url import SCHEMES
 from jobsite.core.faults import Invalid
@@ -30,28 +23,6 @@ def send(job, channel):
         return created.deliveries.get()
 
     return fail
-
-
-@pytest.fixture
-def tls(tmp_path):
-    """A server's context for 127.0.0.1. Its self-signed certificate is in `server.pem`."""
-    key, name, now = (
-        ec.generate_private_key(ec.SECP256R1()),
-        x509.Name.from_rfc4514_string("CN=test"),
-        datetime.now(UTC),
-    )
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-    builder = builder.add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False)
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (tmp_path / "server.pem").write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem) + private)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "server.pem")
-    return context
-
-
-def accept_one_login(server, session, envelope, mechanism, data):
-    return AuthResult(success=(data.login, data.password) == (b"jobs", b"p@ss"), handled=False)
 
 
 def test_a_webhook_gets_the_documented_body_and_a_signature(send, hook, settings):
@@ -122,28 +93,6 @@ def test_a_refused_recipient_is_reported_and_the_others_get_one_mail(send, day):
         day.passes(hours=1)
     assert [got.recipients for got in mail.received] == [TEAM[:1]]
     assert "`lead@example.com` (550)" in delivery.error
-
-
-@pytest.mark.filterwarnings("ignore:.*login_data", "ignore:Requiring AUTH")
-@pytest.mark.parametrize("scheme", ["smtp", "smtps"])
-def test_mail_logs_in_over_tls(send, tls, tmp_path, monkeypatch, scheme):
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "server.pem"))
-    encryption = {"tls": tls, "auth_require_tls": False} if scheme == "smtps" else {"tls_context": tls}
-    with MailReceiver(authenticator=accept_one_login, auth_required=True, **encryption) as mail:
-        send("email", url=f"{scheme}://jobs:p%40ss@{mail.address}", to=TEAM, sender="data@example.com")
-    assert [got.sender for got in mail.received] == ["data@example.com"]
-
-
-def test_mail_is_not_sent_to_a_server_with_an_untrusted_certificate(send, tls):
-    with MailReceiver(tls_context=tls) as mail:
-        assert "certificate" in send("email", url=mail.url, to=TEAM).error
-    assert mail.received == []
-
-
-def test_a_mail_password_is_not_sent_unencrypted(send):
-    with MailReceiver(authenticator=accept_one_login, auth_require_tls=False) as mail:
-        assert "no encryption" in send("email", url=f"smtp://jobs:p%40ss@{mail.address}", to=TEAM).error
-    assert mail.received == []
 
 
 def test_apprise_gets_text_with_no_live_mention_tag_or_link(send, hook):

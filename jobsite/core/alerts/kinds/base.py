@@ -1,9 +1,15 @@
 """What every kind of channel provides."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from jobsite.core.alerts.models import Channel, Delivery
+
+UNTRUSTED = (
+    "The server's TLS certificate is not trusted, has expired, or is for another name. "
+    "To trust a private authority, set `SSL_CERT_FILE` for Jobsite."
+)
 
 
 @dataclass
@@ -22,6 +28,7 @@ class Key:
     label: str
     help: str
     required: bool = False
+    choices: Sequence[tuple[str, Any]] = ()
 
 
 @dataclass(frozen=True)
