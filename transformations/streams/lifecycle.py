@@ -71,6 +71,8 @@ def finish_shard(stream: Stream, checkpoint: Checkpoint) -> None:
         state=finished, generation=F("generation") + 1, behind_since=None, faults=0, last_fault=""
     )
     if not stream.checkpoints.exclude(state=finished).exists():
+        if stream.trouble:
+            report_news(stream, Event.RECOVERED, "has caught up")
         set_status(stream, Status.SUCCEEDED, "Every event up to the end time is transformed.", trouble="")
         report_news(stream, Event.SUCCEEDED, "reached its end time")
 
@@ -89,7 +91,7 @@ def skip_expired(stream: Stream) -> None:
     news = f"missed {'up to ' if end and end < database_now() else ''}{total:,} event{'s' * (total > 1)}"
     cause = f"It {news}, which the retention of its source removed before they were read."
     set_status(stream, Status(stream.status), cause)
-    report_news(stream, Event.FAILED, news, f"{cause} It goes on with the oldest event that is left.")
+    report_news(stream, Event.FAILED, news, f"{cause} It goes on with the oldest event that is left.", one_off=True)
 
 
 def expired_unread(checkpoint: Checkpoint) -> int:
