@@ -43,6 +43,7 @@ HEARTBEAT_URL = text("HEARTBEAT_URL")
 HEARTBEAT_SECONDS = number("HEARTBEAT_SECONDS")
 LOCAL_GIT_FOLDERS = [Path(folder) for folder in items("LOCAL_GIT_FOLDERS")]
 SMTP_URL = text("SMTP_URL")
+SMTP_TLS = choice("SMTP_TLS", ["verify", "unverified", "if_offered"])
 MAIL_FROM = text("MAIL_FROM")
 
 SECRET_KEY = HOME.secret_key()

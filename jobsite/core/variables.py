@@ -66,6 +66,11 @@ SECTIONS = {
         ),
         Variable("PROXIES", 0, "How many [proxies](security.md#behind-a-tls-proxy) add to `X-Forwarded-For`"),
         Variable("SMTP_URL", "", "The site's [mail server](alerts.md#email)"),
+        Variable(
+            "SMTP_TLS",
+            "verify",
+            "Its [encryption](alerts.md#email): `verify`, `unverified` or `if_offered`",
+        ),
         Variable("MAIL_FROM", "jobsite@localhost", "The sender of its mail"),
     ],
     "Single sign-on": [
