@@ -86,6 +86,8 @@ PROGRAMS = [
     Program("syslog-ng with its HTTP module", _has_syslog_ng, "syslog-ng-mod-http"),
     Program("curl", lambda: shutil.which("curl"), "curl"),
     Program("nginx", lambda: shutil.which("nginx"), "nginx"),
+    Program("fcgiwrap", lambda: shutil.which("fcgiwrap"), "fcgiwrap"),
+    Program("OpenSSH's server and client", lambda: shutil.which("sshd") and shutil.which("ssh"), "openssh-server"),
     Program("Caddy", lambda: shutil.which("caddy"), "caddy"),
 ]
 
