@@ -19,6 +19,7 @@ from jobsite.core.faults import Invalid
 from transformations.reader.plan import Key, Plan, Planner
 from transformations.reader.source import Piece, Reject, Rows, Source
 
+SAMPLED_FILES = 20
 REJECTED = pa.schema([("file", pa.string()), ("line", pa.int64()), ("reason", pa.string()), ("text", pa.string())])
 
 Batch = list[tuple[Source, Piece]]
@@ -76,6 +77,18 @@ def revised(planner: Planner, outcome: Outcome) -> Plan:
     return planner.plan()
 
 
+def study(planner: Planner) -> list[Loaded]:
+    """Show the planner the start of the first files."""
+    sources = planner.sources[:SAMPLED_FILES]
+    while True:
+        samples = [(source, source.sample()) for source in sources]
+        for source, rows in samples:
+            source.widen(rows.table.schema)
+        if all(rows.table.schema == source.schema for source, rows in samples):
+            planner.study([(source, rows.table) for source, rows in samples])
+            return samples
+
+
 def first_rows(loaded: Iterator[Loaded], limit: int) -> Iterator[Loaded]:
     for source, rows in loaded if limit else ():
         if len(rows.table) >= limit:
@@ -100,6 +113,7 @@ class Converter:
         with ThreadPoolExecutor(threads) as pool:
             running: deque[tuple[int, Future[Outcome]]] = deque()
             while not self.outcomes or self.stale():
+                known = self.subtotals()
                 for index, batch in enumerate(self.batches()):
                     if index not in self.outcomes or self.outcomes[index].plan != self.plan:
                         running.append((index, pool.submit(self.convert, index, self.plan, batch)))
@@ -108,6 +122,13 @@ class Converter:
                         self.record(*running.popleft())
                 while running:
                     self.record(*running.popleft())
+                if known < self.subtotals():
+                    # Those rows may also have given a column its type.
+                    study(self.planner)
+                    self.plan, self.outcomes = self.planner.plan(), {}
+
+    def subtotals(self) -> int:
+        return sum(len(source.subtotals) for source in self.planner.sources)
 
     def convert_first(self, limit: int) -> None:
         """One batch at a time, as each must know how many rows came before it."""

@@ -14,17 +14,33 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from jobsite.core.faults import Invalid
+from transformations.reader import totals
 from transformations.reader.dialect import delimiter_of
-from transformations.reader.grid import EMPTY_ROWS, SHORT_ROWS, TOTAL_STEMS, Grid, Record, first_records
+from transformations.reader.grid import EMPTY_ROWS, SHORT_ROWS, Grid, Record, first_records
 from transformations.reader.options import ReadOptions
 from transformations.reader.ragged import evened
 from transformations.reader.readings import without
-from transformations.reader.source import LONGEST_ROW, SAMPLE_BYTES, Piece, Places, Reject, Rows, SourceFile, crowding
+from transformations.reader.source import (
+    LONGEST_ROW,
+    SAMPLE_BYTES,
+    Piece,
+    Places,
+    Reject,
+    Rows,
+    SourceFile,
+    crowding,
+    occurrences,
+)
 
 SEPARATOR_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?:\r|\n|$)', re.IGNORECASE)
+COMMENT = re.compile(rb'"?#+[\s,;|"]')
+LATER_COMMENT = re.compile(rb"[\r\n]" + COMMENT.pattern)
 LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
 # A quote that is open for longer than this, across lines, is taken to be one that was never closed.
 LONGEST_QUOTE = 8 * 2**20
+# How much of a file's end is searched for a footer, and how many bytes of empty rows may follow it.
+FOOT_BYTES = 16 * 1024
+MOST_PADDING = 16 * 2**20
 BAD_QUOTE = "A quoted field is not closed, or text follows its closing quote. See the options `quote` and `escape`."
 
 csv.field_size_limit(LONGEST_ROW)
@@ -69,19 +85,42 @@ class Delimited(Grid):
         return start[: max(start.rfind(b"\n"), start.rfind(b"\r")) + 1] or start
 
     def head(self, start: bytes, line: int) -> list[Record]:
-        # Stray quotes are forgiven in titles and names. A row of values is judged again when it is loaded.
-        return first_records(
-            Record(each.line, each.text.split(self.delimiter), each.text) if isinstance(each, Reject) else each
-            for each in self.records(start, line)
-        )
+        return first_records(self.lenient_records(start, line))
+
+    def lenient_records(self, text: bytes, line: int) -> Iterator[Record]:
+        """Stray quotes are forgiven around the table. A row of values is judged again when it is loaded."""
+        for each in self.records(text, line):
+            yield Record(each.line, each.text.split(self.delimiter), each.text) if isinstance(each, Reject) else each
 
     def pieces(self, size: int) -> Iterator[Piece]:
-        for line, chunk in self.chunks(size // self.crowding, self.end_of_rows, self.newline) if self.schema else ():
+        for line, chunk in self.table_chunks(size // self.crowding) if self.schema else ():
+            if chunk:
+                yield Piece(len(chunk) * self.crowding, partial(self.load, chunk, line))
+
+    def table_chunks(self, size: int) -> Iterator[tuple[int, bytes]]:
+        """Each waits for the next, so that the last has all that stands below the table."""
+        blank = f"{self.delimiter} \r\n".encode()
+        held_line, held = self.first_line, b""
+        for line, chunk in self.chunks(max(size, 2 * FOOT_BYTES), self.end_of_rows, self.newline):
             if line < self.first_line:
                 line, chunk = self.first_line, chunk[end_of_lines(chunk, self.first_line - line) :]
-            if chunk:
-                self.watch_for_totals(chunk[-4096:].strip().rpartition(self.newline)[2].decode(errors="ignore"))
-                yield Piece(len(chunk) * self.crowding, partial(self.load, chunk, line))
+            is_slight = len(chunk[: 2 * FOOT_BYTES].rstrip(blank)) < FOOT_BYTES
+            if held and is_slight and len(held) < size + MOST_PADDING:
+                held += chunk
+            else:
+                yield held_line, held
+                held_line, held = line, chunk
+        yield held_line, held[: self.end_of_table(held, held_line, len(held.rstrip(blank)))]
+
+    def end_of_table(self, chunk: bytes, line: int, end_of_values: int) -> int:
+        if self.foot == 0:
+            return len(chunk)
+        start = self.end_of_rows(chunk[: max(0, end_of_values - FOOT_BYTES)])
+        ending = chunk[start : end_of_values + end_of_lines(chunk[end_of_values:], 1)]
+        line += occurrences(chunk[:start], self.newline)
+        last = list(self.lenient_records(ending, line))
+        count = self.start_of_foot(last)
+        return len(chunk) if count == len(last) else start + end_of_lines(ending, last[count].line - line)
 
     def end_of_rows(self, text: bytes) -> int:
         """Where the last line break outside quotes ends."""
@@ -117,8 +156,7 @@ class Delimited(Grid):
         def by_row() -> Rows:
             return self.tabulate(self.records(chunk, line))
 
-        may_hold_totals = self.options.skip_totals and any(map(chunk.lower().__contains__, TOTAL_STEMS))
-        if may_hold_totals or not self.suits_arrow(chunk):
+        if self.aligned or self.may_hold_others(chunk) or not self.suits_arrow(chunk):
             return by_row()
         table = self.parse_enough(chunk, columns)
         if table is None:
@@ -126,6 +164,12 @@ class Delimited(Grid):
         empty = empty_rows(table)
         remarks = Counter({EMPTY_ROWS: int(empty.sum())})
         return Rows(table.filter(~empty) if empty.any() else table, lambda: by_row().places(), [], remarks)
+
+    def may_hold_others(self, chunk: bytes) -> bool:
+        """Whether some of its rows may be totals or comments."""
+        if self.subtotals or (self.options.skip_totals and any(map(chunk.lower().__contains__, totals.STEMS))):
+            return True
+        return b"#" in chunk and bool(COMMENT.match(chunk) or LATER_COMMENT.search(chunk))
 
     def load_ragged(self, chunk: bytes, line: int, columns: Collection[str], places: Places) -> Rows | None:
         even = evened(chunk, self.delimiter, self.quote, self.fields)

@@ -1,47 +1,50 @@
-"""Asking DuckDB's sniffer which character separates the fields."""
+"""Which character separates the fields."""
 
-import re
-import tempfile
-from functools import cache, lru_cache
+import csv
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import dropwhile, groupby, islice
 
-import duckdb
+from transformations.reader.rules import kind_of
 
-SNIFFED_LINES = 20
-NO_DELIMITERS = bytes(set(range(256)) - set(b",;|\t"))
-# Up to a blank line near the top that a row of names follows.
-TITLES = re.compile(rb"\A(?:[^\n]*\n){1,10}[ ]*\n(?=[^0-9\n]+\n)")
-# A first line with semicolons or tabs, whose only commas are between digits.
-DECIMAL_COMMAS = re.compile(rb"(?=[^\n]*[;\t])(?:[^,\n]|(?<=[0-9]),(?=[0-9]))*+\n")
+# Where two do equally well, the first is meant: values and names hold commas far more often than tabs.
+DELIMITERS = "\t;|,"
+TRIED_LINES = 60
 
 
 def delimiter_of(start: bytes, quote: str) -> str:
-    """The sniffer is shown only the delimiters of the table's first lines.
+    """The one with which Python's `csv` finds the tallest table in the first lines.
 
-    Titles, stray quotes and mixed line ends make it give up or see a single column. And files that are alike
-    then look the same, so a folder of them is sniffed once.
+    The libraries' own sniffers give up at titles and footers, and take decimal commas for delimiters.
     """
-    text = b"\n".join(start.strip(b"\r\n").splitlines()) + b"\n"
-    if quote:
-        mark = re.escape(quote.encode())
-        text = re.sub(b"(?<![^,;|\t\n ])(?:%s[^%s]*%s)++(?=[,;|\t\n ])" % (mark, mark, mark), b"x", text)
-    if DECIMAL_COMMAS.match(text):
-        text = text.replace(b",", b"")
-    lines = (line for line in TITLES.sub(b"", text).split(b"\n", 500)[:500] if not line.startswith(b"# "))
-    outlines = [outline for line in lines if (outline := line.translate(None, NO_DELIMITERS))][:SNIFFED_LINES]
-    # A title's punctuation has nothing in common with the row of names below it.
-    tops = (top for top in range(1, (len(outlines) + 1) // 2) if not set(outlines[top - 1]) & set(outlines[top]))
-    return sniff(tuple(outlines[next(tops, 0) :])) if outlines else ","
+    filled = filter(bytes.strip, start.splitlines(keepends=True))
+    lines = [line.decode() for line in islice(dropwhile(lambda line: line.startswith(b"# "), filled), TRIED_LINES)]
+    text = "".join(lines)
+    fits = {delimiter: fit(lines, delimiter, quote) for delimiter in DELIMITERS if delimiter in text}
+    best = max(fits, key=fits.__getitem__, default=",")
+    if best == "," and fits and is_one_column_of_numbers(lines):
+        return ";"
+    return best if fits and fits[best] > (0, 0) else ","
 
 
-@lru_cache(64)
-def sniff(outlines: tuple[bytes, ...]) -> str:
-    with tempfile.NamedTemporaryFile() as sample, connection().cursor() as cursor:
-        sample.writelines(b"x" + re.sub(b"(.)", rb"\1x", outline) + b"\n" for outline in outlines)
-        sample.flush()
-        query = "SELECT Delimiter FROM sniff_csv(?, quote = '', all_varchar = true, ignore_errors = true)"
-        return str(cursor.execute(query, [sample.name]).fetchall()[0][0])
+def fit(lines: Sequence[str], delimiter: str, quote: str) -> tuple[int, int]:
+    """The most lines on end that have several fields, and the most lines that have equally many."""
+    rows = list(widths(lines, delimiter, quote))
+    runs = [len(list(run)) for is_split, run in groupby(rows, lambda width: width > 1) if is_split]
+    return max(runs, default=0), max(Counter(width for width in rows if width > 1).values(), default=0)
 
 
-@cache
-def connection() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+def widths(lines: Sequence[str], delimiter: str, quote: str) -> Iterator[int]:
+    """For each line, the number of fields in the row that it is part of."""
+    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=delimiter, quotechar=quote or None, quoting=quoting, skipinitialspace=True)
+    done = 0
+    for row in reader:
+        yield from [len(row)] * (reader.line_num - done)
+        done = reader.line_num
+
+
+def is_one_column_of_numbers(lines: Sequence[str]) -> bool:
+    """A name with no comma, above numbers such as `1,50`."""
+    name, *values = map(str.strip, lines)
+    return "," not in name and not kind_of(name) and all(kind_of(each) == "number" for each in values if "," in each)

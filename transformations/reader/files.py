@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from jobsite.core.faults import Invalid
-from transformations.reader.conversion import REJECTED, Converter, Loaded, revised, typed_rows, write
+from transformations.reader.conversion import REJECTED, SAMPLED_FILES, Converter, revised, study, typed_rows, write
 from transformations.reader.delimited import Delimited
 from transformations.reader.documents import Documents, Shape
 from transformations.reader.folders import with_folder_columns
@@ -22,7 +22,6 @@ from transformations.reader.workbook import Workbook
 
 __all__ = ["REJECTED", "Conversion", "Inspection", "SourceFile", "convert", "inspect"]
 
-SAMPLED_FILES = 20
 MOST_NOTES = 50
 LARGEST_PIECE = 8 * 2**20
 # How many times its size a piece can take up while it is converted row by row.
@@ -136,18 +135,6 @@ def format_of(file: SourceFile) -> Format:
     signed = next((format for signature, format in SIGNATURES.items() if start.startswith(signature)), None)
     named = EXTENSIONS.get(Path(file.name.lower().removesuffix(".gz")).suffix)
     return signed or named or ("json" if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', start) else "csv")
-
-
-def study(planner: Planner) -> list[Loaded]:
-    """Show the planner the start of the first files."""
-    sources = planner.sources[:SAMPLED_FILES]
-    while True:
-        samples = [(source, source.sample()) for source in sources]
-        for source, rows in samples:
-            source.widen(rows.table.schema)
-        if all(rows.table.schema == source.schema for source, rows in samples):
-            planner.study([(source, rows.table) for source, rows in samples])
-            return samples
 
 
 def ready_rows(sources: Sequence[Source], plan: Plan) -> int | None:

@@ -23,7 +23,17 @@ class ReadOptions(BaseModel):
     skip_totals: bool = Field(
         False,
         title="Leave out totals",
-        description="Leave out the rows that start with `Total`, `Subtotal`, `Grand total`, `Sum` or the like.",
+        description="Leave out every row that starts with `Total`, `Sum` or the like, whatever its numbers are.",
+    )
+    keep_totals: bool = Field(
+        False,
+        title="Keep totals",
+        description="Read a last row whose numbers are the sums above it, and its subtotals, like any other row.",
+    )
+    keep_notes: bool = Field(
+        False,
+        title="Keep notes",
+        description="Read a row of units, rulers, comment lines and a footer below the names like any other row.",
     )
     format: Format | None = Field(None, title="Format", description="The kind of file; any of them may be gzipped.")
     encoding: str | None = Field(None, title="Encoding", description="The text encoding, such as `utf-8` or `cp1252`.")

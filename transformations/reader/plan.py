@@ -53,7 +53,7 @@ class Planner:
         self.too_long: set[str] = set()
 
     def study(self, samples: Sequence[tuple[Source, pa.Table]]) -> None:
-        seen = defaultdict(list)
+        self.evidence, self.too_long, seen = {}, set(), defaultdict(list)
         for source, table in samples:
             for name, column in zip(unique_names(table.column_names), table[:SAMPLE_ROWS].columns, strict=True):
                 if self.is_read(source, name.lower(), column.type):

@@ -78,6 +78,8 @@ class Source(ABC):
         self.detected = ReadOptions()
         self.notes: list[str] = []
         self.unnamed: set[str] = set()
+        # Rows that only the end of the file shows to be no data. Pieces that were loaded before still have them.
+        self.subtotals: frozenset[tuple[str, ...]] = frozenset()
 
     @abstractmethod
     def pieces(self, size: int) -> Iterator[Piece]:

@@ -115,9 +115,9 @@ def test_rows_of_empty_fields_are_counted_and_shift_no_line_number(read):
 
 
 def test_left_out_titles_and_rows_of_totals_are_noted(read):
-    notes = read("Cities\n" + CLEAN + "Total,1631750,\n").notes
+    notes = read("Cities\n" + CLEAN + "Total,1000000,\n").notes
     assert "starting with `Cities`" in notes
-    assert "`Total,1631750,` looks like totals" in notes
+    assert "`Total,1000000,` looks like totals" in notes
 
 
 @pytest.mark.parametrize("totals", ["Total,1631750,", ',"Grand total:",557.95', " SUMME ,1,2", "Subtotal,1"])
