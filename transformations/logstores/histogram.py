@@ -50,7 +50,8 @@ class _Counts:
 
 
 def histogram(logstore: Logstore, query: Scan) -> Histogram:
-    rule = spl.compile_rule(query.rule) if query.rule.strip() not in ("", "*") else None
+    is_narrowed = query.filters or query.rule.strip() not in ("", "*")
+    rule = spl.compile_search(query.rule, query.filters) if is_narrowed else None
     counts = _Counts(span := _span(logstore, query))
     starts = scanning.places(logstore, query.cursor)
     left = {shard.number: place for shard, place in starts.items()}

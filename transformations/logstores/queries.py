@@ -11,7 +11,8 @@ Event = dict[str, str | int]
 
 
 class Scan(Part):
-    rule: str = Field("", description="SPL. Without a rule, every event matches.")
+    rule: str = Field("", description="Search terms, SPL, or terms and then `|` and SPL. If empty, all events match.")
+    filters: list[str] = Field([], max_length=20, description="More terms, which the results of every set must fit.")
     from_time: AwareDatetime | None = Field(None, description="Of the events' `__time__`.")
     to_time: AwareDatetime | None = Field(None, description="Not included.")
     cursor: str | None = Field(None, max_length=4000, description="From the reply before, to go on from there.")
@@ -44,6 +45,7 @@ class Found(BaseModel):
     fields: dict[str, int] = Field({}, description="How many of those results have each field.")
     failed: int = Field(0, description="Events scanned that met a row error.")
     row_errors: list[str] = []
+    named_fields: dict[str, bool] = Field({}, description="For each field read by name: whether any event had it.")
 
 
 class Histogram(BaseModel):

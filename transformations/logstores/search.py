@@ -98,7 +98,7 @@ def _fitting(tables: list[pa.Table], sets: np.ndarray, rows: np.ndarray) -> list
 
 
 def search(logstore: Logstore, query: Search) -> Found:
-    rule, span = spl.compile_rule(query.rule), Span.between(query.from_time, query.to_time)
+    rule, span = spl.compile_search(query.rule, query.filters), Span.between(query.from_time, query.to_time)
     floors = scanning.read_cursor(query.after, "after") if query.after else {}
     starts = scanning.places(logstore, query.cursor)
     found = Found(latest=scanning.write_cursor({shard.number: Place(shard.next_position) for shard in starts}))
@@ -145,6 +145,7 @@ def _scan(group: list[Part], span: Span, rule: Rule, found: Found) -> tuple[Piec
     found.scanned += result.read
     found.failed += result.failed
     found.row_errors = list(dict.fromkeys([*found.row_errors, *map(str, result.errors)]))[:MOST_ROW_ERRORS]
+    found.named_fields |= {name: had for name, had in result.named.items() if not found.named_fields.get(name)}
     if result.dropped == result.read:
         return None
     if rule.deciding:

@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from .batches import concat, field_counts, to_columns
     from .formats import from_json, from_json_lines, from_text_lines, to_json_lines, to_rows
     from .reference import list_functions, list_instructions, list_keywords
-    from .rule import compile_rule
+    from .rule import compile_rule, compile_search
 else:
     for _module, _names in {
         "batches": ["concat", "field_counts", "to_columns"],
         "formats": ["from_json", "from_json_lines", "from_text_lines", "to_json_lines", "to_rows"],
         "reference": ["list_functions", "list_instructions", "list_keywords"],
-        "rule": ["compile_rule"],
+        "rule": ["compile_rule", "compile_search"],
     }.items():
         globals().update({name: _deferred(_module, name) for name in _names})
 
@@ -34,6 +34,7 @@ __all__ = [
     "RuleError",
     "TooCostly",
     "compile_rule",
+    "compile_search",
     "concat",
     "field_counts",
     "from_json",

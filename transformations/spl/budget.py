@@ -45,6 +45,8 @@ class Run:
         self.first_errors = np.full(height, -1, np.int32)
         self.reasons: list[str] = []
         self.samples: list[RowError] = []
+        # The fields that have been read by name, and whether any row had each.
+        self.named: dict[str, bool] = {}
         self.last_scan: tuple[pl.Series, Any] | None = None
 
     @property

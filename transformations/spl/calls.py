@@ -1,5 +1,6 @@
 """A call of a function or operator: choosing by types, and running the kernel under the rules for NULL."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -11,10 +12,11 @@ import polars as pl
 from lark import Token
 
 from .budget import Budget
-from .errors import Unusable, rule_error
+from .errors import Unusable, rule_error, shorten
 from .functions import FUNCTIONS
 from .functions.registry import Call, Function, Kernel, Lambda, Parameter
 from .nodes import Node, Rows, cast_hint, converted
+from .syntax import unquote
 from .types import BIGINT, DATE, JSON, NULL, TIMESTAMP, VARCHAR, Type, common
 from .vectors import assemble, filled, nulls, size, where
 
@@ -115,6 +117,8 @@ def _build(
     kernel = function.kernel
     if any(parameter.mark == "!" for parameter in function.parameters):
         fixed = [node for node, mark in zip(nodes, marks, strict=True) if mark == "!"]
+        for node in fixed:
+            _check_quotes(node.token)
         if all(node.constant for node in fixed) and (values := _values_of(fixed, budget)) is not None:
             try:
                 kernel = kernel(*values)
@@ -145,6 +149,13 @@ def _build(
         return computed
 
     return Node(result, token, compute, not function.volatile and all(node.constant for node in nodes))
+
+
+def _check_quotes(token: Token) -> None:
+    """A pattern, path or format in double quotes would be read as a missing field, and so silently give NULL."""
+    if token.type == "QUOTED" and re.search(r"[%$^*+?|\\(\[]", token):
+        text = shorten(unquote(token)).replace("'", "''")
+        raise rule_error(token, "Double quotes name a field.", f"For text, use single quotes: `'{text}'`.")
 
 
 def _values_of(nodes: list[Node], budget: Budget) -> list[Any] | None:

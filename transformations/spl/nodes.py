@@ -25,7 +25,13 @@ class Rows:
 
     @classmethod
     def of(cls, frame: Frame, run: Run) -> "Rows":
-        return cls(run, frame.origin, frame.get)
+        def fetch(name: str, dtype: pl.DataType) -> pl.Series:
+            values = frame.get(name, dtype)
+            if frame.height:
+                run.named[name] = run.named.get(name) or values.count() > 0
+            return values
+
+        return cls(run, frame.origin, fetch)
 
     @property
     def height(self) -> int:

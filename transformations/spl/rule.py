@@ -21,6 +21,7 @@ from .instructions import INSTRUCTIONS
 from .instructions.registry import Step, Written
 from .instructions.reshaping import as_text
 from .syntax import first_token, parse, unquote
+from .terms import Terms
 from .types import BIGINT, Type
 from .vectors import TEXT
 
@@ -33,7 +34,8 @@ _SOURCE = "*"
 class Result:
     """`dropped` counts the source rows that reached no result set, and `failed` those that met a row error.
 
-    `origins` has, for each row of each set, the index of the source row that it comes from.
+    `origins` has, for each row of each set, the index of the source row that it comes from. `named` has the
+    fields that were read by name, and whether any row had each.
     """
 
     sets: dict[str, pa.Table]
@@ -42,6 +44,7 @@ class Result:
     failed: int
     errors: list[RowError]
     origins: dict[str, np.ndarray]
+    named: dict[str, bool]
     _first_errors: np.ndarray
     _reasons: list[str]
 
@@ -71,8 +74,8 @@ class Rule:
     Which rows give results or row errors depends only on the fields in `deciding`, unless that is None.
     """
 
-    def __init__(self, statements: list[_Statement], deciding: frozenset[str] | None):
-        self._statements, self.deciding = statements, deciding
+    def __init__(self, statements: list[_Statement], deciding: frozenset[str] | None, filters: Sequence[Step] = ()):
+        self._statements, self.deciding, self._filters = statements, deciding, filters
         self.result_sets = list(dict.fromkeys(each.outputs for each in statements if each.outputs))
 
     def apply(self, batch: pa.Table) -> Result:
@@ -89,7 +92,9 @@ class Rule:
         sets = {name: batches.concat(tables) for name, tables in parts.items()}
         origins = {name: np.concatenate(rows, dtype=np.int64) for name, rows in sources.items()}
         dropped = int((~written).sum())
-        return Result(sets, source.height, dropped, run.failed, run.samples, origins, run.first_errors, run.reasons)
+        return Result(
+            sets, source.height, dropped, run.failed, run.samples, origins, run.named, run.first_errors, run.reasons
+        )
 
     def schemas(self, fields: Sequence[str]) -> dict[str, pa.Schema | None]:
         """The fields that each result set can have, given the input's; None where the data decides."""
@@ -114,6 +119,8 @@ class Rule:
             run.budget.held = kept
             if statement.outputs:
                 frame = as_text(frame, statement.types, run.budget)
+                for keep in self._filters:
+                    frame = keep(frame, run)
             run.budget.hold(frame.size())
             if statement.outputs:
                 output_size += frame.size()
@@ -152,6 +159,21 @@ def compile_rule(text: str) -> Rule:
         word = trees[-1].children[0]
         raise rule_error(word, "The rule has no output.", f"End it with `${word};` to output this dataset.")
     return Rule(statements, _deciding_fields(trees))
+
+
+def compile_search(text: str, filters: Sequence[str] = ()) -> Rule:
+    """What a search box takes: terms, a rule, or terms and then `|` and a rule for the events that they find.
+
+    Each filter is more terms, which the results of every result set must fit. Raises RuleError.
+    """
+    terms = Terms.before_rule(text)
+    # Blanks stand in for the terms, so that the rule's faults keep their places.
+    rule = compile_rule(re.sub(".", " ", text[: terms.end]) + text[terms.end :] if terms else text)
+    later = list(map(Terms.alone, filters))
+    read = [rule.deciding, *(each.fields for each in (terms, *later) if each)]
+    deciding = None if None in read else frozenset(name for names in read for name in names or ())
+    first = [_Statement(_SOURCE, [terms.keep], {}, defines=_SOURCE)] if terms else []
+    return Rule(first + rule._statements, deciding, [each.keep for each in later])
 
 
 def _deciding_fields(trees: list[Any]) -> frozenset[str] | None:

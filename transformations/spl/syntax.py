@@ -129,25 +129,30 @@ def _parser(instructions: tuple[str, ...]) -> Lark:
     return Lark(GRAMMAR, parser="lalr", lexer_callbacks={"INSTRUCTION": check_instruction})
 
 
-def parse(text: str, instructions: tuple[str, ...]) -> Tree:
+def check_text(text: str) -> None:
     if surrogate := re.search("[\ud800-\udfff]", text):
-        raise _error_at(text[: surrogate.start()], surrogate.start(), "This is not valid Unicode.")
+        raise error_at(text[: surrogate.start()], surrogate.start(), "This is not valid Unicode.")
     if len(text) > LONGEST_RULE or len(text.encode()) > LONGEST_RULE:
         raise RuleError(f"A rule may have at most {LONGEST_RULE // 1024} KB.", 1, 1, "")
+
+
+def parse(text: str, instructions: tuple[str, ...]) -> Tree:
+    check_text(text)
     try:
         tree = _parser(instructions).parse(text)
     except UnexpectedInput as error:
         if isinstance(error, UnexpectedToken) and error.token.type == "$END":
-            raise _error_at(text, error.token.start_pos or 0, "The rule ends too early after this.") from None
-        raise _error_at(text, error.pos_in_stream or 0, "This is not expected here.") from None
+            raise error_at(text, error.token.start_pos or 0, "The rule ends too early after this.") from None
+        raise error_at(text, error.pos_in_stream or 0, "This is not expected here.") from None
     _check_depth(tree)
     return tree
 
 
-def _error_at(text: str, position: int, reason: str) -> RuleError:
+def error_at(text: str, position: int, reason: str, hint: str | None = None) -> RuleError:
     word = next(_WORD.finditer(text, position))[0]
-    hint = _HINTS.get(word) if text.count(word, position) % 2 else None
-    if word.lower() in KEYWORDS:
+    if not hint and text.count(word, position) % 2:
+        hint = _HINTS.get(word)
+    if not hint and word.lower() in KEYWORDS:
         hint = f'If it is a field, write `"{word}"`.'
     return RuleError(reason, text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position), word, hint)
 
