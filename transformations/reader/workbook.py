@@ -80,8 +80,7 @@ class Workbook(Grid):
     def pieces(self, size: int) -> Iterator[Piece]:
         records = self.records(self.first_line)
         row_size = CELL_BYTES * len(self.schema)
-        while row_size and (some := list(islice(records, size // row_size + 1))):
-            self.watch_for_totals(some[-1].text)
+        for some in self.runs(records, size // row_size + 1) if row_size else ():
             yield Piece(len(some) * row_size, partial(self.load, some))
 
     def load(self, records: list[Record], columns: Collection[str]) -> Rows:
