@@ -71,7 +71,7 @@ def save_file(project: Project, path: str, chunks: Iterable[bytes], user: User |
 
 
 def matching(project: Project, pattern: str) -> list[ProjectFile]:
-    """The file with that path, or else those that match it as a glob, in path order."""
+    """The file with that path, or else those that match it as a folder or glob, in path order."""
     pattern = unicodedata.normalize("NFC", pattern)
     if exact := list(project.files.filter(path=pattern)):
         return exact

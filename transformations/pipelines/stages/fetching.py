@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +12,7 @@ from transformations.pipelines import paths
 from transformations.pipelines.protocol import FileSupply
 from transformations.pipelines.stage import Postponed
 from transformations.pipelines.stages.connecting import driver
+from transformations.pipelines.stages.copies import digest_of
 
 if TYPE_CHECKING:
     from transformations.pipelines.context import Context
@@ -53,24 +53,18 @@ class Selection:
         self.fetched: dict[Entry, Path] = {}
 
     def matching(self) -> list[Entry]:
-        found = self.store.candidates(self.pattern)
         if self.field == "url":
-            return found
-        if named := [entry for entry in found if entry.name == self.pattern]:
-            return named
-        # Other programs keep unfinished and private files under such names.
-        if self.connection and "/." not in f"/{self.pattern}":
-            found = [entry for entry in found if "/." not in f"/{entry.name}"]
-        found = [entry for entry in found if paths.matches(self.pattern, entry.name)]
-        if found and self.only_newest:
-            return [max(found, key=lambda each: (each.modified, each.name))]
-        return sorted(found, key=lambda each: each.name)
+            return self.store.candidates(self.pattern)
+        found = paths.entries_in(self.store, self.pattern, with_hidden=not self.connection)
+        if paths.DELTA_LOG not in self.pattern and any(f"/{paths.DELTA_LOG}/" in f"/{each.name}" for each in found):
+            message = f"`{self.pattern}` holds a Delta table, whose files include rows that were changed or deleted."
+            raise Invalid(message, "path", hint="Read it in a Python job, with the package `deltalake`.")
+        return [max(found, key=lambda each: (each.modified, each.name))] if found and self.only_newest else found
 
     def version_of(self, entry: Entry) -> str | int:
         if entry.version is not None:
             return entry.version
-        with self._local(entry).open("rb") as content:
-            return hashlib.file_digest(content, "sha256").hexdigest()
+        return digest_of(self._local(entry))
 
     def fetch(self, entries: list[Entry]) -> list[SourceFile]:
         from transformations.reader.files import SourceFile

@@ -25,6 +25,7 @@ from transformations.pipelines.macros import uses_logical_time
 from transformations.pipelines.paths import series_of
 from transformations.pipelines.stage import Postponed, Sink, Source
 from transformations.pipelines.stages.connecting import driver, while_editing
+from transformations.pipelines.stages.copies import without_copies
 from transformations.pipelines.stages.exporting import Format, export, format_for
 from transformations.pipelines.stages.fetching import Selection
 from transformations.pipelines.stages.new_files import read_new_files
@@ -32,6 +33,7 @@ from transformations.pipelines.stages.reading import inspect_files, read_files
 from transformations.reader.options import ReadOptions
 
 if TYPE_CHECKING:
+    from transformations.connections.drivers.stores import Entry
     from transformations.pipelines.context import Configurer, RunContext
     from transformations.pipelines.rows import Rows
 
@@ -53,7 +55,7 @@ class FileChoice(Connected):
     path: ProjectFiles | None = Field(
         None,
         title="Path",
-        description="A file, or a pattern such as `sales/*.xlsx`: `*` stands for any text, `**` for any folders.",
+        description="A file, a folder, or a pattern such as `sales/*.xlsx`: `*` is any text, `**` any folders.",
     )
     url: Url | None = Field(
         None, title="URL", description="Instead of a path: a whole URL, or what follows an HTTP connection's base URL."
@@ -69,6 +71,11 @@ class FileChoice(Connected):
         title="When a file changes",
         description="If only new files are read: wait for a confirmation before dropping the file's old rows, "
         "start over unasked, or count the file as new.",
+    )
+    keep_copies: bool = Field(
+        False,
+        title="Read copies too",
+        description="Read a file such as `Report (1).xlsx` even if it has the same bytes as `Report.xlsx`.",
     )
 
     @model_validator(mode="after")
@@ -113,8 +120,9 @@ class ReadFile(Source[ReadFileConfig]):
             if not entries and (config.connection or configurer.files_may_follow):
                 raise Postponed(f"No file matches `{selection.pattern}` yet.")
             files, are_whole = selection.samples(entries)
+            files, notes = without_copies(files) if are_whole and not config.keep_copies else (files, [])
             try:
-                inspect_files(configurer, files, config, _note_on_series(config))
+                inspect_files(configurer, files, config, _note_on_series(config, entries) + notes)
             except Invalid as error:
                 if are_whole:
                     raise
@@ -124,11 +132,15 @@ class ReadFile(Source[ReadFileConfig]):
         selection = Selection(context, self.config)
         if self.config.only_new:
             return read_new_files(context, selection, self.config)
-        return read_files(context, selection.fetch(selection.matching()), self.config)
+        files = selection.fetch(selection.matching())
+        files, notes = (files, []) if self.config.keep_copies else without_copies(files)
+        for note in notes:
+            context.log(note)
+        return read_files(context, files, self.config)
 
 
-def _note_on_series(config: FileChoice) -> list[str]:
-    series = config.path and "*" not in config.path and series_of(config.path)
+def _note_on_series(config: FileChoice, entries: list[Entry]) -> list[str]:
+    series = config.path == entries[0].name and series_of(entries[0].name)
     return [f"Only this file is read. For later ones like it too, set `path` to `{series}`."] if series else []
 
 

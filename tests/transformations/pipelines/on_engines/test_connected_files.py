@@ -199,3 +199,63 @@ def test_a_bad_answer_is_not_taken_for_data(pipeline, start_web, content, length
     web = start_web()
     web.files["/a.csv"], web.claimed_length = content, length
     assert cause in pipeline.run(*reading(connection=None, url=f"{web.url}/a.csv")).error.message
+
+
+def next_rows(pipeline, stages):
+    report = pipeline.run(*stages)
+    assert (report.error, report.start_over) == (None, None)
+    pipeline.supplies.positions = report.positions
+    return sorted(pipeline.rows())
+
+
+def test_a_folder_is_read_whole_with_its_keys_as_columns(pipeline, place):
+    for path in ["lake/store=007/a.csv", "lake/store=008/a.csv", "lake/_SUCCESS", "lake/_temporary/a.csv", "lakes/a"]:
+        place.put(path, b"n\n1\n")
+    for path in ["lake", "lake/", "lake/store=*", "lake/store=*/*.csv"]:
+        assert sorted(pipeline.result(*reading(path))) == [(1, "007"), (1, "008")], path
+    assert pipeline.validate(*reading("lake")).detections["raw"].preview[1] == {"n": 1, "store": "008"}
+    stages = reading("lake", only_new=True)
+    assert len(next_rows(pipeline, stages)) == 2
+    place.put("lake/store=120/a.csv", b"n\n1\n")
+    assert next_rows(pipeline, stages) == [(1, "120")]
+    place.put("lake/_delta_log/0.json", b"{}")
+    assert "holds a Delta table" in pipeline.run(*reading("lake")).error.message
+
+
+def test_a_second_download_is_read_once_and_other_equal_files_each(pipeline, place):
+    for name in ["May.csv", "May (1).csv", "June.csv"]:
+        place.put(name, b"n\n1\n")
+    place.put("May (2).csv", b"n\n2\n")
+    assert sorted(pipeline.result(*reading("*.csv"))) == [(1,), (1,), (2,)]
+    notes = pipeline.validate(*reading("*.csv")).detections["raw"].notes
+    assert [note.partition(" the same bytes")[0] for note in notes] == [
+        "`May (1).csv` is left out as a copy: it has",
+        "`June.csv` has",
+    ]
+    assert len(pipeline.result(*reading("*.csv", keep_copies=True))) == 4
+
+
+def test_a_copy_that_arrives_later_is_not_read(pipeline, place):
+    stages = reading("*.csv", only_new=True)
+    place.put("May.csv", b"n\n1\n")
+    assert next_rows(pipeline, stages) == [(1,)]
+    place.remove("May.csv")
+    place.put("May (1).csv", b"n\n1\n")
+    place.put("May (2).csv", b"n\n1\n")
+    assert [next_rows(pipeline, stages), next_rows(pipeline, stages)] == [[], []]
+    place.put("May (2).csv", b"n\n22\n")
+    assert next_rows(pipeline, stages) == [(22,)]
+    # Starting over loses nothing, as the copy has the rows of the file that is gone.
+    pipeline.supplies.replaced_positions, pipeline.supplies.positions = pipeline.supplies.positions, {}
+    assert next_rows(pipeline, stages) == [(1,), (22,)]
+
+
+@only_folder
+def test_a_position_without_digests_still_knows_a_copy_and_a_copy_can_be_read_after_all(pipeline, place):
+    stages = reading("*.csv", only_new=True)
+    place.put("May (1).csv", b"n\n1\n")
+    next_rows(pipeline, stages)
+    pipeline.supplies.positions = {"raw": {"files": pipeline.supplies.positions["raw"]["files"]}}
+    place.put("May.csv", b"n\n1\n")
+    assert next_rows(pipeline, stages) == []
+    assert next_rows(pipeline, reading("*.csv", only_new=True, keep_copies=True)) == [(1,)]
