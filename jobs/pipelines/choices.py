@@ -12,7 +12,7 @@ from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset
 from transformations.files.models import ProjectFile
 from transformations.logstores.models import Logstore
-from transformations.pipelines.paths import series_of
+from transformations.pipelines.paths import partitioned_folder_of, series_of
 
 _MODELS: dict[str, type[Resource]] = {
     "dataset": Dataset,
@@ -34,7 +34,7 @@ class ChoiceQuery(Window):
 class Choice(BaseModel):
     value: str
     note: str
-    series: str | None = Field(None, description="For a file with a date in its name, a pattern for all like it.")
+    series: str | None = Field(None, description="For a dated or partitioned file, a path for all like it.")
 
 
 def choices(user: User, project: Project, query: ChoiceQuery) -> dict[str, Any]:
@@ -49,7 +49,7 @@ def choices(user: User, project: Project, query: ChoiceQuery) -> dict[str, Any]:
 
 
 def _file(file: ProjectFile, query: ChoiceQuery) -> Choice:
-    series = series_of(file.path) if query.role == "read" else None
+    series = (partitioned_folder_of(file.path) or series_of(file.path)) if query.role == "read" else None
     return Choice(value=file.path, note=filesizeformat(file.size), series=series)
 
 

@@ -20,6 +20,7 @@ _FORMS = ("all", "any", "cron", *Kind.values)
 
 
 def _checked_pattern(pattern: str) -> str:
+    pattern = pattern.removesuffix("/")
     try:
         check_inside(pattern)
     except Invalid as refusal:
@@ -44,7 +45,7 @@ class TriggerDocument(Part):
     logic_changed: Reference | None = Field(None, description="A job.")
     schedule_succeeded: Reference | None = None
     schedule_failed: Reference | None = None
-    file_arrived: Pattern | None = Field(None, description="A path or glob, in the project's files or `connection`.")
+    file_arrived: Pattern | None = Field(None, description="A file, folder or glob of the project or `connection`.")
     connection: Name | None = Field(None, description="The folder or S3 connection that `file_arrived` watches.")
 
     @model_validator(mode="after")

@@ -202,6 +202,11 @@ def put_file(shop, path, content=b"1"):
             lambda shop: (put_file(shop, "in/a.txt"), put_file(shop, "in/old.csv")),
             lambda shop: put_file(shop, "in/old.csv", b"2"),
         ),
+        (
+            {"file_arrived": "in/"},
+            lambda shop: (put_file(shop, "inner/a.csv"), put_file(shop, "in/_SUCCESS")),
+            lambda shop: put_file(shop, "in/day=1/a.csv"),
+        ),
     ],
 )
 def test_each_kind_of_event_fires_and_its_near_miss_does_not(shop, job, trigger, near_miss, hit):

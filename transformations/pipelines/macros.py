@@ -107,7 +107,9 @@ def fill(setting: Setting, lookup: sql_text.Lookup) -> str:
             return database_sql.in_name(lookup(macro))
         return glob.escape(lookup(macro)) if setting.kind in GLOBS else lookup(macro)
 
-    text = re.sub(sql_text.MACRO, lambda found: sql_text.expand(found, value), setting.text)
+    # A folder may be written `sales/`. A macro that is empty must not turn `sales/${name}` into one.
+    written = setting.text.removesuffix("/") if setting.kind in GLOBS else setting.text
+    text = re.sub(sql_text.MACRO, lambda found: sql_text.expand(found, value), written)
     if setting.kind in PATHS:
         paths.check_inside(text)
     return text
