@@ -149,7 +149,10 @@ APPEND_SLASH = False
 ROOT_URLCONF = "jobsite.site.root_urls"
 
 AUTH_USER_MODEL = "access.User"
-AUTH_PASSWORD_VALIDATORS = [{"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"}]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "jobsite.core.access.password_rule.NotGuessable"},
+]
 LOGIN_URL = "login"
 LOGOUT_REDIRECT_URL = "login"
 PASSWORD_RESET_TIMEOUT = 24 * 3600
@@ -160,6 +163,7 @@ OIDC_GROUPS_CLAIM = text("OIDC_GROUPS_CLAIM")
 OIDC_ADMIN_GROUP = text("OIDC_ADMIN_GROUP").removeprefix("/")
 OIDC_ALLOWED_GROUPS = [group.removeprefix("/") for group in items("OIDC_ALLOWED_GROUPS")]
 OIDC_ALLOWED_DOMAINS = [domain.lower() for domain in items("OIDC_ALLOWED_DOMAINS")]
+OIDC_DOMAIN_CLAIM = text("OIDC_DOMAIN_CLAIM")
 if OIDC_ISSUER:
     # It is TLS that proves an ID token to be the provider's.
     if not OIDC_ISSUER.startswith("https://") and urlsplit(OIDC_ISSUER).hostname not in ("localhost", "127.0.0.1"):
@@ -187,7 +191,7 @@ PASSWORD_LOGIN = choice("PASSWORD_LOGIN", ["everyone", "admins", "nobody"])
 if PASSWORD_LOGIN == "nobody" and not OIDC_ISSUER:
     raise ImproperlyConfigured("JOBSITE_PASSWORD_LOGIN=nobody needs JOBSITE_OIDC_ISSUER, or nobody could log in.")
 PROJECT_CREATORS = choice("PROJECT_CREATORS", ["everyone", "admins"])
-ACCOUNT_INVITERS = choice("ACCOUNT_INVITERS", ["everyone", "admins"], "admins" if OIDC_ISSUER else "everyone")
+ACCOUNT_INVITERS = choice("ACCOUNT_INVITERS", ["everyone", "admins"])
 
 FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
 TEMPLATES = [

@@ -15,7 +15,7 @@ from django.core.exceptions import ImproperlyConfigured
 _LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR")
 _OWN_PACKAGES = ("jobsite", "transformations", "jobs", "schedules")
 # Django and gunicorn log the address of a request that fails. These parts of one let their holder log in.
-_CREDENTIAL = re.compile(r"(/login/(?:reset|invitation)/|[?&]code=)[^\s&]+")
+_CREDENTIAL = re.compile(r"(/login/(?:reset|invitation|link)/|[?&]code=)[^\s&]+")
 
 _subject: ContextVar[Mapping[str, object]] = ContextVar("subject")
 

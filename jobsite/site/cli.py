@@ -58,6 +58,9 @@ def parser() -> argparse.ArgumentParser:
     token = command("token", "Print a new API token, whether or not the site is running.")
     token.add_argument("username", metavar="USERNAME", help="the user whose roles it has")
 
+    link = command("login-link", "Print a link that logs a user in once, within 15 minutes.", (_COMMANDS, "login_link"))
+    link.add_argument("username", metavar="USERNAME", help="such as admin; it needs no password or single sign-on")
+
     backup = command("backup", "Write the database, data and keys to one file.", (_BACKUP, "backup"))
     backup.add_argument("file", metavar="FILE", help="where to write it, or - for standard output")
     backup.add_argument("--replace", action="store_true", help="take the place of FILE, once the new one is whole")

@@ -105,7 +105,7 @@ def sales(page):
 def test_a_monthly_export_is_cleaned_joined_scheduled_and_watched(page, site, postgres, tmp_path):
     postgres.sql("create table customers (id int, region text)")
     postgres.sql("insert into customers values (1001, 'North'), (1002, 'South')")
-    site.api.put("/users/sales-analyst", json={"password": "long enough"}).raise_for_status()
+    site.api.put("/users/sales-analyst", json={"password": "long enough", "creates_projects": True}).raise_for_status()
     log_in(page, site.url, "sales-analyst", "long enough")
     page.get_by_role("link", name="Create a project").click()
     page.get_by_label("Project name").fill("Monthly Sales")

@@ -22,6 +22,8 @@ SETTLING_SECONDS = 30
 ANSWERED = (200, HTMX_STOP_POLLING, 302, 405)
 # Routes that need an object which this site does not have. All but the first only take a POST.
 UNREACHED = {"channel-delivery", "file-delete", "job-promote", "job-branch-delete", "token-revoke", "user-token-revoke"}
+# Its address comes from the command line alone.
+UNREACHED.add("login-link")
 
 # The sidebar is the same everywhere, and only colours differ in the second theme.
 FINDINGS = """async ([withSidebar, onlyColours]) => {

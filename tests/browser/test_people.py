@@ -15,6 +15,7 @@ def test_an_owner_sets_up_a_project_and_a_colleague_gets_exactly_what_was_given(
     page.get_by_role("button", name="New user").click()
     page.get_by_label("Username").fill("people-owner")
     page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_label("May create projects").check()
     page.get_by_role("button", name="Save").click()
     expect(page.locator("#toasts")).to_contain_text("Saved the user people-owner")
     page.get_by_role("button", name="Account").click()

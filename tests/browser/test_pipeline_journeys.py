@@ -9,7 +9,7 @@ pytestmark = pytest.mark.browser
 
 
 def test_a_new_user_counts_late_arrivals_per_airline(page, site, tmp_path):
-    site.api.put("/users/first-analyst", json={"password": "long enough"}).raise_for_status()
+    site.api.put("/users/first-analyst", json={"password": "long enough", "creates_projects": True}).raise_for_status()
     log_in(page, site.url, "first-analyst", "long enough")
     page.get_by_role("link", name="Create a project").click()
     page.get_by_label("Project name").fill("Late Arrivals")

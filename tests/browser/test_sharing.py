@@ -43,7 +43,7 @@ def test_an_owner_shares_a_job_and_a_schedule_with_two_invited_people_who_get_ex
     live.save("payroll", "true", "script")
     for name in ("nightly", "monthly"):
         live.call("PUT", f"/schedules/{name}", {"build": {"type": "single", "targets": ["orders"]}})
-    site.api.put("/users/sharing-owner", json={"password": PASSWORD}).raise_for_status()
+    site.api.put("/users/sharing-owner", json={"password": PASSWORD, "invites_newcomers": True}).raise_for_status()
     live.call("PUT", "/members/sharing-owner", {"role": "owner"})
     log_in(page, site.url, "sharing-owner", PASSWORD)
 

@@ -29,6 +29,7 @@ def lock_access(user: User) -> None:
     if now is None:
         raise Forbidden("Your account has been closed.")
     user.is_superuser = now.is_superuser
+    user.creates_projects, user.invites_newcomers = now.creates_projects, now.invites_newcomers
 
 
 def grants_reaching(resource: Resource) -> QuerySet[Grant]:

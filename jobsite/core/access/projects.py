@@ -20,7 +20,7 @@ class ProjectDocument(Document):
 
 def require_creator(user: User) -> None:
     if not user.may_create_projects:
-        raise Forbidden("Only site admins may create projects here.", hint="Ask one for a project of your own.")
+        raise Forbidden("You may not create projects.", hint="A site admin can give you that right.")
 
 
 @transaction.atomic

@@ -34,6 +34,8 @@ class UserDocument(Document):
     password: Password | None = Field(None, description="Without one, a new user can use API tokens only.")
     email: str | None = Field(None, max_length=254)
     admin: bool | None = None
+    creates_projects: bool | None = Field(None, description="May create projects without being a site admin.")
+    invites_newcomers: bool | None = Field(None, description="Likewise, their invitations may make new accounts.")
     active: bool | None = Field(None, description="False ends the user's logins and tokens for good.")
     service: bool | None = Field(None, description="An account for a program, which cannot log in. It is permanent.")
     time_zone: TimeZone | None = None
@@ -76,6 +78,9 @@ def put_user(admin: User, username: str, document: UserDocument, *, new: bool = 
     if document.admin is not None and document.admin != user.is_superuser:
         user.is_superuser = user.is_staff = document.admin
         user.provided_admin = False
+    for right, is_given in document.model_dump(include={"creates_projects", "invites_newcomers"}).items():
+        if is_given is not None:
+            setattr(user, right, is_given)
     if document.active is not None and document.active != user.is_active:
         _set_active(user, document.active)
     # A new hash of the same password would end the user's logins.

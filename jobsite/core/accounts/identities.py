@@ -2,10 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import count
-from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import Group
@@ -15,43 +12,14 @@ from jobsite.core.access import users
 from jobsite.core.access.models import User
 from jobsite.core.access.resources import lock_name
 from jobsite.core.accounts import invitations
+from jobsite.core.accounts.claims import Claims
 from jobsite.core.accounts.models import Identity
 from jobsite.core.audit import recording as audit
 from jobsite.core.faults import Conflict, Forbidden
 
 logger = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Claims:
-    """A provider vouches for `iss` and `sub`. People often choose the rest themselves."""
-
-    values: Mapping[str, Any]
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        return {"issuer": self.values["iss"], "subject": self.values["sub"]}
-
-    @property
-    def verified_email(self) -> str:
-        email = self.values.get("email")
-        is_verified = self.values.get("email_verified") in (True, "true")
-        return email if is_verified and isinstance(email, str) and re.fullmatch(r"[!-~]{3,254}", email) else ""
-
-    @property
-    def groups(self) -> set[str]:
-        """The claim's name may itself hold dots, as a URL does, or be a path such as `realm_access.roles`."""
-        found: Any = self.values
-        name = settings.OIDC_GROUPS_CLAIM
-        for key in [name] if name in self.values else name.split("."):
-            found = found.get(key) if isinstance(found, Mapping) else None
-        names = found if isinstance(found, list) else [found]
-        return {group.removeprefix("/") for group in names if isinstance(group, str)}
-
-    @property
-    def wished_name(self) -> str:
-        wish = str(self.values.get("preferred_username") or self.values.get("email") or "").partition("@")[0]
-        return re.sub(r"[^A-Za-z0-9.+_-]+", "-", wish).lstrip(".+_-")[:100] or "user"
+WITHHELD = "The identity provider did not list the groups, as there are too many."
 
 
 @transaction.atomic
@@ -80,9 +48,12 @@ def connect(user: User, claims: Claims) -> None:
     Identity.objects.get_or_create(user=user, **claims.identity)
     if claims.verified_email:
         user.email, user.email_trusted = claims.verified_email, True
-    _follow_admin_group(user, settings.OIDC_ADMIN_GROUP in claims.groups - {""})
+    if claims.withholds_groups:
+        logger.warning("%s Those of %s, and their admin status, stay as they were.", WITHHELD, user)
+    else:
+        _follow_admin_group(user, settings.OIDC_ADMIN_GROUP in claims.groups - {""})
+        _follow_groups(user, claims.groups)
     user.save(update_fields=["email", "email_trusted", "is_superuser", "is_staff", "provided_admin"])
-    _follow_groups(user, claims.groups)
     audit.saved(user, user, before, "By single sign-on")
 
 
@@ -100,11 +71,11 @@ def _holder_of_address(claims: Claims) -> User | None:
 
 def _newcomer(claims: Claims, invitation_token: str) -> User:
     in_group = claims.groups & {*settings.OIDC_ALLOWED_GROUPS, settings.OIDC_ADMIN_GROUP} - {""}
-    in_domain = claims.verified_email.rpartition("@")[2].lower() in settings.OIDC_ALLOWED_DOMAINS
+    in_domain = claims.domains and claims.domains <= set(settings.OIDC_ALLOWED_DOMAINS)
     is_invited = invitation_token and invitations.load_open(invitation_token).invited_by.may_invite_newcomers
     if not (in_group or in_domain or is_invited):
         raise Forbidden(
-            "You have no account here yet.",
+            "You have no account here yet." + f" {WITHHELD}" * claims.withholds_groups,
             hint="Ask a site admin for one. If you have a password, log in and connect the two under Your account.",
         )
     names = (claims.wished_name + f"-{number}" * (number > 1) for number in count(1))

@@ -3,6 +3,7 @@
 import logging
 from typing import Any, NoReturn
 
+import jwt
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter, get_adapter
 from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
@@ -19,6 +20,7 @@ from django.views.decorators.http import require_GET, require_POST
 
 from jobsite.core.access.models import User
 from jobsite.core.accounts import identities
+from jobsite.core.accounts.claims import Claims
 from jobsite.core.accounts.logins import log_in, next_page
 from jobsite.core.audit import recording as audit
 from jobsite.core.faults import Forbidden, Refusal
@@ -53,9 +55,7 @@ class Adapter(DefaultSocialAccountAdapter):
         answers, state = sociallogin.account.extra_data, sociallogin.state
         if "id_token" not in answers or answers["id_token"].get("sub") != answers["userinfo"]["sub"]:
             raise _failure("The ID token is missing, or is not for the user whom the provider described.")
-        # An address and its `email_verified` must come from the same answer.
-        older, newer = sorted([answers["userinfo"], answers["id_token"]], key=lambda answer: "email_verified" in answer)
-        claims = identities.Claims({**older, **newer, "email": newer.get("email"), "iss": answers["id_token"]["iss"]})
+        claims = Claims.of(answers["id_token"], answers["userinfo"], _contents(sociallogin.token.token))
         if state["process"] == "connect" and isinstance(request.user, User):
             identities.connect(request.user, claims)
             messages.success(request, f"You can now log in with {settings.OIDC_NAME}.")
@@ -66,10 +66,20 @@ class Adapter(DefaultSocialAccountAdapter):
             note = f"By single sign-on, as `{claims.verified_email or claims.wished_name}`. {refusal.faults[0].message}"
             audit.record(None, audit.Action.LOGIN_FAILED, User(), note)
             raise
+        if claims.withholds_groups:
+            messages.warning(request, f"{identities.WITHHELD} Yours stay as they were. Tell a site admin.")
         raise ImmediateHttpResponse(log_in(request, user, state["next"]))
 
     def on_authentication_error(self, request: HttpRequest, provider: Any, **details: Any) -> NoReturn:
         raise _failure(details["exception"] or request.GET.get("error", "The browser did not start this login."))
+
+
+def _contents(access_token: str) -> dict[str, Any]:
+    """Like the ID token, it has come straight from the provider over TLS. Many providers' are opaque."""
+    try:
+        return jwt.decode(access_token, options={"verify_signature": False})
+    except jwt.InvalidTokenError:
+        return {}
 
 
 def _failure(cause: object) -> Forbidden:

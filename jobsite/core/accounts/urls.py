@@ -10,6 +10,7 @@ urlpatterns = [
     path("logout", LogoutView.as_view(), name="logout"),
     path("login/forgotten", login.forgotten, name="password-forgotten"),
     path("login/reset/<int:user_id>/<token>", login.reset, name="password-reset"),
+    path("login/link/<token>", login.log_in_by_link, name="login-link"),
     path("login/invitation/<token>", invitations.accept, name="invitation"),
     path("admin/login/", login.admin_login, name="admin-login"),
     path("admin/password_change/", RedirectView.as_view(pattern_name="password"), name="admin-password"),

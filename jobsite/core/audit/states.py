@@ -46,6 +46,8 @@ def _user(user: User) -> State:
     return {
         "email": user.email,
         "admin": user.is_superuser,
+        "creates_projects": user.creates_projects,
+        "invites_newcomers": user.invites_newcomers,
         "active": user.is_active,
         "service": user.is_service,
         "time_zone": user.time_zone,

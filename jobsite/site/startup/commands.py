@@ -57,6 +57,14 @@ def token(username: str) -> None:
         print(issue_token(username))
 
 
+def login_link(username: str) -> None:
+    require_site()
+    with any_site():
+        from jobsite.site.startup.accounts import issue_login_link
+
+        print(issue_login_link(username))
+
+
 def manage(arguments: list[str]) -> None:
     with any_site():
         from django.core.management import execute_from_command_line

@@ -7,6 +7,11 @@ from jobsite.core.home import Home
 from transformations.files.models import ProjectFile
 
 
+@pytest.fixture(autouse=True)
+def open_site(settings):
+    settings.PROJECT_CREATORS = "everyone"
+
+
 def test_whoever_creates_a_project_owns_it(api, outsider):
     assert api(outsider).put("/projects/ops").json()["role"] == "owner"
     assert [item["name"] for item in api(outsider).get("/projects").json()["items"]] == ["ops"]

@@ -2,7 +2,7 @@ import pytest
 
 from jobsite.core.access.models import User
 from jobsite.core.accounts import identities
-from jobsite.core.accounts.identities import Claims
+from jobsite.core.accounts.claims import Claims
 from jobsite.core.faults import Conflict, Forbidden, NotFound
 
 VERIFIED = {"email": "analyst@example.com", "email_verified": True}
@@ -34,6 +34,38 @@ def test_nobody_gets_an_account_just_for_being_known_to_the_provider(settings):
         identities.sign_in(claims(groups=[]), "a made-up invitation")
     assert not User.objects.exists()
     assert sign_in(groups=[], **VERIFIED).username == "analyst"
+
+
+@pytest.mark.parametrize("issuer", ["https://accounts.google.com", "accounts.google.com"])
+def test_a_personal_google_account_with_a_company_address_gets_no_account_and_finds_none(settings, issuer):
+    settings.OIDC_ALLOWED_DOMAINS = ["example.com"]
+    for organisation in ({}, {"hd": "elsewhere.example"}):
+        with pytest.raises(Forbidden):
+            sign_in(iss=issuer, groups=[], **VERIFIED, **organisation)
+    existing = User.objects.create(username="existing", email=VERIFIED["email"], email_trusted=True)
+    with pytest.raises(Forbidden):
+        sign_in(iss=issuer, groups=[], **VERIFIED)
+    assert sign_in(iss=issuer, groups=[], hd="Example.com", **VERIFIED) == existing
+    assert claims(iss=issuer, email="a@gmail.com", email_verified=True).verified_email == "a@gmail.com"
+
+
+def test_an_address_counts_only_with_the_word_of_the_same_answer():
+    who, other = {"iss": "https://id.example.com", "sub": "1"}, {"sub": "1", "email": "other@example.com"}
+    for word in (True, "1", "True"):
+        assert (
+            Claims.of(who | {"email": "a@example.com", "xms_edov": word}, other, {}).verified_email == "a@example.com"
+        )
+    assert not Claims.of(who | {"xms_edov": True}, other, {}).verified_email
+    assert not Claims.of(who | {"xms_edov": True}, other | {"email_verified": False}, {}).verified_email
+
+
+@pytest.mark.parametrize("claim", ["realm_access.roles", "resource_access.jobs.example.com.roles"])
+def test_keycloaks_roles_are_read_from_the_same_users_access_token(settings, claim):
+    settings.OIDC_GROUPS_CLAIM = claim
+    who, roles = {"iss": "https://id.example.com", "sub": "1"}, {"roles": ["staff"]}
+    token = who | {"realm_access": roles, "resource_access": {"jobs.example.com": roles}}
+    assert Claims.of(who, who, token).groups == {"staff"}
+    assert Claims.of(who, who, token | {"sub": "2"}).groups == Claims.of(who, who, {}).groups == set()
 
 
 def test_a_name_or_an_unverified_address_takes_over_no_account(api, site_admin):

@@ -11,6 +11,8 @@ NEWCOMER = {"username": "newcomer", "time_zone": "Asia/Tokyo", **NEW_PASSWORD}
 
 @pytest.fixture
 def invite(api, owner, project):
+    User.objects.filter(pk=owner.pk).update(invites_newcomers=True)
+
     def send(user=owner, **document):
         defaults = {"email": "new@example.com", "rid": project.rid, "role": "editor"}
         return api(user).post("/invitations", defaults | document)

@@ -5,6 +5,7 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
+from jobsite.core.access.models import User
 from jobsite.core.accounts import logins
 from jobsite.core.accounts.models import Throttle
 from tests.core.accounts.support import PASSWORD
@@ -88,3 +89,28 @@ def test_a_site_without_a_provider_offers_and_loads_none(client, db, settings):
     assert "Continue with" not in client.get("/login").text
     assert client.post("/login/sso").status_code == 404
     assert not [app for app in settings.INSTALLED_APPS if app.startswith("allauth")]
+
+
+def logs_in_as(typed, password=PASSWORD):
+    browser = Client()
+    attempt(password, typed, browser=browser)
+    return browser.get("/api/v1/me").json().get("name")
+
+
+def test_the_name_or_the_address_logs_in_in_any_case_and_all_spellings_share_one_limit(analyst):
+    spellings = ["ANALYST", " Analyst@Example.COM ", "analyst"]
+    assert {logs_in_as(typed) for typed in spellings} == {"analyst"}
+    assert [attempt("wrong", typed) for typed in spellings] == [200, 200, 429]
+    assert [attempt("wrong", typed, "192.0.2.2") for typed in ("nobody", "Nobody", "NOBODY")] == [200, 200, 429]
+
+
+def test_among_accounts_that_a_spelling_may_mean_the_password_decides(analyst):
+    User.objects.create_user("Analyst", analyst.email, "the other's own")
+    for typed in ("ANALYST", analyst.email) * 2:
+        assert (logs_in_as(typed), logs_in_as(typed, "the other's own")) == ("analyst", "Analyst")
+    assert logs_in_as("Analyst") is None
+
+
+def test_an_address_logs_no_deactivated_account_in(analyst):
+    User.objects.update(is_active=False)
+    assert logs_in_as(analyst.email) is None

@@ -1,18 +1,35 @@
 """A running site, with an identity provider and a mail server on loopback."""
 
+import secrets
+import threading
+
+import flask
 import httpx
+import jwt
+import oidc_provider_mock
 import pytest
-from oidc_provider_mock import run_server_in_thread
+from werkzeug.serving import make_server
 
 from tests.core.accounts.support import PASSWORD, link_in
 from tests.receivers import MailReceiver
 from tests.running_site import Site
 
 
+def access_token(user, **_):
+    """Opaque, but for one user, whose groups are in it and nowhere else, as Keycloak's roles are."""
+    claims = {"iss": flask.request.host_url.rstrip("/"), "sub": user.sub, "groups": ["staff", "from-token"]}
+    return jwt.encode(claims, secrets.token_hex()) if user.sub == "with-roles" else secrets.token_hex()
+
+
 @pytest.fixture(scope="module")
 def provider():
-    with run_server_in_thread() as server:
-        yield f"http://127.0.0.1:{server.server_port}"
+    app = flask.Flask(__name__)
+    app.config["OAUTH2_ACCESS_TOKEN_GENERATOR"] = access_token
+    oidc_provider_mock.init_app(app)
+    server = make_server("127.0.0.1", 0, app, threaded=True)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield f"http://127.0.0.1:{server.server_port}"
+    server.shutdown()
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +41,7 @@ def mail_server():
 @pytest.fixture(scope="module")
 def sso_site(provider, mail_server):
     values = {"ISSUER": provider, "CLIENT_ID": "jobsite", "CLIENT_SECRET": "shared", "ALLOWED_GROUPS": "staff"}
+    values |= {"ADMIN_GROUP": "admins", "ALLOWED_DOMAINS": "example.org", "DOMAIN_CLAIM": "hd"}
     env = {f"JOBSITE_OIDC_{name}": value for name, value in values.items()}
     with Site(slots=1, env=env | {"JOBSITE_SMTP_URL": mail_server.url}) as site:
         yield site
@@ -76,9 +94,36 @@ def test_a_stranger_gets_in_only_with_an_invitation(browser, way_back, sso_site)
 def test_a_verified_address_finds_its_account_and_an_unverified_one_does_not(browser, way_back, sso_site):
     sso_site.api.put("/users/listed", json={"email": "listed@example.com"}).raise_for_status()
     for verified, status in ((False, 403), (True, 302)):
-        back = way_back("listed", {"email": "listed@example.com", "email_verified": verified})
+        back = way_back("listed", {"email": "listed@example.com", "email_verified": verified, "hd": "example.com"})
         assert browser.get(back).status_code == status
     assert browser.get("/api/v1/me").json()["name"] == "listed"
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "status"),
+    [
+        ("personal", {"email_verified": True}, 403),
+        ("managed", {"email_verified": True, "hd": "example.org"}, 302),
+        ("unproved", {"xms_edov": False, "hd": "example.org"}, 403),
+        ("proved", {"xms_edov": True, "hd": "example.org"}, 302),
+    ],
+)
+def test_a_domain_admits_only_the_organisations_own_accounts(browser, way_back, name, said, status):
+    assert browser.get(way_back(name, said | {"email": f"{name}@example.org"})).status_code == status
+
+
+def test_groups_that_are_too_many_to_list_take_nothing_away(browser, way_back):
+    too_many = {"_claim_names": {"groups": "src1"}, "_claim_sources": {"src1": {"endpoint": "unused"}}}
+    assert "too many" in browser.get(way_back("sociable", too_many)).text
+    for claims, kept in (({"groups": ["admins"]}, ["admins"]), (too_many, ["admins"]), ({}, [])):
+        home = browser.get(way_back("sociable", claims), follow_redirects=True).text
+        me = browser.get("/api/v1/me").json()
+        assert (me["groups"], me["admin"], "too many" in home) == (kept, bool(kept), claims is too_many)
+
+
+def test_roles_that_only_the_access_token_has_count(browser, way_back):
+    browser.get(way_back("with-roles", {}))
+    assert browser.get("/api/v1/me").json()["groups"] == ["from-token", "staff"]
 
 
 def test_a_user_with_a_password_connects_their_identity(browser, way_back, sso_site):

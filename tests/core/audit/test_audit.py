@@ -106,6 +106,7 @@ def test_entries_outlive_their_object_user_and_project_and_a_namesake_gets_none(
     api(site_admin).delete("/users/editor")
     assert [entry["user"] for entry in log(owner)] == ["editor", "editor"]
     api(owner).delete("/projects/sales")
+    api(site_admin).put("/users/owner", {"creates_projects": True})
     api(owner).put("/projects/sales", {})
     assert [entry["action"] for entry in log(owner)] == ["created"]
     assert log(site_admin, "kind=job&action=deleted", "/audit")[0]["before"]["code"] == "pass"

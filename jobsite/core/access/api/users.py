@@ -18,6 +18,8 @@ class UserReply(BaseModel):
     name: str
     email: str
     admin: bool
+    creates_projects: bool
+    invites_newcomers: bool
     active: bool
     service: bool
     time_zone: str
@@ -36,6 +38,8 @@ def describe_user(user: User) -> dict[str, Any]:
         "name": user.username,
         "email": user.email,
         "admin": user.is_superuser,
+        "creates_projects": user.creates_projects,
+        "invites_newcomers": user.invites_newcomers,
         "active": user.is_active,
         "service": user.is_service,
         "time_zone": user.time_zone,

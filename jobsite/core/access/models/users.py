@@ -1,10 +1,12 @@
 import hashlib
 import secrets
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from django.conf import settings
-from django.contrib.auth.models import AbstractUser, Group
+from django.contrib.auth.models import AbstractUser, Group, UserManager
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
@@ -17,6 +19,29 @@ if TYPE_CHECKING:
 TOKEN_PREFIX = "jobsite_"
 # Writing the time of every use would put a commit in front of every API call.
 LAST_USE_PRECISION = timedelta(minutes=1)
+# A login checks the password of each account that has the address.
+MOST_NAMESAKES = 5
+
+
+class Accounts(UserManager["User"]):
+    use_in_migrations = False
+
+    def create_superuser(
+        self, username: str, email: str | None = None, password: str | None = None, **fields: Any
+    ) -> "User":
+        """Django's `createsuperuser` would let a weak password pass, and a name that differs only in case."""
+        if password is not None:
+            validate_password(password, self.model(username=username, email=email or ""))
+        if namesake := self.filter(username__iexact=username).first():
+            raise ValidationError(f"There is already a user `{namesake}`.")
+        return super().create_superuser(username, email, password, **fields)
+
+    def answering_to(self, typed: str) -> list["User"]:
+        """Those whom a name or an address, in any case, may mean. A name's exact spelling rules out its others."""
+        named = list(self.filter(username__iexact=typed).order_by("pk"))
+        addressed = self.filter(email__iexact=typed, is_active=True, is_service=False).order_by("-email_trusted", "pk")
+        exact = [user for user in named if user.username == typed]
+        return list(dict.fromkeys([*(exact or named), *addressed[:MOST_NAMESAKES]]))[:MOST_NAMESAKES]
 
 
 class User(AbstractUser):
@@ -31,6 +56,11 @@ class User(AbstractUser):
     provided_admin = models.BooleanField(default=False)
     # Logins and reset links of an earlier generation are void.
     generation = models.PositiveIntegerField(default=0)
+    # Rights that a site admin gives.
+    creates_projects = models.BooleanField(default=False)
+    invites_newcomers = models.BooleanField(default=False)
+
+    objects: ClassVar[Accounts] = Accounts()
 
     def get_session_auth_hash(self) -> str:
         return salted_hmac("jobsite.login", f"{self.generation}:{self.password}", algorithm="sha256").hexdigest()
@@ -41,11 +71,11 @@ class User(AbstractUser):
 
     @property
     def may_create_projects(self) -> bool:
-        return self._is_among(settings.PROJECT_CREATORS)
+        return self.creates_projects or self._is_among(settings.PROJECT_CREATORS)
 
     @property
     def may_invite_newcomers(self) -> bool:
-        return self._is_among(settings.ACCOUNT_INVITERS)
+        return self.invites_newcomers or self._is_among(settings.ACCOUNT_INVITERS)
 
     def _is_among(self, people: str) -> bool:
         return people == "everyone" or (people == "admins" and self.is_superuser)

@@ -10,7 +10,9 @@ from django.utils.text import Truncator
 from django.views.decorators.http import require_POST
 
 from jobsite.core.access import users
+from jobsite.core.access.api.users import describe_user
 from jobsite.core.access.models import User
+from jobsite.core.access.password_rule import PASSWORD_RULE
 from jobsite.core.access.resources import require_admin
 from jobsite.core.web import display
 from jobsite.core.web.forms import Form, PasswordField, SearchSelectMultiple
@@ -41,13 +43,19 @@ class UserForm(Form):
         label="Service account", required=False, help_text="For a program: it has tokens, and cannot log in."
     )
     email = forms.CharField(required=False)
-    password = PasswordField(required=False, help_text="At least 8 characters. Left empty, it stays as it is.")
+    password = PasswordField(required=False, help_text=f"{PASSWORD_RULE} Left empty, it stays as it is.")
     admin = forms.BooleanField(label="Site admin", required=False, help_text="May do everything, in every project.")
+    creates_projects = forms.BooleanField(
+        label="May create projects", required=False, help_text="And so run code on the workers."
+    )
+    invites_newcomers = forms.BooleanField(
+        label="May invite new people", required=False, help_text="Their invitations give an account too."
+    )
     active = forms.BooleanField(
         required=False, initial=True, help_text="Off ends this user's logins and tokens for good."
     )
 
-    show_when = {"password": "service!=on"}
+    show_when = {"password": "service!=on", "creates_projects": "admin!=on", "invites_newcomers": "admin!=on"}
 
 
 def user_list(request: Request) -> HttpResponse:
@@ -58,12 +66,12 @@ def edit_user(request: Request, username: str = "") -> HttpResponse:
     require_admin(request.user)
     if username:
         user = users.load_user(request.user, username)
-        form = UserForm.of(request, {"email": user.email, "admin": user.is_superuser, "active": user.is_active})
+        form = UserForm.of(request, describe_user(user), editing=user)
         for name in ["name", "service", *["password"] * user.is_service]:
             del form.fields[name]
     else:
         form = UserForm.of(request)
-        form.fields["password"].help_text = "At least 8 characters. Or leave it empty, and send a reset link."
+        form.fields["password"].help_text = f"{PASSWORD_RULE} Or leave it empty, and send a reset link."
     if form.is_valid():
         with form.catching():
             document = users.UserDocument.checked(
@@ -107,8 +115,8 @@ def group_list(request: Request) -> HttpResponse:
 
 def edit_group(request: Request, name: str = "") -> HttpResponse:
     require_admin(request.user)
-    members = list(map(str, users.load_group(request.user, name).user_set.all())) if name else []
-    form = GroupForm.of(request, {"members": members})
+    group = users.load_group(request.user, name) if name else None
+    form = GroupForm.of(request, {"members": list(map(str, group.user_set.all())) if group else []}, editing=group)
     if name:
         del form.fields["name"]
     if form.is_valid():

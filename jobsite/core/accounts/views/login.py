@@ -6,13 +6,14 @@ from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.forms import AuthenticationForm, UsernameField
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
 from jobsite.core.access.models import User
+from jobsite.core.access.password_rule import PASSWORD_RULE
 from jobsite.core.access.resources import require_admin
 from jobsite.core.accounts import logins, passwords
 from jobsite.core.accounts.throttling import TooManyTries, counting_failures
@@ -22,13 +23,26 @@ from jobsite.core.web.forms import Form, PasswordField
 
 
 class LoginForm(Form, AuthenticationForm):
+    username = UsernameField(label="Username or email address", widget=forms.TextInput({"autofocus": True}))
+
     error_messages = {**AuthenticationForm.error_messages, "invalid_login": "The username or password is wrong."}
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.fields["username"].widget.attrs |= {"maxlength": 254, "autocapitalize": "none", "autocomplete": "username"}
 
     def clean(self) -> dict[str, Any]:
         if self.errors or self.request is None:
             return self.cleaned_data
+        typed, password = self.cleaned_data["username"], self.cleaned_data["password"]
+        accounts = User.objects.answering_to(typed)
+        # Tries count for the account, however it is spelled.
+        names = [account.username for account in accounts] or [typed.lower()]
         try:
-            with counting_failures(*logins.login_limits(self.request, self.cleaned_data["username"])):
+            with counting_failures(*logins.login_limits(self.request, names)):
+                # Among several, the password decides.
+                fitting = (each.username for each in accounts if len(accounts) > 1 and each.check_password(password))
+                self.cleaned_data["username"] = next(fitting, names[0])
                 return super().clean()
         except TooManyTries as refusal:
             raise forms.ValidationError(str(refusal), "throttled") from None
@@ -42,7 +56,7 @@ class LoginForm(Form, AuthenticationForm):
 
 
 class NewPasswordForm(Form):
-    password = PasswordField(label="New password", help_text="At least 8 characters.", max_length=1000)
+    password = PasswordField(label="New password", help_text=PASSWORD_RULE, max_length=1000)
     repeated = PasswordField(label="New password again")
 
     def clean(self) -> dict[str, Any]:
@@ -72,6 +86,18 @@ def log_in(request: HttpRequest) -> HttpResponse:
         return logins.log_in(request, form.get_user(), logins.next_page(request))
     status = TooManyTries.status if form.has_error("__all__", "throttled") else 200
     return plain_page(request, "login", {"form": form, "next": logins.next_page(request)}, status)
+
+
+@login_not_required
+@never_cache
+def log_in_by_link(request: HttpRequest, token: str) -> HttpResponse:
+    try:
+        user = logins.load_link(token)
+    except NotFound as refusal:
+        return plain_page(request, "dead_link", {"refusal": refusal}, refusal.status)
+    if request.method == "POST":
+        return logins.log_in(request, user, "/")
+    return plain_page(request, "login_link", {"account": user})
 
 
 @login_not_required
