@@ -11,6 +11,7 @@ from django.test import Client
 
 from jobs.definitions.models import Job
 from jobsite.core.access.models import ApiToken, Project, User
+from jobsite.core.accounts.logins import issue_link
 from jobsite.core.alerts.models import Delivery
 from tests.cast import Api
 from tests.jobs_by_hand import Desk
@@ -157,6 +158,7 @@ def furnish(saved):
     usernames = ["outsider", "guest", "colleague", *holders, *MEMBERS]
     for username in usernames:
         call("PUT", f"/users/{username}", {"service": True} if username == "colleague" else {"password": PASSWORD})
+    call("PUT", "/users/outsider", {"creates_projects": True})
     call("PUT", "/groups/analysts", {"members": ["colleague"]})
     call("PUT", "/node-pools/large", {"projects": [], **TEXTS})
     call("PUT", "/projects/elsewhere", {}, Api(User.objects.get(username="outsider")))
@@ -179,12 +181,14 @@ def furnish(saved):
     run = call("GET", f"{job}/runs")["items"][0]
     shop.work(shop.desk.start(Job.objects.get(name="make-orders")), MARKUP)
     link = call("POST", "/invitations", {"email": "new@example.com", "rid": rid, "role": "viewer"})
+    call("PUT", "/users/outsider", {"creates_projects": False})
     people = {username: Person(username) for username in ["admin", *usernames]} | {"anonymous": Person()}
     reset = call("POST", "/users/viewer/reset-link")["link"].split("/")
     values = NAMES | {
         "projects": "sales",
         "rid": rid,
         "username": "colleague",
+        "link": issue_link(User.objects.get(username="operator")).rpartition("/")[2],
         "groups": "analysts",
         "node-pools": "large",
         "in-pool": "large",

@@ -11,8 +11,8 @@ BUILD = {"build": {"type": "full", "targets": ["orders"]}}
 LEVELS = ["anyone", "user", "guest", "viewer", "operator", "editor", "owner", "admin"]
 
 PAGES = {
-    "anyone": "login logout password-forgotten password-reset invitation health favicon",
-    "user": """home project-new account password admin-password tokens token-new token-revoke nodepools
+    "anyone": "login login-link logout password-forgotten password-reset invitation health favicon",
+    "user": """home account password admin-password tokens token-new token-revoke nodepools
         schedule-preview search""",
     "guest": """project project-settings members secrets channels connections files datasets logstores transformations
         jobs runs schedules builds lineage lineage-time lineage-alerts audit nodepool pool-runs""",
@@ -38,6 +38,7 @@ PAGES = {
         channel-new channel-edit channel-test channel-delete
         connection-new connection-edit connection-delete""",
     "admin": """users user-new user-edit user-delete user-reset-link user-tokens user-token-new user-token-revoke
+        project-new
         groups group-new group-edit group-delete invitations site-invitations site-audit admin-login
         nodepool-new nodepool-edit nodepool-delete system metrics""",
 }
