@@ -5,6 +5,7 @@ from django.db import transaction
 from jobs.definitions.documents import JobDocument
 from jobs.definitions.models import Job, Version
 from jobs.definitions.saving import document_of, save_job
+from jobs.definitions.versions import common_base
 from jobs.runs.models import Status, log_folder
 from jobs.runs.stopping import stop_runs
 from jobs.types import handler_for
@@ -31,11 +32,23 @@ def version_numbered(job: Job, number: int) -> Version:
     raise NotFound(f"The job `{job.name}` has no version {number}.")
 
 
-def restore(user: User, job: Job, number: int) -> Job:
-    """Save an earlier version again, as the newest on its branch. On main that brings back its settings too."""
+def restore(user: User, job: Job, number: int, *, settings: bool = False, current: int | None = None) -> Job:
+    """Save an earlier version's workflow again, as the newest on its branch. Only main's versions can bring `settings`.
+
+    It is a conflict unless the version that it replaces is `current`.
+    """
     assert job.project is not None
     old = version_numbered(job, number)
-    document = JobDocument.checked((old.settings_json if old.branch == MAIN else {}) | old.workflow_json)
+    head = head_of(job, old.branch)
+    # Read after the version's number, so that settings saved meanwhile are either kept or a conflict.
+    job.refresh_from_db(fields=["settings_json"])
+    kept = {} if old.branch != MAIN else old.settings_json if settings else job.settings_json
+    document = JobDocument.checked(kept | old.workflow_json | {"version": current or head.number})
+    # A late alert is a reason to stay active.
+    if settings and stops_starting(job, old) and not document.alerts.late:
+        document.active = False
+    # A deleted branch comes back as far behind main as it was.
+    base = common_base(old) if old.branch != head.branch else None
     return save_job(
         user,
         job.project.name,
@@ -43,8 +56,14 @@ def restore(user: User, job: Job, number: int) -> Job:
         document,
         branch=old.branch,
         note=f"Restored version {number}",
+        origin=base.number if base else None,
         action=audit.Action.RESTORED,
     )
+
+
+def stops_starting(job: Job, old: Version) -> bool:
+    """Whether the settings of that version would leave nothing that starts the job."""
+    return old.branch == MAIN and job.can_start_itself and not Job(settings_json=old.settings_json).can_start_itself
 
 
 def clone(user: User, job: Job, name: str, display_name: str = "") -> Job:

@@ -185,9 +185,9 @@ def get_version(request: Request, project: str, name: str, number: int) -> Any:
 
 
 @router.post(JOB + "/versions/{int:number}/restore", response=JobReply, by_alias=True)
-def restore_version(request: Request, project: str, name: str, number: int) -> Any:
-    """Save that version again as the newest."""
-    job = actions.restore(request.user, load(Job, request.user, project, name, Role.EDITOR), number)
+def restore_version(request: Request, project: str, name: str, number: int, settings: bool = False) -> Any:
+    """Save that version's workflow again as the newest. With `settings`, a version on main brings those back too."""
+    job = actions.restore(request.user, load(Job, request.user, project, name, Role.EDITOR), number, settings=settings)
     return describe_job(job, actions.head_of(job, actions.version_numbered(job, number).branch))
 
 
@@ -217,9 +217,14 @@ def copy_to_branch(request: Request, project: str, name: str, branch: Name) -> A
 
 
 @router.post(JOB + "/branches/{branch}/promote", response=JobReply, by_alias=True)
-def promote_branch(request: Request, project: str, name: str, branch: Name) -> Any:
-    """Save the branch's workflow on main. Data does not move, and the branch stays."""
-    job = branches.promote(request.user, load(Job, request.user, project, name), branch)
+def promote_branch(
+    request: Request, project: str, name: str, branch: Name, on_conflict: branches.OnConflict = "refuse"
+) -> Any:
+    """Save the branch's workflow on main. Data does not move, and the branch stays.
+
+    If main has changes that the branch lacks, `on_conflict` says whether to keep them (`merge`) or to drop them.
+    """
+    job = branches.promote(request.user, load(Job, request.user, project, name), branch, on_conflict)
     return describe_job(job, actions.head_of(job))
 
 

@@ -1,6 +1,6 @@
 """A job's workflow on other branches than main. Data never moves with it."""
 
-from typing import Any
+from typing import Any, Literal
 
 from django.db import transaction
 
@@ -12,10 +12,16 @@ from jobs.definitions.saving import save_job
 from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.audit import recording as audit
+from jobsite.core.audit.changes import Change
 from jobsite.core.documents import MAIN
 from jobsite.core.events.emitting import emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Conflict, Invalid, NotFound
+from jobsite.core.three_way import Merge
+from jobsite.core.web.conflicts import document_changes
+
+OnConflict = Literal["refuse", "merge", "replace"]
+MOST_NAMED_CHANGES = 10
 
 
 def copy_to_branch(user: User, job: Job, branch: str) -> Job:
@@ -34,19 +40,69 @@ def start_branch(user: User, job: Job, branch: str, workflow: dict[str, Any], no
     return save_job(user, job.project.name, job.name, document, branch=branch, note=note, always=True)
 
 
-def promote(user: User, job: Job, branch: str) -> Job:
-    """Save the branch's workflow on main. The branch stays."""
-    assert job.project is not None
+class Promotion:
+    """What it would do to save a branch's workflow on main, which may have changed since the two parted."""
+
+    def __init__(self, job: Job, branch: str) -> None:
+        self.job, self.source, self.target = job, _own_head(job, branch), head_of(job)
+        if self.source.is_draft:
+            raise Conflict(f"The workflow on `{branch}` is a draft.", hint="Finish it in the Job Editor and save it.")
+        # Through the document, which spells out the keys that an earlier release did not store.
+        self.mine = self.source.workflow.workflow_json()
+        self.theirs = self.target.workflow.workflow_json() if self.target.branch == MAIN else {}
+        base = versions.common_base(self.source)
+        self.base = base.workflow.workflow_json() if base and self.theirs else {}
+        self.merge = Merge(self.base, self.theirs, self.mine)
+        # What is promoted gets checked, even if main has become a draft.
+        self.merged = self.merge.result | {"draft": False}
+
+    @property
+    def seen(self) -> str:
+        return f"{self.target.number} {self.source.number}"
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self.merge.contested or document_changes(self.mine, self.merged))
+
+    @property
+    def their_changes(self) -> list[Change]:
+        return document_changes(self.base, self.theirs)
+
+    @property
+    def own_changes(self) -> list[Change]:
+        return document_changes(self.base if self.is_behind else self.theirs, self.mine)
+
+    def carry_out(self, user: User, on_conflict: OnConflict = "refuse") -> Job:
+        """The branch stays."""
+        job = self.job
+        assert job.project is not None
+        if self.is_behind and on_conflict != "replace" and (on_conflict != "merge" or self.merge.contested):
+            raise self._conflict()
+        workflow = self.mine if on_conflict == "replace" else self.merged
+        # Read after the version's number, so that settings saved meanwhile are either kept or a conflict.
+        job.refresh_from_db(fields=["settings_json"])
+        document = JobDocument.checked(job.settings_json | workflow | {"version": self.target.number})
+        note, origin = f"Promoted from {self.source.branch}", self.source.number
+        return save_job(
+            user, job.project.name, job.name, document, note=note, origin=origin, action=audit.Action.PROMOTED
+        )
+
+    def _conflict(self) -> Conflict:
+        paths = self.merge.contested or [change.path for change in self.their_changes]
+        named = ", ".join(f"`{path}`" for path in paths[:MOST_NAMED_CHANGES]) + "…" * (len(paths) > MOST_NAMED_CHANGES)
+        hint = "Pass `on_conflict=replace` to drop those changes"
+        return Conflict(
+            f"Version {self.target.number} on `main` has changes that `{self.source.branch}` lacks, in {named}.",
+            "on_conflict",
+            hint=f"The branch has changed that too. {hint}."
+            if self.merge.contested
+            else f"{hint}, or `merge` to keep them.",
+        )
+
+
+def promote(user: User, job: Job, branch: str, on_conflict: OnConflict = "refuse") -> Job:
     require(job, Role.EDITOR)
-    source, target = _own_head(job, branch), head_of(job)
-    if source.is_draft:
-        raise Conflict(f"The workflow on `{branch}` is a draft.", hint="Finish it in the Job Editor and save it.")
-    # Read after the version's number, so that settings saved meanwhile are either kept or a conflict.
-    job.refresh_from_db(fields=["settings_json"])
-    document = JobDocument.checked(job.settings_json | source.workflow_json | {"version": target.number})
-    return save_job(
-        user, job.project.name, job.name, document, note=f"Promoted from {branch}", action=audit.Action.PROMOTED
-    )
+    return Promotion(job, branch).carry_out(user, on_conflict)
 
 
 @transaction.atomic

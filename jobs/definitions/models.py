@@ -119,6 +119,9 @@ class Version(models.Model):
     number = models.PositiveIntegerField(null=True, help_text="Empty for unsaved work that was run in development.")
     branch = models.CharField(max_length=64, default=MAIN)
     is_head = models.BooleanField(default=False)
+    origin = models.PositiveIntegerField(
+        null=True, help_text="For a branch's first version, or a promotion: the number of the version it came from."
+    )
     workflow_json = models.JSONField()
     settings_json = models.JSONField(help_text="The job's settings at the time, for its history.")
     is_draft = models.BooleanField()

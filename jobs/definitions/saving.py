@@ -39,6 +39,7 @@ def save_job(
     new: bool = False,
     always: bool = False,
     in_batch: bool = False,
+    origin: int | None = None,
     action: audit.Action | None = None,
 ) -> Job:
     """Create or replace a job. With `new`, a name that is taken is a fault. `always` makes a version, changed or not.
@@ -66,7 +67,7 @@ def save_job(
         if job.pk:
             job.lock()
         before = _audited(job, branch) if job.pk else None
-        _save(user, job, document, branch, note, always, in_batch)
+        _save(user, job, document, branch, note, always, in_batch, origin)
         said = ". ".join(filter(None, [note, "" if branch == MAIN else f"On `{branch}`"]))
         audit.saved(user, job, before, said, after=_audited(job, branch), action=action)
     return job
@@ -104,7 +105,16 @@ def _current_head(job: Job, branch: str, document: JobDocument) -> Version | Non
     return head
 
 
-def _save(user: User, job: Job, document: JobDocument, branch: str, note: str, always: bool, in_batch: bool) -> None:
+def _save(
+    user: User,
+    job: Job,
+    document: JobDocument,
+    branch: str,
+    note: str,
+    always: bool,
+    in_batch: bool,
+    origin: int | None,
+) -> None:
     assert job.project is not None
     head = _current_head(job, branch, document)
     before = job.settings_json if job.pk else {}
@@ -121,7 +131,7 @@ def _save(user: User, job: Job, document: JobDocument, branch: str, note: str, a
             graph.check_triggers(user, job)
         bindings = versions.bind_checked(user, job.project, branch, document)
         _check_timing(job, document, bindings.wiring)
-        versions.add_head(job, document, bindings, note)
+        versions.add_head(job, document, bindings, note, origin)
         if not in_batch:
             graph.check_ports(job, bindings)
         set_uses(job, [*named, *Resource.objects.filter(pk__in=job.versions.filter(is_head=True).values("named"))])

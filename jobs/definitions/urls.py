@@ -1,7 +1,7 @@
 from django.urls import path
 
 from jobs.definitions.views import actions, editor, history, listing, settings
-from jobsite.core.web import schedule_picker
+from jobsite.core.web import conflicts, schedule_picker
 
 _LIST = "projects/<str:project>/jobs"
 _ONE = f"{_LIST}/<str:name>"
@@ -25,4 +25,5 @@ urlpatterns = [
     path(f"{_ONE}/branches/<str:branch>/delete", actions.delete_branch, name="job-branch-delete"),
     path("runs/<int:run_id>/trial", editor.trial, name="job-trial"),
     path("schedule-preview", schedule_picker.preview, name="schedule-preview"),
+    path("merge", conflicts.merge_dialog, name="merge"),
 ]

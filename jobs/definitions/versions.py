@@ -12,6 +12,7 @@ from jobs.types import handler_for
 from jobs.types.base import Wiring
 from jobs.types.pipeline import PipelineHandler
 from jobsite.core.access.models import Project, User
+from jobsite.core.documents import MAIN
 from jobsite.core.events.emitting import emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Invalid
@@ -44,7 +45,7 @@ def bind_checked(user: User, project: Project, branch: str, workflow: Workflow) 
     return bindings
 
 
-def add_head(job: Job, workflow: Workflow, bindings: Bindings, note: str) -> Version:
+def add_head(job: Job, workflow: Workflow, bindings: Bindings, note: str, origin: int | None) -> Version:
     """Make the workflow current on its branch, and create the datasets that it writes. The job's row is locked."""
     for dataset in bindings.outputs.values():
         if dataset.pk is None:
@@ -58,7 +59,18 @@ def add_head(job: Job, workflow: Workflow, bindings: Bindings, note: str) -> Ver
     number = (job.versions.aggregate(last=Max("number"))["last"] or 0) + 1
     if replaced and workflow.shown_types is None and replaced.workflow.stages == workflow.stages:
         workflow.note_types(replaced.shown_types)  # it has not been checked again
-    return _store(job, workflow, bindings, logic=logic, number=number, is_head=True, note=note)
+    if origin is None and replaced and replaced.branch != bindings.branch:
+        origin = replaced.number
+    return _store(job, workflow, bindings, logic=logic, number=number, is_head=True, note=note, origin=origin)
+
+
+def common_base(version: Version) -> Version | None:
+    """For a version on a branch: the last that it shares with main, from the branch's start or its last promotion."""
+    versions = version.job.versions
+    own = versions.filter(branch=version.branch, number__lte=version.number)
+    crossings = own.exclude(origin=None) | versions.filter(branch=MAIN, origin__in=own.values("number"))
+    last = crossings.order_by("-number").first()
+    return last and versions.get(number=last.origin)
 
 
 def add_trial(user: User, job: Job, branch: str, workflow: Workflow) -> Version:

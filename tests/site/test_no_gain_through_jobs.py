@@ -57,7 +57,7 @@ def test_every_way_to_save_or_try_a_job_takes_the_right_to_what_it_names(owner_c
     ways = {
         "save": lambda: calls.put(JOB, document),
         "apply": lambda: calls.post(f"{PROJECT}/apply", {"jobs": {"plain": document}}),
-        "restore": lambda: calls.post(f"{JOB}/versions/2/restore"),
+        "restore": lambda: calls.post(f"{JOB}/versions/2/restore?settings=true"),
     }
     prepared = [owner_calls.put(JOB, document), owner_calls.put(JOB, PLAIN)]
     if keys.keys() <= Workflow.model_fields.keys():

@@ -7,6 +7,7 @@ from django import forms
 from jobs.definitions.forms import params
 from jobs.runs.models import Mode
 from jobsite.core.documents import same_json
+from jobsite.core.faults import Fault
 from jobsite.core.web.forms import Form, UtcTimeField
 
 
@@ -75,6 +76,28 @@ class CloneForm(Form):
 
 class BranchForm(Form):
     branch = forms.CharField(help_text="It starts from the workflow on `main`. Runs on it leave `main`'s data alone.")
+
+
+class ReviewForm(Form):
+    """For a dialog that shows a difference. `current` names the versions that it would show now."""
+
+    seen = forms.CharField(required=False)
+
+    def __init__(self, current: object, **options: Any) -> None:
+        super().__init__(**options)
+        self.current = str(current)
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("seen") not in ("", self.current):
+            self.add_error(None, "Nothing was saved: this has changed since you opened it. Check the difference again.")
+
+    def add_fault(self, fault: Fault) -> None:
+        # The dialog has no field for it.
+        self.add_error(None, str(fault))
+
+
+class PromoteForm(ReviewForm):
+    on_conflict = forms.ChoiceField(choices={"merge": "merge", "replace": "replace"}, required=False)
 
 
 class ComparisonForm(Form):

@@ -9,7 +9,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from jobs.definitions import actions, branches
 from jobs.definitions.activation import set_active
-from jobs.definitions.forms.dialogs import BranchForm, CloneForm, RunForm
+from jobs.definitions.forms.dialogs import BranchForm, CloneForm, PromoteForm, RunForm
 from jobs.definitions.models import Job
 from jobs.definitions.views.context import job_context, job_url
 from jobs.runs.models import Mode, Run
@@ -99,10 +99,14 @@ def new_branch(request: Request, project: str, name: str) -> HttpResponse:
     return render(request, "jobs/definitions/naming_dialog.html", context)
 
 
-@require_POST
 def promote(request: Request, project: str, name: str, branch: str) -> HttpResponse:
-    job = branches.promote(request.user, load(Job, request.user, project, name), branch)
-    return done(request, job, f"`main` now has the workflow of `{branch}`.")
+    promotion = branches.Promotion(load(Job, request.user, project, name, Role.EDITOR), branch)
+    form = PromoteForm.of(request, current=promotion.seen)
+    if form.is_valid():
+        with form.catching():
+            job = promotion.carry_out(request.user, form.cleaned_data["on_conflict"] or "refuse")
+            return done(request, job, f"Promoted `{branch}` to `main`.")
+    return render(request, "jobs/definitions/promote_dialog.html", {"form": form, "promotion": promotion})
 
 
 @require_POST

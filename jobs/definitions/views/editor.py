@@ -38,8 +38,7 @@ def editor(request: Request, project: str, name: str) -> HttpResponse:
         return pipelines.editor(request, context)
     form = _form(request, context)
     is_trial = request.POST.get("intent") == "try"
-    # A new branch replaces nothing.
-    form.is_saving = not is_trial and request.POST.get("branch", "").strip() in ("", context["branch"])
+    form.is_saving = not is_trial
     if form.is_valid():
         with form.catching():
             return (_try_out if is_trial else _save)(request, context, form)

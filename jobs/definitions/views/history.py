@@ -2,15 +2,16 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.views.decorators.http import require_POST
 
 from jobs.definitions import actions, history
-from jobs.definitions.forms.dialogs import ComparisonForm
+from jobs.definitions.forms.dialogs import ComparisonForm, ReviewForm
 from jobs.definitions.models import Job
 from jobs.definitions.tables import VersionTable
 from jobs.definitions.views.context import job_context, job_url
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import load
+from jobsite.core.documents import MAIN
+from jobsite.core.web.conflicts import document_changes
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
 from jobsite.core.web.tables import PagedList
@@ -45,7 +46,26 @@ def audit_log(request: Request, project: str, name: str) -> HttpResponse:
     return render(request, "jobs/definitions/audit.html", job_context(request, project, name))
 
 
-@require_POST
 def restore(request: Request, project: str, name: str, number: int) -> HttpResponse:
-    job = actions.restore(request.user, load(Job, request.user, project, name, Role.EDITOR), number)
-    return done(request, job_url(job, actions.version_numbered(job, number).branch), f"Restored version {number}.")
+    job = load(Job, request.user, project, name, Role.EDITOR)
+    old = actions.version_numbered(job, number)
+    head = actions.head_of(job, old.branch)
+    form = ReviewForm.of(request, current=head.number)
+    if form.is_valid():
+        with form.catching():
+            actions.restore(request.user, job, number, settings="settings" in request.POST, current=head.number)
+            return done(request, job_url(job, old.branch), f"Restored version {number}.")
+    now, then = (each.settings.model_dump(mode="json") for each in (job, Job(settings_json=old.settings_json)))
+    context = {
+        "branch": old.branch,
+        "is_draft": old.is_draft,
+        "changes": document_changes(head.workflow.workflow_json(), old.workflow.workflow_json()),
+        "setting_changes": old.branch == MAIN and document_changes(now, then),
+        "stops_starting": actions.stops_starting(job, old),
+    }
+    return restore_dialog(request, form, number, context)
+
+
+def restore_dialog(request: Request, form: ReviewForm, number: int, context: dict[str, Any]) -> HttpResponse:
+    """Of a job or a schedule. `context` has the `changes`."""
+    return render(request, "jobs/definitions/restore_dialog.html", context | {"form": form, "number": number})

@@ -15,14 +15,18 @@ from typing import TYPE_CHECKING, Any, cast
 from django import forms
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.utils.choices import flatten_choices
 from django.utils.crypto import salted_hmac
 
 from jobsite.core.access.models import Resource, Role
-from jobsite.core.audit.changes import Change
+from jobsite.core.audit.changes import Change, changes_between
 from jobsite.core.audit.models import Entry
 from jobsite.core.audit.states import Hidden, state_of
 from jobsite.core.database import OUTAGES, fetch
+from jobsite.core.faults import Invalid
+from jobsite.core.three_way import COSMETIC, Merge, by_name
+from jobsite.core.web.bodies import parse_json
 from jobsite.core.web.outages import answer_outage
 
 if TYPE_CHECKING:
@@ -43,6 +47,10 @@ class Difference(Change):
     name: str
     # This user has changed it too.
     is_contested: bool
+
+    @property
+    def remark(self) -> str:
+        return "You changed it too" if self.is_contested else "Theirs is kept"
 
 
 class Edit:
@@ -170,6 +178,22 @@ def _rows(rows: list[dict[str, str]]) -> Iterator[str]:
 def _labels(field: forms.BoundField, keys: list[str]) -> Iterator[str]:
     labels = {str(key): str(label) for key, label in flatten_choices(getattr(field.field, "choices", ()))}
     return (labels.get(key, key) for key in keys)
+
+
+def document_changes(before: dict[str, Any], after: dict[str, Any]) -> list[Change]:
+    """Stage by stage, and leaving out where they are drawn."""
+    old, new = ({key: by_name(value) for key, value in side.items()} for side in (before, after))
+    return [change for change in changes_between(old, new) if not COSMETIC.match(change.path)]
+
+
+def merge_dialog(request: HttpRequest) -> HttpResponse:
+    """For an editor that saves through the API. It sends three states of its document, so nothing is read or saved."""
+    sides = [parse_json(request.POST.get(side, "{}").encode()) for side in ("base", "theirs", "mine")]
+    if not all(isinstance(side, dict) for side in sides):
+        raise Invalid("Each of `base`, `theirs` and `mine` must be a JSON object.")
+    merge = Merge(*sides)
+    context = {"changes": document_changes(*sides[:2]), "contested": merge.contested}
+    return render(request, "core/merge_dialog.html", context | {"merged": json.dumps(merge.result)})
 
 
 def saves_in_turn_middleware(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:

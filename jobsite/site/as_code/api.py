@@ -42,17 +42,18 @@ def export(request: Request, project: str) -> HttpResponse:
     response=Applied,
     openapi_extra={"requestBody": {"required": True, "content": {"application/json": {"schema": _BODY}}}},
 )
-def apply(request: Request, project: str, dry_run: bool = False, prune: bool = False) -> Any:
+def apply(request: Request, project: str, dry_run: bool = False, prune: bool = False, written_for: str = "") -> Any:
     """Save many documents as one transaction, each with the rights of its PUT. A project that is absent is created.
 
     Errors come all at once, with fields such as `jobs.load.schedule.cron`. `prune` deletes what the body lacks, except
-    for what holds data or secret values.
+    for what holds data or secret values. `written_for`, by default the body's `project.name`, is the project that the
+    documents are of. Another one that they are applied to keeps its own display name, and does not write to that one.
     """
     if len(content := request.read(MAX_BODY_BYTES + 1)) > MAX_BODY_BYTES:
         raise TooLarge(f"One apply may hold {MAX_BODY_BYTES >> 20} MB.", hint="Keep long code in Git.")
     if not isinstance(body := parse_json(content, MOST_VALUES), dict):
         raise Invalid("The body must be an object, with keys such as `jobs`.")
-    return applying.apply(request.user, project, body, dry_run=dry_run, prune=prune)
+    return applying.apply(request.user, project, body, dry_run=dry_run, prune=prune, written_for=written_for)
 
 
 @router.get(f"/{SCHEMA_FILE}", auth=None, openapi_extra={"responses": {200: {"content": {"application/json": {}}}}})

@@ -10,10 +10,10 @@ from psycopg.errors import DeadlockDetected
 from jobs.definitions import graph
 from jobs.definitions.documents import JobDocument, TriggerBy
 from jobs.definitions.models import Job
-from jobsite.core.access.models import Project, User
+from jobsite.core.access.models import Project, Resource, Use, User
 from jobsite.core.access.projects import ProjectDocument, put_project
 from jobsite.core.access.resources import holding_every_name, load_project
-from jobsite.core.faults import Conflict, Refusal
+from jobsite.core.faults import Conflict, Fault, Refusal
 from jobsite.site.as_code import checking, pruning
 from jobsite.site.as_code.batch import Batch, State, untangled
 from jobsite.site.as_code.changes import Applied, summarise
@@ -24,8 +24,16 @@ from transformations.datasets.actions import DatasetDocument
 from transformations.datasets.models import Dataset
 
 
-def apply(user: User, project: str, body: Mapping[str, Any], *, dry_run: bool = False, prune: bool = False) -> Applied:
-    batch = Batch(user, project, body)
+def apply(
+    user: User,
+    project: str,
+    body: Mapping[str, Any],
+    *,
+    dry_run: bool = False,
+    prune: bool = False,
+    written_for: str = "",
+) -> Applied:
+    batch = Batch(user, project, body, written_for)
     try:
         _check_pipelines(batch)
         with transaction.atomic():
@@ -75,7 +83,22 @@ def _change(batch: Batch, dry_run: bool, prune: bool) -> Applied:
             batch.put(STREAMS, name, document)
         pruning.delete_foundations(batch, before, doomed)
         batch.refuse_if_faulty()
+        _warn_of_the_original(batch, project)
         return summarise(batch, (settings_before, project_document(project)), before, batch.state(project), dry_run)
+
+
+def _warn_of_the_original(batch: Batch, project: Project) -> None:
+    """A copy may read the project that it is a copy of, but that is easily done by mistake."""
+    if not batch.original:
+        return
+    for section in (JOBS, SCHEDULES, STREAMS):
+        given = section.model.objects.filter(project=project, name__in=batch.documents[section])
+        seen = Resource.objects.permitted(batch.user).filter(project__name=batch.original)
+        uses = Use.objects.filter(dependant__in=given.values("pk"), resource__in=seen.values("pk"))
+        for name, used in sorted(uses.values_list("dependant__name", "resource__name")):
+            message = f"It names `{batch.original}/{used}`, not that of `{project.name}`."
+            hint = f"Unless that is meant, write `{used}`."
+            batch.warnings.append(Fault(message, f"{section.key}.{name}", hint=hint))
 
 
 def _existing(batch: Batch) -> Project | None:
@@ -85,6 +108,8 @@ def _existing(batch: Batch) -> Project | None:
 
 def _put_project(batch: Batch, existing: Project | None) -> Project:
     document = batch.project_document
+    if document and batch.original:
+        document = document.model_copy(update={"display_name": existing.display_name if existing else ""})
     if existing is None:
         return put_project(batch.user, batch.project_name, document or ProjectDocument())
     if document and plain(document) != project_document(existing):

@@ -13,7 +13,7 @@ from jobsite.core.access.models import Project, User
 from jobsite.core.access.projects import ProjectDocument
 from jobsite.core.documents import Document
 from jobsite.core.faults import Fault, Invalid, Refusal, did_you_mean
-from jobsite.site.as_code.sections import CONNECTIONS, JOBS, SECTIONS, Section, Stored
+from jobsite.site.as_code.sections import CONNECTIONS, JOBS, SCHEDULES, SECTIONS, STREAMS, Section, Stored
 from jobsite.site.as_code.writing import plain
 from transformations.connections.documents import SETTINGS_KEYS, ConnectionDocument
 from transformations.connections.drivers.settings import KINDS
@@ -26,8 +26,11 @@ _KEYS = ["project", *(section.key for section in SECTIONS)]
 
 
 class Batch:
-    def __init__(self, user: User, project: str, body: Mapping[str, Any]) -> None:
+    def __init__(self, user: User, project: str, body: Mapping[str, Any], written_for: str = "") -> None:
         self.user, self.project_name = user, project
+        named = written_for or (isinstance(body.get("project"), dict) and body["project"].get("name"))
+        # The project that the files are of, if they are applied to another.
+        self.original = str(named) if named and str(named) != project else None
         self.warnings: list[Fault] = []
         self._refusals: list[tuple[str, Refusal]] = []
         self.given: dict[Section, Mapping[str, Any]] = {}
@@ -50,6 +53,25 @@ class Batch:
         for name, entry in entries.items():
             with self.noting(f"{section.key}.{name}"):
                 self.documents[section][name] = _checked(section.document, {} if entry is None else entry)
+                if self.original:
+                    self._keep_off_the_original(section, name)
+
+    def _keep_off_the_original(self, section: Section, name: str) -> None:
+        """A copy must not write to the project that it is a copy of. Code knows a dataset by its name as written."""
+        document, prefix = self.documents[section][name], f"{self.original}/"
+        written: dict[str, list[str]] = {}
+        if section is JOBS:
+            written = {"stages" if document.stages else "outputs": self.outputs_of(name)}
+        elif section is SCHEDULES:
+            written = {"build.targets": document.build.targets, "build.jobs": document.build.jobs}
+        elif section is STREAMS:
+            for destination in document.destinations:
+                destination.project = None if destination.project == self.original else destination.project
+        for field, references in written.items():
+            if found := next((each for each in references if each.startswith(prefix)), None):
+                message = f"In `{self.project_name}`, this would still write to `{found}`."
+                hint = f"Write `{found.removeprefix(prefix)}`, which means that of whichever project it is applied to."
+                raise Invalid(message, field, hint=hint)
 
     @contextmanager
     def noting(self, place: str) -> Iterator[None]:

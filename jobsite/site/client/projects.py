@@ -45,7 +45,7 @@ def apply(paths: Sequence[str], project: str | None, dry_run: bool, prune: bool)
     if not target:
         raise CommandFailed("Name the project, with `project:` in a file or with --project.")
     # Files with problems of their own are still sent, as a dry run, so that one go reports everything.
-    query = {"dry_run": dry_run or bool(problems), "prune": prune}
+    query = {"dry_run": dry_run or bool(problems), "prune": prune, "written_for": sources.project or ""}
     try:
         result = site.json(f"{project_path(target)}/apply", query=query, body=sources.body, timeout=None)
     except Refused as refusal:

@@ -182,8 +182,9 @@ def test_history_shows_the_difference_and_restores(put, api, editor):
     changes = client.get(f"{JOBS}/load/versions/2").json()["difference"].splitlines()
     assert {"-  print(1)", "+  print(2)", "+retries: 1"} <= set(changes)
     job = client.post(f"{JOBS}/load/versions/1/restore").json()
-    assert (job["version"], job["code"], job["retries"]) == (3, "print(1)", 0)
-    assert [version["number"] for version in client.get(f"{JOBS}/load/versions").json()["items"]] == [3, 2, 1]
+    assert (job["version"], job["code"], job["retries"]) == (3, "print(1)", 1)
+    assert client.post(f"{JOBS}/load/versions/1/restore?settings=true").json()["retries"] == 0
+    assert [version["number"] for version in client.get(f"{JOBS}/load/versions").json()["items"]] == [4, 3, 2, 1]
 
 
 def test_a_clone_is_not_active_and_does_not_take_over_the_outputs(put, api, editor):

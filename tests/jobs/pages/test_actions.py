@@ -90,7 +90,7 @@ def test_each_role_can_do_exactly_what_it_is_offered(request, logged_in, put, ro
 def test_forms_are_read_only_below_editor(logged_in, operator, browser, put, url):
     put("load")
     client = logged_in(operator)
-    assert fields_of(client.get(url)).keys() == {"csrfmiddlewaretoken"}
+    assert fields_of(client.get(url)).keys() == {"csrfmiddlewaretoken", "opened"}
     assert client.post(url, fields_of(browser.get(url))).status_code == 403
 
 

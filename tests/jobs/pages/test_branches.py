@@ -1,7 +1,10 @@
-import pytest
+from importlib import import_module
 
-from jobs.definitions.models import Job
-from tests.jobs.pages.browsing import JOBS
+import pytest
+from django.apps import apps
+
+from jobs.definitions.models import Job, Version
+from tests.jobs.pages.browsing import JOBS, fields_of
 
 BRANCHES = f"{JOBS}/load/branches"
 
@@ -57,3 +60,91 @@ def test_a_job_made_on_a_branch_keeps_that_branch_until_it_is_promoted(client, b
     assert client.delete(f"{BRANCHES}/dev").status_code == 409
     assert client.post(f"{BRANCHES}/dev/promote").json()["draft"] is False
     assert client.delete(f"{BRANCHES}/dev").status_code == 204
+
+
+def code(**values):
+    return "".join(f"{name} = {value}\n\n" for name, value in ({"a": 0, "b": 0, "c": 0} | values).items())
+
+
+def test_promoting_drops_a_later_change_on_main_only_when_told_to(client, put, saved):
+    put("load", code=code())
+    put("load", "dev", code=code(a=1))
+    put("load", code=code(c=1), params={"limit": 5})
+    refused = client.post(f"{BRANCHES}/dev/promote")
+    assert refused.status_code == 409 and "`code`, `params.limit`" in refused.text
+    job = client.post(f"{BRANCHES}/dev/promote?on_conflict=merge").json()
+    assert (job["code"], job["params"]) == (code(a=1, c=1), {"limit": 5})
+
+    # The branch still lacks those changes, and its own first one is no longer new.
+    put("load", "dev", code=code(a=2))
+    assert client.post(f"{BRANCHES}/dev/promote").status_code == 409
+    assert client.post(f"{BRANCHES}/dev/promote?on_conflict=merge").json()["code"] == code(a=2, c=1)
+
+    put("load", "dev", code=code(a=2, c=2))
+    assert client.post(f"{BRANCHES}/dev/promote?on_conflict=merge").status_code == 409
+    job = client.post(f"{BRANCHES}/dev/promote?on_conflict=replace").json()
+    assert (job["code"], job["params"]) == (code(a=2, c=2), {})
+
+
+def test_a_branch_made_anew_starts_from_main_as_it_is_then_and_a_restored_one_does_not(client, put):
+    put("load", code=code())
+    put("load", "dev", code=code(a=1))
+    client.delete(f"{BRANCHES}/dev")
+    put("load", code=code(b=1))
+    client.post(f"{JOBS}/load/versions/2/restore")
+    assert client.post(f"{BRANCHES}/dev/promote").status_code == 409
+    client.delete(f"{BRANCHES}/dev")
+    put("load", "dev", code=code(b=2))
+    assert client.post(f"{BRANCHES}/dev/promote").json()["code"] == code(b=2)
+
+
+def test_the_promote_dialog_shows_both_sides_and_acts_only_on_what_it_showed(browser, put, saved):
+    url = f"{BRANCHES}/dev/promote"
+    put("load", code=code())
+    put("load", "dev", code=code(a=1))
+    opened = fields_of(browser.get(url))
+    put("load", code=code(c=1))
+    page = browser.post(url, opened | {"on_conflict": "replace"})
+    assert "<ins>+c = 1</ins>" in page.text and "<ins>+a = 1</ins>" in page.text and "Keep both" in page.text
+    assert saved("load")["code"] == code(c=1)
+    browser.post(url, fields_of(page) | {"on_conflict": "merge"})
+    assert saved("load")["code"] == code(a=1, c=1)
+
+
+def test_branches_from_before_origins_were_kept_get_theirs(client, put):
+    put("load", code=code())
+    put("load", "dev", code=code(a=1))
+    client.post(f"{BRANCHES}/dev/promote")
+    client.delete(f"{BRANCHES}/dev")
+    client.put(f"{BRANCHES}/dev")
+    put("load", "dev", code=code(a=2))
+    origins = Version.objects.order_by("number").values_list("origin", flat=True)
+    assert list(origins.all()) == [None, 1, 2, 3, None]
+    Version.objects.update(origin=None)
+    import_module("jobs.definitions.migrations.0005_version_origin").trace_origins(apps, None)
+    assert list(origins.all()) == [None, 1, 2, 3, None]
+
+
+def test_restoring_keeps_a_schedule_added_since_and_says_what_the_old_settings_would_do(browser, put, saved):
+    url = f"{JOBS}/load/history/1/restore"
+    put("load", code="old = 1")
+    put("load", code="new = 1", schedule={"cron": "0 6 * * *"}, active=True)
+    dialog = browser.get(url)
+    assert "schedule.cron" in dialog.text and "no longer starts by itself" in dialog.text
+    browser.post(url, fields_of(dialog))
+    job = saved("load")
+    assert (job["code"], job["schedule"]["cron"], job["active"]) == ("old = 1", "0 6 * * *", True)
+
+    again = browser.post(url, fields_of(dialog) | {"settings": "on"})
+    assert "has changed since you opened it" in again.text and saved("load") == job
+    browser.post(url, fields_of(again) | {"settings": "on"})
+    assert (saved("load")["schedule"], saved("load")["active"]) == (None, False)
+
+
+@pytest.mark.parametrize("change", [{}, {"schedule": {"cron": "@daily"}, "draft": True}])
+def test_a_job_that_cannot_start_by_itself_does_not_say_active(browser, put, change):
+    put("load", schedule={"cron": "@daily"}, active=True)
+    assert ">Active<" in browser.get(f"{JOBS}/load").text
+    put("load", **change)
+    page = browser.get(f"{JOBS}/load").text
+    assert ">Active<" not in page and "Next run" not in page
