@@ -5,10 +5,13 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from jobs.definitions.forms.dialogs import ReviewForm
 from jobs.definitions.history import as_yaml, changed_lines
-from jobs.definitions.views.history import compared_numbers, history_page
+from jobs.definitions.views.history import compared_numbers, history_page, restore_dialog
+from jobsite.core.access.models import Role
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.faults import Conflict
+from jobsite.core.web.conflicts import document_changes
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
 from jobsite.core.web.tables import PagedList
@@ -96,10 +99,15 @@ def switch(request: Request, project: str, name: str, paused: bool) -> HttpRespo
     return done(request, schedule, f"{'Paused' if paused else 'Resumed'} the schedule `{name}`.")
 
 
-@require_POST
 def restore(request: Request, project: str, name: str, number: int) -> HttpResponse:
-    schedule = actions.restore(request.user, load(Schedule, request.user, project, name), number)
-    return done(request, schedule, f"Restored version {number}.")
+    schedule = load(Schedule, request.user, project, name, Role.EDITOR)
+    old = actions.version_numbered(schedule, number)
+    form = ReviewForm.of(request, current=schedule.version)
+    if form.is_valid():
+        with form.catching():
+            return done(request, actions.restore(request.user, schedule, number), f"Restored version {number}.")
+    now, then = (showing.visible_document(request.user, schedule, each.document_json) for each in (schedule, old))
+    return restore_dialog(request, form, number, {"changes": document_changes(now, then)})
 
 
 @require_POST

@@ -126,7 +126,7 @@ def test_P4_an_export_holds_no_secret_and_gives_the_same_text_in_an_empty_projec
     exported = files.export()
     assert "s3cret" not in exported
     files.apply(exported, project="staging")
-    assert files.export("staging") == exported.replace("name: sales", "name: staging")
+    assert files.export("staging") == exported.replace("name: sales\n  display_name: Sales", "name: staging")
     assert set(files.warnings) == {
         "secrets.TOKEN",
         "channels.ops",
@@ -136,13 +136,32 @@ def test_P4_an_export_holds_no_secret_and_gives_the_same_text_in_an_empty_projec
     assert Job.objects.get(project__name="staging", name="report").settings.resources.driver.cores == 1
 
 
+def test_a_copy_keeps_its_own_name_and_does_not_write_to_the_original(files, owner):
+    staging = Project.objects.create(name="staging", display_name="Staging")
+    staging.grants.create(user=owner, role=Role.OWNER)
+    files.apply(EVERYTHING)
+    copy = EVERYTHING.replace("logstore: errors}", "logstore: errors, project: sales}")
+    files.apply(copy.replace("inputs: [orders]", "inputs: [sales/orders]"), project="staging")
+    assert Project.objects.get(name="staging").display_name == "Staging"
+    assert "project: sales" not in files.export("staging")
+    assert "`sales/orders`" in files.warnings["jobs.report"]
+
+    writing = copy.replace("targets: [totals]", "targets: [sales/totals]").replace(
+        "dataset: totals", "dataset: sales/x"
+    )
+    errors = [message for _, message in files.errors(writing, project="staging")]
+    assert errors == [f"In `staging`, this would still write to `sales/{name}`." for name in ("totals", "x")]
+    named_briefly = "project: sales\n" + scripts(more={"outputs": ["sales/more"]})
+    assert files.post(named_briefly, project="staging", written_for="sales").status_code == 422
+
+
 def test_the_demo_comes_back_from_its_export_without_its_files(files_of, site_admin):
     files = files_of(site_admin)
     demo.load(site_admin)
     exported = files.export(demo.PROJECT)
     assert "transformations:" in exported
     files.apply(exported, project="copy")
-    assert files.export("copy") == exported.replace(f"  name: {demo.PROJECT}", "  name: copy", 1)
+    assert files.export("copy") == exported.replace(f"{demo.PROJECT}\n  display_name: Flight Alerts", "copy", 1)
 
 
 def test_a_second_apply_changes_nothing(files):
