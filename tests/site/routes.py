@@ -11,15 +11,9 @@ BUILD = {"build": {"type": "full", "targets": ["orders"]}}
 LEVELS = ["anyone", "user", "guest", "viewer", "operator", "editor", "owner", "admin"]
 
 PAGES = {
-<<<<<<< Updated upstream
     "anyone": "login login-link logout password-forgotten password-reset invitation health favicon",
     "user": """home account password admin-password tokens token-new token-revoke nodepools
-        schedule-preview search""",
-=======
-    "anyone": "login logout password-forgotten password-reset invitation health favicon",
-    "user": """home project-new account password admin-password tokens token-new token-revoke nodepools
         schedule-preview merge search""",
->>>>>>> Stashed changes
     "guest": """project project-settings members secrets channels connections files datasets logstores transformations
         jobs runs schedules builds lineage lineage-time lineage-alerts audit nodepool pool-runs""",
     "viewer": """rid resource-audit audit-entry
