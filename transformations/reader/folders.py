@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -54,16 +54,16 @@ def with_folder_columns(sources: list[Source]) -> list[Source]:
     if not (columns := folder_columns([source.file.name for source in sources], typed)):
         return sources
     return [
-        InFolders(source, {name: values[index] for name, values in columns.items()})
+        cast(Source, InFolders(source, {name: values[index] for name, values in columns.items()}))
         for index, source in enumerate(sources)
     ]
 
 
-class InFolders(Source):
-    """A file with its folders' values after its own columns. A column that the file has itself stands."""
+class InFolders:
+    """Stands in for a source, with its folders' values after its own columns. A column that it has itself stands."""
 
     def __init__(self, source: Source, values: dict[str, pa.Scalar]) -> None:
-        self.source, self.values, self.untyped = source, values, source.untyped
+        self.source, self.values = source, values
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.source, name)

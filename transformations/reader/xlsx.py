@@ -1,40 +1,100 @@
-"""A copy of an xlsx workbook with only the first rows of each sheet, as calamine can only load a whole one."""
+"""What calamine does not give of an xlsx workbook: its first rows alone, and formulas with no saved result."""
 
 import io
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import IO
+from xml.etree.ElementTree import Element, fromstring, iterparse, tostring
 from zipfile import ZipFile
 
-BLOCK_BYTES = 2**19
-STRINGS = "xl/sharedStrings.xml"
-SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
-FRAME = re.compile(r".*\.rels|xl/(workbook|styles)\.xml")
-STRING_NUMBER = re.compile(rb"""\st=["']s["'][^>]{0,99}(?<!/)>.{0,999}?v>(\d+)<""", re.DOTALL)
+from transformations.reader.sheet import Area, Cell, area_of
+
+BLOCK_BYTES = 2**20
+WORKBOOK, LINKS, STRINGS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels", "xl/sharedStrings.xml"
+# Parsing all of a large sheet would take longer than reading it, so these say when there is something to parse.
+MERGES = re.compile(rb"<(?:\w+:)?mergeCells\b.*</(?:\w+:)?mergeCells>", re.DOTALL)
+FORMULA_END = re.compile(rb"</(?:\w+:)?f>(?:\s*<(?:\w+:)?v>([^<]*))?")
 
 
-def first_rows(workbook: ZipFile, rows: int) -> io.BytesIO:
-    last_string = 0
-    with ZipFile(content := io.BytesIO(), "w") as copy:
-        for name in workbook.namelist():
-            if SHEET.fullmatch(name):
-                sheet = start_of(workbook.open(name), b"</row>", rows, b"</sheetData></worksheet>")
-                last_string = max([last_string, *map(int, STRING_NUMBER.findall(sheet))])
-                copy.writestr(name, sheet)
-            elif FRAME.fullmatch(name):
-                copy.writestr(name, workbook.read(name))
-        if STRINGS in workbook.namelist():
-            copy.writestr(STRINGS, start_of(workbook.open(STRINGS), b"</si>", last_string + 1, b"</sst>"))
-    content.seek(0)
-    return content
+class Package:
+    def __init__(self, archive: ZipFile) -> None:
+        self.archive = archive
+        book = fromstring(archive.read(WORKBOOK))
+        targets = {link.get("Id"): link.get("Target", "") for link in fromstring(archive.read(LINKS))}
+        self.paths = {}
+        for sheet in book.iterfind(".//{*}sheet"):
+            target = targets[next(value for key, value in sheet.items() if key.endswith("id"))]
+            self.paths[sheet.get("name")] = target[1:] if target.startswith("/") else f"xl/{target}"
+        # Libraries that cannot calculate ask for this, and some save 0 as the result of every formula.
+        self.is_uncalculated = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr"))
+
+    def first_rows(self, rows: int) -> io.BytesIO:
+        """A workbook with only so many rows of each sheet."""
+        last_string = 0
+        with ZipFile(content := io.BytesIO(), "w") as copy:
+            for name in self.archive.namelist():
+                if name in self.paths.values():
+                    sheet = Element("worksheet")
+                    sheet.append(first := self.start_of(name, "sheetData", "row", rows))
+                    numbers = (int(value.text or 0) for value in first.iterfind("*/*[@t='s']/{*}v"))
+                    last_string = max([last_string, *numbers])
+                    copy.writestr(name, tostring(sheet))
+                elif name.endswith((".rels", WORKBOOK, "styles.xml")):
+                    copy.writestr(name, self.archive.read(name))
+            if STRINGS in self.archive.namelist():
+                copy.writestr(STRINGS, tostring(self.start_of(STRINGS, "sst", "si", last_string + 1)))
+        content.seek(0)
+        return content
+
+    def start_of(self, path: str, parent: str, tag: str, count: int) -> Element:
+        with self.archive.open(path) as document:
+            (start := Element(parent)).extend(list(islice(elements(document, tag), count)))
+        return start
+
+    def survey(self, sheet: str, rows: int | None) -> tuple[list[Area], list[Cell]]:
+        """A sheet's merged cells, and the formulas with no saved result in so many of its first rows."""
+        ending, lacks_result, only_zeros = bytearray(), False, None
+        for block in self.blocks(sheet):
+            if ending or b"mergeCells" in block:
+                ending += block
+            for formula in FORMULA_END.finditer(block) if b"f>" in block and not lacks_result else ():
+                only_zeros = only_zeros is not False and formula[1] in (None, b"", b"0")
+                # A formula that gives empty text has that type.
+                if not formula[1] and b'"str"' not in block[block.rfind(b' r="', 0, formula.start()) : formula.start()]:
+                    lacks_result = True
+                    break
+        merges = []
+        if found := MERGES.search(ending):
+            merges = [area_of(cells.decode()) for cells in re.findall(rb"""ref=["']([A-Z0-9:]+)""", found[0])]
+        are_stand_ins = self.is_uncalculated and bool(only_zeros)
+        return merges, list(self.unsaved(sheet, rows, are_stand_ins)) if lacks_result or are_stand_ins else []
+
+    def blocks(self, sheet: str) -> Iterator[bytes]:
+        """Each ends with a row, but for the last."""
+        with self.archive.open(self.paths[sheet]) as document:
+            held = bytearray()
+            while block := document.read(BLOCK_BYTES):
+                rows, end, rest = block.rpartition(b"row>")
+                if end:
+                    yield b"".join([held, rows, end])
+                    held.clear()
+                held += rest
+            yield bytes(held)
+
+    def unsaved(self, sheet: str, rows: int | None, zeros_too: bool) -> Iterator[Cell]:
+        with self.archive.open(self.paths[sheet]) as document:
+            line = 0
+            for row in islice(elements(document, "row"), rows):
+                line, column = int(row.get("r", line + 1)), -1
+                for cell in row:
+                    column = area_of(name).left if (name := cell.get("r")) else column + 1
+                    result = cell.findtext("{*}v")
+                    is_lacking = result == "0" and zeros_too if result else cell.get("t") not in ("str", "inlineStr")
+                    if is_lacking and cell.find("{*}f") is not None:
+                        yield line - 1, column
+                row.clear()
 
 
-def start_of(document: IO[bytes], end_of_item: bytes, items: int, ending: bytes) -> bytes:
-    """At least so many items, as a whole document."""
-    text = bytearray()
-    with document:
-        while block := document.read(BLOCK_BYTES):
-            if items <= 0:
-                return bytes(text[: text.rindex(end_of_item)] + end_of_item + ending)
-            text += block
-            items -= block.count(end_of_item)
-    return bytes(text)
+def elements(document: IO[bytes], tag: str) -> Iterator[Element]:
+    return (element for _, element in iterparse(document) if element.tag.rpartition("}")[2] == tag)
