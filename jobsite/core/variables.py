@@ -135,6 +135,7 @@ SECTIONS = {
         Variable("KEEP_LOGS_DAYS", 90, "How long their logs are kept"),
         Variable("KEEP_TRANSACTIONS_DAYS", 30, "How long a dataset's [replaced data](retention.md#datasets) is kept"),
         Variable("KEEP_DELIVERIES_DAYS", 90, "How long the record of a sent alert is kept"),
+        Variable("KEEP_FAILED_EVENTS_DAYS", 30, "How long failed log events outlast their source's retention"),
         Variable("KEEP_AUDIT_DAYS", 0, "How long audit entries are kept"),
         Variable("KEEP_CACHE_DAYS", 45, "How long an unused environment or clone is kept; enough for monthly jobs"),
         Variable("SWEEP_INTERVAL_SECONDS", 3600, "Time between two rounds. With 0, only the command starts one"),

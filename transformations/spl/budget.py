@@ -44,7 +44,13 @@ class Run:
         # For each source row, the index in `reasons` of its first row error, or -1.
         self.first_errors = np.full(height, -1, np.int32)
         self.reasons: list[str] = []
+        # For each of the reasons: its line and column, and the source rows that met it.
+        self.places: list[tuple[int | None, int | None]] = []
+        self.rows: list[np.ndarray] = []
+        self._kept_bytes = 0
         self.samples: list[RowError] = []
+        # Inside `try`, where a row error is no failure.
+        self.is_trying = False
         # The fields that have been read by name, and whether any row had each.
         self.named: dict[str, bool] = {}
         self.last_scan: tuple[pl.Series, Any] | None = None
@@ -53,8 +59,18 @@ class Run:
     def failed(self) -> int:
         return int((self.first_errors >= 0).sum())
 
+    def keep(self, size: int) -> None:
+        """Count memory that is held until the run ends."""
+        self._kept_bytes += size
+        self.budget.allow(self._kept_bytes)
+
     def fail(self, origins: np.ndarray, values: pl.Series, token: Token, message: str) -> None:
         """Note a row error for these source rows, which are in order; `values` has the text of the first few."""
+        if self.is_trying:
+            return
+        self.keep(origins.nbytes)
+        self.places.append((token.line, token.column))
+        self.rows.append(origins)
         self.first_errors[origins[self.first_errors[origins] < 0]] = len(self.reasons)
         self.reasons.append(f"Line {token.line or 1}, column {token.column or 1}, at `{token}`: {message}")
         found = {

@@ -157,7 +157,9 @@ class Compiler:
         node, target = self(value), _type_of(*kind.children)
         if not casts.can_cast(node.type, target):
             raise rule_error(word, f"There is no cast from {node.type} to {target}.")
-        return converted(node, target, word)
+        if word.lower() == "cast" or node.type == target:
+            return converted(node, target, word)
+        return Node(target, node.token, lambda rows: casts.cast(node(rows), node.type, target), node.constant)
 
 
 def _value_of(token: Token, sign: int = 1) -> tuple[Any, Type]:

@@ -50,6 +50,23 @@ class Pairs:
         return cls(rows, *encode(keys), values)
 
 
+@dataclass(frozen=True)
+class Trail:
+    """What row errors have done to a frame. Each is its index in `Run.reasons`."""
+
+    by_field: dict[str, frozenset[int]] = field(default_factory=dict)
+    # After a failed parse, nobody knows which fields are missing.
+    any_field: frozenset[int] = frozenset()
+    # Pairs of an error and the source rows that it has cost a row.
+    lost: tuple[tuple[int, np.ndarray], ...] = ()
+
+    def behind(self, names: frozenset[str] | None) -> frozenset[int]:
+        """The errors that may have spoiled these fields; None stands for all."""
+        return self.any_field.union(
+            *(errors for name, errors in self.by_field.items() if names is None or name in names)
+        )
+
+
 @dataclass
 class Frame:
     origin: np.ndarray  # The source row that each row comes from.
@@ -57,6 +74,7 @@ class Frame:
     loose: pl.DataFrame = field(default_factory=NO_ENTRIES.clone)
     next_rank: int = 0
     open_ended: bool = False  # Whether the data, and not only the rule, decides which fields there are.
+    trail: Trail = field(default_factory=Trail)
 
     @classmethod
     def blank(cls, height: int) -> "Frame":

@@ -23,7 +23,10 @@ def list_instructions() -> list[Entry]:
 
 def list_functions() -> list[Entry]:
     """A name comes once for each set of types that it takes."""
-    casts = [Entry("cast", "cast(x as type) -> type", "`x` as another type", "Conversion", ("try_cast",))]
+    casts = [
+        Entry("cast", "cast(x as type) -> type", "`x` as another type", "Conversion", ()),
+        Entry("try_cast", "try_cast(x as type) -> type", "The same, or NULL with no row error", "Conversion", ()),
+    ]
     return casts + [
         Entry(each.names[0], each.signature, each.summary, group, tuple(each.names[1:]))
         for group, module in FAMILIES.items()

@@ -12,10 +12,10 @@ from lark import Token
 
 from jobsite.core.faults import did_you_mean
 
-from . import batches
+from . import batches, trails
 from .budget import Budget, Run
 from .errors import RowError, TooCostly, rule_error
-from .frame import TIME_FIELDS, Frame
+from .frame import TIME_FIELDS, Frame, Trail
 from .functions import FUNCTIONS
 from .instructions import INSTRUCTIONS
 from .instructions.registry import Step, Written
@@ -35,7 +35,8 @@ class Result:
     """`dropped` counts the source rows that reached no result set, and `failed` those that met a row error.
 
     `origins` has, for each row of each set, the index of the source row that it comes from. `named` has the
-    fields that were read by name, and whether any row had each.
+    fields that were read by name, and whether any row had each. `losses` has, for the sets that row errors have cost
+    rows, the reason for each source row, or null.
     """
 
     sets: dict[str, pa.Table]
@@ -45,6 +46,7 @@ class Result:
     errors: list[RowError]
     origins: dict[str, np.ndarray]
     named: dict[str, bool]
+    losses: dict[str, pa.Array]
     _first_errors: np.ndarray
     _reasons: list[str]
 
@@ -56,7 +58,11 @@ class Result:
     @cached_property
     def reasons(self) -> pa.Array:
         """For each source row, its first row error, or null."""
-        return pa.array(self._reasons, TEXT).take(pa.array(self._first_errors, mask=self._first_errors < 0))
+        return _worded(self._first_errors, self._reasons)
+
+
+def _worded(errors: np.ndarray, reasons: list[str]) -> pa.Array:
+    return pa.array(reasons, TEXT).take(pa.array(errors, mask=errors < 0))
 
 
 @dataclass(frozen=True)
@@ -84,17 +90,20 @@ class Rule:
         run = Run(source.height, Budget(source.size()))
         parts: dict[str, list[pa.Table]] = {name: [] for name in self.result_sets}
         sources: dict[str, list[np.ndarray]] = {name: [] for name in self.result_sets}
+        left: dict[str, list[Trail]] = {name: [] for name in self.result_sets}
         written = np.zeros(source.height, bool)
         for name, frame in self._outputs(source, run):
             written[frame.origin] = True
             parts[name].append(batches.to_batch(frame))
             sources[name].append(frame.origin)
+            left[name].append(frame.trail)
         sets = {name: batches.concat(tables) for name, tables in parts.items()}
         origins = {name: np.concatenate(rows, dtype=np.int64) for name, rows in sources.items()}
         dropped = int((~written).sum())
-        return Result(
-            sets, source.height, dropped, run.failed, run.samples, origins, run.named, run.first_errors, run.reasons
-        )
+        blamed = {name: trails.blame(each, source.height) for name, each in left.items()}
+        losses = {name: _worded(errors, run.reasons) for name, errors in blamed.items() if errors is not None}
+        counts = (source.height, dropped, run.failed)
+        return Result(sets, *counts, run.samples, origins, run.named, losses, run.first_errors, run.reasons)
 
     def schemas(self, fields: Sequence[str]) -> dict[str, pa.Schema | None]:
         """The fields that each result set can have, given the input's; None where the data decides."""
@@ -197,7 +206,7 @@ def _compile_steps(trees: list[Any], types: dict[str, Type], budget: Budget) -> 
         written = Written(tree, types, budget)
         try:
             budget.allow()
-            steps.append(written.instruction.compile(written))
+            steps.append(trails.traced(written.instruction.compile(written), written))
         except TooCostly:
             raise rule_error(written.word, "The rule takes too much time or memory to compile.") from None
     return steps

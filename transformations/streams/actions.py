@@ -12,7 +12,7 @@ from jobsite.core.faults import Conflict, Fault, Invalid, NotFound, did_you_mean
 from jobsite.core.workers.pools import granted_pool
 from transformations import spl
 from transformations.logstores.models import Logstore
-from transformations.streams import links, waking
+from transformations.streams import figures, links, waking
 from transformations.streams.documents import Settings, StreamDocument
 from transformations.streams.models import Link, Status, Stream
 
@@ -40,6 +40,10 @@ def put_stream(user: User, project: str, name: str, document: StreamDocument, ne
     settings = document.model_dump(mode="json", include=set(Settings.model_fields))
     # One spelling, so that another of the same Logstore does not count as a new source.
     settings["source"] = source.reference_from(parent.pk)
+    # A copy of the job in another project must not write into this one.
+    for destination in settings["destinations"]:
+        if destination["project"] == parent.name:
+            destination["project"] = None
     before = None if created else stream.document
     audited = audit.snapshot(stream)
     stream.saved_json, stream.saved_by, stream.lag_limit_seconds = settings, user, document.alerts.lag_seconds
@@ -141,9 +145,55 @@ def rerun_stream(user: User, project: str, name: str) -> Stream:
 
 
 @transaction.atomic
+def put_in_effect(user: User, project: str, name: str) -> Stream:
+    """After a save in the editor. A failed job tries again; one that needs a re-run waits for it."""
+    from transformations.streams import lifecycle
+
+    stream = _hold(load(Stream, user, project, name, Role.OPERATOR))
+    if stream.status == Status.FAILED and stream.can_start:
+        return start_stream(user, project, name)
+    if stream.pending == "restart":
+        lifecycle.take_up_saved(stream, user)
+        if stream.is_active:
+            audit.record(user, audit.Action.RESTARTED, stream)
+    return stream
+
+
+@transaction.atomic
+def resend_failed(user: User, project: str, name: str) -> Stream:
+    """With the saved settings, which take effect for the whole job."""
+    from transformations.streams import lifecycle
+
+    stream = _hold_to_resume(user, project, name)
+    lifecycle.take_up_saved(stream, user)
+    waking.start_resend(stream, stream.failed_batches.all())
+    audit.record(user, audit.Action.RETRIED, stream, f"Sent {_failed_events(stream)} again.")
+    return stream
+
+
+@transaction.atomic
+def discard_failed(user: User, project: str, name: str) -> Stream:
+    from transformations.streams import lifecycle
+
+    stream = _hold(load(Stream, user, project, name, Role.EDITOR))
+    waking.end_resend(stream)
+    note = f"Discarded {_failed_events(stream)}."
+    if stream.failed_batches.all().delete()[0]:
+        lifecycle.add_note(stream, note, user)
+    audit.record(user, audit.Action.CHANGED, stream, note)
+    return stream
+
+
+def _failed_events(stream: Stream) -> str:
+    kept = figures.kept_count(stream)
+    return f"{kept:,} failed event{'s' * (kept != 1)}"
+
+
+@transaction.atomic
 def delete_stream(user: User, project: str, name: str) -> None:
     stream = _hold(load(Stream, user, project, name, Role.EDITOR))
     waking.switch_off(stream)
+    waking.end_resend(stream)
     delete_resource(user, stream)
 
 
@@ -151,7 +201,7 @@ def _hold_to_resume(user: User, project: str, name: str) -> Stream:
     stream = _hold(load(Stream, user, project, name, Role.OPERATOR))
     if stream.pending == "rerun":
         raise Conflict(
-            f"`{name}` has a new source or start time, which its checkpoint does not fit.",
+            f"`{name}` has {stream.misfit}, which its checkpoint does not fit.",
             hint="Re-run it, or change that back.",
         )
     return stream

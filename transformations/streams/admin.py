@@ -1,8 +1,10 @@
 from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
 
 from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, bulk_action, by_name, deletion
 from transformations.streams.actions import delete_stream, restart_stream, start_stream, stop_stream
-from transformations.streams.models import COUNTS, Change, Checkpoint, Link, Minute, Stream
+from transformations.streams.models import COUNTS, Change, Checkpoint, FailedBatch, Link, Minute, Stream, Tally
 
 
 @admin.register(Stream)
@@ -27,6 +29,27 @@ class CheckpointAdmin(ReadOnlyAdmin):
     search_fields = ["stream__name"]
     # They quote events.
     exclude = ["row_errors"]
+
+
+@admin.register(FailedBatch)
+class FailedBatchAdmin(ReadOnlyAdmin):
+    list_display = ["failed_at", "stream", "shard", "position", "end", "event_count"]
+    list_filter = ["stream__project"]
+    list_select_related = ["stream", "shard"]
+    search_fields = ["stream__name"]
+    # They hold or quote events.
+    exclude = ["events", "notes", "reasons"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[FailedBatch]:
+        return super().get_queryset(request).defer(*self.exclude)
+
+
+@admin.register(Tally)
+class TallyAdmin(ReadOnlyAdmin):
+    list_display = ["stream", "shard", "destination", "position", "end", "written", "is_former"]
+    list_filter = ["stream__project"]
+    list_select_related = ["stream", "shard", "destination"]
+    search_fields = ["stream__name", "destination__name"]
 
 
 @admin.register(Link)

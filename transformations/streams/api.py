@@ -11,6 +11,7 @@ from transformations.streams import actions, figures, models
 from transformations.streams.documents import Settings, StreamAlerts, StreamDocument
 from transformations.streams.models import Stream
 from transformations.streams.preview import Preview, Trial, preview
+from transformations.streams.queries import FailedEvents, FailedSearch, RerunPlan
 
 router = Router(tags=["Data transformation jobs"])
 _ONE = "/projects/{project}/transformations/{name}"
@@ -22,10 +23,16 @@ class Totals(BaseModel):
     """Events since the job was created or last re-run."""
 
     read: int
-    written: int
+    written: int = Field(description="To the Logstores that are its destinations now.")
     dropped: int = Field(description="They reached no destination.")
-    failed: int = Field(description="They met a row error.")
+    failed: int = Field(description="They met a row error, and were not sent again without one.")
     missed: int = Field(description="Retention removed them before they were read.")
+
+
+class FailedState(BaseModel):
+    kept: int = Field(description="Events that a row error has kept from a destination.")
+    resending: int = Field(description="Those of them that wait to be sent again.")
+    error: str | None = Field(description="Why sending them again waits, or was given up.")
 
 
 class StreamReply(Identity, Settings):
@@ -41,6 +48,7 @@ class StreamReply(Identity, Settings):
     saved_by: str | None
     lag_seconds: float | None = Field(description="How long the oldest unread event has waited.")
     totals: Totals
+    failed_events: FailedState
 
 
 class ShardProgress(BaseModel):
@@ -72,6 +80,7 @@ class Metrics(BaseModel):
     lag_seconds: dict[int, list[float | None]] = Field(description="By shard, the longest wait of an event read.")
     shards: list[ShardProgress]
     row_errors: list[SampleError]
+    written_to: dict[str, int] = Field(description="By Logstore, of those that you may see or that the job names.")
 
 
 class Span(BaseModel):
@@ -94,6 +103,7 @@ def _describe(stream: Any) -> dict[str, Any]:
         "saved_by": stream.saved_by and stream.saved_by.username,
         "lag_seconds": figures.lag_seconds(stream, stream.behind_since, stream.now),
         "totals": {name: getattr(stream, name) for name in figures.TOTALS},
+        "failed_events": {"kept": stream.kept, "resending": stream.resending, "error": stream.resend_error or None},
     }
     return identity(stream) | stream.document | state
 
@@ -151,11 +161,40 @@ def rerun_transformation(request: Request, project: str, name: str) -> Any:
     return _reply(actions.rerun_stream(request.user, project, name))
 
 
+@router.get(f"{_ONE}/rerun", response=RerunPlan)
+def plan_transformation_rerun(request: Request, project: str, name: str) -> Any:
+    """What a re-run would read, and what it would write a second time."""
+    from transformations.streams import ranges
+
+    return ranges.rerun_plan(request.user, load(Stream, request.user, project, name))
+
+
+@router.get(f"{_ONE}/failed", response=FailedEvents)
+def search_failed_events(request: Request, project: str, name: str, query: Query[FailedSearch]) -> Any:
+    """The events that a row error has kept from a destination. Seeing one takes the viewer role on its source."""
+    from transformations.streams import failed_list
+
+    return failed_list.search(request.user, load(Stream, request.user, project, name), query)
+
+
+@router.post(f"{_ONE}/failed/resend", response=StreamReply)
+def resend_failed_events(request: Request, project: str, name: str) -> Any:
+    """In any status, put the saved settings into effect, and give each destination what it lacks of these events."""
+    return _reply(actions.resend_failed(request.user, project, name))
+
+
+@router.delete(f"{_ONE}/failed", response=StreamReply)
+def discard_failed_events(request: Request, project: str, name: str) -> Any:
+    """All of them, for good."""
+    return _reply(actions.discard_failed(request.user, project, name))
+
+
 @router.get(f"{_ONE}/metrics", response=Metrics)
 def get_transformation_metrics(request: Request, project: str, name: str, span: Query[Span]) -> Any:
     """Counts over the last hours, each shard's progress, and the latest row errors."""
     stream = load(Stream, request.user, project, name)
-    return figures.series(stream, span.hours) | figures.progress(request.user, stream)
+    written = {each.reference: each.written for each in figures.destinations(request.user, stream)}
+    return figures.series(stream, span.hours) | figures.progress(request.user, stream) | {"written_to": written}
 
 
 @router.get(f"{_ONE}/history", response=Listing[StatusChange])

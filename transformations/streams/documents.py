@@ -15,12 +15,13 @@ DEFAULT_SET = "default"
 MOST_DESTINATIONS = 20
 FAILURE_STRATEGY = "config.sls_output.failure_strategy"
 DROP_WHEN_MISSING = json.dumps({"drop_when_not_exists": "true"})
-STATE = ("status", "error", "pending", "saved_by", "lag_seconds", "totals")
+YEARS, WRONG_YEAR = range(1970, 9999), "Choose a year from 1970 to 9998."
+STATE = ("status", "error", "pending", "saved_by", "lag_seconds", "totals", "failed_events")
 
 
 def _in_utc(time: AwareDatetime) -> AwareDatetime:
-    if not 1970 <= time.year < 9999:
-        raise ValueError("Choose a year from 1970 to 9998.")
+    if time.year not in YEARS:
+        raise ValueError(WRONG_YEAR)
     return time.astimezone(UTC)
 
 
@@ -85,6 +86,10 @@ class Settings(Document):
             if len(parameters) == 1 and json.dumps(json.loads(parameters[FAILURE_STRATEGY])) == DROP_WHEN_MISSING:
                 return {FAILURE_STRATEGY: DROP_WHEN_MISSING}
         raise ValueError(f"The only parameter is `{FAILURE_STRATEGY}`, with the text `{DROP_WHEN_MISSING}`.")
+
+    @property
+    def logstores(self) -> set[str]:
+        return {destination.reference for destination in self.destinations}
 
     @property
     def drops_when_missing(self) -> bool:

@@ -1,11 +1,13 @@
 """What streams have done: counts by the minute, totals, lag and sample row errors."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import connection
-from django.db.models import DateTimeField, Min, OuterRef, QuerySet, Subquery, Sum
-from django.db.models.functions import Now
+from django.db.models import BigIntegerField, DateTimeField, Min, OuterRef, QuerySet, Subquery, Sum
+from django.db.models.functions import Coalesce, Now
 
 from jobsite.core.access.models import Project, User
 from jobsite.core.alerts.policies import WITH_ALERTS
@@ -13,7 +15,8 @@ from jobsite.core.database import database_now
 from jobsite.core.faults import NotFound
 from jobsite.core.texts import storable
 from transformations.logstores.models import Logstore
-from transformations.streams.models import COUNTS, Checkpoint, Stream
+from transformations.streams.documents import Destination
+from transformations.streams.models import COUNTS, Checkpoint, FailedBatch, Link, Stream, Tally
 
 KEPT = timedelta(days=1)
 KEPT_ROW_ERRORS = 10
@@ -21,6 +24,15 @@ LONGEST_ROW_ERROR = 2000
 TOTALS = (*COUNTS, "missed")
 
 _COUNT = """
+    WITH tallied AS (
+        INSERT INTO streams_tally AS kept
+            (stream_id, shard_id, checkpoint_id, position, "end", is_former, destination_id, written)
+        SELECT %(stream)s, %(shard_id)s, %(checkpoint)s, %(position)s, %(end)s, false, *
+        FROM unnest(%(destinations)s::bigint[], %(amounts)s::bigint[])
+        ON CONFLICT (checkpoint_id, destination_id) DO UPDATE
+        SET position = least(kept.position, excluded.position), "end" = greatest(kept."end", excluded."end"),
+            written = kept.written + excluded.written, is_former = false
+    )
     INSERT INTO streams_minute AS kept (stream_id, shard_number, start, lag_seconds, read, written, dropped, failed)
     VALUES (%(stream)s, %(shard)s, date_trunc('minute', now()), extract(epoch FROM clock_timestamp() - %(received_at)s),
             %(read)s, %(written)s, %(dropped)s, %(failed)s)
@@ -32,13 +44,23 @@ _COUNT = """
 """
 
 
-def count(checkpoint: Checkpoint, counts: dict[str, int], received_at: datetime) -> None:
-    place = {"stream": checkpoint.stream_id, "shard": checkpoint.shard.number}
+def count(
+    work: Checkpoint | FailedBatch,
+    checkpoint_id: int | None,
+    span: tuple[int, int],
+    counts: dict[str, int],
+    written: Mapping[int, int],
+    received_at: datetime,
+) -> None:
+    """For a batch that read this span of positions, and wrote so many rows to each Logstore."""
+    place = {"stream": work.stream_id, "shard": work.shard.number, "shard_id": work.shard_id}
+    tally = {"checkpoint": checkpoint_id, "position": span[0], "end": span[1]}
+    amounts = {"destinations": list(written), "amounts": list(written.values())}
     with connection.cursor() as cursor:
-        cursor.execute(_COUNT, counts | place | {"received_at": received_at})
+        cursor.execute(_COUNT, counts | place | tally | amounts | {"received_at": received_at})
         is_new_minute = cursor.fetchone()[0] == counts["read"]
     if is_new_minute:
-        checkpoint.stream.minutes.filter(shard_number=place["shard"], start__lt=Now() - KEPT).delete()
+        work.stream.minutes.filter(shard_number=place["shard"], start__lt=Now() - KEPT).delete()
 
 
 def with_row_errors(checkpoint: Checkpoint, found: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -76,13 +98,24 @@ def progress(user: User, stream: Stream) -> dict[str, Any]:
 
 def with_lag(streams: QuerySet[Stream]) -> QuerySet[Any]:
     """Adds `behind_since`, when the oldest unread event was received, and `now`."""
-    oldest = _per_stream().annotate(oldest=Min("behind_since")).values("oldest")
+    own = Checkpoint.objects.filter(stream=OuterRef("pk")).values("stream")
+    oldest = own.annotate(oldest=Min("behind_since")).values("oldest")
     return streams.annotate(behind_since=Subquery(oldest, DateTimeField()), now=Now())
 
 
 def _with_totals(streams: QuerySet[Stream]) -> QuerySet[Stream]:
-    totals = {name: Subquery(_per_stream().annotate(total=Sum(name)).values("total")) for name in TOTALS}
-    return with_lag(streams).annotate(**totals)
+    sums = {name: (Checkpoint.objects.all(), name) for name in TOTALS} | {
+        "written": (Tally.objects.filter(checkpoint__isnull=False, is_former=False), "written"),
+        "written_elsewhere": (Tally.objects.filter(checkpoint__isnull=False, is_former=True), "written"),
+        "kept": (FailedBatch.objects.all(), "event_count"),
+        "resending": (FailedBatch.objects.exclude(resend_round=None), "event_count"),
+    }
+    return with_lag(streams).annotate(**{name: _total(*summed) for name, summed in sums.items()})
+
+
+def _total(rows: QuerySet[Any], field: str) -> Coalesce:
+    total = rows.filter(stream=OuterRef("pk")).values("stream").annotate(total=Sum(field)).values("total")
+    return Coalesce(Subquery(total), 0, output_field=BigIntegerField())
 
 
 def streams_of(user: User, project: Project) -> QuerySet[Stream]:
@@ -92,7 +125,7 @@ def streams_of(user: User, project: Project) -> QuerySet[Stream]:
 
 def with_state(stream: Stream) -> Stream:
     """As the rows of `streams_of` have it."""
-    names = (*TOTALS, "behind_since", "now")
+    names = (*TOTALS, "written_elsewhere", "kept", "resending", "behind_since", "now")
     found = _with_totals(Stream.objects.filter(pk=stream.pk)).values(*names).first()
     if not found:
         raise NotFound(f"There is no data transformation job `{stream.name}`.")
@@ -100,8 +133,40 @@ def with_state(stream: Stream) -> Stream:
     return stream
 
 
-def _per_stream() -> QuerySet[Checkpoint, Any]:
-    return Checkpoint.objects.filter(stream=OuterRef("pk")).values("stream")
+def events(number: int) -> str:
+    return f"{number:,} event{'s' * (number != 1)}"
+
+
+def kept_count(stream: Stream) -> int:
+    return stream.failed_batches.aggregate(total=Sum("event_count", default=0))["total"]
+
+
+@dataclass(frozen=True)
+class Served:
+    """A Logstore that a job writes to. `destination` is None if tags picked it, and `url` if the user cannot see it."""
+
+    logstore: Logstore
+    reference: str
+    destination: Destination | None
+    url: str | None
+    written: int
+
+
+def destinations(user: User, stream: Stream) -> list[Served]:
+    """Those named in the settings in effect, then the picked ones that the user may see. Since the last re-run."""
+    present = stream.tallies.filter(checkpoint__isnull=False, is_former=False)
+    written = dict(present.values_list("destination").annotate(total=Sum("written")))
+    linked = stream.links.exclude(kind=Link.Kind.SAVED).values_list("destination", flat=True)
+    logstores = Logstore.objects.filter(pk__in={*linked, *written}).select_related("project").order_by("name")
+    visible = set(logstores.permitted(user).values_list("pk", flat=True))
+    by_reference, applied = {each.reference_from(stream.project_id): each for each in logstores}, stream.applied
+    picked = [key for key, each in by_reference.items() if each.pk in visible and key not in applied.logstores]
+    return [
+        Served(each, key, named, each.get_absolute_url() if each.pk in visible else None, written.get(each.pk, 0))
+        for key, named in [*((each.reference, each) for each in applied.destinations), *((key, None) for key in picked)]
+        # A restart may have come between the queries.
+        if (each := by_reference.get(key))
+    ]
 
 
 def lag_seconds(stream: Stream, behind_since: datetime | None, now: datetime) -> float | None:

@@ -1,19 +1,28 @@
 """Edit Rule and its settings are one form, as they are saved together."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from django import forms
+from django.core.exceptions import NON_FIELD_ERRORS
+from django.utils import timezone
 
 from jobsite.core.access.models import Project, Role, User
 from jobsite.core.alerts.channels import channels_of
 from jobsite.core.alerts.forms import MinutesField
-from jobsite.core.web.forms import CodeField, SearchSelect, TextField, UtcTimeField
+from jobsite.core.web.forms import CodeField, SearchSelect, TextField
 from jobsite.core.web.job_forms import NamesField, Rows, RowsField, SavingForm, offer, references
 from jobsite.core.workers.models import NodePool
 from transformations.logstores.models import Logstore
-from transformations.streams.documents import DROP_WHEN_MISSING, FAILURE_STRATEGY, Destination, StreamDocument
+from transformations.streams.documents import (
+    DROP_WHEN_MISSING,
+    FAILURE_STRATEGY,
+    WRONG_YEAR,
+    YEARS,
+    Destination,
+    StreamDocument,
+)
 
 
 class DestinationsField(RowsField):
@@ -38,14 +47,31 @@ class DestinationsField(RowsField):
         return destinations
 
 
-class TimeField(UtcTimeField):
-    def __init__(self, label: str, help_text: str) -> None:
-        super().__init__(label=label, required=False, help_text=help_text)
+class TimeField(forms.DateTimeField):
+    """In the user's zone. Of a time that the clocks show twice, the first is meant."""
+
+    def __init__(self, label: str = "", help_text: str = "") -> None:
+        widget = forms.DateTimeInput({"type": "datetime-local", "step": 1})
+        super().__init__(label=label, required=False, help_text=help_text, widget=widget)
 
     def prepare_value(self, value: Any) -> Any:
         """As a browser sends it back, which leaves out seconds that are zero."""
         value = super().prepare_value(value)
         return value.isoformat(timespec="seconds").removesuffix(":00") if isinstance(value, datetime) else value
+
+    def to_python(self, value: Any) -> Any:
+        # Django refuses the hours around a change of the clocks, even where the saved time is one of them.
+        zone = timezone.get_current_timezone()
+        with timezone.override(UTC):
+            time = super().to_python(value)
+        if time and time.year not in YEARS:
+            raise forms.ValidationError(WRONG_YEAR)
+        return time and time.replace(tzinfo=zone)
+
+
+class RangeForm(forms.Form):
+    source = forms.CharField()
+    from_time, to_time = TimeField(), TimeField()
 
 
 class StreamForm(SavingForm):
@@ -61,8 +87,8 @@ class StreamForm(SavingForm):
         required=False,
         help_text="Otherwise the job fails at such a row, and loses nothing.",
     )
-    from_time = TimeField("Start time (UTC)", "Empty: the oldest event.")
-    to_time = TimeField("End time (UTC)", "Empty: run for ever.")
+    from_time = TimeField("Start time", "Empty: the oldest event.")
+    to_time = TimeField("End time", "Empty: run for ever.")
     node_pool = forms.ChoiceField(label="Node Pool")
     alerts__failure = NamesField("Failure channels", "The project's default channels")
     alerts__success = NamesField("Success channels", "None", "Told when the job reaches its end time.")
@@ -75,6 +101,10 @@ class StreamForm(SavingForm):
     def __init__(self, user: User, project: Project, **options: Any) -> None:
         super().__init__(**options)
         self.initial["drops_when_missing"] = bool(self.initial.get("parameters"))
+        for name in ("from_time", "to_time"):
+            self.fields[name].label = f"{self.fields[name].label} ({timezone.get_current_timezone_name()})"
+        # A save does not keep it.
+        self.fields["test_data"].widget.attrs["data-unguarded"] = True
         self.fields["display_name"].required = not self.initial.get("version")
         offer(self["source"], references(Logstore, user, project))
         offer(self["node_pool"], NodePool.granted_to(project).values_list("name", flat=True))
@@ -85,7 +115,9 @@ class StreamForm(SavingForm):
 
     @property
     def has_faulty_settings(self) -> bool:
-        return bool(self.errors.keys() - {"source", "rule", "test_data"})
+        return not (self.edit and self.edit.is_conflict) and bool(
+            self.errors.keys() - {"source", "rule", "test_data", NON_FIELD_ERRORS}
+        )
 
     def document(self) -> StreamDocument:
         data = self.nested_data

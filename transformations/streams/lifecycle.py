@@ -14,7 +14,8 @@ from jobsite.core.database import database_now
 from jobsite.core.workers.models import NodePool
 from transformations.logstores import reading
 from transformations.logstores.models import Logstore, Shard
-from transformations.streams import links, waking
+from transformations.streams import failures, figures, links, waking
+from transformations.streams.figures import events
 from transformations.streams.models import LARGEST_BATCH, Checkpoint, Link, Status, Stream
 
 KEPT_CHANGES = 200
@@ -29,11 +30,14 @@ def hold(stream_id: int) -> Stream | None:
 
 def begin(stream: Stream, status: Status, note: str, user: User, afresh: bool = False) -> None:
     """Run with the saved settings, from the checkpoints or afresh."""
-    _apply_saved(stream)
+    named_before = _apply_saved(stream)
     shards = _shards_of(stream)
     starts = {shard: _first_position(stream, shard) for shard in shards} if afresh else {}
     waking.switch_off(stream)
+    _follow_settings(stream, named_before)
     if afresh:
+        failures.forget_from(stream, starts)
+        stream.tallies.filter(end__lte=F("shard__first_position")).delete()
         stream.checkpoints.all().delete()
         Checkpoint.objects.bulk_create(Checkpoint(stream=stream, shard=key, position=at) for key, at in starts.items())
     _add_checkpoints(stream, shards)
@@ -44,8 +48,20 @@ def begin(stream: Stream, status: Status, note: str, user: User, afresh: bool = 
     set_status(stream, status, note, user, error="", started_at=now)
 
 
+def take_up_saved(stream: Stream, user: User) -> None:
+    """Put settings that wait for a restart into effect. A job that is at rest stays so, unless it has more to read."""
+    if stream.pending != "restart":
+        return
+    if stream.is_active or (stream.status == Status.SUCCEEDED and stream.saved.to_time != stream.applied.to_time):
+        begin(stream, Status.RESTARTING, "Restarted from its checkpoint.", user)
+    else:
+        _follow_settings(stream, _apply_saved(stream))
+        add_note(stream, "Took up its saved settings.", user)
+
+
 def stop(stream: Stream, user: User) -> None:
     waking.switch_off(stream)
+    waking.end_resend(stream)
     set_status(stream, Status.STOPPED, "Stopped at its checkpoint.", user)
 
 
@@ -73,8 +89,22 @@ def finish_shard(stream: Stream, checkpoint: Checkpoint) -> None:
     if not stream.checkpoints.exclude(state=finished).exists():
         if stream.trouble:
             report_news(stream, Event.RECOVERED, "has caught up")
-        set_status(stream, Status.SUCCEEDED, "Every event up to the end time is transformed.", trouble="")
-        report_news(stream, Event.SUCCEEDED, "reached its end time")
+        kept = figures.kept_count(stream)
+        cause = f"Row errors kept {events(kept)} from a destination. Fix the rule, and send them again." if kept else ""
+        set_status(stream, Status.SUCCEEDED, cause or "Every event up to the end time is transformed.", trouble="")
+        report_news(stream, Event.SUCCEEDED, "reached its end time", cause)
+
+
+def finish_resend(stream: Stream) -> None:
+    waking.end_resend(stream)
+    kept = figures.kept_count(stream)
+    add_note(stream, f"Sent its failed events again. It now keeps {events(kept) if kept else 'none'}.")
+
+
+def give_up_resend(stream: Stream, cause: str) -> None:
+    waking.end_resend(stream, cause)
+    add_note(stream, f"Could not send its failed events again. {cause}")
+    report_news(stream, Event.FAILED, "could not send its failed events again", cause, one_off=True)
 
 
 def skip_expired(stream: Stream) -> None:
@@ -88,9 +118,9 @@ def skip_expired(stream: Stream) -> None:
         return
     # Their receiving times are gone with them, so some may have been past the end.
     end = stream.applied.to_time
-    news = f"missed {'up to ' if end and end < database_now() else ''}{total:,} event{'s' * (total > 1)}"
+    news = f"missed {'up to ' if end and end < database_now() else ''}{events(total)}"
     cause = f"It {news}, which the retention of its source removed before they were read."
-    set_status(stream, Status(stream.status), cause)
+    add_note(stream, cause)
     report_news(stream, Event.FAILED, news, f"{cause} It goes on with the oldest event that is left.", one_off=True)
 
 
@@ -110,6 +140,10 @@ def set_status(stream: Stream, status: Status, note: str = "", user: User | None
     stream.changes.filter(pk__in=stream.changes.order_by("-pk").values("pk")[KEPT_CHANGES:]).delete()
 
 
+def add_note(stream: Stream, note: str, user: User | None = None) -> None:
+    set_status(stream, Status(stream.status), note, user)
+
+
 def _update(stream: Stream, **changes: object) -> None:
     """Unlike `save`, this leaves the time of the last modification."""
     for field, value in changes.items():
@@ -117,13 +151,30 @@ def _update(stream: Stream, **changes: object) -> None:
     stream.save(update_fields=list(changes))
 
 
-def _apply_saved(stream: Stream) -> None:
+def _apply_saved(stream: Stream) -> set[int]:
+    """Gives the destinations that it named before."""
+    named_before = _named(stream)
     saved = list(stream.links.filter(kind=Link.Kind.SAVED).select_related("source", "destination"))
     source, pool = saved[0].source, NodePool.objects.get(name=stream.saved.node_pool)
     _update(stream, applied_json=stream.saved_json, source=source, pool=pool, runs_as=stream.saved_by)
     stream.links.filter(kind=Link.Kind.TAGGED).delete()
     links.set_links(stream, Link.Kind.APPLIED, source, [link.destination for link in saved])
     links.note_uses(stream, Resource.objects.filter(kind="channel", used_by__dependant=stream))
+    return named_before
+
+
+def _named(stream: Stream) -> set[int]:
+    return set(stream.links.filter(kind=Link.Kind.APPLIED).values_list("destination", flat=True))
+
+
+def _follow_settings(stream: Stream, named_before: set[int]) -> None:
+    """Once no batch of new events can commit: failed ones go on under the new settings, and the figures follow."""
+    waking.start_resend(stream, waking.resending(stream))
+    named = _named(stream)
+    stream.tallies.filter(destination__in=named_before - named).update(is_former=True)
+    stream.tallies.filter(destination__in=named - named_before).update(is_former=False)
+    if not named & named_before:
+        stream.tallies.filter(destination=None).update(is_former=True)
 
 
 def _shards_of(stream: Stream) -> list[Shard]:

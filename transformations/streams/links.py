@@ -10,7 +10,7 @@ from jobsite.core.access.resources import lock_name, set_uses
 from jobsite.core.faults import Invalid
 from jobsite.core.workers.models import NodePool
 from transformations.logstores.models import Logstore
-from transformations.streams.models import Checkpoint, Link, Stream
+from transformations.streams.models import Checkpoint, FailedBatch, Link, Stream
 
 
 def refuse_loop(stream: Stream, user: User | None, source: Logstore, destination: Logstore, field: str = "") -> None:
@@ -48,11 +48,11 @@ def set_links(stream: Stream, kind: Link.Kind, source: Logstore, destinations: I
 
 
 @transaction.atomic
-def add_tagged_link(checkpoint: Checkpoint, destination: Logstore) -> None:
-    stream = checkpoint.stream
+def add_tagged_link(work: Checkpoint | FailedBatch, destination: Logstore) -> None:
+    stream = work.stream
     # A restart removes these links, and the old rule must not put one back.
     Stream.objects.select_for_update(of=["self"], no_key=True).filter(pk=stream.pk).first()
-    if checkpoint.if_current().exists():
+    if work.if_current().exists():
         refuse_loop(stream, stream.runs_as, stream.source, destination)
         stream.links.get_or_create(kind=Link.Kind.TAGGED, destination=destination, source=stream.source)
 

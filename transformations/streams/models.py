@@ -1,8 +1,9 @@
-"""Rows are locked in this order: stream, Logstore, shards, checkpoints."""
+"""Rows are locked in this order: stream, Logstore, shards, checkpoints, failed batches, tallies."""
 
 from typing import Any
 
 from django.db import models
+from django.db.models.functions import Now
 
 from jobsite.core.access.models import Resource, User
 from jobsite.core.alerts.policies import alert_settings
@@ -47,6 +48,9 @@ class Stream(Resource):
     started_at = models.DateTimeField(null=True)
     # What its channels were last told of, until they are told that it has recovered.
     trouble = models.CharField(max_length=16, blank=True)
+    # The number of the one round of sending failed events again that counts, and why it waits or was given up.
+    resend_round = models.BigIntegerField(default=0)
+    resend_error = models.TextField(blank=True)
 
     class Meta:
         verbose_name = "data transformation job"
@@ -68,9 +72,19 @@ class Stream(Resource):
     @property
     def pending(self) -> str | None:
         """The action that the saved settings wait for."""
-        if any(self.saved_json[key] != self.applied_json[key] for key in ("source", "from_time")):
-            return "rerun"
-        return "restart" if self.saved_json != self.applied_json else None
+        if self.saved_json == self.applied_json:
+            return None
+        return "rerun" if self.misfit else "restart"
+
+    @property
+    def misfit(self) -> str | None:
+        """What in the saved settings cannot go on from the checkpoint."""
+        saved, applied = self.saved, self.applied
+        if (saved.source, saved.from_time) != (applied.source, applied.from_time):
+            return "a new source or start time"
+        if saved.to_time and saved.to_time <= self.updated_at and saved.logstores - applied.logstores:
+            return "a new destination for a time range that has passed"
+        return None
 
     @property
     def history(self) -> models.QuerySet[Any]:
@@ -155,6 +169,58 @@ class Checkpoint(Counts):
     def if_current(self) -> models.QuerySet["Checkpoint"]:
         """Its row, unless a stop, a restart or another task has come since it was loaded."""
         return Checkpoint.objects.filter(pk=self.pk, generation=self.generation)
+
+
+class FailedBatch(models.Model):
+    """Events of one shard that a row error kept from a destination. All of them lie behind the checkpoint."""
+
+    stream = models.ForeignKey(Stream, models.CASCADE, related_name="failed_batches")
+    shard = models.ForeignKey(Shard, models.CASCADE, related_name="failed_batches")
+    # Whose counts have these events. None after a re-run that did not reach back to them.
+    checkpoint = models.ForeignKey(Checkpoint, models.SET_NULL, null=True, related_name="failed_batches")
+    failed_at = models.DateTimeField(db_default=Now())
+    # Of the first event, and after the last.
+    position = models.BigIntegerField()
+    end = models.BigIntegerField()
+    event_count = models.PositiveIntegerField()
+    reasons = models.JSONField(help_text="How many of its events have each")
+    # Both are Arrow tables; see `failures`.
+    events = models.BinaryField()
+    notes = models.BinaryField()
+    # The stream's `resend_round` while it waits to be sent again.
+    resend_round = models.BigIntegerField(null=True)
+
+    class Meta:
+        verbose_name_plural = "failed batches"
+
+    def __str__(self) -> str:
+        return f"Failed events from {self.position} to {self.end - 1}"
+
+    def if_current(self) -> models.QuerySet["FailedBatch"]:
+        """Its row, unless it was sent, split or called off since it was loaded."""
+        return FailedBatch.objects.filter(pk=self.pk, resend_round=self.resend_round, event_count=self.event_count)
+
+
+class Tally(models.Model):
+    """What one pass over a shard, from `position` up to `end`, wrote to one Logstore."""
+
+    stream = models.ForeignKey(Stream, models.CASCADE, related_name="tallies")
+    shard = models.ForeignKey(Shard, models.CASCADE, related_name="tallies")
+    # None for the passes before the last re-run.
+    checkpoint = models.ForeignKey(Checkpoint, models.SET_NULL, null=True, related_name="tallies", db_index=False)
+    # None for what version 0.1.0 wrote to several Logstores, which it did not count apart.
+    destination = models.ForeignKey(Logstore, models.CASCADE, null=True, related_name="tallies")
+    is_former = models.BooleanField(default=False, help_text="The settings no longer name the destination")
+    position = models.BigIntegerField()
+    end = models.BigIntegerField()
+    written = models.BigIntegerField()
+
+    class Meta:
+        verbose_name_plural = "tallies"
+        constraints = [models.UniqueConstraint(fields=["checkpoint", "destination"], name="one_tally_per_destination")]
+
+    def __str__(self) -> str:
+        return f"{self.written} from {self.shard}"
 
 
 class Minute(Counts):

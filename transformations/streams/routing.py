@@ -3,8 +3,8 @@
 This loads Arrow, so import it where it is used.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -20,7 +20,7 @@ from transformations.spl.errors import shorten
 from transformations.spl.rule import Result, Rule
 from transformations.streams.documents import Settings
 from transformations.streams.links import add_tagged_link
-from transformations.streams.models import Checkpoint, Link
+from transformations.streams.models import Checkpoint, FailedBatch, Link, Stream
 
 TAGS = {part: f"__tag__:__sls_etl_output_{part}__" for part in ("project", "logstore", "hash_key")}
 _HASH_DIGITS = 12
@@ -29,53 +29,65 @@ _HASH_DIGITS = 12
 Address = tuple[str, str]
 
 
-@dataclass
-class Parcels:
-    """Rows by their Logstore and the number of its shard. `sent` marks the source rows that went somewhere."""
+@dataclass(frozen=True)
+class Parcel:
+    """Rows of one result set for one shard. `origins` has the source row of each."""
 
-    sent: np.ndarray
-    rows: dict[tuple[Logstore, int], list[pa.Table]] = field(default_factory=dict)
+    logstore: Logstore
+    shard_number: int
+    result_set: str
+    rows: pa.Table
+    origins: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Parcel":
+        return replace(self, rows=self.rows.take(rows), origins=self.origins[rows])
+
+
+def takers(stream: Stream, settings: Settings, logstores: Iterable[Logstore]) -> dict[str, list[Logstore]]:
+    """For each result set that a destination takes, those of these Logstores that the settings name for it."""
+    by_reference = {logstore.reference_from(stream.project_id): logstore for logstore in logstores}
+    found: dict[str, dict[Logstore, None]] = {}
+    for destination in settings.destinations:
+        for name in destination.result_sets:
+            found.setdefault(name, {})[by_reference[destination.reference]] = None
+    return {name: list(each) for name, each in found.items()}
 
 
 class Router:
     """For one batch. It raises a Refusal if the job's author may not do what the batch needs."""
 
-    def __init__(self, checkpoint: Checkpoint, settings: Settings) -> None:
-        self._checkpoint, self._stream, self._settings = checkpoint, checkpoint.stream, settings
+    def __init__(self, work: Checkpoint | FailedBatch, settings: Settings) -> None:
+        self._work, self._stream, self._settings = work, work.stream, settings
         links = list(self._stream.links.exclude(kind=Link.Kind.SAVED).select_related("destination__project"))
         self._linked = {link.destination_id for link in links}
         named = [link.destination for link in links if link.kind == Link.Kind.APPLIED]
         self._named = {_address(logstore): logstore for logstore in named}
+        self.takers = takers(self._stream, settings, named)
         # Inside its own project, a job outlasts its author's membership.
         for logstore, role in [(self._stream.source, Role.VIEWER), *((logstore, Role.EDITOR) for logstore in named)]:
             if logstore.project_id != self._stream.project_id:
                 self._require(logstore, role)
+        # Failed events may be of an earlier source, which the present author was never asked about.
+        if work.shard.logstore_id != self._stream.source_id:
+            self._require(work.shard.logstore, Role.VIEWER)
 
-    def route(self, result: Result) -> Parcels:
-        parcels = Parcels(np.zeros(result.read, bool))
+    def route(self, result: Result) -> list[Parcel]:
+        parcels = []
         for name, batch in result.sets.items():
-            if not batch.num_rows or not (addresses := self._addresses_of(name)):
+            if not batch.num_rows or not (logstores := self.takers.get(name)):
                 continue
+            origins = result.origins[name]
             if (tags := _tags_of(batch)) is None:
-                for address in addresses:
-                    logstore = self._named[address]
-                    parcels.rows.setdefault((logstore, self._usual_shard(logstore)), []).append(batch)
-                parcels.sent[result.origins[name]] = True
+                parcels += [Parcel(each, self._usual_shard(each), name, batch, origins) for each in logstores]
                 continue
             batch = next(iter(_tag_remover().apply(batch).sets.values()))
-            for place, rows in self._steer(tags, addresses):
-                parcels.rows.setdefault(place, []).append(batch.take(rows))
-                parcels.sent[result.origins[name][rows]] = True
+            for (logstore, number), rows in self._steer(tags, set(map(_address, logstores))):
+                parcels.append(Parcel(logstore, number, name, batch, origins).take(rows))
         return parcels
-
-    def _addresses_of(self, result_set: str) -> set[Address]:
-        own = self._stream.project.name  # type: ignore[union-attr]
-        takers = [each for each in self._settings.destinations if result_set in each.result_sets]
-        return {(each.project or own, each.logstore) for each in takers}
 
     def _usual_shard(self, logstore: Logstore) -> int:
         """Always the same, which keeps the order of a source shard's events."""
-        return self._checkpoint.shard.number % logstore.shard_count
+        return self._work.shard.number % logstore.shard_count
 
     def _steer(self, tags: pl.DataFrame, addresses: set[Address]) -> Iterator[tuple[tuple[Logstore, int], np.ndarray]]:
         steered = pl.concat(
@@ -97,17 +109,31 @@ class Router:
             projects, names = ({part for part in parts if "\0" not in part} for parts in zip(*picked, strict=True))
             visible = Logstore.objects.permitted(user).filter(project__name__in=projects, name__in=names)
             known |= {_address(logstore): logstore for logstore in visible.select_related("project")}
-        for address in picked:
-            if logstore := known.get(address):
-                self._require(logstore, Role.EDITOR)
-                if logstore.pk not in self._linked:
-                    add_tagged_link(self._checkpoint, logstore)
-            elif not self._settings.drops_when_missing:
-                raise Invalid(
-                    f"A row's tags send it to the Logstore `{shorten('/'.join(address))}`, which does not exist.",
-                    hint="Create it, change the rule, or let the job skip such rows.",
-                )
+        for logstore in filter(None, map(known.get, picked)):
+            self._require(logstore, Role.EDITOR)
+            if logstore.pk not in self._linked:
+                add_tagged_link(self._work, logstore)
+        if missing := [address for address in picked if address not in known]:
+            self._skip(missing)
         return {address: known[address] for address in addresses if address in known}
+
+    def _skip(self, missing: list[Address]) -> None:
+        """A right that was lost must not pass for a missing Logstore, whose rows may be dropped without a word."""
+        written_before = Logstore.objects.filter(pk__in=self._stream.tallies.values("destination"))
+        for logstore in written_before.select_related("project"):
+            if _address(logstore) in missing:
+                self._require(logstore, Role.EDITOR)
+        user = self._stream.runs_as
+        if not (user and Stream.objects.permitted(user).filter(pk=self._stream.pk).exists()):
+            raise Forbidden(
+                "Whoever last saved this job no longer has a role on it, so its tags cannot pick Logstores.",
+                hint="Have someone else save the job.",
+            )
+        if not self._settings.drops_when_missing:
+            raise Invalid(
+                f"A row's tags send it to the Logstore `{shorten('/'.join(missing[0]))}`, which does not exist.",
+                hint="Create it, change the rule, or let the job skip such rows.",
+            )
 
     def _require(self, logstore: Logstore, role: Role) -> None:
         user = self._stream.runs_as

@@ -36,19 +36,51 @@ def work(checkpoint_id: int, generation: int) -> None:
     loaded = rows.select_related("shard__logstore", "stream__project", "stream__source", "stream__pool")
     if not (checkpoint := loaded.first()):
         return None
+    fail, wait = partial(_fail, checkpoint), partial(_wait, checkpoint)
+    return _try(partial(_take_turn, checkpoint), checkpoint.stream, checkpoint.faults, fail, wait)
+
+
+def resend(stream_id: int, number: int, faults: int) -> None:
+    """One batch of the failed events that wait in this round, whatever the stream's status."""
+    rows = Stream.objects.filter(pk=stream_id, resend_round=number).select_related("project", "source", "pool")
+    if not (stream := rows.first()):
+        return
+
+    def fail(cause: str) -> None:
+        _change_in_round(stream, partial(lifecycle.give_up_resend, cause=cause))
+
+    def wait(cause: str, delay: timedelta, faults: int) -> None:
+        rows.update(resend_error=cause)
+        waking.queue_resend(stream, delay, faults)
+
+    _try(partial(_resend_next, stream), stream, faults, fail, wait)
+
+
+def _try(
+    turn: Callable[[], None],
+    stream: Stream,
+    faults: int,
+    fail: Callable[[str], None],
+    wait: Callable[[str, timedelta, int], None],
+) -> None:
+    """`faults` came in a row before this turn. `wait` gets a cause, the time until the next try, and their number."""
+    delay = min(FIRST_RETRY * 2**faults, LONGEST_RETRY)
     try:
-        _take_turn(checkpoint)
+        return turn()
     except (Invalid, Forbidden) as refusal:
-        persevere(partial(_fail, checkpoint, str(refusal)))
+        return persevere(partial(fail, storable(str(refusal))))
     except Exception as error:
         if full := disk.refusal_for(error):
             # However long it takes to make room, the job goes on by itself afterwards.
-            return persevere(partial(_wait, checkpoint, str(full), min(checkpoint.faults + 1, FAULTS_WHEN_FULL)))
+            return persevere(partial(wait, str(full), delay, min(faults + 1, FAULTS_WHEN_FULL)))
         if isinstance(error, OUTAGES):
             drop_connection()
         else:
-            logger.exception("A batch of `%s` failed.", checkpoint.stream.name)
-        persevere(partial(_retry, checkpoint, f"{type(error).__name__}: {error}"))
+            logger.exception("A batch of `%s` failed.", stream.name)
+        cause = storable(f"{type(error).__name__}: {error}")
+    if faults + 1 >= MOST_FAULTS:
+        return persevere(partial(fail, f"A batch failed {faults + 1} times in a row. {cause}"))
+    return persevere(partial(wait, cause, delay, faults + 1))
 
 
 @transaction.atomic
@@ -113,17 +145,26 @@ def _set_running(stream: Stream) -> None:
 
 
 def _fail(checkpoint: Checkpoint, cause: str) -> None:
-    _change_stream(checkpoint, partial(lifecycle.fail, cause=storable(cause)))
-
-
-def _retry(checkpoint: Checkpoint, cause: str) -> None:
-    faults = checkpoint.faults + 1
-    if faults >= MOST_FAULTS:
-        return _fail(checkpoint, f"A batch failed {faults} times in a row. {cause}")
-    return _wait(checkpoint, cause, faults)
+    _change_stream(checkpoint, partial(lifecycle.fail, cause=cause))
 
 
 @transaction.atomic
-def _wait(checkpoint: Checkpoint, cause: str, faults: int) -> None:
-    delay = min(FIRST_RETRY * 2**checkpoint.faults, LONGEST_RETRY)
-    waking.queue_batch(checkpoint, delay, faults=faults, last_fault=storable(cause))
+def _wait(checkpoint: Checkpoint, cause: str, delay: timedelta, faults: int) -> None:
+    waking.queue_batch(checkpoint, delay, faults=faults, last_fault=cause)
+
+
+def _resend_next(stream: Stream) -> None:
+    waiting = stream.failed_batches.filter(resend_round=stream.resend_round).select_related("shard__logstore")
+    if not (kept := waiting.order_by("shard", "position").first()):
+        return _change_in_round(stream, lifecycle.finish_resend)
+    batch.resend(kept, stream.applied)
+    if stream.resend_error:
+        Stream.objects.filter(pk=stream.pk, resend_round=stream.resend_round).update(resend_error="")
+    return waking.queue_resend(stream)
+
+
+@transaction.atomic
+def _change_in_round(loaded: Stream, change: Callable[[Stream], None]) -> None:
+    """Unless that round of sending has ended, or another has begun."""
+    if (stream := lifecycle.hold(loaded.pk)) and stream.resend_round == loaded.resend_round:
+        change(stream)

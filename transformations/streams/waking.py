@@ -4,11 +4,11 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import connection
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 
 from jobsite.core.workers.broker import enqueue
 from transformations.logstores.models import Logstore, Shard
-from transformations.streams.models import ACTIVE, Checkpoint, Stream
+from transformations.streams.models import ACTIVE, Checkpoint, FailedBatch, Stream
 
 _TASKS = "transformations.streams.turns"
 _ANY_CAUGHT_UP = """
@@ -25,6 +25,29 @@ def queue_batch(checkpoint: Checkpoint, delay: timedelta = timedelta(), **change
 
 def queue_review(stream: Stream, delay: timedelta = timedelta()) -> None:
     enqueue(stream.pool.stream_queue, f"{_TASKS}.review", stream.pk, delay=delay)
+
+
+def queue_resend(stream: Stream, delay: timedelta = timedelta(), faults: int = 0) -> None:
+    enqueue(stream.pool.stream_queue, f"{_TASKS}.resend", stream.pk, stream.resend_round, faults, delay=delay)
+
+
+def start_resend(stream: Stream, batches: QuerySet[FailedBatch]) -> None:
+    """Of a stream that is held. No batch of an earlier round can commit after this."""
+    if batches.update(resend_round=stream.resend_round + 1):
+        stream.resend_round, stream.resend_error = stream.resend_round + 1, ""
+        stream.save(update_fields=["resend_round", "resend_error"])
+        queue_resend(stream)
+
+
+def end_resend(stream: Stream, error: str = "") -> None:
+    """Of a stream that is held. Failed events that were not sent yet stay."""
+    resending(stream).update(resend_round=None)
+    stream.resend_round, stream.resend_error = stream.resend_round + 1, error
+    stream.save(update_fields=["resend_round", "resend_error"])
+
+
+def resending(stream: Stream) -> QuerySet[FailedBatch]:
+    return stream.failed_batches.exclude(resend_round=None)
 
 
 def queue_reviews_at_limits(stream: Stream, now: datetime) -> None:

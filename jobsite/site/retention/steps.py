@@ -20,6 +20,7 @@ from transformations.datasets import retention as datasets
 from transformations.datasets.compaction import compact
 from transformations.files import retention as project_files
 from transformations.logstores import retention as logstores
+from transformations.streams import retention as streams
 
 KEPT_ROUNDS = 100
 LONGEST_DATABASE_LOG = 16 * 2**20
@@ -60,6 +61,7 @@ STEPS: dict[str, Step] = {
     "replaced dataset files": rows(datasets.replaced_files, datasets.expire),
     "transactions": rows(runs.unused_transactions),
     "records of replaced data": rows(datasets.replaced_holdings),
+    "batches of failed events": rows(streams.old_failures, streams.remove_failures),
     "deliveries": rows(alerts.old_deliveries),
     "audit entries": rows(audit.old_entries, audit.remove_entries),
     "admin log entries": rows(audit.old_admin_entries),

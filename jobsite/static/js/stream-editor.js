@@ -59,6 +59,20 @@ function addTestData(event) {
   testData.setValue(JSON.stringify([...events, event], null, 2), 1);
 }
 
+const addButton = (event) => create("button", { type: "button", className: "btn btn-sm", textContent: "Add Test Data", onclick: () => addTestData(event) });
+
+/** Until the user has test data of their own, the preview shows what the rule makes of the failed events. */
+async function loadFailedEvents(pane) {
+  try {
+    const { items } = await Jobsite.api("GET", `/projects/${form.dataset.project}/transformations/${pane.dataset.job}/failed?limit=${RAW_EVENTS}`);
+    if (!items.length) return pane.replaceChildren(note("Seeing them takes the viewer role on their source."));
+    pane.replaceChildren(...items.map(({ event }) => eventRow(event, addButton(event))));
+    if (!testData.getValue().trim()) testData.setValue(JSON.stringify(items.map(({ event }) => event), null, 2), -1);
+  } catch (error) {
+    pane.replaceChildren(note(error.message, "text-danger"));
+  }
+}
+
 let latestLoad;
 async function loadRawData() {
   const source = (latestLoad = form.elements.source.value);
@@ -67,8 +81,7 @@ async function loadRawData() {
   let shown;
   try {
     const { items, fields } = await Jobsite.api("POST", `/projects/${project}/logstores/${name}/search`, { limit: RAW_EVENTS });
-    const button = (event) => create("button", { type: "button", className: "btn btn-sm", textContent: "Add Test Data", onclick: () => addTestData(event) });
-    shown = items.length ? items.map(({ event }) => eventRow(event, button(event))) : [note(`\`${source}\` has no events yet. Type some on the Test Data tab.`)];
+    shown = items.length ? items.map(({ event }) => eventRow(event, addButton(event))) : [note(`\`${source}\` has no events yet. Type some on the Test Data tab.`)];
     offerFields(rule, Object.keys(fields));
   } catch (error) {
     shown = [note(error.message, "text-danger")];
@@ -150,4 +163,5 @@ for (const editor of [rule, testData]) {
 form.elements.source.addEventListener("change", loadRawData);
 settings.addEventListener("input", warnOfUntakenSets);
 loadRawData();
+document.querySelectorAll("#failed-data").forEach(loadFailedEvents);
 preview();

@@ -16,6 +16,23 @@ TO_BOTH = [
     {"name": "odd", "logstore": "odd", "result_sets": ["odd"]},
     {"name": "every", "logstore": "out", "result_sets": ["every"]},
 ]
+FAILED = f"{JOB}/failed"
+STRICT = "* | where cast(size as bigint) >= 0"
+FIXED = "* | where coalesce(try_cast(size as bigint), 0) >= 0"
+FORM = {
+    "source": "raw",
+    "rule": "*",
+    "destinations-name": "main",
+    "destinations-logstore": "out",
+    "destinations-result_sets": "default",
+    "node_pool": "default",
+    "alerts__lag_seconds": "15",
+}
+
+
+def sized(sizes):
+    """Events from their ids and sizes."""
+    return [{"id": number, "size": size} for number, size in sizes.items()]
 
 
 def document(rule="*", to="out", **keys):

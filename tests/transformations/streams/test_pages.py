@@ -4,20 +4,11 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from tests.transformations.streams.support import JOB, document, post, work
+from tests.transformations.streams.support import FORM, JOB, STRICT, document, post, sized, work
 from transformations.streams.examples import EXAMPLES
 from transformations.streams.models import Stream
 
 LIST = "/projects/sales/transformations"
-FORM = {
-    "source": "raw",
-    "rule": "*",
-    "destinations-name": "main",
-    "destinations-logstore": "out",
-    "destinations-result_sets": "default",
-    "node_pool": "default",
-    "alerts__lag_seconds": "15",
-}
 
 
 def buttons(reply):
@@ -92,10 +83,10 @@ def test_a_list_makes_as_many_queries_for_many_jobs_as_for_one(author, logged_in
 
 
 def test_the_admin_shows_every_model(author, logged_in, site_admin):
-    post([1])
-    author.put(JOB, document())
+    post(sized({1: 1, 2: "-"}))
+    author.put(JOB, document(STRICT))
     work()
     client = logged_in(site_admin)
-    for model in ("stream", "checkpoint", "link", "minute", "change"):
+    for model in ("stream", "checkpoint", "failedbatch", "tally", "link", "minute", "change"):
         first = re.search(rf"/admin/streams/{model}/\d+/change/", client.get(f"/admin/streams/{model}/?q=split").text)
         assert client.get(first[0]).status_code == 200

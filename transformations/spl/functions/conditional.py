@@ -55,4 +55,12 @@ family.add(
 family.add(
     "least(a O, ...) -> O", "The smallest argument", lambda _, *all_: reduce(lambda a, b: pick(a <= b, a, b), all_)
 )
-family.add("try(x? T) -> T", "`x` itself, as a row error gives NULL anyway", lambda _, x: x)
+
+
+@family.define("try(x~ T) -> T", "`x`, where a row error in it gives NULL and is no failure")
+def attempt(call: Call, value: Node) -> pl.Series:
+    run = call.rows.run
+    was_trying, run.is_trying = run.is_trying, True
+    values = value(call.rows)
+    run.is_trying = was_trying
+    return values
