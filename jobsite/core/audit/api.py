@@ -21,7 +21,7 @@ class AuditFilter(BaseModel):
     user: str | None = Field(None, description="A username.")
     action: Action | None = None
     kind: Kind | None = None
-    object: str | None = Field(None, description="The start of a name or a path.")
+    object: str | None = Field(None, description="The start of a name, display name, `project/name` or path.")
     since: date | None = Field(None, description="The first day, in UTC.")
     until: date | None = Field(None, description="The last day, in UTC.")
 
