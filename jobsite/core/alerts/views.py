@@ -11,7 +11,7 @@ from jobsite.core.alerts import channels
 from jobsite.core.alerts.documents import ChannelDocument
 from jobsite.core.alerts.forms import ChannelForm
 from jobsite.core.alerts.kinds import KINDS, email
-from jobsite.core.alerts.models import Channel, Service
+from jobsite.core.alerts.models import Channel, Service, Tls
 from jobsite.core.alerts.tables import ChannelFilters, ChannelTable, DeliveryFilters, DeliveryTable
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
@@ -64,8 +64,9 @@ def edit_channel(request: Request, project: str, name: str) -> HttpResponse:
 
 
 def _form_page(request: Request, project: Project, kind: str, channel: Channel | None = None) -> HttpResponse:
-    initial = channels.channel_document(channel) | {"display_name": str(channel)} if channel else None
-    form = ChannelForm.of(request, initial, kind=kind, channel=channel)
+    initial = channels.channel_document(channel) | {"display_name": str(channel)} if channel else {}
+    initial["tls"] = initial.get("tls") or Tls.VERIFY
+    form = ChannelForm.of(request, initial, editing=channel, kind=kind, channel=channel)
     if form.is_valid():
         with form.catching():
             name = channel.name if channel else derive_name(form.cleaned_data["display_name"])

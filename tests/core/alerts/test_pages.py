@@ -7,6 +7,7 @@ from jobsite.core.alerts.documents import AlertSettings
 from jobsite.core.alerts.forms import AlertsForm
 from jobsite.core.alerts.models import Channel
 from jobsite.core.faults import Invalid
+from tests.jobs.pages.browsing import fields_of
 
 CHANNELS = "/projects/sales/channels"
 
@@ -118,3 +119,19 @@ def test_the_section_has_the_documented_labels_and_offers_only_permitted_channel
     )
     assert "Alert on Success" in shown and "Alert on Failure" in shown and 'data-show-when="alerts-on_failure"' in shown
     assert 'value="ops"' in shown and 'value="ops"' not in hidden
+
+
+def test_a_mail_channel_saved_from_an_old_view_keeps_the_newer_server_and_encryption(channel, logged_in, owner):
+    keys = {"kind": "email", "to": ["team@example.com"]}
+    channel(url="smtp://old.example.test", tls="if_offered", **keys)
+    browser, url = logged_in(owner), "/projects/sales/channels/ops/edit"
+    opened = fields_of(browser.get(url))
+    channel(url="smtp://new.example.test", **keys)
+
+    refused = browser.post(url, opened | {"to": "lead@example.com"})
+    assert "changed since you opened it" in refused.text and fields_of(refused)["tls"] == ["verify"]
+    contested = browser.post(url, opened | {"url": "smtp://mine.example.test"})
+    assert "Secret values" in contested.text and ".example.test" not in contested.text
+    assert browser.post(url, fields_of(refused)).status_code == 302
+    saved = Channel.objects.get(name="ops")
+    assert (saved.url, saved.tls, saved.to) == ("smtp://new.example.test", "verify", ["lead@example.com"])
