@@ -5,10 +5,10 @@ from django.utils import timezone
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from jobsite.core.access.models import Project, Role, User
+from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import derive_name, load, load_project
 from jobsite.core.alerts.documents import AlertSettings
-from jobsite.core.documents import MAIN, Name
+from jobsite.core.documents import MAIN, Name, Reference
 from jobsite.core.faults import Invalid
 from jobsite.core.web.api import Identity, Listing, Window, identity, listing
 from jobsite.core.web.requests import Request
@@ -17,7 +17,7 @@ from schedules.definitions import actions, showing
 from schedules.definitions.documents import ScheduleDocument, TriggerDocument
 from schedules.definitions.firing import run_now
 from schedules.definitions.models import Firing, Outcome, Schedule, ScheduleVersion
-from schedules.definitions.sight import HIDDEN, Sight
+from schedules.definitions.sight import HIDDEN
 from schedules.definitions.triggers import next_instant
 from schedules.planning.graph import load_graph
 from schedules.planning.outlook import PlanView, Staleness, staleness
@@ -46,10 +46,16 @@ class ScheduleReply(Identity):
 
 class ScheduleFilter(Window):
     q: str = Field("", max_length=200, pattern=r"^[^\x00]*$", description="Words in its name or description.")
+    dataset: Reference | None = Field(None, description="It builds or waits for this one: `name` or `project/name`.")
+    user: str = Field("", max_length=150, pattern=r"^[^\x00]*$", description="The username of who last saved it.")
     paused: bool | None = None
     branch: Name | None = None
     last_outcome: Outcome | None = None
     last_build_status: BuildStatus | None = None
+
+
+class SiteScheduleFilter(ScheduleFilter):
+    project: Name | None = None
 
 
 class ScheduleVersionReply(BaseModel):
@@ -87,22 +93,31 @@ class DatasetState(BaseModel):
     schedules: int = Field(description="How many schedules on the branch build it.")
 
 
-def _describe_all(user: User, project: Project, schedules: list[Schedule]) -> list[dict[str, Any]]:
-    sight = Sight(user, [(project, schedule.document_json) for schedule in schedules])
+def _describe_all(user: User, schedules: list[Schedule]) -> list[dict[str, Any]]:
     state = ("version", "paused", "next_tick", "last_outcome", "last_build_status")
     return [
-        sight.document(project, schedule.document_json)
+        document
         | identity(schedule)
         | {key: getattr(schedule, key) for key in state}
         | {"saved_by": schedule.saved_by and schedule.saved_by.username}
-        for schedule in schedules
+        for schedule, document in zip(schedules, showing.visible_documents(user, schedules), strict=True)
     ]
 
 
 def _describe(user: User, schedule: Schedule) -> dict[str, Any]:
-    assert schedule.project is not None
-    found = showing.schedules_in(user, schedule.project).filter(pk=schedule.pk)
-    return _describe_all(user, schedule.project, list(found))[0]
+    return _describe_all(user, list(showing.visible_schedules(user).filter(pk=schedule.pk)))[0]
+
+
+def _list(user: User, query: ScheduleFilter, project: str | None) -> dict[str, Any]:
+    wanted = query.model_dump(include={"paused", "branch", "last_outcome", "last_build_status"}, exclude_none=True)
+    wanted |= {
+        key: name for key, name in (("project__name", project), ("saved_by__username__iexact", query.user)) if name
+    }
+    schedules = showing.visible_schedules(user, query.q).filter(**wanted)
+    if query.dataset:
+        schedules = showing.of_dataset(user, schedules, query.dataset)
+    page = listing(schedules, query, lambda row: row)
+    return page | {"items": _describe_all(user, page["items"])}
 
 
 def _describe_version(version: ScheduleVersion) -> dict[str, Any]:
@@ -123,10 +138,13 @@ def _describe_firing(firing: Firing) -> dict[str, Any]:
 @router.get("/projects/{project}/schedules", response=Listing[ScheduleReply])
 def list_schedules(request: Request, project: str, query: Query[ScheduleFilter]) -> Any:
     """The project's schedules, by name."""
-    parent = load_project(request.user, project)
-    wanted = query.model_dump(exclude={"limit", "offset", "q"}, exclude_none=True)
-    page = listing(showing.schedules_in(request.user, parent, query.q).filter(**wanted), query, lambda row: row)
-    return page | {"items": _describe_all(request.user, parent, page["items"])}
+    return _list(request.user, query, load_project(request.user, project).name)
+
+
+@router.get("/schedules", response=Listing[ScheduleReply])
+def list_site_schedules(request: Request, query: Query[SiteScheduleFilter]) -> Any:
+    """The schedules that you may see in all projects, by name."""
+    return _list(request.user, query, query.project)
 
 
 @router.post("/projects/{project}/schedules", response=ScheduleReply)

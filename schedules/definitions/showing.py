@@ -3,7 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.utils.text import capfirst
@@ -19,7 +19,7 @@ from schedules.definitions import triggers
 from schedules.definitions.arming import resolve_trigger
 from schedules.definitions.documents import ScheduleDocument, TriggerDocument
 from schedules.definitions.models import Firing, FolderWatch, Schedule
-from schedules.definitions.sight import Sight
+from schedules.definitions.sight import Sight, with_parts
 from schedules.planning.graph import Graph, load_graph
 from schedules.planning.outlook import PlanView, view_plan
 from schedules.planning.planner import Clash, Selection, plan
@@ -55,9 +55,9 @@ class TriggerView(BaseModel):
     problems: list[str] = Field([], description="Why a connection's files cannot be listed.")
 
 
-def schedules_in(user: User, project: Project, search: str = "") -> QuerySet[Schedule]:
+def visible_schedules(user: User, search: str = "") -> QuerySet[Schedule]:
     """By name, each with `last_outcome` and `last_build_status`."""
-    schedules = Schedule.objects.permitted(user).filter(project=project)
+    schedules = Schedule.objects.permitted(user)
     for word in search.split()[:10]:
         schedules = schedules.filter(
             Q(name__icontains=word) | Q(display_name__icontains=word) | Q(description__icontains=word)
@@ -66,7 +66,33 @@ def schedules_in(user: User, project: Project, search: str = "") -> QuerySet[Sch
         name: Subquery(model.objects.filter(schedule=OuterRef("pk")).order_by("-id").values(column)[:1])
         for name, model, column in (("last_outcome", Firing, "outcome"), ("last_build_status", Build, "status"))
     }
-    return schedules.annotate(**latest).select_related("project", "saved_by").order_by("name")
+    return schedules.annotate(**latest).select_related("project", "saved_by").order_by("name", "project__name")
+
+
+def of_dataset(user: User, schedules: QuerySet[Schedule], reference: str) -> QuerySet[Schedule]:
+    """Those that build or wait for `project/name`, or for any dataset of that name, if the user may see it."""
+    project, _, name = reference.rpartition("/")
+    datasets = Dataset.objects.permitted(user).filter(Q(project__name=project) if project else Q(), name=name)
+    building, waiting = building_and_waiting(user, list(datasets.values_list("pk", flat=True)))
+    return schedules.filter(pk__in=building | waiting)
+
+
+def building_and_waiting(user: User, datasets: list[int]) -> tuple[set[int], set[int]]:
+    """The ids of the visible schedules, on any branch, that build one of these, and of those that wait for one."""
+    building: set[int] = set()
+    waiting: set[int] = set()
+    for branch in set(Schedule.objects.permitted(user).values_list("branch", flat=True)):
+        builders, waiters = schedules_building(user, load_graph(branch)), schedules_waiting(user, branch)
+        for dataset in datasets:
+            building.update(builders[dataset])
+            waiting.update(waiters[dataset])
+    return building, waiting
+
+
+def visible_documents(user: User, schedules: list[Schedule]) -> list[dict[str, Any]]:
+    documents = [(cast(Project, schedule.project), schedule.document_json) for schedule in schedules]
+    sight = Sight(user, documents)
+    return [sight.document(*each) for each in documents]
 
 
 def visible_document(user: User, schedule: Schedule, document: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -105,6 +131,22 @@ def schedules_building(user: User, graph: Graph) -> dict[int, list[int]]:
             planned = plan(graph, Selection(**selection))
             for built in (*planned.datasets, *planned.parents):
                 found[built].append(pk)
+    return found
+
+
+def schedules_waiting(user: User, branch: str) -> dict[int, list[int]]:
+    """Likewise by dataset, those whose triggers name it. One that is paused has no subscription to tell by."""
+    schedules = Schedule.objects.permitted(user).filter(branch=branch).order_by("pk")
+    watched = [
+        (full_name(Project(name=project), part[Kind.DATASET_UPDATED]), pk)
+        for pk, project, trigger in schedules.values_list("pk", "project__name", "document_json__trigger")
+        for part in with_parts(trigger)
+        if Kind.DATASET_UPDATED in part
+    ]
+    datasets, found = visible_by_name(Dataset, user, (name for name, _ in watched)), defaultdict(list)
+    for name, pk in dict.fromkeys(watched):
+        if name in datasets:
+            found[datasets[name]].append(pk)
     return found
 
 

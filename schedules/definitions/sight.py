@@ -49,7 +49,13 @@ def _places(document: dict[str, Any]) -> Iterator[tuple[type[Resource], Any, Any
     for key, model in SELECTED.items():
         references = document["build"][key]
         yield from ((model, references, index) for index in range(len(references)))
-    triggers = [document["trigger"]] if document["trigger"] else []
-    for trigger in triggers:
-        triggers += trigger.get("all") or trigger.get("any") or []
+    for trigger in with_parts(document["trigger"]):
         yield from ((model, trigger, key) for key, model in _IN_TRIGGERS.items() if key in trigger)
+
+
+def with_parts(trigger: dict[str, Any] | None) -> list[dict[str, Any]]:
+    """A stored trigger and all that is nested in it."""
+    found = [trigger] if trigger else []
+    for each in found:
+        found += each.get("all") or each.get("any") or []
+    return found

@@ -2,7 +2,6 @@ import django_filters
 import django_tables2 as tables
 
 from jobsite.core.web.tables import ActionsColumn, Filters, NameColumn, StatusColumn, Table, TimeColumn
-from schedules.builds.models import BuildStatus
 from schedules.definitions.models import Outcome
 
 PAGES = "schedules/definitions"
@@ -25,12 +24,12 @@ class ScheduleTable(Table):
     actions = ActionsColumn(f"{PAGES}/cells/actions.html")
 
 
-class ScheduleFilters(Filters):
-    paused = django_filters.ChoiceFilter(choices=[(False, "Active"), (True, "Paused")], empty_label="Active or paused")
-    last_outcome = django_filters.ChoiceFilter(label="Last outcome", choices=Outcome.choices, empty_label="Any outcome")
-    last_build_status = django_filters.ChoiceFilter(
-        label="Last build", choices=BuildStatus.choices, empty_label="Any last build"
-    )
+class SiteScheduleTable(ScheduleTable):
+    project = tables.Column(order_by="project__name", linkify=True)
+    saved_by = tables.Column("Saved by", order_by="saved_by__username")
+
+    class Meta:
+        sequence = ("name", "project", "...", "saved_by", "actions")
 
 
 class FiringTable(Table):

@@ -1,12 +1,14 @@
 from django.urls import path
 
-from schedules.definitions import views
+from schedules.definitions import lists, views
 
 _LIST = "projects/<project>/schedules"
 _ONE = f"{_LIST}/<name>"
 
 urlpatterns = [
-    path(_LIST, views.schedule_list, name="schedules"),
+    path("schedules", lists.site_list, name="all-schedules"),
+    path("projects/<project>/datasets/<name>/schedules", lists.dataset_panel, name="dataset-schedules"),
+    path(_LIST, lists.project_list, name="schedules"),
     path(_ONE, views.schedule_page, name="schedule"),
     path(f"{_ONE}/trigger", views.trigger_panel, name="schedule-trigger"),
     path(f"{_ONE}/plan", views.plan_panel, name="schedule-plan"),

@@ -9,7 +9,7 @@ from jobs.definitions.forms.dialogs import ReviewForm
 from jobs.definitions.history import as_yaml, changed_lines
 from jobs.definitions.views.history import compared_numbers, history_page, restore_dialog
 from jobsite.core.access.models import Role
-from jobsite.core.access.resources import load, load_project
+from jobsite.core.access.resources import load
 from jobsite.core.faults import Conflict
 from jobsite.core.web.conflicts import document_changes
 from jobsite.core.web.requests import Request
@@ -17,23 +17,11 @@ from jobsite.core.web.responses import done
 from jobsite.core.web.tables import PagedList
 from schedules.definitions import actions, showing, tables
 from schedules.definitions.firing import run_now
+from schedules.definitions.lists import POLL_SECONDS
 from schedules.definitions.models import Outcome, Schedule, ScheduleVersion
-from schedules.definitions.sight import Sight
 from schedules.definitions.tables import PAGES
 
-POLL_SECONDS = 3
 LISTED_NODES = 200
-
-
-def schedule_list(request: Request, project: str) -> HttpResponse:
-    parent = load_project(request.user, project)
-    schedules = showing.schedules_in(request.user, parent)
-    rows = PagedList(request, schedules, tables.ScheduleTable, tables.ScheduleFilters, live=POLL_SECONDS)
-    sight = Sight(request.user, [(parent, schedule.document_json) for schedule in rows.records])
-    for schedule in rows.records:
-        trigger = sight.document(parent, schedule.document_json)["trigger"]
-        schedule.words = trigger and showing.in_words(trigger)
-    return rows.respond(f"{PAGES}/list.html", {"project": parent})
 
 
 def schedule_page(request: Request, project: str, name: str) -> HttpResponse:

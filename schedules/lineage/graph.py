@@ -15,7 +15,7 @@ from jobs.definitions.models import Job, Version
 from jobs.runs.models import Mode, Run, Status
 from jobsite.core.access.models import Project, Resource, Role, Use, User
 from jobsite.core.documents import MAIN
-from schedules.definitions.showing import schedules_building
+from schedules.definitions.showing import schedules_building, schedules_waiting
 from schedules.lineage.flows import Flow, flows_of
 from schedules.planning.graph import among, load_graph
 from schedules.planning.outlook import Staleness, staleness
@@ -49,6 +49,7 @@ class LineageNode(BaseModel):
     rows: int | None = None
     updated_at: datetime | None = Field(None, description="Of a dataset's newest transaction.")
     schedules: list[int] = Field(description="Those on the branch that build it.")
+    waiting_schedules: list[int] = Field(description="Those on the branch whose triggers wait for it.")
 
 
 class Lineage(BaseModel):
@@ -88,7 +89,7 @@ def lineage_of(user: User, project: Project, branch: str) -> Lineage:
 
     last_runs = _last_runs({makers[pk] for pk in shown if pk in makers}, branch)
     states, contents = staleness(user, project.pk, graph, shown), _contents(shown, branch)
-    schedules = schedules_building(user, graph)
+    schedules, waiting = schedules_building(user, graph), schedules_waiting(user, branch)
 
     def maker(job: _Seen) -> Maker:
         return Maker(name=job.reference, can_run=job.role >= Role.OPERATOR, last_run=last_runs.get(job.pk))
@@ -103,6 +104,7 @@ def lineage_of(user: User, project: Project, branch: str) -> Lineage:
             job=maker(visible[makers[pk]]) if pk in makers else None,
             freshness=states.get(pk),
             schedules=schedules[pk],
+            waiting_schedules=waiting[pk],
             **contents.get(pk, {}),
         )
         for pk, resource in visible.items()
@@ -111,7 +113,7 @@ def lineage_of(user: User, project: Project, branch: str) -> Lineage:
     return Lineage(
         nodes=nodes,
         edges=sorted(edge for edge in edges if edge[0] in shown),
-        schedules={pk: visible[pk].reference for node in nodes for pk in node.schedules},
+        schedules={pk: visible[pk].reference for node in nodes for pk in (*node.schedules, *node.waiting_schedules)},
         branches=_branches(user, project),
     )
 

@@ -9,6 +9,7 @@ export function createDetails(store, onFound) {
   const element = el("div.lineage-body");
   const onBranch = () => (store.branch === "main" ? "" : `?branch=${store.branch}`);
   const link = (list, name, query = "") => el("a", { href: store.urlOf(list, name) + query }, name);
+  const scheduleLinks = (ids) => ids.map((id) => el("div", {}, link("schedules", store.schedules[id])));
   const fact = (term, ...value) => value[0] && [el("dt", {}, term), el("dd", {}, value)];
 
   function nodeList(title, ids) {
@@ -37,7 +38,8 @@ export function createDetails(store, onFound) {
         run && fact("Last run", state(STATUS_LOOKS[run.status]), " ", el("a", { href: `/runs/${run.id}` }, `#${run.id}`)),
         builtAt(node) && fact("Updated", time(builtAt(node))),
         fact("Rows", rows?.toLocaleString("en")),
-        job && fact("Schedules", schedules.length ? schedules.map((id) => el("div", {}, link("schedules", store.schedules[id]))) : "None"),
+        job && fact("Schedules", schedules.length ? scheduleLinks(schedules) : "None"),
+        fact("Awaited by", ...scheduleLinks(node.waiting_schedules)),
       ),
       nodeList("Upstream", node.upstream),
       nodeList("Downstream", node.downstream),
