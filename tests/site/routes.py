@@ -13,13 +13,13 @@ LEVELS = ["anyone", "user", "guest", "viewer", "operator", "editor", "owner", "a
 PAGES = {
     "anyone": "login login-link logout password-forgotten password-reset invitation health favicon",
     "user": """home account password admin-password tokens token-new token-revoke nodepools
-        schedule-preview merge search""",
+        schedule-preview merge search all-schedules""",
     "guest": """project project-settings members secrets channels connections files datasets logstores transformations
         jobs runs schedules builds lineage lineage-time lineage-alerts audit nodepool pool-runs""",
     "viewer": """rid resource-audit audit-entry
         channel channel-health channel-delivery connection
         dataset dataset-schema dataset-transactions dataset-sql dataset-jobs dataset-audit transaction-runs
-        dataset-periods dataset-calendar backfill-build
+        dataset-periods dataset-calendar dataset-schedules backfill-build
         logstore logstore-send logstore-details logstore-audit stream
         job job-settings job-history job-runs job-durations job-position job-backfills job-audit job-trial backfill
         run run-log run-pipeline run-build run-fallout
@@ -46,7 +46,7 @@ PAGES = {
 CALLS = {
     "anyone": "GET /jobsite.schema.json",
     "user": """GET,PUT /me   PUT /me/password   GET,POST /tokens   GET,DELETE /tokens/*   GET /projects
-        GET /invitations   POST /invitations/accept   GET /node-pools
+        GET /invitations   POST /invitations/accept   GET /node-pools   GET /schedules
         GET /search   GET /cron   GET /stages   GET /spl/language   POST /spl/preview   POST /triggers/describe""",
     "guest": """GET P   GET P/overview   GET P/export   GET P/audit   GET P/audit/export   GET /node-pools/*
         GET P/secrets   GET P/channels   GET P/connections   GET P/files   GET P/datasets   GET P/logstores

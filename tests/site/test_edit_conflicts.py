@@ -16,6 +16,7 @@ EDITS = {
     "nodepool-edit": DESCRIBED,
     "dataset-edit": DESCRIBED,
     "logstore-edit": DESCRIBED,
+    "channel-edit": DESCRIBED,
     "job-settings": DESCRIBED,
     "job": ("code", "theirs = 1", "mine = 1"),
 }
