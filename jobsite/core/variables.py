@@ -124,6 +124,7 @@ SECTIONS = {
     "Limits": [
         Variable("MAX_UPLOAD_MB", 10_240, "The size of one project file, or of a file uploaded to a Logstore"),
         Variable("MAX_LOG_MB", 1024, "The size of one attempt's log"),
+        Variable("MAX_FAILED_EVENTS_MB", 1024, "The failed events of one data transformation job, compressed"),
         Variable("MAX_WAITING_TICKS", 10, "Ticks of one job that may wait. Further ones are recorded as skipped"),
         Variable("MAX_CAUGHT_UP_TICKS", 1000, "Missed ticks of one job that are run after an outage"),
         Variable("MAX_BACKFILL_RUNS", 10_000, "Runs in one backfill"),

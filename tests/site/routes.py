@@ -15,22 +15,29 @@ PAGES = {
     "user": """home account password admin-password tokens token-new token-revoke nodepools
         schedule-preview merge search all-schedules""",
     "guest": """project project-settings members secrets channels connections files datasets logstores transformations
+        stream-range
         jobs runs schedules builds lineage lineage-time lineage-alerts audit nodepool pool-runs""",
     "viewer": """rid resource-audit audit-entry
         channel channel-health channel-delivery connection
         dataset dataset-schema dataset-transactions dataset-sql dataset-jobs dataset-audit transaction-runs
+<<<<<<< Updated upstream
         dataset-periods dataset-calendar dataset-schedules backfill-build
         logstore logstore-send logstore-details logstore-audit stream
+=======
+        dataset-periods dataset-calendar backfill-build
+        logstore logstore-send logstore-details logstore-audit stream stream-failed
+>>>>>>> Stashed changes
         job job-settings job-history job-runs job-durations job-position job-backfills job-audit job-trial backfill
         run run-log run-pipeline run-build run-fallout
         schedule schedule-trigger schedule-plan schedule-versions schedule-audit build
         POST:members""",
-    "operator": """stream-stop stream-start stream-restart stream-rerun
+    "operator": """stream-stop stream-start stream-restart stream-rerun stream-resend
         job-start job-run job-activate job-deactivate job-backfill job-backfill-plan backfill-cancel
         run-catch-up dataset-repair dataset-repair-plan
         run-cancel run-again schedule-start schedule-pause schedule-resume build-cancel build-retry""",
     "editor": """file-delete dataset-edit dataset-rollback dataset-delete
         logstore-new logstore-upload logstore-edit logstore-delete stream-new stream-edit stream-delete
+        stream-discard
         job-new POST:job POST:job-settings POST:job-position job-restore job-clone job-delete
         job-branch-new job-promote job-branch-delete
         schedule-restore schedule-delete lineage-save connection-test""",
@@ -58,13 +65,14 @@ CALLS = {
         GET P/datasets/*   GET P/datasets/*/rows   GET P/datasets/*/download   GET P/datasets/*/transactions
         GET P/datasets/*/partitions   POST P/datasets/*/sql
         GET P/logstores/*   GET P/logstores/*/events   POST P/logstores/*/search   POST P/logstores/*/histogram
+        GET P/transformations/*/failed   GET P/transformations/*/rerun
         GET P/transformations/*   GET P/transformations/*/metrics   GET P/transformations/*/history
         GET P/jobs/*   GET P/jobs/*/versions   GET P/jobs/*/versions/*   GET P/jobs/*/runs   GET P/jobs/*/position
         GET P/jobs/*/backfills   GET /backfills/*   GET /runs/*   GET /runs/*/log   GET /runs/*/log/search
         GET P/schedules/*   GET P/schedules/*/plan   GET P/schedules/*/trigger   GET P/schedules/*/runs
         GET P/schedules/*/versions   GET P/schedules/*/versions/*   GET /builds/*   POST P/plan""",
     "operator": """POST P/transformations/*/stop   POST P/transformations/*/start
-        POST P/transformations/*/restart   POST P/transformations/*/rerun
+        POST P/transformations/*/restart   POST P/transformations/*/rerun   POST P/transformations/*/failed/resend
         POST P/jobs/*/runs   POST P/jobs/*/activate   POST P/jobs/*/deactivate   POST P/jobs/*/backfills
         POST /backfills/*/cancel   POST /runs/*/cancel   POST /runs/*/rerun
         POST P/schedules/*/runs   POST P/schedules/*/pause   POST P/schedules/*/resume
@@ -72,7 +80,7 @@ CALLS = {
     "editor": """POST P/apply   POST P/connections/*/test
         PUT,DELETE P/files/*   PUT,DELETE P/datasets/*   POST P/datasets/*/rollback
         PUT,DELETE P/logstores/*   POST P/logstores/*/events   POST P/logstores/*/uploads   POST P/logstores/*/v1/logs
-        PUT,DELETE P/transformations/*
+        PUT,DELETE P/transformations/*   DELETE P/transformations/*/failed
         PUT,DELETE P/jobs/*   POST P/jobs/*/clone   POST P/jobs/*/versions/*/restore   DELETE P/jobs/*/position
         PUT,DELETE P/jobs/*/branches/*   POST P/jobs/*/branches/*/promote   POST P/pipelines/validate
         POST P/schedules   PUT,DELETE P/schedules/*   POST P/schedules/*/versions/*/restore""",
