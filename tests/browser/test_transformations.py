@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.job_pages import press
 from tests.chromium import choose, log_in, type_code
 from tests.jobs_on_site import LiveProject
 
@@ -78,21 +79,21 @@ def test_a_user_creates_views_stops_starts_modifies_reruns_and_deletes_a_job(sit
     type_code(page, "test_data", '[{"status": 204}]')
     expect(page.get_by_label("Result set rest")).to_contain_text("status:204")
     button("Modify Transformation Settings").click()
+    expect(page.get_by_text("This range holds 3 of the 3 events")).to_be_visible()
     page.get_by_label("End time").fill("2001-01-01T00:00")
+    expect(page.get_by_text("This range holds 0 of the 3 events")).to_be_visible()
     page.get_by_label("Start time").fill("2002-01-01T00:00")
     button("OK").click()
     expect(page.get_by_text("The end time must be after the start time.")).to_be_visible()
     page.get_by_label("Start time").fill("")
     page.get_by_label("End time").fill("")
     button("OK").click()
-    expect(page.get_by_text("It keeps its old settings")).to_be_visible()
-    button("Restart").click()
     expect(page.get_by_role("table", name="Status History")).to_contain_text("Restarting")
     expect(page.get_by_text("It keeps its old settings")).to_have_count(0)
 
     # Re-run
     act("Re-run")
-    expect(page.locator("#dialog")).to_contain_text("Earlier output stays.")
+    expect(page.locator("#dialog")).to_contain_text("2 events in errors")
     page.locator("#dialog").get_by_role("button", name="Re-run").click()
     expect(page.get_by_role("table", name="Status History")).to_contain_text("Re-run from the beginning.")
     site.wait_for(lambda: len(errors()) == 4)
@@ -109,3 +110,68 @@ def test_a_user_creates_views_stops_starts_modifies_reruns_and_deletes_a_job(sit
     button("Delete").click()
     page.locator("#confirm").get_by_role("button", name="Delete").click()
     expect(page.get_by_text("No data transformation jobs yet")).to_be_visible()
+
+
+def test_an_operator_goes_from_a_red_failed_figure_to_every_event_delivered_once(site, page):
+    live, job = LiveProject(site), "/transformations/sized"
+    for name in ("raw", "sized"):
+        live.call("PUT", f"/logstores/{name}", {})
+    events = [
+        {"id": number, "bytes": "-" if number % 4 == 0 else number, "path": f"/{'long' * 30}/{number}"}
+        for number in range(1032)
+    ]
+    live.call("POST", "/logstores/raw/events", events)
+    strict = "* | where cast(bytes as bigint) >= 0"
+    live.call("PUT", job, {"source": "raw", "rule": strict, "destinations": [{"name": "main", "logstore": "sized"}]})
+
+    def fits_a_phone():
+        page.set_viewport_size({"width": 375, "height": 700})
+        widths = page.locator(".stream-errors > li").evaluate_all("all => all.map(each => each.scrollWidth)")
+        fits = widths and max(*widths, page.evaluate("document.documentElement.scrollWidth")) <= 375
+        page.set_viewport_size({"width": 1440, "height": 900})
+        return fits
+
+    log_in(page, site.url, "admin", site.admin_password)
+    page.goto(site.url + live.path + job)
+    failed = page.locator("dt:text-is('Failed') + dd")
+    expect(failed.locator(".text-danger")).to_have_text("258")
+    expect(page.get_by_role("list", name="Sample Row Errors")).to_contain_text("The value was -")
+    assert fits_a_phone()
+
+    # The list
+    failed.get_by_role("link").click()
+    expect(page.get_by_text("0 would be written, 0 dropped, and 258 would fail again")).to_be_visible()
+    assert fits_a_phone()
+    listed = page.get_by_role("list", name="Failed events").get_by_role("listitem")
+    page.get_by_role("link", name="Cannot be cast to bigint.").click()
+    expect(page.get_by_text("258 of 258 match")).to_be_visible()
+    page.get_by_label("Search the failed events").fill("id:1028")
+    page.keyboard.press("Enter")
+    expect(listed).to_have_count(1)
+    expect(listed).to_contain_text("bytes:-")
+
+    # The fix is tried on the failed events, and is not lost by a slip
+    page.get_by_role("link", name="Edit Rule").click()
+    expect(page.get_by_label("Preview")).to_contain_text("20 read, 20 dropped, 20 failed")
+    type_code(page, "rule", "* | where bytes = '-' or cast(bytes as bigint) >= 0")
+    expect(page.get_by_label("Preview")).to_contain_text("20 read, 0 dropped, 0 failed")
+    page.once("dialog", lambda question: question.dismiss())
+    with page.expect_event("dialog"):
+        page.get_by_role("link", name="Cancel").click(no_wait_after=True)
+
+    # Nor by a colleague's save
+    live.call("PUT", job, live.call("GET", job) | {"rule": f"{strict} -- theirs", "description": "Has sizes"})
+    press(page, "Save and apply")
+    expect(page.get_by_label("What has changed since you opened this")).to_contain_text("theirs")
+    page.get_by_label("Replace theirs with mine").check()
+    press(page, "Save and apply")
+
+    expect(page.get_by_text("258 would be written, 0 dropped, and 0 would fail again")).to_be_visible()
+    press(page, "Send all 258 again")
+    expect(page.get_by_text("No failed event is waiting")).to_be_visible()
+    page.get_by_role("link", name="Back to the job").click()
+    expect(failed).to_have_text("0")
+    expect(page.locator("dt:text-is('Written') + dd")).to_have_text("1,032")
+    expect(page.get_by_text("Has sizes").first).to_be_visible()
+    delivered = live.call("GET", "/logstores/sized/events?limit=10000")["items"]
+    assert sorted(int(event["id"]) for event in delivered) == list(range(1032))

@@ -15,8 +15,11 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from django.conf import settings
+from django.db.models import Sum
 from django.db.models.functions import Length, Now
 
+from jobsite.core.faults import Invalid
 from jobsite.core.texts import storable
 from transformations import spl
 from transformations.logstores.models import Shard
@@ -111,7 +114,19 @@ def keep(checkpoint: Checkpoint, failed: Failures) -> None:
     if last := small.select_for_update(no_key=True, skip_locked=True).first():
         last.if_current().update(**Failures.joined([Failures.load(last), failed]).columns())
     else:
+        _require_room(checkpoint.stream)
         own.create(stream_id=checkpoint.stream_id, shard_id=checkpoint.shard_id, **failed.columns())
+
+
+def _require_room(stream: Stream) -> None:
+    """A rule that fails on everything must not copy its whole source into the database."""
+    size = stream.failed_batches.aggregate(size=Sum(Length("events") + Length("notes"), default=0))["size"]
+    if size >= settings.MAX_FAILED_EVENTS_BYTES:
+        raise Invalid(
+            f"Its failed events fill the {settings.MAX_FAILED_EVENTS_BYTES >> 20:,} MB that a job may keep "
+            "(`JOBSITE_MAX_FAILED_EVENTS_MB`). Nothing is lost.",
+            hint="Fix the rule and send them again, or discard them and start the job.",
+        )
 
 
 def forget_from(stream: Stream, starts: Mapping[Shard, int | None]) -> None:

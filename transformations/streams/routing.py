@@ -127,7 +127,7 @@ class Router:
         if not (user and Stream.objects.permitted(user).filter(pk=self._stream.pk).exists()):
             raise Forbidden(
                 "Whoever last saved this job no longer has a role on it, so its tags cannot pick Logstores.",
-                hint="Have someone else save the job.",
+                hint="Have someone else choose Edit Rule, then Save and apply.",
             )
         if not self._settings.drops_when_missing:
             raise Invalid(
@@ -141,7 +141,7 @@ class Router:
             raise Forbidden(
                 f"Whoever last saved this job needs the {role.word} role on the Logstore "
                 f"`{logstore.reference_from(self._stream.project_id)}`.",
-                hint="Grant that role, or have someone who holds it save the job.",
+                hint="Grant it and start the job, or have someone who holds it choose Edit Rule, then Save and apply.",
             )
 
 

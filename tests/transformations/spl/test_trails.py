@@ -24,13 +24,13 @@ def apply(rule, events=EVENTS):
         ("* | expand-values list | where cast(list as bigint) > 0", {"default"}),
         ("""* | extend m = cast(n as bigint), k = 1 | log-to-metric -names='["m", "k"]'""", {"default"}),
         (".let big = * | where cast(n as bigint) > 1; .let every = *; $big; $every;", {"big"}),
-        (".let m = * | extend m = cast(n as bigint); .let a = $m | where m > 1; .let b = $m | where kind = 'b'; $a; $b;", {"a"}),
+        (".let m = * | extend m = cast(n as bigint); .let a = $m | where m > 1; $a; $m | where kind = 'b';", {"a"}),
         ("* | extend m = cast(n as bigint)", set()),
         ("* | where cast(n as bigint) > 0 or kind = 'a'", set()),
         ("* | extend m = cast(n as bigint), k = upper(kind) | where k = 'B'", set()),
         ("* | extend m = cast(n as bigint) | extend m = 0 | where m > 0", set()),
     ],
-)  # fmt: skip
+)
 def test_a_result_set_lacks_a_row_through_an_error_only_if_the_error_can_have_dropped_it(rule, lacking):
     result = apply(rule)
     assert (result.failed, set(result.losses)) == (1, lacking)

@@ -258,6 +258,17 @@ def test_on_a_full_disk_keeping_and_sending_wait_and_lose_nothing(author, monkey
     assert (ids_in(), author.get(JOB).json()["failed_events"]) == ([0], {"kept": 0, "resending": 0, "error": None})
 
 
+def test_a_job_that_keeps_too_many_fails_at_its_checkpoint_and_loses_none(author, failing, channel, settings):
+    settings.MAX_FAILED_EVENTS_BYTES = 1
+    post(sized({number: "-" if number % 2 else 1 for number in range(4, 1004)}))
+    work()
+    job = author.get(JOB).json()
+    assert (job["status"], sorted(ids_in()), [event for event, _ in alerts()]) == ("failed", [0, 2], ["failed"])
+    assert "JOBSITE_MAX_FAILED_EVENTS_MB" in job["error"]
+    resend(author), author.post(f"{JOB}/start"), work()
+    assert sorted(ids_in()) == list(range(1004))
+
+
 def test_retention_removes_them_a_month_after_the_source_would_and_alerts(author, failing, channel):
     step = "batches of failed events"
     for shard, days in ((0, 61), (1, 59)):

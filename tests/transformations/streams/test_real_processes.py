@@ -2,6 +2,7 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 
 import psycopg
 import pytest
@@ -13,11 +14,12 @@ from tests.running_site import Site
 from tests.transformations.streams.support import SPLIT, TO_BOTH, document
 
 JOB = "/transformations/split"
-# While the test holds the lock, a batch stops after writing its output and before moving its checkpoint.
+# While the test holds the lock, a batch stops after writing its output and before it records that.
 GATE = """
     CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql
     AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NEW; END';
-    CREATE TRIGGER gate BEFORE UPDATE OF position ON streams_checkpoint FOR EACH ROW EXECUTE FUNCTION gate()
+    CREATE TRIGGER gate BEFORE UPDATE OF position ON streams_checkpoint FOR EACH ROW EXECUTE FUNCTION gate();
+    CREATE TRIGGER gate AFTER DELETE ON streams_failedbatch FOR EACH ROW EXECUTE FUNCTION gate()
 """
 AT_THE_GATE = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND objid = 1 AND NOT granted"
 AGE = """
@@ -61,18 +63,31 @@ def logs(own_site):
     return Logs(own_site)
 
 
-def test_s1_a_worker_killed_five_times_writes_each_event_exactly_once(logs):
+def test_s1_a_worker_killed_five_times_and_while_it_sends_failed_events_again_writes_each_event_exactly_once(logs):
     site, killed = logs.site, set()
-    logs.call("PUT", JOB, document(SPLIT, destinations=TO_BOTH))
+    # An id that ends in 1 is divided by zero, and so is missing from `odd` until it is sent again.
+    failing = SPLIT.replace("= 1;", "= 1 | where 1 / (cast(id as bigint) % 10 - 1) >= 0;")
+    logs.call("PUT", JOB, document(failing, destinations=TO_BOTH))
+    starts = iter(range(1, 10_001, 1000))
+
+    def post():
+        for start in islice(starts, 2):
+            # Large enough that the output is a file.
+            logs.post(range(start, start + 1000), filler="x" * 300)
+
+    def send_again():
+        logs.call("PUT", JOB, document(SPLIT, destinations=TO_BOTH))
+        logs.call("POST", f"{JOB}/failed/resend")
+
     with logs.database() as database:
         database.execute(GATE)
-        for round_ in range(5):
+        for at_the_gate, step in zip([True, False, True, False, True, True], [*[post] * 5, send_again], strict=True):
             worker = site.wait_for(lambda: (pid := site.processes().get("worker")) not in killed and pid)
-            if at_the_gate := round_ % 2 == 0:
+            if step is send_again:
+                assert logs.wait_until_read(10_000)["failed_events"]["kept"] == 1000
+            if at_the_gate:
                 database.execute("SELECT pg_advisory_lock(1)")
-            for start in range(round_ * 2000 + 1, round_ * 2000 + 2001, 1000):
-                # Large enough that the output is a file.
-                logs.post(range(start, start + 1000), filler="x" * 300)
+            step()
             if at_the_gate:
                 site.wait_for(lambda: database.execute(AT_THE_GATE).fetchone())
             os.kill(worker, signal.SIGKILL)
@@ -80,7 +95,7 @@ def test_s1_a_worker_killed_five_times_writes_each_event_exactly_once(logs):
             site.wait_for(lambda worker=worker: site.processes().get("worker") != worker)
             database.execute("SELECT pg_advisory_unlock_all()")
             site.wait_for(lambda: not database.execute(AT_THE_GATE).fetchone())
-    logs.wait_until_read(10_000)
+    logs.wait_until(lambda job: not job["failed_events"]["kept"])
     assert logs.call("GET", "/logstores/out")["event_count"] == 10_000
     assert logs.ids("out") == list(range(1, 10_001))
     assert logs.ids("odd") == list(range(1, 10_001, 2))
