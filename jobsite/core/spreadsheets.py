@@ -12,6 +12,8 @@ from django.core.serializers.json import DjangoJSONEncoder
 FORMULA = r"^([\t\r\n]|\s*[-=+@])"
 NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 CONTENT_TYPE = "text/csv; charset=utf-8"
+# Without it, Excel reads UTF-8 in the machine's code page. Many programs take it for part of the first name.
+BOM = "\ufeff"
 
 _is_formula, _is_number = re.compile(FORMULA).match, re.compile(NUMBER).fullmatch
 

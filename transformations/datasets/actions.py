@@ -1,21 +1,28 @@
 """What users do with datasets, from a page or the API."""
 
+from functools import partial
 from typing import Literal
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.http import StreamingHttpResponse
+from django.http import FileResponse, StreamingHttpResponse
 
+from jobsite.core import spreadsheets
 from jobsite.core.access.models import Project, Role, User
 from jobsite.core.access.resources import delete_resource, load, load_for_put, save_changes
 from jobsite.core.audit import recording as audit
 from jobsite.core.documents import Description, DisplayName, Document, check_name
-from jobsite.core.faults import Conflict
+from jobsite.core.faults import Conflict, TooLarge
 from jobsite.core.web import responses
 from transformations.datasets.models import Dataset, Transaction
 from transformations.datasets.reading import View, newest
 
-Format = Literal["csv", "parquet"]
+Format = Literal["csv", "parquet", "xlsx"]
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+# A sheet's size, less the row of names.
+MOST_EXCEL_ROWS, MOST_EXCEL_COLUMNS = 2**20 - 1, 2**14
+# Nothing can be sent before the whole workbook is made.
+MOST_EXCEL_CELLS = 5_000_000
 
 
 class DatasetDocument(Document):
@@ -60,10 +67,27 @@ def require_columns(dataset: Dataset, view: View) -> None:
         raise Conflict(f"Nothing has been written to `{dataset.name}` yet.", hint="Run the job that produces it.")
 
 
-def download(dataset: Dataset, view: View, format: Format) -> StreamingHttpResponse:
-    from transformations.datasets import contents, downloads
+def excess_for_excel(rows: int, columns: int) -> str:
+    for count, what, most in (
+        (rows, "rows", MOST_EXCEL_ROWS),
+        (columns, "columns", MOST_EXCEL_COLUMNS),
+        (rows * columns, "cells", MOST_EXCEL_CELLS),
+    ):
+        if count > most:
+            return f"These are {count:,} {what}, and an Excel download can have {most:,}."
+    return ""
+
+
+def download(dataset: Dataset, view: View, format: Format, with_bom: bool) -> StreamingHttpResponse:
+    from transformations.datasets import contents, downloads, excel
 
     require_columns(dataset, view)
-    encode, content_type = downloads.FORMATS[format]
-    chunks = encode(contents.schema_of(view), contents.batches(view))
-    return responses.download(chunks, f"{dataset.name}.{format}", content_type)
+    name, schema, rows = f"{dataset.name}.{format}", contents.schema_of(view), partial(contents.batches, view)
+    if format == "csv":
+        return responses.download(downloads.as_csv(schema, rows(), with_bom), name, spreadsheets.CONTENT_TYPE)
+    if format == "parquet":
+        return responses.download(downloads.as_parquet(schema, rows()), name, "application/vnd.apache.parquet")
+    if excess := excess_for_excel(view.row_count, len(schema)):
+        raise TooLarge(excess, "format", hint="Download CSV or Parquet, or choose fewer partitions.")
+    workbook = excel.as_workbook(schema, rows, dataset.folder)
+    return FileResponse(workbook, as_attachment=True, filename=name, content_type=XLSX)

@@ -126,11 +126,14 @@ def list_rows(request: Request, project: str, name: str, at: Query[ReadPart], wi
 
 @router.get(f"{DATASET}/download", openapi_extra={"responses": {200: BYTES}})
 def download_dataset(
-    request: Request, project: str, name: str, at: Query[ReadPart], format: actions.Format = "csv"
+    request: Request, project: str, name: str, at: Query[ReadPart], format: actions.Format = "csv", bom: bool = False
 ) -> StreamingHttpResponse:
-    """The rows as one file. In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """The rows as one file. In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    With `bom`, CSV starts with a byte-order mark, which Excel needs to show accents.
+    """
     dataset = load(Dataset, request.user, project, name)
-    return actions.download(dataset, at.view_of(dataset), format)
+    return actions.download(dataset, at.view_of(dataset), format, with_bom=bom)
 
 
 @router.get(f"{DATASET}/transactions", response=Listing[TransactionReply])

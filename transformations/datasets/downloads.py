@@ -3,14 +3,16 @@
 import io
 import json
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyarrow import csv, types
+from pyarrow import types
 
-from jobsite.core.spreadsheets import CONTENT_TYPE, FORMULA, NUMBER
+from jobsite.core.spreadsheets import BOM, FORMULA, NUMBER
 from transformations.datasets.columns import NUMBERS
+from transformations.datasets.grid import in_full
 from transformations.datasets.parquet import row_groups
 from transformations.schema import cells, temporal_text
 
@@ -26,38 +28,46 @@ def as_parquet(schema: pa.Schema, rows: Iterable[pa.RecordBatch]) -> Iterator[by
     yield written.getvalue()
 
 
-def as_csv(schema: pa.Schema, rows: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
-    yield _lines([pa.array([name]) for name in schema.names])
+def as_csv(schema: pa.Schema, rows: Iterable[pa.RecordBatch], with_bom: bool) -> Iterator[bytes]:
+    yield BOM.encode() * with_bom + _lines([pa.array([name]) for name in schema.names])
     for batch in rows:
         yield _lines(batch.columns)
 
 
 def _lines(columns: list[pa.Array]) -> bytes:
-    columns = [_for_spreadsheets(column) for column in columns]
-    if len(columns) == 1 and columns[0].null_count:
-        # Readers skip an empty line, and would lose the row.
-        columns = [columns[0].cast(pa.string()).fill_null("")]
-    written = io.BytesIO()
-    csv.write_csv(pa.record_batch(columns, names=[""] * len(columns)), written, csv.WriteOptions(include_header=False))
-    return written.getvalue()
+    """Arrow's own writer has ten billion as `1e+10`, and would quote it if it were given as text."""
+    # Readers skip an empty line, and would lose the row.
+    null = '""' if len(columns) == 1 else ""
+    lines = pc.binary_join_element_wise(*map(_field, columns), ",", null_handling="replace", null_replacement=null)
+    ended = pa.concat_arrays([lines, pa.array([""])])
+    return bytes(pc.binary_join(pa.ListArray.from_arrays([0, len(ended)], ended), "\n")[0].as_buffer())
 
 
-def _for_spreadsheets(values: pa.Array) -> pa.Array:
+def _field(values: pa.Array) -> pa.Array:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    if any(test(values.type) for test in (*NUMBERS, types.is_boolean)):
-        return values
-    text = _text(values)
+    text = text_of(values)
+    if is_number(values.type) or types.is_boolean(values.type):
+        return text
     is_formula = pc.and_not(pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, NUMBER))
-    return pc.if_else(is_formula, pc.binary_join_element_wise("'", text, ""), text)
+    return pc.binary_join_element_wise(
+        pc.if_else(is_formula, "\"'", '"'), pc.replace_substring(text, '"', '""'), '"', ""
+    )
 
 
-def _text(values: pa.Array) -> pa.Array:
-    if types.is_string(values.type):
-        return values
+def is_number(type: pa.DataType) -> bool:
+    return any(test(type) for test in NUMBERS)
+
+
+def text_of(values: pa.Array) -> pa.Array:
+    if types.is_string(values.type) or types.is_boolean(values.type) or types.is_integer(values.type):
+        return values.cast(pa.string())
+    if is_number(values.type):
+        text = values.cast(pa.string())
+        is_decimal = types.is_decimal(values.type)
+        scaled = pc.match_substring(text, "E" if is_decimal else "e").fill_null(False)
+        plain = [f"{Decimal(each):f}" if is_decimal else in_full(each) for each in text.filter(scaled).to_pylist()]
+        return pc.replace_with_mask(text, scaled, pa.array(plain, pa.string())) if plain else text
     if types.is_temporal(values.type):
         return temporal_text(values)
     texts = (cell if isinstance(cell, str | None) else json.dumps(cell, ensure_ascii=False) for cell in cells(values))
     return pa.array(texts, pa.string())
-
-
-FORMATS = {"csv": (as_csv, CONTENT_TYPE), "parquet": (as_parquet, "application/vnd.apache.parquet")}

@@ -22,7 +22,13 @@ def _cell(column: dict[str, Any], value: Any) -> tuple[str, str]:
         return "null cell-number" if column["is_number"] else "null", "NULL"
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     if number := NUMBER.fullmatch(column["type"]):
-        return "number", f"{Decimal(text):.{number['scale']}f}" if number["scale"] else text
+        return "number", f"{Decimal(text):.{number['scale']}f}" if number["scale"] else in_full(text)
     if column["type"].startswith("timestamp"):
         text = re.sub(r"(\.0+|(?<=\.\d{3})0+)?Z?$", "", text.replace("T", " "))
     return "text", text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
+
+
+def in_full(double: str) -> str:
+    """Without an exponent, unless that takes more than 20 zeros."""
+    number = Decimal(double)
+    return f"{number:f}" if abs(number.adjusted()) <= 20 else double

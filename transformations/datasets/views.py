@@ -153,6 +153,7 @@ def _context(request: Request, project: str, name: str) -> dict[str, Any]:
         raise NotFound(f"`{text}` is not the number of a transaction.") from None
     head = reading.newest(dataset, branch)
     branches = dataset.transactions.filter(position=1).values_list("branch", flat=True)
+    shown = head if position is None else reading.transaction_at(dataset, branch, position)
     place = ({} if branch == MAIN else {"branch": branch}) | ({"transaction": str(position)} if position else {})
     return {
         "project": dataset.project,
@@ -160,7 +161,8 @@ def _context(request: Request, project: str, name: str) -> dict[str, Any]:
         "branch": branch,
         "branches": [MAIN, *sorted({branch, *branches} - {MAIN})],
         "head": head,
-        "shown": head if position is None else reading.transaction_at(dataset, branch, position),
+        "shown": shown,
+        "excess_for_excel": shown and actions.excess_for_excel(shown.row_count, len(shown.schema)),
         "place": f"?{urlencode(place)}" if place else "",
         "jobs_url": _panel("dataset-jobs", project, name),
     }
@@ -179,7 +181,7 @@ def _chosen_view(request: Request, context: dict[str, Any]) -> reading.View:
         return reading.View(shown, shown.schema, 0, ())
     if keys:
         query = urlencode({"from": keys.first, "to": keys.last})
-        context["keys"] = keys
+        context |= {"keys": keys, "excess_for_excel": actions.excess_for_excel(view.row_count, len(view.schema))}
         context["place"] = f"{context['place'] + '&' if context['place'] else '?'}{query}"
     return view
 

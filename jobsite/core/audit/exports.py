@@ -52,15 +52,15 @@ def describe(entry: Entry) -> dict[str, Any]:
     }
 
 
-def export(user: User, entries: QuerySet[Entry], format: Format) -> StreamingHttpResponse:
+def export(user: User, entries: QuerySet[Entry], format: Format, with_bom: bool = False) -> StreamingHttpResponse:
     batches = in_batches(user, entries)
     if format == "csv":
-        return download(_as_csv(batches), "audit.csv", spreadsheets.CONTENT_TYPE)
+        return download(_as_csv(batches, with_bom), "audit.csv", spreadsheets.CONTENT_TYPE)
     return download(_as_json_lines(batches), "audit.jsonl", "application/x-ndjson")
 
 
-def _as_csv(batches: Iterable[Sequence[Entry]]) -> Iterator[str]:
-    yield spreadsheets.csv_lines([AuditEntry.model_fields])
+def _as_csv(batches: Iterable[Sequence[Entry]], with_bom: bool) -> Iterator[str]:
+    yield spreadsheets.BOM * with_bom + spreadsheets.csv_lines([AuditEntry.model_fields])
     for batch in batches:
         yield spreadsheets.csv_lines(describe(entry).values() for entry in batch)
 

@@ -41,7 +41,7 @@ def _log(
     options = {"table": EntryTable, "filters": EntryFilters} | options
     rows = PagedList(request, entries.defer("before", "after"), **options)
     if (format := request.GET.get("export")) in FORMATS:
-        return export(request.user, rows.filters.qs.defer(None), format)  # type: ignore[union-attr]
+        return export(request.user, rows.filters.qs.defer(None), format, with_bom=True)  # type: ignore[union-attr]
     _link(request, reading.screen_origins(request.user, rows.records))
     response = rows.respond(f"core/audit/{template}.html", context)
     if request.htmx.target == f"{rows.name}-rows":

@@ -82,7 +82,7 @@ def export(page: admin.ModelAdmin, request: HttpRequest, selected: QuerySet[Any]
     columns = [field.attname for field in page.opts.concrete_fields if field.primary_key or field.name in shown]
 
     def lines() -> Iterator[str]:
-        yield spreadsheets.csv_lines([columns])
+        yield spreadsheets.BOM + spreadsheets.csv_lines([columns])
         rows = selected.values_list(*columns).iterator(EXPORT_BATCH)
         while batch := list(islice(rows, EXPORT_BATCH)):
             yield spreadsheets.csv_lines(batch)
