@@ -98,9 +98,7 @@ def test_an_operator_ships_splits_and_reports_on_an_access_log_without_losing_a_
             # From now on, what is not found is an error too
             page.get_by_role("link", name="Edit Rule").click()
             type_code(page, "rule", page.locator("textarea[name='rule']").input_value().replace("'500'", "'400'"))
-            press(page, "Modify Transformation Settings")
-            press(page, "OK")
-            press(page, "Restart")
+            press(page, "Save and apply")
             site.wait_for(lambda: any(event["status"] == "404" for event in events("errors")))
         site.wait_for(lambda: len(events("errors")) + len(events("rest")) >= len(paths) + HOURS + 1)
     arrived = [event["content"] + "\n" for event in events("errors") + events("rest")]

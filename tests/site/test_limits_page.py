@@ -56,6 +56,7 @@ IN_CODE = {
     "A rule": [syntax.LONGEST_RULE, rule.MOST_STAGES],
     "Events in a preview": [preview.MOST_EVENTS],
     "Destinations of a transformation job": [streams.MOST_DESTINATIONS],
+    "Failed events of a transformation job, compressed": [settings.MAX_FAILED_EVENTS_BYTES],
     "Inline code": [jobs.MAX_CODE_CHARACTERS],
     "Parameters": [jobs.MAX_PARAMS_BYTES],
     "Nesting of a parameter or a stage's setting": [jobs.DEEPEST_VALUE],

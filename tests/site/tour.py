@@ -106,6 +106,8 @@ class Tour:
         self.put(STREAM, "stream", rule, name="copy")
         for verb, action in {"stop": "stopped", "start": "started", "restart": "restarted", "rerun": "rerun"}.items():
             self.call("POST", f"{STREAM}/{verb}", f"{action} stream", name="copy")
+        self.call("POST", f"{STREAM}/failed/resend", "retried stream", name="copy")
+        self.call("DELETE", f"{STREAM}/failed", "changed stream", name="copy")
 
     def _jobs(self):
         def call(method, path, leaves, body=None, **values):
