@@ -20,13 +20,8 @@ PAGES = {
     "viewer": """rid resource-audit audit-entry
         channel channel-health channel-delivery connection
         dataset dataset-schema dataset-transactions dataset-sql dataset-jobs dataset-audit transaction-runs
-<<<<<<< Updated upstream
         dataset-periods dataset-calendar dataset-schedules backfill-build
-        logstore logstore-send logstore-details logstore-audit stream
-=======
-        dataset-periods dataset-calendar backfill-build
         logstore logstore-send logstore-details logstore-audit stream stream-failed
->>>>>>> Stashed changes
         job job-settings job-history job-runs job-durations job-position job-backfills job-audit job-trial backfill
         run run-log run-pipeline run-build run-fallout
         schedule schedule-trigger schedule-plan schedule-versions schedule-audit build
