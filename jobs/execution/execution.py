@@ -128,6 +128,14 @@ class Execution:
         spares.give_way(self.attempt.memory_left_mb)
         return self._watch.launch(launch, self._room.cause_to_stop, start)
 
+    def launch_afterwards(self, launch: Launch) -> Exit:
+        """The attempt's last lines and peak of memory stay those of the job's own process."""
+        own = self._watch.last_exit
+        try:
+            return self.launch(launch)
+        finally:
+            self._watch.last_exit = own
+
     def move_to(self, spare: UUID) -> None:
         """Go on in a spare's workspace, with the inputs pinned anew."""
         self.workspace.remove()
