@@ -50,6 +50,10 @@ class Workspace:
         return self.outputs / "_files"
 
     @property
+    def converted(self) -> Path:
+        return self.root / "converted"
+
+    @property
     def scratch(self) -> Path:
         return self.root / "scratch"
 

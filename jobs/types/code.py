@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 
 from jobs.definitions.documents import STRICT_BASH
+from jobs.execution.outputs import convert_outputs
 from jobs.execution.workspace import folder_name
 from jobs.runtime import git
 from jobs.runtime.code import CodeRun, GitSource, StepFailed, run_code
@@ -135,6 +136,7 @@ class CodeHandler(Handler):
             run_code(described, execution.launch, execution.note_commit, spark.launch if spark else None)
         except StepFailed as failure:
             raise Invalid(str(failure)) from None
+        convert_outputs(execution)
         if run.is_development:
             from jobs.execution.previews import preview_outputs
 

@@ -52,14 +52,14 @@ def stage_output(dataset: Dataset, folder: Path, go_on: Callable[[], None] = lam
     if nested := next((name for name in names if "/" in name), None):
         raise Invalid(
             f"The output `{dataset.name}` has a sub-folder, `{shown(nested.partition('/')[0])}`.",
-            hint="Write the Parquet files straight into the output's folder, without partitioning by column.",
+            hint="Write Parquet or CSV files straight into the output's folder, or into `key=value` folders.",
         )
     wanted = [folder / name for name in names if name.lower().endswith(".parquet")]
     others = tuple(shown(name) for name in names if not name.lower().endswith(".parquet"))
     if not wanted:
         raise Invalid(
-            f"The output `{dataset.name}` holds `{others[0]}`, but no Parquet file.",
-            hint="A dataset is made of `*.parquet` files; write one with `DataFrame.to_parquet`, for example.",
+            f"The output `{dataset.name}` holds `{others[0]}`, but no Parquet or CSV file.",
+            hint="Write a `*.parquet` or `*.csv` file, with `DataFrame.to_parquet`, for example.",
         )
     from transformations.datasets.intake import take_in
 

@@ -136,6 +136,43 @@ def test_files_that_are_not_published_are_named_on_the_run(live):
     assert run["writes"][0]["note"] == "Only Parquet files are published, so not more.csv."
 
 
+def script(live, mode):
+    outputs = [{"dataset": "rows", "mode": mode}]
+    code = 'cd "$JOBSITE_OUTPUT_ROWS"; eval "$JOBSITE_PARAM_THEN"'
+    live.save("write", code, type="script", params={"then": ""}, outputs=outputs)
+    return lambda then, **more: live.run("write", params={"then": then}, **more)
+
+
+def test_a_script_may_leave_csv_and_a_text_column_stays_text(live):
+    run = script(live, "append")
+    first = run(r"printf 'code,n\nA1,1\nTotal,1\n' > a.csv; touch notes.txt")
+    assert "Not published in `rows`: `notes.txt`." in live.log(first["id"])
+    assert run(r"mkdir day=2; printf 'code,n\n120,3\n' > day=2/a.csv")["status"] == "succeeded"
+    assert [tuple(row.values()) for row in live.rows("rows")] == [("A1", 1, None), ("Total", 1, None), ("120", 3, 2)]
+
+
+def test_an_output_that_cannot_be_read_as_one_table_publishes_nothing(live):
+    run = script(live, "snapshot")
+    assert "`a.csv` is a link" in run("ln -s missing a.csv")["error"]
+    assert "`a/x.csv` and `b/x.csv`, which are not parts" in run("mkdir a b; touch a/x.csv b/x.csv")["error"]
+    failed = run(r"printf 'a,b\n1,2\n3,4\n5,6,7\n' > a.csv")
+    assert failed["error"].startswith("The output `rows` could not be read. `a.csv`, line 4:")
+    assert live.rows("rows") == []
+
+
+def test_partitioned_parquet_is_published_with_its_keys(live):
+    code = """
+        import pandas as pd
+
+        def main(ctx):
+            frame = pd.DataFrame({"n": [1, 2, 3], "shop": ["007", "a/b", "007"]})
+            frame.iloc[[2, 0, 1]].to_parquet(ctx.outputs["rows"] / "all.parquet", partition_cols=["shop"])
+    """
+    live.save("write", code, outputs=["rows"])
+    live.succeed("write")
+    assert live.rows("rows") == [{"n": 3, "shop": "007"}, {"n": 1, "shop": "007"}, {"n": 2, "shop": "a/b"}]
+
+
 @pytest.mark.parametrize("stop", ["cancel", "timeout"])
 def test_a_stop_while_the_outputs_are_checked_publishes_nothing(site, live, stop):
     """Every file is the same one, so that they are made in no time, and checking them all would take minutes."""
