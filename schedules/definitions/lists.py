@@ -75,7 +75,7 @@ class SiteScheduleFilters(ScheduleFilters):
 
 def project_list(request: Request, project: str) -> HttpResponse:
     parent = load_project(request.user, project)
-    schedules = showing.visible_schedules(request.user).filter(project=parent)
+    schedules = showing.visible_schedules(request.user).filter(project=parent).order_by("name")
     return _respond(PagedList(request, schedules, ScheduleTable, ScheduleFilters, live=POLL_SECONDS), parent)
 
 

@@ -66,7 +66,7 @@ def visible_schedules(user: User, search: str = "") -> QuerySet[Schedule]:
         name: Subquery(model.objects.filter(schedule=OuterRef("pk")).order_by("-id").values(column)[:1])
         for name, model, column in (("last_outcome", Firing, "outcome"), ("last_build_status", Build, "status"))
     }
-    return schedules.annotate(**latest).select_related("project", "saved_by").order_by("name", "project__name")
+    return schedules.annotate(**latest).select_related("project", "saved_by").order_by("name", "project_id")
 
 
 def of_dataset(user: User, schedules: QuerySet[Schedule], reference: str) -> QuerySet[Schedule]:

@@ -25,11 +25,12 @@ class ScheduleTable(Table):
 
 
 class SiteScheduleTable(ScheduleTable):
-    project = tables.Column(order_by="project__name", linkify=True)
+    project = _cell("project", "Project", "project__name")
     saved_by = tables.Column("Saved by", order_by="saved_by__username")
 
     class Meta:
         sequence = ("name", "project", "...", "saved_by", "actions")
+        exclude = ("builds",)
 
 
 class FiringTable(Table):

@@ -146,6 +146,19 @@ def test_a_graph_is_searched_expanded_saved_and_built_from(page, chain):
     assert [run["job"] for run in chain.call("GET", "/runs")["items"]] == ["make-clean", "make-raw"]
 
 
+def test_a_node_and_the_list_of_all_schedules_lead_to_those_of_a_dataset(page, chain):
+    chain.call("PUT", "/schedules/builder", {"build": {"type": "full", "targets": ["sums"]}})
+    build, trigger = {"type": "single", "targets": ["other"]}, {"dataset_updated": "clean"}
+    chain.call("PUT", "/schedules/waiter", {"build": build, "trigger": trigger})
+    page.goto(f"{chain.site.url}{chain.path}/lineage")
+    node(page, "clean").click()
+    expect(page.locator(".lineage-body dl")).to_contain_text(re.compile("Schedules.?builder.?Awaited by.?waiter"))
+    page.goto(chain.site.url)
+    page.get_by_role("link", name="All Schedules").click()
+    choose(page, "dataset", f"{chain.name}/raw")
+    expect(page.locator("#list .row-name")).to_have_text(["builder"])
+
+
 def test_a_schedule_on_a_branch_gets_its_job_specs_a_nested_trigger_and_alerts(page, chain):
     chain.call("PUT", "/channels/ops", {"kind": "webhook", "url": f"{chain.site.url}/healthz"})
     chain.call("PUT", "/jobs/make-sums/branches/trial")
