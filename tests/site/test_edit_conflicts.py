@@ -55,6 +55,16 @@ def test_a_save_from_an_old_view_shows_the_difference_and_offers_a_way_on(admin,
     assert admin.post(url, agreed(again)).status_code == 302 and saved() == [mine]
 
 
+def test_a_jobs_alerts_are_not_undone_from_an_old_view(admin, address):
+    url, field = address("job-settings"), "alerts-remind_after_seconds"
+    opened = fields_of(admin.get(url))
+    admin.post(url, opened | {field: "7"})
+    refused = admin.post(url, opened | {"description": "mine"})
+    assert CONFLICT in refused.text and admin.post(url, fields_of(refused)).status_code == 302
+    saved = fields_of(admin.get(url))
+    assert (saved[field], saved["description"]) == (["7"], ["mine"])
+
+
 def test_the_same_save_twice_is_no_conflict(admin, address):
     url = address("dataset-edit")
     sent = fields_of(admin.get(url)) | {"description": "Once"}
