@@ -54,7 +54,7 @@ def test_a_filter_that_came_with_the_address_shows_as_chosen(keeper, logged_in):
 
 
 def test_the_list_of_all_names_each_ones_project_and_branch(keeper, logged_in):
-    assert "trial sales dev" in " ".join(strip_tags(logged_in(keeper).get("/schedules").text).split())
+    assert '>Sales</a> <span class="tag">dev</span>' in logged_in(keeper).get("/schedules").text
 
 
 def test_only_what_the_user_may_see_is_listed_offered_or_matched(keeper, found, viewer, guest_of, logged_in):
