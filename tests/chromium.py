@@ -67,8 +67,11 @@ def log_in(page, base_url, username, password):
 
 def go_to(page, section):
     """Follow that link of the sidebar."""
+    link = page.locator("#sidebar").get_by_role("link", name=section, exact=True, include_hidden=True).first
+    if link.is_hidden():
+        link.locator("xpath=../summary").click()
     with page.expect_navigation():
-        page.locator("#sidebar").get_by_role("link", name=section, exact=True).click()
+        link.click()
 
 
 def type_code(page, field, text):

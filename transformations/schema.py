@@ -128,4 +128,17 @@ def _cell(value: Any) -> Any:
     if isinstance(value, Decimal):
         number = int(value) if value.as_tuple().exponent == 0 else float(value)
         return number if Decimal(repr(number)) == value else f"{value:f}"
+    if isinstance(value, pa.MonthDayNano):
+        return _interval_text(value)
     return b64encode(value).decode() if isinstance(value, bytes) else str(value)
+
+
+def _interval_text(span: pa.MonthDayNano) -> str:
+    """As SQL writes it: `1 month 2 days 03:04:05.5`."""
+    counts = {"month": span.months, "day": span.days}
+    parts = [f"{count} {unit}{'' if abs(count) == 1 else 's'}" for unit, count in counts.items() if count]
+    if span.nanoseconds or not parts:
+        seconds, fraction = divmod(abs(span.nanoseconds), 10**9)
+        clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}" + f".{fraction:09}".rstrip(".0")
+        parts.append(f"-{clock}" if span.nanoseconds < 0 else clock)
+    return " ".join(parts)

@@ -2,9 +2,13 @@ from typing import Any
 
 from ninja import Query, Router
 
+from jobs.definitions.actions import head_of
+from jobs.definitions.models import Job
 from jobs.pipelines.catalog import StageTypeReply, stage_types
 from jobs.pipelines.choices import Choice, ChoiceQuery, choices
-from jobsite.core.access.resources import load_project
+from jobs.pipelines.schemas import Schemas, schemas_of
+from jobsite.core.access.resources import load, load_project
+from jobsite.core.documents import MAIN, Name
 from jobsite.core.web.api import Listing, Window
 from jobsite.core.web.requests import Request
 
@@ -22,3 +26,10 @@ def list_stage_types(request: Request, window: Query[Window]) -> Any:
 def list_choices(request: Request, project: str, query: Query[ChoiceQuery]) -> Any:
     """The datasets, project files, connections or secrets that you could name in a stage's setting."""
     return choices(request.user, load_project(request.user, project), query)
+
+
+@router.get("/projects/{project}/jobs/{name}/schemas", response=Schemas)
+def get_schemas(request: Request, project: str, name: str, branch: Name = MAIN) -> Any:
+    """The columns that each stage of the saved pipeline gives, as far as you may use what it reads."""
+    job = load(Job, request.user, project, name)
+    return schemas_of(request.user, job.project, head_of(job, branch), branch)

@@ -4,6 +4,7 @@ from typing import Any
 import django_filters
 import django_tables2 as tables
 from django.db.models import QuerySet, prefetch_related_objects
+from django.utils.html import format_html
 
 from jobs.definitions.models import Job
 from jobs.runs.models import Mode, Run, Status, Trigger
@@ -35,7 +36,9 @@ class RunTable(Table):
         return "Another job" if record.trigger == Trigger.JOB else record.get_trigger_display()
 
     def render_logical_time(self, record: Run) -> str:
-        return display.exact_time(record.logical_time)
+        """In the user's zone it may fall on another day than the one that the run is for."""
+        shown, day = display.exact_time(record.logical_time), record.logical_date.isoformat()
+        return shown if shown.startswith(day) else format_html('{}<div class="row-note">for {}</div>', shown, day)
 
 
 class JobRunTable(RunTable):

@@ -49,14 +49,8 @@ def _refused(request: HttpRequest, error: Refusal) -> HttpResponse:
 @api.exception_handler(ValidationError)
 def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
     # A location starts with where it was ("query") and, in a body, with the name of the view's argument.
-    return _errors(
-        request,
-        422,
-        (
-            fault_at(item["loc"][2 if item["loc"][0] == "body" else 1 :], item["type"], item["msg"])
-            for item in error.errors
-        ),
-    )
+    faults = (fault_at(item["loc"][2 if item["loc"][0] == "body" else 1 :], item) for item in error.errors)
+    return _errors(request, 422, faults)
 
 
 @api.exception_handler(AuthenticationError)

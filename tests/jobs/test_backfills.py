@@ -1,3 +1,4 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -246,6 +247,17 @@ def test_the_dialog_says_what_is_left_out_and_keeps_what_was_typed(desk, backfil
     refused = client.post(f"{url}/_new", DAYS | {"parallel": 7}).text
     assert "already been appended" in refused and 'value="7"' in refused
     assert "0 of 4 ended" in client.get(url).text
+
+
+def test_its_pages_keep_to_the_users_zone_and_a_run_names_its_date(desk, backfill, operator, logged_in):
+    job = desk.save("load", schedule={"cron": "0 0 * * *", "timezone": "Europe/Berlin"})
+    operator.time_zone = "America/New_York"
+    operator.save()
+    made, client = backfill().json(), logged_in(operator)
+    page = client.get(f"/backfills/{made['id']}").text
+    assert set(re.findall(r"2024-\d\d-\d\d (\d\d:\d\d)", page)) == {"18:00"}
+    first = runs_of(job)[0]
+    assert f"Logical date</dt><dd>{first.logical_date} " in client.get(f"/runs/{first.id}").text
 
 
 def test_the_admin_cancels_through_the_product(desk, backfill, site_admin, logged_in):

@@ -63,7 +63,8 @@ CALLS = {
         GET P/transformations/*/failed   GET P/transformations/*/rerun
         GET P/transformations/*   GET P/transformations/*/metrics   GET P/transformations/*/history
         GET P/jobs/*   GET P/jobs/*/versions   GET P/jobs/*/versions/*   GET P/jobs/*/runs   GET P/jobs/*/position
-        GET P/jobs/*/backfills   GET /backfills/*   GET /runs/*   GET /runs/*/log   GET /runs/*/log/search
+        GET P/jobs/*/schemas   GET P/jobs/*/backfills   GET /backfills/*
+        GET /runs/*   GET /runs/*/log   GET /runs/*/log/search
         GET P/schedules/*   GET P/schedules/*/plan   GET P/schedules/*/trigger   GET P/schedules/*/runs
         GET P/schedules/*/versions   GET P/schedules/*/versions/*   GET /builds/*   POST P/plan""",
     "operator": """POST P/transformations/*/stop   POST P/transformations/*/start

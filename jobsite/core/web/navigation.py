@@ -46,6 +46,8 @@ _SITE_PAGES = [
     ("admin:index", "Django admin", "tool"),
 ]
 _FOR_ADMINS = {"system", "users", "site-audit", "admin:index"}
+# In a project these are closed until needed, so that the menu fits a laptop's screen.
+_SELDOM_NEEDED = {"Settings", "Site"}
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,11 @@ class Navigation:
             if (entry.name == section if section else f"{request.path}/".startswith(f"{entry.url}/"))
         ]
         self.current = max(matching, key=lambda entry: len(entry.url), default=None)
+        self.open_groups = [
+            heading
+            for heading, entries in self.groups.items()
+            if not project or heading not in _SELDOM_NEEDED or self.current in entries
+        ]
 
     @property
     def projects(self) -> QuerySet[Project]:

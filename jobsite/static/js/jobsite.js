@@ -98,8 +98,9 @@ window.Jobsite = (() => {
   });
 
   onLoad("details[data-remember]", (group) => {
+    // Only closing is remembered: groups that were opened once would add up to more than a screen.
     const key = `closed:${group.dataset.remember}`;
-    group.open = !localStorage.getItem(key) || !!group.querySelector("[aria-current]");
+    group.open &&= !localStorage.getItem(key) || !!group.querySelector("[aria-current]");
     group.querySelector("summary").addEventListener("click", () => localStorage.setItem(key, group.open ? "1" : ""));
   });
 

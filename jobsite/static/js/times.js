@@ -26,12 +26,13 @@
   }
 
   const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
-  const UNITS = Object.entries({ year: 31536000, month: 2592000, day: 86400, hour: 3600, minute: 60, second: 1 });
+  // Each with its seconds, and the count from which it is used. Until then the next smaller one says more.
+  const UNITS = [["year", 31557600, 2], ["month", 2629800, 3.5], ["day", 86400, 1.5], ["hour", 3600, 1.5], ["minute", 60, 1], ["second", 1, 1]];
 
   function wordTime(element) {
     const seconds = (Date.parse(element.dateTime) - Date.now()) / 1000;
-    const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
-    const words = unit ? relative.format(Math.trunc(seconds / size), unit) : "now";
+    const [unit, size] = UNITS.find(([, size, from]) => Math.abs(seconds) >= size * from) ?? [];
+    const words = unit ? relative.format(Math.sign(seconds) * Math.round(Math.abs(seconds) / size), unit) : "now";
     if (element.textContent !== words) element.textContent = words;
   }
 

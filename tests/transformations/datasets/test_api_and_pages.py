@@ -95,3 +95,19 @@ def test_a_query_is_held_to_its_rows_memory_and_time(api, viewer, write, monkeyp
     assert "Narrow it" in ask("select len(list(range)) from range(1000000000)").text
     monkeypatch.setattr(querying, "QUERY_SECONDS", 1)
     assert "more than 1 s" in ask("select sum(hash(range)) from range(1000000000000)").text
+
+
+def test_a_pivot_is_a_query_but_a_change_that_holds_one_is_not(api, viewer, write):
+    def ask(query):
+        return api(viewer).post(f"{URL}/sql", {"query": query})
+
+    write({"shop": ["é;", "b", "b"], "n": [1, 2, 3]})
+    assert ask("pivot (from dataset where shop <> 'é;') on shop using sum(n); -- by shop").json()["rows"] == [[5]]
+    assert "cannot change" in ask("create table kept as pivot dataset on shop using sum(n)").text
+
+
+def test_an_interval_shows_as_sql_writes_it(api, viewer, write):
+    write({"n": [1]})
+    query = "select interval '1 month 2 days 30 hours 0.5 seconds', [interval '-10 seconds', interval 0 day]"
+    answer = api(viewer).post(f"{URL}/sql", {"query": query}).json()
+    assert answer["rows"] == [["1 month 2 days 30:00:00.5", ["-00:00:10", "00:00:00"]]]

@@ -41,6 +41,7 @@ class ReadConfig(Config):
         None,
         title="Only new rows, by column",
         description="A number, date or time that grows. Each run reads on from the highest value read so far.",
+        json_schema_extra={"x-offered": "mark_column"},
     )
     look_back: WholeNumber | None = Field(
         None,
@@ -48,7 +49,7 @@ class ReadConfig(Config):
         description="A row is found if its transaction took up to 15 minutes, or if it is at most this far below that "
         "value: seconds for a time, days for a date. 0 finds no late row.",
     )
-    keys: list[Text] = Field(
+    keys: list[Annotated[Text, Field(json_schema_extra={"x-offered": "keys"})]] = Field(
         [],
         title="Key columns",
         description="They tell a late row from one already read. The primary key unless set, or else the whole row.",
@@ -94,6 +95,8 @@ class ReadDatabase(Source[ReadT]):
         return [Fault(message, "look_back", hint="Leave `look_back` out.")] if is_blind else []
 
     def configure_pipeline(self, configurer: Configurer) -> None:
+        from transformations.pipelines.stages.marks import can_mark
+
         database = driver(configurer, self.config.connection, self.kind)
         if fields.has_macro(self.config.table or ""):
             raise Postponed("Its table's name holds a macro, so its columns are known only when it runs.")
@@ -104,29 +107,36 @@ class ReadDatabase(Source[ReadT]):
         with configurer.checking("query" if self.config.query else "table"), while_editing(), database.session():
             configurer.offers["table"] = [] if self.config.query else database.table_names()
             configurer.stop_if_faulty()
-            _, columns, _ = stage.plan(database)
+            _, columns, primary_key = stage.describe(database)
+            configurer.offers["mark_column"] = [column.name for column in columns if can_mark(column.type)]
+            configurer.offers["keys"] = [column.name for column in columns]
+            stage.keys_among(columns, primary_key)
             configurer.set_output_schema(spark_schema(schema_of(columns)))
 
-    def plan(self, database: Database) -> tuple[str, list[ResultColumn], list[str]]:
-        """The query, its columns, and those of them that identify a row, if that is known."""
-        config, query, keys = self.config, self.config.query, self.config.keys
+    def describe(self, database: Database) -> tuple[str, list[ResultColumn], list[str]]:
+        """The query, its columns, and the table's primary key."""
+        config, query, primary_key = self.config, self.config.query, []
         if config.table:
             if not (table := database.table(config.table)):
                 message = f"The database has no table `{config.table}` that this user can see."
                 raise Invalid(message, "table", hint=did_you_mean(config.table, database.table_names()))
-            query, keys = f"select * from {table.sql}", keys or table.primary_key
+            query, primary_key = f"select * from {table.sql}", table.primary_key
         if query is None:
             raise Invalid(NOTHING_TO_READ, "table")
         columns = database.describe(query)
         names = [column.name for column in columns]
         if twice := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
             raise Invalid(f"The result has two columns named `{twice[0]}`.", hint="Rename one with `as`.")
-        if config.mark_column:
-            from transformations.pipelines.stages.marks import check_mark
+        return query, columns, primary_key
 
-            mark = named(columns, config.mark_column, "mark_column")
+    def keys_among(self, columns: list[ResultColumn], primary_key: list[str]) -> list[str]:
+        """Those that identify a row, if that is known. It checks the mark column too."""
+        from transformations.pipelines.stages.marks import check_mark
+
+        if self.config.mark_column:
+            mark = named(columns, self.config.mark_column, "mark_column")
             check_mark(mark.name, mark.type)
-        return query, columns, [named(columns, key, "keys").name for key in keys]
+        return [named(columns, key, "keys").name for key in self.config.keys or primary_key]
 
     def read(self, context: RunContext) -> Rows:
         from transformations.pipelines.stages.delivered import MarkedRows
@@ -134,7 +144,8 @@ class ReadDatabase(Source[ReadT]):
 
         config = self.config
         with driver(context, config.connection, self.kind).session() as database:
-            query, columns, keys = self.plan(database)
+            query, columns, primary_key = self.describe(database)
+            keys = self.keys_among(columns, primary_key)
             rest = f"from ({query}) q"
             if not config.mark_column or context.sampled:
                 rest += f" limit {context.limit}" if context.limit else ""

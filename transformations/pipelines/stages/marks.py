@@ -25,8 +25,12 @@ from transformations.schema import type_name
 LONGEST_TRANSACTION = timedelta(minutes=15)
 
 
+def can_mark(type: pa.DataType) -> bool:
+    return family_of(type) in ("whole", "fraction", "date", "time") and not pa.types.is_floating(type)
+
+
 def check_mark(name: str, type: pa.DataType) -> None:
-    if family_of(type) not in ("whole", "fraction", "date", "time") or pa.types.is_floating(type):
+    if not can_mark(type):
         message = f"`{name}` is `{type_name(type)}`, so it cannot tell which rows are new."
         raise Invalid(message, "mark_column", hint="Choose a whole number, a decimal, a date or a time.")
 

@@ -6,8 +6,12 @@ import { colouringOf, KINDS, TRIGGER_LOOK } from "./colours.js";
 import { place } from "./places.js";
 
 const SIZE = { width: 204, height: 56 };
-// Below this zoom no text can be read, so cards are plain blocks of colour.
-const FAR = 0.3;
+// Below these zooms a card gives up its icon, its note and, as nothing could be read, its name.
+const ZOOM_CLASSES = { "is-small": 0.85, "is-smaller": 0.6, "is-far": 0.3 };
+// So few nodes are shown at a size that can be read, although some may then be out of view.
+const [FEW, READABLE] = [8, 0.42];
+// Of a name at its largest; see lineage.css.
+const [LETTERS_PER_LINE, LINE_HEIGHT] = [11, 30];
 const HANDLES = { upstream: "chevron-left", downstream: "chevron-right" };
 
 function handle([direction, count]) {
@@ -67,12 +71,22 @@ export async function createBoard(host, store, onPick) {
 
   function layOut(ids, elements, pairs) {
     const edges = pairs.map(([source, target]) => ({ source: `${source}`, target: `${target}` }));
-    const places = place(ids.map(String), edges, SIZE);
+    const longest = Math.max(0, ...ids.map((id) => store.nodes.get(id).name.split("/").at(-1).length));
+    const height = Math.max(SIZE.height, Math.ceil(longest / LETTERS_PER_LINE) * LINE_HEIGHT - 10);
+    const places = place(ids.map(String), edges, { ...SIZE, height });
     canvas.show(ids.map((id, index) => ({ id: `${id}`, element: elements[index], position: places.get(`${id}`) })), edges);
-    canvas.fit();
+    fit();
   }
 
-  canvas.graph.on("scale", ({ sx }) => host.classList.toggle("is-far", sx < FAR));
+  function fit() {
+    canvas.fit();
+    if (store.shown.size <= FEW && canvas.graph.zoom() < READABLE) canvas.graph.zoomTo(READABLE);
+  }
+
+  canvas.graph.on("scale", ({ sx }) => {
+    host.style.setProperty("--zoom", sx);
+    Object.entries(ZOOM_CLASSES).forEach(([name, below]) => host.classList.toggle(name, sx < below));
+  });
   host.tabIndex = -1;
   host.addEventListener("keydown", (event) => {
     const { id } = event.target.dataset;
@@ -94,7 +108,7 @@ export async function createBoard(host, store, onPick) {
   /** After the room has changed. A view that the user has zoomed into stays. */
   function keepInView(id) {
     const box = canvas.graph.localToGraph(canvas.graph.getCellsBBox(canvas.graph.getNodes()) ?? { x: 0, y: 0, width: 0, height: 0 });
-    if (box.left >= 0 && box.right <= canvas.graph.options.width) canvas.fit();
+    if (box.left >= 0 && box.right <= canvas.graph.options.width) fit();
     else if (id) canvas.reveal(`${id}`);
   }
 

@@ -23,6 +23,7 @@ setCatalog(catalog);
 const server = serverFor(place);
 const store = new Store(workOf(parseExactly(root.dataset.opening).base), canEdit);
 if (canEdit) keepChecking(store, server);
+else server.schemas().then((found) => store.update({ validation: { ...store.validation, ...found } }), () => {});
 store.subscribe(() => (part("empty").hidden = store.work.stages.length > 0));
 const board = await createBoard(part("canvas"), store);
 const commands = {

@@ -111,10 +111,15 @@ export function createInspector(root, store, { choices, commands }) {
   }
 
   function refresh() {
-    const { schemas, postponed, detections } = store.validation;
+    const { schemas, postponed, detections, withheld = {} } = store.validation;
     const refused = nameRefusal ? [{ field: "name", message: nameRefusal }] : [];
     markFaults(root, [...refused, ...store.faults.filter((fault) => fault.stage === name)], faults);
-    fill(notes, own(postponed, name) && quietNote("clock", `Checked when it runs. ${postponed[name]}`));
+    const isSource = !current().inputs.length;
+    fill(
+      notes,
+      own(postponed, name) && quietNote("clock", `Checked when it runs. ${postponed[name]}`),
+      isSource && own(withheld, name) && quietNote("lock", `Its columns are not shown. ${withheld[name]}`),
+    );
     showDetection(detected, root, own(detections, name), current().config);
     const columns = own(schemas, name);
     fill(output, columns && [el("h3", {}, "Output", el("span", {}, counted(columns.length, "column"))), columnList(columns)]);

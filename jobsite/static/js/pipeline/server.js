@@ -9,6 +9,7 @@ export function serverFor({ project, job, branch }) {
     getJob: () => Jobsite.api("GET", `${jobPath}?branch=${branch}`),
     putJob: (document) => Jobsite.api("PUT", `${jobPath}?branch=${branch}`, document),
     validate: (work) => Jobsite.api("POST", `/projects/${project}/pipelines/validate`, { ...work, job, branch }),
+    schemas: () => Jobsite.api("GET", `${jobPath}/schemas?branch=${branch}`),
     startRun,
     endOf,
     startTrial: (work) => startRun({ mode: "development", workflow: { type: "spark", ...work } }),

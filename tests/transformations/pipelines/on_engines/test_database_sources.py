@@ -41,6 +41,14 @@ def test_the_tables_and_views_are_offered_before_one_is_chosen(pipeline, databas
     assert pipeline.validate(query(database, table="order")).errors[0].hint == "Did you mean `orders`?"
 
 
+def test_the_columns_that_can_be_a_mark_are_offered_also_while_a_wrong_one_is_set(pipeline, database):
+    database.sql("create table t (id int, name text, weight float, day date)")
+    found = pipeline.validate(query(database, table="t", mark_column="name"))
+    assert places(found.errors) == [("db", "mark_column")]
+    assert found.offers["db"]["mark_column"] == ["id", "day"]
+    assert found.offers["db"]["keys"] == ["id", "name", "weight", "day"]
+
+
 def test_editing_names_what_is_wrong(pipeline, database):
     database.sql("create table t (id int, name text)")
     stages = [
