@@ -38,6 +38,7 @@ class JobReply(Workflow, Settings, Identity):
     active: bool
     version: int
     branch: str = Field(description="Where this version was saved.")
+    runs_as: str | None = Field(description="Whose rights it has in other projects.")
     next_tick: datetime | None
     schedule_error: str
 
@@ -50,6 +51,7 @@ class VersionReply(BaseModel):
     note: str
     saved_by: str | None
     saved_at: datetime
+    runs_as: str | None = Field(description="Whose rights it has in other projects.")
 
 
 class VersionDetail(VersionReply):
@@ -101,13 +103,14 @@ class CronReply(BaseModel):
 
 def describe_job(job: Job, version: Version) -> dict[str, Any]:
     state = {key: getattr(job, key) for key in ("active", "next_tick", "schedule_error")}
-    return document_of(job, version) | identity(job) | state | {"branch": version.branch}
+    state |= {"branch": version.branch, "runs_as": version.runs_as and version.runs_as.username}
+    return document_of(job, version) | identity(job) | state
 
 
 def describe_version(version: Version) -> dict[str, Any]:
     kept = {key: getattr(version, key) for key in ("number", "branch", "note", "saved_at")}
-    author = version.saved_by and version.saved_by.username
-    return kept | {"current": version.is_head, "draft": version.is_draft, "saved_by": author}
+    people = {key: (user := getattr(version, key)) and user.username for key in ("saved_by", "runs_as")}
+    return kept | people | {"current": version.is_head, "draft": version.is_draft}
 
 
 @router.get("/projects/{project}/jobs", response=Listing[JobReply], by_alias=True)
@@ -118,7 +121,9 @@ def list_jobs(
     jobs = Job.objects.permitted(request.user).filter(project=load_project(request.user, project)).order_by("name")
     jobs = jobs.filter(type=type) if type else jobs
     return listing(
-        jobs.prefetch_related(Prefetch("versions", Version.objects.in_force(branch), "in_force")),
+        jobs.prefetch_related(
+            Prefetch("versions", Version.objects.in_force(branch).select_related("runs_as"), "in_force")
+        ),
         window,
         lambda job: describe_job(job, job.in_force[0] if job.in_force else actions.head_of(job, branch)),  # type: ignore[attr-defined]
     )
@@ -169,7 +174,9 @@ def clone_job(request: Request, project: str, name: str, naming: Copy) -> Any:
 @router.get(f"{JOB}/versions", response=Listing[VersionReply])
 def list_versions(request: Request, project: str, name: str, window: Query[Window]) -> Any:
     """Every save, newest first."""
-    versions = load(Job, request.user, project, name).versions.exclude(number=None).select_related("saved_by")
+    versions = (
+        load(Job, request.user, project, name).versions.exclude(number=None).select_related("saved_by", "runs_as")
+    )
     return listing(versions.defer("workflow_json").order_by("-number"), window, describe_version)
 
 

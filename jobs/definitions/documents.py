@@ -235,7 +235,7 @@ def _spelled_out(ports: Any) -> Any:
 
 
 class JobDocument(Workflow, Settings):
-    read_only = Document.read_only | {"branch", "next_tick", "schedule_error"}
+    read_only = Document.read_only | {"branch", "runs_as", "next_tick", "schedule_error"}
 
     active: bool | None = Field(None, description="False when created; left out, it keeps its value.")
     version: int | None = Field(None, description="If given, the save is refused unless this is the current one.")

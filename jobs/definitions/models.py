@@ -111,7 +111,7 @@ class VersionQuerySet(PermittedQuerySet["Version"]):
 
 
 class Version(models.Model):
-    """One save of a job. It never changes, but for `is_head`."""
+    """One save of a job. It never changes, but for `is_head` and `runs_as`."""
 
     access_paths = ("job", "job__project")
 
@@ -135,6 +135,8 @@ class Version(models.Model):
     note = models.CharField(max_length=200, blank=True)
     saved_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     saved_at = models.DateTimeField(auto_now_add=True)
+    # Whose rights it has in other projects: whoever last saved it, changed or not, or was handed it.
+    runs_as = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
 
     objects = VersionQuerySet.as_manager()
 

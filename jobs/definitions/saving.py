@@ -8,6 +8,7 @@ from jobs.definitions import graph, versions
 from jobs.definitions.activation import apply_activation
 from jobs.definitions.documents import JobDocument, Settings, Workflow
 from jobs.definitions.models import Job, JobTrigger, Version
+from jobs.definitions.reliances import take_over
 from jobs.runs import failures
 from jobs.runs.starting import follow_settings
 from jobs.types import handler_for
@@ -135,6 +136,8 @@ def _save(
         if not in_batch:
             graph.check_ports(job, bindings)
         set_uses(job, [*named, *Resource.objects.filter(pk__in=job.versions.filter(is_head=True).values("named"))])
+    elif head:
+        take_over(user, head)
     if before and settings != before:
         follow_settings(job)
     active = job.active if document.active is None else document.active

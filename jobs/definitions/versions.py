@@ -96,6 +96,7 @@ def _store(job: Job, workflow: Workflow, bindings: Bindings, **place: object) ->
         by_period=bindings.wiring.by_period,
         shown_types=workflow.shown_types or {},
         saved_by=bindings.user,
+        runs_as=bindings.user,
         **place,
     )
     version.named.set([resource.pk for resource in bindings.resources])

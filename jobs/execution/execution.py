@@ -182,7 +182,7 @@ class Execution:
         if run.memory_mb > worker.memory_mb:
             raise Conflict(never_fits(run) or "The job asks for more memory than its worker has.")
         if not worker.confined or (self.engine and self.engine.on_cluster):
-            require_confinement(self.version.saved_by, run.pool)
+            require_confinement(self.version.runs_as, run.pool)
         self.outcome.may_retry = True
 
     def _ask_gate(self) -> None:

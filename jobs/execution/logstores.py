@@ -9,7 +9,8 @@ from django.db import connection, transaction
 
 from jobs.runs.models import Run
 from jobs.types.base import LogstoreRead
-from jobsite.core.faults import Conflict, Forbidden, Invalid
+from jobsite.core.access.handover import lost_right
+from jobsite.core.faults import Conflict, Invalid
 from transformations.logstores.models import Logstore
 from transformations.pipelines.protocol import CONFIRM, LogstoreSupply
 
@@ -50,10 +51,7 @@ def _logstore(run: Run, read: LogstoreRead) -> Logstore:
     )
     if not (logstore := found.first()):
         raise Invalid.of([read.fault(f"The Logstore `{read.name}` has been deleted.")])
-    author = run.version.saved_by
+    author = run.version.runs_as
     if logstore.project_id != run.project_id and not (author and found.permitted(author).exists()):
-        raise Forbidden(
-            f"Whoever last saved this job no longer has the viewer role on `{read.name}`.",
-            hint="Someone who has it can save the job again.",
-        )
+        raise lost_right("job", author, f"no longer has the viewer role on `{read.name}`")
     return logstore

@@ -11,8 +11,9 @@ from jobs.execution.workspace import Workspace, folder_name
 from jobs.runs.models import DatasetAccess, Run
 from jobs.runs.resuming import Resumption
 from jobs.types.base import Mention, Wiring, Write
+from jobsite.core.access.handover import lost_right
 from jobsite.core.access.models import Role, Secret
-from jobsite.core.faults import Conflict, Forbidden, Invalid
+from jobsite.core.faults import Conflict, Invalid
 from transformations.connections.folders import folders_of
 from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset
@@ -177,12 +178,9 @@ def _datasets(run: Run) -> dict[str, Dataset]:
     ports = list(run.version.ports.select_related("dataset"))
     for port in ports:
         if port.dataset.project_id != run.project_id:
-            author, role = run.version.saved_by, Role.EDITOR if port.is_output else Role.VIEWER
+            author, role = run.version.runs_as, Role.EDITOR if port.is_output else Role.VIEWER
             if not (author and author.is_active and Dataset.objects.permitted(author, role).filter(pk=port.dataset_id)):
-                raise Forbidden(
-                    f"Whoever last saved this job no longer has the {role.label.lower()} role on `{port.reference}`.",
-                    hint="Someone who has it can save the job again.",
-                )
+                raise lost_right("job", author, f"no longer has the {role.word} role on `{port.reference}`")
     return {port.reference: port.dataset for port in ports}
 
 

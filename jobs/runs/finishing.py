@@ -12,8 +12,9 @@ from jobs.runs.outcome import Outcome
 from jobs.runs.parts import Parts
 from jobs.runs.signals import about_to_trigger, runs_ended
 from jobs.runs.starting import AIM, PLACEMENT, aim, new_run, pass_gate, place, skip, submit
+from jobsite.core.access.handover import lost_right
 from jobsite.core.alerts.policies import Result, report_result
-from jobsite.core.database import OUTAGES, fetch
+from jobsite.core.database import OUTAGES, database_now, fetch
 from jobsite.core.events.emitting import caused_by, emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Refusal
@@ -141,7 +142,15 @@ def _try_to_trigger(job: Job, cause: Run) -> None:
     except Exception as error:
         logger.exception("The job %s could not be triggered.", job.rid)
         run = Run(job=job, project_id=job.project_id, trigger=Trigger.JOB, logical_time=cause.logical_time, cause=cause)
-        skip(run, f"It could not be started ({type(error).__name__}). The worker's log has the details.")
+        _skip_and_alert(run, f"It could not be started ({type(error).__name__}). The worker's log has the details.")
+
+
+def _skip_and_alert(run: Run, reason: str) -> None:
+    """Unlike other skips, these go on until someone steps in."""
+    skip(run, reason)
+    report_result(
+        run.job, Result(succeeded=False, url=run.get_absolute_url(), run_id=run.pk, cause=reason), database_now()
+    )
 
 
 def _trigger(job: Job, cause: Run) -> None:
@@ -158,7 +167,9 @@ def _trigger(job: Job, cause: Run) -> None:
         is_for_now=cause.is_for_now,
     )
     run.is_repair = bool((cause.backfill_id or cause.is_repair) and run.version and Parts(run.version).can_overlap)
-    if complaint := _lost_sight_of(cause.job, run) or _left_out(run):
+    if complaint := _lost_sight_of(cause.job, run):
+        _skip_and_alert(run, complaint)
+    elif complaint := _left_out(run):
         skip(run, complaint)
     else:
         submit(run)
@@ -168,10 +179,10 @@ def _lost_sight_of(upstream: Job, run: Run) -> str | None:
     """Rights across projects are those of whoever last saved the job."""
     if upstream.project_id == run.project_id or run.version is None:
         return None
-    author = run.version.saved_by
+    author = run.version.runs_as
     if author and author.is_active and Job.objects.permitted(author).filter(pk=upstream.pk).exists():
         return None
-    return "Whoever last saved this job can no longer see the job that triggers it."
+    return str(lost_right("job", author, "can no longer see the job that triggers it"))
 
 
 def _left_out(run: Run) -> str | None:

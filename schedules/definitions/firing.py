@@ -6,22 +6,23 @@ from datetime import datetime
 
 from django.db import transaction
 
-from jobsite.core.access.models import Resource, Role, User
+from jobsite.core.access.handover import lost_right, unmet
+from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.audit import recording as audit
 from jobsite.core.database import OUTAGES, database_now
-from jobsite.core.faults import Conflict, Forbidden, Refusal
+from jobsite.core.faults import Conflict, Refusal
 from jobsite.core.periods import period_at
 from schedules.builds.models import Build
 from schedules.builds.starting import start_build
 from schedules.definitions.actions import hold
 from schedules.definitions.models import Firing, Outcome, Schedule
+from schedules.definitions.reliances import needs_of
 from schedules.definitions.results import new_firing, record_error, report
 from schedules.definitions.triggers import Mark, State
-from schedules.planning.graph import among, load_graph
+from schedules.planning.graph import load_graph
 from schedules.planning.outlook import stale_upstream
 from schedules.planning.planner import Clash, plan
-from schedules.planning.selections import lacking
 from schedules.planning.work import Work
 
 logger = logging.getLogger(__name__)
@@ -63,14 +64,10 @@ def fire(schedule: Schedule, cause: Mark, now: datetime, user: User | None = Non
 
 def require_authors_rights(schedule: Schedule, jobs: Collection[int]) -> None:
     """Outside its project, a schedule has the rights that whoever last saved it has now."""
-    elsewhere = Resource.objects.exclude(project=schedule.project_id).values_list("pk", flat=True)
-    for resources, role, lost in (
-        (elsewhere.filter(pk__in=among(jobs)), Role.OPERATOR, "may not run all the jobs that it builds"),
-        (elsewhere.filter(used_by__dependant=schedule), Role.VIEWER, "can no longer see all that it names"),
-    ):
-        if lacking(schedule.saved_by, list(resources), role):
-            hint = "Someone who has that right can save the schedule again."
-            raise Forbidden(f"Whoever last saved this schedule {lost} in other projects.", hint=hint)
+    if missing := unmet(schedule.saved_by, needs_of(schedule, jobs)):
+        cannot_run = Role.OPERATOR in missing.values()
+        lost = "may not run all the jobs that it builds" if cannot_run else "can no longer see all that it names"
+        raise lost_right("schedule", schedule.saved_by, lost)
 
 
 def _submit(firing: Firing) -> None:

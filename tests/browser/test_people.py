@@ -3,6 +3,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.chromium import choose, log_in
+from tests.jobs_on_site import LiveProject
 
 pytestmark = pytest.mark.browser
 PASSWORD = "long enough"
@@ -56,6 +57,7 @@ def test_an_owner_sets_up_a_project_and_a_colleague_gets_exactly_what_was_given(
     expect(colleague.get_by_role("button", name="More actions")).to_have_count(0)
 
     page.get_by_label("Role of people-colleague").select_option("owner")
+    page.get_by_role("button", name="Save the role of people-colleague").click()
     expect(page.locator("#toasts")).to_contain_text("people-colleague now has the owner role")
     colleague.reload()
     colleague.get_by_role("button", name="More actions").click()
@@ -91,3 +93,49 @@ def test_a_token_is_shown_once_and_revoked_after_a_confirmation(page, site):
     page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
     expect(page.get_by_text("No tokens yet")).to_be_visible()
     assert status() == 401
+
+
+def test_an_arrow_key_changes_no_role_and_stepping_down_asks_first(page, site, live):
+    site.api.put("/users/people-hasty", json={"password": PASSWORD}).raise_for_status()
+    live.call("PUT", "/members/people-hasty", {"role": "owner"})
+    log_in(page, site.url, "people-hasty", PASSWORD)
+    page.goto(f"{site.url}{live.path}/members")
+    save = page.get_by_role("button", name="Save the role of people-hasty")
+    expect(save).to_be_hidden()
+    page.get_by_label("Role of people-hasty", exact=True).press("ArrowUp")
+    page.screenshot(path="/work/p16/scratch-access/c.png")  # SHOT
+    save.click()
+    question = page.get_by_role("dialog", name="Confirm")
+    expect(question).to_contain_text("your own role")
+    assert live.call("GET", "/members/people-hasty")["role"] == "owner"
+    question.get_by_role("button", name="Save").click()
+    expect(page.locator("#toasts")).to_contain_text("people-hasty now has the editor role")
+
+
+def test_deactivating_someone_hands_over_a_job_that_then_goes_on_reading_another_project(page, site, live):
+    other = LiveProject(site)
+    other.save("pay", "true", "script", outputs=["payroll"])
+    other.succeed("pay")
+    for name in ("people-leaver", "people-heir"):
+        site.api.put(f"/users/{name}", json={"service": True}).raise_for_status()
+    for project in (live, other):
+        project.call("PUT", "/members/people-leaver", {"role": "editor"})
+    token = site.api.post("/users/people-leaver/tokens", json={"name": "deploy"}).json()["token"]
+    job = {"type": "script", "code": "true", "inputs": [f"{other.name}/payroll"]}
+    site.api.put(f"{live.path}/jobs/read", json=job, headers={"Authorization": f"Bearer {token}"}).raise_for_status()
+
+    log_in(page, site.url, "admin", site.admin_password)
+    page.goto(f"{site.url}/users?q=people-leaver")
+    page.get_by_role("button", name="More actions").click()
+    page.get_by_role("button", name="Deactivate").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text(f"It uses the viewer role on the dataset {other.name}/payroll")
+    page.screenshot(path="/work/p16/scratch-access/a.png")  # SHOT
+    choose(page, "hand_to", "people-heir")
+    dialog.get_by_role("button", name="Deactivate").click()
+    expect(dialog).to_contain_text("people-heir lacks the viewer role")
+    page.screenshot(path="/work/p16/scratch-access/b.png")  # SHOT
+    dialog.get_by_label("Give them the roles").check()
+    dialog.get_by_role("button", name="Deactivate").click()
+    expect(page.locator("#toasts")).to_contain_text("people-heir has taken over")
+    live.succeed("read")

@@ -80,6 +80,7 @@ def test_an_owner_shares_a_job_and_a_schedule_with_two_invited_people_who_get_ex
     page.reload()
     page.get_by_role("button", name="Share").click()
     page.get_by_label("Role of sharing-watcher").select_option("operator")
+    page.get_by_role("button", name="Save the role of sharing-watcher").click()
     expect(page.locator("#toasts")).to_contain_text("sharing-watcher now has the operator role")
     watcher.reload()
     expect(actions(watcher)).to_have_text(["Pause", "Run now"])

@@ -40,7 +40,7 @@ PAGES = {
         channel-new channel-edit channel-test channel-delete
         connection-new connection-edit connection-delete""",
     "admin": """users user-new user-edit user-delete user-reset-link user-tokens user-token-new user-token-revoke
-        project-new
+        user-activate user-deactivate user-hand-over project-new
         groups group-new group-edit group-delete invitations site-invitations site-audit admin-login
         nodepool-new nodepool-edit nodepool-delete system metrics""",
 }
@@ -84,7 +84,7 @@ CALLS = {
         GET /grants/*   GET,PUT,DELETE /grants/*/*   GET,PUT,DELETE /grants/*/groups/*
         POST /invitations   DELETE /invitations/*   PUT,DELETE P/secrets/*
         PUT,DELETE P/channels/*   POST P/channels/*/test   PUT,DELETE P/connections/*""",
-    "admin": """GET /users   GET,PUT,DELETE /users/*   POST /users/*/reset-link
+    "admin": """GET /users   GET,PUT,DELETE /users/*   POST /users/*/reset-link   GET /users/*/reliances
         GET,POST /users/*/tokens   DELETE /users/*/tokens/*   GET /groups   GET,PUT,DELETE /groups/*
         PUT,DELETE /node-pools/*   GET /audit   GET /audit/export   GET /system""",
 }

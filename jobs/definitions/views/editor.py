@@ -104,6 +104,8 @@ def _save(request: Request, context: dict[str, Any], form: WorkflowForm) -> Http
             messages.error(request, f"It was saved, but not run. {refusal}")
     saved = job.head(branch)
     message = "Nothing has changed." if saved == context["version"] else f"Saved version {saved.number}."
+    if saved == context["version"] and saved.runs_as_id != context["version"].runs_as_id:
+        message = "The job is unchanged, and now has your rights."
     if branch != context["branch"] or not request.htmx:
         return done(request, job_url(job, branch), message)
     messages.success(request, message)

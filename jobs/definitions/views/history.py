@@ -19,7 +19,7 @@ from jobsite.core.web.tables import PagedList
 
 def version_list(request: Request, project: str, name: str) -> HttpResponse:
     context = job_context(request, project, name)
-    versions = context["job"].versions.exclude(number=None).select_related("saved_by").defer("workflow_json")
+    versions = context["job"].versions.exclude(number=None).select_related("saved_by", "runs_as").defer("workflow_json")
     rows = PagedList(request, versions.order_by("-number"), VersionTable, per_page=10)
     since, to = compared_numbers(request)
     new = actions.version_numbered(context["job"], to or context["version"].number)

@@ -5,7 +5,9 @@ from django.contrib import admin
 from django.contrib.auth.models import Group
 
 from jobsite.core.access import grants, projects, secrets, tokens, users
+from jobsite.core.access.handover import relying_on
 from jobsite.core.access.models import ApiToken, Grant, Project, Resource, Secret, Use, User
+from jobsite.core.faults import Conflict
 from jobsite.core.web.admin import ReadOnlyAdmin, bulk_action, by_name, deletion
 
 # Django's own page edits model permissions, which Jobsite does not use.
@@ -19,7 +21,19 @@ class GrantInline(admin.TabularInline):
 
 
 def _set_active(active: bool, user: User, row: User) -> None:
+    if not active:
+        _refuse_if_relied_on(user, row)
     users.put_user(user, row.username, users.UserDocument(active=active))
+
+
+def _delete_user(user: User, row: User) -> None:
+    _refuse_if_relied_on(user, row)
+    users.delete_user(user, row.username, users.Succession.checked({}))
+
+
+def _refuse_if_relied_on(user: User, row: User) -> None:
+    if relying_on(user, row):
+        raise Conflict("Projects, jobs or schedules rely on this user.", hint="Jobsite's Users page hands them over.")
 
 
 def _revoke(user: User, grant: Grant) -> None:
@@ -36,7 +50,7 @@ class UserAdmin(ReadOnlyAdmin):
     actions = [
         bulk_action("activate", partial(_set_active, True)),
         bulk_action("deactivate", partial(_set_active, False), confirm=True),
-        deletion(lambda user, row: users.delete_user(user, row.username)),
+        deletion(_delete_user),
     ]
 
 

@@ -59,6 +59,11 @@ def load_grant(resource: Resource, kind: HolderKind, name: str) -> Grant:
     return grant
 
 
+def role_given(resource: Resource, kind: HolderKind, name: str) -> str | None:
+    grant = Grant.objects.filter(_held_by(kind, name), resource=resource).first()
+    return Role(grant.role).word if grant else None
+
+
 @transaction.atomic
 def put_grant(user: User, rid: str, kind: HolderKind, name: str, document: GrantDocument) -> Grant:
     lock_access(user)
@@ -95,12 +100,15 @@ def _audit(user: User, resource: Resource, holder: str, held: Grant | None, role
         audit.record(user, action, resource, note, before=before, after=after, role=seen_by)
 
 
-def keep_owners(ending: QuerySet[Grant]) -> None:
-    """Refuse if a project would have no owner without these grants. A group does not count, as it can empty."""
+def last_ownerships(ending: QuerySet[Grant]) -> QuerySet[Grant]:
+    """Those of the grants without which a project would have no owner. A group does not count, as it can empty."""
     owners = Grant.objects.filter(role=Role.OWNER, resource__kind="project", user__isnull=False)
     staying = owners.filter(user__is_active=True).exclude(pk__in=ending.values("pk"))
-    last = owners.filter(pk__in=ending.values("pk")).exclude(resource__in=staying.values("resource")).first()
-    if last:
+    return owners.filter(pk__in=ending.values("pk")).exclude(resource__in=staying.values("resource"))
+
+
+def keep_owners(ending: QuerySet[Grant]) -> None:
+    if last := last_ownerships(ending).first():
         raise Conflict(
             f"`{last.user}` is the last owner of the project `{last.resource.name}`.",
             hint="Make someone else an owner first.",

@@ -12,7 +12,11 @@ urlpatterns = [
     path("users", users.user_list, name="users"),
     path("users/_new", users.edit_user, name="user-new"),
     path("users/<username>/edit", users.edit_user, name="user-edit"),
-    path("users/<username>/delete", users.delete_user, name="user-delete"),
+    path("users/<username>/activate", users.activate_user, name="user-activate"),
+    *(
+        path(f"users/<username>/{step}", users.see_off, {"step": step}, name=f"user-{step}")
+        for step in users.PARTING_STEPS
+    ),
     path("groups", users.group_list, name="groups"),
     path("groups/_new", users.edit_group, name="group-new"),
     path("groups/<name>/edit", users.edit_group, name="group-edit"),

@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from pydantic import Field
 
 from jobsite.core.access.grants import keep_owners, lock_access
+from jobsite.core.access.handover import hand_over
 from jobsite.core.access.models import User
 from jobsite.core.access.resources import require_admin
 from jobsite.core.audit import recording as audit
@@ -26,7 +27,12 @@ GROUP_RULE = "Use up to 150 letters, digits, spaces and `._-`, starting and endi
 Password = Annotated[str, Field(max_length=1000)]
 
 
-class UserDocument(Document):
+class Succession(Document):
+    hand_to: str | None = Field(None, max_length=150, description="Who takes over all that relies on the user.")
+    give_roles: bool = Field(False, description="Also give them the roles that they lack for that.")
+
+
+class UserDocument(Succession):
     """Keys left out keep their value, so that setting a password changes nothing else."""
 
     read_only = frozenset({"name", "groups", "created_at", "last_login_at"})
@@ -89,7 +95,13 @@ def put_user(admin: User, username: str, document: UserDocument, *, new: bool = 
     user.time_zone = document.time_zone or user.time_zone
     user.save()
     audit.saved(admin, user, before)
+    _hand_over(admin, user, document)
     return user
+
+
+def _hand_over(admin: User, user: User, succession: Succession) -> None:
+    if succession.hand_to:
+        hand_over(admin, user, succession.hand_to, give_roles=succession.give_roles)
 
 
 def _set_email(user: User, email: str | None) -> None:
@@ -109,11 +121,12 @@ def _set_active(user: User, active: bool) -> None:
 
 
 @transaction.atomic
-def delete_user(admin: User, username: str) -> None:
+def delete_user(admin: User, username: str, succession: Succession) -> None:
     lock_access(admin)
     user = load_user(admin, username)
     if user == admin:
         raise Conflict("You cannot delete your own account.", hint="Ask another site admin.")
+    _hand_over(admin, user, succession)
     keep_owners(user.grants.all())
     audit.record(admin, audit.Action.DELETED, user, before=audit.state_of(user))
     user.delete()

@@ -6,7 +6,7 @@ from django.db import connection, transaction
 
 from jobsite.core.access.grants import GrantDocument, delete_grant, put_grant
 from jobsite.core.access.models import Grant, Role, User
-from jobsite.core.access.users import UserDocument, delete_user, put_user
+from jobsite.core.access.users import Succession, UserDocument, delete_user, put_user
 from jobsite.core.faults import Conflict, Forbidden, Refusal
 from jobsite.core.workers.models import NodePool
 
@@ -99,7 +99,7 @@ def test_owners_and_admins_cannot_all_go_at_once(transactional_db, project, owne
     assert overlapping(role("editor", "viewer", owner), role("owner", "viewer", editor)) is Forbidden
     role("editor", "owner", owner)()
     leave = lambda: delete_grant(owner, project.rid, "user", "owner")  # noqa: E731
-    assert overlapping(leave, lambda: delete_user(site_admin, "editor")) is Conflict
+    assert overlapping(leave, lambda: delete_user(site_admin, "editor", Succession())) is Conflict
     assert project.grants.get(role=Role.OWNER).user == editor
 
     other = put_user(site_admin, "other-admin", UserDocument(admin=True))

@@ -54,7 +54,7 @@ def test_setting_a_password_changes_nothing_else_and_repeating_it_ends_no_login(
 
 def test_deactivating_a_user_ends_their_logins_and_tokens_for_good(api, logged_in, site_admin, analyst):
     browser, idle, calls = logged_in(analyst), logged_in(analyst), api(analyst)
-    logged_in(site_admin).post("/users/analyst/edit", {})
+    logged_in(site_admin).post("/users/analyst/deactivate")
     assert (browser.get("/").status_code, calls.get("/me").status_code) == (302, 401)
     assert api(site_admin).put("/users/analyst", {"active": True}).json()["active"]
     assert (idle.get("/").status_code, calls.get("/me").status_code) == (302, 401)

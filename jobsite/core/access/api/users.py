@@ -6,8 +6,9 @@ from ninja import Query, Router, Status
 from pydantic import BaseModel
 
 from jobsite.core.access import users
+from jobsite.core.access.handover import Listed, relying_on
 from jobsite.core.access.models import User
-from jobsite.core.access.users import GroupDocument, Preferences, UserDocument
+from jobsite.core.access.users import GroupDocument, Preferences, Succession, UserDocument
 from jobsite.core.web.api import Listing, Window, listing
 from jobsite.core.web.requests import Request
 
@@ -28,6 +29,14 @@ class UserReply(BaseModel):
     last_login_at: datetime | None
 
 
+class RelianceReply(BaseModel):
+    rid: str
+    kind: str
+    project: str
+    name: str
+    reason: str
+
+
 class GroupReply(BaseModel):
     name: str
     members: list[str]
@@ -46,6 +55,18 @@ def describe_user(user: User) -> dict[str, Any]:
         "groups": sorted(group.name for group in user.groups.all()),
         "created_at": user.date_joined,
         "last_login_at": user.last_login,
+    }
+
+
+def _describe_reliance(listed: Listed) -> dict[str, Any]:
+    resource = listed.resource
+    project = resource.project or resource
+    return {
+        "rid": resource.rid,
+        "kind": resource.kind,
+        "project": project.name,
+        "name": resource.name,
+        "reason": listed.reason,
     }
 
 
@@ -85,10 +106,17 @@ def put_user(request: Request, username: str, document: UserDocument) -> Any:
 
 
 @router.delete("/users/{username}", response={204: None})
-def delete_user(request: Request, username: str) -> Status[None]:
-    """What they made stays. Refused for the last owner of a project; deactivating is always possible."""
-    users.delete_user(request.user, username)
+def delete_user(request: Request, username: str, succession: Query[Succession]) -> Status[None]:
+    """What they made stays. For the last owner of a project it takes `hand_to`; deactivating is always possible."""
+    users.delete_user(request.user, username, succession)
     return Status(204, None)
+
+
+@router.get("/users/{username}/reliances", response=Listing[RelianceReply])
+def list_reliances(request: Request, username: str, window: Query[Window]) -> Any:
+    """What would stop, or be left without an owner, if the user went. `hand_to` passes all of it on."""
+    found = relying_on(request.user, users.load_user(request.user, username))
+    return {"count": len(found), "items": list(map(_describe_reliance, found[window.offset :][: window.limit]))}
 
 
 @router.get("/groups", response=Listing[GroupReply])

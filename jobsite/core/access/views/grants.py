@@ -5,16 +5,19 @@ from typing import Any, cast
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.models import Group
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import render
 
 from jobsite.core.access import grants
 from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.resources import load_by_rid, load_project, require
+from jobsite.core.faults import Conflict
 from jobsite.core.web.forms import Form, SearchSelect
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
 
+NO_ROLE = "none"
 ROLE_CHOICES = [(role.word, role.label) for role in Role if role != Role.GUEST]
 
 
@@ -38,6 +41,8 @@ class GrantForm(Form):
         error_messages={"required": "Choose a user or group."},
     )
     role = forms.ChoiceField(choices=ROLE_CHOICES, required=False)
+    # The holder's role as the page showed it.
+    shown = forms.CharField(required=False)
 
 
 def members(request: Request, name: str) -> HttpResponse:
@@ -65,14 +70,24 @@ def _edit_grants(request: Request, resource: Resource, template: str, context: d
             messages.success(request, outcome)
             form = GrantForm()
     context |= {"form": form, "resource": resource, "grants": grants.grants_reaching(resource), "roles": ROLE_CHOICES}
-    return render(request, template, context)
+    return render(request, template, context | {"own_groups": set(request.user.groups.all())})
 
 
-def _apply(user: User, resource: Resource, holder: str, role: str) -> str:
+@transaction.atomic
+def _apply(user: User, resource: Resource, holder: str, role: str, shown: str) -> str:
     prefix, _, name = holder.partition(":")
     kind = cast(grants.HolderKind, prefix)
+    grants.lock_access(user)
+    now = grants.role_given(resource, kind, name)
+    if shown and (now or NO_ROLE) not in (shown, role or NO_ROLE):
+        has = f"has the {now} role" if now else "has no role"
+        seen = "already" if shown == NO_ROLE else f"now, and no longer the {shown} role"
+        raise Conflict(
+            f"Nothing was saved: `{name}` {has} {seen}.", hint="The list is up to date, so you can choose again."
+        )
     if not role:
-        grants.delete_grant(user, resource.rid, kind, name)
+        if now:
+            grants.delete_grant(user, resource.rid, kind, name)
         return f"Removed `{name}`."
     grants.put_grant(user, resource.rid, kind, name, grants.GrantDocument.checked({"role": role}))
     return f"`{name}` now has the {role} role."

@@ -1,5 +1,8 @@
 """Users and groups, for site admins."""
 
+import hashlib
+from typing import Any
+
 import django_tables2 as tables
 from django import forms
 from django.contrib.auth import update_session_auth_hash
@@ -11,14 +14,18 @@ from django.views.decorators.http import require_POST
 
 from jobsite.core.access import users
 from jobsite.core.access.api.users import describe_user
+from jobsite.core.access.handover import Listed, relying_on
 from jobsite.core.access.models import User
 from jobsite.core.access.password_rule import PASSWORD_RULE
 from jobsite.core.access.resources import require_admin
 from jobsite.core.web import display
-from jobsite.core.web.forms import Form, PasswordField, SearchSelectMultiple
+from jobsite.core.web.forms import Form, PasswordField, SearchSelect, SearchSelectMultiple
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
 from jobsite.core.web.tables import ActionsColumn, Filters, PagedList, Table, TimeColumn
+
+# With what is said when one is done.
+PARTING_STEPS = {"hand-over": "", "deactivate": "Deactivated the user `{}`.", "delete": "Deleted the user `{}`."}
 
 
 class UserTable(Table):
@@ -51,11 +58,30 @@ class UserForm(Form):
     invites_newcomers = forms.BooleanField(
         label="May invite new people", required=False, help_text="Their invitations give an account too."
     )
-    active = forms.BooleanField(
-        required=False, initial=True, help_text="Off ends this user's logins and tokens for good."
-    )
 
     show_when = {"password": "service!=on", "creates_projects": "admin!=on", "invites_newcomers": "admin!=on"}
+
+
+class SuccessionForm(Form):
+    hand_to = forms.CharField(
+        label="Hand all of it to", required=False, widget=SearchSelect, error_messages={"required": "Choose someone."}
+    )
+    give_roles = forms.BooleanField(
+        label="Give them the roles above that they lack", required=False, help_text="On those objects only."
+    )
+
+    show_when = {"give_roles": "hand_to"}
+
+    def __init__(self, leaver: User, reliances: list[Listed], **options: Any) -> None:
+        super().__init__(**options)
+        others = User.objects.filter(is_active=True).exclude(pk=leaver.pk).order_by("username")
+        self.fields["hand_to"].widget.choices = [("", "Nobody"), *others.values_list("username", "username")]
+        listed = sorted((each.resource.rid, each.reason) for each in reliances)
+        self.listed = hashlib.sha256(repr(listed).encode()).hexdigest()
+
+    def clean(self) -> None:
+        if self.data.get("listed", self.listed) != self.listed:
+            raise forms.ValidationError("Nothing was done: this list has changed since you opened it. Check it again.")
 
 
 def user_list(request: Request) -> HttpResponse:
@@ -85,9 +111,30 @@ def edit_user(request: Request, username: str = "") -> HttpResponse:
 
 
 @require_POST
-def delete_user(request: Request, username: str) -> HttpResponse:
-    users.delete_user(request.user, username)
-    return done(request, "users", f"Deleted the user `{username}`.")
+def activate_user(request: Request, username: str) -> HttpResponse:
+    user = users.load_user(request.user, username)
+    users.put_user(request.user, user.username, users.UserDocument.checked({"active": True}))
+    return done(request, "users", f"Activated the user `{username}`.")
+
+
+def see_off(request: Request, username: str, step: str) -> HttpResponse:
+    """Each of the parting steps first shows what relies on the user."""
+    user = users.load_user(request.user, username)
+    reliances = relying_on(request.user, user)
+    form = SuccessionForm.of(request, leaver=user, reliances=reliances)
+    form.fields["hand_to"].required = step == "hand-over"
+    if form.is_valid():
+        with form.catching():
+            if step == "delete":
+                users.delete_user(request.user, username, users.Succession.checked(form.cleaned_data))
+            else:
+                change = {"active": False} if step == "deactivate" else {}
+                users.put_user(request.user, username, users.UserDocument.checked(form.cleaned_data | change))
+            successor = form.cleaned_data["hand_to"]
+            outcome = PARTING_STEPS[step].format(username) + f" `{successor}` has taken over." * bool(successor)
+            return done(request, "users", outcome.strip())
+    context = {"form": form, "leaver": user, "step": step, "reliances": reliances}
+    return render(request, "core/access/user_parting.html", context)
 
 
 class GroupTable(Table):

@@ -50,7 +50,8 @@ export function createSaver(banner, store, server, { base, results, historyUrl }
       store.update({ savedText: text, isSaving: false, refusal: saved.draft ? store.refusal : null });
       // The heading says whether the job is a draft, and offers what goes with that.
       if (saved.draft !== before.draft || saved.branch !== before.branch) htmx.ajax("GET", location.href, { target: ".page-head", select: ".page-head", swap: "outerHTML" });
-      Jobsite.toast(saved.version === latest.version ? "Nothing has changed." : `Saved version ${saved.version}${saved.draft ? " as a draft" : ""}.`);
+      const unchanged = saved.runs_as === latest.runs_as ? "Nothing has changed." : "The job is unchanged, and now has your rights.";
+      Jobsite.toast(saved.version === latest.version ? unchanged : `Saved version ${saved.version}${saved.draft ? " as a draft" : ""}.`);
       return true;
     } catch (error) {
       store.update({ isSaving: false, refusal: error.status === 422 ? { logic, errors: error.errors } : null });
