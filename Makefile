@@ -3,14 +3,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Jobs may not write to the environment, so without compiled files each run would compile what it imports.
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
+COMPILE := $(BIN)/python -m compileall -q jobsite jobs schedules transformations
 
 .PHONY: run test check docs answers bench drill constraints
 .DELETE_ON_ERROR:
 
 run: .venv/.product
+	@$(COMPILE)
 	@exec $(BIN)/jobsite up --demo $(ARGS)
 
 test: check
+	@$(COMPILE)
 	$(BIN)/python .ci/with_programs.py $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 check: .venv/.tools
