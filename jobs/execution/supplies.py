@@ -15,7 +15,7 @@ from jobsite.core.access.handover import lost_right
 from jobsite.core.access.models import Role, Secret
 from jobsite.core.faults import Conflict, Invalid
 from transformations.connections.folders import folders_of
-from transformations.connections.models import Connection
+from transformations.connections.models import Connection, secrets_in
 from transformations.datasets.models import Dataset
 from transformations.datasets.reading import (
     View,
@@ -107,8 +107,8 @@ def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: str = "") 
     for secret in _named(Secret, run, wiring.secrets):
         supplies.secrets[secret.name] = secret.value_for(production=run.is_production)
     for connection in _named(Connection, run, _connections_used(run, wiring)):
-        supplies.connections[connection.name] = connection.settings_for(production=run.is_production)
-        supplies.masks += connection.secret_values(production=run.is_production)
+        supplies.connections[connection.name] = connection.supply(production=run.is_production)
+        supplies.masks += secrets_in(supplies.connections[connection.name])
     supplies.folders = folders_of(supplies.connections.values())
     supplies.masks += supplies.secrets.values()
     return supplies

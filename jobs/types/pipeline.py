@@ -1,6 +1,7 @@
 """Spark jobs: a graph of stages."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,8 @@ from jobsite.core.database import persevere
 from jobsite.core.faults import Conflict, Fault, Invalid
 from jobsite.core.launcher import Exit, Launch
 from jobsite.core.workers.confinement import require_confinement_here
+from transformations.connections.drivers import Unreachable
+from transformations.connections.models import secrets_in
 from transformations.datasets.reading import newest
 from transformations.engines import PRELOAD, EngineSettings
 from transformations.files import store
@@ -85,7 +88,11 @@ class PipelineHandler(Handler):
             for name, dataset in bindings.inputs.items()
         }
         patterns = self.wiring(Values(self.workflow.params)).files_read
-        connections = {name: row.settings_for(production=True) for name, row in bindings.connections.items()}
+        stored = {name: row.settings for name, row in bindings.connections.items()}
+        connections = dict(stored)
+        for name, row in bindings.connections.items():
+            with suppress(Unreachable):  # its stages' checks then wait for a run
+                connections[name] = row.supply(production=True)
 
         def request_in(workspace: Workspace) -> protocol.ValidateRequest:
             return protocol.ValidateRequest(
@@ -100,9 +107,9 @@ class PipelineHandler(Handler):
                 scratch=workspace.scratch,
             )
 
-        masks = [value for row in bindings.connections.values() for value in row.secret_values(production=True)]
+        masks = [value for each in connections.values() for value in secrets_in(each)]
         # What a process has been shown may still be in its memory.
-        whose = [bindings.user.pk, bindings.project.pk, connections, bool(patterns)]
+        whose = [bindings.user.pk, bindings.project.pk, stored, bool(patterns)]
         validation = Check(request_in, masks, whose).make()
         if self.workflow.engine == "spark":
             validation.engine_used, validation.engine_reason = "spark", CHOSEN

@@ -23,6 +23,7 @@ T = TypeVar("T")
 # These pass with time: a restart, a broken connection, a deadlock.
 OUTAGES = (OperationalError, InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
 RECONNECT_SECONDS = 0.25
+MOST_CANCELLATIONS = 3
 # Notified when something falls due sooner than the clock knows.
 CLOCK_CHANNEL = "clock"
 
@@ -57,11 +58,15 @@ def drop_connection() -> None:
 
 def persevere(action: Callable[[], T]) -> T:
     """Repeat an action until the database answers. It must be safe to repeat after a commit whose reply was lost."""
-    warned = False
+    warned, cancellations = False, 0
     while True:
         try:
             return action()
         except OUTAGES as error:
+            # The database does answer, and a statement that takes too long for someone will do so again.
+            cancellations += isinstance(error.__cause__ or error, psycopg.errors.QueryCanceled)
+            if cancellations >= MOST_CANCELLATIONS:
+                raise
             if not warned:
                 logger.warning("Waiting for the database: %s", error)
                 warned = True
@@ -72,7 +77,8 @@ def persevere(action: Callable[[], T]) -> T:
 def limit_stalls() -> None:
     """If this process or a fork of it freezes or is cut off inside a transaction, its locks go after one lease.
 
-    It holds for the connections that are opened from now on.
+    That takes the place of the server's own limits on a statement or transaction, under which work that has to be
+    done would be tried for ever. It holds for the connections that are opened from now on.
     """
     connection_created.connect(_limit_stalls)
 
@@ -81,6 +87,10 @@ def _limit_stalls(connection: BaseDatabaseWrapper, **_: object) -> None:
     with connection.cursor() as cursor:
         limit = f"{settings.LEASE_SECONDS}s"
         cursor.execute("SELECT set_config('idle_in_transaction_session_timeout', %s, false)", [limit])
+        cursor.execute(
+            "SELECT set_config(name, '0', false) FROM unnest(ARRAY['statement_timeout', 'transaction_timeout']) name "
+            "WHERE current_setting(name, true) <> '0'"
+        )
 
 
 @contextmanager

@@ -112,6 +112,8 @@ class DiskFull(Refusal):
 
 def faults_of(error: "ValidationError", stage: str | None = None) -> list[Fault]:
     details = error.errors(include_url=False, include_input=False)
+    # A default that depends on a faulty key is no fault of its own.
+    details = [detail for detail in details if detail["type"] != "default_factory_not_called"]
     return first_faults(fault_at(detail["loc"], detail, stage) for detail in details)
 
 

@@ -1,7 +1,9 @@
 import pytest
-from django.db import DataError, connection, transaction
+from django.db import DataError, OperationalError, connection, transaction
+from django.db.backends.signals import connection_created
 
-from jobsite.core.database import OUTAGES, database_now, on_its_own, persevere
+from jobsite.core import database
+from jobsite.core.database import OUTAGES, database_now, fetch, limit_stalls, on_its_own, persevere
 
 
 def failing_once(state):
@@ -44,3 +46,20 @@ def test_a_fault_undoes_only_its_own_block(caplog):
 def test_an_outage_is_not_taken_for_a_bad_row(state):
     with pytest.raises(OUTAGES), on_its_own("go on"):
         failing_once(state)()
+
+
+def test_a_statement_that_always_runs_out_of_time_is_not_tried_for_ever():
+    assert persevere(failing_once("57014")) == (1,)
+    with pytest.raises(OperationalError, match="statement timeout"):
+        persevere(lambda: connection.cursor().execute("set local statement_timeout = 1; select pg_sleep(9)"))
+
+
+def test_the_sites_processes_are_not_held_to_the_servers_statement_timeout(monkeypatch):
+    monkeypatch.setitem(connection.settings_dict["OPTIONS"], "options", "-c statement_timeout=9s")
+    connection.close()
+    limit_stalls()
+    try:
+        assert fetch("show statement_timeout") == [("0",)]
+    finally:
+        connection_created.disconnect(database._limit_stalls)
+        connection.close()

@@ -17,6 +17,7 @@ EDITS = {
     "dataset-edit": DESCRIBED,
     "logstore-edit": DESCRIBED,
     "channel-edit": DESCRIBED,
+    "connection-edit": DESCRIBED,
     "job-settings": DESCRIBED,
     "job": ("code", "theirs = 1", "mine = 1"),
 }

@@ -40,8 +40,7 @@ def put_connection(
         raise Conflict(f"There is already a connection `{name}`.", "name")
     if connection.pk and connection.service != document.kind:
         raise Conflict("A connection keeps its kind.", "kind", hint="Add another connection.")
-    if document.kind == "folder" and not user.is_superuser:
-        raise Forbidden("Only site admins may connect a server folder, or change such a connection.", "kind")
+    _check_right(user, connection, document)
     if document.same_in_development and document.development_settings is not None:
         raise Invalid("Give development settings, or use the production ones; not both.", "development_settings")
     values = {"service": document.kind} | {key: getattr(document, key) for key in PLAIN_KEYS}
@@ -60,6 +59,17 @@ def put_connection(
     return connection
 
 
+def _check_right(user: User, connection: Connection, document: ConnectionDocument) -> None:
+    if user.is_superuser:
+        return
+    if document.kind == "folder":
+        raise Forbidden("Only site admins may connect a server folder, or change such a connection.", "kind")
+    asks_for_role = any((getattr(document, part) or {}).get("role_arn") for part in SETTINGS_KEYS)
+    if asks_for_role or (connection.pk and connection.needs_admin):
+        message = "Only site admins may let a connection use the machine's identity, or change such a connection."
+        raise Forbidden(message, "settings.role_arn")
+
+
 @audit.state_of.register
 def _audited(connection: Connection) -> audit.State:
     state = document_of(connection)
@@ -70,13 +80,13 @@ def _audited(connection: Connection) -> audit.State:
 
 
 def _to_store(kind: str, given: dict[str, Any], stored: dict[str, Any] | None) -> dict[str, Any]:
-    settings = KINDS[kind].checked({key: value for key, value in given.items() if value is not None})
+    settings = KINDS[kind].replacing(stored, given)
     if isinstance(settings, FolderSettings):
         settings.path = str(checked_folder(settings.path, settings.writable))
     values = {"kind": kind} | settings.model_dump()
     for key in settings.secret_keys:
         if stored and stored[key] and given.get(key) is None:
-            if moved := [other for other in settings.destination_keys if values[other] != stored[other]]:
+            if moved := settings.redirections(stored):
                 message = f"A stored secret is sent only where it was meant for, and `{moved[0]}` has changed."
                 raise Invalid(message, key, hint="Enter it again.")
             values[key] = stored[key]

@@ -8,14 +8,14 @@ from jobsite.core.faults import Invalid
 from jobsite.core.launcher import Launch, LaunchError
 from jobsite.core.workers.launching import launcher
 from transformations.connections.folders import folders_of
-from transformations.connections.models import Connection
+from transformations.connections.models import Connection, secrets_in
 
 MEMORY_MB = 512
 
 
 def call_with(connection: Connection, entry: str, seconds: float, *, production: bool, what: str, **asked: Any) -> Any:
     """`entry` gets `asked` and the connection's `settings`. If it gives no result, the refusal names `what` failed."""
-    stored = connection.settings_for(production=production)
+    stored = connection.supply(production=production)
     with tempfile.TemporaryDirectory() as scratch:
         launch = Launch(
             cwd=Path(scratch),
@@ -23,7 +23,7 @@ def call_with(connection: Connection, entry: str, seconds: float, *, production:
             payload={"settings": stored, **asked},
             read=list(folders_of([stored])),
             write=[Path(scratch)],
-            masks=connection.secret_values(production=production),
+            masks=secrets_in(stored),
             memory_mb=MEMORY_MB,
         )
         try:

@@ -5,7 +5,7 @@ from django.db import models
 from jobsite.core.access.encryption import EncryptedField
 from jobsite.core.access.models import Resource
 from jobsite.core.faults import Invalid
-from transformations.connections.drivers.settings import KINDS, settings_from
+from transformations.connections.drivers.settings import KINDS, Settings, settings_from
 
 
 class Connection(Resource):
@@ -22,6 +22,18 @@ class Connection(Resource):
     def address(self) -> str:
         return settings_from(self.settings).address
 
+    @property
+    def needs_admin(self) -> bool:
+        return any(each.needs_admin for each in self._all_settings)
+
+    @property
+    def is_unverified(self) -> bool:
+        return any(each.caution for each in self._all_settings)
+
+    @property
+    def _all_settings(self) -> list[Settings]:
+        return [settings_from(stored) for stored in (self.settings, self.development_settings) if stored]
+
     def settings_for(self, *, production: bool) -> dict[str, Any]:
         if production or self.same_in_development:
             return self.settings
@@ -32,9 +44,18 @@ class Connection(Resource):
             )
         return self.development_settings
 
-    def secret_values(self, *, production: bool) -> list[str]:
-        """What must be masked in a run's log."""
-        settings = self.settings_for(production=production)
-        values = [settings[key] for key in KINDS[settings["kind"]].secret_keys if settings.get(key)]
-        # A token is as secret without the `Bearer` before it.
-        return values + settings.get("header_value", "").split(maxsplit=1)[1:]
+    def supply(self, *, production: bool) -> dict[str, Any]:
+        """What a confined process gets: the settings, with short-lived keys in place of a role."""
+        stored = self.settings_for(production=production)
+        if not stored.get("role_arn"):
+            return stored
+        from transformations.connections.roles import borrowed_keys  # botocore takes long to import
+
+        return {key: value for key, value in stored.items() if key != "role_arn"} | borrowed_keys(settings_from(stored))
+
+
+def secrets_in(settings: dict[str, Any]) -> list[str]:
+    """What must be masked in the output of a process that gets these."""
+    values = [settings[key] for key in KINDS[settings["kind"]].secret_keys if settings.get(key)]
+    # A token is as secret without the `Bearer` before it.
+    return values + settings.get("header_value", "").split(maxsplit=1)[1:]

@@ -3,6 +3,7 @@ import django_tables2 as tables
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
 from jobsite.core.access.models import Project, Resource, Role
@@ -12,7 +13,7 @@ from jobsite.core.web.responses import done
 from jobsite.core.web.tables import Filters, NameColumn, PagedList, Table, TimeColumn
 from transformations.connections import actions
 from transformations.connections.documents import ConnectionDocument
-from transformations.connections.drivers.settings import KINDS
+from transformations.connections.drivers.settings import KINDS, settings_from
 from transformations.connections.forms import ConnectionForm
 from transformations.connections.models import Connection
 
@@ -25,6 +26,9 @@ class ConnectionTable(Table):
     service = tables.Column("Kind")
     address = tables.Column(orderable=False, attrs={"td": {"class": "font-monospace text-break"}})
     updated_at = TimeColumn("Updated")
+
+    def render_service(self, value: str, record: Connection) -> str:
+        return format_html('{} <span class="tag">Not verified</span>', value) if record.is_unverified else value
 
 
 class ConnectionFilters(Filters):
@@ -43,7 +47,7 @@ def connection_page(request: Request, project: str, name: str) -> HttpResponse:
     context = {
         "project": connection.project,
         "connection": connection,
-        "can_change": connection.can.manage and (request.user.is_superuser or connection.service != "folder"),
+        "can_change": _can_change(request, connection),
         "production": _facts(connection.settings),
         "development": connection.development_settings and _facts(connection.development_settings),
         "dependants": dependants.order_by("name")[:MAX_DEPENDANTS_SHOWN],
@@ -51,13 +55,18 @@ def connection_page(request: Request, project: str, name: str) -> HttpResponse:
     return render(request, "transformations/connections/connection.html", context)
 
 
-def _facts(stored: dict[str, object]) -> list[tuple[str | None, object]]:
+def _can_change(request: Request, connection: Connection) -> bool:
+    return connection.can.manage and (request.user.is_superuser or not connection.needs_admin)
+
+
+def _facts(stored: dict[str, object]) -> dict[str, object]:
     kind = KINDS[str(stored["kind"])]
     shown = {
         key: {True: "Yes", False: "No"}[value] if isinstance(value, bool) else value for key, value in stored.items()
     }
     shown |= {key: stored.get(key) and "Stored" for key in (*kind.secret_keys, "ca_certificate")}
-    return [(setting.title, shown[key]) for key, setting in kind.model_fields.items() if shown.get(key)]
+    rows = [(setting.title, shown[key]) for key, setting in kind.model_fields.items() if shown.get(key)]
+    return {"rows": rows, "caution": settings_from(stored).caution}
 
 
 def new_connection(request: Request, project: str) -> HttpResponse:
@@ -77,7 +86,9 @@ def _form_page(
     request: Request, project: Project, kind: str, connection: Connection | None, tabs: list[tuple[str, str]]
 ) -> HttpResponse:
     initial = ConnectionForm.initial_for(connection) if connection else None
-    form = ConnectionForm.of(request, initial, kind=kind, connection=connection)
+    form = ConnectionForm.of(
+        request, initial, editing=connection, kind=kind, connection=connection, is_admin=request.user.is_superuser
+    )
     if form.is_valid():
         with form.catching():
             name = connection.name if connection else derive_name(form.cleaned_data["display_name"])
@@ -92,7 +103,9 @@ def _form_page(
 @require_POST
 def test_connection(request: Request, project: str, name: str) -> HttpResponse:
     verdict = actions.try_connection(request.user, project, name, production="development" not in request.GET)
-    return render(request, "transformations/connections/verdict.html", {"verdict": verdict})
+    connection = load(Connection, request.user, project, name)
+    context = {"verdict": verdict, "connection": connection, "can_change": _can_change(request, connection)}
+    return render(request, "transformations/connections/verdict.html", context)
 
 
 @require_POST

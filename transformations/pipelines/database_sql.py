@@ -15,7 +15,7 @@ _TAG = rf"\$(?:[{_LETTER}][{_LETTER}0-9]*)?\$"
 _WITH_ESCAPES = r"'(?:[^'\\]|\\.|'')*+'"
 _PLAIN = r"'(?:[^']|'')*+'"
 # Not a space, which would make MySQL's `--` a comment and let PostgreSQL join two strings.
-_GAP = "/**/ "
+GAP = "/**/ "
 _IN_QUOTES = re.compile(rf"{MACRO}|(?P<dangling>\\\$\{{)|\\.", re.DOTALL)
 
 
@@ -74,8 +74,8 @@ def fill(sql: str, lookup: Lookup, dialect: Dialect) -> str:
         depth += (token[0] == "(") - (token[0] == ")")
         if depth < 0:
             raise Invalid("A bracket is closed that was not opened.")
-        pieces.append(_GAP if token["comment"] else filled(token, lookup, dialect))
-    while pieces and pieces[-1].strip() in ("", ";", _GAP.strip()):
+        pieces.append(GAP if token["comment"] else filled(token, lookup, dialect))
+    while pieces and pieces[-1].strip() in ("", ";", GAP.strip()):
         pieces.pop()
     if ";" in pieces:
         raise Invalid("There can be only one statement here.", hint="Remove the `;` and what follows it.")
@@ -100,8 +100,8 @@ def filled(token: re.Match[str], lookup: Lookup, dialect: Dialect) -> str:
         return _IN_QUOTES.sub(lambda found: in_string(found, lookup, dialect), text)
     value = expand(token, lookup)
     if is_number(value):
-        return f"{_GAP}({value}) " if value.startswith("-") else f"{_GAP}{value} "
-    return f"{_GAP}{dialect.opening}{dialect.escaped(value)}' "
+        return f"{GAP}({value}) " if value.startswith("-") else f"{GAP}{value} "
+    return f"{GAP}{dialect.opening}{dialect.escaped(value)}' "
 
 
 def in_string(found: re.Match[str], lookup: Lookup, dialect: Dialect) -> str:

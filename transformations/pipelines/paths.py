@@ -19,6 +19,7 @@ _MONTH = (
     "|o[ck]t(?:ober)?|nov(?:ember)?|de[cz](?:ember)?"
 )
 _PART = rf"(?:(?<![^\W\d_])(?:{_MONTH}|q[1-4])(?![^\W\d_])|\d{{2,}})"
+_LOGIN = re.compile(r"^(\w+://)(?:(?:\$\{[^}]*\}|(?!\$\{)[^/?#@])*+@)+")
 _DATE = re.compile(rf"{_PART}(?:[-_. ]?(?:{_PART}|\d))*", re.IGNORECASE)
 DELTA_LOG = "_delta_log"
 # Hidden names, Spark's `_SUCCESS` and `_temporary`, and what Office, Windows and Hadoop on S3 leave in a folder.
@@ -40,10 +41,11 @@ def shown(path: str) -> str:
 
 
 def fill_url(url: str, lookup: Lookup) -> str:
-    """A macro's value stays within one name of the path, or one value of the query."""
-    if re.match(r"\w+://[^/?]*\$\{", url):
+    """A macro's value stays within one name of the path, or one value of the query or the login."""
+    place = _LOGIN.sub(r"\1", url)
+    if re.match(r"\w+://[^/?]*\$\{", place):
         raise Invalid("A macro cannot choose the server.", hint="Put it in the URL's path or query.")
-    if re.search(r"\$\{\s*secret\s*\(", url.partition("?")[0]):
+    if re.search(r"\$\{\s*secret\s*\(", place.partition("?")[0]):
         raise Invalid("A secret cannot be in a URL's path, which names the file.", hint="Use an HTTP connection.")
     url = re.sub(MACRO, lambda found: quote(expand(found, lookup), safe=""), url)
     if {".", ".."} & set(re.split(r"[/\\]", unquote(url.partition("?")[0]))):

@@ -13,10 +13,20 @@ from jobsite.core.access.models import Project, User
 from jobsite.core.access.projects import ProjectDocument
 from jobsite.core.documents import Document
 from jobsite.core.faults import Fault, Invalid, Refusal, did_you_mean
-from jobsite.site.as_code.sections import CONNECTIONS, JOBS, SCHEDULES, SECTIONS, STREAMS, Section, Stored
+from jobsite.site.as_code.sections import (
+    CONNECTIONS,
+    JOBS,
+    SCHEDULES,
+    SECTIONS,
+    STREAMS,
+    Section,
+    Stored,
+    plain_settings,
+)
 from jobsite.site.as_code.writing import plain
 from transformations.connections.documents import SETTINGS_KEYS, ConnectionDocument
 from transformations.connections.drivers.settings import KINDS
+from transformations.connections.models import Connection
 
 D = TypeVar("D", bound=Document)
 T = TypeVar("T")
@@ -157,20 +167,22 @@ def _may_differ(section: Section, document: Any, stored: Stored) -> bool:
     if document.model_fields_set.intersection(section.secret_keys):
         return True
     if section is CONNECTIONS:
-        wanted |= _plain_settings(document)
+        wanted |= _plain_settings(document, stored.row)
     if wanted.pop(section.switch, None) not in (None, section.switch in stored.document):
         return True
     wanted.pop("version", None)
     return not same(wanted, {key: value for key, value in stored.document.items() if key != section.switch})
 
 
-def _plain_settings(document: ConnectionDocument) -> dict[str, Any]:
+def _plain_settings(document: ConnectionDocument, row: Connection) -> dict[str, Any]:
     """Without their defaults, unless they are faulty or hold a secret."""
     kind, parts = KINDS[document.kind], {}
     for part in SETTINGS_KEYS:
         if (given := getattr(document, part)) and given.keys().isdisjoint(kind.secret_keys):
             with suppress(Invalid):
-                parts[part] = plain(kind.checked(given))
+                parts[part] = plain_settings(
+                    kind.replacing(getattr(row, part) if row.service == document.kind else None, given)
+                )
     return parts
 
 

@@ -31,7 +31,7 @@ from schedules.definitions.sight import Sight
 from transformations.connections import actions as connections
 from transformations.connections.documents import PLAIN_KEYS, SETTINGS_KEYS, ConnectionDocument
 from transformations.connections.drivers.settings import KINDS as CONNECTION_KINDS
-from transformations.connections.drivers.settings import settings_from
+from transformations.connections.drivers.settings import Settings, settings_from
 from transformations.connections.models import Connection
 from transformations.datasets import actions as datasets
 from transformations.datasets.models import Dataset
@@ -112,13 +112,17 @@ def _how_to_set(key: str) -> str:
     return f"Set it on the site, or add `{key}: ${{env:NAME}}`."
 
 
+def plain_settings(settings: Settings) -> dict[str, Any]:
+    return plain(settings) | settings.model_dump(include=set(settings.exported_keys))
+
+
 def _connections(user: User, project: Project, rows: QuerySet[Connection]) -> Iterator[Stored]:
     for row in rows:
         document = plain(ConnectionDocument(kind=row.service, settings={}, **_fields(row, *PLAIN_KEYS)))
         stored, secret_keys = Stored(row, document), CONNECTION_KINDS[row.service].secret_keys
         for part in SETTINGS_KEYS:
             if settings := getattr(row, part):
-                shown = plain(settings_from(settings))
+                shown = plain_settings(settings_from(settings))
                 document[part] = {key: value for key, value in shown.items() if key not in secret_keys}
                 stored.secrets |= {f"{part}.{key}": settings[key] for key in secret_keys}
         yield stored

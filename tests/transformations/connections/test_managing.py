@@ -5,11 +5,12 @@ from django.conf import settings
 from django.db import connection as own_database
 
 from jobsite.core.faults import Invalid
+from tests.jobs.pages.browsing import fields_of
 from tests.servers import HOST, PASSWORD, free_port
 from transformations.connections import actions
 from transformations.connections.drivers.probe import probe
 from transformations.connections.folders import folders_of
-from transformations.connections.models import Connection
+from transformations.connections.models import Connection, secrets_in
 
 PATH = "/projects/sales/connections/warehouse"
 LOGIN = {"host": HOST, "database": "shop", "user": "loader"}
@@ -150,7 +151,7 @@ def test_the_test_of_a_bucket_and_of_a_web_server(api, owner, s3, start_web):
     api(owner).put(f"{PATH}2", {"kind": "http", "settings": {"base_url": web.url, "header_value": "Bearer sesame"}})
     assert api(owner).post(f"{PATH}2/test").json()["message"] == "The server answered 200 OK at the base URL."
     assert web.requests[0][1]["Authorization"] == "Bearer sesame"
-    assert "sesame" in Connection.objects.get(name="warehouse2").secret_values(production=True)
+    assert "sesame" in secrets_in(Connection.objects.get(name="warehouse2").settings)
 
 
 def test_a_server_that_never_answers_ends_the_test_in_time(api, owner, monkeypatch):
@@ -175,3 +176,25 @@ def test_a_viewer_is_offered_no_buttons(api, logged_in, owner, viewer):
     for action in ("edit", "test", "delete"):
         assert f"{PATH}/{action}" in logged_in(owner).get(PATH).text
         assert f"{PATH}/{action}" not in logged_in(viewer).get(PATH).text
+
+
+def test_a_new_connection_asks_what_previews_read(logged_in, owner):
+    client, new = logged_in(owner), "/projects/sales/connections/_new"
+    assert client.get(new).context["form"]["development"].value() is None
+    assert "no preview can read" in client.post(new, FORM | {"development": ""}).text
+    assert not Connection.objects.exists()
+    client.post(new, FORM | {"development": "same"})
+    assert Connection.objects.get().supply(production=False)["host"] == HOST
+    assert client.get(f"{PATH}/edit").context["form"]["development"].value() == "same"
+
+
+def test_an_old_form_brings_back_neither_a_weaker_setting_nor_an_older_password(api, logged_in, owner):
+    api(owner).put(PATH, warehouse(tls="disable", password="first"))
+    client, edit = logged_in(owner), f"{PATH}/edit"
+    opened = fields_of(client.get(edit))
+    api(owner).put(PATH, warehouse(tls="verify", password=PASSWORD))
+    refused = client.post(edit, opened | {"description": "Mine", "settings__password": "first"})
+    assert "Secret values" in refused.text and PASSWORD not in refused.text
+    refused = client.post(edit, opened | {"description": "Mine"})
+    assert client.post(edit, fields_of(refused)).url == PATH
+    assert (Connection.objects.get().description, stored()["tls"], stored()["password"]) == ("Mine", "verify", PASSWORD)

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 import sqlglot
 from hypothesis import given, settings
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 
 from jobsite.core.faults import Invalid
 from tests.transformations.pipelines.documents import read, stage
+from transformations.pipelines.database_order import sort_terms
 from transformations.pipelines.database_sql import MYSQL, POSTGRESQL, fill
 from transformations.pipelines.needs import needs
 
@@ -66,3 +69,22 @@ def test_a_postponed_read_is_no_write():
         ["t"],
         ["out"],
     ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_outermost_order_is_found_among_others(seed):
+    generator = random.Random(seed)
+    decoys = ["'order by x'", "`order by`", "(select 1 order by y limit 1)", "sum(a) over (order by z)", "t.limit"]
+    terms = [*decoys, "2", "a desc", "if(a, ',', ')') ASC", "border", "format", "'/**/ '", "t.desc"]
+    for _ in range(200):
+        order = generator.sample(terms, generator.randrange(4))
+        gap = generator.choice([" ", "\n", " /* order by c */ ", " -- limit\n"])
+        sql = f"select {', '.join(generator.sample(decoys, 2))} from t"
+        sql += f"{gap}Order{gap}by {f',{gap}'.join(order)}" * bool(order)
+        sql += generator.choice(["", f"{gap}limit 1, 2", " for update", " offset 1 rows", ";"])
+        sql = f"({sql})" if generator.random() < 0.3 and not sql.endswith(";") else sql
+        found = sort_terms(sql := fill(sql, str, MYSQL), MYSQL)
+        assert [term.expression + " desc" * term.is_descending for term in found] == [
+            term.removesuffix(" ASC") for term in order
+        ]
+        assert all(sql[term.place :].startswith("from t") for term in found)

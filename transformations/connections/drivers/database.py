@@ -1,5 +1,6 @@
 """What PostgreSQL and MySQL have in common."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -18,6 +19,19 @@ MOST_DIGITS = 38
 MOST_TABLES_LISTED = 2000
 SYSTEM_SCHEMAS = "('information_schema', 'pg_catalog', 'performance_schema', 'mysql', 'sys')"
 Family = Literal["whole", "fraction", "boolean", "date", "time", "binary", "array", "json", "text"]
+_UNCHECKED = "set TLS to `require`, which encrypts but does not check who answers"
+# What libpq, OpenSSL and the servers say, and the ways on.
+_TLS_FAULTS = {
+    "does not match host name|Hostname mismatch|IP address mismatch": "The server's certificate is for another name. "
+    f"Use that name as the host; or give its CA certificate and set TLS to `verify-ca`; or {_UNCHECKED}.",
+    "certificate has expired|certificate is not yet valid": f"Have the server's certificate renewed, or {_UNCHECKED}.",
+    "root certificate file|cadata|PEM": "Paste the whole CA certificate again.",
+    "certificate verify failed": "The server's certificate has expired, or no trusted authority signed it. Get the "
+    f"CA certificate from whoever runs the server and add it to the connection; or {_UNCHECKED}.",
+    "does not support SSL|SSL is required but": "The server offers no TLS. Have it switched on there; or, on a network "
+    "that you trust, set TLS to `disable`, which sends the data as plain text.",
+    "insecure transport": "The server takes only encrypted connections. Set TLS to `verify`.",
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,26 @@ class ResultColumn:
     type: pa.DataType
     # SQL for its value in the spelling that `text_rows` reads.
     expression: str
+
+
+@dataclass(frozen=True)
+class SortTerm:
+    expression: str
+    is_descending: bool
+    # Where in the query it can be selected as one more column. None if that could change the rows.
+    place: int | None
+
+
+@dataclass(frozen=True)
+class Query:
+    sql: str
+    columns: list[ResultColumn]
+    # For a server that has to be told the query's order again.
+    order_by: str = ""
+
+    def clauses(self, where: str = "", limit: int | None = None) -> str:
+        """What follows `select <columns>`."""
+        return f"from ({self.sql}) q {where} {self.order_by}" + (f" limit {limit}" if limit else "")
 
 
 @dataclass(frozen=True)
@@ -45,6 +79,8 @@ class Table:
     primary_key: list[str]
     unique_keys: list[list[str]]
     transactional: bool = True
+    # Whether policies decide which of its rows this user sees and deletes.
+    has_row_security: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,9 +123,10 @@ class Database(ABC):
         try:
             self.connection = self.connect()
         except (self.errors, OSError) as error:
-            raise Unreachable(
-                f"Could not connect to `{self.settings.address}`: {self.cause(error)}", "connection"
-            ) from None
+            cause = self.cause(error)
+            hint = next((ways for words, ways in _TLS_FAULTS.items() if re.search(words, cause)), None)
+            message = f"Could not connect to `{self.settings.address}`: {cause}"
+            raise Unreachable(message, "connection", hint=hint) from None
         try:
             self.start(writable)
             yield self
@@ -129,10 +166,18 @@ class Database(ABC):
         )
         return [name if is_own else f"{schema}.{name}" for is_own, schema, name in found]
 
-    def create_statement(self, target: str, schema: pa.Schema, keys: list[str]) -> str:
+    def create_statement(self, target: str, schema: pa.Schema, keys: list[str], *more: str) -> str:
         parts = [f"{self.quote(field.name)} {self.declare(field.type, field.name in keys)}" for field in schema]
         parts += [f"primary key ({self.quote_all(keys)})"] if keys else []
-        return f"create table {target} ({', '.join(parts)})"
+        return f"create table {target} ({', '.join([*parts, *more])})"
+
+    def query(self, sql: str, order: list[SortTerm]) -> Query:
+        """`order` is that of the SQL's own `order by`."""
+        return Query(sql, self.describe(sql))
+
+    def as_stored(self, names: list[str]) -> list[str]:
+        """What the server makes of these names of tables or columns."""
+        return names
 
     @abstractmethod
     def connect(self) -> Any: ...
@@ -178,6 +223,9 @@ class Database(ABC):
     @abstractmethod
     def insert(self, target: str, columns: list[TableColumn], staged: Staged) -> None:
         """`columns` are the table's, in the order of the staged ones."""
+
+    def append(self, table: Table, columns: list[TableColumn], staged: Staged) -> None:
+        self.insert(table.sql, columns, staged)
 
     @abstractmethod
     def upsert(self, table: Table, columns: list[TableColumn], keys: list[str], staged: Staged) -> None: ...

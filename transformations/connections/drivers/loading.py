@@ -42,10 +42,23 @@ class Load:
 
     def check(self, database: Database, schema: pa.Schema) -> Table | None:
         """The table, unless it has yet to be created. Raises whatever would keep rows of that schema out of it."""
+        if faults := [*self._name_faults(database, schema)]:
+            raise Invalid.of(faults)
         table = database.table(self.table)
         if table and (faults := [*column_faults(database, table, schema), *self._table_faults(database, table)]):
             raise Invalid.of(faults)
         return table
+
+    def _name_faults(self, database: Database, schema: pa.Schema) -> Iterator[Fault]:
+        parts = self.table.split(".")
+        if (cut := database.as_stored(parts)) != parts:
+            message = f"The server would cut this name to `{'.'.join(cut)}`, which other names could share."
+            yield Fault(message, "table", hint="Use that name, or a shorter one.")
+        first: dict[str, str] = {}
+        for name, stored in zip(schema.names, database.as_stored(schema.names), strict=True):
+            if first.setdefault(stored.lower(), name) != name:
+                message = f"The server would cut both `{first[stored.lower()]}` and `{name}` to `{stored}`."
+                yield Fault(message, "table", hint="Rename one with a select stage.")
 
     def _table_faults(self, database: Database, table: Table) -> Iterator[Fault]:
         if not table.transactional:
@@ -54,7 +67,7 @@ class Load:
         if self.deletes and (followers := database.followers(table, itself=self.mode == "replace")):
             message = f"Deleting rows of `{self.table}` would delete or change other rows of `{followers[0]}` too."
             yield Fault(message, "mode", hint="Use the mode `upsert`.")
-        keys = {key.lower() for key in self.keys}
+        keys = {key.lower() for key in database.as_stored(self.keys)}
         if self.mode == "upsert" and keys not in [{name.lower() for name in key} for key in table.unique_keys]:
             known = " or ".join(f"`{', '.join(key)}`" for key in table.unique_keys)
             message = f"`{self.table}` has no primary key or unique index on `{', '.join(self.keys)}`."
@@ -83,28 +96,34 @@ class Load:
                 database.insert(target, columns, staged)
                 self._finish(database, target, count)
             return
-        columns = [column for name in schema.names if (column := column_named(table, name))]
+        columns = [column for name in database.as_stored(schema.names) if (column := column_named(table, name))]
         if self.deletes:
             # Not `truncate`, which MySQL commits at once and which would hold up PostgreSQL's readers.
             database.exclude_writers(table)
             database.execute(f"delete from {table.sql} where ({self.condition or 'true'})")
+            if table.has_row_security and (left := self._matching(database, table.sql)):
+                message = f"Row-level security keeps this user from deleting {left:,} old rows of `{self.table}`."
+                raise Invalid(message, "mode", hint="Let a policy allow it, or use the mode `upsert`.")
         if self.mode == "upsert":
             keys = [columns[schema.names.index(key)].name for key in self.keys]
             database.upsert(table, columns, keys, staged)
         else:
-            database.insert(table.sql, columns, staged)
+            database.append(table, columns, staged)
+        if self.deletes and table.has_row_security and (unseen := count - self._matching(database, table.sql)) > 0:
+            cause = "Row-level security hides" + " or the condition leaves out" * bool(self.condition)
+            message = f"{cause} {unseen:,} of the new rows, so running again would add them twice."
+            raise Invalid(message, "mode", hint="This user must be able to select and delete every row that it loads.")
         self._finish(database, table.sql, count)
 
+    def _matching(self, database: Database, target: str) -> int:
+        return database.execute(f"select count(*) from {target} where ({self.condition or 'true'})").fetchone()[0]
+
     def _finish(self, database: Database, target: str, count: int) -> None:
-        if self.condition:
-            (matching,) = database.execute(f"select count(*) from {target} where ({self.condition})").fetchone()
-            if matching < count:
-                raise Invalid(
-                    f"The condition is not true for {count - matching:,} of the new rows, "
-                    "so running again would add them twice.",
-                    "condition",
-                    hint="Filter the rows by the same condition.",
-                )
+        if self.condition and (others := count - self._matching(database, target)) > 0:
+            message = (
+                f"The condition is not true for {others:,} of the new rows, so running again would add them twice."
+            )
+            raise Invalid(message, "condition", hint="Filter the rows by the same condition.")
         database.commit()
 
 
@@ -114,8 +133,9 @@ def column_named(table: Table, name: str) -> TableColumn | None:
 
 
 def column_faults(database: Database, table: Table, schema: pa.Schema) -> Iterator[Fault]:
-    for field in schema:
-        column, family = column_named(table, field.name), family_of(field.type)
+    names = database.as_stored(schema.names)
+    for field, name in zip(schema, names, strict=True):
+        column, family = column_named(table, name), family_of(field.type)
         if column is None:
             close = did_you_mean(field.name, [column.name for column in table.columns])
             hint = close or "Leave it out with a select stage, or add it to the table."
@@ -125,7 +145,7 @@ def column_faults(database: Database, table: Table, schema: pa.Schema) -> Iterat
         elif family in FITS and column.family not in (*FITS[family], *database.stand_ins.get(family, ())):
             message = f"`{field.name}` is `{type_name(field.type)}` here, and `{column.declared}` in `{table.name}`."
             yield Fault(message, "table", hint="Cast it with a select stage.")
-    given = {name.lower() for name in schema.names}
+    given = {name.lower() for name in names}
     for column in table.columns:
         if column.required and not column.computed and column.name.lower() not in given:
             yield Fault(f"`{table.name}` needs a value for `{column.name}`.", "table", hint="Add that column.")

@@ -1,5 +1,6 @@
 """MySQL and MariaDB. PyMySQL is slow over each value, so the server and DuckDB join a row's values into one."""
 
+import re
 import ssl
 import uuid
 from collections.abc import Generator, Iterator
@@ -15,7 +16,9 @@ from transformations.connections.drivers import CONNECT_SECONDS
 from transformations.connections.drivers.database import (
     Database,
     Family,
+    Query,
     ResultColumn,
+    SortTerm,
     Staged,
     Table,
     TableColumn,
@@ -74,7 +77,13 @@ COLUMNS = f"""
            extra regexp '(VIRTUAL|STORED) GENERATED'
     from information_schema.columns where {THIS_TABLE} order by ordinal_position
 """
-KEYS = f"select index_name, column_name from information_schema.statistics where {THIS_TABLE} and not non_unique"
+KEYS = f"""
+    select index_name, column_name, sub_part from information_schema.statistics where {THIS_TABLE} and not non_unique
+"""
+KEY_REQUIRED = """
+    show variables where variable_name in ('sql_require_primary_key', 'innodb_force_primary_key') and value = 'ON'
+"""
+ROW_ID = "jobsite_row_id bigint unsigned not null auto_increment"
 WITHOUT_TRANSACTIONS = f"""
     select 1 from information_schema.tables join information_schema.engines using (engine)
     where {THIS_TABLE} and transactions <> 'YES'
@@ -96,12 +105,14 @@ class MySql(Database):
     def connect(self) -> Any:
         settings = self.settings
         context = ssl.create_default_context(cadata=settings.ca_certificate or None)
-        if settings.tls != "verify":
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        # As in libpq. Since Python 3.13 the default refuses the certificates of several hosted databases.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        context.check_hostname = settings.tls == "verify"
+        context.verify_mode = ssl.CERT_REQUIRED if settings.verifies else ssl.CERT_NONE
         connection: Any = pymysql.connect(
             **settings.model_dump(include={"host", "port", "user", "database"}),
             password=settings.password.encode(),
-            ssl=context if settings.tls in ("require", "verify") else None,
+            ssl=None if settings.tls in ("prefer", "disable") else context,
             ssl_disabled=settings.tls == "disable",
             connect_timeout=CONNECT_SECONDS,
             read_timeout=CONNECT_SECONDS,
@@ -120,7 +131,8 @@ class MySql(Database):
             self.connection.close()
 
     def cause(self, error: Exception) -> str:
-        return str(error.args[-1] if error.args else error)[:400].rstrip(".") + "."
+        text = str(error.args[-1] if error.args else error)
+        return re.sub(r"\[SSL: \w+\] | \(_ssl\.c:\d+\)", "", text)[:400].rstrip(".") + "."
 
     def probe(self) -> str:
         with self.session():
@@ -134,6 +146,30 @@ class MySql(Database):
         fields = self.execute(f"select * from ({query}) q limit 0")._result.fields
         typed = [(field.name, *result_type(field)) for field in fields]
         return [ResultColumn(name, type, spelling.format(self.quote(name))) for name, type, spelling in typed]
+
+    def query(self, sql: str, order: list[SortTerm]) -> Query:
+        """MariaDB drops the order of a query in brackets, and keeps it under a `limit` only while the rows are few."""
+        columns, terms = self.describe(sql), []
+        for number, term in enumerate(order if "MariaDB" in self.connection.get_server_info() else []):
+            name = result_column(term.expression, columns)
+            if not name and term.place:
+                wider = f"{sql[: term.place]}, {term.expression} as jobsite_order_{number} {sql[term.place :]}"
+                if self._accepts(f"from ({wider}) q"):
+                    sql, name = wider, f"jobsite_order_{number}"
+            if not name and not self._accepts(f"from ({sql}) q order by {term.expression}"):
+                message = f"MariaDB cannot keep the order by `{term.expression[:80]}` here."
+                raise Invalid(message, "query", hint="Select it under a name, and order by that name.")
+            terms.append((f"q.{self.quote(name)}" if name else term.expression) + " desc" * term.is_descending)
+        return Query(sql, columns, f"order by {', '.join(terms)}" if terms else "")
+
+    def _accepts(self, clauses: str) -> bool:
+        try:
+            self.execute(f"select 1 {clauses} limit 0")
+        except pymysql.Error:
+            if not self.connection.open:
+                raise
+            return False
+        return True
 
     def csv_lines(self, columns: list[ResultColumn], rest: str) -> Generator[bytes, None, None]:
         # A value too long for the server to join turns NULL, and so does the whole line.
@@ -153,7 +189,7 @@ class MySql(Database):
             for column, declared, base, required, computed in self.execute(COLUMNS, place)
         ]
         keys: dict[str, list[str]] = {}
-        for index, column in self.execute(KEYS, place):
+        for index, column, _ in self.execute(KEYS, place):
             keys.setdefault(index, []).append(column or "")
         transactional = not self.execute(WITHOUT_TRANSACTIONS, place).fetchall()
         table = Table(name, self.quote_table(name), columns, keys.get("PRIMARY", []), [*keys.values()], transactional)
@@ -178,7 +214,8 @@ class MySql(Database):
     def creating(self, name: str, schema: pa.Schema, keys: list[str]) -> Iterator[str]:
         # Creating a table commits at once, so it is filled under another name.
         draft = self.quote_table(".".join([*name.split(".")[:-1], f"jobsite_draft_{uuid.uuid4().hex}"]))
-        self.execute(self.create_statement(draft, schema, keys) + " engine = InnoDB")
+        own_key = [f"{ROW_ID} invisible primary key"] if not keys and self.execute(KEY_REQUIRED).fetchall() else []
+        self.execute(self.create_statement(draft, schema, keys, *own_key) + " engine = InnoDB")
         try:
             yield draft
             self.execute(f"rename table {draft} to {self.quote_table(name)}")
@@ -213,7 +250,7 @@ class MySql(Database):
         # Not `on duplicate key update`, which would change a row that clashes on some other unique key.
         names = self.quote_all(column.name for column in columns)
         self.execute(
-            f"create temporary table jobsite_rows (unique ({self.quote_all(keys)})) "
+            f"create temporary table jobsite_rows ({ROW_ID} primary key, unique ({self._unique_index(table, keys)})) "
             f"select {names} from {table.sql} limit 0"
         )
         self.insert("jobsite_rows", columns, staged)
@@ -225,6 +262,14 @@ class MySql(Database):
             f"insert into {table.sql} ({names}) select {names} from jobsite_rows n "
             f"where not exists (select 1 from {table.sql} t where {same})"
         )
+
+    def _unique_index(self, table: Table, keys: list[str]) -> str:
+        """The columns of the table's index on those keys, with their lengths where it takes only a text's start."""
+        indexes: dict[str, dict[str, int | None]] = {}
+        for index, column, length in self.execute(KEYS, place_of(table.name)):
+            indexes.setdefault(index, {})[column] = length
+        lengths = next(each for each in indexes.values() if each.keys() == set(keys))
+        return ", ".join(self.quote(name) + (f"({length})" if length else "") for name, length in lengths.items())
 
 
 def place_of(name: str) -> tuple[str | None, str]:
@@ -247,6 +292,16 @@ def result_type(field: Any) -> tuple[pa.DataType, str]:
     if field.charsetnr == BINARY_CHARSET and code not in (*TYPES, FIELD_TYPE.JSON, FIELD_TYPE.NULL):
         return pa.binary(), "concat('0x', hex({}))"
     return TYPES.get(code, (pa.string(), TEXT))
+
+
+def result_column(expression: str, columns: list[ResultColumn]) -> str | None:
+    """The one that a term of `order by` gives by its name or number."""
+    for number, column in enumerate(columns, 1):
+        if expression.lower() in (str(number), f"`{column.name.lower()}`"):
+            return column.name
+        if expression.isidentifier() and expression.lower() == column.name.lower():
+            return column.name
+    return None
 
 
 def literal(value: str, type: pa.DataType) -> str:

@@ -1,6 +1,5 @@
 """PostgreSQL, through COPY in both directions."""
 
-import os
 import re
 import ssl
 import tempfile
@@ -13,6 +12,7 @@ import psycopg
 import pyarrow as pa
 import pyarrow.csv
 
+from jobsite.core.tls import joined_bundles
 from transformations.connections.drivers import CONNECT_SECONDS
 from transformations.connections.drivers.database import (
     Database,
@@ -61,6 +61,7 @@ KEYS = """
         where attrelid = indrelid and attnum = any((indkey::int2[])[0:indnkeyatts - 1]) order by attnum)
     from pg_index where indrelid = to_regclass(%s) and indisunique and indpred is null and indexprs is null
 """
+STORED = "select oid from pg_class where oid = any(%s) and relkind not in ('v', 'm')"
 FOLLOWERS = """
     select conrelid::regclass::text from pg_constraint
     where confrelid = to_regclass(%s) and (conrelid <> confrelid or %s) and confdeltype in ('c', 'n', 'd')
@@ -80,8 +81,9 @@ class Postgres(Database):
             absent, authority = f"{folder}/absent", Path(folder, "authority.pem")
             if settings.ca_certificate:
                 authority.write_text(settings.ca_certificate)
-            elif settings.tls == "verify":
-                authority = Path(ssl.get_default_verify_paths().cafile or os.devnull)
+            elif settings.verifies:
+                paths = ssl.get_default_verify_paths()
+                authority.write_bytes(joined_bundles(paths.openssl_cafile, paths.cafile))
             return psycopg.connect(
                 **settings.model_dump(include={"host", "port", "user", "password"}),
                 dbname=settings.database,
@@ -116,22 +118,24 @@ class Postgres(Database):
         return f"Connected to PostgreSQL {version}, {'with' if encrypted else 'without'} TLS."
 
     def describe(self, query: str) -> list[ResultColumn]:
-        found = self.execute(f"select * from ({query}) q limit 0").description or []
-        oids = [column.type_code for column in found]
+        cursor = self.execute(f"select * from ({query}) q limit 0")
+        found = cursor.description or []
+        oids, origins = [column.type_code for column in found], [*map(cursor.pgresult.ftable, range(len(found)))]
         arrays = {oid for (oid,) in self.execute("select typarray from pg_type where typarray = any(%s)", [oids])}
-        return [self._result_column(column, column.type_code in arrays) for column in found]
+        tables = {oid for (oid,) in self.execute(STORED, [origins])}
+        return [
+            self._result_column(column, column.type_code in arrays, is_stored=origin in tables)
+            for column, origin in zip(found, origins, strict=True)
+        ]
 
-    def _result_column(self, column: psycopg.Column, is_array: bool) -> ResultColumn:
+    def _result_column(self, column: psycopg.Column, is_array: bool, *, is_stored: bool) -> ResultColumn:
         known = psycopg.postgres.types.get(column.type_code)
         name, value = known.name if known else "", self.quote(column.name)
         type = TYPES.get(name, pa.string())
         if name == "numeric" and column.precision:
             type = decimal_or_text(column.precision, column.scale or 0)
         elif name == "money" or name == "numeric":
-            exact = f"{value}::numeric{'[]' * is_array}"
-            sized = f"{value}::numeric({UNSIZED.precision},{UNSIZED.scale}){'[]' * is_array}"
-            # A value that the cast would round goes as it is, to be refused by its column's name.
-            type, value = UNSIZED, f"case when {sized} = {exact} then {sized} else {exact} end"
+            type, value = UNSIZED, with_size(value, is_array, may_round=not is_stored)
         if is_array:
             return ResultColumn(column.name, pa.list_(type), f"to_json({value}::text[])")
         return ResultColumn(column.name, type, value)
@@ -140,6 +144,9 @@ class Postgres(Database):
         query = f"select {', '.join(column.expression for column in columns)} {rest}"
         with self.connection.cursor().copy(f"copy ({query}) to stdout (format csv)") as copy:
             yield from copy
+
+    def as_stored(self, names: list[str]) -> list[str]:
+        return self.execute("select %s::text[]::name[]::text[]", [names]).fetchone()[0]
 
     def table(self, name: str) -> Table | None:
         # SQL would find `orders` under the name `Orders`, so we do too.
@@ -151,7 +158,8 @@ class Postgres(Database):
                 ]
                 keys = self.execute(KEYS, [sql]).fetchall()
                 primary: list[str] = next((key for is_primary, key in keys if is_primary), [])
-                return Table(name, sql, columns, primary, [key for _, key in keys])
+                (is_guarded,) = self.execute("select row_security_active(to_regclass(%s))", [sql]).fetchone()
+                return Table(name, sql, columns, primary, [key for _, key in keys], has_row_security=is_guarded)
         return None
 
     def followers(self, table: Table, *, itself: bool) -> list[str]:
@@ -184,16 +192,39 @@ class Postgres(Database):
                     pyarrow.csv.write_csv(batch, lines, pyarrow.csv.WriteOptions(include_header=False))
                     copy.write(lines.getvalue().to_pybytes())
 
+    def append(self, table: Table, columns: list[TableColumn], staged: Staged) -> None:
+        if table.has_row_security:  # which COPY refuses
+            self._insert_by_statement(table, columns, staged)
+        else:
+            super().append(table, columns, staged)
+
     def upsert(self, table: Table, columns: list[TableColumn], keys: list[str], staged: Staged) -> None:
-        names = self.quote_all(column.name for column in columns)
-        self.execute(f"create temporary table jobsite_rows on commit drop as select {names} from {table.sql} limit 0")
-        self.insert("pg_temp.jobsite_rows", columns, staged)
         others = [self.quote(column.name) for column in columns if column.name not in keys]
         change = "update set " + ", ".join(f"{name} = excluded.{name}" for name in others) if others else "nothing"
+        self._insert_by_statement(table, columns, staged, f"on conflict ({self.quote_all(keys)}) do {change}")
+
+    def _insert_by_statement(self, table: Table, columns: list[TableColumn], staged: Staged, ending: str = "") -> None:
+        names = self.quote_all(column.name for column in columns)
+        # Spelled out, since a user who may add rows need not be allowed to select any.
+        declared = ", ".join(f"{self.quote(column.name)} {column.declared}" for column in columns)
+        self.execute(f"create temporary table jobsite_rows ({declared}) on commit drop")
+        self.insert("pg_temp.jobsite_rows", columns, staged)
         self.execute(
-            f"insert into {table.sql} ({names}) overriding system value select {names} from pg_temp.jobsite_rows "
-            f"on conflict ({self.quote_all(keys)}) do {change}"
+            f"insert into {table.sql} ({names}) overriding system value "
+            f"select {names} from pg_temp.jobsite_rows {ending}"
         )
+
+
+def with_size(value: str, is_array: bool, *, may_round: bool) -> str:
+    """SQL for an unsized `numeric` as `UNSIZED`. What must not be rounded stays, to be refused by its column's name.
+
+    The server ends a quotient at a place of its own choice, so a computed value is rounded, unless nothing is left.
+    """
+    exact = f"{value}::numeric{'[]' * is_array}"
+    sized = f"{value}::numeric({UNSIZED.precision},{UNSIZED.scale}){'[]' * is_array}"
+    kept = "array_positions({}, 0)" if is_array else "({} = 0)"
+    fits = f"{kept.format(sized)} = {kept.format(exact)}" if may_round else f"{sized} = {exact}"
+    return f"case when {fits} then {sized} else {exact} end"
 
 
 def spelled(value: str, type: pa.DataType, target: Family) -> str:

@@ -1,54 +1,84 @@
 """A bucket of Amazon S3, or of a store that speaks its protocol."""
 
 import os
+import tempfile
+import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import botocore
 import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.httpsession import get_cert_path
 from s3transfer.manager import TransferManager
 
 from jobsite.core.faults import Invalid
+from jobsite.core.tls import joined_bundles
 from transformations.connections.drivers import CONNECT_SECONDS, Unreachable
 from transformations.connections.drivers.settings import S3Settings
 from transformations.connections.drivers.stores import Entry, RemoteStore, fixed_start
 
-# Only the connection's own settings count, never this machine's profiles or its cloud's role.
+# This machine's profiles never count.
 _NO_PROFILES = {
     "profile": (None, None, None, None),
     "config_file": (None, None, os.devnull, None),
     "credentials_file": (None, None, os.devnull, None),
 }
+_HINTS = {
+    "virtual": "Set the connection to put the bucket in the endpoint's host name (`virtual_host`).",
+    "certificate verify failed": "To trust a private authority, set `SSL_CERT_FILE` for Jobsite's processes.",
+}
+
+
+def new_session() -> botocore.session.Session:
+    return botocore.session.Session(_NO_PROFILES)
+
+
+def new_client(session: botocore.session.Session, service: str, settings: S3Settings, **options: Any) -> Any:
+    """With the settings' keys, if they have any."""
+    usual = os.environ.get("AWS_CA_BUNDLE") or os.environ.get("REQUESTS_CA_BUNDLE") or get_cert_path(True)
+    authorities = tempfile.NamedTemporaryFile(suffix=".pem", buffering=0)  # noqa: SIM115
+    authorities.write(joined_bundles(usual, os.environ.get("SSL_CERT_FILE")))
+    config = Config(
+        defaults_mode="legacy",
+        connect_timeout=CONNECT_SECONDS / 2,
+        retries={"mode": "standard", "total_max_attempts": 3},
+        ignore_configured_endpoint_urls=True,
+    )
+    keys = ("access_key_id", "secret_access_key", "session_token") if settings.access_key_id else ()
+    client = session.create_client(
+        service,
+        region_name=settings.region,
+        endpoint_url=settings.endpoint or None,
+        verify=authorities.name,
+        config=config.merge(Config(**options)),
+        **{f"aws_{key}": getattr(settings, key) for key in keys},
+    )
+    weakref.finalize(client, authorities.close)
+    return client
 
 
 class Bucket(RemoteStore):
     def __init__(self, settings: S3Settings) -> None:
         self.settings, self.prefix = settings, settings.prefix and f"{settings.prefix}/"
-        config = Config(
+        self.client = new_client(
+            new_session(),
+            "s3",
+            settings,
+            # Unsigned, it looks for no keys on this machine.
             signature_version="s3v4" if settings.access_key_id else botocore.UNSIGNED,
-            defaults_mode="legacy",
-            connect_timeout=CONNECT_SECONDS / 2,
-            retries={"mode": "standard", "total_max_attempts": 3},
-            ignore_configured_endpoint_urls=True,
+            s3={"addressing_style": "virtual" if settings.virtual_host else "auto"},
             # Several other stores refuse the newer checksums.
             request_checksum_calculation="when_required",
-        )
-        self.client = botocore.session.Session(_NO_PROFILES).create_client(
-            "s3",
-            region_name=settings.region,
-            endpoint_url=settings.endpoint or None,
-            aws_access_key_id=settings.access_key_id,
-            aws_secret_access_key=settings.secret_access_key,
-            aws_session_token=settings.session_token or None,
-            config=config,
         )
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
+        if self.settings.role_arn:
+            raise Unreachable("This machine could not take the connection's role.", "connection")
         try:
             yield
         except ClientError as error:
@@ -56,9 +86,10 @@ class Bucket(RemoteStore):
             if found.get("Code") == "PreconditionFailed":
                 raise Invalid("A file changed while it was being read.", "path", hint="Run the job again.") from None
             cause = f"{str(found.get('Message')).rstrip('.')} ({found.get('Code')})"
-            raise Invalid(f"`{self.settings.address}` says: {cause}.", "connection") from None
+            raise Invalid(f"`{self.settings.address}` says: {cause}.", "connection", hint=_hint(cause)) from None
         except BotoCoreError as error:
-            raise Unreachable(f"Could not use `{self.settings.address}`: {error}", "connection") from None
+            message = f"Could not use `{self.settings.address}`: {error}"
+            raise Unreachable(message, "connection", hint=_hint(str(error))) from None
 
     def probe(self) -> str:
         with self.explaining():
@@ -90,10 +121,14 @@ class Bucket(RemoteStore):
             return content.read()
 
     def check_target(self, path: str) -> None:
-        if not self.settings.access_key_id:
+        if not (self.settings.access_key_id or self.settings.role_arn):
             raise Invalid("This connection has no access key, so it cannot write.", "connection")
 
     def put(self, file: Path, path: str) -> None:
         """An object appears when its last part has arrived, and the parts of a failed upload are given up."""
         with self.explaining(), TransferManager(self.client) as transfers:
             transfers.upload(str(file), self.settings.bucket, self.prefix + path).result()
+
+
+def _hint(cause: str) -> str | None:
+    return next((hint for words, hint in _HINTS.items() if words in cause.lower()), None)

@@ -1,6 +1,7 @@
 """The settings of each kind of connection. Forms, the API and the drivers all follow these."""
 
 import re
+from collections.abc import Mapping
 from operator import not_
 from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
@@ -8,6 +9,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from jobsite.core.documents import Part
+from jobsite.core.tls import is_loopback
+
+_ROLE = "arn:aws:iam::123456789012:role/reports"
 
 
 def _spelled(pattern: str, advice: str) -> AfterValidator:
@@ -39,11 +43,39 @@ Certificate = Annotated[
 ]
 
 
+def usual_tls(host: str) -> str:
+    return "prefer" if is_loopback(host) else "verify"
+
+
 class Settings(Part):
     label: ClassVar[str]
     secret_keys: ClassVar[tuple[str, ...]] = ()
     # The keys that decide who receives the secrets.
     destination_keys: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def replacing(cls, stored: Mapping[str, Any] | None, given: Mapping[str, Any]) -> Self:
+        """What a user means who gives these in place of the stored ones, apart from secrets that are left out."""
+        return cls.checked({key: value for key, value in given.items() if value is not None})
+
+    def redirections(self, stored: Mapping[str, Any]) -> list[str]:
+        """The changed keys by which the stored secrets could reach someone else."""
+        return [key for key in self.destination_keys if getattr(self, key) != stored[key]]
+
+    @property
+    def exported_keys(self) -> tuple[str, ...]:
+        """An export has these even at their default, since leaving them out can keep another value."""
+        return ()
+
+    @property
+    def needs_admin(self) -> bool:
+        """Whether it gives jobs something of the machine's."""
+        return False
+
+    @property
+    def caution(self) -> str:
+        """What its page warns of."""
+        return ""
 
     @property
     def address(self) -> str:
@@ -64,13 +96,15 @@ class DatabaseSettings(Settings):
     database: Filled = Field(title="Database")
     user: Filled = Field(title="User")
     password: SecretText = Field("", title="Password", repr=False)
-    tls: Literal["prefer", "require", "verify", "disable"] = Field(
-        "prefer",
+    tls: Literal["verify", "verify-ca", "require", "prefer", "disable"] = Field(
+        default_factory=lambda known: usual_tls(known.get("host", "")),
         title="TLS",
-        description="`prefer` encrypts if the server can. `verify` also checks its certificate and name.",
+        description="`verify` checks the server's certificate and name, and `verify-ca` only who signed it. `require` "
+        "encrypts and checks nothing; `prefer` may also fall back to plain text. Unless one is chosen, it is `verify`, "
+        "or `prefer` for loopback.",
     )
     ca_certificate: Certificate = Field(
-        "", title="CA certificate", description="For `verify`, unless a public authority signed the server's."
+        "", title="CA certificate", description="Of whoever signed the server's, unless that is a public authority."
     )
     moved_from: Annotated[Line, _spelled(r"|.+:\d+/.+", "Write it like `old-host:5432/shop`.")] = Field(
         "",
@@ -81,9 +115,44 @@ class DatabaseSettings(Settings):
 
     @model_validator(mode="after")
     def _certificate_is_used(self) -> Self:
-        if self.ca_certificate and self.tls != "verify":
-            raise ValueError("A CA certificate counts only when TLS is `verify`.")
+        if self.ca_certificate and not self.verifies:
+            raise ValueError("A CA certificate counts only when TLS is `verify` or `verify-ca`.")
+        if self.tls == "verify-ca" and not self.ca_certificate:
+            raise ValueError("`verify-ca` needs a CA certificate, as a public authority signs for anyone.")
         return self
+
+    @classmethod
+    def replacing(cls, stored: Mapping[str, Any] | None, given: Mapping[str, Any]) -> Self:
+        if stored and stored["tls"] == "prefer":
+            if given.get("host") == stored["host"]:
+                given = {**given, "tls": given.get("tls") or "prefer"}
+            # Nobody chose it: it is loopback's default, sent back with another host.
+            elif given.get("tls") == "prefer" == usual_tls(stored["host"]):
+                given = {**given, "tls": None}
+        return super().replacing(stored, given)
+
+    def redirections(self, stored: Mapping[str, Any]) -> list[str]:
+        begins_to_verify = self.verifies and not stored["tls"].startswith("verify")
+        return [key for key in super().redirections(stored) if key in ("host", "port") or not begins_to_verify]
+
+    @property
+    def verifies(self) -> bool:
+        return self.tls.startswith("verify")
+
+    @property
+    def exported_keys(self) -> tuple[str, ...]:
+        return ("tls",) if usual_tls(self.host) == "verify" else ()
+
+    @property
+    def caution(self) -> str:
+        if self.verifies or usual_tls(self.host) != "verify":
+            return ""
+        risk = {
+            "require": "the server's certificate is not checked",
+            "prefer": "the server's certificate is not checked, and the connection may fall back to plain text",
+            "disable": "nothing is encrypted",
+        }
+        return f"With TLS `{self.tls}`, {risk[self.tls]}. Someone on the network could read the password and the data."
 
     @property
     def address(self) -> str:
@@ -118,9 +187,32 @@ class S3Settings(Settings):
     )
     endpoint: WebAddress = Field("", title="Endpoint", description="For a store other than Amazon S3.")
     region: Annotated[Filled, _spelled(r"[\w-]+", "Write it like `eu-west-1`.")] = Field("us-east-1", title="Region")
+    virtual_host: bool = Field(
+        False,
+        title="Put the bucket in the endpoint's host name",
+        description="For a store that wants `bucket.host/file` and refuses `host/bucket/file`.",
+        exclude_if=not_,
+    )
     access_key_id: Line = Field("", title="Access key ID", description="Leave it empty for a public bucket.")
     secret_access_key: SecretText = Field("", title="Secret access key", repr=False)
     session_token: SecretText = Field("", title="Session token", description="For temporary keys.", repr=False)
+    role_arn: Annotated[Line, _spelled(r"|arn:[\w-]+:\S{10,}", f"Write it like `{_ROLE}`.")] = Field(
+        "",
+        title="Role to take with the machine's identity",
+        description=f"Instead of keys, such as `{_ROLE}`. It may be the machine's own. Jobs get keys that last an hour "
+        "and reach only this bucket and prefix.",
+        exclude_if=not_,
+    )
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.role_arn and self.access_key_id:
+            raise ValueError("Give an access key or a role, and not both.")
+        return self
+
+    @property
+    def needs_admin(self) -> bool:
+        return bool(self.role_arn)
 
     @property
     def address(self) -> str:
@@ -158,6 +250,10 @@ class FolderSettings(Settings):
         title="Path", description="It must be at this path on the web server and on every worker."
     )
     writable: bool = Field(False, title="Jobs may write to it")
+
+    @property
+    def needs_admin(self) -> bool:
+        return True
 
     @property
     def address(self) -> str:

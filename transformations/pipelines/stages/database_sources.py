@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Self, TypeVar
 from pydantic import Field, model_validator
 
 from jobsite.core.faults import Fault, Invalid, did_you_mean
-from transformations.pipelines import fields
+from transformations.pipelines import database_sql, fields
 from transformations.pipelines.columns import lowered, spark_schema
 from transformations.pipelines.fields import FILLED, Config, TableName, Text, WholeNumber, refuse
 from transformations.pipelines.stage import Postponed, Source, Wanted
@@ -25,7 +25,7 @@ from transformations.pipelines.stages.connecting import (
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from transformations.connections.drivers.database import Database, ResultColumn
+    from transformations.connections.drivers.database import Database, Query, ResultColumn
     from transformations.pipelines.context import Configurer, RunContext
     from transformations.pipelines.rows import Rows
 
@@ -79,6 +79,7 @@ ReadT = TypeVar("ReadT", bound=ReadConfig)
 
 class ReadDatabase(Source[ReadT]):
     kind: ClassVar[str]
+    dialect: ClassVar[database_sql.Dialect]
 
     @property
     def keeps_position(self) -> bool:
@@ -107,27 +108,30 @@ class ReadDatabase(Source[ReadT]):
         with configurer.checking("query" if self.config.query else "table"), while_editing(), database.session():
             configurer.offers["table"] = [] if self.config.query else database.table_names()
             configurer.stop_if_faulty()
-            _, columns, primary_key = stage.describe(database)
-            configurer.offers["mark_column"] = [column.name for column in columns if can_mark(column.type)]
-            configurer.offers["keys"] = [column.name for column in columns]
-            stage.keys_among(columns, primary_key)
-            configurer.set_output_schema(spark_schema(schema_of(columns)))
+            query, primary_key = stage.describe(database)
+            configurer.offers["mark_column"] = [column.name for column in query.columns if can_mark(column.type)]
+            configurer.offers["keys"] = [column.name for column in query.columns]
+            stage.keys_among(query.columns, primary_key)
+            configurer.set_output_schema(spark_schema(schema_of(query.columns)))
 
-    def describe(self, database: Database) -> tuple[str, list[ResultColumn], list[str]]:
-        """The query, its columns, and the table's primary key."""
-        config, query, primary_key = self.config, self.config.query, []
+    def describe(self, database: Database) -> tuple[Query, list[str]]:
+        """The query, and the table's primary key."""
+        from transformations.pipelines.database_order import sort_terms
+
+        config, sql, primary_key = self.config, self.config.query, []
         if config.table:
             if not (table := database.table(config.table)):
                 message = f"The database has no table `{config.table}` that this user can see."
                 raise Invalid(message, "table", hint=did_you_mean(config.table, database.table_names()))
-            query, primary_key = f"select * from {table.sql}", table.primary_key
-        if query is None:
+            sql, primary_key = f"select * from {table.sql}", table.primary_key
+        if sql is None:
             raise Invalid(NOTHING_TO_READ, "table")
-        columns = database.describe(query)
-        names = [column.name for column in columns]
+        query = database.query(sql, sort_terms(sql, self.dialect))
+        names = [column.name for column in query.columns]
         if twice := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
             raise Invalid(f"The result has two columns named `{twice[0]}`.", hint="Rename one with `as`.")
-        return query, columns, primary_key
+        # MySQL's key may be invisible, and is then not among the columns.
+        return query, primary_key if set(primary_key) <= set(names) else []
 
     def keys_among(self, columns: list[ResultColumn], primary_key: list[str]) -> list[str]:
         """Those that identify a row, if that is known. It checks the mark column too."""
@@ -144,11 +148,10 @@ class ReadDatabase(Source[ReadT]):
 
         config = self.config
         with driver(context, config.connection, self.kind).session() as database:
-            query, columns, primary_key = self.describe(database)
-            keys = self.keys_among(columns, primary_key)
-            rest = f"from ({query}) q"
+            query, primary_key = self.describe(database)
+            columns, keys = query.columns, self.keys_among(query.columns, primary_key)
             if not config.mark_column or context.sampled:
-                rest += f" limit {context.limit}" if context.limit else ""
+                rest = query.clauses(limit=context.limit)
                 return context.load([fetch(context, database, wanted(columns, context.wanted), rest)])
             column = named(columns, config.mark_column, "mark_column")
             rows = MarkedRows(column.name, column.type, keys or [each.name for each in columns], bool(keys))
@@ -156,8 +159,8 @@ class ReadDatabase(Source[ReadT]):
 
             def fetch_marked() -> Fetched:
                 needed = context.wanted and context.wanted | lowered(rows.column, *rows.keys)
-                began, where = database.now(), mark.narrow(database.quote(column.name))
-                return Fetched(fetch(context, database, wanted(columns, needed), rest + where), began, database.now())
+                began, rest = database.now(), query.clauses(mark.narrow(database.quote(column.name)))
+                return Fetched(fetch(context, database, wanted(columns, needed), rest), began, database.now())
 
             fetched = context.once(fetch_marked)
         return context.load([mark.take_new(fetched)])
@@ -200,6 +203,7 @@ class ReadPostgres(ReadDatabase[ReadPostgresConfig]):
     type_name = "read_postgresql"
     label = "Read PostgreSQL"
     kind = "postgresql"
+    dialect = database_sql.POSTGRESQL
 
 
 class ReadMySql(ReadDatabase[ReadMySqlConfig]):
@@ -208,3 +212,4 @@ class ReadMySql(ReadDatabase[ReadMySqlConfig]):
     type_name = "read_mysql"
     label = "Read MySQL"
     kind = "mysql"
+    dialect = database_sql.MYSQL

@@ -17,6 +17,7 @@ from jobsite.core.alerts.kinds.http import post_json, status_error
 from jobsite.core.alerts.messages import Event, Message, cut_end
 from jobsite.core.alerts.models import Channel, Delivery
 from jobsite.core.faults import Invalid, did_you_mean
+from jobsite.core.tls import joined_bundles
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
@@ -114,9 +115,10 @@ def _trusting_ssl_cert_file() -> Iterator[None]:
     if not (private := os.environ.get("SSL_CERT_FILE")):
         yield
         return
-    bundles = [Path(private), Path(os.environ.get("REQUESTS_CA_BUNDLE", "")), Path(requests.certs.where())]
     with NamedTemporaryFile() as joined:
-        Path(joined.name).write_bytes(b"\n".join(bundle.read_bytes() for bundle in bundles if bundle.is_file()))
+        Path(joined.name).write_bytes(
+            joined_bundles(private, os.environ.get("REQUESTS_CA_BUNDLE"), requests.certs.where())
+        )
         os.environ["REQUESTS_CA_BUNDLE"] = joined.name
         yield
 

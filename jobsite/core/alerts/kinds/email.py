@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from email.message import EmailMessage
 from email.utils import format_datetime, parseaddr
-from ipaddress import ip_address
 from urllib.parse import SplitResult, quote, unquote_to_bytes, urlsplit
 
 from django.conf import settings
@@ -22,6 +21,7 @@ from jobsite.core.alerts.kinds.base import UNTRUSTED, Key, Kind, SendError
 from jobsite.core.alerts.kinds.http import split_url
 from jobsite.core.alerts.models import Channel, Delivery, Tls
 from jobsite.core.faults import Invalid
+from jobsite.core.tls import is_loopback
 
 _PORTS = {"smtp": 25, "smtps": 465, "smtp+plain": 25}
 _REFUSED: dict[type, str] = {
@@ -40,12 +40,6 @@ class _Server:
     @property
     def needs_tls(self) -> bool:
         return self.url.scheme == "smtps" or not (self.tls == Tls.IF_OFFERED or is_loopback(self.url.hostname or ""))
-
-
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def check(channel: Channel) -> None:

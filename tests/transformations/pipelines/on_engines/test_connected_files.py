@@ -259,3 +259,25 @@ def test_a_position_without_digests_still_knows_a_copy_and_a_copy_can_be_read_af
     place.put("May.csv", b"n\n1\n")
     assert next_rows(pipeline, stages) == []
     assert next_rows(pipeline, reading("*.csv", only_new=True, keep_copies=True)) == [(1,)]
+
+
+def test_a_login_in_a_url_is_sent_and_is_in_no_error_or_position(pipeline, start_web, capsys):
+    web = start_web()
+    web.files["/a.csv"], pipeline.supplies.secrets["KEY"] = b"n\n1\n", "se/same@"
+    for password in ("se%2Fsame%40", "${secret(KEY)}"):
+        url = web.url.replace("//", f"//ann:{password}@")
+        read_once = pipeline.run(*reading(connection=None, url=f"{url}/a.csv", only_new=True))
+        assert web.requests[-1][1]["Authorization"] == "Basic YW5uOnNlL3NhbWVA"
+        missing = pipeline.run(*reading(connection=None, url=f"{url}/b.csv"))
+        assert missing.error.message == f"`{web.url}/b.csv` answered 404 Not Found."
+        assert [*read_once.positions["raw"]["files"]] == [f"{web.url}/a.csv"]
+    assert "same" not in capsys.readouterr().out
+    for url in ("http://ann:x@${q}/a.csv", "http://${logical_time('@')}/a.csv"):
+        assert "cannot choose the server" in pipeline.run(*reading(connection=None, url=url)).error.message
+
+
+def test_a_gzip_file_that_is_cut_off_is_not_taken_for_a_whole_one(pipeline, start_web):
+    web = start_web()
+    whole = gzip.compress("".join(["n\n", *(f"{number}\n" for number in range(9000))]).encode())
+    for web.files["/a.csv.gz"] in (whole[:5000], whole[:-4]):
+        assert pipeline.run(*reading(connection=None, url=f"{web.url}/a.csv.gz")).error

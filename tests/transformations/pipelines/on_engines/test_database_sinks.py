@@ -1,6 +1,6 @@
 import pytest
 
-from tests.transformations.pipelines.documents import load, places, read, write
+from tests.transformations.pipelines.documents import load, places, query, read, write
 
 pytestmark = pytest.mark.parametrize("spark", ["sail"], indirect=True)
 ALL = "select * from target order by 1"
@@ -157,3 +157,92 @@ def test_a_refused_login_postpones_the_checks_and_fails_the_run(pipeline, databa
     assert "Could not connect" in validation.postponed["load"]
     assert pipeline.run(read(), load(database), append_marker=pipeline.folder / "marker").error.field == "connection"
     assert not (pipeline.folder / "marker").exists()
+
+
+only_mysql = pytest.mark.parametrize("database", ["mariadb"], indirect=True)
+only_postgres = pytest.mark.parametrize("database", ["postgres"], indirect=True)
+
+
+@pytest.fixture
+def keys_required(mariadb_server):
+    name = "innodb_force_primary_key" if "MariaDB" in mariadb_server.get_server_info() else "sql_require_primary_key"
+    mariadb_server.query(f"set global {name} = on")
+    yield
+    mariadb_server.query(f"set global {name} = off")
+
+
+@only_mysql
+def test_a_server_that_requires_primary_keys_takes_every_mode(pipeline, database, keys_required):
+    pipeline.dataset("t", {"id": [1, 2], "note": ["a", "b"]})
+    for _ in range(2):
+        assert pipeline.run(read(), load(database, mode="upsert", keys=["id"])).error is None
+        assert pipeline.run(read(), load(database, table="keyless")).error is None
+    assert database.sql(ALL) == [(1, "a"), (2, "b")]
+    assert pipeline.result(query(database, table="keyless"), write("db")) == [(1, "a"), (2, "b")] * 2
+    assert pipeline.run(read(), load(database, table="keyless", mode="overwrite")).error is None
+
+
+@only_mysql
+def test_an_upsert_by_a_key_on_the_start_of_a_text_compares_the_whole_text(pipeline, database):
+    database.sql("create table target (url text, n int, part int, unique (part, url(3)))")
+    database.sql("insert into target values ('abc/1', 1, 0)")
+    stages = [read(), load(database, mode="upsert", keys=["url", "part"])]
+    pipeline.dataset("t", {"url": ["abc/1", "xyz/1"], "n": [2, 3], "part": [0, 0]})
+    assert pipeline.run(*stages).error is None
+    pipeline.dataset("t", {"url": ["abc/2"], "n": [4], "part": [0]})
+    assert "uplicate" in pipeline.run(*stages).error.message
+    assert database.sql(ALL) == [("abc/1", 2, 0), ("xyz/1", 3, 0)]
+
+
+def guarded(database, *policies):
+    database.sql(
+        "create table target (id int primary key generated always as identity, team text, note text default 'usual')",
+        "insert into target (team) values ('ours'), ('theirs')",
+        "alter table target enable row level security, force row level security",
+        *(f"create policy p{number} on target {policy}" for number, policy in enumerate(policies)),
+    )
+
+
+def past_the_policies(database):
+    return database.sql("alter table target no force row level security", "select id, team from target order by id")
+
+
+@only_postgres
+def test_each_mode_works_within_row_level_security(pipeline, database):
+    guarded(database, "using (team = 'ours')")
+    for id, config, ids in [
+        (3, {}, [1, 3]),
+        (4, {"mode": "overwrite"}, [4]),
+        (5, {"mode": "replace", "condition": "id > 4"}, [4, 5]),
+        (5, {"mode": "upsert", "keys": ["id"]}, [4, 5]),
+    ]:
+        pipeline.dataset("t", {"id": [id], "team": ["ours"]})
+        assert pipeline.run(read(), load(database, **config)).error is None
+        assert database.sql(ALL) == [(each, "ours", "usual") for each in ids]
+    pipeline.dataset("t", {"id": [6], "team": ["theirs"]})
+    assert "violates row-level security" in pipeline.run(read(), load(database, mode="overwrite")).error.message
+    assert past_the_policies(database) == [(2, "theirs"), (4, "ours"), (5, "ours")]
+
+
+@only_postgres
+@pytest.mark.parametrize(
+    ("policies", "cause"), [([], "hides 1 of the new rows"), (["for select using (true)"], "deleting 2 old rows")]
+)
+def test_an_overwrite_that_policies_would_turn_into_an_append_fails(pipeline, database, policies, cause):
+    guarded(database, "for insert with check (true)", *policies)
+    pipeline.dataset("t", {"id": [3], "team": ["ours"]})
+    assert cause in pipeline.run(read(), load(database, mode="overwrite")).error.message
+    assert pipeline.run(read(), load(database)).error is None
+    assert past_the_policies(database) == [(1, "ours"), (2, "theirs"), (3, "ours")]
+
+
+@only_postgres
+def test_a_long_column_name_is_found_again_and_no_two_names_become_one(pipeline, database):
+    long = "ü" * 32
+    pipeline.dataset("t", {f"{long} id": [1], f"a{long}": [2]})
+    for mode in ("upsert", "upsert", "overwrite"):
+        assert pipeline.run(read(), load(database, mode=mode, keys=[f"{long} id"])).error is None
+    assert database.sql(ALL) == [(1, 2)]
+    assert f"cut this name to `{long[:31]}`" in pipeline.validate(read(), load(database, table=long)).errors[0].message
+    pipeline.dataset("t", {f"{long} id": [1], f"{long} other": [2]})
+    assert "would cut both" in pipeline.validate(read(), load(database)).errors[0].message

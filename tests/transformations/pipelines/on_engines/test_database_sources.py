@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from tests.transformations.pipelines.documents import places, query, stage, write
@@ -106,3 +108,61 @@ def test_a_row_without_a_mark_is_not_passed_over(pipeline, database):
     new_rows(pipeline, database, table="t", mark_column="n")
     database.sql("insert into t values (null)")
     assert pipeline.run(query(database, table="t", mark_column="n"), write("db")).error.field == "mark_column"
+
+
+def test_a_querys_order_is_kept(pipeline, database):
+    """MariaDB puts long texts aside on disk, where a short row fills a gap before longer ones."""
+    generator, ranks = random.Random(1), list(range(300))
+    generator.shuffle(ranks)
+    rows = [f"({id}, {rank}, repeat('x', {generator.choice([1, 3000, 5000])}))" for id, rank in enumerate(ranks)]
+    database.sql("create table t (id int primary key, k int, note text)", f"insert into t values {', '.join(rows)}")
+    only_mariadb = [
+        "select id, note, -k as j from t order by j + 1",
+        "select id, note, -k as k from t order by k + 1",
+        "select id, note, k from t where id < 9 union all select id, note, k from t where id >= 9 order by -k",
+        "select distinct t.k div 2 as half from t order by t.k div 2 desc",
+        "select id div 3 from t group by 1 order by sum(k), min(k)",
+    ]
+    for sql in (
+        "select id, note, k from t order by k desc",
+        "select id, note, -k as K from t ORDER /* so */ BY k, 1 limit 250;",
+        "select id, note from t order by t.k",
+        "select id, note from t order by mod(k, 7) desc, k limit 250",
+        "(select id, note, k from t where id < 9 union all select id, note, k from t where id >= 9 order by 3)",
+        "with a as (select * from t order by id) select id, note from a order by k",
+        "(select id, note from t order by t.k desc)",
+        "select distinct t.* from t order by t.k",
+        *(only_mariadb if database.kind == "mysql" else []),
+    ):
+        expected = [row[0] for row in database.sql(sql)]
+        assert [row[0] for row in pipeline.result(query(database, query=sql), write("db"))] == expected, sql
+        sample = pipeline.run(query(database, query=sql), development=True, sample_rows=2).previews["db"]
+        assert sample.count == 2
+
+
+@pytest.mark.parametrize("database", ["mariadb"], indirect=True)
+def test_an_order_that_cannot_be_kept_is_a_fault(pipeline, database):
+    database.sql("create table t (id int, k int)")
+    source = query(database, query="select distinct id from t order by k")
+    (fault,) = pipeline.validate(source, write("db")).errors
+    assert (fault.field, fault.message) == ("query", "MariaDB cannot keep the order by `k` here.")
+
+
+@pytest.mark.parametrize("order", ["k desc", "-k"])
+def test_new_rows_come_in_the_querys_order(pipeline, database, order):
+    database.sql("create table t (id int primary key, k int)")
+    source = query(database, query=f"select id, k from t order by {order}", mark_column="id", look_back=0)
+    for start in (0, 3):
+        database.sql(f"insert into t values ({start + 1}, 2), ({start + 2}, 3), ({start + 3}, 1)")
+        pipeline.supplies.positions = pipeline.run(source, write("db")).positions
+        assert pipeline.rows() == [(start + 2, 3), (start + 1, 2), (start + 3, 1)]
+
+
+@pytest.mark.parametrize("database", ["mariadb"], indirect=True)
+def test_a_table_whose_primary_key_is_invisible_is_read(pipeline, database):
+    database.sql("create table t (my_row_id bigint unsigned not null auto_increment invisible primary key, n int)")
+    database.sql("insert into t values (1), (2)")
+    assert pipeline.result(query(database, table="t"), write("db")) == [(1,), (2,)]
+    assert new_rows(pipeline, database, table="t", mark_column="n") == [1, 2]
+    database.sql("insert into t values (2), (3)")
+    assert new_rows(pipeline, database, table="t", mark_column="n") == [2, 3]

@@ -115,9 +115,16 @@ def test_a_new_table_holds_every_type(pipeline, database):
 
 @embedded
 @pytest.mark.parametrize("database", ["postgres"], indirect=True)
-def test_an_unsized_numeric_is_exact_or_refused(pipeline, database):
+def test_an_unsized_numeric_is_rounded_only_where_the_server_computed_it(pipeline, database):
     exact = query(database, query="select 0.25000000000000000000000 as n, array[1.5::numeric] as a, 2::money as m")
     assert pipeline.result(exact, write("db")) == [(Decimal("0.25"), [Decimal("1.5")], 2)]
-    for value in ("1 / 3.0", "array[1e-19]"):
-        error = pipeline.run(query(database, query=f"select {value} as odd"), write("db")).error
+    database.sql(
+        "create table t as select n, 0.1234567890123456789 as odd from unnest(array[0, 1, 1]) n",
+        "create view v as select avg(n), array[-avg(n), 0, null] as a, avg(n * 0) as z, avg(null::int) as e from t",
+    )
+    mean = Decimal("0.666666666666666667")
+    assert pipeline.result(query(database, query="select avg(n) from t"), write("db")) == [(mean,)]
+    assert pipeline.result(query(database, table="v"), write("db")) == [(mean, [-mean, 0, None], 0, None)]
+    for value in ("odd", "n * 1e-19", "array[0, 1e-19]"):
+        error = pipeline.run(query(database, query=f"select {value} as odd from t"), write("db")).error
         assert "`odd` holds a value" in error.message
