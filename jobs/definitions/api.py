@@ -202,11 +202,12 @@ def restore_version(request: Request, project: str, name: str, number: int, sett
 def validate(request: Request, project: str, pipeline: Pipeline) -> Any:
     """Each stage's schema, and all faults at once. It changes nothing."""
     if pipeline.job:
-        parent = load(Job, request.user, project, pipeline.job, Role.EDITOR).project
+        job = load(Job, request.user, project, pipeline.job, Role.EDITOR)
+        parent, saved = job.project, job.head(pipeline.branch)
     else:
-        parent = load_project(request.user, project, Role.EDITOR)
+        parent, saved = load_project(request.user, project, Role.EDITOR), None
     assert parent is not None
-    return validate_pipeline(request.user, parent, pipeline.branch, pipeline.workflow()).model_dump()
+    return validate_pipeline(request.user, parent, pipeline.branch, pipeline.workflow(), saved).model_dump()
 
 
 @router.get("/cron", response=CronReply)

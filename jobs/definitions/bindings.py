@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from jobs.definitions.models import Version
 from jobs.types.base import Mention, Wiring
 from jobsite.core.access.models import Project, Resource, Role, Secret, User
 from jobsite.core.access.resources import load_for_put, load_project, resolve
@@ -31,6 +32,8 @@ class Bindings:
     changing_inputs: set[str] = field(default_factory=set)
     """Their producers change along with this workflow, so their present columns tell nothing."""
     files_may_follow: bool = False
+    saved: Version | None = None
+    """The version that this workflow would replace."""
 
     @property
     def resources(self) -> list[Resource]:
@@ -38,9 +41,9 @@ class Bindings:
         return [resource for named in kinds for resource in named.values()]
 
 
-def bind(user: User, project: Project, branch: str, wiring: Wiring) -> Bindings:
+def bind(user: User, project: Project, branch: str, wiring: Wiring, saved: Version | None = None) -> Bindings:
     """What is not there, or not visible, is listed in `missing`. What the user may see but not use is Forbidden."""
-    bindings = Bindings(user, project, branch, wiring)
+    bindings = Bindings(user, project, branch, wiring, saved=saved)
     bindings.inputs = _resolve_all(bindings, Dataset, wiring.reads, Role.VIEWER)
     bindings.logstores = _resolve_all(bindings, Logstore, wiring.logstores, Role.VIEWER)
     bindings.secrets = _resolve_all(bindings, Secret, wiring.secrets, Role.EDITOR)

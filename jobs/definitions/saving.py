@@ -51,14 +51,13 @@ def save_job(
     check_name(branch, "branch")
     if not in_batch:
         job = _load(user, project, name, new)
-        assert job.project is not None
         head = _current_head(job, branch, document)
         if not (head and _holds(head, document)):
-            versions.check_workflow(user, job.project, branch, document)
+            versions.check_workflow(user, job, branch, document)
         elif document.stages and document.settings_json() == job.settings_json and _has_failed(job, branch):
             # Saving it as it is accepts the types that its sources have now.
             try:
-                versions.check_workflow(user, job.project, branch, document)
+                versions.check_workflow(user, job, branch, document)
             except Invalid:
                 document.note_types(head.shown_types)
     with transaction.atomic():

@@ -20,21 +20,24 @@ from transformations.pipelines.needs import needs
 from transformations.pipelines.protocol import Validation
 
 
-def check_workflow(user: User, project: Project, branch: str, workflow: Workflow, *, trial: bool = False) -> None:
+def check_workflow(user: User, job: Job, branch: str, workflow: Workflow, *, trial: bool = False) -> None:
     """Raise every fault at once. This may start an engine, so do it before taking locks."""
     if workflow.draft:
         return
-    handler = handler_for(workflow)
-    if faults := handler.check(bind(user, project, branch, handler.wiring())):
+    assert job.project is not None
+    handler, saved = handler_for(workflow), job.head(branch) if job.pk and workflow.stages else None
+    if faults := handler.check(bind(user, job.project, branch, handler.wiring(), saved)):
         raise Invalid.of(faults)
     if workflow.stages and not trial and not needs(workflow.stages).has_effect:
         hint = "End it with a sink, such as Write dataset, or save it as a draft."
         raise Invalid("The pipeline writes nothing, so a run would have no effect.", "stages", hint=hint)
 
 
-def validate_pipeline(user: User, project: Project, branch: str, workflow: Workflow) -> Validation:
+def validate_pipeline(
+    user: User, project: Project, branch: str, workflow: Workflow, saved: Version | None
+) -> Validation:
     handler = PipelineHandler(workflow)
-    return handler.validate(bind(user, project, branch, handler.wiring()))
+    return handler.validate(bind(user, project, branch, handler.wiring(), saved))
 
 
 def bind_checked(user: User, project: Project, branch: str, workflow: Workflow) -> Bindings:
@@ -77,7 +80,7 @@ def add_trial(user: User, job: Job, branch: str, workflow: Workflow) -> Version:
     """Unsaved work for a development run. It is in no history, and creates no dataset."""
     assert job.project is not None
     workflow = workflow.model_copy(update={"draft": False})
-    check_workflow(user, job.project, branch, workflow, trial=True)
+    check_workflow(user, job, branch, workflow, trial=True)
     bindings = bind_checked(user, job.project, branch, workflow)
     bindings.outputs.clear()
     return _store(job, workflow, bindings, logic=_logic(workflow))

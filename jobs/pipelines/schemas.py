@@ -22,7 +22,7 @@ def schemas_of(user: User, project: Project, version: Version, branch: str) -> S
     while stages := [stage for stage in version.workflow.stages if stage.name not in withheld]:
         workflow = version.workflow.model_copy(update={"stages": stages})
         try:
-            found = validate_pipeline(user, project, branch, workflow)
+            found = validate_pipeline(user, project, branch, workflow, version)
         except Forbidden as refusal:
             closed = {fault.stage: fault.message for fault in refusal.faults if fault.stage}
             if not closed:

@@ -9,6 +9,7 @@ from jobs.execution.workspace import Workspace
 from jobs.runtime.run import describe
 from jobs.types.base import CHOSEN, Handler, LogstoreRead, Mention, Read, Wiring, Write
 from jobs.types.pipeline_checks import Check
+from jobs.types.text_columns import settled_types, text_columns
 from jobsite.core.access.models import Project
 from jobsite.core.database import persevere
 from jobsite.core.faults import Conflict, Fault, Invalid
@@ -73,12 +74,16 @@ class PipelineHandler(Handler):
         faults = self.foreign_keys(*_CODE_KEYS)
         if not self.workflow.stages:
             return [*faults, Fault("The pipeline has no stages.", "stages", hint="Start with a source.")]
-        validation, sources = (
-            self.validate(bindings),
-            [stage.name for stage in self.workflow.stages if not stage.inputs],
-        )
-        self.workflow.note_types({name: validation.types_of(name) for name in sources})
+        validation, before = self.validate(bindings), bindings.saved.shown_types if bindings.saved else {}
+        types = {source.name: validation.types_of(source.name) for source in self.sources}
+        # With no file to look at, there is nothing to put in its place.
+        unseen = (name for name, found in types.items() if not found and protocol.ALL_AMOUNTS in before.get(name, ()))
+        self.workflow.note_types(types | {name: before[name] for name in unseen})
         return faults + validation.errors
+
+    @property
+    def sources(self) -> list[protocol.StageDocument]:
+        return [stage for stage in self.workflow.stages if not stage.inputs]
 
     def validate(self, bindings: "Bindings") -> Validation:
         """Call every stage's `configure_pipeline`, in a confined process. It changes nothing."""
@@ -88,6 +93,7 @@ class PipelineHandler(Handler):
             for name, dataset in bindings.inputs.items()
         }
         patterns = self.wiring(Values(self.workflow.params)).files_read
+        texts = text_columns(settled_types(bindings, self.sources))
         stored = {name: row.settings for name, row in bindings.connections.items()}
         connections = dict(stored)
         for name, row in bindings.connections.items():
@@ -102,6 +108,7 @@ class PipelineHandler(Handler):
                     datasets={name: DatasetSupply(columns=head and head.schema) for name, head in heads.items()},
                     files=_lay_out_files(bindings.project, patterns, workspace),
                     connections=connections,
+                    text_columns=texts,
                 ),
                 files_may_follow=bindings.files_may_follow,
                 scratch=workspace.scratch,
@@ -175,6 +182,7 @@ class PipelineHandler(Handler):
             secrets=gathered.secrets,
             positions=gathered.stage_positions,
             replaced_positions=gathered.replaced_positions,
+            text_columns=text_columns(execution.version.shown_types),
         )
         request = protocol.RunRequest(
             stages=self.workflow.stages,

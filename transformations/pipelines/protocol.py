@@ -19,6 +19,8 @@ CONFIRM = 'If that is meant, start the job by hand and confirm, as with `"confir
 LARGEST_POSITIONS = 64 * 2**20
 # By source, and by column in lower case: the types that the editor showed.
 ShownTypes = dict[str, dict[str, str]]
+# Stands there for all the amounts of a source that was saved when those were read as text.
+ALL_AMOUNTS = "*"
 
 
 class Message(BaseModel):
@@ -79,6 +81,10 @@ class Supplies(Message):
     replaced_positions: dict[str, JsonValue] = Field(
         {}, description="Of sources whose rows are about to be replaced unconfirmed: they must still have them."
     )
+    text_columns: dict[str, list[str]] = Field({}, description="By source, those whose amounts keep their spelling.")
+
+    def is_held_as_text(self, stage: str, column: str) -> bool:
+        return not {column.lower(), ALL_AMOUNTS}.isdisjoint(self.text_columns.get(stage, ()))
 
 
 class CatchUp(Message):

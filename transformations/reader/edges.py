@@ -24,7 +24,7 @@ NO_UNIT = re.compile(r"|-+|[\[(].*[\])]|units?:?|einheit:?|utc|gmt|[ymdhs]{2,4}(
 ROW_COUNT = re.compile(
     r"\(\d[\d,.]* (?:rows?|row\(s\)|Zeilen?|lignes?|filas?)(?: \w+)?\)"
     r"|\d[\d,.]* (?:row|record)(?:s|\(s\))? (?:selected|affected|returned|fetched|exported|in set)\b.*"
-    r"|(?:Completion time|Elapsed): \d.*|Time: [\d.]+ ms|\x1a"
+    r"|(?:Completion time|Elapsed): \d.*|Time: [\d.]+ ms|\x1a|```"
 )
 CREDIT = re.compile(
     r"(?:(?:data )?sources?|quellen?|fuente|fonte|bron) ?:.+|(?:©|copyright\b).+|(?:page|seite) \d+ (?:of|von) \d+"

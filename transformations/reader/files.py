@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 
 from jobsite.core.faults import Invalid
+from transformations.reader.archives import SUFFIX
 from transformations.reader.conversion import REJECTED, SAMPLED_FILES, Converter, revised, study, typed_rows, write
 from transformations.reader.delimited import Delimited
 from transformations.reader.documents import Documents, Shape
@@ -17,7 +18,7 @@ from transformations.reader.markup import refuse_markup
 from transformations.reader.options import Format, ReadOptions
 from transformations.reader.parquet import Parquet
 from transformations.reader.plan import Plan, Planner
-from transformations.reader.source import SAMPLE_BYTES, Source, SourceFile, opened
+from transformations.reader.source import SAMPLE_BYTES, Source, SourceFile, opened, unzipped
 from transformations.reader.workbook import Workbook
 
 __all__ = ["REJECTED", "Conversion", "Inspection", "SourceFile", "convert", "inspect"]
@@ -54,9 +55,16 @@ class Conversion:
     rejected_paths: list[Path]
 
 
-def inspect(files: Sequence[SourceFile], options: ReadOptions, *, preview_rows: int = 20) -> Inspection:
+def inspect(
+    files: Sequence[SourceFile],
+    options: ReadOptions,
+    *,
+    preview_rows: int = 20,
+    is_held_as_text: Callable[[str], bool] | None = None,
+) -> Inspection:
     """Look at the start of the first files. A later value may still give a column another type in `convert`."""
-    planner = Planner(open_all(files[:SAMPLED_FILES], options, only_start=True), options, None)
+    files = [*members(files[:SAMPLED_FILES], options), *files[SAMPLED_FILES:]]
+    planner = Planner(open_all(files[:SAMPLED_FILES], options, only_start=True), options, None, is_held_as_text)
     samples = study(planner)
     plan = planner.plan()
     while True:
@@ -81,6 +89,7 @@ def convert(
     limit: int | None = None,
     keep_rejected: bool = False,
     columns: Collection[str] | None = None,
+    is_held_as_text: Callable[[str], bool] | None = None,
     memory_mb: int = 1024,
     threads: int = 2,
 ) -> Conversion:
@@ -89,7 +98,8 @@ def convert(
     The result has at least those `columns` that exist. With `keep_rejected` there is always a file of rejected
     rows, if only an empty one.
     """
-    planner = Planner(open_all(files, options), options, columns)
+    files = members(files, options)
+    planner = Planner(open_all(files, options), options, columns, is_held_as_text)
     folder.mkdir(parents=True, exist_ok=True)
     study(planner)
     size = max(SAMPLE_BYTES, min(LARGEST_PIECE, memory_mb * 2**20 // SWELLING // (threads + 1)))
@@ -110,6 +120,10 @@ def convert(
     remarks = sum((outcome.remarks for outcome in outcomes.values()), Counter[str]())
     notes = shortened([*counted(remarks), *planner.notes(converter.plan)])
     return Conversion(schema, rows, sum(each.rejected for each in outcomes.values()), notes, paths, rejected_paths)
+
+
+def members(files: Sequence[SourceFile], options: ReadOptions) -> list[SourceFile]:
+    return [member for file in files for member in unzipped(file, options.member)]
 
 
 def open_all(files: Sequence[SourceFile], options: ReadOptions, only_start: bool = False) -> list[Source]:
@@ -133,7 +147,7 @@ def format_of(file: SourceFile) -> Format:
     with opened(file) as stream:
         start = stream.read(256)
     signed = next((format for signature, format in SIGNATURES.items() if start.startswith(signature)), None)
-    named = EXTENSIONS.get(Path(file.name.lower().removesuffix(".gz")).suffix)
+    named = EXTENSIONS.get(Path(SUFFIX.sub("", file.name.lower())).suffix)
     return signed or named or ("json" if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', start) else "csv")
 
 

@@ -35,7 +35,12 @@ class ReadOptions(BaseModel):
         title="Keep notes",
         description="Read a row of units, rulers, comment lines and a footer below the names like any other row.",
     )
-    format: Format | None = Field(None, title="Format", description="The kind of file; any of them may be gzipped.")
+    format: Format | None = Field(None, title="Format", description="The kind of file; any of them may be compressed.")
+    member: str | None = Field(
+        None,
+        title="File in archive",
+        description="Which file to read in a zip archive that has several, or a pattern such as `*.csv`.",
+    )
     encoding: str | None = Field(None, title="Encoding", description="The text encoding, such as `utf-8` or `cp1252`.")
     delimiter: str | None = Field(
         None, title="Delimiter", description="The character between fields; `\\t` stands for a tab."

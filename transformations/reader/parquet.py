@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from jobsite.core.faults import Invalid
 from transformations.reader.options import ReadOptions
 from transformations.reader.shapes import portable
-from transformations.reader.source import GZIP, Piece, Rows, Source, SourceFile, opened, unique_names
+from transformations.reader.source import Piece, Rows, Source, SourceFile, opened, unique_names
 
 # Dictionaries make a column far smaller in the file than in memory.
 LEAST_CELL_BYTES = 32
@@ -44,9 +44,9 @@ class Parquet(Source):
         if path.suffix != ".parquet" or AWKWARD_PATH.search(str(path)) or self.old_timestamps:
             return False
         with path.open("rb") as stream:
-            zipped = stream.read(2) == GZIP
+            is_packed = stream.read(4) != b"PAR1"
         fine = self.schema.names == self.stored.names and all(portable(type) == type for type in self.schema.types)
-        return fine and not zipped
+        return fine and not is_packed
 
     def pieces(self, size: int) -> Iterator[Piece]:
         with self.reader() as reader:

@@ -1,7 +1,7 @@
 """From what has been seen of the files to one schema, and from each piece's rows to that schema."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jobsite.core.faults import Invalid, did_you_mean
+from transformations.reader.amounts import PERCENT
 from transformations.reader.options import ReadOptions
-from transformations.reader.readings import EXACT, Reading, tidied, unmarked, without
-from transformations.reader.rules import Evidence, Rules, arrow_type
-from transformations.reader.shapes import conform, portable, wider
+from transformations.reader.readings import EXACT, Number, Reading, tidied, unmarked, without
+from transformations.reader.rules import PRECISIONS, Evidence, Rules, arrow_type, unit_of
+from transformations.reader.shapes import conform, is_number, portable, wider
 from transformations.reader.source import SAMPLE_ROWS, Source, shown, unique_names
 
 # A column in the files of one style: the style, and the name in lower case.
@@ -41,7 +42,14 @@ class Typed:
 
 
 class Planner:
-    def __init__(self, sources: Sequence[Source], options: ReadOptions, columns: Collection[str] | None) -> None:
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        options: ReadOptions,
+        columns: Collection[str] | None,
+        is_held_as_text: Callable[[str], bool] | None = None,
+    ) -> None:
+        self.is_held_as_text = is_held_as_text
         self.sources = sources
         self.options = options
         self.rules = Rules(options)
@@ -49,7 +57,7 @@ class Planner:
         # A column with a type decides which rows are rejected, so it is read even if nothing else uses it.
         self.wanted = None if columns is None else {name.lower() for name in columns} | set(self.types)
         self.evidence: dict[Key, Evidence] = {}
-        # Columns in which one file has fractions, and another integers that a double cannot hold.
+        # Columns whose files have numbers that no one type can hold.
         self.too_long: set[str] = set()
 
     def study(self, samples: Sequence[tuple[Source, pa.Table]]) -> None:
@@ -62,7 +70,7 @@ class Planner:
             self.evidence_of(key).values = pa.concat_arrays(arrays)
 
     def learn(self, witnesses: dict[Key, pa.Array]) -> None:
-        """Take in text that overturned a reading, or an integer that did not fit a double."""
+        """Take in text that overturned a reading, or a number that did not fit the type of other files."""
         for key, values in witnesses.items():
             if values.type == pa.string():
                 self.evidence_of(key).add(values)
@@ -118,7 +126,8 @@ class Planner:
             for name, reading in self.rules.choose(columns, untyped, points=style in (",", "json", "parquet")).items():
                 readings[style, name.lower()] = reading
                 found[name.lower()].append(reading.type)
-        types = {key: pa.string() if key in self.too_long else reduce(wider, found[key]) for key in names}
+        texts_only = self.too_long | self.unlike_amounts(readings) | self.held_as_text(readings)
+        types = {key: pa.string() if key in texts_only else reduce(wider, found[key]) for key in names}
         empty = [key for key in names if key not in named and pa.types.is_null(types[key])]
         kept = [key for key in names if key not in empty]
         kept = [key for key in kept if self.wanted is None or key in self.wanted] or kept[:1]
@@ -128,6 +137,25 @@ class Planner:
             tuple(key for key in empty if self.wanted is None or key in self.wanted),
             next((source.schema for source in self.sources if source.style == "json"), None),
         )
+
+    def unlike_amounts(self, readings: dict[Key, Reading]) -> set[str]:
+        """The columns that have one currency in some files and another in others, or percentages only in some."""
+        units: dict[str, set[str]] = defaultdict(set)
+        for (_, key), reading in readings.items():
+            if isinstance(reading, Number):
+                units[key].add(reading.unit or "")
+        unlike = {key for key, found in units.items() if len(found if PERCENT in found else found - {""}) > 1}
+        for key in unlike & set(self.types):
+            if len(signs := sorted(units[key] - {""})) > 1:
+                message = f"Column `{key}` has `{signs[0]}` in some files and `{signs[1]}` in others."
+                raise Invalid(message, "types", hint="Read them in separate stages, or give it the type `string`.")
+        return unlike - set(self.types)
+
+    def held_as_text(self, readings: dict[Key, Reading]) -> set[str]:
+        """Amounts and very long numbers keep their spelling where they join others that are stored with theirs."""
+        long = (key for key, each in readings.items() if getattr(each.type, "precision", 0) > PRECISIONS[0])
+        spelled = {key for _, key in (*long, *(key for key, each in readings.items() if unit_of(each) is not None))}
+        return set(filter(self.is_held_as_text, spelled - set(self.types))) if self.is_held_as_text else set()
 
     def check(self, plan: Plan) -> None:
         """Refuse what can be judged only once the columns are known."""
@@ -155,7 +183,7 @@ class Planner:
             try:
                 arrays.append(conform(values, target.type))
             except pa.ArrowException as error:
-                if target.type != pa.float64():
+                if not is_number(target.type):
                     message = (
                         f"`{source.file.name}`: column `{target.name}` cannot be read as `{target.type}`: {error}."
                     )
@@ -176,7 +204,8 @@ class Planner:
                 typed.witnesses[key] = witnesses[:WITNESSES]
                 return pa.nulls(len(text))
             for row, value in zip(pc.indices_nonzero(misfits).to_pylist(), unmarked(unfit).to_pylist(), strict=True):
-                reason = f"{shown(value)} in column `{target.name}` does not fit the type `{self.types[key[1]]}`."
+                reason = f"{shown(value)} in column `{target.name}` does not fit the type `{self.types[key[1]]}`"
+                reason += f", as an amount in `{unit}`." if (unit := unit_of(reading)) else "."
                 typed.reasons.setdefault(row, reason)
         if target.type != pa.string():
             return values
@@ -191,9 +220,18 @@ class Planner:
             for target in plan.schema:
                 if (key := target.name.lower()) in present and key not in self.types:
                     notes.append(self.note_on(plan, source, target, present[key]))
+        notes += [self.note_on_unit(plan, key, each) for key, each in plan.readings.items() if unit_of(each)]
         notes.append(self.note_on_spaces(plan))
         notes += [note for source in self.sources for note in source.notes]
         return list(dict.fromkeys(filter(None, notes)))
+
+    def note_on_unit(self, plan: Plan, key: Key, reading: Reading) -> str | None:
+        target = next(field for field in plan.schema if field.name.lower() == key[1])
+        if target.type == pa.string():
+            return None
+        unit = unit_of(reading)
+        meaning = "percentages, read as fractions: 7% is 0.07" if unit == PERCENT else f"amounts in `{unit}`"
+        return f"Column `{target.name}` holds {meaning}. The `{unit}` is taken off; set `types` to `string` to keep it."
 
     def note_on_spaces(self, plan: Plan) -> str | None:
         texts = {field.name.lower(): field.name for field in plan.schema if field.type == pa.string()}
@@ -207,6 +245,14 @@ class Planner:
         reading = plan.readings.get(key) if self.is_read(source, key[1], stored) else None
         own = portable(reading.type if reading else stored)
         if target.type == pa.string() != own:
+            if reading and self.held_as_text({key: reading}):
+                return (
+                    f"Column `{target.name}` stays text, as it is in the saved job or where its rows are added. "
+                    "Set `types` to read it as numbers."
+                )
+            units = {unit_of(each) for (_, name), each in plan.readings.items() if name == key[1]}
+            if len(signs := sorted(filter(None, units))) > 1:
+                return f"Column `{target.name}` stays text: it has both `{signs[0]}` and `{signs[1]}`."
             return f"Column `{target.name}` is text because its type differs between files."
         if pa.types.is_duration(stored):
             return f"Column `{target.name}` holds durations, read as whole numbers of `{stored.unit}`."

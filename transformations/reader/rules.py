@@ -1,17 +1,32 @@
 """Which reading a column of text gets. These rules serve every format."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import cache
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from jobsite.core.faults import Invalid
+from transformations.reader import amounts
 from transformations.reader.options import ReadOptions
-from transformations.reader.readings import EXACT, MISSING, Blank, Number, Reading, Truth, Undecided, tidied
+from transformations.reader.readings import (
+    DIGITS_OF_A_DOUBLE,
+    EXACT,
+    MISSING,
+    Blank,
+    Number,
+    Reading,
+    Truth,
+    Undecided,
+    lengths,
+    longer,
+    tidied,
+)
 from transformations.reader.source import shown
 from transformations.reader.times import DAY_FIRST, MONTH_FIRST, TIMESTAMP, formatted, usual
 
@@ -31,6 +46,11 @@ TYPES = {
 }
 MOMENTS = (pa.date32(), TIMESTAMP)
 GUESSED = (pa.bool_(), pa.int64(), pa.float64(), *MOMENTS)
+# Money has up to this many places, and now and then a price with more. Measurements with more stay doubles.
+PLACES_OF_MONEY, MOST_PLACES_OF_MONEY = 4, 9
+# Few sizes, and cents even where a file has none, so that next month's file gets the same type.
+PRECISIONS, LEAST_PLACES = (18, 28, 38), 2
+PRINTED_DIGITS = 17
 SHORT_YEAR = re.compile(r"\d\d?([-/.])(\d\d?|[A-Za-z]{3})\1\d\d( .*)?")
 
 
@@ -47,7 +67,9 @@ def readings_of(type: pa.DataType, decimal: str | None = None, asked: bool = Fal
         return (Truth(type, asked=asked),)
     if type in MOMENTS:
         return tuple(usual(type, order, asked) for order in (None, DAY_FIRST, MONTH_FIRST))
-    return tuple(Number(type, mark, asked) for mark in ([decimal] if decimal else [None, ".", ","]))
+    return tuple(
+        Number(type, mark, asked, "" if asked else None) for mark in ([decimal] if decimal else [None, ".", ","])
+    )
 
 
 def kind_of(cell: str) -> str | None:
@@ -56,6 +78,34 @@ def kind_of(cell: str) -> str | None:
         if any(reading.admits(cell) for reading in readings_of(type, asked=kind == "number")):
             return kind
     return None
+
+
+def unit_of(reading: Reading) -> str | None:
+    return reading.unit if isinstance(reading, Number) else None
+
+
+def sized(reading: Number, text: pa.Array) -> Number | None:
+    """The reading of fractions, with the type that loses no digit of these. None if they are better left as text."""
+    is_plain = reading.quickly(text) is not None
+    digits = (text if is_plain else reading.digits(text)).drop_null()
+    long = digits.filter(longer(digits, DIGITS_OF_A_DOUBLE))
+    double = replace(reading, most_digits=PRINTED_DIGITS if len(long) else DIGITS_OF_A_DOUBLE)
+    is_printed = all(Decimal(repr(float(each))) == Decimal(each) for each in long.to_pylist())
+    if pc.any(pc.match_substring_regex(digits, "[eEnN]")).as_py():
+        fits = is_printed or all("." in each for each in long.to_pylist())
+        return double if fits and not longer(long, PRINTED_DIGITS).any() else None
+    points, length = pc.find_substring(digits, ".").to_numpy(), lengths(digits)
+    places = np.where(points < 0, 0, length - points - 1)
+    whole = (np.where(points < 0, length, points) - pc.starts_with(digits, "-").to_numpy(False)).max()
+    if not reading.unit:
+        if not places.any():
+            return None  # Integers past 64 bits are codes.
+        is_money = np.median(places) <= PLACES_OF_MONEY and places.max() <= MOST_PLACES_OF_MONEY
+        if is_printed and not is_money and whole <= DIGITS_OF_A_DOUBLE:
+            return double
+    scale = max(int(places.max()) + 2 * (reading.unit == amounts.PERCENT), LEAST_PLACES)
+    precision = next((each for each in PRECISIONS if each >= whole + scale), None)
+    return replace(reading, type=pa.decimal128(precision, scale)) if precision else None
 
 
 @dataclass
@@ -90,9 +140,34 @@ class Rules:
             usual = [reading for reading in usual if reading.convention not in {DAY_FIRST, MONTH_FIRST} - orders]
         return [*given, *sorted(usual, key=lambda reading: reading.convention is not None)]
 
-    def asked_candidates(self, type: pa.DataType) -> list[Reading]:
+    def asked_candidates(self, type: pa.DataType, unit: str | None) -> list[Reading]:
         # The decimal mark is judged as for doubles. Otherwise `1.500` would become 1500 to fit a column of integers.
-        return self.candidates([type if type in (pa.string(), pa.bool_(), *MOMENTS) else pa.float64()], True)
+        if type in (pa.string(), pa.bool_(), *MOMENTS):
+            return self.candidates([type], True)
+        return self.with_unit(self.candidates([pa.float64()], True), unit or "")
+
+    def with_unit(self, readings: Sequence[Reading], unit: str) -> list[Reading]:
+        return [replace(each, unit=unit) for each in readings if isinstance(each, Number)]
+
+    def guesses(self, evidence: Evidence, untyped: bool, first: str) -> Iterator[Reading]:
+        """The readings that fit, best first."""
+        if not (yield from self.those_that_fit(self.guessed[untyped], evidence, first)) and untyped:
+            text = tidied(evidence.values, self.missing) if kind_of(first) == "number" else None
+            if text is not None and amounts.are_amounts(text, unit := amounts.main_unit(text)):
+                readings = self.candidates([pa.float64()] if unit else [pa.int64(), pa.float64()], False)
+                yield from self.those_that_fit(self.with_unit(readings, unit), evidence, first)
+
+    def those_that_fit(self, readings: list[Reading], evidence: Evidence, first: str) -> Generator[Reading, None, bool]:
+        found = False
+        for reading in (each for each in readings if each.admits(first) and self.fits(each, evidence)):
+            if isinstance(reading, Number) and reading.type == pa.float64():
+                exact = sized(reading, tidied(evidence.values, self.missing))
+                if exact is None or (evidence.overturned and not self.fits(exact, evidence)):
+                    continue
+                reading = exact
+            found = True
+            yield reading
+        return found
 
     def choose(self, columns: Mapping[str, Evidence], untyped: bool, points: bool) -> dict[str, Reading]:
         """A reading for each column of a file. Where two fit, the habits shown by the other columns decide."""
@@ -110,16 +185,16 @@ class Rules:
         """The first reading that fits, and its rival with the opposite convention if that fits too."""
         first = self.first_value(evidence.values)
         if evidence.asked:
-            candidates = self.asked_candidates(evidence.asked)
+            text = tidied(evidence.values, self.missing).unique()
+            candidates = self.asked_candidates(evidence.asked, amounts.main_unit(text))
             if first is None:
                 return candidates[:1]
-            text = tidied(evidence.values, self.missing).unique()
             misfits = [reading.parse(text).null_count for reading in candidates]
             fits = (reading for reading, count in zip(candidates, misfits, strict=True) if count == min(misfits))
         elif first is None:
             return [BLANK]
         else:
-            fits = (each for each in self.guessed[untyped] if each.admits(first) and self.fits(each, evidence))
+            fits = self.guesses(evidence, untyped, first)
         best = next(fits, TEXT)
         if best.convention is None or best in self.given:
             return [best]
@@ -139,10 +214,12 @@ class Rules:
         """The misfits that call for another reading. Under a type that was asked for, the rest are rejected."""
         if not asked:
             return misfits
+        text, unit = tidied(misfits, self.missing), unit_of(reading)
+        if unit == "" and (currency := amounts.main_unit(text)) not in ("", amounts.PERCENT):
+            return text.filter(pc.match_substring(amounts.narrowed(text), currency))
         if reading.convention is not None:
             return misfits[:0]
-        text = tidied(misfits, self.missing)
-        own, *others = (each for each in self.asked_candidates(asked) if each not in self.given)
+        own, *others = (each for each in self.asked_candidates(asked, unit) if each not in self.given)
         text = text.filter(own.parse(text).is_null())
         return pa.concat_arrays([text[:0], *(text.filter(other.parse(text).is_valid()) for other in others)])
 
@@ -161,7 +238,10 @@ class Rules:
             return usual[0]
         # Where `points` are the rule, as between commas, `1.234` is a fraction unless the file shows otherwise.
         pointed = points and fitting[0].convention in (".", ",") and "," not in habits
-        if pointed and not pc.any(pc.match_substring(evidence.values, ",")).as_py():
+        if unit := unit_of(fitting[0]):
+            pointed &= unit in (*amounts.WITH_POINTS, amounts.PERCENT)
+        has_comma = pc.any(pc.match_substring_regex(evidence.values, "[,，]")).as_py()
+        if (unit in amounts.WITH_POINTS and "," not in habits) if has_comma else pointed:
             return next(reading for reading in fitting if reading.convention == ".")
         undecided = Undecided(pa.string(), rivals=tuple(fitting))
         if evidence.asked:
@@ -172,7 +252,7 @@ class Rules:
     def doubt(self, reading: Undecided, values: pa.Array) -> tuple[str, str]:
         """Why a column is undecided, and the option that would settle it."""
         text = tidied(values, self.missing)
-        doubtful = text.filter(pc.match_substring_regex(text, rf"^\d\d?[-/]\d\d?[-/]|^[^{EXACT}]*\d[.,]\d{{3}}$"))
+        doubtful = text.filter(pc.match_substring_regex(text, rf"^\d\d?[-/]\d\d?[-/]|^[^{EXACT}]*\d[.,]\d{{3}}\D*$"))
         example = shown((doubtful if len(doubtful) else text.drop_null())[0])
         if reading.rivals[0].type not in MOMENTS:
             return f"the mark in {example} could start a fraction or group thousands", "decimal"
@@ -191,7 +271,14 @@ class Rules:
                 f"Column `{name}` stays text: {shown(first)} has no four-digit year. Set `date_format` if it is a date."
             )
         glance = list(islice(self.present(values), 3))
-        likely = (each for each in self.guessed[untyped] if any(map(each.admits, glance)))
+        if untyped and all(kind_of(each) == "number" for each in glance):
+            units = amounts.units_in(tidied(values, self.missing))
+            if len(signs := [unit for unit in dict.fromkeys(units) if unit]) > 1:
+                return f"Column `{name}` stays text: it has both `{signs[0]}` and `{signs[1]}`."
+        readings = self.guessed[untyped]
+        if untyped and (unit := amounts.main_unit(tidied(values, self.missing))):
+            readings = self.with_unit(readings, unit)
+        likely = (each for each in readings if any(map(each.admits, glance)))
         tried = (each.read(values, self.missing)[1] for each in likely)
         misfits = min((values.filter(mask) for mask in tried if mask is not None), key=len, default=None)
         # Codes with leading zeros are text for a reason that needs no telling.

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 from itertools import accumulate, chain
 from typing import Any
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from transformations.reader.readings import DIGITS_OF_A_DOUBLE, longer
 from transformations.reader.source import check_width, unique_names
 from transformations.reader.times import TIMESTAMP
 
@@ -62,13 +64,29 @@ def wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
     if set(both) == {pa.date32(), TIMESTAMP}:
         return TIMESTAMP
     if any(map(types.is_floating, both)):
-        return pa.float64() if all(types.is_floating(each) or types.is_integer(each) for each in both) else pa.string()
-    if any(map(types.is_decimal, both)):
-        both = tuple(pa.decimal128(19, 0) if types.is_integer(each) else each for each in both)
+        return pa.float64() if all(map(is_number, both)) else pa.string()
+    if any(map(types.is_decimal, both)) and all(map(is_number, both)):
+        decimals = [pa.decimal128(19, 0) if types.is_integer(each) else each for each in both]
+        scale = max(each.scale for each in decimals)
+        # Past 38 digits, the cast refuses a value that needs them all.
+        return pa.decimal128(min(38, max(each.precision - each.scale for each in decimals) + scale), scale)
     with suppress(pa.ArrowException):
         schemas = [pa.schema([("", each)]) for each in both]
         return portable(pa.unify_schemas(schemas, promote_options="permissive").types[0])
     return pa.string()
+
+
+def is_number(type: pa.DataType) -> bool:
+    return bool(types.is_integer(type) or types.is_floating(type) or types.is_decimal(type))
+
+
+def as_doubles(decimals: pa.Array) -> pa.Array:
+    """Each the double that is written with the same digits, which Arrow's own cast may miss. Raises `ArrowInvalid`."""
+    digits = decimals.cast(pa.string())
+    for each in digits.filter(longer(digits, DIGITS_OF_A_DOUBLE)).to_pylist():
+        if Decimal(repr(float(each))) != Decimal(each):
+            raise pa.ArrowInvalid(f"{each} has too many digits")
+    return digits.cast(pa.float64())
 
 
 def conform(values: pa.Array, type: pa.DataType) -> pa.Array:
@@ -91,6 +109,8 @@ def conform(values: pa.Array, type: pa.DataType) -> pa.Array:
         return as_json(values.to_pylist())
     if type == pa.float64() and types.is_floating(values.type):
         return values.cast(type)
+    if type == pa.float64() and types.is_decimal(values.type):
+        return as_doubles(values)
     return pc.cast(values, options=pc.CastOptions(type, allow_time_truncate=True))
 
 

@@ -1,30 +1,30 @@
 """What every format gives the reader: a file's rows in pieces that can be loaded side by side."""
 
 import codecs
-import gzip
-import zlib
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from io import BufferedIOBase
-from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import ZipInfo
 
-import chardet
 import numpy as np
 import pyarrow as pa
 
 from jobsite.core.faults import Invalid
+from transformations.reader import archives, code_pages
 from transformations.reader.options import ReadOptions
 
 SAMPLE_BYTES = 128 * 1024
 SAMPLE_ROWS = 1000
 LONGEST_ROW = 64 * 2**20
 MOST_COLUMNS = 20_000
-GZIP = b"\x1f\x8b"
+# How much of what stands before a byte helps to tell its code page.
+BYTES_BEFORE = 32
 
 # Each row's line and text. Worked out on demand, as only a rejected row needs them.
 Places = Callable[[], Sequence[tuple[int, str]]]
@@ -34,6 +34,7 @@ Places = Callable[[], Sequence[tuple[int, str]]]
 class SourceFile:
     path: Path
     name: str  # What messages call it; it also gives the extension.
+    member: ZipInfo | None = None  # Which file it is in the zip archive at `path`.
 
 
 class Reject(NamedTuple):
@@ -75,6 +76,7 @@ class Source(ABC):
         self.file = file
         self.options = options
         self.encoding = options.encoding
+        self.seen_bytes = bytes(range(128))  # Those that the encoding has been chosen for.
         self.detected = ReadOptions()
         self.notes: list[str] = []
         self.unnamed: set[str] = set()
@@ -95,42 +97,45 @@ class Source(ABC):
 
     def text(self, size: int) -> Iterator[bytes]:
         """The file as UTF-8, in blocks that may end anywhere between two characters."""
-        encoding, decoder, line = self.encoding, None, 1
-        self.detected.encoding = encoding or "utf-8"
+        decoder, line = None, 1
+        self.detected.encoding = self.encoding or "utf-8"
         with opened(self.file) as stream:
             while True:
                 first = stream.tell() == 0
-                block = stream.read(size)
-                # ASCII reads alike in the encodings that remain, so the choice waits for the first other byte.
-                if not encoding and (not block.isascii() or (first and b"\0" in block)):
-                    block += stream.read(4096)
-                    encoding = self.detect_encoding(block)
-                text = block
-                if encoding:
-                    decoder = decoder or codecs.getincrementaldecoder(encoding)()
+                text = block = stream.read(size)
+                # ASCII reads alike in every code page, so the choice waits for other bytes, and for as long as
+                # only those have been seen that several code pages share.
+                if self.encoding in (None, code_pages.WESTERN) and not self.options.encoding:
+                    unseen = b"" if block.isascii() else block.translate(None, self.seen_bytes)
+                    if (is_wide := first and b"\0" in block) or unseen:
+                        start = 0 if is_wide else max(0, block.index(unseen[:1]) - BYTES_BEFORE)
+                        text = block = block + stream.read(4096)
+                        self.choose_encoding(block[start:])
+                        self.seen_bytes += bytes(set(unseen))
+                if self.encoding:
+                    decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
                     try:
                         text = decoder.decode(block, final=not block).encode()
                     except UnicodeError as error:
                         line += block.count(b"\n", 0, getattr(error, "start", 0))
-                        message = f"`{self.file.name}`, line {line}: this is not `{encoding}` text."
+                        message = f"`{self.file.name}`, line {line}: this is not `{self.encoding}` text."
                         raise Invalid(message, "encoding", hint="Set `encoding` to the one it was saved in.") from None
                 if not block:
                     return
                 line += occurrences(text, b"\n")
                 yield text.removeprefix(codecs.BOM_UTF8) if first else text
 
-    def detect_encoding(self, block: bytes) -> str:
-        # Many lines of ASCII would drown the few that tell.
-        first, *others = block.split(b"\n")
-        telling = block if b"\0" in block[:64] else b"\n".join([first, *filterfalse(bytes.isascii, others)])
-        encoding = chardet.detect(telling, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
-        if not encoding:
-            hint = "Use CSV, JSON, Parquet or Excel, or set `format` and `encoding`."
-            raise Invalid(f"`{self.file.name}` does not look like text.", "format", hint=hint)
-        self.encoding = self.detected.encoding = "utf-8" if encoding == "ascii" else encoding.lower()
-        if not self.encoding.startswith("utf"):
-            self.notes.append(f"`{self.file.name}` is read as `{self.encoding}`. Set `encoding` if letters look wrong.")
-        return self.encoding
+    def choose_encoding(self, text: bytes) -> None:
+        found = code_pages.encoding_of(text, self.file.name)
+        if self.encoding not in (None, found):
+            raise code_pages.in_doubt(text[: code_pages.JUDGED_BYTES], self.file.name, [code_pages.WESTERN, found])
+        if not self.encoding and not found.startswith("utf"):
+            example = re.search(r"\w*[^\0-\x7f]\w*", text[: 2 * BYTES_BEFORE].decode(found, "ignore"))
+            self.notes.append(
+                f"`{self.file.name}` is not UTF-8. It is read as `{found}`, which gives "
+                f"{shown(example[0] if example else '')}. Set `encoding` if letters look wrong."
+            )
+        self.encoding = self.detected.encoding = found
 
     def chunks(self, size: int, end_of_rows: Callable[[bytes], int], newline: bytes) -> Iterator[tuple[int, bytes]]:
         """The text in runs of whole rows, each with the number of its first line."""
@@ -156,13 +161,13 @@ class Source(ABC):
             raise Invalid(message, "format", hint="Check the format, and look for a quote that is never closed.")
 
 
-@contextmanager
-def opened(file: SourceFile) -> Iterator[BufferedIOBase]:
-    try:
-        with file.path.open("rb") as stream:
-            yield gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(GZIP) else stream
-    except (OSError, EOFError, zlib.error) as error:
-        raise Invalid(f"`{file.name}` cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+def opened(file: SourceFile) -> AbstractContextManager[BufferedIOBase]:
+    return archives.unpacked(file.path, file.name, file.member)
+
+
+def unzipped(file: SourceFile, pattern: str | None) -> list[SourceFile]:
+    members = archives.members_of(file.path, file.name, pattern)
+    return [SourceFile(file.path, f"{file.name}/{each.filename}", each) for each in members] if members else [file]
 
 
 def occurrences(data: bytes, byte: bytes) -> int:

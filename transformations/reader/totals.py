@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from transformations.reader import amounts
 from transformations.reader.readings import Number
 
 # Every label that `skip_totals` goes by holds one of these.
@@ -22,6 +23,7 @@ HINT = (
 MARKS = (".", ",")
 # How many earlier totals a total may reach back over, unless it is of all rows.
 MOST_SECTIONS = 1000
+GLANCE = 1000
 ROUNDING = 0.001
 Key = tuple[str, ...]
 
@@ -40,7 +42,8 @@ def key_of(row: Sequence[str | None], width: int) -> Key:
 
 def numbers(text: pa.Array) -> np.ndarray:
     """A column for each decimal mark, with NaN for what is no number."""
-    readings = (Number(pa.float64(), mark, asked=True) for mark in MARKS)
+    unit = amounts.main_unit(pc.utf8_trim_whitespace(text.drop_null()[:GLANCE]))
+    readings = (Number(pa.float64(), mark, asked=True, unit=unit) for mark in MARKS)
     return np.column_stack([each.read(text, pa.array([""]))[0].to_numpy(zero_copy_only=False) for each in readings])
 
 
@@ -91,7 +94,7 @@ def subtotals(last: Key, columns: Sequence[int], tables: Iterable[pa.Table]) -> 
             key = key_of(list(cells.values()), len(last))
             claims.append(claim(key, values[row], running[row - 1] if row else sums, rows + row))
         sums, rows = running[-1], rows + len(table)
-    final = claim(last, numbers(pa.array([last[column] for column in columns])), sums, rows)
+    final = claim(last, np.vstack([numbers(pa.array([last[column]])) for column in columns]), sums, rows)
     found = borne_out([*claims, final])
     if not found or found[-1] is not final:
         found = borne_out([final])

@@ -45,7 +45,8 @@ def bind_pipelines(batch: Batch, project: Project, state: State, names: list[str
         with batch.noting(f"jobs.{name}"):
             # No engine starts for someone who may not save the job.
             require(state[JOBS][name].row if name in state[JOBS] else project, Role.EDITOR)
-            bindings = bind(batch.user, project, MAIN, handler_for(batch.documents[JOBS][name]).wiring())
+            saved = state[JOBS][name].row.head() if name in state[JOBS] else None
+            bindings = bind(batch.user, project, MAIN, handler_for(batch.documents[JOBS][name]).wiring(), saved)
             bindings.changing_inputs = {
                 read for read in bindings.inputs if read.removeprefix(f"{project.name}/") in changing
             }

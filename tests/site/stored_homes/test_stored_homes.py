@@ -25,6 +25,7 @@ UPGRADED = {
         r"(\\n\+ +)only_new: true": r"\g<0>\1when_changed: start_over",
         r"(\\n +)path: incoming/\*.csv": r"\g<0>\1when_changed: start_over",
         r"(\\n +)code: echo Out of stock": r"\1interpreter: bash\g<0>",
+        r"(\\n +)user: loader": r"\g<0>\1tls: prefer",
         # Each partition is judged by its own run, and not all by the last one.
         r'"out_of_date", "why": "output_changed", "reason": "`daily`[^"]*': '"unknown", "why": "impure", "reason": "'
         "It may depend on more than its input datasets, so it is never fresh.",
@@ -105,6 +106,15 @@ def test_a_stored_home_answers_as_it_did_and_its_work_goes_on(home):
         project.succeed("load")
         assert f"Rows: {before + 1}" in project.log(project.succeed("count")["id"])
         assert "Out of stock" in project.log(project.run("break")["id"])
+
+        # A job of that time may take the signs off amounts itself, so they stay text for it, also when saved again.
+        site.api.put(f"{PROJECT}/files/prices.csv", content="amount,share\n5,7%\n").raise_for_status()
+        sift = project.call("GET", "/jobs/sift")
+        sift["stages"][0]["config"]["path"] = "prices.csv"
+        check = {"stages": sift["stages"][:1], "job": "sift"}
+        for job, type in (("sift", "string"), (None, "decimal(18,2)")):
+            found = project.call("POST", "/pipelines/validate", check | {"job": job})["schemas"]["raw"]
+            assert found[1] == {"name": "share", "type": type if home.parent.name == "0.1.0" else "decimal(18,2)"}
 
         post_events(site, [5])
         site.wait_for(lambda: project.call("GET", "/logstores/clean/events")["count"] >= 6)

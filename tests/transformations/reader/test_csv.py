@@ -1,17 +1,20 @@
 import gzip
 import json
 import zipfile
+from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 CLEAN = "city,people,area\nKöln,1084831,405.02\nZürich,427721,87.88\nBesançon,119198,65.05\n"
-ROWS = {"city": ["Köln", "Zürich", "Besançon"], "people": [1084831, 427721, 119198], "area": [405.02, 87.88, 65.05]}
+AREAS = [Decimal("405.02"), Decimal("87.88"), Decimal("65.05")]
+ROWS = {"city": ["Köln", "Zürich", "Besançon"], "people": [1084831, 427721, 119198], "area": AREAS}
 SEMICOLONS = CLEAN.replace(",", ";")
 SAVED = {
     "clean": CLEAN,
     "semicolons": SEMICOLONS,
+    "pasted from a chat": f"```csv\n{CLEAN}```\n",
     "decimal commas": SEMICOLONS.replace(".", ","),
     "thousands": SEMICOLONS.replace(".", ",").replace("1084831", "1.084.831"),
     "tabs": CLEAN.replace(",", "\t"),

@@ -46,7 +46,14 @@ def ods(rows):
 
 
 def test_cells_keep_their_values(read):
-    row = {"n": 5, "x": 1.234, "zip": "01220", "day": date(2027, 1, 2), "at": datetime(2027, 1, 2, 3, 4), "ok": True}  # noqa: DTZ001
+    row = {
+        "n": 5,
+        "x": Decimal("1.234"),
+        "zip": "01220",
+        "day": date(2027, 1, 2),
+        "at": datetime(2027, 1, 2, 3, 4),  # noqa: DTZ001
+        "ok": True,
+    }
     row |= {"clock": time(9, 30), "took": timedelta(hours=26, seconds=5)}
     result = read(workbook(data=[list(row), list(row.values())]), suffix=".xlsx")
     changed = {"at": row["at"].replace(tzinfo=UTC), "clock": "09:30:00", "took": "26:00:05"}
@@ -55,7 +62,7 @@ def test_cells_keep_their_values(read):
 
 def test_a_number_cell_is_not_subject_to_the_decimal_mark(read):
     content = workbook(data=[["a", "b"], [1.234, 1.5], ["5,2", "word"]])
-    assert read(content, suffix=".xlsx").columns == {"a": [1.234, 5.2], "b": ["1.5", "word"]}
+    assert read(content, suffix=".xlsx").columns == {"a": [Decimal("1.234"), Decimal("5.2")], "b": ["1.5", "word"]}
 
 
 def test_an_error_cell_is_not_a_silent_null(read):
@@ -83,7 +90,7 @@ def test_a_damaged_workbook_is_refused(read):
 def test_an_ods_workbook_is_read(read):
     cells = ['office:value-type="string"><text:p>n</text:p>', 'office:value-type="float" office:value="1.234">']
     assert read(ods(f"<table:table-cell {cell}</table:table-cell>" for cell in cells), suffix=".ods").columns == {
-        "n": [1.234]
+        "n": [Decimal("1.234")]
     }
 
 

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ def test_f7_files_are_joined_by_column_name(read):
 
 def test_each_file_has_its_own_encoding_and_dialect(read):
     result = read("city,area\nBonn,141\n", "City;Area\nKöln;405,02\n".encode("utf-16"), "")
-    assert result.columns == {"city": ["Bonn", "Köln"], "area": [141.0, 405.02]}
+    assert result.columns == {"city": ["Bonn", "Köln"], "area": [141, Decimal("405.02")]}
 
 
 def test_a_column_that_is_text_in_one_file_keeps_its_spelling_in_all(read):

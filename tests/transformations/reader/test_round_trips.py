@@ -3,6 +3,7 @@ import io
 import json
 from contextlib import suppress
 from datetime import UTC
+from decimal import Decimal
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -45,7 +46,8 @@ def test_a_table_written_as_csv_is_read_back_with_no_options(read, table, delimi
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL)
     writer.writerows([list(table), *zip(*table.values(), strict=True)])
-    assert read(text.getvalue().encode(encoding)).columns == table
+    found = read(text.getvalue().encode(encoding)).columns
+    assert {name: [float(v) if isinstance(v, Decimal) else v for v in found[name]] for name in found} == table
 
 
 def holds(found, written):

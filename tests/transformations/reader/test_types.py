@@ -20,8 +20,10 @@ def at(*parts):
         (["1,234,567", "1,000"], [1234567, 1000]),
         (["1 234", "1'000"], [1234, 1000]),
         (["1", "2.5", "1e-3", ".5", "-inf"], [1.0, 2.5, 0.001, 0.5, float("-inf")]),
-        (["1.234", "0.123"], [1.234, 0.123]),
-        (["1,234.5", "12,34,567.5"], [1234.5, 1234567.5]),
+        (["1.234", "0.123"], [Decimal("1.234"), Decimal("0.123")]),
+        (["48.208176", "16.373819"], [48.208176, 16.373819]),
+        (["1.5", "12345678901234567"], [Decimal("1.5"), 12345678901234567]),
+        (["1,234.5", "12,34,567.5"], [Decimal("1234.5"), 1234567.5]),
         (["TRUE", "false", "NULL"], [True, False, None]),
         (["2027-01-02", "2027/1/2", "2.1.2027", "2 Jan 2027", "January 2, 2027"], [date(2027, 1, 2)] * 5),
         (["01/02/2027", "13/02/2027"], [date(2027, 2, 1), date(2027, 2, 13)]),
@@ -47,7 +49,6 @@ def test_values_get_the_type_that_holds_them_all(read, written, values):
         ["1", "0x1F"],
         ["1.5", "01.5"],
         ["1", "9223372036854775808"],
-        ["1.5", "12345678901234567"],
         ["1.5", "1e999"],
         ["+4930123456"],
         ["192.168.100.200"],
@@ -70,7 +71,7 @@ def test_f4_a_leading_zero_is_kept(read):
 
 
 def test_f6_decimal_commas_and_thousands_are_numbers(read):
-    assert sum(read("item;price\na;5,2\nb;1.234,50\n").columns["price"]) == pytest.approx(1239.70)
+    assert sum(read("item;price\na;5,2\nb;1.234,50\n").columns["price"]) == Decimal("1239.70")
 
 
 def test_f8_day_or_month_first_is_not_guessed(read):
@@ -106,7 +107,7 @@ def test_null_values_apply_to_every_column(read):
 
 
 @pytest.mark.parametrize(
-    ("value", "mark", "number"), [("1.234", ",", 1234), ("1,234", ",", 1.234), ("1,234", ".", 1234)]
+    ("value", "mark", "number"), [("1.234", ",", 1234), ("1,234", ",", Decimal("1.234")), ("1,234", ".", 1234)]
 )
 def test_a_mark_before_three_digits_is_not_guessed(read, value, mark, number):
     result = read(column(value))
@@ -116,7 +117,7 @@ def test_a_mark_before_three_digits_is_not_guessed(read, value, mark, number):
 
 
 def test_a_point_between_commas_starts_a_fraction(read):
-    assert read("a,b\nx,1.234\n").columns["b"] == [1.234]
+    assert read("a,b\nx,1.234\n").columns["b"] == [Decimal("1.234")]
 
 
 def test_other_columns_settle_what_one_leaves_open(read):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from jobsite.core.faults import Invalid
@@ -9,7 +10,7 @@ from transformations.pipelines.columns import spark_schema
 from transformations.pipelines.protocol import CONFIRM
 from transformations.pipelines.stage import Postponed
 from transformations.pipelines.stages.copies import Twins, digest_of, family_of
-from transformations.pipelines.stages.reading import read_files, read_options
+from transformations.pipelines.stages.reading import held_as_text, read_files, read_options
 
 if TYPE_CHECKING:
     from pyspark.sql.types import StructType
@@ -60,7 +61,7 @@ def read_new_files(context: RunContext, fresh: Selection, config: ReadFileConfig
         context.rejected = context.store.empty(spark_schema(REJECTED))
         # A folder whose files are taken away once they are read is often empty.
         remembered = None if entries else saved.get("columns")
-        schema = StructType.fromJson(remembered) if remembered else columns_of(selection, entries, config)
+        schema = StructType.fromJson(remembered) if remembered else columns_of(context, selection, entries, config)
         rows = context.store.empty(schema)
     columns = rows.frame.schema.jsonValue()
     read = done | {name: version for name, version in versions.items() if name not in copies}
@@ -100,10 +101,11 @@ def refuse_loss(context: RunContext, config: ReadFileConfig, present: dict[str, 
         raise Invalid(f"{start} `{changed[0]}` has changed, so the rows that it had would be dropped.", hint=hint)
 
 
-def columns_of(selection: Selection, entries: list[Entry], config: ReadFileConfig) -> StructType:
+def columns_of(context: RunContext, selection: Selection, entries: list[Entry], config: ReadFileConfig) -> StructType:
     from transformations.reader.files import inspect
 
+    look = partial(inspect, options=read_options(config), is_held_as_text=held_as_text(context))
     try:
-        return spark_schema(inspect(selection.samples(entries)[0], read_options(config)).schema)
+        return spark_schema(look(selection.samples(entries)[0]).schema)
     except (Postponed, Invalid):  # a part of a file will not always do
-        return spark_schema(inspect(selection.fetch(entries[:1]), read_options(config)).schema)
+        return spark_schema(look(selection.fetch(entries[:1])).schema)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from transformations.pipelines.columns import spark_schema
@@ -11,7 +12,7 @@ from transformations.pipelines.protocol import Detection
 from transformations.reader.options import ReadOptions
 
 if TYPE_CHECKING:
-    from transformations.pipelines.context import Configurer, RunContext
+    from transformations.pipelines.context import Configurer, Context, RunContext
     from transformations.pipelines.rows import Rows
     from transformations.reader.files import SourceFile
 
@@ -23,6 +24,10 @@ def read_options(config: ReadOptions) -> ReadOptions:
     return ReadOptions(**config.model_dump(include=set(ReadOptions.model_fields), exclude_none=True))
 
 
+def held_as_text(context: Context) -> Callable[[str], bool]:
+    return partial(context.supplies.is_held_as_text, context.name)
+
+
 def inspect_files(
     configurer: Configurer, files: Sequence[SourceFile], options: ReadOptions, notes: Sequence[str] = ()
 ) -> None:
@@ -30,7 +35,7 @@ def inspect_files(
     from transformations.reader.files import REJECTED, inspect
     from transformations.schema import previewed
 
-    found = inspect(files, read_options(options))
+    found = inspect(files, read_options(options), is_held_as_text=held_as_text(configurer))
     detected = found.detected.model_dump(mode="json", exclude_defaults=True)
     configurer.detection = Detection(detected=detected, notes=[*notes, *found.notes], preview=previewed(found.preview))
     configurer.set_output_schema(spark_schema(found.schema), errors=spark_schema(REJECTED))
@@ -49,6 +54,7 @@ def read_files(context: RunContext, files: Sequence[SourceFile], options: ReadOp
         limit=context.limit,
         keep_rejected=context.errors_attached,
         columns=context.wanted,
+        is_held_as_text=held_as_text(context),
         memory_mb=int(engine.local_memory_mb * READER_MEMORY_SHARE),
         threads=min(engine.local_cores, os.cpu_count() or 1),
     )

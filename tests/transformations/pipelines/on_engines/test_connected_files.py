@@ -80,8 +80,8 @@ def test_a_glob_reads_files_as_project_files_are_read(pipeline, place):
     place.put("in/deep/b.csv.gz", gzip.compress(b"price;name\n1,5;Bonn\n"))
     place.put("in/.unfinished.csv", b"name;price\nhalf;0\n")
     place.put("inner/c.csv", b"name;price\nother;0\n")
-    assert sorted(pipeline.result(*reading("in/**/*.csv*"))) == [("Bonn", 1.5), ("Köln", 5.2)]
-    assert pipeline.result(*reading("in/*")) == [("Köln", 5.2)]
+    assert sorted(pipeline.result(*reading("in/**/*.csv*"))) == [("Bonn", 1.5), ("Köln", Decimal("5.2"))]
+    assert pipeline.result(*reading("in/*")) == [("Köln", Decimal("5.2"))]
     assert pipeline.validate(*reading("in/a.csv")).detections["raw"].detected["delimiter"] == ";"
 
 
