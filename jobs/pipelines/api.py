@@ -6,6 +6,7 @@ from jobs.definitions.actions import head_of
 from jobs.definitions.models import Job
 from jobs.pipelines.catalog import StageTypeReply, stage_types
 from jobs.pipelines.choices import Choice, ChoiceQuery, choices
+from jobs.pipelines.file_readers import FileReaders, PathsDocument, file_readers
 from jobs.pipelines.schemas import Schemas, schemas_of
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN, Name
@@ -33,3 +34,10 @@ def get_schemas(request: Request, project: str, name: str, branch: Name = MAIN) 
     """The columns that each stage of the saved pipeline gives, as far as you may use what it reads."""
     job = load(Job, request.user, project, name)
     return schemas_of(request.user, job.project, head_of(job, branch), branch)
+
+
+@router.post("/projects/{project}/file-readers", response=Listing[FileReaders], tags=["Files"])
+def list_file_readers(request: Request, project: str, document: PathsDocument) -> Any:
+    """Which of these files exist, each with the jobs that read it and that you may see. It changes nothing."""
+    found = file_readers(request.user, load_project(request.user, project), document.paths)
+    return {"count": len(found), "items": found}

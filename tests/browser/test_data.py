@@ -42,3 +42,34 @@ def test_a_user_uploads_a_file_and_queries_a_dataset(site, page):
     page.get_by_role("link", name="SQL", exact=True).click()
     page.get_by_role("button", name="Run query").click()
     expect(page.get_by_text("100 rows")).to_be_visible()
+
+
+def test_replacing_or_deleting_a_file_asks_first_and_names_its_jobs(site, page):
+    def upload(*names):
+        page.set_input_files("[type=file]", [{"name": name, "mimeType": "", "buffer": b"new"} for name in names])
+
+    def stored(name):
+        return site.api.get(f"/projects/asking/files/{name}")
+
+    site.api.put("/projects/asking", json={})
+    site.api.put("/projects/asking/files/a.csv", content=b"old")
+    stages = [{"name": "raw", "type": "read_file", "config": {"path": "*.csv"}}]
+    site.api.put("/projects/asking/jobs/load", json={"type": "spark", "stages": stages, "draft": True})
+    log_in(page, site.url, "admin", site.admin_password)
+    page.goto(f"{site.url}/projects/asking/files")
+    question = page.get_by_role("dialog", name="Confirm")
+    upload("a.csv", "b.txt")
+    expect(question).to_contain_text("Replace a.csv? It is read by the job load.")
+    question.get_by_role("button", name="Go back").click()
+    expect(page.get_by_text("b.txt: uploaded")).to_be_visible()
+    assert stored("a.csv").content == b"old"
+    upload("a.csv")
+    with page.expect_navigation():
+        question.get_by_role("button", name="Replace").click()
+    assert stored("a.csv").content == b"new"
+    page.get_by_role("row", name="a.csv").get_by_role("button").click()
+    page.get_by_role("button", name="Delete").click()
+    expect(question).to_contain_text("Delete a.csv? It is read by the job load.")
+    question.get_by_role("button", name="Delete").click()
+    expect(page.get_by_text("Deleted the file")).to_be_visible()
+    assert stored("a.csv").status_code == 404

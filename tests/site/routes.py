@@ -53,7 +53,7 @@ CALLS = {
     "guest": """GET P   GET P/overview   GET P/export   GET P/audit   GET P/audit/export   GET /node-pools/*
         GET P/secrets   GET P/channels   GET P/connections   GET P/files   GET P/datasets   GET P/logstores
         GET P/transformations   GET P/jobs   GET P/runs   GET P/schedules   GET P/builds
-        GET P/lineage   GET P/freshness   GET P/pipelines/choices""",
+        GET P/lineage   GET P/freshness   GET P/pipelines/choices   POST P/file-readers""",
     "viewer": """GET P/members   GET P/members/*   GET /resources/*/audit   GET /resources/*/audit/export
         GET P/secrets/*   GET P/connections/*   GET P/files/*
         GET P/channels/*   GET P/channels/*/deliveries   GET P/channels/*/deliveries/*
@@ -132,6 +132,7 @@ BODIES = {
     "POST P/logstores/*/events": [{"a": "1"}],
     "POST P/jobs/*/clone": {"name": "copy"},
     "POST P/jobs/*/backfills": {"start": "2022-01-01T00:00Z", "end": "2023-06-01T00:00Z"},
+    "POST P/file-readers": {"paths": ["a.csv"]},
     "POST P/pipelines/validate": {"stages": []},
     "POST P/schedules": BUILD | {"display_name": "Weekly"},
     "POST P/plan": BUILD,

@@ -30,11 +30,13 @@ def load_file(user: User, project: Project, path: str) -> ProjectFile:
     raise NotFound(f"There is no file `{shown(path)}`.")
 
 
-def upload(user: User, project_name: str, path: str, chunks: Iterable[bytes], stated_size: int) -> ProjectFile:
+def upload(
+    user: User, project_name: str, path: str, chunks: Iterable[bytes], stated_size: int, may_replace: bool = True
+) -> ProjectFile:
     project = load_project(user, project_name, Role.EDITOR)
     store.check_size(stated_size)
     disk.require_room(stated_size)
-    return store.save_file(project, path, _while_there_is_room(chunks), user)
+    return store.save_file(project, path, _while_there_is_room(chunks), user, may_replace)
 
 
 def _while_there_is_room(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -48,9 +48,13 @@ def list_files(request: Request, project: str, window: Query[Window], folder: st
 
 @router.put("/projects/{project}/files/{path:path}", response=FileReply, openapi_extra={"requestBody": BYTES})
 def put_file(request: Request, project: str, path: str) -> dict[str, Any]:
-    """Create or replace a file with the body's bytes, whatever the Content-Type (editors)."""
+    """Create or replace a file with the body's bytes, whatever the Content-Type (editors).
+
+    With `If-None-Match: *`, a file that exists is not replaced, and the reply is 409.
+    """
     stated_size = int(request.META.get("CONTENT_LENGTH") or 0)
-    return _reply(actions.upload(request.user, project, path, _chunks(request), stated_size))
+    may_replace = request.headers.get("If-None-Match") != "*"
+    return _reply(actions.upload(request.user, project, path, _chunks(request), stated_size, may_replace))
 
 
 @router.get("/projects/{project}/files/{path:path}", openapi_extra={"responses": {200: BYTES}})

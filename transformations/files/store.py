@@ -58,14 +58,16 @@ def check_size(size: int) -> None:
         )
 
 
-def save_file(project: Project, path: str, chunks: Iterable[bytes], user: User | None) -> ProjectFile:
+def save_file(
+    project: Project, path: str, chunks: Iterable[bytes], user: User | None, may_replace: bool = True
+) -> ProjectFile:
     """Create or replace a file. If `chunks` raises, the old version stays; so it does if the content is the same."""
     path = clean_path(path)
     _check_place(project, path)
     staged = _receive(path, chunks)
     try:
         with transaction.atomic():
-            return _commit(project, staged, user)
+            return _commit(project, staged, user, may_replace)
     finally:
         discard_files([staged])
 
@@ -165,13 +167,15 @@ def _keep(source: Path) -> uuid.UUID:
     return version
 
 
-def _commit(project: Project, staged: StagedFile, user: User | None) -> ProjectFile:
+def _commit(project: Project, staged: StagedFile, user: User | None, may_replace: bool = True) -> ProjectFile:
     lock_files(project)
     lock_name(str(staged.batch))
     _check_place(project, staged.path)
     file = project.files.filter(path=staged.path).first() or ProjectFile(project=project, path=staged.path)
     if file.sha256 != staged.sha256:
         before = audit.snapshot(file)
+        if file.pk and not may_replace:
+            raise Conflict(f"There is a file `{file.path}` already.", "path", hint="Upload it again to replace that.")
         if file.pk:
             sweeping.remove_after_commit(file.blob)
         file.size, file.sha256, file.version, file.uploaded_by = staged.size, staged.sha256, staged.version, user

@@ -1,17 +1,53 @@
 // Uploads files one after another, each with its progress, then shows their folder.
+// Before a file is replaced or deleted, it asks, and names the jobs that read it.
 Jobsite.onLoad("#uploads", zone => {
+  const MOST_NAMED = 10;
   const picker = zone.querySelector("[type=file]");
   let queue = Promise.resolve();
   let pending = 0;
   let failed = false;
 
-  const send = (file, path, progress) => new Promise((resolve, reject) => {
+  const existing = async paths => (await Jobsite.api("POST", `/projects/${zone.dataset.project}/file-readers`, { paths })).items;
+
+  function listed(names) {
+    const more = names.length - MOST_NAMED;
+    return new Intl.ListFormat("en-GB").format([...names.slice(0, MOST_NAMED), ...more > 0 ? [`${more} more`] : []]);
+  }
+
+  function question(verb, files) {
+    const readers = files.flatMap(file => file.readers);
+    const onMain = new Set(readers.filter(({ branch }) => branch === "main").map(({ job }) => job));
+    const jobs = [...new Set(readers.map(({ job, branch }) => onMain.has(job) ? `\`${job}\`` : `\`${job}\` (on \`${branch}\`)`))];
+    const reading = `${files.length > 1 ? "They are" : "It is"} read by the job${jobs.length > 1 ? "s" : ""} ${listed(jobs)}. `;
+    return `${verb} ${listed(files.map(({ path }) => `\`${path}\``))}? ${jobs.length ? reading : ""}This cannot be undone.`;
+  }
+
+  /** The paths that are taken, and whether the user lets them be replaced. */
+  async function askToReplace(paths) {
+    const files = await existing(paths);
+    const agreed = files.length > 0 && await Jobsite.confirm(question("Replace", files), "Replace");
+    return { taken: new Set(files.map(({ path }) => path)), agreed };
+  }
+
+  Jobsite.onClick("[data-delete-file]", async ({ dataset: { deleteFile: path, url } }) => {
+    try {
+      const [file = { path, readers: [] }] = await existing([path]);
+      if (await Jobsite.confirm(question("Delete", [file]), "Delete")) Object.assign(document.getElementById("post-form"), { action: url }).submit();
+    } catch (error) {
+      Jobsite.toast(error.message, "error");
+    }
+  });
+
+  const send = (file, path, progress, { taken, agreed }) => new Promise((resolve, reject) => {
+    if (taken.has(path) && !agreed) throw new Error("Not uploaded, as there is a file of that name.");
     if (file.size > Number(zone.dataset.limit)) throw new Error("It is over the size limit.");
     // A browser would resolve these, and send the file elsewhere.
     if (path.split("/").some(name => name === "." || name === "..")) throw new Error("A folder cannot be . or ..");
     const request = new XMLHttpRequest();
     request.open("PUT", `${zone.dataset.url}/${path.split("/").map(encodeURIComponent).join("/")}`);
     request.setRequestHeader("X-CSRFToken", Jobsite.csrfToken);
+    // Someone else may take the name while this waits its turn.
+    if (!taken.has(path)) request.setRequestHeader("If-None-Match", "*");
     request.responseType = "json";
     request.upload.onprogress = event => { progress.value = event.loaded / (event.total || 1); };
     request.onloadend = () => request.status === 200
@@ -23,12 +59,14 @@ Jobsite.onLoad("#uploads", zone => {
   function upload(files) {
     const folder = zone.querySelector("[name=folder]").value.split("/").filter(Boolean).join("/");
     if (!pending) failed = false;
+    const pathOf = file => folder ? `${folder}/${file.name}` : file.name;
+    const answer = queue.then(() => askToReplace(files.map(pathOf)));
     for (const file of files) {
       const row = zone.querySelector(".upload-list").appendChild(document.createElement("div"));
       const progress = Object.assign(document.createElement("progress"), { value: 0 });
       row.append(file.name, progress);
       pending += 1;
-      queue = queue.then(() => send(file, folder ? `${folder}/${file.name}` : file.name, progress)).then(
+      queue = queue.then(async () => send(file, pathOf(file), progress, await answer)).then(
         () => progress.replaceWith(": uploaded"),
         error => {
           failed = true;

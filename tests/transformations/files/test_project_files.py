@@ -56,3 +56,12 @@ def test_a_stage_can_name_what_can_be_uploaded(project, path):
     store.save_file(project, path, [b""], None)
     found = needs([stage("raw", "read_file", path=path)])
     assert [file.path for file in store.matching(project, found.files[0].name)] == [path]
+
+
+def test_an_upload_can_insist_on_replacing_nothing(api, editor):
+    def put(content, **headers):
+        return api(editor).put(f"{URL}/a", content, headers=headers).status_code
+
+    assert [put(content, if_none_match="*") for content in (b"old", b"old", b"new")] == [200, 200, 409]
+    assert api(editor).get(f"{URL}/a").getvalue() == b"old"
+    assert put(b"new") == 200
