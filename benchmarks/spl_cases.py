@@ -110,7 +110,7 @@ _TIME = f"from_unixtime({_NUMBER} * 1000)"
 _ARGUMENTS = {
     **dict.fromkeys(["varchar", "json", "O", "T", "S"], "s"),
     **dict.fromkeys(["bigint", "N"], _NUMBER),
-    **dict.fromkeys(["array(T)", "array(O)", "array(V)"], _WORDS),
+    **dict.fromkeys(["array(T)", "array(O)", "array(U)", "array(V)", "array(W)", "array(X)"], _WORDS),
     **dict.fromkeys(["start bigint", "n bigint", "i bigint", "index bigint", "places bigint", "step bigint"], "2"),
     **dict.fromkeys(["length bigint", "limit bigint"], "3"),
     **dict.fromkeys(["old varchar", "part varchar", "pad varchar", "key varbinary"], "'et'"),
@@ -140,6 +140,7 @@ _ARGUMENTS = {
     "T->U": "x -> length(x)",
     "S->U": "x -> x",
     "(S,T)->S": "(s, x) -> greatest(s, x)",
+    "(T,U)->V": "(x, y) -> concat(x, y)",
     "(K,V)->boolean": "(k, v) -> length(v) > 4",
     "(K,V)->U": "(k, v) -> concat(k, v)",
 }

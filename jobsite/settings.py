@@ -142,6 +142,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "jobsite.core.audit.origins.origin_middleware",
     "jobsite.core.web.middleware.time_zone_middleware",
+    "transformations.logstores.otlp_replies.otlp_errors_middleware",
     "jobsite.core.web.middleware.api_errors_middleware",
     "jobsite.core.web.middleware.LoginRequiredMiddleware",
     "jobsite.core.web.middleware.RefusalMiddleware",

@@ -33,6 +33,7 @@ def list_choices(request: Request, project: str, query: Query[ChoiceQuery]) -> A
 def get_schemas(request: Request, project: str, name: str, branch: Name = MAIN) -> Any:
     """The columns that each stage of the saved pipeline gives, as far as you may use what it reads."""
     job = load(Job, request.user, project, name)
+    assert job.project is not None
     return schemas_of(request.user, job.project, head_of(job, branch), branch)
 
 

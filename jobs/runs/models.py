@@ -1,5 +1,5 @@
 import uuid
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from django.conf import settings
@@ -13,7 +13,7 @@ from jobs.definitions.models import Job, Version
 from jobsite.core.access.models import PermittedQuerySet, Project, User
 from jobsite.core.cron import zone_named
 from jobsite.core.documents import MAIN
-from jobsite.core.periods import Moment, Period
+from jobsite.core.periods import Moment, Period, start_before
 from jobsite.core.workers.models import NodePool, Worker
 from transformations.datasets.models import Dataset, ForPeriod, Transaction
 from transformations.pipelines.macros import Values
@@ -191,7 +191,12 @@ class Run(models.Model):
     @property
     def values(self) -> Values:
         """What its macros stand for."""
-        return Values(self.params, self.logical_time, timezone=self.zone, period=self.period.key)
+        return Values(
+            self.params, self.logical_time, timezone=self.zone, period=self.period.key, start_before=self.start_before
+        )
+
+    def start_before(self) -> datetime:
+        return start_before(self.moment, self.job.cadence(), self.interval_start)
 
     @property
     def duration(self) -> timedelta | None:

@@ -1,9 +1,11 @@
 """An attempt's report as one user may see it. A role on a job shows its runs, but not the data that it handles."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from jobs.runs.models import Run
 from jobs.types import handler_for
+from jobs.types.base import Mention
 from jobsite.core.access.models import Project, Resource, User
 
 
@@ -13,7 +15,7 @@ def visible_report(user: User, run: Run, report: dict[str, Any]) -> dict[str, An
         return report
     assert run.version is not None
     wiring = handler_for(run.version.workflow).wiring()
-    named = {
+    named: dict[str, Sequence[Mention]] = {
         "dataset": [*wiring.reads, *wiring.writes],
         "logstore": wiring.logstores,
         "connection": wiring.connections,

@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from jobs.execution.execution import Execution
 
 CHOSEN = "The job's engine is Apache Spark"
-_TIME = re.compile(r"logical_(time|date|period)|interval_start|\$\{\s*midnight", re.IGNORECASE)
+_TIME = re.compile(r"logical_(time|date|period)|interval_start|\$\{\s*(midnight|period_start)", re.IGNORECASE)
 # The bare logical time is mostly a stamp on the rows.
 _PERIOD = re.compile(
-    r"logical_(date|period|time\s*\(\s*[^\s)]|time\.(date|strftime))|interval_start|\$\{\s*midnight", re.IGNORECASE
+    r"logical_(date|period|time\s*\(\s*[^\s)]|time\.(date|strftime))|interval_start"
+    r"|\$\{\s*(midnight|period_start)",
+    re.IGNORECASE,
 )
 
 

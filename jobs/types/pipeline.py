@@ -190,6 +190,7 @@ class PipelineHandler(Handler):
             logical_time=run.logical_time,
             timezone=run.zone,
             period=run.period.key,
+            start_before=run.start_before() if execution.wiring.mentions_period else None,
             supplies=supplies,
             shown_types=execution.version.shown_types,
             catch_up=_catch_up(gathered),

@@ -127,6 +127,18 @@ def moments_from(start: datetime, timetable: Timetable) -> Iterator[Moment]:
     return (Moment(tick, period_at(tick, zone), zone) for tick in ticks)
 
 
+def start_before(moment: Moment, timetable: Timetable, known_tick: datetime | None) -> datetime:
+    """Where the period of the tick before starts. With no such tick, that period is as long as the moment's own."""
+    period, zone = moment.period, moment.zone
+    start = period.start or midnight(period.day, zone)
+    ticks = [previous_tick(*each, start) for each in timetable] or [known_tick]
+    tick = max((each for each in ticks if each and each < start), default=None)
+    if period.start and period.end:
+        return (tick or start - (period.end - start)).astimezone(zone_named(zone))
+    day = tick.astimezone(zone_named(zone)).date() if tick else period.day - timedelta(days=1)
+    return midnight(day, zone).astimezone(zone_named(zone))
+
+
 def midnight(day: date, zone: str) -> datetime:
     return datetime.combine(day, time(), zone_named(zone)).astimezone(UTC)
 

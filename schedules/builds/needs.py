@@ -8,6 +8,7 @@ from typing import NamedTuple
 from jobs.definitions.models import Version
 from jobs.runs.models import Mode, Run, Status, Trigger
 from jobs.runs.starting import new_run, pass_gate
+from jobsite.core.cron import previous_tick
 from jobsite.core.periods import Period, moment_for
 from schedules.builds.models import Build, Step
 from schedules.planning.freshness import FRESH, UNCHANGED
@@ -54,6 +55,9 @@ class Needs:
             return Need(Reason(Why.DELETED))
         run = new_run(version.job, version, Trigger.BUILD, step.moment or build.moment, branch=build.branch)
         run.started_by_id, run.backfill_id, run.confirmed = build.started_by_id, build.backfill_id, step.confirmed
+        if run.interval_start is None and version.uses_logical_time and build.schedule:
+            ticks = (previous_tick(*each, run.logical_time) for each in build.schedule.timetable())
+            run.interval_start = max(filter(None, ticks), default=None)
         run.is_repair = self._is_repair(step)
         run.is_for_now, asked = build.is_for_now and not run.is_repair, run.logical_time
         if found := pass_gate(run, periodic.parts if periodic else None):

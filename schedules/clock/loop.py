@@ -21,7 +21,8 @@ from schedules.builds.advancing import advance_builds
 from schedules.clock.ticks import fire_ticks
 from schedules.definitions.duty import fire_schedules
 from schedules.definitions.watching import queue_polls
-from transformations.streams.lag import LagWatch
+from transformations.logstores.silence import check_silence
+from transformations.streams.lag import check_lag
 
 logger = logging.getLogger(__name__)
 
@@ -73,6 +74,22 @@ class Vital:
         return time.monotonic() > self._done_at + 2 * lease_length().total_seconds()
 
 
+class Watch:
+    """A check that is made every few seconds, however often the clock is woken."""
+
+    INTERVAL = timedelta(seconds=5)
+
+    def __init__(self, check: Callable[[datetime], None]) -> None:
+        self._check = check
+        self._last: datetime | None = None
+
+    def __call__(self, now: datetime) -> datetime:
+        if not (self._last and self._last <= now < self._last + self.INTERVAL):
+            self._last = now
+            self._check(now)
+        return self._last + self.INTERVAL
+
+
 def serve(
     stop: StopRequest, chores: list[Duty], pulse: Callable[[list[Vital]], Duty], check: Callable[[], object]
 ) -> None:
@@ -85,7 +102,8 @@ def serve(
         Vital("ticks", fire_ticks),
         Vital("late alerts", check_late),
         Vital("lost runs", LeaseSweep()),
-        Vital("lag alerts", LagWatch()),
+        Vital("lag alerts", Watch(check_lag)),
+        Vital("silence alerts", Watch(check_silence)),
         Vital("file triggers", queue_polls),
     ]
     _keep_doing([*timely, pulse([*timely, *planning])], [CLOCK_CHANNEL, DEADLINES_CHANNEL], stop, check)

@@ -10,7 +10,7 @@ from schedules.definitions.models import Schedule
 from schedules.planning.graph import Graph, among
 from schedules.planning.planner import Clash, plan
 
-_FINER_THAN_DAYS = re.compile("logical_(period|time)|interval_start", re.IGNORECASE)
+_FINER_THAN_DAYS = re.compile("logical_(period|time)|(interval|period)_start", re.IGNORECASE)
 
 
 class Cadences:

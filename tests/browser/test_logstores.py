@@ -23,6 +23,8 @@ def test_a_logstore_is_created_filled_from_a_file_and_by_a_shipper_and_deleted(s
     page.goto(f"{site.url}/projects/log-pages/logstores")
     page.get_by_role("button", name="Create Logstore").click()
     page.get_by_label("Name", exact=True).fill("Web servers")
+    page.get_by_label("Join a stack trace's lines").check()
+    page.get_by_label("Alert when silent").fill("15")
     page.get_by_role("button", name="Create", exact=True).click()
     expect(page.get_by_text("Waiting for events")).to_be_visible()
 
@@ -44,6 +46,8 @@ def test_a_logstore_is_created_filled_from_a_file_and_by_a_shipper_and_deleted(s
     shipper = {"Authorization": f"Bearer {page.locator('#new-token code').inner_text()}"}
     url = "/projects/log-pages/logstores/web-servers"
     assert site.api.post(f"{url}/events", json={}, headers=shipper).status_code == 200
+    assert site.api.post(f"{url}/events", json=[{"content": "a"}, {"content": " b"}]).json() == {"accepted": 1}
+    assert site.api.get(url).json()["alerts"]["silence_seconds"] == 900
     assert site.api.get(url, headers=shipper).status_code == 403
     page.get_by_role("button", name="Done").click()
 
@@ -71,6 +75,19 @@ def test_events_are_paged_searched_zoomed_into_and_tailed(site, admin_page):
     expect(rows.last.get_by_text(MARKUP, exact=True)).to_be_visible()
     page.get_by_role("button", name="Only events with this note").click()
     expect(total).to_have_text("3 matching among 120 events")
+
+    type_code(page, "rule", ".let a = *; $a; * | project id, note")
+    page.get_by_role("button", name="Search", exact=True).click()
+    expect(rows).to_have_count(6)
+    page.get_by_role("button", name="Remove the filter").click()
+    expect(page.locator("[data-shown]")).to_have_text("100 results shown")
+    type_code(page, "rule", "id >= 100 and not fine or 119")
+    page.get_by_role("button", name="Search", exact=True).click()
+    expect(total).to_have_text("1 matching among 120 events")
+    type_code(page, "rule", "* | where 1 / (cast(id as bigint) % 10) >= 0")
+    page.get_by_role("button", name="Search", exact=True).click()
+    page.get_by_role("button", name="Show older").click()
+    expect(page.locator("[data-row-errors]")).to_contain_text("12 events met a row error. ")
 
     type_code(page, "rule", "* | project-")
     page.locator(".log-rule .code-editor").click()

@@ -103,7 +103,6 @@ def test_an_arrow_key_changes_no_role_and_stepping_down_asks_first(page, site, l
     save = page.get_by_role("button", name="Save the role of people-hasty")
     expect(save).to_be_hidden()
     page.get_by_label("Role of people-hasty", exact=True).press("ArrowUp")
-    page.screenshot(path="/work/p16/scratch-access/c.png")  # SHOT
     save.click()
     question = page.get_by_role("dialog", name="Confirm")
     expect(question).to_contain_text("your own role")
@@ -130,11 +129,9 @@ def test_deactivating_someone_hands_over_a_job_that_then_goes_on_reading_another
     page.get_by_role("button", name="Deactivate").click()
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text(f"It uses the viewer role on the dataset {other.name}/payroll")
-    page.screenshot(path="/work/p16/scratch-access/a.png")  # SHOT
     choose(page, "hand_to", "people-heir")
     dialog.get_by_role("button", name="Deactivate").click()
     expect(dialog).to_contain_text("people-heir lacks the viewer role")
-    page.screenshot(path="/work/p16/scratch-access/b.png")  # SHOT
     dialog.get_by_label("Give them the roles").check()
     dialog.get_by_role("button", name="Deactivate").click()
     expect(page.locator("#toasts")).to_contain_text("people-heir has taken over")

@@ -5,12 +5,15 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import F, Max, OuterRef, QuerySet, Subquery, Sum
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from jobsite.core.access.models import Project, Role, User
-from jobsite.core.access.resources import delete_resource, load, load_for_put, save_changes
+from jobsite.core.access.resources import delete_resource, load, load_for_put, save_changes, set_uses
+from jobsite.core.alerts.documents import AlertSettings, ChannelNames, Seconds
+from jobsite.core.alerts.policies import WITH_ALERTS, alert_settings, set_alerts
 from jobsite.core.audit import recording as audit
-from jobsite.core.documents import Description, DisplayName, Document, check_name
+from jobsite.core.database import database_now
+from jobsite.core.documents import Description, DisplayName, Document, Part, check_name
 from jobsite.core.faults import Conflict
 from jobsite.core.web.api import limited_token_refusal
 from jobsite.core.web.requests import Request
@@ -21,6 +24,23 @@ from transformations.logstores.models import DEFAULT_RETENTION_DAYS, DEFAULT_SHA
 LONGEST_RETENTION_DAYS = 3650
 MOST_SHARDS = 64
 STATE = ("event_count", "stored_bytes", "last_received_at")
+PLAIN_KEYS = ("display_name", "description", "retention_days", "join_lines", "first_line")
+
+
+def _checked_pattern(pattern: str) -> str:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    try:
+        pc.match_substring_regex(pa.array([""]), pattern)
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"This is no regular expression: {str(error).partition(': ')[2]}.") from None
+    return pattern
+
+
+class LogstoreAlerts(Part):
+    failure: ChannelNames = Field([], description="Channels told of silence. With none, the project's default ones.")
+    silence_seconds: Seconds | None = Field(None, description="Alert when no event has come for this long.")
 
 
 class LogstoreDocument(Document):
@@ -30,12 +50,26 @@ class LogstoreDocument(Document):
     description: Description = ""
     retention_days: int = Field(DEFAULT_RETENTION_DAYS, ge=1, le=LONGEST_RETENTION_DAYS)
     shards: int = Field(DEFAULT_SHARDS, ge=1, le=MOST_SHARDS)
+    join_lines: bool = Field(False, description="Join the lines of a stack trace into one event, as they are received.")
+    first_line: str = Field(
+        "",
+        max_length=1000,
+        description="With `join_lines`: a regular expression for how an event starts.",
+    )
+    alerts: LogstoreAlerts = LogstoreAlerts()
+
+    @field_validator("first_line")
+    @classmethod
+    def _is_usable(cls, pattern: str, known: ValidationInfo) -> str:
+        if pattern and not known.data.get("join_lines"):
+            raise ValueError("This counts only where lines are joined.")
+        return pattern and _checked_pattern(pattern)
 
 
 @audit.state_of.register
 def document_of(logstore: Logstore) -> dict[str, Any]:
-    kept = {key: getattr(logstore, key) for key in ("display_name", "description", "retention_days")}
-    return kept | {"shards": logstore.shard_count}
+    alerts = {"failure": alert_settings(logstore).failure, "silence_seconds": logstore.silence_limit_seconds}
+    return {key: getattr(logstore, key) for key in PLAIN_KEYS} | {"shards": logstore.shard_count, "alerts": alerts}
 
 
 def _state() -> dict[str, Subquery]:
@@ -49,7 +83,7 @@ def _state() -> dict[str, Subquery]:
 
 def logstores_of(user: User, project: Project) -> QuerySet[Logstore]:
     found = Logstore.objects.permitted(user).filter(project=project)
-    return found.select_related("project").annotate(**_state()).order_by("name")
+    return found.select_related("project", WITH_ALERTS).annotate(**_state()).order_by("name")
 
 
 def with_state(logstore: Logstore) -> Logstore:
@@ -74,7 +108,13 @@ def put_logstore(user: User, project: str, name: str, document: LogstoreDocument
         raise Conflict(f"There is already a Logstore `{name}`.", "name")
     created, shortened = not logstore.pk, document.retention_days < logstore.retention_days
     before = audit.snapshot(logstore)
-    save_changes(logstore, document.model_dump(exclude={"shards"}) | {"shard_count": document.shards})
+    values = document.model_dump(include=set(PLAIN_KEYS)) | {"shard_count": document.shards}
+    if (limit := document.alerts.silence_seconds) != logstore.silence_limit_seconds:
+        values |= {"silence_limit_seconds": limit, "watched_since": database_now()}
+        values |= {} if limit else {"received_when_silent": None}
+    save_changes(logstore, values)
+    if document.alerts.failure != alert_settings(logstore).failure:
+        set_uses(logstore, set_alerts(user, logstore, AlertSettings(failure=document.alerts.failure)))
     shards = [Shard(logstore=logstore, number=number) for number in range(document.shards)]
     Shard.objects.bulk_create(shards, ignore_conflicts=True)
     if audit.state_of(logstore) != before:

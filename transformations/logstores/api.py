@@ -18,7 +18,8 @@ from transformations import spl
 from transformations.logstores import actions
 from transformations.logstores.actions import LogstoreDocument
 from transformations.logstores.models import Logstore
-from transformations.logstores.queries import Event, Found, Histogram, Scan, Search
+from transformations.logstores.otlp_replies import JSON
+from transformations.logstores.queries import Count, Event, Found, Histogram, Search
 
 if TYPE_CHECKING:
     from transformations.logstores.intake import Parser
@@ -33,6 +34,9 @@ class LogstoreReply(Identity):
     description: str
     retention_days: int
     shards: int
+    join_lines: bool
+    first_line: str
+    alerts: actions.LogstoreAlerts
     event_count: int
     stored_bytes: int
     last_received_at: datetime | None
@@ -133,12 +137,15 @@ def upload_events(
 def post_otlp_logs(
     request: Request, project: str, name: str, headers: Header[PostHeaders], options: Query[PostOptions]
 ) -> HttpResponse:
-    """OTLP/HTTP, up to 32 MB. Point `OTEL_EXPORTER_OTLP_ENDPOINT` at this address without its `/v1/logs`."""
+    """OTLP/HTTP, up to 32 MB. Point `OTEL_EXPORTER_OTLP_ENDPOINT` at this address without its `/v1/logs`.
+
+    A refusal has OTLP's `Status` as its body: 400 for bad data, and 503 with `Retry-After` for a full disk.
+    """
     from transformations.logstores import otlp
 
     logstore, kind = actions.load_for_writing(request, project, name), request.content_type or ""
     _receive(request, logstore, partial(otlp.parse, kind), otlp.LARGEST_MESSAGE, headers, options)
-    return HttpResponse("{}" if kind == otlp.JSON else "", content_type=kind)
+    return HttpResponse("{}" if kind == JSON else "", content_type=kind)
 
 
 def _receive(
@@ -174,7 +181,7 @@ def search_events(request: Request, project: str, name: str, query: Search) -> A
 
 
 @router.post(f"{_ONE}/histogram", response=Histogram)
-def count_events(request: Request, project: str, name: str, query: Scan) -> Any:
+def count_events(request: Request, project: str, name: str, query: Count) -> Any:
     """Events by their `__time__`, in steps that begin at multiples of `step_seconds`."""
     from transformations.logstores.histogram import histogram
 

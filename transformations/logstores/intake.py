@@ -22,6 +22,7 @@ from jobsite.core.faults import Conflict, Invalid, TooLarge
 from transformations import spl
 from transformations.logstores import small_posts, writing
 from transformations.logstores.models import Logstore
+from transformations.logstores.stack_traces import with_joined_lines
 
 MB = 1 << 20
 # After decompression. Lines are read in blocks; a JSON array or an OTLP message has to be read whole.
@@ -61,7 +62,8 @@ def receive(logstore: Logstore, post: Post) -> int:
             yield piece
 
     try:
-        for batch in post.parser(pieces()):
+        batches = post.parser(pieces())
+        for batch in with_joined_lines(batches, logstore.first_line) if logstore.join_lines else batches:
             staged.add(batch)
     except BaseException as error:
         writing.discard(staged)

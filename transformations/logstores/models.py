@@ -21,6 +21,13 @@ class Logstore(Resource):
     shard_count = models.PositiveSmallIntegerField(default=DEFAULT_SHARDS)
     # The number of the one queued round of upkeep that counts.
     upkeep_round = models.BigIntegerField(default=0, editable=False)
+    join_lines = models.BooleanField(default=False, db_default=False)
+    first_line = models.TextField(blank=True, default="", db_default="")
+    silence_limit_seconds = models.PositiveIntegerField(null=True, blank=True)
+    # When that limit was set.
+    watched_since = models.DateTimeField(null=True, editable=False)
+    # While its silence has been told of, how many events it had received by then.
+    received_when_silent = models.BigIntegerField(null=True, editable=False)
 
     class Meta:
         verbose_name = "Logstore"

@@ -15,9 +15,9 @@ from pydantic_core import to_json
 from jobsite.core.faults import Invalid, TooLarge
 from jobsite.core.web.bodies import check_values
 from transformations.logstores import intake
+from transformations.logstores.otlp_replies import JSON, PROTOBUF
 from transformations.logstores.segments import NANOSECONDS, TIME
 
-PROTOBUF, JSON = "application/x-protobuf", "application/json"
 LARGEST_MESSAGE = 32 * intake.MB
 MOST_RECORDS, MOST_JSON_VALUES = 1_000_000, 4_000_000
 # Protobuf's own.
@@ -31,8 +31,7 @@ def parse(content_type: str, pieces: Iterable[bytes]) -> Iterator[pa.Table]:
     with intake.taking_turns(data):
         message = _message(data, content_type)
         _check_count(message)
-    # OTLP's JSON has ids in hex, which protobuf has just read as base64.
-    events = _events(message, _base64 if content_type == JSON else bytes.hex)
+    events = _events(message, _hex_again if content_type == JSON else bytes.hex)
     lines = (to_json(event, inf_nan_mode="strings") + b"\n" for event in events)
     # Every event repeats its resource's attributes, so the events can be far larger than the message.
     return intake.json_lines(intake.at_most(intake.LARGEST_POST, lines))
@@ -44,7 +43,7 @@ def _message(data: bytes, content_type: str) -> ExportLogsServiceRequest:
             return ExportLogsServiceRequest.FromString(data)
         check_values(data, MOST_JSON_VALUES)
         return json_format.Parse(
-            data, ExportLogsServiceRequest(), ignore_unknown_fields=True, max_recursion_depth=DEEPEST_MESSAGE
+            data or b"{}", ExportLogsServiceRequest(), ignore_unknown_fields=True, max_recursion_depth=DEEPEST_MESSAGE
         )
     except (DecodeError, json_format.ParseError, UnicodeDecodeError) as error:
         hint = f"It may be nested at most {DEEPEST_MESSAGE} messages deep."
@@ -111,6 +110,11 @@ def _plain(value: AnyValue) -> Any:
         case "bytes_value":
             return _base64(value.bytes_value)
     return getattr(value, kind)
+
+
+def _hex_again(data: bytes) -> str:
+    """OTLP's JSON has ids in hex, in either case, which protobuf has read as base64."""
+    return _base64(data).lower()
 
 
 def _base64(data: bytes) -> str:

@@ -29,6 +29,12 @@ class Search(Scan):
     after: str | None = Field(None, max_length=4000, description="An earlier reply's `latest`: only newer events.")
 
 
+class Count(Scan):
+    steps: tuple[AwareDatetime, AwareDatetime] | None = Field(
+        None, description="An earlier reply's `from_time` and `to_time`, to get the same steps."
+    )
+
+
 class Hit(BaseModel):
     received_at: datetime
     result_set: str
@@ -36,10 +42,12 @@ class Hit(BaseModel):
 
 
 class Found(BaseModel):
+    """No event is in the figures of two replies, so they add up."""
+
     items: list[Hit] = Field([], description="The last received first.")
     cursor: str | None = Field(None, description="Null when the whole range has been searched.")
     latest: str | None = Field(None, description="Where the Logstore ended, for `after`.")
-    scanned: int = Field(0, description="Events that the rule has read in this call.")
+    scanned: int = Field(0, description="Events that the rule has read.")
     scanned_to: datetime | None = Field(None, description="What is left was received at this time or before.")
     matched: int = Field(0, description="Results of the events scanned; `items` may be only the first of them.")
     fields: dict[str, int] = Field({}, description="How many of those results have each field.")
@@ -53,5 +61,9 @@ class Histogram(BaseModel):
     to_time: datetime
     step_seconds: int
     counts: list[int] = Field(description="For each step, the events that give a result.")
+    earlier: int = Field(description="How many of the first count are dated before `from_time`.")
+    later: int = Field(description="How many of the last count are dated from `to_time` on, such as in the future.")
     scanned: int
-    cursor: str | None = Field(description="If not null, call again with it and these times, and add up the counts.")
+    failed: int = Field(description="Events scanned that met a row error.")
+    row_errors: list[str]
+    cursor: str | None = Field(description="If not null, call again with it and `steps`, and add up the figures.")

@@ -26,10 +26,14 @@ _EARLIEST, _LATEST = -(2**63), 2**63 - 1
 
 
 class Place(NamedTuple):
-    """What is left of a shard: the events before `position`, less the first `shown` results of the last of them."""
+    """What is left of a shard: the events before `position`, less the first `shown` results of the last of them.
+
+    The last `counted` of those events have been scanned before, and are in an earlier reply's figures.
+    """
 
     position: int
     shown: int = 0
+    counted: int = 0
 
 
 def deadline(is_first_call: bool) -> float:
@@ -37,15 +41,15 @@ def deadline(is_first_call: bool) -> float:
 
 
 def write_cursor(places: dict[int, Place]) -> str | None:
-    return ",".join(f"{number}:{place.position}:{place.shown}" for number, place in places.items()) or None
+    return ",".join(":".join(map(str, [number, *place])) for number, place in places.items()) or None
 
 
 def read_cursor(text: str, field: str) -> dict[int, Place]:
     """By shard number."""
-    parts = [re.fullmatch(r"([0-9]{1,4}):([0-9]{1,18}):([0-9]{1,18})", part) for part in text.split(",")]
-    if not all(parts):
+    parts = text.split(",")
+    if not all(re.fullmatch(r"[0-9]{1,4}(:[0-9]{1,18}){2,3}", part) for part in parts):
         raise Invalid("This is not a cursor.", field, hint="Send one as an earlier reply gave it.")
-    return {int(part[1]): Place(int(part[2]), int(part[3])) for part in parts if part}
+    return {number: Place(*place) for number, *place in (map(int, part.split(":")) for part in parts)}
 
 
 def places(logstore: Logstore, cursor: str | None) -> dict[Shard, Place]:

@@ -40,6 +40,13 @@ class _Reader:
         self._groups = scanning.groups(shard, span, place.position, floor)
         self._next = next(self._groups, None)
         self.is_cut_short = False
+        # The events from here on are in the figures of this reply or an earlier one.
+        self.counted_from = place.position - place.counted
+
+    @property
+    def next_place(self) -> Place:
+        place = self.waiting[0].place if self.waiting else self.place
+        return place._replace(counted=max(place.position - self.counted_from, 0))
 
     @property
     def is_done(self) -> bool:
@@ -123,27 +130,30 @@ def search(logstore: Logstore, query: Search) -> Found:
             size += match.size
             continue
         has_scanned = True
-        if not (scanned := _scan(reader.take_group(), span, rule, found)):
+        group, counted_from = reader.take_group(), reader.counted_from
+        reader.counted_from = min(counted_from, group[0].position)
+        if not (scanned := _scan(group, span, rule, found, counted_from)):
             continue
         piece, result = scanned
         reader.keep(piece, result, start_of[reader.number], query.limit - len(found.items))
-        for table in result.sets.values():
-            found.matched += table.num_rows
-            fields.update(spl.field_counts(table))
+        for name, table in result.sets.items():
+            is_new = piece.positions[result.origins[name]] < counted_from
+            found.matched += int(is_new.sum())
+            fields.update(spl.field_counts(table if is_new.all() else table.filter(is_new)))
     found.fields = dict(fields.most_common(MOST_FIELDS))
     if left := [reader for reader in readers if not reader.is_done]:
-        places = {reader.number: reader.waiting[0].place if reader.waiting else reader.place for reader in left}
-        found.cursor = scanning.write_cursor(places)
+        found.cursor = scanning.write_cursor({reader.number: reader.next_place for reader in left})
         found.scanned_to = segments.from_microseconds(max(reader.newest for reader in left))
     return found
 
 
-def _scan(group: list[Part], span: Span, rule: Rule, found: Found) -> tuple[Piece, Result] | None:
+def _scan(group: list[Part], span: Span, rule: Rule, found: Found, counted_from: int) -> tuple[Piece, Result] | None:
     """The results, if there are any. Fields that do not decide what matches are read only where something does."""
     piece = scanning.load(group, span, rule.deciding or None)
     result = rule.apply(piece.batch)
-    found.scanned += result.read
-    found.failed += result.failed
+    new = int(piece.positions.searchsorted(counted_from))
+    found.scanned += new
+    found.failed += new - result.reasons[:new].null_count if result.failed else 0
     found.row_errors = list(dict.fromkeys([*found.row_errors, *map(str, result.errors)]))[:MOST_ROW_ERRORS]
     found.named_fields |= {name: had for name, had in result.named.items() if not found.named_fields.get(name)}
     if result.dropped == result.read:

@@ -13,11 +13,17 @@ class Shipper:
 
 
 SHIPPERS = {
-    "curl": Shipper("curl", "A post is stored whole or not at all, and the reply comes once it is on disk."),
+    "curl": Shipper("curl", "One event, or an array of them. The reply comes once they are on disk."),
+    "curl-file": Shipper(
+        "curl, with a file",
+        "One event a line, stored whole or not at all. Change the path. For JSON lines, use application/x-ndjson.",
+    ),
     "opentelemetry": Shipper("OpenTelemetry", "For any SDK's OTLP/HTTP exporter. A record's body is its content."),
-    "vector": Shipper("Vector", "Follows a file, and sends each line as content. Change the path to yours."),
-    "fluent-bit": Shipper("Fluent Bit", "The same, as a YAML configuration file."),
-    "syslog-ng": Shipper("syslog-ng", "The same, as a file for conf.d. It needs the HTTP module."),
+    "vector": Shipper(
+        "Vector", "Follows a file, and sends each line as content. Change the path, and save it as vector.yaml."
+    ),
+    "fluent-bit": Shipper("Fluent Bit", "The same. Save it under a name that ends in .yaml."),
+    "syslog-ng": Shipper("syslog-ng", "The same, as jobsite.conf in conf.d. It needs the HTTP module."),
 }
 
 

@@ -7,7 +7,10 @@ from django.views.decorators.http import require_POST
 
 from jobsite.core.access.models import Project, Resource, Role
 from jobsite.core.access.resources import derive_name, load, load_project
+from jobsite.core.alerts.channels import channels_of
+from jobsite.core.alerts.forms import MinutesField
 from jobsite.core.web.forms import Form, TextField
+from jobsite.core.web.job_forms import NamesField, offer
 from jobsite.core.web.requests import Request
 from jobsite.core.web.responses import done
 from jobsite.core.web.tables import (
@@ -47,6 +50,20 @@ class LogstoreForm(Form):
     shards = forms.IntegerField(
         help_text="A data transformation job works on this many parts at once. Changing it loses no event."
     )
+    join_lines = forms.BooleanField(
+        label="Join a stack trace's lines into one event", required=False, help_text="For events sent from now on."
+    )
+    first_line = forms.CharField(
+        label="First line of an event",
+        required=False,
+        strip=False,
+        widget=forms.TextInput({"placeholder": "Any line that is not part of a stack trace", "spellcheck": "false"}),
+        help_text="A regular expression, such as `\\d{4}-`. Other lines are joined to the event before.",
+    )
+    alerts__silence_seconds = MinutesField(
+        label="Alert when silent for (minutes)", required=False, min_value=0.01, help_text="Empty: no such alert."
+    )
+    alerts__failure = NamesField("Channels for that alert", "The project's default channels")
 
     fault_fields = {"name": "display_name"}
 
@@ -101,6 +118,8 @@ def edit_logstore(request: Request, project: str, name: str) -> HttpResponse:
 def _form_dialog(request: Request, project: str, logstore: Logstore | None) -> HttpResponse:
     initial = actions.document_of(logstore) | {"display_name": str(logstore)} if logstore else None
     form = LogstoreForm.of(request, initial or LogstoreDocument.checked({}).model_dump(), editing=logstore)
+    channels = channels_of(request.user, Project.objects.get(name=project), Role.OPERATOR)
+    offer(form["alerts__failure"], channels.values_list("name", flat=True))
     if form.is_valid():
         with form.catching():
             name = logstore.name if logstore else derive_name(form.cleaned_data["display_name"])

@@ -27,6 +27,8 @@ STAGING_TIME = timedelta(minutes=30)
 COMPACTION_DELAY = timedelta(seconds=5)
 # A compaction that is this late has failed, and is queued again.
 _COMPACTION_LOST = timedelta(minutes=10)
+# As seconds this is the year 5138, and as milliseconds 1973.
+_MOST_SECONDS = 10**11
 # The ORM would take longer to write these than the database takes to run them.
 _PICK = """
     SELECT * FROM logstores_shard WHERE logstore_id = %s AND number BETWEEN %s AND %s
@@ -53,10 +55,9 @@ class Staged:
         return sum(segment.event_count for segment in self.segments)
 
     def add(self, batch: pa.Table) -> None:
-        """Events without a `__time__` get the present one."""
         if not batch.num_rows:
             return
-        batch = _with_times(batch)
+        batch = with_times(batch)
         step = math.ceil(batch.num_rows / max(round(batch.nbytes / segments.FULL_SIZE), 1))
         for start in range(0, batch.num_rows, step):
             disk.require_room()
@@ -134,11 +135,23 @@ def _gone(logstore: Logstore) -> NotFound:
     return NotFound(f"There is no Logstore `{logstore.name}`.")
 
 
-def _with_times(batch: pa.Table) -> pa.Table:
+def _in_seconds(times: pa.ChunkedArray, nanoseconds: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+    per_second = pa.scalar(1)
+    for finer in (10**3, 10**6, 10**9):
+        per_second = pc.if_else(pc.greater_equal(times, _MOST_SECONDS * finer // 1000), finer, per_second)
+    seconds = pc.divide(times, per_second)
+    fraction = pc.multiply(pc.subtract(times, pc.multiply(seconds, per_second)), pc.divide(10**9, per_second))
+    return seconds, pc.if_else(pc.fill_null(pc.greater(per_second, 1), False), fraction, nanoseconds)
+
+
+def with_times(batch: pa.Table) -> pa.Table:
+    """Events without a `__time__` get the present one. One in a finer unit becomes seconds and nanoseconds."""
     seconds, nanoseconds = (
         batch[name] if name in batch.column_names else pa.nulls(batch.num_rows, pa.int64())
         for name in (TIME, NANOSECONDS)
     )
+    if (pc.max(seconds).as_py() or 0) >= _MOST_SECONDS:
+        seconds, nanoseconds = _in_seconds(seconds, nanoseconds)
     if seconds.null_count or nanoseconds.null_count:
         now, part = divmod(time.time_ns(), 10**9)
         nanoseconds = pc.coalesce(nanoseconds, pc.if_else(pc.is_null(seconds), part, 0))

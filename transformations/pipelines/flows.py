@@ -161,7 +161,7 @@ def _outflow(node: Node, stage: Sink, sources: frozenset[str], values: Values | 
         return Outflow.of_dataset(node.name, datasets[0], sources, stage.config, is_stage=True)
     effect: Effect = "replace" if stage.replaces else "upsert" if stage.repeatable else "append"
     # A name that moves with the time or a parameter is one series of files. A table by parameter is another table.
-    timeless = values and replace(values, logical_time=ANY_TIME, timezone="UTC", period="")
+    timeless = values and replace(values, logical_time=ANY_TIME, timezone="UTC", period="", start_before=lambda: None)
     subject = _texts(node, fields.TABLE, values=timeless) or _texts(node, *TARGETS)
     place = Place(stage.type_name, subject, *_texts(node, fields.CONNECTION)[:1])
     is_dated = stage.replaces and not stage.overwrites

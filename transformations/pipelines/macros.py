@@ -3,7 +3,7 @@
 import glob
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
@@ -22,7 +22,7 @@ SQL = (fields.EXPRESSION, fields.QUERY, *DIALECTS)
 GLOBS = (fields.FILES_READ, fields.PATTERN)
 PATHS = (*GLOBS, fields.FILE_WRITTEN, fields.PATH)
 STAND_IN = "1"
-TIME_FUNCTIONS = ("logical_time", "logical_date", "logical_period", "midnight")
+TIME_FUNCTIONS = ("logical_time", "logical_date", "logical_period", "period_start", "midnight")
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class Values:
     """The run's, in which its days begin."""
     period: str = ""
     """The key of the run's; by default the logical date."""
+    start_before: Callable[[], datetime | None] = lambda: None
+    """Of the period before; by default the day before."""
 
     def lookup(self, macro: str) -> str:
         function, arguments = parse(macro)
@@ -48,10 +50,19 @@ class Values:
             if any(arguments):
                 raise Invalid("`logical_period` takes no arguments.")
             return self.period or self.lookup("logical_date()")
+        if function == "period_start":
+            return self.period_start("".join(arguments))
         if function in TIME_FUNCTIONS:
             start = logical_time.start_of_day(self.logical_time, self.timezone, arguments)
             return (start if function == "midnight" else start.date()).isoformat()
         return self.secret(arguments[0]) if function == "secret" else self.param(arguments[0])
+
+    def period_start(self, offset: str) -> str:
+        if offset not in ("", "0", "-1"):
+            raise Invalid("`period_start` takes only `-1`, for the period before.")
+        if offset == "-1":
+            return start.isoformat() if (start := self.start_before()) else self.lookup("midnight(-1d)")
+        return datetime.fromisoformat(self.period).isoformat() if "T" in self.period else self.lookup("midnight()")
 
     def param(self, name: str) -> str:
         if self.params is None:
@@ -78,7 +89,7 @@ def parse(macro: str) -> tuple[str, list[str]]:
         return (macro, []) if macro in TIME_FUNCTIONS else ("param", [macro])
     function, arguments = call[1], [unquoted(argument.strip()) for argument in call[2].split(",")]
     if function not in (*TIME_FUNCTIONS, "secret"):
-        hint = "There are `logical_time`, `logical_date`, `logical_period`, `midnight` and `secret`."
+        hint = "There are `logical_time`, `logical_date`, `logical_period`, `period_start`, `midnight` and `secret`."
         raise Invalid(f"No macro function `{function}`.", hint=hint)
     if function == "secret" and not re.fullmatch(fields.SECRET_NAME, ",".join(arguments)):
         raise Invalid("`secret` takes the name of one secret.", hint="Write it like `${secret(API_KEY)}`.")

@@ -138,6 +138,7 @@ class RunRequest(Message):
     logical_time: AwareDatetime
     timezone: str = "UTC"
     period: str = Field("", description="Its key; by default the logical date.")
+    start_before: AwareDatetime | None = Field(None, description="Of the period before; by default the day before.")
     supplies: Supplies = Supplies()
     shown_types: ShownTypes = {}
     catch_up: CatchUp | None = None

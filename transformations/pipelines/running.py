@@ -162,7 +162,14 @@ class Pass:
     def resolve(self) -> None:
         request = self.request
         secrets = request.supplies.secrets
-        values = macros.Values(request.params, request.logical_time, secrets, request.timezone, request.period)
+        values = macros.Values(
+            request.params,
+            request.logical_time,
+            secrets,
+            request.timezone,
+            request.period,
+            lambda: request.start_before,
+        )
         for node in self.graph.nodes.values():
             if node.stage and not node.faults:
                 try:

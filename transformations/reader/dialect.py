@@ -4,6 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, groupby, islice
+from typing import Any
 
 from transformations.reader.rules import kind_of
 
@@ -36,7 +37,7 @@ def fit(lines: Sequence[str], delimiter: str, quote: str) -> tuple[int, int]:
 
 def widths(lines: Sequence[str], delimiter: str, quote: str) -> Iterator[int]:
     """For each line, the number of fields in the row that it is part of."""
-    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
     reader = csv.reader(lines, delimiter=delimiter, quotechar=quote or None, quoting=quoting, skipinitialspace=True)
     done = 0
     for row in reader:

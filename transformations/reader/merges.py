@@ -17,8 +17,8 @@ class Heading:
     """The first rows of a sheet by their numbers, and its merged cells, with columns counted as in those rows."""
 
     def __init__(self, rows: dict[int, Row], merges: Iterable[Area]) -> None:
-        self.rows = defaultdict(lambda: [""] * self.width, rows)
         self.width, last = max(map(len, rows.values())), max(rows)
+        self.rows = defaultdict(lambda: [""] * self.width, rows)
         self.merges = [merge for merge in merges if merge.top <= last]
 
     def rows_of_names(self, start: int, may_go_up: bool) -> range:

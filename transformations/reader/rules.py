@@ -184,6 +184,7 @@ class Rules:
     def fitting(self, evidence: Evidence, untyped: bool) -> Sequence[Reading]:
         """The first reading that fits, and its rival with the opposite convention if that fits too."""
         first = self.first_value(evidence.values)
+        fits: Iterator[Reading]
         if evidence.asked:
             text = tidied(evidence.values, self.missing).unique()
             candidates = self.asked_candidates(evidence.asked, amounts.main_unit(text))

@@ -70,7 +70,8 @@ class Sheet:
         """An area within the columns that are used."""
         if not self.cells.height:
             return iter(())
-        rows = islice(enumerate(self.cells.iter_rows(preserve_errors=True)), area.top, area.bottom + 1)
+        cells: Iterator[Any] = self.cells.iter_rows(preserve_errors=True)
+        rows = islice(enumerate(cells), area.top, area.bottom + 1)
         if (area.left, area.right) == (self.used.left, self.used.right):
             return rows
         columns = slice(area.left - self.used.left, area.right - self.used.left + 1)

@@ -92,7 +92,7 @@ def subtotals(last: Key, columns: Sequence[int], tables: Iterable[pa.Table]) -> 
         hinted = np.flatnonzero(np.logical_or.reduce([hints(column) for column in table.columns]))
         for row, cells in zip(hinted, table.take(hinted).to_pylist(), strict=True):
             key = key_of(list(cells.values()), len(last))
-            claims.append(claim(key, values[row], running[row - 1] if row else sums, rows + row))
+            claims.append(claim(key, values[row], running[row - 1] if row else sums, rows + int(row)))
         sums, rows = running[-1], rows + len(table)
     final = claim(last, np.vstack([numbers(pa.array([last[column]])) for column in columns]), sums, rows)
     found = borne_out([*claims, final])

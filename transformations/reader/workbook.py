@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice, takewhile
-from typing import IO
+from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
@@ -52,7 +52,7 @@ class Workbook(Grid):
                 "Set `sheet` for another."
             )
 
-    def load_sheet(self, stream: IO[bytes], only_start: bool) -> tuple[CalamineWorkbook, Sheet]:
+    def load_sheet(self, stream: Any, only_start: bool) -> tuple[CalamineWorkbook, Sheet]:
         archive = ZipFile(stream) if is_zipfile(stream) else None
         names = archive.namelist() if archive else []
         package = xlsx.Package(archive) if archive and xlsx.WORKBOOK in names else None

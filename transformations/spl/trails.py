@@ -7,6 +7,7 @@ that the error may have spoiled. A batch without row errors pays nothing for thi
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from lark import Token, Tree
@@ -82,7 +83,8 @@ def _flows(written: Written) -> Iterator[_Flow]:
 
 
 def _tokens(parts: list[Tree | Token]) -> list[Token]:
-    return list(Tree("parts", parts).scan_values(lambda value: value is not None))
+    tree: Tree[Any] = Tree("parts", parts)
+    return list(tree.scan_values(lambda value: value is not None))
 
 
 def _places(tokens: list[Token]) -> frozenset[tuple[int | None, int | None]]:

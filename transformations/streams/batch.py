@@ -98,6 +98,7 @@ def resend(kept: FailedBatch, settings: Settings) -> None:
     changes = _added(counts | {"dropped": -int(rescued.sum()), "failed": -int(is_sound.sum())})
 
     def record() -> bool:
+        assert kept.checkpoint_id is not None
         Checkpoint.objects.filter(pk=kept.checkpoint_id).update(**changes)
         if not (kept.if_current().update(resend_round=None, **columns) if columns else kept.if_current().delete()[0]):
             return False

@@ -1,6 +1,6 @@
 """The clock's watch over streams, which needs no worker: it tells of lag, and of recovery."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from jobsite.core.alerts.messages import Event
@@ -9,19 +9,6 @@ from jobsite.core.database import on_its_own
 from jobsite.core.web.display import duration
 from transformations.streams.figures import with_lag
 from transformations.streams.models import ACTIVE, Status, Stream
-
-INTERVAL = timedelta(seconds=5)
-
-
-class LagWatch:
-    def __init__(self) -> None:
-        self._last: datetime | None = None
-
-    def __call__(self, now: datetime) -> datetime:
-        if not (self._last and self._last <= now < self._last + INTERVAL):
-            self._last = now
-            check_lag(now)
-        return self._last + INTERVAL
 
 
 def check_lag(now: datetime) -> None:

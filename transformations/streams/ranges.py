@@ -46,7 +46,9 @@ def rerun_plan(user: User, stream: Stream) -> RerunPlan:
             counts[tally.destination_id] += -(-tally.written * shared // read)
             if shared < read or not tally.destination_id:
                 estimated.add(tally.destination_id)
-    names = {each.pk: each.reference_from(stream.project_id) for each in visible.filter(pk__in=list(counts))}
+    names = {
+        each.pk: each.reference_from(stream.project_id) for each in visible.filter(pk__in=list(filter(None, counts)))
+    }
     return RerunPlan(
         events=sum(map(len, spans.values())) if visible.filter(pk=source.pk).exists() else None,
         doubled=[

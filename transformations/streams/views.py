@@ -139,8 +139,8 @@ def _editor(request: Request, project: Project, stream: Stream | None, initial: 
             is_fix = "failed" in request.GET and not saved.pending
             to = reverse("stream-failed", args=[project.name, name]) if is_fix else saved.get_absolute_url()
             return done(request, to, f"Saved the job `{name}`. {effect}{news}")
-    context = {"project": project, "stream": stream, "form": form, "examples": EXAMPLES}
-    context["kept"] = stream and figures.kept_count(stream)
+    kept = stream and figures.kept_count(stream)
+    context = {"project": project, "stream": stream, "form": form, "examples": EXAMPLES, "kept": kept}
     return render(request, "transformations/streams/editor.html", context)
 
 

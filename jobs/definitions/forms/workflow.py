@@ -16,7 +16,8 @@ from jobsite.core.web.forms import CodeField, TextField
 from jobsite.core.web.job_forms import NamesField, Rows, RowsField, SavingForm, offer
 from transformations.connections.models import Connection
 
-_DAY_BEFORE = {"from_time": "${midnight(-1d)}", "to_time": "${midnight}"}
+_TIME_KEYS = ("from_time", "to_time")
+_RANGES = {"day": ("${midnight(-1d)}", "${midnight}"), "period": ("${period_start(-1)}", "${period_start}")}
 _SOURCES = {"inline": "Code", "git": "Git repository", "checkout": "Code in a Git checkout"}
 
 
@@ -78,8 +79,9 @@ class LogstoresField(RowsField):
 
     def rows_of(self, saved: list[dict[str, Any]]) -> Iterator[dict[str, str]]:
         for read in saved:
-            times = {key: read[key] or "" for key in _DAY_BEFORE}
-            kind = "day" if times == _DAY_BEFORE else "range" if any(times.values()) else "all"
+            times = {key: read[key] or "" for key in _TIME_KEYS}
+            otherwise = "range" if any(times.values()) else "all"
+            kind = next((name for name, ends in _RANGES.items() if ends == tuple(times.values())), otherwise)
             csv.writer(fields := io.StringIO(), lineterminator="").writerow(read["fields"])
             named = {"logstore": read["logstore"], "fields": fields.getvalue()}
             yield named | times | {"read": "new" if read["incremental"] else kind}
@@ -88,8 +90,8 @@ class LogstoresField(RowsField):
         return [self._read(name, row) for row in rows if (name := row["logstore"].strip())]
 
     def _read(self, name: str, row: dict[str, str]) -> dict[str, Any]:
-        typed = {key: row[key].strip() or None for key in _DAY_BEFORE}
-        times = _DAY_BEFORE if row["read"] == "day" else typed if row["read"] == "range" else {}
+        ranges = {**_RANGES, "range": [row[key].strip() or None for key in _TIME_KEYS]}
+        times = dict(zip(_TIME_KEYS, ranges.get(row["read"], ()), strict=False))
         try:
             fields = [field.strip() for field in next(csv.reader([row["fields"]], skipinitialspace=True))]
         except csv.Error:

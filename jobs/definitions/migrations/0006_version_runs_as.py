@@ -1,9 +1,11 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
 
 
-def keep_rights(apps, schema_editor):
+def keep_rights(apps: Any, schema_editor: Any) -> None:
     apps.get_model("definitions", "Version").objects.update(runs_as=models.F("saved_by"))
     # The new column's index cannot be built while checks of its key are pending.
     schema_editor.execute("SET CONSTRAINTS ALL IMMEDIATE")

@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations
 
 
-def note_text(apps, schema_editor):
+def note_text(apps: Any, schema_editor: Any) -> None:
     """A pipeline whose types were not recorded got its files' amounts as text, and may rely on that."""
     Version = apps.get_model("definitions", "Version")
     reading_files = Version.objects.filter(shown_types={}, workflow_json__stages__contains=[{"type": "read_file"}])

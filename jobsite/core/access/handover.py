@@ -59,7 +59,7 @@ def merged(needs: Iterable[tuple[int, Role]]) -> dict[int, Role]:
 def unmet(user: User | None, needs: Needs) -> dict[int, Role]:
     if not (user and needs):
         return dict(needs)
-    held = dict(Resource.objects.permitted(user).filter(pk__in=list(needs)).values_list("pk", "user_role"))
+    held = {each.pk: each.user_role or Role.GUEST for each in Resource.objects.permitted(user).filter(pk__in=needs)}
     return {pk: role for pk, role in needs.items() if held.get(pk, Role.GUEST) < role}
 
 

@@ -6,7 +6,7 @@ what was sent, tells which fields someone else has changed, and which of them th
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -176,7 +176,8 @@ def _rows(rows: list[dict[str, str]]) -> Iterator[str]:
 
 
 def _labels(field: forms.BoundField, keys: list[str]) -> Iterator[str]:
-    labels = {str(key): str(label) for key, label in flatten_choices(getattr(field.field, "choices", ()))}
+    choices: Iterable[tuple[object, object]] = flatten_choices(getattr(field.field, "choices", ()))
+    labels = {str(key): str(label) for key, label in choices}
     return (labels.get(key, key) for key in keys)
 
 

@@ -133,7 +133,10 @@ def _datasets(user: User, project: Project, rows: QuerySet[Dataset]) -> Iterator
 
 
 def _logstores(user: User, project: Project, rows: QuerySet[Logstore]) -> Iterator[Stored]:
-    return (Stored(row, plain(logstores.LogstoreDocument(**logstores.document_of(row)))) for row in rows)
+    return (
+        Stored(row, plain(logstores.LogstoreDocument(**logstores.document_of(row))))
+        for row in rows.select_related(WITH_ALERTS)
+    )
 
 
 def _jobs(user: User, project: Project, rows: QuerySet[Job]) -> Iterator[Stored]:
@@ -211,6 +214,6 @@ JOBS = Section(
 SCHEDULES = Section("schedules", Schedule, ScheduleEntry, _schedules, _put_schedule, _delete_schedule, switch="paused")
 STREAMS = Section("transformations", Stream, StreamDocument, _streams, streams.put_stream, streams.delete_stream)
 
-# These name nothing else, and are what holds data or secret values.
+# These name at most a channel, and are what holds data or secret values.
 FOUNDATIONS = (SECRETS, CHANNELS, CONNECTIONS, DATASETS, LOGSTORES)
 SECTIONS = (*FOUNDATIONS, JOBS, SCHEDULES, STREAMS)

@@ -1,4 +1,7 @@
 import json
+from datetime import UTC, datetime
+
+import pytest
 
 DAY = 1_700_006_400  # 2023-11-15
 
@@ -60,3 +63,25 @@ def test_code_gets_a_time_range_and_new_events_as_folders_of_parquet(live):
     assert sorted(read("new")["id"]) == list("0123")
     send(live, {"id": 4})
     assert read("new")["id"] == ["4"]
+
+
+@pytest.mark.parametrize(
+    ("cron", "hour", "hours_read"),
+    [
+        ("0 * * * *", 5.3, [4]),
+        ("0 9,17 * * *", 17, range(9, 17)),
+        ("0 2 * * *", 2, range(-24, 0)),
+        ("0 2 * * 1,3", 2, range(-48, 0)),
+    ],
+)
+def test_the_period_before_reaches_back_to_that_of_the_last_tick(live, cron, hour, hours_read):
+    live.call("PUT", "/logstores/web", {})
+    send(live, *({"__time__": DAY + 3600 * each, "hour": each} for each in range(-60, 24)))
+    config = {"logstore": "web", "from_time": "${period_start(-1)}", "to_time": "${period_start}", "fields": ["hour"]}
+    stages = [
+        {"name": "raw", "type": "read_logstore", "config": config},
+        {"name": "out", "type": "write_dataset", "inputs": ["raw"], "config": {"dataset": "out"}},
+    ]
+    live.save("load", type="spark", stages=stages, schedule={"cron": cron}, active=False)
+    live.succeed("load", logical_time=datetime.fromtimestamp(DAY + 3600 * hour, UTC).isoformat())
+    assert sorted(int(row["hour"]) for row in live.rows("out")) == list(hours_read)

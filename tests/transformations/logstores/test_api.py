@@ -2,6 +2,9 @@ import gzip
 import json
 
 import pytest
+from google.protobuf.json_format import Parse
+from google.rpc import error_details_pb2  # noqa: F401
+from google.rpc.status_pb2 import Status
 
 from jobsite.core.access.models import Grant, Role
 from tests.transformations.logstores.support import URL, do_upkeep, lines, post, stored
@@ -222,4 +225,23 @@ def test_otlp_json_becomes_flat_events(client):
 @pytest.mark.parametrize("content_type", ["application/json", "application/x-protobuf", "text/plain"])
 @pytest.mark.parametrize("body", [b"\xff\xff", b"[1]", b'{"resourceLogs": 3}'])
 def test_what_is_not_otlp_is_refused(client, content_type, body):
-    assert client.client.post(f"/api/v1{URL}/v1/logs", body, content_type).status_code == 422
+    reply = client.client.post(f"/api/v1{URL}/v1/logs", body, content_type)
+    status = Parse(reply.content, Status()) if "json" in content_type else Status.FromString(reply.content)
+    assert (reply.status_code, status.code) == (415 if content_type == "text/plain" else 400, 3)
+    assert "OTLP" in status.message
+
+
+def test_on_a_full_disk_otlp_clients_are_asked_to_try_again(client, monkeypatch):
+    monkeypatch.setattr("jobsite.core.disk.Space.is_full", True)
+    reply = client.post(f"{URL}/v1/logs", {"resourceLogs": [{"scopeLogs": [{"logRecords": [{"severityText": "a"}]}]}]})
+    assert (reply.status_code, reply["Retry-After"], reply.json()["code"]) == (503, "2", 14)
+    assert post(client, b"{}").status_code == 507
+
+
+@pytest.mark.parametrize(
+    ("digits", "nanoseconds"), [("", 0), ("123", 123_000_000), ("123456", 123_456_000), ("0" * 8 + "7", 7)]
+)
+def test_a_time_in_a_finer_unit_is_the_same_instant(client, digits, nanoseconds):
+    client.post(f"{URL}/events", [{"__time__": int(f"1700000000{digits}")}, {"__time__": 5}])
+    times = [list(event.values()) for event in client.get(f"{URL}/events").json()["items"]]
+    assert times == [[1_700_000_000, nanoseconds], [5, 0]]

@@ -1,6 +1,7 @@
 """A real site, with real senders on loopback."""
 
 import itertools
+import os
 import socket
 import subprocess
 import sys
@@ -42,12 +43,25 @@ def shipper_token(site, name):
 
 def test_the_opentelemetry_exporter_works_with_the_settings_on_the_page(site):
     url = create(site, "otlp")
-    script = settings_for("opentelemetry", f"{site.url}/api/v1{url}") + '\nexec "$@"'
-    environment = {"TOKEN": shipper_token(site, "otlp"), "OTEL_SERVICE_NAME": "shop"}
+    shown = settings_for("opentelemetry", f"{site.url}/api/v1{url}")
+    script, environment = (
+        shown.replace("TOKEN", shipper_token(site, "otlp")) + '\nexec "$@"',
+        {"OTEL_SERVICE_NAME": "shop"},
+    )
     trace = subprocess.check_output(["/bin/sh", "-c", script, "sh", sys.executable, "-c", EXPORT], env=environment)
     [event] = stored(site.api, url)
     expected = {"content": "Déclinée", "severity_number": "17", "order": "7", "resource.service.name": "shop"}
     assert event.items() >= (expected | {"trace_id": trace.decode().strip()}).items()
+
+
+def test_curl_works_with_the_lines_on_the_page(site, tmp_path):
+    url, token = create(site, "curl"), shipper_token(site, "curl")
+    (tmp_path / "in.log").write_text("first\nsecond\n")
+    for shipper in ("curl", "curl-file"):
+        line = settings_for(shipper, f"{site.url}/api/v1{url}").replace("TOKEN", token)
+        line = line.replace("/var/log/nginx/access.log", str(tmp_path / "in.log"))
+        assert b"accepted" in subprocess.check_output(["/bin/sh", "-c", line], env={"PATH": os.defpath})
+    assert [event["content"] for event in stored(site.api, url)] == ["Hello", "first", "second"]
 
 
 @needs_syslog_ng

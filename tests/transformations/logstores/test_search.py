@@ -154,5 +154,20 @@ def test_with_no_range_the_histogram_spans_the_events_even_absurd_ones(client):
     whole = client.post(f"{URL}/histogram", {}).json()
     assert (whole["step_seconds"], whole["counts"]) == (1, [1] * 30)
     post(client, lines([{"__time__": 2**63 - 1}, {"__time__": -(2**63)}]))
-    assert sum(client.post(f"{URL}/histogram", {}).json()["counts"]) == 30
+    assert sum(client.post(f"{URL}/histogram", {}).json()["counts"]) == 32
     assert len(client.post(f"{URL}/search", {}).json()["items"]) == 32
+
+
+@pytest.mark.parametrize("limit", [1, 4, 100])
+def test_the_figures_of_pages_add_up(client, limit):
+    rule = "* | where 6 / cast(third as bigint) > 0"
+    found, counted = pages(client, "search", rule=rule, limit=limit), pages(client, "histogram", rule=rule)
+    assert [sum(page[figure] for page in found) for figure in ("scanned", "matched", "failed")] == [30, 20, 10]
+    assert sum(page["failed"] for page in counted) == 10
+
+
+def test_events_from_the_future_are_counted_as_they_are_listed(client):
+    post(client, lines([{"__time__": 4_000_000_000, "id": 30}]))
+    for query in ({}, {"from_time": at(20)}):
+        [counted], listed = pages(client, "histogram", **query), ids(*pages(client, "search", **query))
+        assert (sum(counted["counts"]), counted["later"], 30 in listed) == (len(listed), 1, True)

@@ -116,7 +116,7 @@ def some_call(function, chance):
             body = "x is null" if kind.endswith("boolean") else "x"
             arguments.append(f"(x, y) -> {body}" if kind[0] == "(" else f"x -> {body}")
         elif function.parameters[len(arguments)].mark == "!":
-            arguments.append(chance.choice(SETTINGS[name]))
+            arguments.append("'?'" if "from_utf8" in function.names else chance.choice(SETTINGS[name]))
         else:
             arguments.append(some_value(re.sub("[A-Z]", lambda letter: bound.get(letter[0], anything), kind), chance))
     if function.parameters and function.parameters[-1].optional and chance.random() < 0.5:

@@ -43,7 +43,7 @@ Certificate = Annotated[
 ]
 
 
-def usual_tls(host: str) -> str:
+def usual_tls(host: str) -> Literal["prefer", "verify"]:
     return "prefer" if is_loopback(host) else "verify"
 
 

@@ -41,10 +41,10 @@ class ReadLogstoreConfig(Config):
         None,
         title="From",
         description="The earliest `__time__`, in ISO 8601; UTC unless it has an offset.",
-        examples=["${midnight(-1d)}"],
+        examples=["${period_start(-1)}", "${midnight(-1d)}"],
     )
     to_time: Instant | None = Field(
-        None, title="To", description="The first `__time__` left out.", examples=["${midnight}"]
+        None, title="To", description="The first `__time__` left out.", examples=["${period_start}", "${midnight}"]
     )
     incremental: bool = Field(
         False, title="Only new events", description="Read only what was received since the last successful run."

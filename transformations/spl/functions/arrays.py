@@ -1,12 +1,13 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
 
 from .. import casts
-from ..types import VARCHAR
+from ..types import JSON, VARCHAR
 from ..vectors import (
     FAR,
+    SLOT,
     Items,
     assemble,
     integers,
@@ -72,6 +73,12 @@ def array_position(call: Call, lists: pl.Series, wanted: pl.Series) -> pl.Series
     items = Items.of(lists)
     found = where(_is_wanted(call, items, wanted))[::-1]
     return spread(pl.Series(places_in(items.counts)[found] + 1), items.owner[found], len(lists)).fill_null(0)
+
+
+@family.define("array_remove(a array(T), value T) -> array(T)", "Without the elements that equal the value")
+def array_remove(call: Call, lists: pl.Series, unwanted: pl.Series) -> pl.Series:
+    items = Items.of(lists)
+    return items.filter(~_is_wanted(call, items, unwanted).fill_null(False)).lists()
 
 
 @family.define(
@@ -254,6 +261,51 @@ family.add(
     "Whether `f` is true of every element",
     _with_lambda(lambda items, truths: ~_any(items, ~truths)),
 )
+
+
+def _side_by_side(call: Call, arrays: tuple[pl.Series, ...]) -> tuple[Items, list[pl.Series]]:
+    """The places of each row's longest array, and each array's elements at them, with NULL past its end."""
+    parts = list(map(Items.of, arrays))
+    counts = np.max([part.counts for part in parts], axis=0)
+    call.budget.allow(int(counts.sum()) * len(parts) * 2 * SLOT)
+    starts, owner = offsets_of(counts), np.arange(len(counts)).repeat(counts)
+    columns = [spread(part.values, starts[part.owner] + places_in(part.counts), len(owner)) for part in parts]
+    return Items(columns[0], owner, len(counts)), columns
+
+
+def across(columns: Sequence[pl.Series]) -> pl.Series:
+    """For each row, an array of its values in these columns."""
+    height, width = len(columns[0]), len(columns)
+    by_row = np.arange(height * width).reshape(width, height).T.ravel()
+    return Items(pl.concat(columns, rechunk=True).gather(by_row), np.arange(height).repeat(width), height).lists()
+
+
+@family.define(
+    "zip(a array(T), b array(T), ...) -> array(array(T))",
+    "The first elements together, then the second, and so on; NULL fills up the shorter arrays",
+)
+def zipped(call: Call, *arrays: pl.Series) -> pl.Series:
+    places, columns = _side_by_side(call, arrays)
+    return places.lists(across(columns))
+
+
+@family.define(
+    "zip(a array(T), b array(U), [c array(V)], [d array(W)], [e array(X)]) -> array(array(json))",
+    "The same for arrays of different types, whose elements become JSON",
+)
+def zipped_as_json(call: Call, *arrays: pl.Series) -> pl.Series:
+    places, columns = _side_by_side(call, arrays)
+    typed = zip(columns, call.types, strict=True)
+    return places.lists(across([casts.cast(column, kind.parts[0], JSON) for column, kind in typed]))
+
+
+@family.define(
+    "zip_with(a array(T), b array(U), f (T,U)->V) -> array(V)",
+    "`f` of the first elements, then of the second, and so on; NULL fills up the shorter array",
+)
+def zip_with(call: Call, first: pl.Series, second: pl.Series, function: Lambda) -> pl.Series:
+    places, columns = _side_by_side(call, (first, second))
+    return places.lists(for_each(call, places, function, *columns))
 
 
 @family.define(

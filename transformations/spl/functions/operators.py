@@ -7,8 +7,8 @@ import polars as pl
 from .. import casts
 from ..errors import Unusable
 from ..regexes import Regex, literal
-from ..vectors import Items, filled, pick, wide
-from .arrays import element
+from ..vectors import filled, pick, wide
+from .arrays import across, element
 from .maps import look_up
 from .registry import Call, Family, Kernel
 
@@ -63,11 +63,7 @@ def subscript(call: Call, lists: pl.Series, index: pl.Series) -> pl.Series:
 
 @family.define("operator array([element? T], ...) -> array(T)", "")
 def array(call: Call, *elements: pl.Series) -> pl.Series:
-    height, width = call.rows.height, len(elements)
-    if not elements:
-        return filled([], call.result.dtype, height)
-    by_row = np.arange(height * width).reshape(width, height).T.ravel()
-    return Items(pl.concat(elements, rechunk=True).gather(by_row), np.arange(height).repeat(width), height).lists()
+    return across(elements) if elements else filled([], call.result.dtype, call.rows.height)
 
 
 @family.define("operator like(s varchar, pattern! varchar, [escape! varchar]) -> boolean", "")

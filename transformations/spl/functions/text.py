@@ -4,6 +4,7 @@ import pyarrow.compute as pc
 
 from .. import casts, jsontext
 from ..budget import Budget
+from ..errors import Unusable
 from ..vectors import (
     FAR,
     SLOT,
@@ -18,7 +19,9 @@ from ..vectors import (
     pick,
     places_in,
     size,
+    spread,
     to_arrow,
+    where,
 )
 from .registry import Call, Family, Kernel
 
@@ -183,6 +186,30 @@ family.add("to_utf8(s varchar) -> varbinary", "The text's bytes", lambda _, s: s
 family.add(
     "from_utf8(b varbinary) -> varchar", "Bytes as text; invalid ones become U+FFFD", lambda _, b: casts.from_utf8(b)
 )
+
+
+@family.define(
+    "from_utf8(b varbinary, replacement! varchar) -> varchar",
+    "Bytes as text; invalid ones become this character, or are left out if it is `''`",
+)
+def from_utf8(replacement: str) -> Kernel:
+    if len(replacement) > 1:
+        raise Unusable("The replacement must be one character, or `''`.")
+    mark = "\ufffd"
+
+    def decoded(data: bytes) -> str:
+        # A U+FFFD that the text really has stays.
+        return mark.join(part.decode(errors="replace").replace(mark, replacement) for part in data.split(mark.encode()))
+
+    def kernel(_: Call, data: pl.Series) -> pl.Series:
+        text = casts.from_utf8(data)
+        is_marked = text.str.contains(mark, literal=True)
+        mended = each(decoded, pl.String, data.filter(is_marked))
+        return pick(is_marked, spread(mended, where(is_marked), len(data)), text)
+
+    return kernel
+
+
 family.add(
     "ascii_escape(s varchar) -> varchar",
     "Control characters and `\\` written as escapes",

@@ -1,8 +1,10 @@
+from typing import Any
+
 from django.db import migrations
 from django.db.models import Sum
 
 
-def leave_own_project_unnamed(apps, schema_editor):
+def leave_own_project_unnamed(apps: Any, schema_editor: Any) -> None:
     """As saving now does, so that a copy of a job in another project does not write into this one."""
     streams = apps.get_model("streams", "Stream").objects
     for stream in streams.select_related("project"):
@@ -12,7 +14,7 @@ def leave_own_project_unnamed(apps, schema_editor):
         streams.filter(pk=stream.pk).update(saved_json=stream.saved_json, applied_json=stream.applied_json)
 
 
-def tally_earlier_output(apps, schema_editor):
+def tally_earlier_output(apps: Any, schema_editor: Any) -> None:
     """Where it went is known only for a job with one destination, which has received at least that much."""
     shards, tallies = apps.get_model("logstores", "Shard").objects, apps.get_model("streams", "Tally").objects
     for stream in apps.get_model("streams", "Stream").objects.all():

@@ -69,8 +69,8 @@ def encryption_of(channel: Channel) -> str:
     if server.url.scheme == "smtp+plain":
         return "None"
     if not server.needs_tls:
-        return Tls.IF_OFFERED.label
-    return (Tls.UNVERIFIED if server.tls == Tls.UNVERIFIED else Tls.VERIFY).label
+        return str(Tls.IF_OFFERED.label)
+    return str((Tls.UNVERIFIED if server.tls == Tls.UNVERIFIED else Tls.VERIFY).label)
 
 
 def _server_of(channel: Channel) -> _Server:

@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations, models
 
 
-def keep_optional(apps, _):
+def keep_optional(apps: Any, _: Any) -> None:
     """`smtp://` meant STARTTLS only if the server offered it."""
     channels = apps.get_model("alerts", "Channel").objects.filter(service="email")
     stored = [pk for pk, url in channels.values_list("pk", "url") if url.lower().startswith("smtp://")]

@@ -1,5 +1,5 @@
 // A Logstore's events: the search, its pages, its histogram and the live tail. The address holds the query.
-import { el } from "../graph/dom.js";
+import { el, iconButton } from "../graph/dom.js";
 import { counted } from "../pipeline/words.js";
 import { eventRow, fieldRow, ownFields } from "./events.js";
 import { createHistogram } from "./histogram.js";
@@ -9,17 +9,22 @@ const CALLS_PER_PAGE = 4;
 const TAIL_MILLISECONDS = 1000;
 const TAILS_PER_HISTOGRAM = 5;
 const MOST_TAILED_ROWS = 1000;
+const EVERY_EVENT = { rule: "", filters: [] };
+
+const quoted = (text) => `"${text.replace(/["\\]/g, "\\$&")}"`;
 
 export default async function (root) {
   const form = root.querySelector("form");
   const { rule, range, from, to, live } = form.elements;
   const part = (name) => root.querySelector(`[data-${name}]`);
-  const [list, error, more, countMore] = ["events", "error", "more", "count-more"].map(part);
+  const [list, error, more, countMore, later] = ["events", "error", "more", "count-more", "later"].map(part);
   const editor = await Jobsite.codeEditor(rule);
   const spl = await import("../spl-mode.js");
   const drawHistogram = createHistogram(part("histogram"), part("pointed"), zoom);
   // The search on screen. Replies to an earlier one are dropped.
   let current;
+  // Terms that values were clicked for. They narrow the results of every result set.
+  let filters = [];
 
   const isLive = () => live.ariaPressed === "true";
   const shownEvents = () => [...list.querySelectorAll(".log-event")].map((row) => row.hit.event);
@@ -52,16 +57,16 @@ export default async function (root) {
   }
 
   async function run() {
-    const search = (current = { query: { rule: rule.value, ...times() }, scanned: 0, matched: 0, fields: new Map() });
+    const search = (current = { query: { rule: rule.value, filters, ...times() }, scanned: 0, matched: 0, failed: 0, fields: new Map(), named: new Map() });
+    part("filters").replaceChildren(...filters.map(chip));
     showError(null);
     root.ariaBusy = true;
     const found = await ask(search, "search");
     if (search !== current) return;
     root.ariaBusy = false;
-    more.hidden = countMore.hidden = true;
+    more.hidden = countMore.hidden = later.hidden = true;
     if (!found) return;
     list.replaceChildren();
-    part("row-errors").hidden = true;
     search.latest = found.latest;
     addPage(search, found);
     await Promise.all([countAll(search), isLive() || found.items.length >= PAGE || goOn(search)]);
@@ -96,11 +101,11 @@ export default async function (root) {
 
   function takeNote(search, found) {
     part("shown").textContent = `${counted(shownEvents().length, "result")} shown${isLive() ? ", live" : ""}`;
-    if (found.failed) {
-      part("row-errors").hidden = false;
-      part("row-errors").replaceChildren(Jobsite.backticks(`${counted(found.failed, "event")} met a row error. ${found.row_errors[0]}`));
-    }
+    search.failed += found.failed;
+    search.rowError ??= found.row_errors[0];
     search.matched += found.matched;
+    for (const [name, had] of Object.entries(found.named_fields)) search.named.set(name, had || search.named.get(name));
+    showWarnings(search);
     for (const [name, present] of Object.entries(found.fields)) search.fields.set(name, (search.fields.get(name) ?? 0) + present);
     const fields = ownFields(search.fields);
     spl.offerFields(editor, fields.map(([name]) => name));
@@ -108,11 +113,29 @@ export default async function (root) {
     part("fields").replaceChildren(...fields.map(([name, present]) => fieldRow(name, present, search.matched, shownEvents, filter)));
   }
 
+  /** The list and the histogram each scan on their own, and either may have got further. */
+  function showWarnings(search) {
+    const { matching, named } = search;
+    const failed = Math.max(search.failed, matching?.failed ?? 0);
+    const soFar = search.cursor && (!matching || matching.cursor) ? " so far" : "";
+    const absent = search.matched ? [] : [...named].filter(([, had]) => !had).map(([name]) => `\`${name}\``);
+    const quoting = search.query.rule.includes("|") ? "After a `|`, text takes 'single quotes'." : 'To find it as text, put it all in "double quotes".';
+    const warnings = {
+      "row-errors": failed && `${counted(failed, "event")} met a row error${soFar}. ${search.rowError ?? matching.row_errors[0]}`,
+      absent: absent.length && `No event searched has the field ${absent.join(" or ")}. Names are case-sensitive. ${quoting}`,
+    };
+    for (const [name, text] of Object.entries(warnings)) {
+      part(name).hidden = !text;
+      part(name).replaceChildren(Jobsite.backticks(text || ""));
+    }
+  }
+
   async function countAll(search) {
-    const all = await ask(search, "histogram", { rule: "", ...(search.isTailing && times()) });
+    const asked = search.isTailing ? times() : {};
+    const all = await ask(search, "histogram", { ...asked, ...EVERY_EVENT });
     if (!all) return;
-    const span = { from_time: all.from_time, to_time: all.to_time };
-    const matching = search.query.rule.trim() ? await ask(search, "histogram", span) : all;
+    const span = { ...asked, steps: [all.from_time, all.to_time] };
+    const matching = search.query.rule.trim() || search.query.filters.length ? await ask(search, "histogram", span) : all;
     if (!matching) return;
     showCounts(Object.assign(search, { span, all, matching }));
     // First replies are short, so that the histogram shows at once.
@@ -124,20 +147,26 @@ export default async function (root) {
     const name = search.all.cursor ? "all" : "matching";
     const tally = search[name];
     countMore.disabled = true;
-    const reply = await ask(search, "histogram", { ...search.span, cursor: tally.cursor, ...(name === "all" && { rule: "" }) });
+    const reply = await ask(search, "histogram", { ...search.span, cursor: tally.cursor, ...(name === "all" && EVERY_EVENT) });
     countMore.disabled = false;
     if (!reply) return;
     const counts = reply.counts.map((number, index) => number + tally.counts[index]);
-    Object.assign(tally, { counts, cursor: reply.cursor, scanned: tally.scanned + reply.scanned });
+    Object.assign(tally, { counts, cursor: reply.cursor });
+    for (const figure of ["scanned", "failed", "earlier", "later"]) tally[figure] += reply[figure];
+    tally.row_errors.push(...reply.row_errors);
     showCounts(search);
   }
 
-  function showCounts({ all, matching }) {
+  function showCounts(search) {
+    const { all, matching } = search;
+    showWarnings(search);
     drawHistogram(all, matching);
     const total = `${counted(sum(all.counts), "event")}${all.cursor ? " counted so far" : ""}`;
     const among = matching.cursor ? `the latest ${matching.scanned.toLocaleString("en")} of ${total}` : total;
     part("total").textContent = matching === all ? total : `${sum(matching.counts).toLocaleString("en")} matching among ${among}`;
     countMore.hidden = !all.cursor && !matching.cursor;
+    later.hidden = !matching.later;
+    later.textContent = `${matching.later.toLocaleString("en")} dated in the future`;
   }
 
   async function tail(search) {
@@ -161,7 +190,7 @@ export default async function (root) {
   function submit() {
     editor.completer.detach();
     const { from_time, to_time } = range.value === "between" ? times() : {};
-    const state = Object.entries({ rule: rule.value, range: range.value, from: from_time, to: to_time });
+    const state = [...Object.entries({ rule: rule.value, range: range.value, from: from_time, to: to_time }), ...filters.map((term) => ["filter", term])];
     const address = `?${new URLSearchParams(state.filter(([, value]) => value))}`;
     if (address !== location.search) history.pushState(null, "", address);
     if (range.value === "between") live.ariaPressed = false;
@@ -181,32 +210,37 @@ export default async function (root) {
   }
 
   function filter(name, value, keep) {
-    const field = spl.fieldName(name);
-    const literal = typeof value === "number" ? value : `'${value.replaceAll("'", "''")}'`;
-    // A rule may have given the field another type.
-    const start = rule.value.trim().replace(/;$/, "") || "*";
-    const text = typeof value === "string" && /\bextend\b/i.test(start) ? `cast(${field} as varchar)` : field;
-    const condition = keep ? `${text} = ${literal}` : `${field} is null or ${text} != ${literal}`;
-    editor.setValue(`${start}${/\n|--/.test(start) ? "\n" : " "}| where ${condition}`, 1);
+    const field = spl.fieldName(name) === name ? name : quoted(name);
+    filters = [...new Set(filters).add(`${field} ${keep ? "=" : "!="} ${typeof value === "number" ? value : quoted(value)}`)];
     submit();
+  }
+
+  function chip(term) {
+    const remove = iconButton("x", `Remove the filter ${term.slice(0, 80)}`, () => {
+      filters = filters.filter((other) => other !== term);
+      submit();
+    });
+    return el("span.log-filter", { title: term }, el("span", {}, term), remove);
   }
 
   function restore() {
     const asked = new URLSearchParams(location.search);
     editor.setValue(asked.get("rule") ?? "", 1);
+    filters = asked.getAll("filter");
     setRange(asked.get("range"), Date.parse(asked.get("from")), Date.parse(asked.get("to")));
     return run();
   }
 
   more.onclick = () => goOn(current);
   countMore.onclick = () => countFurther(current);
+  later.onclick = () => zoom(Date.parse(current.all.to_time) / 1000, NaN);
   form.onsubmit = (event) => {
     event.preventDefault();
     submit();
   };
   range.onchange = () => {
     if (range.value !== "between") return submit();
-    if (current.span) setRange("between", Date.parse(current.span.from_time), Date.parse(current.span.to_time));
+    if (current.span) setRange("between", ...current.span.steps.map(Date.parse));
   };
   live.onclick = () => {
     live.ariaPressed = !isLive();

@@ -51,9 +51,12 @@ export function createHistogram(box, pointed, zoom) {
   return (all, matching) => {
     step = all.step_seconds;
     const first = Math.floor(Date.parse(all.from_time) / 1000 / step) * step;
-    chart.setData([all.counts.map((_, index) => first + (index + 0.5) * step), all.counts, matching.counts]);
+    chart.setData([all.counts.map((_, index) => first + (index + 0.5) * step), drawn(all), drawn(matching)]);
   };
 }
+
+/** The first and the last count also have the events that are off the chart. */
+const drawn = ({ counts, earlier, later }) => counts.map((count, index) => count - (index ? 0 : earlier) - (index < counts.length - 1 ? 0 : later));
 
 function label(seconds, gap) {
   const time = Jobsite.localSecond(seconds * 1000);

@@ -16,7 +16,7 @@ function identifier(name, quote) {
 /** A setting's `x-role` names the database whose SQL it holds, if that is not Spark's. */
 export function completeSql(editor, { "x-widget": widget, "x-role": database }, scope) {
   const names = (items, score) => items.map(({ value, note }) => ({ caption: value, value: identifier(value, database === "postgresql" ? '"' : "`"), meta: note, score }));
-  const macros = () => [...scope.params(), "logical_date", "midnight", "logical_time(yyyy-MM-dd)"].map((name) => ({ value: `\${${name}}`, meta: "macro", score: 2 }));
+  const macros = () => [...scope.params(), "logical_date", "midnight", "period_start", "period_start(-1)", "logical_time(yyyy-MM-dd)"].map((name) => ({ value: `\${${name}}`, meta: "macro", score: 2 }));
   const getCompletions = async (_editor, _session, _position, _prefix, answer) =>
     answer(null, [
       ...names(await scope.columns(), 4),

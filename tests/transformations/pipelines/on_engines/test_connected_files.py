@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import random
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
