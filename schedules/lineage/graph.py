@@ -15,6 +15,7 @@ from jobs.definitions.models import Job, Version
 from jobs.runs.models import Mode, Run, Status
 from jobsite.core.access.models import Project, Resource, Role, Use, User
 from jobsite.core.documents import MAIN
+from schedules.definitions.models import Schedule
 from schedules.definitions.showing import schedules_building, schedules_waiting
 from schedules.lineage.flows import Flow, flows_of
 from schedules.planning.graph import among, load_graph
@@ -114,7 +115,7 @@ def lineage_of(user: User, project: Project, branch: str) -> Lineage:
         nodes=nodes,
         edges=sorted(edge for edge in edges if edge[0] in shown),
         schedules={pk: visible[pk].reference for node in nodes for pk in (*node.schedules, *node.waiting_schedules)},
-        branches=_branches(user, project),
+        branches=_branches(user, project, branch, shown | {makers[pk] for pk in shown if pk in makers}),
     )
 
 
@@ -156,6 +157,13 @@ def _contents(datasets: Collection[int], branch: str) -> dict[int, dict[str, Any
     return {dataset: {"rows": count, "updated_at": moment} for dataset, count, moment in rows}
 
 
-def _branches(user: User, project: Project) -> list[str]:
+def _branches(user: User, project: Project, asked: str, shown: Collection[int]) -> list[str]:
+    """Those of the project's jobs, and the one asked for if anything that is shown is on it."""
     heads = Version.objects.permitted(user).filter(job__project=project, is_head=True).exclude(branch=MAIN)
-    return [MAIN, *heads.order_by("branch").values_list("branch", flat=True).distinct()]
+    names = [MAIN, *heads.order_by("branch").values_list("branch", flat=True).distinct()]
+    on_it = (
+        Version.objects.filter(job__in=among(shown), is_head=True, branch=asked),
+        Transaction.objects.filter(dataset__in=among(shown), branch=asked),
+        Schedule.objects.permitted(user).filter(project=project, branch=asked),
+    )
+    return [*names, asked] if asked not in names and any(rows.exists() for rows in on_it) else names

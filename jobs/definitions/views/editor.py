@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.views.decorators.cache import never_cache
 from django_htmx.http import reselect, reswap, retarget
 
 from jobs.definitions.branches import start_branch
@@ -30,6 +31,8 @@ from transformations.logstores.models import Logstore
 TRIAL_LOG_LINES = 30
 
 
+# It saves without loading a page, so Back would show the browser's copy from before the save.
+@never_cache
 def editor(request: Request, project: str, name: str) -> HttpResponse:
     context = job_context(request, project, name, role_for(request))
     if context["version"].workflow.type == "spark":

@@ -1,13 +1,14 @@
 from django.conf import settings
 from django.contrib.auth.views import LogoutView
 from django.urls import path
-from django.views.generic import RedirectView
+from django.views.generic import RedirectView, TemplateView
 
 from jobsite.core.accounts.views import account, invitations, login
 
 urlpatterns = [
     path("login", login.log_in, name="login"),
     path("logout", LogoutView.as_view(), name="logout"),
+    path("login/done", TemplateView.as_view(template_name="core/accounts/logged_in.html"), name="logged-in"),
     path("login/forgotten", login.forgotten, name="password-forgotten"),
     path("login/reset/<int:user_id>/<token>", login.reset, name="password-reset"),
     path("login/link/<token>", login.log_in_by_link, name="login-link"),

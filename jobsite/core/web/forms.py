@@ -149,7 +149,9 @@ class SearchSelectMultiple(SearchSelect, forms.SelectMultiple):
 
 class CodeEditor(forms.Textarea):
     def __init__(self, mode: str = "text", rows: int = 16, attrs: dict[str, Any] | None = None) -> None:
-        super().__init__({"data-code": mode, "rows": rows, "spellcheck": "false", **(attrs or {})})
+        # On Back, a browser would refill the hidden field, but not the editor that stands for it.
+        own = {"data-code": mode, "rows": rows, "spellcheck": "false", "autocomplete": "off"}
+        super().__init__(own | (attrs or {}))
 
 
 class TextField(forms.CharField):

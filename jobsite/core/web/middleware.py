@@ -27,8 +27,10 @@ class LoginRequiredMiddleware(auth.LoginRequiredMiddleware):
         return None if request.path.startswith("/api/") else super().process_view(request, *view)
 
     def handle_no_permission(self, request: Any, view_func: Any) -> HttpResponseRedirect:
-        # A fragment must not be replaced by the login page.
-        return HttpResponseClientRefresh() if request.htmx else super().handle_no_permission(request, view_func)  # type: ignore[return-value]
+        if request.htmx or not request.accepts("text/html"):
+            # The page stays, with its work, and has the user log in elsewhere.
+            return HttpResponse(status=401)  # type: ignore[return-value]
+        return super().handle_no_permission(request, view_func)
 
 
 def time_zone_middleware(respond: Callable[[Request], HttpResponse]) -> Callable[[Request], HttpResponse]:

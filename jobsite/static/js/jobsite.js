@@ -1,6 +1,7 @@
 // What every page's script can use, and the small behaviours of the shell.
 window.Jobsite = (() => {
   const TOAST_MILLISECONDS = 6000;
+  const NOT_LOADED = "A part of this page could not be loaded. Check your connection, and reload it.";
   const enhancers = [];
   const scripts = new Map();
   const toasts = document.getElementById("toasts");
@@ -33,7 +34,7 @@ window.Jobsite = (() => {
 
   function loadScript(src) {
     if (!scripts.has(src)) {
-      const append = (onload, onerror) => document.head.append(create("script", { src, onload, onerror }));
+      const append = (onload, reject) => document.head.append(create("script", { src, onload, onerror: () => reject(new Error(NOT_LOADED)) }));
       scripts.set(src, new Promise(append));
     }
     return scripts.get(src);
@@ -65,15 +66,17 @@ window.Jobsite = (() => {
     enhance(notice);
   }
 
-  function confirm(question, label = "Confirm") {
+  /** Resolves to "yes", to "other" for the button that `otherLabel` adds, or to "" if the user goes back. */
+  function confirm(question, label = "Confirm", otherLabel = "") {
     const box = document.getElementById("confirm");
     const yes = box.querySelector("[value=yes]");
     box.querySelector("[data-question]").replaceChildren(backticks(question));
     yes.textContent = label;
     yes.className = /^(delete|discard|remove|revoke|cancel|stop|leave)| anyway$/i.test(label) ? "btn btn-danger" : "btn btn-primary";
+    Object.assign(box.querySelector("[value=other]"), { textContent: otherLabel, hidden: !otherLabel });
     box.returnValue = "";
     box.showModal();
-    return new Promise((resolve) => box.addEventListener("close", () => resolve(!!box.returnValue), { once: true }));
+    return new Promise((resolve) => box.addEventListener("close", () => resolve(box.returnValue), { once: true }));
   }
 
   async function copy(text) {
@@ -105,7 +108,7 @@ window.Jobsite = (() => {
   });
 
   // Scripts in what HTMX loads do not run, so a panel names its module, whose default export gets the element.
-  onLoad("[data-module]", async (element) => (await import(element.dataset.module)).default(element));
+  onLoad("[data-module]", (element) => import(element.dataset.module).then((module) => module.default(element), () => toast(NOT_LOADED, "error")));
 
   onClick("[data-copy]", (button) => copy(button.dataset.copy).then(() => toast("Copied.")));
   onLoad("[data-back]", (button) => Object.assign(button, { hidden: history.length < 2, onclick: () => history.back() }));

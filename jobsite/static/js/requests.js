@@ -1,14 +1,11 @@
-// Talking to the server: CSRF, confirmation, polling, waiting and failures.
+// Talking to the server, for scripts, forms and HTMX alike: CSRF, confirmation, waiting and failures.
 (() => {
   const DOUBLE_CLICK_MILLISECONDS = 1000;
-  const postForm = document.getElementById("post-form");
-  const offline = document.getElementById("offline");
-  // When many pages are open, the server asks each poll to pause. These are the times at which the pauses end.
-  const pauseEnds = new Map();
-  let pointerIsDown = false;
+  // What a proxy answers in Jobsite's place.
+  const GATEWAY_STATUSES = [502, 503, 504];
+  const UNREACHABLE = "Jobsite cannot be reached. Check your connection and try again.";
+  const { login } = Jobsite;
   let awaited = 0;
-
-  Jobsite.csrfToken = postForm.elements.csrfmiddlewaretoken?.value;
 
   /** Show the progress bar until `answer` has come. */
   function waitFor(answer) {
@@ -17,112 +14,139 @@
     return answer.finally(() => count(-1));
   }
 
-  Jobsite.api = async (method, path, body) => {
-    const headers = { "X-CSRFToken": Jobsite.csrfToken, "Content-Type": "application/json" };
-    const response = await waitFor(fetch(`/api/v1${path}`, { method, headers, body: JSON.stringify(body) }));
-    const reply = response.headers.get("Content-Type")?.includes("json") && response.status !== 204 ? await response.json() : null;
-    if (response.ok) return reply;
-    const errors = reply?.errors ?? [{ message: `The server answered with status ${response.status}.` }];
+  /** An Error with the API's `errors`, whose message can be shown as it is. */
+  function failure(errors, status) {
     const message = errors.map(({ message, hint }) => [message, hint].filter(Boolean).join(" ")).join("\n");
-    throw Object.assign(new Error(message), { status: response.status, errors });
-  };
-
-  const labelOf = (button) => (button.matches("button, a") && button.textContent.trim()) || undefined;
-  const isPoll = (element, event) => !event && /\bevery\b/.test(element.getAttribute("hx-trigger"));
-  const fromPoll = ({ requestConfig }) => isPoll(requestConfig.elt, requestConfig.triggeringEvent);
-  // A reply may replace the element that polls.
-  const pollKey = (element) => element.id || element.getAttribute("hx-get");
-
-  function isInUse(element) {
-    const selection = getSelection();
-    const hasSelection = !selection.isCollapsed && element.contains(selection.anchorNode);
-    return hasSelection || element.querySelector(".dropdown-menu.show") || (pointerIsDown && element.matches(":hover"));
+    return Object.assign(new Error(message), { status, errors });
   }
 
-  for (const name of ["pointerdown", "pointerup", "pointercancel", "contextmenu"]) {
-    document.addEventListener(name, () => (pointerIsDown = name === "pointerdown"), true);
+  const unreachable = () => failure([{ message: UNREACHABLE }]);
+  const inWords = (status) => (GATEWAY_STATUSES.includes(status) ? UNREACHABLE : `The server answered with status ${status}.`);
+  const reach = (url, options) => fetch(url, options).catch(() => Promise.reject(unreachable()));
+  const showFailure = (error) => Jobsite.toast(error.message, "error");
+
+  async function replyOf(response, parse = JSON.parse) {
+    const text = await response.text().catch(() => Promise.reject(unreachable()));
+    const reply = text && response.headers.get("Content-Type")?.includes("json") ? parse(text) : null;
+    if (response.ok) return reply;
+    throw failure(reply?.errors ?? [{ message: inWords(response.status) }], response.status);
+  }
+
+  /** As `fetch`, with the login. `quiet` is for what the page does by itself. */
+  async function request(url, { quiet, headers, ...options } = {}) {
+    const send = () => reach(url, { ...options, headers: { ...headers, Accept: "application/json", "X-CSRFToken": login.token } });
+    const { token } = login;
+    const response = await send();
+    if (!login.isOver(response.status, token)) return response;
+    await login.ensure({ quiet });
+    return send();
+  }
+
+  function api(method, path, body, { quiet, parse } = {}) {
+    const options = { method, quiet, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+    const answer = request(`/api/v1${path}`, options).then((response) => replyOf(response, parse));
+    return quiet ? answer : waitFor(answer);
+  }
+
+  /** Send a file to the API, and move the `progress` element. `fetch` could not tell how far it is. */
+  async function upload(method, url, file, { progress, headers, signal }) {
+    // The server would break off a large file without an answer.
+    await login.ensure();
+    signal?.throwIfAborted();
+    const xhr = new XMLHttpRequest();
+    xhr.open(method, url);
+    Object.entries({ ...headers, "X-CSRFToken": login.token }).forEach((header) => xhr.setRequestHeader(...header));
+    xhr.upload.onprogress = ({ loaded, total }) => (progress.value = loaded / (total || 1));
+    signal?.addEventListener("abort", () => xhr.abort());
+    await new Promise((onloadend) => Object.assign(xhr, { onloadend }).send(file));
+    if (!xhr.status) throw failure([{ message: "The upload was interrupted.", hint: "Check your connection and try again." }]);
+    return replyOf(new Response(xhr.response || null, { status: xhr.status, headers: { "Content-Type": xhr.getResponseHeader("Content-Type") } }));
+  }
+
+  /** The reason that an error page gives. */
+  function reasonOf({ status, responseText }) {
+    const page = new DOMParser().parseFromString(responseText, "text/html");
+    return page.querySelector("[data-reason]")?.textContent ?? inWords(status);
+  }
+
+  const isPoll = ({ elt, triggeringEvent }) => !triggeringEvent && /\bevery\b/.test(elt.getAttribute("hx-trigger"));
+  const labelOf = (button) => (button.matches("button, a") && button.textContent.trim()) || undefined;
+  Object.assign(Jobsite, { failure, reach, replyOf, request, api, upload, reasonOf, isPoll });
+
+  function press(form, button) {
+    // A poll may have replaced the button meanwhile.
+    const pressed = !button || button.isConnected ? button : form.appendChild(Object.assign(button.cloneNode(), { hidden: true }));
+    form.requestSubmit(pressed);
   }
 
   Jobsite.onClick("[data-confirm]", async (button, event) => {
     event.preventDefault();
-    const form = button.form;
-    if (!(await Jobsite.confirm(button.dataset.confirm, labelOf(button)))) return;
-    if (button.isConnected) return form.requestSubmit(button);
-    // A poll has replaced the button meanwhile.
-    form.action = button.formAction;
-    form.submit();
+    const { form } = button;
+    if (await Jobsite.confirm(button.dataset.confirm, labelOf(button))) press(form, button);
   });
 
-  // A double click must not start two runs.
+  // A form that loads a page takes what was typed with it, so it goes only once the server is known to take it.
   let submittedAt = -Infinity;
-  document.addEventListener("submit", (event) => {
-    if (event.defaultPrevented || event.target.getAttribute("method") !== "post") return;
-    if (event.timeStamp - submittedAt < DOUBLE_CLICK_MILLISECONDS) event.preventDefault();
-    else submittedAt = event.timeStamp;
+  let isCleared = false;
+  document.addEventListener("submit", async (event) => {
+    const { target: form, submitter, timeStamp } = event;
+    if (event.defaultPrevented || form.getAttribute("method") !== "post" || isCleared) return;
+    // A double click must not start two runs.
+    if (timeStamp - submittedAt < DOUBLE_CLICK_MILLISECONDS) return event.preventDefault();
+    submittedAt = timeStamp;
+    const sign = () => (form.elements.csrfmiddlewaretoken.value = login.currentToken());
+    // Logging in and out need no login.
+    if (!(submitter ?? form).closest("#main, #dialog")) return sign();
+    event.preventDefault();
+    try {
+      await waitFor(login.ensure());
+    } catch (error) {
+      submittedAt = -Infinity;
+      return showFailure(error);
+    }
+    sign();
+    isCleared = true;
+    press(form, submitter);
+    isCleared = false;
   });
 
-  document.addEventListener("htmx:configRequest", ({ detail }) => {
-    detail.headers["X-CSRFToken"] = Jobsite.csrfToken;
-    if (isPoll(detail.elt, detail.triggeringEvent)) detail.headers["Jobsite-Poll"] = "true";
-  });
-
-  document.addEventListener("htmx:beforeSend", ({ detail }) => {
-    if (!fromPoll(detail)) waitFor(new Promise((resolve) => detail.xhr.addEventListener("loadend", resolve)));
-  });
-
-  document.addEventListener("htmx:beforeOnLoad", ({ detail }) => {
-    const pause = detail.xhr.getResponseHeader("Jobsite-Pause");
-    if (pause) pauseEnds.set(pollKey(detail.requestConfig.elt), performance.now() + pause * 1000);
-  });
+  // For each element: how to send its latest request again, and, while that is being done, the request as it was.
+  const issuers = new WeakMap();
+  let repeated = null;
 
   document.addEventListener("htmx:confirm", async (event) => {
     const { elt, question, triggeringEvent, issueRequest } = event.detail;
-    if (isPoll(elt, triggeringEvent) && (document.hidden || performance.now() < pauseEnds.get(pollKey(elt)))) event.preventDefault();
+    issuers.set(elt, issueRequest);
     if (!question) return;
     event.preventDefault();
     if (await Jobsite.confirm(question, labelOf(triggeringEvent?.submitter ?? elt))) issueRequest(true);
   });
 
-  document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-    if (!detail.shouldSwap) return;
-    const { target, xhr } = detail;
-    if (fromPoll(detail) && xhr.status === 200) {
-      if (isInUse(target) || document.querySelector("#confirm[open]")) return void (detail.shouldSwap = false);
-    } else if (target.matches("[data-keeps-address] > .list-rows")) {
-      history.replaceState(null, "", xhr.responseURL);
-    }
-    keepPlace(target);
+  document.addEventListener("htmx:configRequest", ({ detail }) => {
+    // HTMX has forgotten by now which button was pressed.
+    if (repeated) detail.parameters = repeated.formData;
+    else detail.issueAgain = issuers.get(detail.elt);
+    // The token in a form may be older, and would count before the header's.
+    detail.formData.delete("csrfmiddlewaretoken");
+    detail.headers["X-CSRFToken"] = login.token;
   });
 
-  /** Carry the focus and the sideways scrolling over to what replaces `target`. */
-  function keepPlace(target) {
-    const { id } = target;
-    if (!id || id === "dialog") return;
-    const focusable = (root) => [...root.querySelectorAll("a, button")];
-    const identity = (element) => element.getAttribute("href") ?? element.getAttribute("formaction") ?? element.outerHTML;
-    const focused = focusable(target).includes(document.activeElement) && identity(document.activeElement);
-    const scrolled = target.querySelector(".table-responsive")?.scrollLeft;
-    queueMicrotask(() => {
-      const fresh = document.getElementById(id);
-      if (scrolled) fresh?.querySelector(".table-responsive")?.scrollTo(scrolled, 0);
-      if (focused && fresh) focusable(fresh).find((element) => identity(element) === focused)?.focus({ preventScroll: true });
-    });
-  }
-
-  document.addEventListener("htmx:beforeOnLoad", () => offline && (offline.hidden = true));
-
-  document.addEventListener("htmx:sendError", ({ detail }) => {
-    if (fromPoll(detail)) offline.hidden = false;
-    else Jobsite.toast("Jobsite cannot be reached. Check your connection and try again.", "error");
+  document.addEventListener("htmx:beforeSend", ({ detail }) => {
+    if (!isPoll(detail.requestConfig)) waitFor(new Promise((resolve) => detail.xhr.addEventListener("loadend", resolve)));
   });
 
-  document.addEventListener("htmx:responseError", ({ detail }) => {
-    const { status, responseText } = detail.xhr;
-    const page = new DOMParser().parseFromString(responseText, "text/html");
-    const reason = page.querySelector("[data-reason]")?.textContent ?? `The server answered with status ${status}.`;
-    if (!fromPoll(detail)) return Jobsite.toast(reason, "error");
-    if (status >= 500) return void (offline.hidden = false);
-    // It was deleted, or access has ended. Taking the element away stops its polling.
-    detail.requestConfig.elt.replaceWith(Jobsite.create("div", { className: "form-errors", role: "alert", textContent: reason }));
+  document.addEventListener("htmx:sendError", ({ detail }) => isPoll(detail.requestConfig) || showFailure(unreachable()));
+
+  document.addEventListener("htmx:responseError", ({ detail: { xhr, requestConfig: sent } }) => {
+    if (isPoll(sent)) return;
+    if (!sent.issueAgain || !login.isOver(xhr.status, sent.headers["X-CSRFToken"])) return Jobsite.toast(reasonOf(xhr), "error");
+    const repeat = () => {
+      repeated = sent;
+      sent.issueAgain(true);
+      repeated = null;
+    };
+    // A preview that follows typing must not take the keys away.
+    const quiet = sent.verb === "get" && ["input", "change"].includes(sent.triggeringEvent?.type);
+    login.ensure({ quiet }).then(repeat, (error) => quiet || showFailure(error));
   });
 })();

@@ -53,14 +53,12 @@
       return (this.turn = this.turn.then(change).then(() => (this.refresh(), true), failed));
     }
 
-    async read(where, headers = {}) {
-      // A redirect leads to the login page.
-      const response = await fetch(`${this.card.dataset.log}?${new URLSearchParams(where)}`, { redirect: "manual", headers });
-      if (response.status === 404 || response.type === "opaqueredirect") {
+    async read(where, options = {}) {
+      const response = await Jobsite.request(`${this.card.dataset.log}?${new URLSearchParams(where)}`, options);
+      if (response.status === 404) {
         this.card.replaceWith(create("div", { className: "form-errors", role: "alert", textContent: "This log is no longer available to you." }));
       }
-      if (!response.ok) throw new Error("The log could not be read.");
-      const piece = await response.json();
+      const piece = await Jobsite.replyOf(response);
       this.size = piece.size;
       this.pause = response.headers.get("Jobsite-Pause") * 1000;
       return piece;
@@ -75,7 +73,7 @@
 
     async takeNews() {
       if (this.size === undefined) return this.showEnd();
-      const piece = await this.read({ start: this.end }, { "Jobsite-Poll": "true" });
+      const piece = await this.read({ start: this.end }, { quiet: true, headers: { "Jobsite-Poll": "true" } });
       if (this.following && piece.more) return this.showEnd();
       if (this.following) return this.append(piece), this.scrollToEnd();
       // What is being read must not be dropped to make room.

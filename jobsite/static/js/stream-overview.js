@@ -60,7 +60,7 @@ Jobsite.onLoad("[data-metrics]", (card) => {
 
   async function refresh() {
     try {
-      if (!document.hidden) show(await Jobsite.api("GET", `${card.dataset.metrics}?hours=${period.value}`));
+      if (!document.hidden) show(await Jobsite.api("GET", `${card.dataset.metrics}?hours=${period.value}`, undefined, { quiet: true }));
     } catch (error) {
       // The page's own poll says what is wrong. After a refusal there is no point in going on.
       if (error.status < 500) return;

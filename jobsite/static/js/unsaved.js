@@ -8,6 +8,8 @@ const touched = new WeakSet();
 // Forms on their way to the server, whose answer may lead to another page.
 let sent = new WeakSet();
 let isLeaving = false;
+// A form's save has led to another page, so this one is out of date.
+let isSuperseded = false;
 
 function contents(form) {
   const ignored = ["csrfmiddlewaretoken", ...[...form.querySelectorAll("[data-unguarded]")].map((field) => field.name)];
@@ -56,12 +58,33 @@ for (const name of ["input", "change", "click"]) {
 addEventListener("submit", (event) => event.defaultPrevented || sent.add(event.target));
 document.addEventListener("htmx:beforeOnLoad", ({ detail }) => {
   const { elt, verb } = detail.requestConfig;
-  if (verb === "post" && detail.xhr.getResponseHeader("HX-Redirect") && elt.closest("form")) sent.add(elt.closest("form"));
+  if (verb !== "post" || !detail.xhr.getResponseHeader("HX-Redirect") || !elt.closest("form")) return;
+  sent.add(elt.closest("form"));
+  isSuperseded = !hasUnsavedWork();
 });
 // Leaving may be called off, and Back may bring the page back as it was.
 for (const name of ["input", "pageshow"]) addEventListener(name, () => ([sent, isLeaving] = [new WeakSet(), false]));
+addEventListener("input", () => (isSuperseded = false));
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted || !isSuperseded) return;
+  isLeaving = true;
+  location.reload();
+});
 
 addEventListener("beforeunload", (event) => !isLeaving && hasUnsavedWork() && event.preventDefault());
+
+// A button that says `data-uses-saved` acts on what is saved, which is not what the page shows.
+document.addEventListener("htmx:confirm", async (event) => {
+  const { elt, issueRequest } = event.detail;
+  const { usesSaved, runs } = elt.dataset;
+  if (!usesSaved || !hasUnsavedWork()) return;
+  event.preventDefault();
+  const question = "Your changes are not saved, and this would go on without them.";
+  const saveAndRun = runs !== undefined && document.querySelector("[data-save-and-run]");
+  const answer = await (saveAndRun ? Jobsite.confirm(question, "Save and run", usesSaved) : Jobsite.confirm(question, usesSaved));
+  if (saveAndRun && answer === "yes") saveAndRun.click();
+  else if (answer) issueRequest(true);
+});
 
 // Cancel says what it does. Escape may have been meant for a list of choices.
 dialog.addEventListener("keydown", async (event) => {

@@ -32,29 +32,21 @@ Jobsite.onLoad("#uploads", zone => {
   Jobsite.onClick("[data-delete-file]", async ({ dataset: { deleteFile: path, url } }) => {
     try {
       const [file = { path, readers: [] }] = await existing([path]);
-      if (await Jobsite.confirm(question("Delete", [file]), "Delete")) Object.assign(document.getElementById("post-form"), { action: url }).submit();
+      if (await Jobsite.confirm(question("Delete", [file]), "Delete")) Object.assign(document.getElementById("post-form"), { action: url }).requestSubmit();
     } catch (error) {
       Jobsite.toast(error.message, "error");
     }
   });
 
-  const send = (file, path, progress, { taken, agreed }) => new Promise((resolve, reject) => {
+  function send(file, path, progress, { taken, agreed }) {
     if (taken.has(path) && !agreed) throw new Error("Not uploaded, as there is a file of that name.");
     if (file.size > Number(zone.dataset.limit)) throw new Error("It is over the size limit.");
     // A browser would resolve these, and send the file elsewhere.
     if (path.split("/").some(name => name === "." || name === "..")) throw new Error("A folder cannot be . or ..");
-    const request = new XMLHttpRequest();
-    request.open("PUT", `${zone.dataset.url}/${path.split("/").map(encodeURIComponent).join("/")}`);
-    request.setRequestHeader("X-CSRFToken", Jobsite.csrfToken);
     // Someone else may take the name while this waits its turn.
-    if (!taken.has(path)) request.setRequestHeader("If-None-Match", "*");
-    request.responseType = "json";
-    request.upload.onprogress = event => { progress.value = event.loaded / (event.total || 1); };
-    request.onloadend = () => request.status === 200
-      ? resolve()
-      : reject(new Error(request.response?.errors?.[0].message ?? "The upload was interrupted."));
-    request.send(file);
-  });
+    const headers = taken.has(path) ? {} : { "If-None-Match": "*" };
+    return Jobsite.upload("PUT", `${zone.dataset.url}/${path.split("/").map(encodeURIComponent).join("/")}`, file, { progress, headers });
+  }
 
   function upload(files) {
     const folder = zone.querySelector("[name=folder]").value.split("/").filter(Boolean).join("/");

@@ -75,7 +75,8 @@ def secret_list(request: Request, project: str) -> HttpResponse:
 def edit_secret(request: Request, project: str, name: str = "") -> HttpResponse:
     if name:
         secret = load(Secret, request.user, project, name, Role.OWNER)
-        form = SecretForm.of(request, {"description": secret.description, "development": _development_choice(secret)})
+        initial = {"description": secret.description, "development": _development_choice(secret)}
+        form = SecretForm.of(request, initial, editing=secret)
         del form.fields["name"]
         form.fields["value"].help_text = "Left empty, the values stay as they are."
     else:

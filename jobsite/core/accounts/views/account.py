@@ -34,7 +34,7 @@ class PasswordForm(NewPasswordForm):
 
 
 def account(request: Request) -> HttpResponse:
-    form = AccountForm.of(request, {"time_zone": request.user.time_zone})
+    form = AccountForm.of(request, {"time_zone": request.user.time_zone}, editing=request.user)
     if form.is_valid():
         users.put_preferences(request.user, users.Preferences.checked(form.nested_data))
         return done(request, "account", f"Times are now shown in `{request.user.time_zone}`.")

@@ -11,6 +11,8 @@ export function createBuilding(store) {
   let planned;
 
   const start = button(".btn-primary", "hammer", "Start build", attempt(async () => {
+    // The picker may already show a branch that is still loading.
+    await store.loaded();
     const { id } = await Jobsite.api("POST", `${store.path}/builds`, request());
     location.assign(`/builds/${id}`);
   }));
@@ -30,7 +32,7 @@ export function createBuilding(store) {
   }
 
   function update() {
-    fill(help, hint(BUILD_TYPES[settings.type].help));
+    fill(help, hint(BUILD_TYPES[settings.type].help), hint(`It writes to the branch \`${store.branch}\`.`));
     if (planned !== (planned = JSON.stringify(request()))) plan();
   }
 

@@ -72,9 +72,13 @@ export const TRIGGER_LOOK = look("Trigger", "info", "bolt");
 // Builds have nothing to do with these.
 const CONTINUOUS = { logstore: look("Logstore", "neutral", "logs"), stream: look("Data transformation", "neutral", "transform") };
 
+// The states would be those of `main`, under another name.
+const UNKNOWN_BRANCH = { of: () => "none", looks: { none: look("Not on this branch", "neutral", "circle-dashed") } };
+
 /** `lookOf(node)`, `detailOf(node)`, and the looks for the legend. */
-export function colouringOf({ draft, colouring }) {
-  const { of, detail, looks } = draft ? { of: ({ id }) => draft.planned.get(id)?.role ?? "not_in_schedule", looks: ROLE_LOOKS } : COLOURINGS[colouring];
+export function colouringOf({ draft, colouring, isBranchKnown }) {
+  const roles = { of: ({ id }) => draft.planned.get(id)?.role ?? "not_in_schedule", looks: ROLE_LOOKS };
+  const { of, detail, looks } = draft ? roles : isBranchKnown() ? COLOURINGS[colouring] : UNKNOWN_BRANCH;
   return { lookOf: (node) => CONTINUOUS[node.kind] ?? looks[of(node)], detailOf: (node) => detail?.(node), legend: Object.values(looks) };
 }
 

@@ -1,10 +1,16 @@
 // The small parts that the panels are made of.
+import { markFocus } from "../focus.js";
 import { el, fill } from "../graph/dom.js";
 
-/** Returns `draw(...values)`, which fills the element by `build` only if the values differ, so that it keeps the focus. */
+/** Returns `draw(...values)`, which fills the element by `build` only if the values differ, and keeps the focus. */
 export function region(element, build) {
   let drawn;
-  return (...values) => drawn === (drawn = JSON.stringify(values)) || fill(element, build(...values));
+  return (...values) => {
+    if (drawn === (drawn = JSON.stringify(values))) return;
+    const refocus = markFocus();
+    fill(element, build(...values));
+    refocus();
+  };
 }
 
 /** A handler that shows why it failed, and whose button rests while it works. */
@@ -34,6 +40,16 @@ export function latest(request, use) {
 export const button = (css, icon, label, onclick) => el(`button.btn${css}`, { onclick }, icon && Jobsite.icon(icon), label);
 
 export const options = (pairs, current) => pairs.map(([value, label]) => el("option", { value, selected: value === current }, label));
+
+/** Returns `draw()`, which has the select show the store's branch. So does a choice that fails. */
+export function branchPicker(select, store, onChoose) {
+  const draw = region(select, (names, current) => options(names.map((name) => [name, name]), current));
+  select.onchange = attempt(() => onChoose(select.value).catch((error) => {
+    select.value = store.branch;
+    throw error;
+  }));
+  return () => draw([...new Set([...store.branches, store.branch])], store.branch);
+}
 
 export const section = (title, ...content) => el("section", { ariaLabel: title }, el("h3", {}, title), content);
 

@@ -5,8 +5,8 @@ import { conditionsOf, editable, saveable } from "./triggers.js";
 const LISTS = ["targets", "jobs", "inputs", "excluded"];
 const listFor = ({ kind }, mark) => (kind === "job" ? "jobs" : { target: "targets", input: "inputs", excluded: "excluded" }[mark]);
 
-/** `saved` is the API's reply for an existing schedule. */
-export function createDraft(store, saved) {
+/** `saved` is the API's reply for an existing schedule. A draft that starts with changes says in `base` what is saved. */
+export function createDraft(store, saved, base) {
   const plain = (name) => name.replace(new RegExp(`^${store.project}/`), "");
   const build = { type: "single", ...saved?.build, ...Object.fromEntries(LISTS.map((list) => [list, saved?.build[list].map(plain) ?? []])) };
 
@@ -39,6 +39,8 @@ export function createDraft(store, saved) {
     name: saved?.name,
     display_name: saved ? saved.display_name || saved.name : "",
     description: saved?.description ?? "",
+    branch: saved?.branch ?? store.branch,
+    savedBranch: (base ?? saved)?.branch,
     alerts: saved?.alerts ?? {},
     trigger: editable(saved?.trigger),
     build,
@@ -49,7 +51,7 @@ export function createDraft(store, saved) {
     document: () => ({
       display_name: draft.display_name,
       description: draft.description,
-      branch: store.branch,
+      branch: draft.branch,
       build: { ...build, inputs: build.type === "connecting" ? build.inputs : [] },
       trigger: saveable(draft.trigger),
       alerts: draft.alerts,
@@ -57,6 +59,7 @@ export function createDraft(store, saved) {
     }),
 
     isChanged: () => JSON.stringify(draft.document()) !== opened,
+    base: () => JSON.parse(opened),
 
     changed() {
       store.changed();
@@ -77,6 +80,6 @@ export function createDraft(store, saved) {
 
     save: () => Jobsite.api(saved ? "PUT" : "POST", `${store.path}/schedules${saved ? `/${saved.name}` : ""}`, draft.document()),
   };
-  const opened = JSON.stringify(draft.document());
+  const opened = JSON.stringify(base ?? draft.document());
   return draft;
 }

@@ -1,6 +1,8 @@
 // "Manage schedules": the project's schedules, and entering and leaving scheduler mode.
+import { settle } from "../conflict.js";
 import { el, fill, iconButton } from "../graph/dom.js";
-import { attempt, button, hint, section, state } from "./controls.js";
+import { guard, mayDiscard } from "../unsaved.js";
+import { attempt, button, hint, section, state, warning } from "./controls.js";
 import { createDraft } from "./draft.js";
 import { createScheduler } from "./scheduler.js";
 
@@ -24,33 +26,61 @@ export function createManaging(store, canCreate, open) {
     store.changed();
   }
 
-  function startNew() {
+  const mayStartAnother = () => !setAside || mayDiscard(`Your changes to ${setAside.display_name ? `\`${setAside.display_name}\`` : "a new schedule"}`);
+
+  async function enterOnItsBranch(draft) {
+    await store.loaded();
+    if (draft.branch !== store.branch) await store.load(draft.branch);
+    enter(draft);
+  }
+
+  async function startNew() {
+    if (!(await mayStartAnother())) return;
+    await store.loaded();
     const draft = createDraft(store);
     draft.mark(store.selection(), "target", true);
     enter(draft);
   }
 
-  async function edit(name) {
+  async function fetchSaved(name) {
     const saved = await Jobsite.api("GET", `${store.path}/schedules/${name}`);
     if (JSON.stringify([saved.build, saved.trigger]).includes(HIDDEN)) throw new Error(`\`${name}\` names something that you cannot see, so you cannot edit it.`);
-    if (saved.branch !== store.branch) await store.load(saved.branch);
-    enter(createDraft(store, saved));
+    return saved;
+  }
+
+  async function edit(name) {
+    if (await mayStartAnother()) await enterOnItsBranch(createDraft(store, await fetchSaved(name)));
   }
 
   function exit() {
-    setAside = store.draft.isChanged() ? { draft: store.draft, branch: store.branch } : null;
+    setAside = store.draft.isChanged() ? store.draft : null;
+    if (setAside) Jobsite.toast("Your changes are not saved. Manage schedules has them until you leave this page.", "warning");
     leave(false);
   }
 
-  async function resume() {
-    await store.load(setAside.branch);
-    enter(setAside.draft);
+  const resume = () => enterOnItsBranch(setAside);
+
+  async function takeInTheirs(draft) {
+    const saved = await fetchSaved(draft.name);
+    const theirs = createDraft(store, saved);
+    const [base, other, mine] = [draft.base(), theirs.base(), draft.document()].map(({ version, ...document }) => document);
+    const way = await settle({ base, theirs: other, mine });
+    if (!way) return;
+    await enterOnItsBranch(way.discards ? theirs : createDraft(store, { ...saved, ...JSON.parse(way.merged) }, theirs.base()));
+    // The panel that would show a refusal has been replaced.
+    if (!way.discards) await attempt(save)();
   }
 
-  async function saved({ name }) {
-    Jobsite.toast(`Saved the schedule \`${name}\`.`);
+  async function save() {
+    const { draft } = store;
+    try {
+      Jobsite.toast(`Saved the schedule \`${(await draft.save()).name}\`.`);
+    } catch (error) {
+      if (error.status !== 409 || error.errors[0].field !== "version") throw error;
+      return takeInTheirs(draft);
+    }
     leave(true);
-    await store.load();
+    await attempt(() => store.load())();
   }
 
   function row({ name, display_name, build, paused, branch }) {
@@ -64,7 +94,7 @@ export function createManaging(store, canCreate, open) {
     Jobsite.api("GET", `${store.path}/schedules?limit=${MOST_LISTED}`).then(({ count, items }) => {
       const all = count > items.length && el("a", { href: `${store.path}/schedules` }, `All ${count} schedules`);
       fill(list, count > 0 && section("This project's schedules", el("ul.lineage-plan", {}, items.map(row)), all));
-    });
+    }, (error) => fill(list, warning("danger", error.message)));
     const invitation = el(
       "div.blank",
       {},
@@ -76,6 +106,6 @@ export function createManaging(store, canCreate, open) {
     return { element: el("div.lineage-body.lineage-schedules", {}, invitation, list), update() {} };
   }
 
-  addEventListener("beforeunload", (event) => store.draft?.isChanged() && event.preventDefault());
-  return { startNew, edit, exit, create: () => (store.draft ? createScheduler(store, saved) : overview()) };
+  guard(() => !!setAside || !!store.draft?.isChanged());
+  return { startNew, edit, exit, create: () => (store.draft ? createScheduler(store, save) : overview()) };
 }

@@ -25,10 +25,21 @@ function followMode(store) {
   document.getElementById("save-graph")?.toggleAttribute("hidden", !!store.draft);
 }
 
+/** So that a reload, Back and a copied link come to the same branch and schedule. */
+function keepAddress(store, opening) {
+  const address = new URL(location.href);
+  const { searchParams } = address;
+  if (searchParams.has("branch") || store.branch !== "main" || opening.branch !== "main") searchParams.set("branch", store.branch);
+  if (store.draft?.name) searchParams.set("schedule", store.draft.name);
+  else searchParams.delete("schedule");
+  searchParams.delete("tool");
+  if (address.href !== location.href) history.replaceState(null, "", address);
+}
+
 function keepFresh(store) {
   setTimeout(async () => {
     // The page goes on with what it has while the server is away.
-    if (!document.hidden) await store.load().catch(() => {});
+    if (!document.hidden) await store.load(null, { quiet: true }).catch(() => {});
     keepFresh(store);
   }, REFRESH_MILLISECONDS);
 }
@@ -65,8 +76,9 @@ async function showLineage(root) {
   store.show(firstShown(store, opening));
   keepFresh(store);
   if (opening.dataset) showDetails(store.select([opening.dataset]));
-  if (opening.schedule) await managing.edit(opening.schedule);
-  else if (opening.tool === "new-schedule" && opening.canCreate) managing.startNew();
+  if (opening.schedule) await attempt(() => managing.edit(opening.schedule))();
+  else if (opening.tool === "new-schedule" && opening.canCreate) await managing.startNew();
+  store.watch(() => keepAddress(store, opening));
 }
 
 export default (root) => attempt(() => showLineage(root))();

@@ -1,7 +1,7 @@
 // The Scheduler's panel for one schedule.
 import { el, fill, iconButton } from "../graph/dom.js";
 import { ROLE_LOOKS } from "./colours.js";
-import { askFor, attempt, button, hint, inPlace, region, section, warning } from "./controls.js";
+import { askFor, attempt, branchPicker, button, hint, inPlace, region, section, warning } from "./controls.js";
 import { BUILD_TYPES, buildOptions, periodOptions, planNotes } from "./plan.js";
 import { createTriggerEditor } from "./trigger-editor.js";
 import { conditionsOf, isBlank } from "./triggers.js";
@@ -18,7 +18,7 @@ function alertWords({ success = [], failure = [], late }) {
   return `Failure${late ? " and lateness" : ""}: ${named(failure) || "the project's default channels"}.${success.length ? ` Success: ${named(success)}.` : ""}`;
 }
 
-export function createScheduler(store, onSaved) {
+export function createScheduler(store, onSave) {
   const { draft } = store;
   const { build } = draft;
   const [type, roles, notes, alerts, problem] = [el("div.lineage-type"), el("div"), el("div"), el("div.lineage-alerts"), el("div", { role: "alert" })];
@@ -27,11 +27,18 @@ export function createScheduler(store, onSaved) {
   const about = { label: "Schedule description", placeholder: "Schedule description...", value: draft.description, maxLength: 10_000 };
   const description = inPlace(".lineage-description", "textarea", about, (text) => (draft.description = text));
 
-  const drawType = region(type, (current, branch) => [
-    el("div", {}, el("strong", {}, BUILD_TYPES[current].label), el("span.tag", { title: "Branch" }, Jobsite.icon("git-branch"), branch)),
+  const drawType = region(type, (current) => [
+    el("strong", {}, BUILD_TYPES[current].label),
     hint(BUILD_TYPES[current].help),
     ["connecting", "single", "full"].map((key) => key !== current && el("button.lineage-link", { onclick: () => draft.changed((build.type = key)) }, `Switch to a ${key} build`)),
   ]);
+
+  const [branch, move] = [el("select.form-select", { ariaLabel: "Branch that it builds" }), el("div.mt-2")];
+  const drawBranches = branchPicker(branch, store, async (chosen) => {
+    await store.load(chosen);
+    draft.changed((draft.branch = chosen));
+  });
+  const drawMove = region(move, (from, to) => from && from !== to && warning("warning", `Saving moves this schedule from \`${from}\` to \`${to}\`.`));
 
   function roleSection(mark) {
     const { title, lists, empty } = ROLES[mark];
@@ -48,9 +55,10 @@ export function createScheduler(store, onSaved) {
 
   async function save() {
     fill(problem);
+    await store.loaded();
     if (conditionsOf(draft.trigger).some(({ condition }) => isBlank(condition))) return fill(problem, warning("danger", "Fill in or remove the trigger's empty condition."));
     try {
-      await onSaved(await draft.save());
+      await onSave();
     } catch (error) {
       fill(problem, warning("danger", error.message));
       if (["name", "display_name"].includes(error.errors?.[0].field)) name.edit();
@@ -59,7 +67,9 @@ export function createScheduler(store, onSaved) {
 
   function update() {
     if (store.draft !== draft) return;
-    drawType(build.type, store.branch);
+    drawType(build.type);
+    drawBranches();
+    drawMove(draft.savedBranch, draft.branch);
     drawRoles(build);
     drawNotes(draft.plan);
     drawAlerts(draft.alerts);
@@ -73,6 +83,7 @@ export function createScheduler(store, onSaved) {
     description,
     type,
     roles,
+    section("Branch", branch, move),
     section("When to build", trigger.element),
     section("What will be built", notes),
     section("Options", buildOptions(build, draft.changed)),

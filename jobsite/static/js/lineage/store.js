@@ -1,11 +1,15 @@
 // The lineage as the server gave it, and which part of it is shown and selected.
+import { isPressing } from "../focus.js";
+
+const PRESS_MILLISECONDS = 100;
 
 export function createStore(project, branch) {
   const listeners = [];
   let loading = Promise.resolve();
 
-  async function fetchLineage(branch) {
-    const { nodes, edges, schedules, branches } = await Jobsite.api("GET", `${store.path}/lineage?branch=${branch}`);
+  async function fetchLineage(branch, quiet) {
+    const { nodes, edges, schedules, branches } = await Jobsite.api("GET", `${store.path}/lineage?branch=${branch}`, undefined, { quiet });
+    while (quiet && isPressing()) await new Promise((resolve) => setTimeout(resolve, PRESS_MILLISECONDS));
     const byId = new Map(nodes.map((node) => [node.id, { ...node, upstream: [], downstream: [] }]));
     for (const [source, target] of edges) {
       byId.get(source).downstream.push(target);
@@ -20,6 +24,7 @@ export function createStore(project, branch) {
     project,
     branch,
     path: `/projects/${project}`,
+    branches: [branch],
     nodes: new Map(),
     shown: new Set(),
     selected: new Set(),
@@ -32,7 +37,9 @@ export function createStore(project, branch) {
     selection: () => [...store.selected].map((id) => store.nodes.get(id)),
 
     /** Of that branch, or else afresh. Loads take turns, so that a late reply cannot bring an earlier branch back. */
-    load: (branch) => (loading = loading.catch(() => {}).then(() => fetchLineage(branch ?? store.branch))),
+    load: (branch, { quiet = false } = {}) => (loading = loading.catch(() => {}).then(() => fetchLineage(branch ?? store.branch, quiet))),
+    loaded: () => loading.catch(() => {}),
+    isBranchKnown: () => store.branches.includes(store.branch),
 
     show(ids) {
       store.shown = new Set([...ids].filter((id) => store.nodes.has(id)));

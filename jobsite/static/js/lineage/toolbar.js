@@ -1,7 +1,7 @@
 // Above and around the canvas: search, colouring with its legend, and the branch.
 import { el, fill } from "../graph/dom.js";
 import { COLOURINGS, colouringOf, KINDS, TRIGGER_LOOK } from "./colours.js";
-import { attempt, options, region } from "./controls.js";
+import { attempt, branchPicker, options, region } from "./controls.js";
 
 const MOST_FOUND = 12;
 
@@ -51,11 +51,8 @@ export function setUpToolbar(root, store, onFound) {
     store.colouring = colouring.value;
     store.changed();
   };
-  branch.onchange = attempt(async () => {
-    await store.load(branch.value);
-    store.draft?.changed();
-  });
-  const drawBranches = region(branch, (names, current) => options(names.map((name) => [name, name]), current));
+  const drawBranches = branchPicker(branch, store, (name) => store.load(name));
+  part("show-main").onclick = attempt(() => store.load("main"));
   const drawLegend = region(part("legend"), (looks) =>
     looks.map(({ label, tone, icon, count }) => el(`li.tone-${tone}`, {}, Jobsite.icon(icon), el("span", {}, label), el("b", {}, count))),
   );
@@ -68,7 +65,11 @@ export function setUpToolbar(root, store, onFound) {
     part("none-shown").hidden = shown > 0 || all === 0;
     part("legend").hidden = shown === 0;
     part("colouring").hidden = !!store.draft;
-    drawBranches([...new Set([...store.branches, store.branch])], store.branch);
+    // A schedule is shown on its own branch, which only its panel changes.
+    Object.assign(branch, { disabled: !!store.draft, title: store.draft ? "The branch of this schedule" : "" });
+    part("unknown-branch").hidden = store.isBranchKnown();
+    part("unknown-branch").querySelector("code").textContent = store.branch;
+    drawBranches();
     drawLegend(legendOf(store));
   });
 }

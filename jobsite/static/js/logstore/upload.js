@@ -17,7 +17,7 @@ async function guessFormat(file) {
 export default function (form) {
   const { file: input, format, send } = form.elements;
   const [errors, progress] = [".form-errors", "progress"].map((selector) => form.querySelector(selector));
-  const request = new XMLHttpRequest();
+  const open = new AbortController();
   let key;
 
   function fail(message) {
@@ -33,26 +33,17 @@ export default function (form) {
     send.disabled = !input.files[0];
   }
 
-  request.upload.onprogress = ({ loaded, total }) => (progress.value = loaded / total);
-  request.onerror = () => fail("The connection broke. Try again.");
-  request.onload = () => {
-    if (request.status === 200) return location.assign(`${form.dataset.page}?range=all`);
-    const faults = request.response?.errors ?? [{ message: `The server answered with status ${request.status}.` }];
-    fail(faults.map(({ message, hint = "" }) => `${message} ${hint}`).join(" "));
-  };
   form.onsubmit = async (event) => {
     event.preventDefault();
     const [file] = input.files;
     if (file.size > form.dataset.limit) return fail("This file is too large. Upload it in parts.");
     [errors.hidden, progress.hidden, send.disabled] = [true, false, true];
     const encoding = (await isGzip(file)) ? "gzip" : "identity";
-    const headers = { "X-CSRFToken": Jobsite.csrfToken, "Content-Type": format.value, "Content-Encoding": encoding, "Idempotency-Key": key };
-    request.open("POST", `/api/v1${form.dataset.page}/uploads`);
-    request.responseType = "json";
-    Object.entries(headers).forEach((header) => request.setRequestHeader(...header));
-    request.send(file);
+    const headers = { "Content-Type": format.value, "Content-Encoding": encoding, "Idempotency-Key": key };
+    const sent = Jobsite.upload("POST", `/api/v1${form.dataset.page}/uploads`, file, { progress, headers, signal: open.signal });
+    sent.then(() => location.assign(`${form.dataset.page}?range=all`), (error) => fail(error.message));
   };
-  form.closest("dialog").addEventListener("close", () => request.abort(), { once: true });
+  form.closest("dialog").addEventListener("close", () => open.abort(), { once: true });
   input.onchange = choose;
   choose();
 }

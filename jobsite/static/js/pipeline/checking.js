@@ -33,4 +33,4 @@ export function keepChecking(store, server) {
   });
 }
 
-export const faultsOf = (error) => error.errors ?? [{ message: "Jobsite cannot be reached.", hint: "Your work is still here. Check your connection." }];
+export const faultsOf = (error) => error.errors ?? [{ message: error.message }];

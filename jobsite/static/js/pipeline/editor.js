@@ -17,11 +17,12 @@ import { bindCommands, showState } from "./toolbar.js";
 
 const root = document.getElementById("pipeline");
 const part = (name) => root.querySelector(`[data-${name}]`);
-const { place, base, canEdit, catalog } = JSON.parse(root.dataset.opening);
+const { place, canEdit, catalog } = JSON.parse(root.dataset.opening);
+const { base } = parseExactly(root.dataset.opening);
 setCatalog(catalog);
 
 const server = serverFor(place);
-const store = new Store(workOf(parseExactly(root.dataset.opening).base), canEdit);
+const store = new Store(workOf(base), canEdit);
 if (canEdit) keepChecking(store, server);
 else server.schemas().then((found) => store.update({ validation: { ...store.validation, ...found } }), () => {});
 store.subscribe(() => (part("empty").hidden = store.work.stages.length > 0));
@@ -71,7 +72,7 @@ function startEditing() {
   const palette = createPalette(paletteRoot, addStage);
   const results = createResults(part("panel"), store, { goTo, preview: () => trials.start() });
   const trials = createTrials(store, server, { results, board });
-  const saver = createSaver(part("banner"), store, server, { base, results, historyUrl: root.dataset.history });
+  const saver = createSaver(part("banner"), store, server, { base, results });
   store.subscribe(() => showState(root, store));
   return {
     save: () => afterTyping(saver.save),

@@ -1,13 +1,15 @@
 // Saving the work, and what is offered when that is refused.
+import { settle } from "../conflict.js";
 import { el, fill } from "../graph/dom.js";
+import { guard } from "../unsaved.js";
 import { faultsOf } from "./checking.js";
-import { workOf } from "./store.js";
+import { parseExactly, workOf } from "./store.js";
 import { counted } from "./words.js";
 
 const haveSameWork = (one, other) => JSON.stringify(workOf(one)) === JSON.stringify(workOf(other));
 
 /** `base` is the job as the server had it when the work began. */
-export function createSaver(banner, store, server, { base, results, historyUrl }) {
+export function createSaver(banner, store, server, { base, results }) {
   let latest, refusedText;
 
   function offer(text, ...actions) {
@@ -18,23 +20,29 @@ export function createSaver(banner, store, server, { base, results, historyUrl }
   function explain(error, options) {
     const errors = faultsOf(error);
     const action = (label, onclick) => el("button.btn.btn-sm.btn-primary", { onclick }, label);
-    if (error.status === 409 && errors[0].field === "version") {
-      const theirs = latest;
-      const history = el("a.btn.btn-sm", { href: historyUrl, target: "_blank" }, "See their changes");
-      return offer(`Not saved. ${errors[0].message} Your work is still here.`, history, action("Save mine over theirs", () => save({ ...options, over: theirs })));
-    }
     if (error.status !== 422 || options.draft) return offer(`Not saved. ${errors.map(({ message, hint }) => [message, hint].join(" ")).join(" ")}`);
     refusedText = store.text;
     results.open("Problems");
     const effect = base.draft ? "A draft keeps your work, but does not run." : "A draft keeps your work, but the job will not run until it is fixed.";
-    offer(`Not saved: the pipeline has ${counted(errors.length, "problem")}. ${effect}`, action("Save as draft", () => save({ draft: true, over: options.over })));
+    offer(`Not saved: the pipeline has ${counted(errors.length, "problem")}. ${effect}`, action("Save as draft", () => save({ draft: true })));
   }
 
-  async function put(work, { draft = false, over = base }) {
+  async function put(work, { draft = false }) {
     latest = await server.getJob();
     // A change of the job's settings alone is no conflict, and is kept.
-    const { version } = haveSameWork(latest, over) ? latest : over;
+    const { version } = haveSameWork(latest, base) || haveSameWork(latest, work) ? latest : base;
     return server.putJob({ ...latest, ...work, draft, version, active: undefined });
+  }
+
+  /** Resolves to whether the work is to be saved now. Either way on is one step, which can be undone. */
+  async function takeInTheirs() {
+    const theirs = await server.getJob();
+    const way = await settle({ base: workOf(base), theirs: workOf(theirs), mine: store.work });
+    if (!way) return false;
+    base = theirs;
+    store.savedText = JSON.stringify(workOf(theirs));
+    store.replace(JSON.stringify(workOf(parseExactly(way.merged ?? store.savedText))));
+    return !way.discards;
   }
 
   /** Resolves to whether it was saved. */
@@ -55,8 +63,8 @@ export function createSaver(banner, store, server, { base, results, historyUrl }
       return true;
     } catch (error) {
       store.update({ isSaving: false, refusal: error.status === 422 ? { logic, errors: error.errors } : null });
-      explain(error, options);
-      return false;
+      if (error.status !== 409 || error.errors[0].field !== "version") return explain(error, options);
+      return (await takeInTheirs().catch((failure) => explain(failure, options))) && save(options);
     }
   }
 
@@ -88,6 +96,6 @@ export function createSaver(banner, store, server, { base, results, historyUrl }
     refusedText = undefined;
     fill(banner);
   });
-  window.addEventListener("beforeunload", (event) => store.isDirty && event.preventDefault());
+  guard(() => store.isDirty || !!store.unreadable);
   return { save, saveAndRun };
 }

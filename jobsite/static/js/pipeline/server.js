@@ -1,4 +1,5 @@
 // The calls of the REST API that the editor makes.
+import { parseExactly } from "./store.js";
 
 const POLL_MILLISECONDS = { least: 100, most: 2000 };
 
@@ -6,9 +7,9 @@ export function serverFor({ project, job, branch }) {
   const jobPath = `/projects/${project}/jobs/${job}`;
   const startRun = (body) => Jobsite.api("POST", `${jobPath}/runs`, { branch, ...body });
   return {
-    getJob: () => Jobsite.api("GET", `${jobPath}?branch=${branch}`),
-    putJob: (document) => Jobsite.api("PUT", `${jobPath}?branch=${branch}`, document),
-    validate: (work) => Jobsite.api("POST", `/projects/${project}/pipelines/validate`, { ...work, job, branch }),
+    getJob: () => Jobsite.api("GET", `${jobPath}?branch=${branch}`, undefined, { parse: parseExactly }),
+    putJob: (document) => Jobsite.api("PUT", `${jobPath}?branch=${branch}`, document, { parse: parseExactly }),
+    validate: (work) => Jobsite.api("POST", `/projects/${project}/pipelines/validate`, { ...work, job, branch }, { quiet: true }),
     schemas: () => Jobsite.api("GET", `${jobPath}/schemas?branch=${branch}`),
     startRun,
     endOf,

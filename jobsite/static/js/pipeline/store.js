@@ -97,7 +97,11 @@ export class Store {
     const selected = change(work) ?? this.selected;
     appendIncrements(this.work.stages, work.stages);
     const text = JSON.stringify(work);
-    if (text === this.text) return;
+    if (text !== this.text) this.replace(text, selected, field);
+  }
+
+  /** Make `text` the work, as one step of the history. */
+  replace(text, selected = this.selected, field = undefined) {
     const continues = field && field === this.#lastEdit.field && Date.now() - this.#lastEdit.time < MERGE_MILLISECONDS;
     if (!continues) this.#past = [...this.#past.slice(1 - MOST_UNDOS), { text: this.text, selected: this.selected }];
     this.#future = [];
