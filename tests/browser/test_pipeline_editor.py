@@ -188,14 +188,14 @@ def test_a_conflict_keeps_the_work_until_it_is_saved_deliberately(open_editor, p
     page.get_by_label("Default value").nth(list(saved(live)["params"]).index("least")).fill("21")
     live.save("load", type="spark", stages=STAGES, params={"least": 16}, retries=2)
     editor.press("Save")
-    expect(editor.banner).to_contain_text("saved version 2 after you opened version 1")
+    expect(page.locator("#dialog")).to_contain_text("You have changed params.least too")
     assert saved(live)["params"] == {"least": 16}
     page.once("dialog", lambda warning: warning.dismiss())
     with page.expect_event("dialog"):
         page.evaluate("location.reload()")
-    editor.press("Save mine over theirs")
+    editor.press("Replace theirs with mine")
     editor.expect_toast("Saved version 3.")
-    assert (saved(live)["params"], saved(live)["retries"]) == (PARAMS | {"least": 21}, 2)
+    assert (saved(live)["params"], saved(live)["retries"]) == ({"least": 21}, 2)
 
 
 def test_a_preview_pins_its_error_to_the_stage_and_shows_rejected_rows_once_they_are_taken(open_editor, page, site):

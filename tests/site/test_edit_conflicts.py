@@ -18,6 +18,7 @@ EDITS = {
     "logstore-edit": DESCRIBED,
     "channel-edit": DESCRIBED,
     "connection-edit": DESCRIBED,
+    "secret-edit": DESCRIBED,
     "job-settings": DESCRIBED,
     "job": ("code", "theirs = 1", "mine = 1"),
 }
