@@ -68,6 +68,7 @@ def log_in(page, base_url, username, password):
 def go_to(page, section):
     """Follow that link of the sidebar."""
     link = page.locator("#sidebar").get_by_role("link", name=section, exact=True, include_hidden=True).first
+    link.wait_for(state="attached")
     if link.is_hidden():
         link.locator("xpath=../summary").click()
     with page.expect_navigation():

@@ -13,6 +13,7 @@ from jobs.definitions.models import Job, Version
 from jobsite.core.access.models import PermittedQuerySet, Project, User
 from jobsite.core.cron import zone_named
 from jobsite.core.documents import MAIN
+from jobsite.core.faults import Invalid
 from jobsite.core.periods import Moment, Period, start_before
 from jobsite.core.workers.models import NodePool, Worker
 from transformations.datasets.models import Dataset, ForPeriod, Transaction
@@ -179,6 +180,14 @@ class Run(models.Model):
     @property
     def logical_date(self) -> date:
         return self.logical_time.astimezone(zone_named(self.zone)).date()
+
+    @property
+    def shown_date(self) -> date:
+        """Its pages open even if its zone has been withdrawn."""
+        try:
+            return self.logical_date
+        except Invalid:
+            return Period.parse(self.period_text).day if self.period_text else self.logical_time.date()
 
     @property
     def period(self) -> Period:

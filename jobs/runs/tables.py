@@ -37,7 +37,7 @@ class RunTable(Table):
 
     def render_logical_time(self, record: Run) -> str:
         """In the user's zone it may fall on another day than the one that the run is for."""
-        shown, day = display.exact_time(record.logical_time), record.logical_date.isoformat()
+        shown, day = display.exact_time(record.logical_time), record.shown_date.isoformat()
         return shown if shown.startswith(day) else format_html('{}<div class="row-note">for {}</div>', shown, day)
 
 

@@ -2,23 +2,16 @@
 
 from playwright.sync_api import expect
 
-from tests.chromium import choose
+from tests.chromium import choose, go_to
 
 
 def press(within, name):
     within.get_by_role("button", name=name, exact=True).first.click()
 
 
-def visit(page, entry):
-    link = page.get_by_role("navigation", name="Main").get_by_role("link", name=entry, exact=True)
-    address = link.get_attribute("href")
-    link.click()
-    page.wait_for_url(f"**{address}")
-
-
 def create_job(page, name, job_type, cron=None, after=None):
     """Up to its open editor. A schedule is in Berlin time."""
-    visit(page, "Jobs")
+    go_to(page, "Jobs")
     page.locator("#main").get_by_role("link", name="Create").first.click()
     page.wait_for_url("**/jobs/_new")
     page.get_by_label("Job Name").fill(name)

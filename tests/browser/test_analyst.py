@@ -67,7 +67,7 @@ def create_job(page):
 def draw_pipeline(editor):
     editor.add("Read file", "export")
     editor.pick("path", "Sales export *.xlsx")
-    expect(editor.form).to_contain_text("looks like totals, but is read as a row. Set Leave out totals to leave it out")
+    expect(editor.form).to_contain_text("not the sums above it, so it is read as a row. Set Leave out totals to leave")
     expect(editor.form).to_contain_text("start or end with spaces. Set Trim spaces to take those off")
     editor.form.get_by_label("Leave out totals").check()
     editor.form.get_by_label("Trim spaces").check()

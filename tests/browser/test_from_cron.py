@@ -9,8 +9,8 @@ REGION=eu
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.job_pages import activate, backfill, create_job, press, save, visit
-from tests.chromium import choose, log_in, type_code
+from tests.browser.job_pages import activate, backfill, create_job, press, save
+from tests.chromium import choose, go_to, log_in, type_code
 from tests.git_host import git_host
 from tests.jobs_on_site import LiveProject
 
@@ -68,13 +68,14 @@ def test_an_engineer_moves_a_crontab_and_a_spark_script_in_and_keeps_them_as_yam
         choose(page, "connections", "drop")
 
     # The folder that the lines share
-    visit(page, "Connections")
+    go_to(page, "Connections")
     page.get_by_role("link", name="Add connection").first.click()
     page.get_by_text("Server folder", exact=True).first.click()
     page.wait_for_url("**kind=folder")
     page.get_by_label("Name", exact=True).fill("drop")
     page.locator("[name$=path]").first.fill(str(drop))
     page.get_by_label("Jobs may write to it").first.check()
+    page.get_by_label("Same as production").check()
     press(page, "Add connection")
     page.wait_for_url("**/connections/drop")
 
@@ -111,7 +112,7 @@ def test_an_engineer_moves_a_crontab_and_a_spark_script_in_and_keeps_them_as_yam
     activate(page)
 
     # Two days of the whole chain, as each starts a Java
-    visit(page, "Jobs")
+    go_to(page, "Jobs")
     page.get_by_role("link", name="Export orders", exact=True).click()
     backfill(page, "2026-02-01", "2026-02-02", downstream=True)
     days = ["2026-02-01", "2026-02-02"]
@@ -129,7 +130,7 @@ def test_an_engineer_moves_a_crontab_and_a_spark_script_in_and_keeps_them_as_yam
     file.write_text(edited := file.read_text().replace("REGION=eu", "REGION=us"))
     assert "1 updated" in jobsite("apply", file.parent)
     assert jobsite("export", live.name) == edited
-    visit(page, "Jobs")
+    go_to(page, "Jobs")
     page.get_by_role("link", name="Export orders", exact=True).click()
     expect(page.locator("#job-code")).to_contain_text("REGION=us")
     expect(page.get_by_label("Code in a Git checkout")).to_be_checked()

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.job_pages import activate, backfill, create_job, press, save, visit
-from tests.chromium import choose, log_in, type_code
+from tests.browser.job_pages import activate, backfill, create_job, press, save
+from tests.chromium import choose, go_to, log_in, type_code
 from tests.jobs_on_site import LiveProject
 from tests.shippers import needs_syslog_ng, syslog_ng
 
@@ -66,7 +66,7 @@ def test_an_operator_ships_splits_and_reports_on_an_access_log_without_losing_a_
     page.goto(site.url + live.path)
 
     # Ship the log with the settings that the page gives
-    visit(page, "Logstores")
+    go_to(page, "Logstores")
     press(page, "Create Logstore")
     dialog.get_by_label("Name").fill("nginx")
     press(dialog, "Create")
@@ -81,7 +81,7 @@ def test_an_operator_ships_splits_and_reports_on_an_access_log_without_losing_a_
         with traffic(log) as paths:
             # Split errors from the rest
             page.goto(site.url + live.path)
-            visit(page, "Data Transformation")
+            go_to(page, "Data Transformation")
             page.get_by_role("link", name="Create the first job").click()
             choose(page, "source", "nginx")
             page.wait_for_load_state()
@@ -117,7 +117,7 @@ def test_an_operator_ships_splits_and_reports_on_an_access_log_without_losing_a_
     expect(page.get_by_label("Events to read")).to_have_value("day")
     activate(page)
     backfill(page, "2026-03-28", "2026-03-31")
-    visit(page, "Datasets")
+    go_to(page, "Datasets")
     page.get_by_role("link", name="daily-errors", exact=True).first.click()
     for day, errors in {"2026-03-27": 0, "2026-03-28": 24, "2026-03-29": 23, "2026-03-30": 24}.items():
         expect(page.get_by_role("row").filter(has_text=day).get_by_role("cell").last).to_have_text(str(errors))

@@ -50,7 +50,7 @@ def test_markup_in_names_logs_cells_and_events_stays_text(page, site, planted):
     shows_as_text(".ts-dropdown")
 
     page.goto(f"{site.url}{PROJECT}/files")
-    page.locator("tbody [data-confirm]").dispatch_event("click")
+    page.locator("tbody [data-delete-file]").dispatch_event("click")
     shows_as_text("#confirm")
     page.locator("#confirm [value=yes]").click()
     shows_as_text("#toasts")

@@ -63,7 +63,12 @@ def full_site(site_admin, logged_in):
     tour = Tour(site_admin)
     tour.build_up()
     now, user = timezone.now(), tour.admin
-    tour.api.post("/projects/sales/logstores/raw/events", [{"id": 1}], headers={"Idempotency-Key": "first"})
+    stream = "/projects/sales/transformations/copy"
+    tour.api.put(stream, tour.api.get(stream).json() | {"rule": "* | where cast(id as bigint) > 0"})
+    tour.api.post(f"{stream}/restart")
+    tour.api.post(
+        "/projects/sales/logstores/raw/events", [{"id": 1}, {"id": PLANTED}], headers={"Idempotency-Key": "first"}
+    )
     work()
     tour.api.put("/projects/sales/schedules/daily", {"build": BUILD, "trigger": {"file_arrived": "raw/*"}})
     desk = Desk(user, Project.objects.get())

@@ -102,6 +102,8 @@ def files_of(api, tmp_path, monkeypatch):
 
 @pytest.fixture
 def files(files_of, owner):
+    owner.creates_projects = True
+    owner.save()
     return files_of(owner)
 
 

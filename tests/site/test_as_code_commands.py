@@ -65,7 +65,7 @@ def test_a_files_own_errors_and_the_sites_come_together(jobsite, applied, tmp_pa
         1,
         "",
         f"{file}:4: `type` is given twice, first on line 3.\n"
-        f"{file}:5: jobs.a.code: This must be text. Put it in quotes.\n2 errors. Nothing was changed.\n",
+        f"{file}:5: jobs.a.code: Give text. In YAML or JSON, put it in quotes.\n2 errors. Nothing was changed.\n",
     )
 
 

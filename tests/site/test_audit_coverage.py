@@ -13,6 +13,7 @@ EXEMPT = {
     ("POST", f"{P}/logstores/{{name}}/search"): READS,
     ("POST", f"{P}/logstores/{{name}}/histogram"): READS,
     ("POST", f"{P}/pipelines/validate"): READS,
+    ("POST", f"{P}/file-readers"): READS,
     ("POST", f"{P}/plan"): READS,
     ("POST", "/spl/preview"): READS,
     ("POST", "/triggers/describe"): READS,

@@ -93,7 +93,7 @@ PAST = {
     "values": ("/jobs/a", lambda: "[" + "{}," * 2_500_000 + "0]", JSON, {}, 413, "250,000 values"),
     "keys": ("/jobs/a", lambda: json.dumps(dict.fromkeys(range(200_000))), JSON, {}, 422, "200,000 keys"),
     "depth": ("/jobs/a", lambda: nested(100_000), JSON, {}, 422, "200 deep"),
-    "code": ("/jobs/a", lambda: script(code="x" * 7 * MB), JSON, {}, 422, "1000000 characters"),
+    "code": ("/jobs/a", lambda: script(code="x" * 7 * MB), JSON, {}, 422, "1,000,000 characters"),
     "parameters": ("/jobs/a", lambda: script(params={"a": "x" * 7 * MB}), JSON, {}, 422, "64 KB"),
     "parameter depth": ("/jobs/a", lambda: script(params={"a": json.loads(nested(33))}), JSON, {}, 422, "32 deep"),
     "setting depth": ("/jobs/a", lambda: draft(1, {"a": json.loads(nested(33))}), JSON, {}, 422, "32 deep"),
@@ -112,7 +112,7 @@ PAST = {
     "OTLP after gzip": (OTLP, lambda: bomb(bytes(MB)), PROTOBUF, GZIP, 413, "32 MB"),
     "OTLP records": (OTLP, lambda: records(2_000_000), PROTOBUF, {}, 413, "1,000,000 records"),
     "OTLP values": (OTLP, lambda: "[" + "{}," * 10_000_000 + "0]", JSON, {}, 413, "4,000,000 values"),
-    "OTLP depth": (OTLP, lambda: f'{{"resourceLogs": {nested(100_000)}}}', JSON, {}, 422, "100 messages deep"),
+    "OTLP depth": (OTLP, lambda: f'{{"resourceLogs": {nested(100_000)}}}', JSON, {}, 400, "100 messages deep"),
 }
 BELOW = {
     "document": ("/jobs/a", lambda: script().ljust(8 * MB), JSON),

@@ -17,7 +17,8 @@ from jobsite.site.startup import spare
 from schedules.definitions import documents as schedules
 from schedules.lineage import saved
 from schedules.planning import selections
-from transformations.datasets import contents, query_process, querying
+from transformations.datasets import actions as datasets
+from transformations.datasets import contents, excel, query_process, querying
 from transformations.files import leftovers, store
 from transformations.logstores import actions as logstores
 from transformations.logstores import intake, otlp
@@ -46,6 +47,12 @@ IN_CODE = {
     "A path": [leftovers.LONGEST_PATH, store.LONGEST_NAME],
     "Files that a run leaves in one output": [leftovers.MOST_FILES],
     "A table in a file": [source.MOST_COLUMNS, source.LONGEST_ROW, delimited.LONGEST_QUOTE],
+    "A download as Excel": [
+        datasets.MOST_EXCEL_ROWS,
+        datasets.MOST_EXCEL_COLUMNS,
+        datasets.MOST_EXCEL_CELLS,
+        excel.LONGEST_TEXT,
+    ],
     "A post of lines": [intake.LARGEST_POST],
     "An uploaded file of lines": [settings.MAX_UPLOAD_BYTES],
     "A line": [intake.LONGEST_LINE],

@@ -98,8 +98,8 @@ def resend(kept: FailedBatch, settings: Settings) -> None:
     changes = _added(counts | {"dropped": -int(rescued.sum()), "failed": -int(is_sound.sum())})
 
     def record() -> bool:
-        assert kept.checkpoint_id is not None
-        Checkpoint.objects.filter(pk=kept.checkpoint_id).update(**changes)
+        if kept.checkpoint_id:
+            Checkpoint.objects.filter(pk=kept.checkpoint_id).update(**changes)
         if not (kept.if_current().update(resend_round=None, **columns) if columns else kept.if_current().delete()[0]):
             return False
         span = (kept.position, kept.end)

@@ -57,6 +57,11 @@ class InputsField(RowsField):
 class OutputsField(RowsField):
     columns = ("dataset", "mode", "partition")
 
+    def prepare_value(self, value: Any) -> Rows:
+        """In other modes the key's box is hidden, and holds only a proposal."""
+        rows = super().prepare_value(value)
+        return Rows(row if row["mode"] == "partition" else row | {"partition": ""} for row in rows)
+
     def rows_of(self, saved: list[Any]) -> Iterator[dict[str, str]]:
         for port in saved:
             write = Output(dataset=port) if isinstance(port, str) else Output(**port)

@@ -149,7 +149,7 @@ def shown(field: forms.BoundField, value: Any) -> Shown:
     if isinstance(widget, forms.PasswordInput):
         return ""
     if isinstance(widget, forms.widgets.ChoiceWidget):
-        return sorted(set(filter(None, widget.format_value(value))))
+        return sorted({_lines(choice, "\n") for choice in widget.format_value(value) if choice})
     if isinstance(value, list):
         return [{key: _lines(cell, "") for key, cell in row.items()} for row in value]
     return _lines(widget.format_value(value), "\n" if isinstance(widget, forms.Textarea) else "")

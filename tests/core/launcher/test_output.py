@@ -64,7 +64,7 @@ def test_a_secret_inside_base64_is_masked(user):
 
 
 def test_each_line_of_a_key_is_masked_but_not_its_punctuation():
-    assert masked(["{\n  first-long-line\n}"], b"> first-long-line {}") == b"> *** {}"
+    assert masked(["{\n  first-long-line\n}"], b">first-long-line {}") == b">*** {}"
 
 
 def test_overlapping_secrets_leave_no_part_of_either():

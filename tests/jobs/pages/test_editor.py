@@ -54,7 +54,7 @@ def test_choosing_git_replaces_the_code_and_the_other_way_round(browser, put, sa
     [
         ({"code": "def ("}, "code", "Line 1"),
         (params(("n", "number", "true")), "params", "`n` must be a number"),
-        (params(("n", "number", "NaN")), "params", "finite"),
+        (params(("n", "number", "NaN")), "params", "Give a number"),
         (params(("n", "text", "1"), ("n", "text", "2")), "params", "twice"),
         (params(("n", "text", "\0")), "params", "ull"),
         (params(("n", "json", '"\\u0000"')), "params", "NUL"),

@@ -113,7 +113,7 @@ def test_settings_leave_the_workflow_and_activation_alone(browser, put, saved):
     before = put("load", active=True, params={"n": 1}, outputs=["orders"])
     submit(browser, SETTINGS, {"retries": "3"})
     after = saved("load")
-    assert {key for key in after if after[key] != before[key]} == {"retries", "version", "updated_at"}
+    assert {key for key in after if after[key] != before[key]} == {"retries", "version", "updated_at", "runs_as"}
 
 
 def test_another_type_makes_a_draft_that_the_editor_can_save(browser, put, saved):

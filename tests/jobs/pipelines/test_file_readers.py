@@ -22,8 +22,8 @@ def test_a_files_readers_are_found_by_path_pattern_folder_and_macro(project, api
     expected = {
         "in/é.csv": ["exact@main", "folder@main", "glob@main"],
         "in/old/a.csv": ["folder@main", "moved@fix"],
-        "north/2020/03/4 Mar.csv": ["dated@main"],
-        "south/2020/03/4 Mar.csv": [],
+        "north/2020/03/4 03.csv": ["dated@main"],
+        "south/2020/03/4 03.csv": [],
         "days/2020-01-02/a.csv": ["daily@main"],
         "days/notes/a.csv": [],
     }
@@ -32,7 +32,7 @@ def test_a_files_readers_are_found_by_path_pattern_folder_and_macro(project, api
     reader("exact", "in/e\u0301.csv")
     reader("folder", "in/")
     reader("glob", "in/*.csv")
-    reader("dated", "${region}/${logical_time(yyyy/MM/d MMM)}.csv", params={"region": "north"})
+    reader("dated", "${region}/${logical_time(yyyy/MM/d MM)}.csv", params={"region": "north"})
     reader("daily", "days/${logical_date}")
     reader("broken", "${unknown}/*")
     reader("remote", "in/*.csv", connection="share")

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.transformations.pipelines.documents import load, places, query, read, write
+from tests.transformations.pipelines.documents import load, places, query, read, stage, write
 
 pytestmark = pytest.mark.parametrize("spark", ["sail"], indirect=True)
 ALL = "select * from target order by 1"
@@ -29,6 +29,13 @@ def test_an_append_creates_the_table_and_then_adds_to_it(pipeline, database):
         assert pipeline.run(read(), load(database), append_marker=pipeline.folder / "marker").error is None
     assert database.sql(ALL) == [(1, "a"), (1, "a")]
     assert (pipeline.folder / "marker").exists()
+
+
+def test_a_table_of_doubles_and_text_takes_a_files_exact_amounts(pipeline, database):
+    database.sql("create table target (cost double precision, price text)", "insert into target values (0.5, '$2')")
+    pipeline.file("a.csv", 'cost,price\n1234.56,"$1,000.10"\n')
+    assert pipeline.run(stage("t", "read_file", path="a.csv"), load(database)).error is None
+    assert database.sql(ALL) == [(0.5, "$2"), (1234.56, "1000.10")]
 
 
 def test_f2_key_index_and_grant_survive_an_overwrite(pipeline, database):
