@@ -45,4 +45,4 @@ def changes_to(user: User, project: Project, path: str, graph: SavedGraph) -> li
         return side.model_dump() | {"nodes": ", ".join(own.order_by("name").values_list("name", flat=True))}
 
     saved = open_graph(user, project, path)
-    return changes_between(described(saved, graph), described(graph, saved))
+    return list(changes_between(described(saved, graph), described(graph, saved)))
