@@ -8,7 +8,7 @@ from django_q.signing import SignedPackage
 
 from jobs.definitions.documents import JobDocument
 from jobs.definitions.models import Job
-from jobs.definitions.saving import save_job
+from jobs.edits.saving import save_job
 from jobs.runs.admission import EXECUTE
 from jobs.runs.claiming import claim
 from jobs.runs.finishing import finish

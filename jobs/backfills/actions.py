@@ -1,10 +1,9 @@
 from django.db import transaction
 
-from jobs.backfills.models import Backfill
 from jobs.backfills.planning import BackfillDocument, Plan, follow_downstream, plan
 from jobs.definitions.models import Job
 from jobs.runs.admission import admit_waiting, no_room
-from jobs.runs.models import Run, Status
+from jobs.runs.models import Backfill, Run, Status
 from jobs.runs.starting import never_fits
 from jobs.runs.stopping import stop_runs
 from jobsite.core.access.models import Role, User

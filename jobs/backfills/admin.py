@@ -1,7 +1,7 @@
 from django.contrib import admin
 
 from jobs.backfills.actions import cancel, load_backfill
-from jobs.backfills.models import Backfill
+from jobs.runs.models import Backfill
 from jobsite.core.web.admin import ReadOnlyAdmin, bulk_action
 
 

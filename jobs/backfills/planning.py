@@ -9,13 +9,12 @@ from typing import Annotated, cast
 from django.conf import settings
 from pydantic import Field
 
-from jobs.backfills.models import Backfill
 from jobs.backfills.obstacles import obstacle
 from jobs.backfills.signals import repairs_wanted
 from jobs.definitions.documents import Schedule
 from jobs.definitions.models import Job
 from jobs.runs import gate
-from jobs.runs.models import Run, Trigger
+from jobs.runs.models import Backfill, Run, Trigger
 from jobs.runs.parts import Parts
 from jobs.runs.starting import new_run
 from jobsite.core.access.models import Role, User

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from django.db.models import Case, Count, F, Value, When
 
-from jobs.backfills.models import Backfill
-from jobs.runs.models import UNFINISHED, Run, Status
+from jobs.runs.models import UNFINISHED, Backfill, Run, Status
 from jobsite.core.access.models import User
 
 

@@ -1,8 +1,7 @@
 from django.conf import settings
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from jobs.backfills.models import Backfill
-from jobs.runs.models import Run
+from jobs.runs.models import Backfill, Run
 from jobsite.core.retention import Sweep
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from jobs.definitions.models import Version
-from jobs.types.base import Mention, Wiring
 from jobsite.core.access.models import Project, Resource, Role, Secret, User
 from jobsite.core.access.resources import load_for_put, load_project, resolve
 from jobsite.core.faults import Fault, Forbidden, Invalid, NotFound
 from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset
 from transformations.logstores.models import Logstore
+from transformations.pipelines.wiring import Mention, Wiring
 
 R = TypeVar("R", bound=Resource)
 

@@ -6,18 +6,18 @@ import json
 from django.db.models import Max
 
 from jobs.definitions.bindings import Bindings, bind
+from jobs.definitions.checks import faults_in
 from jobs.definitions.documents import Workflow
 from jobs.definitions.models import Job, Port, Version
-from jobs.types import handler_for
-from jobs.types.base import Wiring
-from jobs.types.pipeline import PipelineHandler
+from jobs.definitions.pipeline_checks import validate
+from jobs.definitions.wiring import wiring_of
 from jobsite.core.access.models import Project, User
 from jobsite.core.documents import MAIN
 from jobsite.core.events.emitting import emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Invalid
-from transformations.pipelines.needs import needs
 from transformations.pipelines.protocol import Validation
+from transformations.pipelines.wiring import Wiring
 
 
 def check_workflow(user: User, job: Job, branch: str, workflow: Workflow, *, trial: bool = False) -> None:
@@ -25,10 +25,10 @@ def check_workflow(user: User, job: Job, branch: str, workflow: Workflow, *, tri
     if workflow.draft:
         return
     assert job.project is not None
-    handler, saved = handler_for(workflow), job.head(branch) if job.pk and workflow.stages else None
-    if faults := handler.check(bind(user, job.project, branch, handler.wiring(), saved)):
+    wiring, saved = wiring_of(workflow), job.head(branch) if job.pk and workflow.stages else None
+    if faults := faults_in(workflow, bind(user, job.project, branch, wiring, saved)):
         raise Invalid.of(faults)
-    if workflow.stages and not trial and not needs(workflow.stages).has_effect:
+    if workflow.stages and not trial and not wiring.has_effect:
         hint = "End it with a sink, such as Write dataset, or save it as a draft."
         raise Invalid("The pipeline writes nothing, so a run would have no effect.", "stages", hint=hint)
 
@@ -36,13 +36,12 @@ def check_workflow(user: User, job: Job, branch: str, workflow: Workflow, *, tri
 def validate_pipeline(
     user: User, project: Project, branch: str, workflow: Workflow, saved: Version | None
 ) -> Validation:
-    handler = PipelineHandler(workflow)
-    return handler.validate(bind(user, project, branch, handler.wiring(), saved))
+    return validate(workflow, bind(user, project, branch, wiring_of(workflow), saved))
 
 
 def bind_checked(user: User, project: Project, branch: str, workflow: Workflow) -> Bindings:
     """For a workflow that `check_workflow` has passed. A draft names nothing, as it does not run."""
-    bindings = bind(user, project, branch, Wiring() if workflow.draft else handler_for(workflow).wiring())
+    bindings = bind(user, project, branch, Wiring() if workflow.draft else wiring_of(workflow))
     if bindings.missing:
         raise Invalid.of(bindings.missing)
     return bindings

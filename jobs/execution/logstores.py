@@ -8,11 +8,11 @@ from typing import Any
 from django.db import connection, transaction
 
 from jobs.runs.models import Run
-from jobs.types.base import LogstoreRead
 from jobsite.core.access.handover import lost_right
 from jobsite.core.faults import Conflict, Invalid
 from transformations.logstores.models import Logstore
 from transformations.pipelines.protocol import CONFIRM, LogstoreSupply
+from transformations.pipelines.wiring import LogstoreRead
 
 
 def lay_out_logstores(

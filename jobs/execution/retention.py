@@ -3,9 +3,9 @@ from pathlib import Path
 from django.conf import settings
 from django.db.models import Q
 
-from jobs.execution.workspace import Workspace
 from jobs.runs.models import Attempt
 from jobs.runtime import cache
+from jobs.workspaces.folders import Workspace
 from jobsite.core.retention import Batches, Sweep, uuid_of
 
 

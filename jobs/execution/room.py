@@ -5,9 +5,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from jobs.execution.workspace import Workspace
 from jobs.runs.models import Status
 from jobs.runs.outcome import Outcome
+from jobs.workspaces.folders import Workspace
 from jobsite.core import disk
 
 # For those that hold the space to give it back. After that, a run may be writing where it cannot be measured.

@@ -7,11 +7,11 @@ from contextlib import suppress
 from django.conf import settings
 from django.db import transaction
 
-from jobs.execution import standby
-from jobs.execution.standby import SPARES, shelf
-from jobs.execution.workspace import Workspace
 from jobs.runs.claiming import memory_after
 from jobs.runs.models import Run
+from jobs.workspaces import standby
+from jobs.workspaces.folders import Workspace
+from jobs.workspaces.standby import SPARES, shelf
 from jobsite.core.database import OUTAGES, drop_connection
 from jobsite.core.launcher import Launch, Taken, Waiting
 from jobsite.core.workers.models import Worker

@@ -4,51 +4,58 @@ import importlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 from uuid import UUID
 
 from jobs.execution import spares
+from jobs.execution.sandbox import Sandbox
 from jobsite.core import java
 from jobsite.core.faults import Conflict
 from jobsite.core.launcher import Exit, Launch, LaunchError, Process, Taken
 from jobsite.core.workers.launching import launcher
-
-if TYPE_CHECKING:
-    from jobs.execution.execution import Execution
+from transformations.engines import EngineSettings
 
 
 class Spark:
-    def __init__(self, execution: "Execution", cold: bool) -> None:
-        assert execution.engine is not None and execution.attempt.worker is not None
-        self.engine = execution.engine.model_copy(update={"kind": "spark"})
-        self._execution, self._worker = execution, execution.attempt.worker
-        self._cold = cold or self.engine.on_cluster
+    """It does nothing until `provide` is called."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        assert sandbox.attempt.worker is not None
+        self._sandbox, self._worker = sandbox, sandbox.attempt.worker
+        self.is_provided = self._cold = False
         self._spare: Taken | None = None
         self._launched: Launch | None = None
 
-    def provide(self, reason: str, read: Sequence[Path]) -> None:
-        execution = self._execution
+    @property
+    def engine(self) -> EngineSettings:
+        assert self._sandbox.engine is not None
+        return self._sandbox.engine.model_copy(update={"kind": "spark"})
+
+    def provide(self, reason: str, *, read: Sequence[Path] = (), cold: bool = False) -> None:
+        """Call it before using any path of the workspace, since that may change. `read` is what the job will need."""
+        sandbox = self._sandbox
+        sandbox.note_engine("spark", reason)
+        self.is_provided, self._cold = True, cold or self.engine.on_cluster
         try:
             self._java = java.find() or java.fetch(self._fetch)
         except java.NoJava as cause:
             raise Conflict(f"The run needs Apache Spark ({reason}), which needs Java. {cause}") from None
-        base = execution.base_launch
+        base = sandbox.base_launch
         expected = java.given_to(replace(base, read=[*base.read, *read]), self._java)
         self._spare = None if self._cold else spares.take(self._shape_of(expected))
         if self._spare:
-            execution.move_to(UUID(self._spare.waiting.folder))
+            sandbox.move_to(UUID(self._spare.waiting.folder))
 
     def launch(self, launch: Launch) -> Exit:
         # Java would use all the time that it got, to remove files that go with the workspace anyway.
         launch = self._launched = java.given_to(replace(launch, linger_seconds=0), self._java)
         # A connection may have been changed since the spare was chosen.
         if self._spare and self._spare.waiting.shape == self._shape_of(launch):
-            ended = self._execution.launch(launch, self._start)
+            ended = self._sandbox.launch(launch, self._start)
             if ended.began:
                 self.let_go()
                 return ended
         self.let_go()
-        return self._execution.launch(launch)
+        return self._sandbox.launch(launch)
 
     def let_go(self) -> None:
         if self._spare:
@@ -57,7 +64,7 @@ class Spark:
 
     def leave_spare(self) -> None:
         if self._launched and not self._cold:
-            spares.start(self._execution.run, self._launched, self._execution.workspace, self.engine, self._worker)
+            spares.start(self._sandbox.run, self._launched, self._sandbox.workspace, self.engine, self._worker)
 
     def _start(self, launch: Launch) -> Process:
         assert self._spare is not None
@@ -65,14 +72,14 @@ class Spark:
             process = self._spare.start(launch)
         except LaunchError:
             return launcher().start(launch)
-        if self._execution.wiring.writes:
+        if self._sandbox.wiring.writes:
             # A slot's first outputs would otherwise wait for Arrow to load, which now happens beside the job.
             importlib.import_module("transformations.datasets.intake")
         return process
 
     def _fetch(self, launch: Launch) -> Exit:
-        base = self._execution.base_launch
-        return self._execution.launch(replace(launch, log=base.log, log_limit=base.log_limit))
+        base = self._sandbox.base_launch
+        return self._sandbox.launch(replace(launch, log=base.log, log_limit=base.log_limit))
 
     def _shape_of(self, launch: Launch) -> str:
-        return spares.shape_of(launch, self._execution.workspace, self.engine, self._worker)
+        return spares.shape_of(launch, self._sandbox.workspace, self.engine, self._worker)

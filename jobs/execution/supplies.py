@@ -7,10 +7,9 @@ from typing import Any
 
 from jobs.definitions.models import Port, Version
 from jobs.execution.logstores import at_one_instant, lay_out_logstores
-from jobs.execution.workspace import Workspace, folder_name
 from jobs.runs.models import DatasetAccess, Run
 from jobs.runs.resuming import Resumption
-from jobs.types.base import Mention, Wiring, Write
+from jobs.workspaces.folders import Workspace, folder_name
 from jobsite.core.access.handover import lost_right
 from jobsite.core.access.models import Role, Secret
 from jobsite.core.faults import Conflict, Invalid
@@ -29,6 +28,7 @@ from transformations.datasets.reading import (
 )
 from transformations.pipelines.partitions import Keys
 from transformations.pipelines.protocol import CONFIRM, LogstoreSupply
+from transformations.pipelines.wiring import Mention, Wiring, Write
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class PinnedInput:
 
 
 @dataclass
-class Supplies:
+class Provisions:
     inputs: dict[str, PinnedInput] = field(default_factory=dict)
     partitions: dict[str, PinnedInput] = field(default_factory=dict)
     """By stage, for those that read another part than `inputs` has of their dataset."""
@@ -84,17 +84,17 @@ class Supplies:
         """Whether that append is to take the place of what the dataset holds."""
         return self.resumption is not None and (write.stage or write.name) in self.resumption.beginning
 
-    def new_position(self) -> dict[str, Any]:
+    def new_position(self, stage_positions: dict[str, Any]) -> dict[str, Any]:
         assert self.resumption is not None
         rollbacks, sinks = self.resumption.left_behind()
         pins = [pin for pin in self.inputs.values() if pin.incremental]
         transactions = {str(pin.dataset.pk): pin.view.transaction and pin.view.transaction.pk for pin in pins}
-        return {"transactions": transactions | rollbacks, "stages": self.stage_positions, "sinks": sinks}
+        return {"transactions": transactions | rollbacks, "stages": stage_positions, "sinks": sinks}
 
 
-def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: str = "") -> Supplies:
+def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: str = "") -> Provisions:
     """`afresh` has a line from each source that could not go on from its position."""
-    supplies = Supplies()
+    supplies = Provisions()
     datasets = _datasets(run) if wiring.reads or wiring.writes else {}
     if not run.is_development:
         supplies.outputs = {write.name: _present(datasets, write) for write in wiring.writes}
@@ -115,7 +115,7 @@ def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: str = "") 
 
 
 def _pin_inputs(
-    run: Run, wiring: Wiring, datasets: dict[str, Dataset], views: dict[str, View], workspace: Workspace, to: Supplies
+    run: Run, wiring: Wiring, datasets: dict[str, Dataset], views: dict[str, View], workspace: Workspace, to: Provisions
 ) -> None:
     """`views` has those of the incremental ones. All reads of one dataset see the same transaction."""
     for number, read in enumerate(sorted(wiring.reads, key=lambda read: bool(read.keys))):
@@ -139,7 +139,7 @@ def _pin_inputs(
         to.inputs.setdefault(read.name, pin)
 
 
-def _pin_whole_inputs(wiring: Wiring, workspace: Workspace, to: Supplies) -> None:
+def _pin_whole_inputs(wiring: Wiring, workspace: Workspace, to: Provisions) -> None:
     """For the sinks that catch up, and for a stage that reads all of what another reads incrementally."""
     wanted = wiring.flows.datasets_among(to.resumption.read_twice if to.resumption else set())
     plain = [read for read in wiring.reads if to.inputs[read.name].incremental and not (read.incremental or read.keys)]
@@ -150,7 +150,7 @@ def _pin_whole_inputs(wiring: Wiring, workspace: Workspace, to: Supplies) -> Non
     to.partitions |= {read.stage: to.whole_inputs[read.name] for read in plain if read.stage}
 
 
-def _pin_logstores(run: Run, wiring: Wiring, workspace: Workspace, to: Supplies) -> None:
+def _pin_logstores(run: Run, wiring: Wiring, workspace: Workspace, to: Provisions) -> None:
     twice = [read for read in wiring.logstores if to.resumption and read.key in to.resumption.read_twice]
     with at_one_instant() if twice else nullcontext():
         folder = workspace.inputs / "_segments"
@@ -190,7 +190,7 @@ def _present(datasets: dict[str, Dataset], mention: Mention) -> Dataset:
     return datasets[mention.name]
 
 
-def _resume(run: Run, wiring: Wiring, afresh: str, to: Supplies) -> None:
+def _resume(run: Run, wiring: Wiring, afresh: str, to: Provisions) -> None:
     to.resumption = resumption = Resumption(run, wiring.flows, afresh)
     if not run.confirmed and (losses := resumption.losses):
         raise Conflict(losses, hint=CONFIRM)

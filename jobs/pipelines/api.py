@@ -2,8 +2,8 @@ from typing import Any
 
 from ninja import Query, Router
 
-from jobs.definitions.actions import head_of
 from jobs.definitions.models import Job
+from jobs.edits.actions import head_of
 from jobs.pipelines.catalog import StageTypeReply, stage_types
 from jobs.pipelines.choices import Choice, ChoiceQuery, choices
 from jobs.pipelines.file_readers import FileReaders, PathsDocument, file_readers

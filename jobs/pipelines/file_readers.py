@@ -8,7 +8,7 @@ from unicodedata import normalize
 from pydantic import BaseModel, Field
 
 from jobs.definitions.models import JobType, Version
-from jobs.types import handler_for
+from jobs.definitions.wiring import wiring_of
 from jobsite.core.access.models import Project, User
 from jobsite.core.documents import Document
 from jobsite.core.faults import Invalid
@@ -60,7 +60,7 @@ def _patterns(version: Version) -> Iterator[str]:
             return value or WORD
         return re.sub(r"\d+", NUMBER, re.sub(r"[^\W\d_]+", WORD, value))
 
-    for read in handler_for(version.workflow).wiring().files_read:
+    for read in wiring_of(version.workflow).files_read:
         # A draft may have a broken macro.
         with suppress(Invalid):
             path = normalize("NFC", macros.fill(fields.Setting((), fields.FILES_READ, read.name), lookup))

@@ -4,7 +4,7 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from jobs.definitions.saving import document_of
+from jobs.edits.saving import document_of
 from jobs.pipelines.catalog import stage_types
 from jobs.runs.loading import attempt_of, load_run
 from jobs.runs.reports import visible_report

@@ -13,7 +13,7 @@ from jobsite.core.database import fetch
 from jobsite.core.workers.broker import enqueue_each
 
 # By name, as the worker's side imports this module.
-EXECUTE = "jobs.runs.tasks.execute_run"
+EXECUTE = "jobs.execution.tasks.execute_run"
 _FIRST_SHORT_OF_MEMORY = "SELECT min(id) FROM runs_run WHERE pool_id = %s AND short_of_memory"
 _UNADMITTED = """
     SELECT DISTINCT branch, CASE WHEN is_repair THEN backfill_id END FROM runs_run

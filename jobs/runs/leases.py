@@ -5,7 +5,6 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 
-from jobs.execution.workspace import Workspace
 from jobs.runs import admission
 from jobs.runs.finishing import finish
 from jobs.runs.models import Attempt, Run, Status
@@ -17,7 +16,7 @@ from jobsite.core.workers.models import NodePool
 def give_up_expired(now: datetime) -> None:
     """Any number of clocks may do this at once. `now` is passed in, so that one that has just been frozen errs late."""
     for attempt in Attempt.objects.filter(finished_at=None, lease_until__lt=now).select_related("run"):
-        workspace = Workspace.of(attempt)
+        workspace = attempt.workspace
         outcome = Outcome(Status.FAILED, f"Lost: its worker on {attempt.host} stopped answering.")
         outcome.git_commit = attempt.git_commit
         outcome.appended_outside = workspace.has_appended

@@ -1,15 +1,17 @@
 import uuid
 from datetime import date, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Func, Q
+from django.urls import reverse
 from django.utils import timezone
 
-from jobs.backfills.models import Backfill
 from jobs.definitions.models import Job, Version
+from jobs.workspaces.folders import Workspace
 from jobsite.core.access.models import PermittedQuerySet, Project, User
 from jobsite.core.cron import zone_named
 from jobsite.core.documents import MAIN
@@ -62,6 +64,29 @@ class Engine(models.TextChoices):
 def run_url(run_id: int) -> str:
     """A page can link to thousands, which `reverse` is too slow for."""
     return f"/runs/{run_id}"
+
+
+class Backfill(models.Model):
+    access_paths = ("job", "job__project")
+    progress: Any  # Set by `attach_progress`.
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="backfills")
+    start = models.DateTimeField()
+    end = models.DateTimeField(help_text="Included.")
+    parallel = models.PositiveSmallIntegerField(help_text="How many of its runs may go at once.")
+    downstream = models.BooleanField(help_text="Its runs start the jobs that this one triggers.")
+    repairing = models.BooleanField(db_default=False, default=False, help_text="What is downstream is being built.")
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+    cancelled = models.BooleanField(default=False)
+
+    objects = PermittedQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"Backfill #{self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("backfill", args=[self.pk])
 
 
 class Run(models.Model):
@@ -247,6 +272,10 @@ class Attempt(models.Model):
 
     def __str__(self) -> str:
         return f"Attempt {self.number} of run #{self.run_id}"
+
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace.named((self.spare or self.token).hex)
 
     @property
     def log_path(self) -> Path:

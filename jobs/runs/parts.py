@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from jobs.definitions.models import Version
-from jobs.types import handler_for
-from jobs.types.base import Wiring
+from jobs.definitions.wiring import wiring_of
 from jobsite.core.faults import Invalid
 from jobsite.core.periods import Moment
 from transformations.datasets.models import Dataset, Mode
 from transformations.pipelines import macros
 from transformations.pipelines.fields import PARTITION, Setting
+from transformations.pipelines.wiring import Wiring
 
 _BY_DATE = "${logical_date()}"
 
@@ -44,7 +44,7 @@ class Parts:
 
     @cached_property
     def wiring(self) -> Wiring:
-        return handler_for(self.version.workflow).wiring()
+        return wiring_of(self.version.workflow)
 
     @cached_property
     def targets(self) -> list[Target]:

@@ -6,11 +6,10 @@ from django.db import transaction
 from pydantic import BaseModel, Field
 
 from jobs.definitions.models import Job
+from jobs.definitions.wiring import wiring_of
 from jobs.runs.models import Mode as RunMode
 from jobs.runs.models import Position, Run
 from jobs.runs.resuming import DOUBLES, DROPS, Resumption, last_success
-from jobs.types import handler_for
-from jobs.types.base import Wiring
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.audit import recording as audit
@@ -18,6 +17,7 @@ from jobsite.core.documents import MAIN
 from jobsite.core.faults import Conflict, Invalid
 from transformations.datasets.models import Dataset, Transaction
 from transformations.datasets.reading import newest
+from transformations.pipelines.wiring import Wiring
 
 
 class Progress(BaseModel):
@@ -70,7 +70,7 @@ def cost_of_reset(job: Job, branch: str) -> str:
     last, costs = last_success(job, branch), []
     for version in filter(None, [last.version if last else None, job.head(branch)]):
         datasets = {port.reference: port.dataset for port in version.ports.select_related("dataset")}
-        for sink in handler_for(version.workflow).wiring().flows.sinks:
+        for sink in wiring_of(version.workflow).flows.sinks:
             dataset = None if sink.is_outside else datasets.get(sink.place.subject[0])
             head = dataset and newest(dataset, branch)
             if sink.effect == "append" and sink.is_outside and branch == MAIN:

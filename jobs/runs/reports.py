@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from jobs.definitions.wiring import wiring_of
 from jobs.runs.models import Run
-from jobs.types import handler_for
-from jobs.types.base import Mention
 from jobsite.core.access.models import Project, Resource, User
+from transformations.pipelines.wiring import Mention
 
 
 def visible_report(user: User, run: Run, report: dict[str, Any]) -> dict[str, Any]:
@@ -14,7 +14,7 @@ def visible_report(user: User, run: Run, report: dict[str, Any]) -> dict[str, An
     if not (previews := report.get("previews")):
         return report
     assert run.version is not None
-    wiring = handler_for(run.version.workflow).wiring()
+    wiring = wiring_of(run.version.workflow)
     named: dict[str, Sequence[Mention]] = {
         "dataset": [*wiring.reads, *wiring.writes],
         "logstore": wiring.logstores,

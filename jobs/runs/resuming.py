@@ -4,10 +4,10 @@ from functools import cached_property
 from typing import Any
 
 from jobs.definitions.models import Job
+from jobs.definitions.wiring import wiring_of
 from jobs.runs.feeding import FedSink, Places, Record, digest, earlier_names
 from jobs.runs.models import Mode as RunMode
 from jobs.runs.models import Run, Status
-from jobs.types import handler_for
 from transformations.datasets.models import Dataset, Mode, Transaction
 from transformations.datasets.reading import newest
 from transformations.pipelines.flows import Flows, Inflow, Outflow
@@ -103,7 +103,7 @@ class Resumption:
         last = self.last_success
         if not (last and last.version and last.version.incremental):
             return Record()
-        return Places(last, handler_for(last.version.workflow).wiring(last.values).flows).record()
+        return Places(last, wiring_of(last.version.workflow, last.values).flows).record()
 
     def _fed(self, sink: Outflow) -> FedSink | None:
         return self.before.sinks.get(self.places.identity(sink.place))

@@ -13,10 +13,10 @@ from pydantic import Field
 from jobs.definitions import versions
 from jobs.definitions.documents import Params, Resources, Workflow
 from jobs.definitions.models import Job, Version
+from jobs.definitions.wiring import wiring_of
 from jobs.runs import admission, gate, positions, stopping
 from jobs.runs.models import Clock, Mode, Run, Status, Trigger
 from jobs.runs.parts import Parts
-from jobs.types import handler_for
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.audit import recording as audit
@@ -109,7 +109,7 @@ def _to_confirm(run: Run, parts: Parts) -> str:
     """All of it, since one confirmation covers it all."""
     found = gate.objection(run, parts, rivals=_has_rivals(run))
     is_open = parts.version.incremental and not run.confirmed
-    loss = positions.loss_ahead(run, handler_for(parts.version.workflow).wiring(run.values)) if is_open else ""
+    loss = positions.loss_ahead(run, wiring_of(parts.version.workflow, run.values)) if is_open else ""
     return f"{found.reason if found else ''} {loss}".strip()
 
 

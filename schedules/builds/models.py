@@ -4,9 +4,8 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 
-from jobs.backfills.models import Backfill
 from jobs.definitions.models import Job, Version
-from jobs.runs.models import Clock, Run
+from jobs.runs.models import Backfill, Clock, Run
 from jobsite.core.access.models import PermittedQuerySet, Project, Role, User
 from jobsite.core.documents import MAIN
 from jobsite.core.periods import Moment, stored_moment

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable
 
-from jobs.backfills.models import Backfill
 from jobs.backfills.planning import BackfillDocument, schedule_of
 from jobs.definitions.models import Job
+from jobs.runs.models import Backfill
 from jobsite.core.access.models import User
 from jobsite.core.database import database_now
 from jobsite.core.documents import MAIN

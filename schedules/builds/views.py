@@ -11,9 +11,9 @@ from django.views.decorators.http import require_POST
 from django.views.decorators.vary import vary_on_headers
 
 from jobs.backfills.actions import load_backfill
-from jobs.backfills.models import Backfill
+from jobs.pages.questions import ask_first, respond
 from jobs.runs.loading import load_run
-from jobs.runs.views.asking import ask_first, respond
+from jobs.runs.models import Backfill
 from jobsite.core.access.resources import load_project
 from jobsite.core.database import database_now
 from jobsite.core.web.requests import Request

@@ -5,9 +5,9 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from jobs.definitions.forms.dialogs import ReviewForm
 from jobs.definitions.history import as_yaml, changed_lines
-from jobs.definitions.views.history import compared_numbers, history_page, restore_dialog
+from jobs.pages.forms.dialogs import ReviewForm
+from jobs.pages.history import compared_numbers, history_page, restore_dialog
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import load
 from jobsite.core.faults import Conflict

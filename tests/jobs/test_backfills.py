@@ -8,13 +8,12 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from jobs.backfills.models import Backfill
 from jobs.backfills.obstacles import obstacle
 from jobs.definitions.documents import Workflow
 from jobs.definitions.models import Job, Version
-from jobs.runs.models import Run
+from jobs.definitions.wiring import wiring_of
+from jobs.runs.models import Backfill, Run
 from jobs.runs.outcome import Output
-from jobs.types import handler_for
 from jobsite.core.access.models import Grant, Role
 from transformations.datasets.models import Dataset
 
@@ -179,7 +178,7 @@ def test_a_pipeline_is_refused_if_every_time_overwrites_the_same_place(sink, con
         {"name": "out", "type": sink, "inputs": ["raw"], "config": config},
     ]
     workflow = Workflow.checked({"type": "spark", "stages": stages})
-    assert not handler_for(workflow).wiring().faults
+    assert not wiring_of(workflow).faults
     fault = obstacle(Version(workflow_json=workflow.model_dump(mode="json"), is_draft=False))
     assert cause in fault.message if cause else fault is None
 
@@ -263,7 +262,7 @@ def test_its_pages_keep_to_the_users_zone_and_a_run_names_its_date(desk, backfil
 def test_the_admin_cancels_through_the_product(desk, backfill, site_admin, logged_in):
     job = desk.save("load")
     asked = {"action": "cancel", "_selected_action": [backfill().json()["id"]]}
-    assert "Done for 1 of 1" in logged_in(site_admin).post("/admin/backfills/backfill/", asked, follow=True).text
+    assert "Done for 1 of 1" in logged_in(site_admin).post("/admin/runs/backfill/", asked, follow=True).text
     assert desk.statuses(job) == ["cancelled"] * 4
 
 

@@ -1,6 +1,6 @@
 from jobs.execution.room import Room
-from jobs.execution.workspace import Workspace
 from jobs.runs.outcome import Outcome
+from jobs.workspaces.folders import Workspace
 from jobsite.core import disk
 
 

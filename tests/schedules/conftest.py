@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from django.utils import timezone
 
-from jobs.execution.supplies import PinnedInput, Supplies
+from jobs.execution.supplies import PinnedInput, Provisions
 from jobs.runs.models import Run
 from jobs.runs.outcome import Output
 from schedules.builds.advancing import advance_builds
@@ -99,7 +99,7 @@ class Shop:
             for port in ports
             if port.is_output and not run.is_development
         ]
-        assert self.desk.end(attempt, error, reads=Supplies(pins).reads(), outputs=outputs, **outcome)
+        assert self.desk.end(attempt, error, reads=Provisions(pins).reads(), outputs=outputs, **outcome)
 
     def settle(self, failing=()):
         """Play clock and worker until all is quiet. Returns the names of the jobs that ran."""

@@ -1,6 +1,6 @@
 import pytest
 
-from jobs.definitions.actions import delete_job
+from jobs.edits.actions import delete_job
 from jobs.runs.models import Run
 
 LONG_AGO = "2026-05-01T00:00:00.000000Z"

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from jobs.definitions import activation
 from jobs.definitions.models import Job
+from jobs.edits import activation
 from jobs.runs.models import Attempt
 from schedules.clock.loop import LeaseSweep
 from schedules.clock.ticks import fire_ticks

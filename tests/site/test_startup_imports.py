@@ -15,5 +15,5 @@ def test_no_data_library_is_loaded_before_the_site_forks():
     """They would cost every process memory, and their threads do not survive a fork."""
     command = [sys.executable, "-c", LOAD]
     loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
-    assert "jobs.runs.tasks" in loaded
+    assert "jobs.execution.tasks" in loaded
     assert not loaded & {"pyarrow", "numpy", "pandas", "polars", "duckdb", "pyspark"}

@@ -15,6 +15,7 @@ VALIDATE = "transformations.pipelines.validation:validate"
 RUN = "transformations.pipelines.running:run"
 WRITE_EVENTS = "transformations.pipelines.events:write_events_for_code"
 ALL_PROVEN = "Everything in it is proven to give Apache Spark's answer"
+CHOSEN = "The job's engine is Apache Spark"
 CONFIRM = 'If that is meant, start the job by hand and confirm, as with `"confirm": true`.'
 LARGEST_POSITIONS = 64 * 2**20
 # By source, and by column in lower case: the types that the editor showed.

@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar
 
 from jobs.definitions.documents import Workflow
-from jobs.types import handler_for
+from jobs.definitions.wiring import wiring_of
 from jobsite.core.access.models import Project, User
 from jobsite.core.access.projects import ProjectDocument
 from jobsite.core.documents import Document
@@ -137,7 +137,7 @@ class Batch:
                 workflow = Workflow.checked(kept | {"type": "spark" if "stages" in kept else "python"})
         if workflow is None or workflow.draft:
             return []
-        return [write.name.removeprefix(f"{self.project_name}/") for write in handler_for(workflow).wiring().writes]
+        return [write.name.removeprefix(f"{self.project_name}/") for write in wiring_of(workflow).writes]
 
 
 def placed(place: str, fault: Fault) -> Fault:

@@ -6,9 +6,10 @@ from typing import Any
 
 from jobs.definitions import graph, versions
 from jobs.definitions.bindings import Bindings, bind
+from jobs.definitions.checks import faults_in
 from jobs.definitions.documents import JobDocument, Workflow
 from jobs.definitions.models import Job, JobTrigger, Port, Version
-from jobs.types import handler_for
+from jobs.definitions.wiring import wiring_of
 from jobsite.core.access.models import Project, Role
 from jobsite.core.access.resources import require
 from jobsite.core.documents import MAIN
@@ -46,7 +47,7 @@ def bind_pipelines(batch: Batch, project: Project, state: State, names: list[str
             # No engine starts for someone who may not save the job.
             require(state[JOBS][name].row if name in state[JOBS] else project, Role.EDITOR)
             saved = state[JOBS][name].row.head() if name in state[JOBS] else None
-            bindings = bind(batch.user, project, MAIN, handler_for(batch.documents[JOBS][name]).wiring(), saved)
+            bindings = bind(batch.user, project, MAIN, wiring_of(batch.documents[JOBS][name]), saved)
             bindings.changing_inputs = {
                 read for read in bindings.inputs if read.removeprefix(f"{project.name}/") in changing
             }
@@ -58,7 +59,7 @@ def bind_pipelines(batch: Batch, project: Project, state: State, names: list[str
 def check_pipelines(batch: Batch, bound: dict[str, Bindings]) -> None:
     for name, bindings in bound.items():
         with batch.noting(f"jobs.{name}"):
-            if faults := handler_for(batch.documents[JOBS][name]).check(bindings):
+            if faults := faults_in(batch.documents[JOBS][name], bindings):
                 raise Invalid.of(faults)
         batch.warnings += [
             placed(f"jobs.{name}", read.fault(f"No file matches `{read.name}` yet.", "Upload it before the job runs."))
@@ -73,10 +74,9 @@ def check_code(batch: Batch, project: Project, state: State, documents: dict[str
     for name, document in _with_new_workflow(state, documents).items():
         if document.type == "spark":
             continue
-        handler = handler_for(document)
         binder = bind if f"jobs.{name}" in refused else Bindings
         with batch.noting(f"jobs.{name}"):
-            if faults := handler.check(binder(batch.user, project, MAIN, handler.wiring())):
+            if faults := faults_in(document, binder(batch.user, project, MAIN, wiring_of(document))):
                 raise Invalid.of(faults)
 
 

@@ -8,10 +8,10 @@ from typing import Any
 from django.db.models import QuerySet
 from pydantic import Field
 
-from jobs.definitions import actions as jobs
 from jobs.definitions.documents import JobDocument
 from jobs.definitions.models import Job, Version
-from jobs.definitions.saving import save_job
+from jobs.edits import actions as jobs
+from jobs.edits.saving import save_job
 from jobsite.core.access import secrets
 from jobsite.core.access.models import Project, Resource, Secret, User
 from jobsite.core.access.resources import load

@@ -13,8 +13,8 @@ from django.conf import settings
 from django.db import connection
 from django.db.models import Count, Max
 
-from jobs.execution.workspace import Workspace
 from jobs.runs.models import Run
+from jobs.workspaces.folders import Workspace
 from jobsite.site.system.data_folder import MARK
 from jobsite.site.system.models import DataFolder
 from transformations.datasets import parts

@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 from jobs.definitions.documents import JobDocument
-from jobs.definitions.saving import save_job
+from jobs.edits.saving import save_job
 from jobs.runs.starting import RunDocument, start_by_hand
 from jobsite.core.access.models import User
 from jobsite.core.access.projects import ProjectDocument, put_project

@@ -15,8 +15,8 @@ from django.conf import settings
 from django.db.models.functions import Now
 from django.urls import reverse
 
-from jobs.execution import standby
 from jobs.runs.models import Attempt
+from jobs.workspaces import standby
 from jobsite.core.access.models import User
 from jobsite.core.database import OUTAGES, limit_stalls, persevere
 from jobsite.core.faults import Refusal

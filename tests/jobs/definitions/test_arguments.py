@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jobs.types.arguments import words
+from jobs.definitions.arguments import words
 from transformations.pipelines.macros import Values
 
 JOB = "/projects/sales/jobs/load"

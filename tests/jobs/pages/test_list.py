@@ -4,8 +4,8 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from jobs.definitions.models import Job
-from jobs.definitions.recent import STRIP_LENGTH
 from jobs.runs.models import Run
+from jobs.runs.recent import STRIP_LENGTH
 from jobsite.core.access.models import Grant, Role
 from jobsite.core.workers.models import NodePool
 from tests.jobs.pages.browsing import JOBS

@@ -2,7 +2,6 @@ import os
 
 import pytest
 
-from jobs.execution.workspace import Workspace
 from jobs.runs.models import DatasetAccess, Run
 from jobsite.core.access.models import Grant, Role
 from transformations.datasets.models import Dataset
@@ -95,7 +94,7 @@ def test_a_viewer_can_neither_cancel_nor_run_again(desk, viewer, logged_in, page
 
 def test_only_a_web_address_in_a_plain_file_becomes_the_link_to_spark(printing, page_of, tmp_path):
     attempt = printing()
-    with Workspace.of(attempt) as workspace:
+    with attempt.workspace as workspace:
         marker = workspace.ui_marker
         marker.write_text("javascript:alert(1)")
         assert "Spark UI" not in page_of(attempt.run)

@@ -3,7 +3,6 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from jobs.execution.workspace import Workspace
 from jobs.runs.leases import give_up_expired
 from jobs.runs.models import Attempt, Position
 from jobsite.core.faults import Invalid
@@ -49,7 +48,7 @@ def test_a_code_job_cannot_write_increments_as_partitions(job, desk):
 
 def test_a_run_lost_during_an_outside_append_is_not_retried(desk):
     run = desk.start(desk.save("copy", retries=2))
-    with Workspace.of(desk.claim(run)) as workspace:
+    with desk.claim(run).workspace as workspace:
         workspace.append_marker.touch()
         Attempt.objects.update(lease_until=timezone.now() - timedelta(hours=1))
         give_up_expired(timezone.now())

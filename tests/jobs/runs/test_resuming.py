@@ -13,14 +13,14 @@ from django.utils import timezone
 
 from jobs.definitions.documents import Workflow
 from jobs.definitions.models import Job, Version
+from jobs.definitions.wiring import wiring_of
 from jobs.execution.supplies import gather
-from jobs.execution.workspace import Workspace
 from jobs.runs.feeding import ReadSource, earlier_names
 from jobs.runs.models import Position, Run
 from jobs.runs.outcome import Output
 from jobs.runs.positions import loss_ahead, reset_position
 from jobs.runs.resuming import Resumption
-from jobs.types import handler_for
+from jobs.workspaces.folders import Workspace
 from jobsite.core.access.resources import load
 from jobsite.core.faults import Conflict, Invalid
 from transformations.datasets.contents import row_objects
@@ -35,8 +35,8 @@ def stage(name, type, *inputs, **config):
     return {"name": name, "type": type, "inputs": list(inputs), "config": config}
 
 
-def wiring_of(*stages):
-    return handler_for(Workflow(type="spark", stages=list(stages))).wiring()
+def wired(*stages):
+    return wiring_of(Workflow(type="spark", stages=list(stages)))
 
 
 class Copier:
@@ -71,13 +71,13 @@ class Copier:
     def run(self, confirmed=False):
         """Why it was refused, or nothing."""
         run = Run(job=self.job, project=self.job.project, version=self.job.head(), confirmed=confirmed)
-        wiring = handler_for(run.version.workflow).wiring()
+        wiring = wiring_of(run.version.workflow)
         if not confirmed and (losses := loss_ahead(run, wiring)):
             with Workspace.named("refused") as workspace, pytest.raises(Conflict, match="confirm"):
                 gather(run, wiring, workspace)
             return losses
         attempt = self.desk.claim(self.desk.start(self.job, **({"confirm": True} if confirmed else {})))
-        with Workspace.of(attempt) as workspace:
+        with attempt.workspace as workspace:
             supplies = gather(attempt.run, wiring, workspace)
             rows = [n for file in supplies.inputs["raw"].folder.iterdir() for n in pq.read_table(file)["n"].to_pylist()]
         outputs = [
@@ -177,11 +177,11 @@ ROWS = stage("rows", "read_postgresql", connection="db", table="source", mark_co
 
 @pytest.mark.parametrize("sink", SINKS, ids=lambda sink: sink["type"])
 def test_a_sink_that_keeps_only_the_last_increment_is_a_fault_until_that_is_meant(sink):
-    [fault] = wiring_of(ROWS, sink).flows.faults
+    [fault] = wired(ROWS, sink).flows.faults
     assert (fault.stage, "only the last run's rows" in fault.message) == ("out", True)
-    meant = wiring_of(ROWS, sink | {"config": sink["config"] | {"latest_only": True}})
+    meant = wired(ROWS, sink | {"config": sink["config"] | {"latest_only": True}})
     assert ([*meant.flows.faults], [risk.stage for risk in meant.risks]) == ([], ["out"])
-    beside = wiring_of(ROWS | {"name": "other"}, stage("rows", "sql", query="select 1 as n"), sink)
+    beside = wired(ROWS | {"name": "other"}, stage("rows", "sql", query="select 1 as n"), sink)
     assert [*beside.flows.faults] == []
 
 
@@ -201,7 +201,7 @@ def with_stages(job, *stages):
 
 def resumption(job, **run):
     run = Run(job=job, project=job.project, version=job.head(), **{"logical_time": timezone.now()} | run)
-    return Resumption(run, handler_for(run.version.workflow).wiring(run.values).flows)
+    return Resumption(run, wiring_of(run.version.workflow, run.values).flows)
 
 
 def test_a_file_named_by_the_day_is_not_written_twice_in_one_day(desk):
@@ -233,7 +233,7 @@ def test_stored_jobs_get_their_old_defaults_and_say_what_those_risk(desk, copier
     ports = {"inputs": [NEW], "outputs": ["last", {"dataset": "out", "mode": "append", "partition": None}]}
     Version.objects.filter(job=code).update(workflow_json=code.head().workflow_json | ports)
     import_module("jobs.definitions.migrations.0003_incremental_reads").spell_out(apps, None)
-    wirings = [handler_for(job.head().workflow).wiring() for job in (pipeline, code)]
+    wirings = [wiring_of(job.head().workflow) for job in (pipeline, code)]
     assert [[*each.faults, *each.flows.faults] for each in wirings] == [[], []]
     assert [[risk.field for risk in each.risks] for each in wirings] == [
         ["look_back", *["latest_only"] * 4, None],

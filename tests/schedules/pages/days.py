@@ -6,7 +6,7 @@ from pathlib import Path
 
 from django.utils.html import strip_tags
 
-from jobs.execution.supplies import PinnedInput, Supplies
+from jobs.execution.supplies import PinnedInput, Provisions
 from jobs.runs.outcome import Output
 from jobs.runs.parts import Parts
 from tests.schedules.conftest import Shop, staged
@@ -45,7 +45,7 @@ class Days(Shop):
             Output(target.dataset, staged(target.dataset), target.mode, target.key(run.moment, run.params), False)
             for target in ([] if error else Parts(run.version).targets)
         ]
-        assert self.desk.end(attempt, error, reads=Supplies(pins).reads(), outputs=outputs)
+        assert self.desk.end(attempt, error, reads=Provisions(pins).reads(), outputs=outputs)
 
 
 def words(reply):

@@ -9,7 +9,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from jobs.execution.execution import Execution
+from jobs.execution.sandbox import Sandbox
+from jobs.execution.spark import Spark
+from jobs.execution.tasks import perform
 from jobs.runs.finishing import finish
 from jobs.runs.models import Run
 from jobs.runtime import harness
@@ -94,9 +96,9 @@ class Works:
 
     def begin(self, run, fails=False):
         attempt = self.desk.claim(Run(pk=run) if isinstance(run, int) else run)
-        execution = Execution(attempt, Watch(fails))
-        outcome = execution.perform()
-        execution.workspace.remove()
+        sandbox = Sandbox(attempt, watch := Watch(fails))
+        outcome = perform(sandbox, Spark(sandbox), watch)
+        sandbox.workspace.remove()
         return attempt, outcome
 
     def settle(self, fails=lambda run: False):

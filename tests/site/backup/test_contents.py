@@ -1,4 +1,4 @@
-from jobs.execution.workspace import Workspace
+from jobs.workspaces.folders import Workspace
 from jobsite.site.backup.contents import Contents, named_files
 from jobsite.site.system.data_folder import check_data_folder
 

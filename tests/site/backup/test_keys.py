@@ -91,7 +91,7 @@ def test_all_that_uses_the_key_is_known_to_the_rotation():
         "jobsite/core/workers/broker.py",
         "jobsite/core/workers/slot.py",
         # The token of spares, which end with their workers.
-        "jobs/execution/standby.py",
+        "jobs/workspaces/standby.py",
         # Logins and counts of failed ones, which a rotation ends.
         "jobsite/core/access/models/users.py",
         "jobsite/core/accounts/throttling.py",

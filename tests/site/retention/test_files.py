@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from jobs.execution.workspace import Workspace
 from jobs.runs.models import Attempt
 from jobs.runtime import cache
+from jobs.workspaces.folders import Workspace
 from jobsite.core.home import Home
 from jobsite.site.retention import rounds, steps
 from jobsite.site.retention.models import Round
@@ -72,7 +72,7 @@ def test_files_that_nothing_names_go_after_the_grace_and_no_others(data, litter,
 
 def test_a_workspace_stays_while_its_attempt_is_live(desk, later):
     attempt = desk.claim(desk.start(desk.save("slow")))
-    workspace = Workspace.of(attempt).create()
+    workspace = attempt.workspace.create()
     assert later(days=3) == {}
     desk.end(attempt)
     assert later(days=3) == {"workspaces": 1} and not workspace.root.exists()
@@ -84,7 +84,7 @@ def test_a_spares_workspace_stays_while_the_spare_may_wait_or_its_attempt_is_liv
     attempt = desk.claim(desk.start(desk.save("slow")))
     attempt.spare = uuid.UUID(taken.root.name)
     attempt.save()
-    assert Workspace.of(attempt) == taken
+    assert attempt.workspace == taken
     assert later(days=3) == {}
     desk.end(attempt)
     assert later(days=3) == {"workspaces": 1} and waiting.root.exists()

@@ -6,9 +6,8 @@ from django.db import IntegrityError, transaction
 from django.db.models import F
 from django.utils import timezone
 
-from jobs.backfills.models import Backfill
-from jobs.definitions.activation import apply_activation
-from jobs.runs.models import Attempt, Run
+from jobs.edits.activation import apply_activation
+from jobs.runs.models import Attempt, Backfill, Run
 from jobs.runs.outcome import Output
 from jobsite.core.access.models import ApiToken
 from jobsite.core.accounts.models import Invitation, Throttle

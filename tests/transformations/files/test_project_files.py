@@ -3,7 +3,7 @@ import pytest
 from jobsite.core.faults import Invalid
 from tests.transformations.pipelines.documents import stage
 from transformations.files import store
-from transformations.pipelines.needs import needs
+from transformations.pipelines.wiring import wire_stages
 
 URL = "/projects/sales/files"
 
@@ -54,8 +54,8 @@ def test_the_page_folds_folders_and_searches_inside_them(project, logged_in, edi
 @pytest.mark.parametrize("path", ["10\xa0am.csv", "a\u200db.csv"])
 def test_a_stage_can_name_what_can_be_uploaded(project, path):
     store.save_file(project, path, [b""], None)
-    found = needs([stage("raw", "read_file", path=path)])
-    assert [file.path for file in store.matching(project, found.files[0].name)] == [path]
+    found = wire_stages([stage("raw", "read_file", path=path)])
+    assert [file.path for file in store.matching(project, found.files_read[0].name)] == [path]
 
 
 def test_an_upload_can_insist_on_replacing_nothing(api, editor):

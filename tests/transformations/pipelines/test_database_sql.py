@@ -9,7 +9,7 @@ from jobsite.core.faults import Invalid
 from tests.transformations.pipelines.documents import read, stage
 from transformations.pipelines.database_order import sort_terms
 from transformations.pipelines.database_sql import MYSQL, POSTGRESQL, fill
-from transformations.pipelines.needs import needs
+from transformations.pipelines.wiring import wire_stages
 
 VALUES = st.lists(st.sampled_from([*"'\"`\\$;()#\n a", "--", "/*", "*/", "$$"])).map("".join)
 QUERY = "select 1--${v}\n, a, 'it''s ${v}', ${v} /* ' */ from t -- \"\nwhere b = '\\\\${v}' and c = ${v}"
@@ -58,14 +58,14 @@ def test_a_place_where_a_value_could_break_out_is_refused(sql, dialect):
     ],
 )
 def test_needs_tell_appends_from_overwrites(type, config, appends, overwrites):
-    found = needs([read(), stage("out", type, "t", connection="db", **config)])
+    found = wire_stages([read(), stage("out", type, "t", connection="db", **config)])
     assert (found.faults, found.appends_outside, found.overwrites_outside) == ([], appends, overwrites)
-    assert found.files_written == found.postponed_writes == []
+    assert found.files_written == []
 
 
 def test_a_postponed_read_is_no_write():
-    found = needs([stage("t", "read_file", path="${a}.csv"), stage("out", "write_file", "t", path="${b}.csv")])
-    assert [[need.stage for need in each] for each in (found.postponed_reads, found.postponed_writes)] == [
+    found = wire_stages([stage("t", "read_file", path="${a}.csv"), stage("out", "write_file", "t", path="${b}.csv")])
+    assert [[need.stage for need in each] for each in (found.files_read, found.files_written)] == [
         ["t"],
         ["out"],
     ]

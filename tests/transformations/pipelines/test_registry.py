@@ -3,9 +3,9 @@ from transformations.pipelines.registry import catalog
 
 WEB_PROCESS = """
 import json, sys
-from transformations.pipelines import needs, protocol, registry
+from transformations.pipelines import protocol, registry, wiring
 registry.catalog()
-needs.needs([protocol.StageDocument(name="q", type="sql", config={"query": "select ${x}"})])
+wiring.wire_stages([protocol.StageDocument(name="q", type="sql", config={"query": "select ${x}"})])
 print(json.dumps(sorted({"pyspark", "pysail", "pyarrow", "pandas", "duckdb", "sqlglot", "django"} & set(sys.modules))))
 """
 

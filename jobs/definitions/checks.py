@@ -1,0 +1,95 @@
+"""Every fault of a workflow that can be found before a run."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+
+from django.conf import settings
+
+from jobs.definitions.bindings import Bindings
+from jobs.definitions.documents import Workflow
+from jobs.definitions.pipeline_checks import pipeline_faults
+from jobs.runtime import git
+from jobs.runtime.code import GitSource
+from jobs.runtime.variables import variable_name
+from jobsite.core.documents import default_of
+from jobsite.core.faults import Fault
+
+# By type, the keys that it would ignore. They are refused, so that nobody believes they have an effect.
+FOREIGN_KEYS = {
+    "python": ["stages", "interpreter", "engine"],
+    "pyspark": ["stages", "interpreter"],
+    "script": ["stages", "engine"],
+    "spark": [
+        "code",
+        "git",
+        "interpreter",
+        "arguments",
+        "requirements",
+        "inputs",
+        "logstores",
+        "outputs",
+        "secrets",
+        "connections",
+        "pure",
+    ],
+}
+
+
+def faults_in(workflow: Workflow, bindings: Bindings) -> list[Fault]:
+    """For a pipeline this starts a process."""
+    foreign = [
+        Fault(f"A `{workflow.type}` job has no `{key}`.", key, hint="Leave it out.")
+        for key in FOREIGN_KEYS[workflow.type]
+        if getattr(workflow, key) != default_of(workflow, key)
+    ]
+    if workflow.type == "spark":
+        return foreign + pipeline_faults(workflow, bindings)
+    named = [*bindings.wiring.faults, *bindings.missing, *bindings.wiring.flows.faults]
+    return [*named, *foreign, *_source_faults(workflow), *_clashing_variables(workflow)]
+
+
+def git_source(workflow: Workflow, secrets: dict[str, str]) -> GitSource | None:
+    if not (source := workflow.git):
+        return None
+    return GitSource(url=source.url, ref=source.ref, path=source.path, credential=secrets.get(source.secret or "", ""))
+
+
+def _source_faults(workflow: Workflow) -> list[Fault]:
+    code, source = workflow.code, git_source(workflow, {})
+    found = git.faults(source, settings.LOCAL_GIT_FOLDERS) if source else []
+    if source and source.path:
+        hint = "Without a file to run, the code runs in the checkout."
+        both = Fault("A job runs its code or a file from Git, not both.", "code", hint=hint)
+        return [both, *found] if code else found
+    if not code or code.isspace():
+        hint = "Write some, or name a file in a Git repository."
+        return [Fault("The job has no code.", "git.path" if source and code is None else "code", hint=hint), *found]
+    return found if workflow.type == "script" else _syntax_faults(code) + found
+
+
+def _clashing_variables(workflow: Workflow) -> Iterator[Fault]:
+    for field, names in {
+        "params": list(workflow.params),
+        "inputs": [port.dataset for port in workflow.input_ports],
+        "logstores": [config.logstore for config in workflow.logstores],
+        "outputs": [port.dataset for port in workflow.output_ports],
+    }.items():
+        first_with: dict[str, str] = {}
+        for name in names:
+            if (other := first_with.get(variable_name(name))) == name:
+                yield Fault(f"`{name}` is listed twice.", field)
+            elif other:
+                yield Fault(f"`{other}` and `{name}` would be the same environment variable.", field)
+            first_with[variable_name(name)] = name
+
+
+def _syntax_faults(code: str) -> list[Fault]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(code.removeprefix("\ufeff"))
+    except SyntaxError as error:
+        return [Fault(f"Line {error.lineno}: {error.msg}.", "code")]
+    except (MemoryError, RecursionError):
+        return [Fault("The code is nested too deeply for Python to read.", "code")]
+    return []

@@ -1,0 +1,145 @@
+"""One attempt's workspace with its inputs laid out, and the confined processes that run in it."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+
+from jobs.definitions.wiring import wiring_of
+from jobs.execution import spares
+from jobs.execution.room import Room
+from jobs.execution.supplies import Provisions, gather
+from jobs.execution.watch import Start, Stopped, Watch
+from jobs.runs.models import Attempt, Run, Status
+from jobs.runs.starting import engine_of
+from jobs.workspaces.folders import folder_name
+from jobsite.core.database import persevere
+from jobsite.core.faults import Conflict, Fault
+from jobsite.core.launcher import Exit, Launch, Masker
+from jobsite.core.periods import splits_days
+from jobsite.core.texts import storable
+from transformations.engines.settings import EngineName
+from transformations.pipelines.wiring import Wiring
+
+
+@dataclass
+class Product:
+    """What a job's processes have made. With an `error`, only the report counts."""
+
+    output_folders: dict[str, Path]
+    positions: dict[str, Any]
+    report: dict[str, Any] = field(default_factory=dict)
+    error: Fault | None = None
+
+
+class Sandbox:
+    def __init__(self, attempt: Attempt, watch: Watch) -> None:
+        assert attempt.run.version is not None
+        self.attempt, self.run, self.version = attempt, attempt.run, attempt.run.version
+        self.workspace = attempt.workspace
+        self.engine = engine_of(self.run)
+        self.supplies = Provisions()
+        self.room = Room(self.workspace, attempt.log_path)
+        self.process_started_at: datetime | None = None
+        self.git_commit = ""
+        self._watch = watch
+        self._afresh = ""
+        self._claimed = time.monotonic()
+
+    @property
+    def output_folders(self) -> dict[str, Path]:
+        return {write.name: self.workspace.outputs / folder_name(write.name) for write in self.wiring.writes}
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        return wiring_of(self.version.workflow, self.run.values)
+
+    def prepare(self, *, afresh: str = "") -> None:
+        """Pin the inputs and make the output folders. Given a reason in `afresh`, again and from no position."""
+        if self.wiring.faults:
+            raise Conflict.of(self.wiring.faults)
+        if self.run.period.start and (undecided := self.wiring.undecided_keys):
+            timetable = self.run.job.timetable()
+            if not timetable or splits_days(timetable):
+                raise Conflict.of(undecided)
+        self._afresh = afresh or self._afresh
+        self.supplies = persevere(self._gather)
+        for folder in self.output_folders.values():
+            folder.mkdir(parents=True, exist_ok=True)
+        self.attempt.log_path.parent.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def base_launch(self) -> Launch:
+        folders = self.supplies.folders
+        writable = [*filter(Path.exists, [self.workspace.outputs]), *filter(folders.__getitem__, folders)]
+        hadoop = self.engine.hadoop_folders if self.engine else {}
+        return Launch(
+            cwd=self.workspace.scratch,
+            env=hadoop,
+            read=[self.workspace.inputs, *folders, *map(Path, hadoop.values())],
+            write=[self.workspace.scratch, *writable],
+            log=self.attempt.log_path,
+            log_limit=settings.MAX_LOG_BYTES,
+            masks=self.supplies.masks,
+            memory_mb=self.run.memory_mb,
+            cores=self.engine.local_cores if self.engine else self.run.resources["driver"]["cores"],
+            grace_seconds=settings.STOP_GRACE_SECONDS,
+        )
+
+    def launch(self, launch: Launch, start: Start | None = None) -> Exit:
+        if self.process_started_at is None:
+            waited = timedelta(seconds=time.monotonic() - self._claimed)
+            self.process_started_at = self.attempt.started_at + waited
+        # No sooner, as the spare that this run has taken by now is part of its own memory.
+        spares.give_way(self.attempt.memory_left_mb)
+        return self._watch.launch(launch, self.room.cause_to_stop, start)
+
+    def launch_afterwards(self, launch: Launch) -> Exit:
+        """The attempt's last lines and peak of memory stay those of the job's own process."""
+        own = self._watch.last_exit
+        try:
+            return self.launch(launch)
+        finally:
+            self._watch.last_exit = own
+
+    def move_to(self, spare: UUID) -> None:
+        """Go on in a spare's workspace, with the inputs pinned anew."""
+        self.workspace.remove()
+        self.attempt.spare = spare
+        self.workspace = self.attempt.workspace
+        self.room = Room(self.workspace, self.attempt.log_path)
+        persevere(lambda: Attempt.objects.filter(pk=self.attempt.pk).update(spare=spare))
+        self.prepare()
+
+    def begin_again(self) -> None:
+        """Without anything that a process has written."""
+        self.workspace.remove()
+        self.workspace.create()
+        self.prepare()
+
+    def say(self, line: str) -> None:
+        with suppress(OSError), self.attempt.log_path.open("a", encoding="utf-8") as log:
+            print(self._masked(line), file=log)
+
+    def note_engine(self, engine: EngineName, reason: str) -> None:
+        under_way = Run.objects.filter(pk=self.run.pk, attempt=self.attempt.number, finished_at=None)
+        persevere(lambda: under_way.update(engine_used=engine, engine_reason=self._masked(reason)))
+
+    def note_commit(self, commit: str) -> None:
+        self.git_commit = commit
+        persevere(lambda: Attempt.objects.filter(pk=self.attempt.pk).update(git_commit=commit))
+        if commit == self.run.unless_commit:
+            raise Stopped(Status.SKIPPED, "Its inputs, parameters and commit are those of its last build.")
+
+    def _masked(self, text: str) -> str:
+        return storable(Masker(self.supplies.masks).mask_text(text))
+
+    def _gather(self) -> Provisions:
+        self.workspace.empty_inputs()
+        return gather(self.run, self.wiring, self.workspace, afresh=self._afresh)

@@ -1,0 +1,150 @@
+"""The life of an attempt, from its claim to its commit. Nothing that it does is visible until `finish`."""
+
+import logging
+import uuid
+from functools import partial
+
+from django.db import transaction
+
+from jobs.execution.code_jobs import run_code_job
+from jobs.execution.pipelines import run_pipeline
+from jobs.execution.sandbox import Product, Sandbox
+from jobs.execution.spark import Spark
+from jobs.execution.watch import Stopped, Watch
+from jobs.runs import gate
+from jobs.runs.claiming import claim
+from jobs.runs.finishing import finish
+from jobs.runs.models import Attempt, Status
+from jobs.runs.outcome import Outcome, Output
+from jobs.runs.starting import never_fits
+from jobsite.core import disk
+from jobsite.core.database import persevere
+from jobsite.core.faults import Conflict, Invalid, Refusal
+from jobsite.core.launcher import LaunchError
+from jobsite.core.log_lines import about
+from jobsite.core.workers.confinement import require_confinement
+from jobsite.core.workers.slot import Slot
+from transformations.datasets.writing import discard_output, stage_output
+from transformations.files.store import discard_files, stage_folder
+
+logger = logging.getLogger(__name__)
+
+
+def execute_run(run_id: int) -> None:
+    slot = Slot.current
+    try:
+        attempt = persevere(partial(_claim, run_id, uuid.uuid4(), slot))
+    except Exception:
+        # Or the run would stay queued for ever.
+        slot.leave_task_in_queue()
+        raise
+    if attempt is None:
+        return
+    with about(run=run_id, attempt=attempt.number, job=attempt.run.job.name):
+        logger.info("Run %s began attempt %s.", run_id, attempt.number)
+        _execute(attempt, slot)
+
+
+@transaction.atomic
+def _claim(run_id: int, token: uuid.UUID, slot: Slot) -> Attempt | None:
+    slot.remove_task_from_queue()
+    return claim(run_id, token, slot.worker, slot.channel)
+
+
+def _execute(attempt: Attempt, slot: Slot) -> None:
+    with Watch(attempt, slot, attempt.run.job.settings.timeout_seconds) as watch:
+        sandbox = Sandbox(attempt, watch)
+        spark = Spark(sandbox)
+        outcome = perform(sandbox, spark, watch)
+        # Not sooner, or it would slow this run; nor later, or the runs that this one triggers would compete with it.
+        if not slot.stop:
+            spark.leave_spare()
+        _hand_in(attempt, outcome)
+    sandbox.workspace.remove()
+    for output in outcome.outputs:
+        if output.staged:
+            persevere(partial(discard_output, output.staged))
+    if outcome.files:
+        persevere(partial(discard_files, outcome.files))
+
+
+def perform(sandbox: Sandbox, spark: Spark, watch: Watch) -> Outcome:
+    outcome = Outcome(may_retry=False)
+    try:
+        _check_worker(sandbox)
+        outcome.may_retry = True
+        _ask_gate(sandbox)
+        sandbox.workspace.create()
+        sandbox.prepare()
+        handler = run_pipeline if sandbox.version.workflow.type == "spark" else run_code_job
+        product = handler(sandbox, spark)
+        outcome.report = product.report
+        if product.error:
+            raise Invalid.of([product.error])
+        if not sandbox.run.is_development:
+            _stage(product, sandbox, watch, outcome)
+    except Stopped as stopped:
+        outcome.status, outcome.error = stopped.status, stopped.error
+    except (Refusal, LaunchError) as failure:
+        outcome.fail(str(failure))
+    except OSError as error:
+        unusable = f"The run's files could not be read or written: {error.strerror or error}."
+        outcome.fail(str(disk.refusal_for(error) or unusable))
+    except Exception as error:
+        logger.exception("Run %s failed inside Jobsite.", sandbox.run.pk)
+        outcome.fail(f"Jobsite itself failed ({type(error).__name__}). The worker's log has the details.")
+    spark.let_go()
+    if ended := watch.last_exit:
+        outcome.log_tail, outcome.peak_memory_mb = ended.tail, ended.peak_memory_mb
+    outcome.reads, outcome.git_commit = sandbox.supplies.reads(), sandbox.git_commit
+    outcome.process_started_at, outcome.appended_outside = sandbox.process_started_at, sandbox.workspace.has_appended
+    sandbox.room.settle(outcome)
+    return outcome
+
+
+def _check_worker(sandbox: Sandbox) -> None:
+    run, worker = sandbox.run, sandbox.attempt.worker
+    assert run.pool is not None and worker is not None
+    if run.memory_mb > worker.memory_mb:
+        raise Conflict(never_fits(run) or "The job asks for more memory than its worker has.")
+    if not worker.confined or (sandbox.engine and sandbox.engine.on_cluster):
+        require_confinement(sandbox.version.runs_as, run.pool)
+
+
+def _ask_gate(sandbox: Sandbox) -> None:
+    """A tick has not asked yet, and the commit is too late for what is written outside."""
+    wiring = sandbox.wiring
+    if not (wiring.appends or wiring.overwrites_outside):
+        return
+    if found := persevere(lambda: gate.objection(sandbox.run, rivals=wiring.appends_outside)):
+        raise Stopped(Status.SKIPPED, found.reason)
+
+
+def _stage(product: Product, sandbox: Sandbox, watch: Watch, outcome: Outcome) -> None:
+    """Check what the job has made, and move it into the data folder. What is staged is noted at once, to be removed."""
+    run, wiring, supplies = sandbox.run, sandbox.wiring, sandbox.supplies
+    if wiring.writes or wiring.files_written:
+        disk.require_room()
+    # Once all is appended outside, a stop would only have it appended again.
+    go_on = (lambda: None) if sandbox.workspace.has_appended else watch.raise_if_stopped
+    for write in wiring.writes:
+        dataset = supplies.outputs[write.name]
+        staged = stage_output(dataset, product.output_folders[write.name], go_on)
+        key = write.partition or run.logical_date.isoformat()
+        outcome.outputs.append(Output(dataset, staged, write.mode, key, supplies.replaces(write)))
+    if wiring.files_written and run.is_production:
+        outcome.files = stage_folder(sandbox.workspace.files_written)
+    if wiring.incremental:
+        outcome.position = supplies.new_position(product.positions)
+    go_on()
+
+
+def _hand_in(attempt: Attempt, outcome: Outcome) -> None:
+    try:
+        persevere(partial(finish, attempt, outcome))
+    except Exception as error:
+        # Or the run would hang until its lease ran out, and then be called lost.
+        logger.exception("The outcome of run %s could not be saved.", attempt.run_id)
+        unsaved = f"The outcome could not be saved ({type(error).__name__}). The worker's log has the details."
+        failure = Outcome(Status.FAILED, unsaved, appended_outside=outcome.appended_outside)
+        persevere(partial(finish, attempt, failure))

@@ -1,0 +1,41 @@
+"""What the pages of lower layers show of jobs and runs."""
+
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from jobs.definitions.models import Job, Port, Version
+from jobs.pages.numbers import whole_number
+from jobs.runs.models import DatasetAccess, Run
+from jobs.runs.tables import RunTable, run_list
+from jobsite.core.access.resources import load
+from jobsite.core.documents import MAIN
+from jobsite.core.web.requests import Request
+from jobsite.core.workers.pools import load_pool
+from transformations.datasets.models import Dataset
+
+
+def pool_runs(request: Request, name: str) -> HttpResponse:
+    runs = Run.objects.permitted(request.user).filter(pool=load_pool(request.user, name), finished_at=None)
+    running_first = runs.order_by("-status", "id")
+    return run_list(request, running_first, RunTable, None, name="runs", panel=True).respond("jobs/runs/pool_runs.html")
+
+
+def dataset_jobs(request: Request, project: str, name: str) -> HttpResponse:
+    dataset = load(Dataset, request.user, project, name)
+    ports = Port.objects.filter(dataset=dataset, version__in=Version.objects.in_force(MAIN))
+    jobs = Job.objects.permitted(request.user).select_related("project").order_by("name")
+    context = {
+        "dataset": dataset,
+        "producers": jobs.filter(pk__in=ports.filter(is_output=True).values("version__job")),
+        "readers": jobs.filter(pk__in=ports.filter(is_output=False).values("version__job")),
+    }
+    return render(request, "jobs/runs/dataset_jobs.html", context)
+
+
+def transaction_runs(request: Request, project: str, name: str) -> HttpResponse:
+    """Fills in the run that made each of the transactions in `id`."""
+    dataset = load(Dataset, request.user, project, name)
+    ids = [whole_number(text, "id") for text in request.GET.getlist("id")]
+    writes = DatasetAccess.objects.filter(dataset=dataset, is_output=True, transaction__in=ids)
+    visible = writes.filter(run__job__in=Job.objects.permitted(request.user).values("pk"))
+    return render(request, "jobs/runs/transaction_runs.html", {"writes": visible.select_related("run__job")})

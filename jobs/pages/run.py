@@ -1,0 +1,129 @@
+import os
+import re
+from contextlib import suppress
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_POST
+from django.views.decorators.vary import vary_on_headers
+from django_htmx.http import trigger_client_event
+
+from jobs.pages.forms.dialogs import ParamsForm
+from jobs.pages.numbers import number_in
+from jobs.pages.questions import ask_first, respond
+from jobs.runs import starting, stopping
+from jobs.runs.finishing import attempts_allowed
+from jobs.runs.loading import attempt_of, load_run, visible_accesses
+from jobs.runs.models import Attempt, Backfill, Run
+from jobs.runs.reports import visible_report
+from jobs.runs.waiting import reasons_of
+from jobsite.core.access.models import Role, User
+from jobsite.core.web.requests import Request
+from jobsite.core.web.responses import done
+
+AGAIN_DIALOG = "jobs/runs/again_dialog.html"
+_WEB_ADDRESS = re.compile(rb"https?://[\w.:\[\]-]+(/[\w./-]*)?")
+
+
+@vary_on_headers("HX-Target")
+def run_page(request: Request, run_id: int) -> HttpResponse:
+    """Its own polls get the parts that change."""
+    run = load_run(request.user, run_id)
+    chosen = number_in(request, "attempt")
+    attempts = list(run.attempts.order_by("number"))
+    latest = attempts[-1] if attempts else None
+    shown = attempt_of(run, chosen) if chosen is not None else latest
+    context = {
+        "project": run.project,
+        "section": "runs",
+        "run": run,
+        "job": run.job,
+        "reason": reasons_of([run]).get(run.pk),
+        "waited": run.started_at and run.started_at - run.created_at,
+        "params": run.params.items(),
+        "attempts": attempts,
+        "attempts_allowed": max(attempts_allowed(run), run.attempt),
+        "latest": latest,
+        "shown": shown,
+        "log_number": shown.number if shown else 0,
+        "log_on_page": number_in(request, "log"),
+        "is_spark": run.version and run.version.workflow_json["type"] == "spark",
+        "spark_ui": latest and not latest.finished_at and _spark_ui(latest),
+        **_origin(request.user, run),
+        **(_results(request.user, run, latest) if run.is_finished else {}),
+    }
+    is_poll = request.htmx.target == "run"
+    response = render(request, "jobs/runs/run_poll.html" if is_poll else "jobs/runs/run.html", context)
+    return trigger_client_event(response, "run-ended") if is_poll and run.is_finished else response
+
+
+@require_POST
+def cancel(request: Request, run_id: int) -> HttpResponse:
+    run = load_run(request.user, run_id, Role.OPERATOR)
+    stopping.cancel(request.user, run.job, run)
+    run.refresh_from_db(fields=["status"])
+    return done(request, run, f"{'Cancelled' if run.is_finished else 'Stopping'} run #{run.pk}.")
+
+
+def run_again(request: Request, run_id: int) -> HttpResponse:
+    run = load_run(request.user, run_id, Role.OPERATOR)
+    defaults = _defaults(run)
+    form = ParamsForm.of(request, defaults=defaults, overrides={} if "defaults" in request.GET else run.overrides)
+    context = {"run": run, "form": form}
+
+    def start(confirm: bool) -> HttpResponse:
+        new = starting.run_again(request.user, run.job, run, document.model_copy(update={"confirm": confirm}))
+        return done(request, new, f"Started run #{new.pk}.")
+
+    if form.is_valid():
+        with form.catching():
+            document = starting.RerunDocument.checked(form.document())
+            # The form has shown them, so one that it does not send back was set to its default.
+            run.overrides = {}
+            return respond(request, ask_first(request, defaults | document.params, start), AGAIN_DIALOG, context)
+    return render(request, AGAIN_DIALOG, context)
+
+
+def _defaults(run: Run) -> dict[str, Any]:
+    version = run.job.head(run.branch)
+    return version.workflow_json["params"] if version else {}
+
+
+def _origin(user: User, run: Run) -> dict[str, Any]:
+    return {
+        "cause": run.cause_id and Run.objects.permitted(user).select_related("job").filter(pk=run.cause_id).first(),
+        "backfill": run.backfill_id and Backfill.objects.permitted(user).filter(pk=run.backfill_id).first(),
+    }
+
+
+def _results(user: User, run: Run, latest: Attempt | None) -> dict[str, Any]:
+    report = visible_report(user, run, latest.report) if latest else {}
+    return {
+        "previews_withheld": report.get("previews_withheld"),
+        "has_params": run.job.can.operate and bool(_defaults(run)),
+        "effects": run.effects.permitted(user).select_related("job").order_by("pk"),
+        "accesses": visible_accesses(user, run).order_by("is_output", "pk"),
+        "previews": [
+            {
+                "name": name,
+                "columns": preview["columns"],
+                "count": preview["count"],
+                "rows": [[row.get(column["name"]) for column in preview["columns"]] for row in preview["rows"]],
+            }
+            for name, preview in report.get("previews", {}).items()
+            if run.version and run.version.workflow_json["type"] != "spark"
+        ],
+    }
+
+
+def _spark_ui(attempt: Attempt) -> str | None:
+    """The job's own code can write anything there, or leave a link or a pipe."""
+    with suppress(OSError):
+        marker = os.open(attempt.workspace.ui_marker, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            address = _WEB_ADDRESS.fullmatch(os.pread(marker, 500, 0).strip())
+        finally:
+            os.close(marker)
+        return address[0].decode() if address else None
+    return None
