@@ -9,7 +9,7 @@ import time
 from typing import Any
 
 from jobsite.core.home import Home
-from jobsite.site.startup.loading import load_django
+from jobsite.site.startup.django_setup import load_django
 from jobsite.site.startup.postgres import Postgres
 
 EVENTS = {"SMALL": 2000, "LARGE": 20_000_000}

@@ -8,7 +8,7 @@ from django.db import transaction
 
 from jobsite.site.access_log import LINE, requests
 from transformations import spl
-from transformations.logstores import writing
+from transformations.logstores import appends
 from transformations.logstores.models import Logstore
 
 # So many are generated, and then repeated. They are more than a segment holds, so they compress no better for it.
@@ -30,4 +30,4 @@ def fill(logstore: Logstore, count: int, first: int, last: int, post: int = DIST
     for start in range(0, count, post):
         numbers = np.arange(start, min(start + post, count))
         batch = distinct.take(numbers % DISTINCT).append_column("id", pa.array(numbers).cast(pa.large_string()))
-        writing.append(logstore, batch.append_column("__time__", pa.array(first + numbers * (last - first) // count)))
+        appends.append(logstore, batch.append_column("__time__", pa.array(first + numbers * (last - first) // count)))

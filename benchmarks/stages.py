@@ -26,9 +26,9 @@ from benchmarks.table import Row
 from tests import servers
 from tests.transformations.pipelines.documents import read, stage
 from tests.transformations.pipelines.on_engines.conftest import Pipeline
-from transformations.engines import PRELOAD, EngineSettings, open_session
+from transformations.engines import EngineSettings, open_session
 from transformations.pipelines import registry
-from transformations.pipelines.protocol import DatasetSupply, FileSupply, LogstoreSupply
+from transformations.pipelines.protocol import PRELOAD, DatasetSupply, FileSupply, LogstoreSupply
 from transformations.pipelines.stage import Source
 
 WORST_SHOWN = 3

@@ -90,6 +90,8 @@ SUBJECTS = [
     "jobsite.core.access",
     "jobsite.core.accounts",
     "jobsite.core.audit",
+    "jobsite.core.audit_log",
+    "jobsite.core.teams",
     "jobsite.core.workers",
     "jobsite.core.alerts",
     "jobsite.core.events",
@@ -107,11 +109,13 @@ SUBJECTS = [
     "jobs.pages",
     "schedules.definitions",
     "schedules.builds",
+    "schedules.scheduler",
     "schedules.lineage",
     "jobsite.site.as_code",
     "jobsite.site.backup",
     "jobsite.site.retention",
     "jobsite.site.system",
+    "jobsite.site.monitoring",
     "jobsite.site",
 ]
 INSTALLED_APPS = [

@@ -7,7 +7,7 @@ import pytest
 from django.conf import settings
 
 from jobsite.core.launcher import remove_tree
-from jobsite.core.workers.launching import launcher
+from jobsite.core.workers.site_launcher import launcher
 from jobsite.site.startup.postgres import Postgres
 
 

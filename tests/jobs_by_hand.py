@@ -8,13 +8,13 @@ from django_q.signing import SignedPackage
 
 from jobs.definitions.documents import JobDocument
 from jobs.definitions.models import Job
-from jobs.edits.saving import save_job
+from jobs.edits.save import save_job
 from jobs.runs.admission import EXECUTE
-from jobs.runs.claiming import claim
-from jobs.runs.finishing import finish
+from jobs.runs.claims import claim
+from jobs.runs.commit import finish
 from jobs.runs.models import Run, Status
+from jobs.runs.new_runs import RunDocument, start_by_hand
 from jobs.runs.outcome import Outcome
-from jobs.runs.starting import RunDocument, start_by_hand
 from jobsite.core.access.resources import load
 from jobsite.core.workers.models import NodePool, Worker
 

@@ -1,14 +1,14 @@
 from django.db import transaction
 
-from jobs.backfills.planning import BackfillDocument, Plan, follow_downstream, plan
+from jobs.backfills.plans import BackfillDocument, Plan, follow_downstream, plan
 from jobs.definitions.models import Job
 from jobs.runs.admission import admit_waiting, no_room
 from jobs.runs.models import Backfill, Run, Status
-from jobs.runs.starting import never_fits
-from jobs.runs.stopping import stop_runs
+from jobs.runs.new_runs import never_fits
+from jobs.runs.stops import stop_runs
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
-from jobsite.core.audit import recording as audit
+from jobsite.core.audit import entries as audit
 from jobsite.core.database import database_now
 from jobsite.core.faults import Conflict, NotFound, TooLarge
 

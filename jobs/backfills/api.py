@@ -6,14 +6,14 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from jobs.backfills import actions
-from jobs.backfills.planning import BackfillDocument, Plan, plan
+from jobs.backfills.plans import BackfillDocument, Plan, plan
 from jobs.backfills.progress import attach_progress
 from jobs.definitions.models import Job
 from jobs.runs.models import Backfill, Status
 from jobsite.core.access.models import User
 from jobsite.core.access.resources import load
 from jobsite.core.web.api import Listing, Window
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 
 router = Router(tags=["Backfills"])
 

@@ -1,6 +1,6 @@
 from django import forms
 
-from jobs.backfills.planning import BackfillDocument
+from jobs.backfills.plans import BackfillDocument
 from jobsite.core.web.forms import Form
 
 _DAY = forms.DateInput({"type": "date"}, "%Y-%m-%d")

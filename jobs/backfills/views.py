@@ -8,7 +8,7 @@ from django.views.decorators.vary import vary_on_headers
 
 from jobs.backfills import actions
 from jobs.backfills.forms import BackfillForm
-from jobs.backfills.planning import plan, schedule_of
+from jobs.backfills.plans import plan, schedule_of
 from jobs.backfills.progress import attach_progress
 from jobs.backfills.tables import BackfillTable
 from jobs.definitions.models import Job
@@ -18,8 +18,7 @@ from jobsite.core import cron
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import load
 from jobsite.core.cron import zone_named
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done
 from jobsite.core.web.tables import PagedList
 
 LISTED_BACKFILLS = 5

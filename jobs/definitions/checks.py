@@ -20,19 +20,7 @@ FOREIGN_KEYS = {
     "python": ["stages", "interpreter", "engine"],
     "pyspark": ["stages", "interpreter"],
     "script": ["stages", "engine"],
-    "spark": [
-        "code",
-        "git",
-        "interpreter",
-        "arguments",
-        "requirements",
-        "inputs",
-        "logstores",
-        "outputs",
-        "secrets",
-        "connections",
-        "pure",
-    ],
+    "spark": [key for key in Workflow.model_fields if key not in ("type", "draft", "stages", "params", "engine")],
 }
 
 

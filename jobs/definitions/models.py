@@ -9,7 +9,6 @@ from jobsite.core.access.models import PermittedQuerySet, Resource, User
 from jobsite.core.cron import AS_STORED
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import NotFound
-from jobsite.core.prepared import Prepared
 from jobsite.core.workers.models import NodePool
 from transformations.datasets.models import Dataset
 
@@ -59,14 +58,16 @@ class Job(Resource):
 
     def head(self, branch: str = MAIN) -> "Version | None":
         """The current version on that branch, or else main's."""
-        heads = {head.branch: head for head in _HEADS(self.pk, [branch, MAIN])}
+        heads = {
+            head.branch: head for head in Version.objects.filter(job=self.pk, branch__in=[branch, MAIN], is_head=True)
+        }
         if head := heads.get(branch) or heads.get(MAIN):
             head.job = self
         return head
 
     def lock(self) -> None:
         """Until the transaction ends, and bring this instance up to date."""
-        if not (found := lock_jobs([self.pk])):
+        if not (found := list(Job.locked().filter(pk=self.pk))):
             raise NotFound(f"The job `{self.name}` has been deleted.")
         for field in Job._meta.local_concrete_fields:
             setattr(self, field.attname, getattr(found[0], field.attname))
@@ -80,10 +81,6 @@ class Job(Resource):
         Join nothing that can change, such as the pool: after a wait, PostgreSQL would leave the job out.
         """
         return cls.objects.select_for_update(of=["self"], no_key=True).order_by("pk")
-
-
-lock_jobs = Prepared(lambda ids: Job.locked().filter(ids.holds("pk")))
-_HEADS = Prepared(lambda job, branches: Version.objects.filter(branches.holds("branch"), job=job, is_head=True))
 
 
 class JobTrigger(models.Model):

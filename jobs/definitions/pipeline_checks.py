@@ -20,17 +20,16 @@ from jobsite.core import java
 from jobsite.core.access.models import Project
 from jobsite.core.faults import Fault, Invalid
 from jobsite.core.launcher import Exit, Launch, LaunchError
-from jobsite.core.workers.confinement import require_confinement_here
-from jobsite.core.workers.launching import launcher
+from jobsite.core.workers.site_launcher import launcher, require_confinement_here
 from transformations.connections.drivers import Unreachable
 from transformations.connections.folders import folders_of
 from transformations.connections.models import secrets_in
-from transformations.datasets.reading import newest
-from transformations.engines import PRELOAD
+from transformations.datasets.snapshots import newest
 from transformations.files import store
 from transformations.pipelines import protocol
 from transformations.pipelines.macros import Values
 from transformations.pipelines.protocol import (
+    PRELOAD,
     DatasetSupply,
     FileSupply,
     Supplies,

@@ -4,7 +4,7 @@ A stage that strips `%` and divides by 100 would give a wrong number if its colu
 """
 
 from jobs.definitions.bindings import Bindings
-from transformations.datasets.reading import newest
+from transformations.datasets.snapshots import newest
 from transformations.pipelines.protocol import ShownTypes, StageDocument
 
 

@@ -13,7 +13,7 @@ from jobs.definitions.pipeline_checks import validate
 from jobs.definitions.wiring import wiring_of
 from jobsite.core.access.models import Project, User
 from jobsite.core.documents import MAIN
-from jobsite.core.events.emitting import emit
+from jobsite.core.events.delivery import emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Invalid
 from transformations.pipelines.protocol import Validation

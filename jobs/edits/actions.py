@@ -6,15 +6,16 @@ from jobs.definitions.documents import JobDocument
 from jobs.definitions.models import Job, Version
 from jobs.definitions.versions import common_base
 from jobs.definitions.wiring import wiring_of
-from jobs.edits.saving import document_of, save_job
+from jobs.edits.save import document_of, save_job
 from jobs.runs.models import Status, log_folder
-from jobs.runs.stopping import stop_runs
+from jobs.runs.stops import stop_runs
 from jobsite.core.access.models import Role, User
-from jobsite.core.access.resources import delete_resource, require
-from jobsite.core.audit import recording as audit
+from jobsite.core.access.resources import require
+from jobsite.core.audit import entries as audit
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Conflict, NotFound
-from jobsite.core.sweeping import remove_after_commit
+from jobsite.core.file_removal import remove_after_commit
+from jobsite.core.teams.deletion import delete_resource
 
 
 def head_of(job: Job, branch: str = MAIN) -> Version:

@@ -9,7 +9,7 @@ from jobs.definitions.models import Job
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import require
 from jobsite.core.alerts.policies import set_watching
-from jobsite.core.audit import recording as audit
+from jobsite.core.audit import entries as audit
 from jobsite.core.cron import next_tick
 from jobsite.core.database import CLOCK_CHANNEL, database_now, notify
 

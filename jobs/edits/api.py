@@ -17,14 +17,14 @@ from jobs.definitions.models import Job, Version
 from jobs.definitions.versions import validate_pipeline
 from jobs.edits import actions, branches
 from jobs.edits.activation import set_active
-from jobs.edits.saving import document_of, save_job
+from jobs.edits.save import document_of, save_job
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.cron import CronExpression, Instant, TimeZone, describe, ticks_after
 from jobsite.core.documents import MAIN, DisplayName, Name, Part
 from jobsite.core.faults import Invalid
 from jobsite.core.web.api import Identity, Listing, Window, identity, listing
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from transformations.pipelines import macros
 from transformations.pipelines.graph import Graph
 from transformations.pipelines.protocol import Validation

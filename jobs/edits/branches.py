@@ -8,16 +8,15 @@ from jobs.definitions import graph, versions
 from jobs.definitions.documents import JobDocument
 from jobs.definitions.models import Job, Version
 from jobs.edits.actions import head_of
-from jobs.edits.saving import save_job
+from jobs.edits.save import save_job
 from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.resources import require
-from jobsite.core.audit import recording as audit
-from jobsite.core.audit.changes import Change
+from jobsite.core.audit import entries as audit
+from jobsite.core.changes import Change, Merge
 from jobsite.core.documents import MAIN
-from jobsite.core.events.emitting import emit
+from jobsite.core.events.delivery import emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Conflict, Invalid, NotFound
-from jobsite.core.three_way import Merge
 from jobsite.core.web.conflicts import document_changes
 
 OnConflict = Literal["refuse", "merge", "replace"]

@@ -8,10 +8,10 @@ from django.db.models import F, Q, QuerySet
 
 from jobs.definitions.models import Job, JobTrigger, Port, Version
 from jobs.runs.models import Run
-from jobsite.core.access.handover import Reliance, finder, merged, note_passing
 from jobsite.core.access.models import Role, User
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Forbidden
+from jobsite.core.teams.handover import Reliance, finder, merged, note_passing
 from jobsite.core.workers.models import NodePool
 
 

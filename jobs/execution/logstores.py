@@ -8,8 +8,8 @@ from typing import Any
 from django.db import connection, transaction
 
 from jobs.runs.models import Run
-from jobsite.core.access.handover import lost_right
 from jobsite.core.faults import Conflict, Invalid
+from jobsite.core.teams.handover import lost_right
 from transformations.logstores.models import Logstore
 from transformations.pipelines.protocol import CONFIRM, LogstoreSupply
 from transformations.pipelines.wiring import LogstoreRead
@@ -21,7 +21,7 @@ def lay_out_logstores(
     """By each read's key. `replaced` has the positions given up by a run that starts over."""
     supplies = {}
     for number, read in enumerate(reads):
-        from transformations.logstores.supplying import lay_out
+        from transformations.logstores.job_inputs import lay_out
 
         logstore = _logstore(run, read)
         if read.key in replaced and (

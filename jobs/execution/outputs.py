@@ -11,8 +11,8 @@ from jobs.workspaces.folders import folder_name
 from jobsite.core.database import persevere
 from jobsite.core.faults import Invalid
 from jobsite.core.launcher import Masker
-from transformations.datasets.models import Mode
-from transformations.datasets.reading import newest
+from transformations.datasets.models import WriteMode
+from transformations.datasets.snapshots import newest
 from transformations.files.leftovers import regular_files
 from transformations.pipelines.paths import shown
 from transformations.pipelines.wiring import Write
@@ -75,7 +75,7 @@ def _text_columns(sandbox: Sandbox, write: Write) -> list[str]:
     from transformations.datasets.parquet import load_schema
 
     dataset = sandbox.supplies.outputs.get(write.name)
-    if not dataset or write.mode == Mode.SNAPSHOT or not (head := newest(dataset, sandbox.run.branch)):
+    if not dataset or write.mode == WriteMode.SNAPSHOT or not (head := newest(dataset, sandbox.run.branch)):
         return []
     return [
         field.name.lower() for field in load_schema(head.arrow_schema) if field.type == "string" and not is_blank(field)

@@ -11,10 +11,10 @@ from jobs.runtime.run import describe
 from jobsite.core.database import persevere
 from jobsite.core.faults import Conflict, Fault, Invalid
 from jobsite.core.launcher import Exit, Launch
-from transformations.engines import PRELOAD, EngineSettings
+from transformations.engines import EngineSettings
 from transformations.pipelines import protocol
 from transformations.pipelines.choice import OUT_OF_MEMORY, reason_for_spark
-from transformations.pipelines.protocol import CHOSEN, DatasetSupply, RunReport, Supplies
+from transformations.pipelines.protocol import CHOSEN, PRELOAD, DatasetSupply, RunReport, Supplies
 
 
 def run_pipeline(sandbox: Sandbox, spark: Spark) -> Product:

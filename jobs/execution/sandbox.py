@@ -17,13 +17,12 @@ from jobs.execution.room import Room
 from jobs.execution.supplies import Provisions, gather
 from jobs.execution.watch import Start, Stopped, Watch
 from jobs.runs.models import Attempt, Run, Status
-from jobs.runs.starting import engine_of
+from jobs.runs.new_runs import engine_of
 from jobs.workspaces.folders import folder_name
-from jobsite.core.database import persevere
+from jobsite.core.database import persevere, storable
 from jobsite.core.faults import Conflict, Fault
 from jobsite.core.launcher import Exit, Launch, Masker
 from jobsite.core.periods import splits_days
-from jobsite.core.texts import storable
 from transformations.engines.settings import EngineName
 from transformations.pipelines.wiring import Wiring
 

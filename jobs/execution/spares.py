@@ -7,7 +7,7 @@ from contextlib import suppress
 from django.conf import settings
 from django.db import transaction
 
-from jobs.runs.claiming import memory_after
+from jobs.runs.claims import memory_after
 from jobs.runs.models import Run
 from jobs.workspaces import standby
 from jobs.workspaces.folders import Workspace

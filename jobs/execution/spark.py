@@ -11,7 +11,7 @@ from jobs.execution.sandbox import Sandbox
 from jobsite.core import java
 from jobsite.core.faults import Conflict
 from jobsite.core.launcher import Exit, Launch, LaunchError, Process, Taken
-from jobsite.core.workers.launching import launcher
+from jobsite.core.workers.site_launcher import launcher
 from transformations.engines import EngineSettings
 
 

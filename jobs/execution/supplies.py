@@ -8,15 +8,15 @@ from typing import Any
 from jobs.definitions.models import Port, Version
 from jobs.execution.logstores import at_one_instant, lay_out_logstores
 from jobs.runs.models import DatasetAccess, Run
-from jobs.runs.resuming import Resumption
+from jobs.runs.resumptions import Resumption
 from jobs.workspaces.folders import Workspace, folder_name
-from jobsite.core.access.handover import lost_right
 from jobsite.core.access.models import Role, Secret
 from jobsite.core.faults import Conflict, Invalid
+from jobsite.core.teams.handover import lost_right
 from transformations.connections.folders import folders_of
 from transformations.connections.models import Connection, secrets_in
 from transformations.datasets.models import Dataset
-from transformations.datasets.reading import (
+from transformations.datasets.snapshots import (
     View,
     changes_since,
     holdings_of,

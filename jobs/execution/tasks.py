@@ -12,19 +12,19 @@ from jobs.execution.sandbox import Product, Sandbox
 from jobs.execution.spark import Spark
 from jobs.execution.watch import Stopped, Watch
 from jobs.runs import gate
-from jobs.runs.claiming import claim
-from jobs.runs.finishing import finish
+from jobs.runs.claims import claim
+from jobs.runs.commit import finish
 from jobs.runs.models import Attempt, Status
+from jobs.runs.new_runs import never_fits
 from jobs.runs.outcome import Outcome, Output
-from jobs.runs.starting import never_fits
 from jobsite.core import disk
 from jobsite.core.database import persevere
 from jobsite.core.faults import Conflict, Invalid, Refusal
 from jobsite.core.launcher import LaunchError
 from jobsite.core.log_lines import about
-from jobsite.core.workers.confinement import require_confinement
+from jobsite.core.workers.site_launcher import require_confinement
 from jobsite.core.workers.slot import Slot
-from transformations.datasets.writing import discard_output, stage_output
+from transformations.datasets.commits import discard_output, stage_output
 from transformations.files.store import discard_files, stage_folder
 
 logger = logging.getLogger(__name__)

@@ -10,11 +10,11 @@ from typing import Self
 
 from django.conf import settings
 
-from jobs.runs.claiming import renew_lease
+from jobs.runs.claims import renew_lease
 from jobs.runs.models import Attempt, Status
 from jobsite.core.database import OUTAGES, RECONNECT_SECONDS, drop_connection
 from jobsite.core.launcher import Exit, Launch, Process
-from jobsite.core.workers.launching import launcher
+from jobsite.core.workers.site_launcher import launcher
 from jobsite.core.workers.slot import Slot
 
 logger = logging.getLogger(__name__)

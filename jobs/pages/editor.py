@@ -10,21 +10,20 @@ from django_htmx.http import reselect, reswap, retarget
 
 from jobs.definitions.documents import JobDocument, Workflow
 from jobs.edits.branches import start_branch
-from jobs.edits.saving import save_job
+from jobs.edits.save import save_job
 from jobs.pages.forms.workflow import WorkflowForm
 from jobs.pages.job_actions import start_or_ask
 from jobs.pages.job_context import branch_query, job_context, job_url, role_for
 from jobs.pages.questions import Question
 from jobs.pipelines import views as pipelines
 from jobs.runs import logs, terminal
-from jobs.runs.loading import attempt_of, load_run
-from jobs.runs.starting import RunDocument, start_by_hand
+from jobs.runs.lookups import attempt_of, load_run
+from jobs.runs.new_runs import RunDocument, start_by_hand
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Conflict, Refusal
 from jobsite.core.periods import splits_days
+from jobsite.core.web.http import Request, done
 from jobsite.core.web.job_forms import lock, references
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
 from transformations.datasets.models import Dataset
 from transformations.logstores.models import Logstore
 
@@ -55,7 +54,7 @@ def trial(request: Request, run_id: int) -> HttpResponse:
     if attempt := attempt_of(run):
         piece = logs.last_piece(attempt.log_path)
         lines = terminal.plain(piece.text + piece.open_line).splitlines()[-TRIAL_LOG_LINES:]
-    return render(request, "jobs/definitions/trial.html", {"run": run, "log": "\n".join(lines)})
+    return render(request, "jobs/pages/trial.html", {"run": run, "log": "\n".join(lines)})
 
 
 def _form(request: Request, context: dict[str, Any]) -> WorkflowForm:
@@ -71,7 +70,7 @@ def _page(request: Request, context: dict[str, Any], form: WorkflowForm) -> Http
         for key, model in {"datasets": Dataset, "logstores": Logstore}.items()
     }
     more = {"form": form, "splits_days": splits_days(context["job"].cadence())}
-    return render(request, "jobs/definitions/editor.html", context | suggested | more)
+    return render(request, "jobs/pages/editor.html", context | suggested | more)
 
 
 def _try_out(request: Request, context: dict[str, Any], form: WorkflowForm) -> HttpResponse:
@@ -87,7 +86,7 @@ def _run_saved(request: Request, context: dict[str, Any], branch: str) -> HttpRe
     if not isinstance(result, Question):
         return result
     saved = {"question": result, "version": job.head(branch), "on_branch": branch_query(branch)}
-    dialog = render(request, "jobs/definitions/saved_dialog.html", context | saved)
+    dialog = render(request, "jobs/pages/saved_dialog.html", context | saved)
     return reselect(reswap(retarget(dialog, "#dialog"), "innerHTML"), "form")
 
 

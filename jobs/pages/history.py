@@ -8,13 +8,12 @@ from jobs.definitions.models import Job
 from jobs.edits import actions
 from jobs.pages.forms.dialogs import ComparisonForm, ReviewForm
 from jobs.pages.job_context import job_context, job_url
-from jobs.pages.job_tables import VersionTable
+from jobs.pages.job_list import VersionTable
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import load
 from jobsite.core.documents import MAIN
 from jobsite.core.web.conflicts import document_changes
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done
 from jobsite.core.web.tables import PagedList
 
 
@@ -25,7 +24,7 @@ def version_list(request: Request, project: str, name: str) -> HttpResponse:
     since, to = compared_numbers(request)
     new = actions.version_numbered(context["job"], to or context["version"].number)
     old = actions.version_numbered(context["job"], since) if since else history.predecessor(new)
-    context |= {"base": "jobs/definitions/job_base.html", "lines": history.difference(old, new)}
+    context |= {"base": "jobs/pages/job_base.html", "lines": history.difference(old, new)}
     return history_page(rows, old, new, context)
 
 
@@ -39,12 +38,12 @@ def history_page(rows: PagedList, old: Any, new: Any, context: dict[str, Any]) -
     comparison = ComparisonForm(initial={"since": old and old.number, "to": new.number})
     context = context | {"old": old, "new": new, "form": comparison}
     if rows.request.htmx.target == "difference":
-        return render(rows.request, "jobs/definitions/comparison.html", context)
-    return rows.respond("jobs/definitions/history.html", context)
+        return render(rows.request, "jobs/pages/comparison.html", context)
+    return rows.respond("jobs/pages/history.html", context)
 
 
 def audit_log(request: Request, project: str, name: str) -> HttpResponse:
-    return render(request, "jobs/definitions/audit.html", job_context(request, project, name))
+    return render(request, "jobs/pages/audit.html", job_context(request, project, name))
 
 
 def restore(request: Request, project: str, name: str, number: int) -> HttpResponse:
@@ -69,4 +68,4 @@ def restore(request: Request, project: str, name: str, number: int) -> HttpRespo
 
 def restore_dialog(request: Request, form: ReviewForm, number: int, context: dict[str, Any]) -> HttpResponse:
     """Of a job or a schedule. `context` has the `changes`."""
-    return render(request, "jobs/definitions/restore_dialog.html", context | {"form": form, "number": number})
+    return render(request, "jobs/pages/restore_dialog.html", context | {"form": form, "number": number})

@@ -14,13 +14,12 @@ from jobs.pages.forms.dialogs import BranchForm, CloneForm, PromoteForm, RunForm
 from jobs.pages.job_context import job_context, job_url
 from jobs.pages.questions import Question, ask_first, respond
 from jobs.runs.models import Mode, Run
-from jobs.runs.starting import RunDocument, start_by_hand
+from jobs.runs.new_runs import RunDocument, start_by_hand
 from jobsite.core.access.models import Project, Role
 from jobsite.core.access.resources import derive_name, load
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done
 
-RUN_DIALOG = "jobs/definitions/run_dialog.html"
+RUN_DIALOG = "jobs/pages/run_dialog.html"
 
 
 def open_run(request: Request, run: Run) -> HttpResponse:
@@ -76,7 +75,7 @@ def clone(request: Request, project: str, name: str) -> HttpResponse:
             copy = actions.clone(request.user, job, derive_name(display_name), display_name)
             return done(request, copy, f"Cloned `{name}` as `{copy.name}`.")
     context = {"form": form, "title": f"Clone {job}", "submit": "Clone"}
-    return render(request, "jobs/definitions/naming_dialog.html", context)
+    return render(request, "jobs/pages/naming_dialog.html", context)
 
 
 @require_POST
@@ -96,7 +95,7 @@ def new_branch(request: Request, project: str, name: str) -> HttpResponse:
             branches.copy_to_branch(request.user, job, branch)
             return done(request, job_url(job, branch), f"Copied the workflow to `{branch}`.")
     context = {"form": form, "title": "New branch", "submit": "Create"}
-    return render(request, "jobs/definitions/naming_dialog.html", context)
+    return render(request, "jobs/pages/naming_dialog.html", context)
 
 
 def promote(request: Request, project: str, name: str, branch: str) -> HttpResponse:
@@ -106,7 +105,7 @@ def promote(request: Request, project: str, name: str, branch: str) -> HttpRespo
         with form.catching():
             job = promotion.carry_out(request.user, form.cleaned_data["on_conflict"] or "refuse")
             return done(request, job, f"Promoted `{branch}` to `main`.")
-    return render(request, "jobs/definitions/promote_dialog.html", {"form": form, "promotion": promotion})
+    return render(request, "jobs/pages/promote_dialog.html", {"form": form, "promotion": promotion})
 
 
 @require_POST

@@ -10,11 +10,11 @@ from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN, check_name
 from jobsite.core.faults import Fault
 from jobsite.core.periods import splits_days
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 
 
 def job_context(request: Request, project: str, name: str, role: Role = Role.VIEWER) -> dict[str, Any]:
-    """What jobs/definitions/job_base.html needs. `on_branch` ends a link that stays on the branch."""
+    """What jobs/pages/job_base.html needs. `on_branch` ends a link that stays on the branch."""
     job = load(Job, request.user, project, name, role)
     job.project = load_project(request.user, project)
     branch = request.GET.get("branch") or MAIN

@@ -4,14 +4,13 @@ from django.urls import reverse
 
 from jobs.definitions.documents import JobDocument, Settings
 from jobs.edits.actions import head_of
-from jobs.edits.saving import document_of, save_job
+from jobs.edits.save import document_of, save_job
 from jobs.pages.forms.settings import JobForm
 from jobs.pages.job_context import job_context, role_for
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import derive_name, load_project
+from jobsite.core.web.http import Request, done
 from jobsite.core.web.job_forms import lock
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
 
 
 def new_job(request: Request, project: str) -> HttpResponse:
@@ -23,7 +22,7 @@ def new_job(request: Request, project: str) -> HttpResponse:
             job = save_job(request.user, project, name, JobDocument.checked(form.document({})), new=True)
             return done(request, job, f"The job `{name}` has been created. Now design its workflow.")
     context = {"project": parent, "form": form, "cancel_url": reverse("jobs", args=[project])}
-    return render(request, "jobs/definitions/new.html", context)
+    return render(request, "jobs/pages/new.html", context)
 
 
 def job_settings(request: Request, project: str, name: str) -> HttpResponse:
@@ -38,4 +37,4 @@ def job_settings(request: Request, project: str, name: str) -> HttpResponse:
             save_job(request.user, project, name, JobDocument.checked(form.document(head.workflow_json)))
             return done(request, job, f"Saved the settings of `{name}`.")
     context |= {"form": form, "read_only": not job.can.edit}
-    return render(request, "jobs/definitions/settings.html", context)
+    return render(request, "jobs/pages/settings.html", context)

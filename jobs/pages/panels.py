@@ -2,14 +2,16 @@
 
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
+from django_htmx.http import HTMX_STOP_POLLING
 
 from jobs.definitions.models import Job, Port, Version
-from jobs.pages.numbers import whole_number
+from jobs.runs import positions
 from jobs.runs.models import DatasetAccess, Run
 from jobs.runs.tables import RunTable, run_list
 from jobsite.core.access.resources import load
 from jobsite.core.documents import MAIN
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request, done, whole_number
 from jobsite.core.workers.pools import load_pool
 from transformations.datasets.models import Dataset
 
@@ -17,7 +19,9 @@ from transformations.datasets.models import Dataset
 def pool_runs(request: Request, name: str) -> HttpResponse:
     runs = Run.objects.permitted(request.user).filter(pool=load_pool(request.user, name), finished_at=None)
     running_first = runs.order_by("-status", "id")
-    return run_list(request, running_first, RunTable, None, name="runs", panel=True).respond("jobs/runs/pool_runs.html")
+    return run_list(request, running_first, RunTable, None, name="runs", panel=True).respond(
+        "jobs/pages/runs/pool_runs.html"
+    )
 
 
 def dataset_jobs(request: Request, project: str, name: str) -> HttpResponse:
@@ -29,7 +33,7 @@ def dataset_jobs(request: Request, project: str, name: str) -> HttpResponse:
         "producers": jobs.filter(pk__in=ports.filter(is_output=True).values("version__job")),
         "readers": jobs.filter(pk__in=ports.filter(is_output=False).values("version__job")),
     }
-    return render(request, "jobs/runs/dataset_jobs.html", context)
+    return render(request, "jobs/pages/runs/dataset_jobs.html", context)
 
 
 def transaction_runs(request: Request, project: str, name: str) -> HttpResponse:
@@ -38,4 +42,23 @@ def transaction_runs(request: Request, project: str, name: str) -> HttpResponse:
     ids = [whole_number(text, "id") for text in request.GET.getlist("id")]
     writes = DatasetAccess.objects.filter(dataset=dataset, is_output=True, transaction__in=ids)
     visible = writes.filter(run__job__in=Job.objects.permitted(request.user).values("pk"))
-    return render(request, "jobs/runs/transaction_runs.html", {"writes": visible.select_related("run__job")})
+    return render(request, "jobs/pages/runs/transaction_runs.html", {"writes": visible.select_related("run__job")})
+
+
+def job_position(request: Request, project: str, name: str) -> HttpResponse:
+    """A panel, which is empty for a job that reads nothing incrementally. A POST resets the position."""
+    job, branch = load(Job, request.user, project, name), request.GET.get("branch") or MAIN
+    if request.method == "POST":
+        # The button has asked.
+        positions.reset_position(job, branch, confirm=True)
+        page = reverse("job-runs", args=[project, name]) + ("" if branch == MAIN else f"?{request.GET.urlencode()}")
+        return done(request, page, f"The next run of `{name}` reads everything again.")
+    version = job.head(branch)
+    if not (version and version.incremental):
+        return HttpResponse(status=HTMX_STOP_POLLING)
+    context = {
+        "job": job,
+        "inputs": positions.progress_of(request.user, job, branch),
+        "question": f"Read everything again on the next run? {positions.cost_of_reset(job, branch)}".replace("`", ""),
+    }
+    return render(request, "jobs/pages/runs/position.html", context)

@@ -9,7 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from jobs.runs.gate import NeedsConfirmation
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 
 
 class Question(NamedTuple):

@@ -3,26 +3,24 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from django.http import HttpResponse
+from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import trigger_client_event
 
 from jobs.pages.forms.dialogs import ParamsForm
-from jobs.pages.numbers import number_in
 from jobs.pages.questions import ask_first, respond
-from jobs.runs import starting, stopping
-from jobs.runs.finishing import attempts_allowed
-from jobs.runs.loading import attempt_of, load_run, visible_accesses
+from jobs.runs import logs, new_runs, stops, terminal
+from jobs.runs.commit import attempts_allowed
+from jobs.runs.lookups import attempt_of, attempt_with_log, load_run, visible_accesses
 from jobs.runs.models import Attempt, Backfill, Run
+from jobs.runs.queue_reasons import reasons_of
 from jobs.runs.reports import visible_report
-from jobs.runs.waiting import reasons_of
 from jobsite.core.access.models import Role, User
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done, number_in
 
-AGAIN_DIALOG = "jobs/runs/again_dialog.html"
+AGAIN_DIALOG = "jobs/pages/runs/again_dialog.html"
 _WEB_ADDRESS = re.compile(rb"https?://[\w.:\[\]-]+(/[\w./-]*)?")
 
 
@@ -54,14 +52,14 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
         **(_results(request.user, run, latest) if run.is_finished else {}),
     }
     is_poll = request.htmx.target == "run"
-    response = render(request, "jobs/runs/run_poll.html" if is_poll else "jobs/runs/run.html", context)
+    response = render(request, "jobs/pages/runs/run_poll.html" if is_poll else "jobs/pages/runs/run.html", context)
     return trigger_client_event(response, "run-ended") if is_poll and run.is_finished else response
 
 
 @require_POST
 def cancel(request: Request, run_id: int) -> HttpResponse:
     run = load_run(request.user, run_id, Role.OPERATOR)
-    stopping.cancel(request.user, run.job, run)
+    stops.cancel(request.user, run.job, run)
     run.refresh_from_db(fields=["status"])
     return done(request, run, f"{'Cancelled' if run.is_finished else 'Stopping'} run #{run.pk}.")
 
@@ -73,12 +71,12 @@ def run_again(request: Request, run_id: int) -> HttpResponse:
     context = {"run": run, "form": form}
 
     def start(confirm: bool) -> HttpResponse:
-        new = starting.run_again(request.user, run.job, run, document.model_copy(update={"confirm": confirm}))
+        new = new_runs.run_again(request.user, run.job, run, document.model_copy(update={"confirm": confirm}))
         return done(request, new, f"Started run #{new.pk}.")
 
     if form.is_valid():
         with form.catching():
-            document = starting.RerunDocument.checked(form.document())
+            document = new_runs.RerunDocument.checked(form.document())
             # The form has shown them, so one that it does not send back was set to its default.
             run.overrides = {}
             return respond(request, ask_first(request, defaults | document.params, start), AGAIN_DIALOG, context)
@@ -127,3 +125,27 @@ def _spark_ui(attempt: Attempt) -> str | None:
             os.close(marker)
         return address[0].decode() if address else None
     return None
+
+
+def log_piece(request: Request, run_id: int, number: int) -> JsonResponse:
+    """For the page's script: the piece from `start`, the piece until `end`, or else the last one."""
+    attempt = attempt_with_log(load_run(request.user, run_id), number)
+    assert attempt is not None
+    if (start := number_in(request, "start")) is not None:
+        piece = logs.piece_from(attempt.log_path, start)
+    elif (end := number_in(request, "end")) is not None:
+        piece = logs.piece_until(attempt.log_path, end)
+    else:
+        piece = logs.last_piece(attempt.log_path)
+    return JsonResponse(
+        {
+            "start": piece.start,
+            "end": piece.end,
+            "more": piece.more,
+            "lines": terminal.spans(piece.text),
+            "open_line": terminal.spans(piece.open_line),
+            "size": logs.size_of(attempt.log_path),
+            "finished": attempt.finished_at is not None,
+        },
+        headers={"Cache-Control": "no-store"},
+    )

@@ -3,13 +3,13 @@ from django.shortcuts import render
 
 from jobs.definitions.models import Job
 from jobs.pages.job_context import job_context
-from jobs.runs.loading import runs_in, runs_of
-from jobs.runs.models import Mode, Status
+from jobs.runs.lookups import runs_in, runs_of
+from jobs.runs.models import RESULTS, Mode, Status
 from jobs.runs.tables import JobRunFilters, JobRunTable, RunFilters, RunTable, run_list
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN
 from jobsite.core.web import display
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 
 CHARTED_RUNS = 100
 
@@ -17,19 +17,19 @@ CHARTED_RUNS = 100
 def project_runs(request: Request, project: str) -> HttpResponse:
     parent = load_project(request.user, project)
     rows = run_list(request, runs_in(request.user, parent).order_by("-id"), RunTable, RunFilters)
-    return rows.respond("jobs/runs/list.html", {"project": parent})
+    return rows.respond("jobs/pages/runs/list.html", {"project": parent})
 
 
 def job_runs(request: Request, project: str, name: str) -> HttpResponse:
     context = job_context(request, project, name)
     rows = run_list(request, runs_of(context["job"]).order_by("-id"), JobRunTable, JobRunFilters)
-    return rows.respond("jobs/runs/job_runs.html", context)
+    return rows.respond("jobs/pages/runs/job_runs.html", context)
 
 
 def job_durations(request: Request, project: str, name: str) -> HttpResponse:
     """The chart is drawn again only when another run has ended."""
     job = load(Job, request.user, project, name)
-    results = job.runs.filter(mode=Mode.PRODUCTION, branch=MAIN, status__in=[Status.SUCCEEDED, Status.FAILED])
+    results = job.runs.filter(mode=Mode.PRODUCTION, branch=MAIN, status__in=RESULTS)
     runs = list(results.exclude(started_at=None).order_by("-id")[:CHARTED_RUNS])[::-1]
     mark = max((run.finished_at.isoformat() for run in runs if run.finished_at), default="")
     if request.GET.get("drawn") == mark:
@@ -47,4 +47,4 @@ def job_durations(request: Request, project: str, name: str) -> HttpResponse:
     ]
     lengths = sorted(run.duration for run in runs if run.duration is not None and run.status == Status.SUCCEEDED)
     context = {"points": points, "mark": mark, "median": lengths[len(lengths) // 2] if lengths else None}
-    return render(request, "jobs/runs/durations.html", context)
+    return render(request, "jobs/pages/runs/durations.html", context)

@@ -11,7 +11,7 @@ from jobs.pipelines.schemas import Schemas, schemas_of
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN, Name
 from jobsite.core.web.api import Listing, Window
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 
 router = Router(tags=["Pipelines"])
 

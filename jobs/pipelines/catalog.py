@@ -5,6 +5,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 from pydantic.json_schema import models_json_schema
 
+from transformations.pipelines.stage import Sink
+
 
 class StageTypeReply(BaseModel):
     type: str
@@ -20,7 +22,6 @@ class StageTypeReply(BaseModel):
 
 def stage_types() -> list[dict[str, Any]]:
     from transformations.pipelines.registry import catalog, stage_class
-    from transformations.pipelines.stage import Sink
 
     return [found.model_dump() | {"has_output": not issubclass(stage_class(found.type), Sink)} for found in catalog()]
 

@@ -4,13 +4,13 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from jobs.edits.saving import document_of
+from jobs.edits.save import document_of
 from jobs.pipelines.catalog import stage_types
-from jobs.runs.loading import attempt_of, load_run
+from jobs.runs.lookups import attempt_of, load_run
 from jobs.runs.reports import visible_report
-from jobsite.core.web.requests import Request
-from jobsite.core.workers.launching import launcher
-from transformations.engines import PRELOAD
+from jobsite.core.web.http import Request
+from jobsite.core.workers.site_launcher import launcher
+from transformations.pipelines.protocol import PRELOAD
 
 
 def editor(request: Request, context: dict[str, Any]) -> HttpResponse:

@@ -1,8 +1,8 @@
 from django.contrib import admin
 from django.db.models import Q
 
-from jobs.runs import stopping
-from jobs.runs.loading import load_run
+from jobs.runs import stops
+from jobs.runs.lookups import load_run
 from jobs.runs.models import Attempt, DatasetAccess, Export, Position, Run
 from jobsite.core.access.models import User
 from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, bulk_action
@@ -10,7 +10,7 @@ from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, bulk_action
 
 def _cancel(user: User, row: Run) -> None:
     run = load_run(user, row.pk)
-    stopping.cancel(user, run.job, run)
+    stops.cancel(user, run.job, run)
 
 
 @admin.register(Run)

@@ -31,10 +31,10 @@ def unfinished_runs(job: Job) -> QuerySet[Run]:
 
 def lane_of(run: Run) -> QuerySet[Run]:
     """The unfinished runs that the concurrency policy weighs this one against."""
-    return _in_lanes(Run.objects.filter(job=run.job_id, branch=run.branch))
+    return in_lanes(Run.objects.filter(job=run.job_id, branch=run.branch))
 
 
-def _in_lanes(runs: QuerySet[Run]) -> QuerySet[Run]:
+def in_lanes(runs: QuerySet[Run]) -> QuerySet[Run]:
     return runs.filter(finished_at=None, mode=Mode.PRODUCTION, is_repair=False)
 
 
@@ -67,7 +67,7 @@ def admit_new(runs: Sequence[Run]) -> None:
     """Mark those of these unsaved runs that have nothing to wait for."""
     taken: set[tuple[int, str]] = set()
     if jobs := {run.job_id for run in runs if takes_turns(run)}:
-        taken = set(_in_lanes(Run.objects.filter(job__in=jobs)).values_list("job", "branch").distinct())
+        taken = set(in_lanes(Run.objects.filter(job__in=jobs)).values_list("job", "branch").distinct())
     for run in runs:
         lane = run.job_id, run.branch
         if takes_turns(run):
@@ -108,7 +108,7 @@ def _admit_backfill(job: Job, waiting: QuerySet[Run]) -> None:
     first = waiting.select_related("backfill")[0]
     assert first.backfill is not None
     # A backfill yields to the job's other runs for as long as one of them has not started.
-    if _in_lanes(unfinished_runs(job)).filter(Q(admitted=False) | Q(attempt=0)).exists():
+    if in_lanes(unfinished_runs(job)).filter(Q(admitted=False) | Q(attempt=0)).exists():
         return
     room = first.backfill.parallel - unfinished_runs(job).filter(backfill=first.backfill, admitted=True).count()
     for run in waiting.select_related("pool")[: max(room, 0)]:

@@ -9,18 +9,18 @@ from ninja import Header, Query, Router
 from pydantic import BaseModel, Field, JsonValue
 
 from jobs.definitions.models import Job
-from jobs.runs import logs, positions, starting, stopping
-from jobs.runs.loading import attempt_with_log, load_run, runs_in, runs_of, visible_accesses
+from jobs.runs import logs, new_runs, positions, stops
+from jobs.runs.lookups import attempt_with_log, load_run, runs_in, runs_of, visible_accesses
 from jobs.runs.models import Engine, Mode, Run, Status, Trigger
+from jobs.runs.new_runs import CONFIRM, RerunDocument, RunDocument
+from jobs.runs.queue_reasons import QueueReason, reasons_of
 from jobs.runs.reports import visible_report
-from jobs.runs.starting import CONFIRM, RerunDocument, RunDocument
-from jobs.runs.waiting import Reason, reasons_of
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN, Name, Part
 from jobsite.core.web.api import Listing, Window
+from jobsite.core.web.http import Request
 from jobsite.core.web.paging import part_of
-from jobsite.core.web.requests import Request
 
 router = Router(tags=["Runs"])
 
@@ -108,7 +108,7 @@ _PLAIN_KEYS = ("id", "status", "trigger", "mode", "branch", "params", "logical_t
 _TIME_KEYS = ("created_at", "started_at", "finished_at")
 
 
-def describe_run(run: Run, reason: Reason | None = None) -> dict[str, Any]:
+def describe_run(run: Run, reason: QueueReason | None = None) -> dict[str, Any]:
     return {key: getattr(run, key) for key in (*_PLAIN_KEYS, *_TIME_KEYS)} | {
         "project": run.project.name,
         "job": run.job.name,
@@ -168,7 +168,7 @@ def start_run(
     key: str = Header("", alias="Idempotency-Key", max_length=200),
 ) -> Any:
     """Start a run. A repeated request with the same `Idempotency-Key` gets that first run, and another one 409."""
-    return _with_reason(starting.start_by_hand(request.user, load(Job, request.user, project, name), document, key))
+    return _with_reason(new_runs.start_by_hand(request.user, load(Job, request.user, project, name), document, key))
 
 
 @router.get("/projects/{project}/jobs/{name}/runs", response=Listing[RunReply])
@@ -223,7 +223,7 @@ def search_log(request: Request, run_id: int, query: Query[LogSearch]) -> Any:
 def cancel_run(request: Request, run_id: int) -> Any:
     """A running run stays `running` until all its processes are gone."""
     run = load_run(request.user, run_id, Role.OPERATOR)
-    stopping.cancel(request.user, run.job, run)
+    stops.cancel(request.user, run.job, run)
     return _with_reason(load_run(request.user, run_id))
 
 
@@ -231,7 +231,7 @@ def cancel_run(request: Request, run_id: int) -> Any:
 def rerun(request: Request, run_id: int, document: RerunDocument = RerunDocument()) -> Any:  # noqa: B008
     """A new run of the job as it is now, with this run's logical time and the parameters that were set for it."""
     run = load_run(request.user, run_id, Role.OPERATOR)
-    return _with_reason(starting.run_again(request.user, run.job, run, document))
+    return _with_reason(new_runs.run_again(request.user, run.job, run, document))
 
 
 @router.get("/projects/{project}/jobs/{name}/position", response=Listing[positions.Progress])

@@ -7,15 +7,11 @@ from jobs.runs import gate
 from jobs.runs.models import Run
 from jobs.runs.parts import Parts
 from jobsite.core.database import notify
-from jobsite.core.events.emitting import EVENTS_CHANNEL
-from jobsite.core.prepared import Prepared
+from jobsite.core.events.delivery import EVENTS_CHANNEL
 
 
 def standing() -> QuerySet[Run]:
     return Run.objects.filter(lacks__isnull=False)
-
-
-_ANY_STANDS = Prepared(lambda job, branch: standing().filter(job=job, branch=branch).values_list("pk", flat=True)[:1])
 
 
 def lack_of(failed: Run, parts: Parts) -> str | None:
@@ -27,7 +23,7 @@ def lack_of(failed: Run, parts: Parts) -> str | None:
 
 def cure(success: Run, parts: Parts) -> bool:
     """Returns whether a failure for a later time still stands."""
-    if not _ANY_STANDS(success.job_id, success.branch):
+    if not standing().filter(job=success.job_id, branch=success.branch).exists():
         return False
     failures = standing().filter(job=success.job_id, branch=success.branch)
     slot = parts.slot(success.moment, success.params)

@@ -9,13 +9,12 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from jobs.runs.models import Export, Run, Trigger
-from jobs.runs.models import Mode as RunMode
+from jobs.runs.models import Export, Mode, Run, Trigger
 from jobs.runs.parts import Parts, Target
 from jobsite.core.faults import Conflict
 from jobsite.core.periods import ByPeriod, Moment, Period
-from transformations.datasets.models import ForPeriod, Mode, PeriodQuerySet
-from transformations.datasets.reading import holdings_of
+from transformations.datasets.models import ForPeriod, PeriodQuerySet, WriteMode
+from transformations.datasets.snapshots import holdings_of
 
 OUTSIDE = "outside Jobsite"
 
@@ -52,9 +51,9 @@ def objections(runs: Sequence[Run], parts: Parts, *, rivals: bool = True, outsid
     is_once = wiring.appends and not wiring.incremental and _is_once_per_period(first, parts)
     found: list[Found] = []
     for target in parts.targets:
-        if target.mode == Mode.SNAPSHOT:
+        if target.mode == WriteMode.SNAPSHOT:
             found.append(_rewinds(runs, holdings_of(target.dataset, first.branch), f"The dataset `{target.name}`"))
-        elif target.mode == Mode.PARTITION:
+        elif target.mode == WriteMode.PARTITION:
             found.append(_in_partitions(runs, target, parts.version.logic))
         elif is_once:
             held = holdings_of(target.dataset, first.branch).around(periods)
@@ -109,7 +108,7 @@ def _rivalled(runs: Sequence[Run]) -> Found:
     others = Run.objects.filter(
         job=first.job_id,
         branch=first.branch,
-        mode=RunMode.PRODUCTION,
+        mode=Mode.PRODUCTION,
         finished_at=None,
         stop_as="",
         logical_time__range=(min(times) - margin, max(times) + margin),
@@ -139,7 +138,7 @@ def _rewind(run: Run, held: ForPeriod | None, subject: str) -> Objection | None:
 
 def _in_partitions(runs: Sequence[Run], target: Target, logic: str) -> Found:
     held, keys = holdings_of(target.dataset, runs[0].branch), [target.key(run.moment, run.params) for run in runs]
-    own = {each.key: each for each in held.filter(mode=Mode.PARTITION, key__in=keys)}
+    own = {each.key: each for each in held.filter(mode=WriteMode.PARTITION, key__in=keys)}
     for index, (run, key) in enumerate(zip(runs, keys, strict=True)):
         if found := _rewind(run, own.get(key), f"The partition `{key}` of `{target.name}`"):
             yield index, found
@@ -148,8 +147,11 @@ def _in_partitions(runs: Sequence[Run], target: Target, logic: str) -> Found:
 
     def is_stray(each: ForPeriod, place: tuple[str, str]) -> bool:
         """Written when the job had another mode or key, so that no run replaces it now."""
-        return place != (Mode.PARTITION, target.key(each.moment, runs[0].params | each.made_from.get("params", {})))
+        return place != (
+            WriteMode.PARTITION,
+            target.key(each.moment, runs[0].params | each.made_from.get("params", {})),
+        )
 
-    near = held.around([run.period for run in runs]).filter(rows__gt=0).exclude(mode=Mode.SNAPSHOT)
+    near = held.around([run.period for run in runs]).filter(rows__gt=0).exclude(mode=WriteMode.SNAPSHOT)
     strays = [each for each in near if each.made_from.get("logic") != logic and is_stray(each, (each.mode, each.key))]
     yield from _doubles(runs, strays, f"to `{target.name}` under another mode or key")

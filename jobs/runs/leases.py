@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from jobs.runs import admission
-from jobs.runs.finishing import finish
+from jobs.runs.commit import finish
 from jobs.runs.models import Attempt, Run, Status
 from jobs.runs.outcome import Outcome
 from jobsite.core.database import on_its_own, unless_held

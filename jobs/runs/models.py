@@ -7,6 +7,7 @@ from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Func, Q
+from django.dispatch import Signal
 from django.urls import reverse
 from django.utils import timezone
 
@@ -40,6 +41,8 @@ class Status(models.TextChoices):
 
 
 UNFINISHED = (Status.QUEUED, Status.RUNNING)
+# The finished ones that say something about their job.
+RESULTS = (Status.SUCCEEDED, Status.FAILED)
 _FILTERED_BY = ("status", "trigger", "mode")
 
 
@@ -339,3 +342,7 @@ class Position(models.Model):
 
     def __str__(self) -> str:
         return f"Position of {self.job} on {self.branch}"
+
+
+# Sent with `runs`, inside the transaction that gives them their final status and with their jobs' rows locked.
+runs_ended = Signal()

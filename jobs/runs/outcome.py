@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from jobs.runs.models import DatasetAccess, Status
 
 if TYPE_CHECKING:
+    from transformations.datasets.commits import StagedOutput
     from transformations.datasets.models import Dataset
-    from transformations.datasets.writing import StagedOutput
     from transformations.files.store import StagedFile
 
 

@@ -8,7 +8,7 @@ from jobs.definitions.models import Version
 from jobs.definitions.wiring import wiring_of
 from jobsite.core.faults import Invalid
 from jobsite.core.periods import Moment
-from transformations.datasets.models import Dataset, Mode
+from transformations.datasets.models import Dataset, WriteMode
 from transformations.pipelines import macros
 from transformations.pipelines.fields import PARTITION, Setting
 from transformations.pipelines.wiring import Wiring
@@ -26,8 +26,8 @@ class Target(NamedTuple):
 
     def key(self, moment: Moment, params: Mapping[str, Any]) -> str:
         """As its holding has it."""
-        if self.mode != Mode.PARTITION:
-            return moment.period.key if self.mode == Mode.APPEND else ""
+        if self.mode != WriteMode.PARTITION:
+            return moment.period.key if self.mode == WriteMode.APPEND else ""
         values = macros.Values(params, moment.time, timezone=moment.zone, period=moment.period.key)
         try:
             return macros.fill(Setting((), PARTITION, self.template), values.lookup)
@@ -59,7 +59,7 @@ class Parts:
                 datasets[write.name],
                 write.mode,
                 written.get(write.name, write.partition) or _BY_DATE,
-                self.version.by_period and (write.key_follows_time or write.mode == Mode.APPEND),
+                self.version.by_period and (write.key_follows_time or write.mode == WriteMode.APPEND),
             )
             for write in self.wiring.writes
             if write.name in datasets
@@ -69,7 +69,9 @@ class Parts:
     def replaces_whole(self) -> bool:
         """Runs for different periods would replace each other's rows."""
         writes = self.wiring.writes
-        return self.wiring.overwrites_outside or any(not (w.key_follows_time or w.mode == Mode.APPEND) for w in writes)
+        return self.wiring.overwrites_outside or any(
+            not (w.key_follows_time or w.mode == WriteMode.APPEND) for w in writes
+        )
 
     @property
     def can_overlap(self) -> bool:

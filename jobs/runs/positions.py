@@ -7,16 +7,15 @@ from pydantic import BaseModel, Field
 
 from jobs.definitions.models import Job
 from jobs.definitions.wiring import wiring_of
-from jobs.runs.models import Mode as RunMode
-from jobs.runs.models import Position, Run
-from jobs.runs.resuming import DOUBLES, DROPS, Resumption, last_success
+from jobs.runs.models import Mode, Position, Run
+from jobs.runs.resumptions import DOUBLES, DROPS, Resumption, last_success
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
-from jobsite.core.audit import recording as audit
+from jobsite.core.audit import entries as audit
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Conflict, Invalid
 from transformations.datasets.models import Dataset, Transaction
-from transformations.datasets.reading import newest
+from transformations.datasets.snapshots import newest
 from transformations.pipelines.wiring import Wiring
 
 
@@ -56,7 +55,7 @@ def reset_position(job: Job, branch: str, confirm: bool = False) -> None:
     """For a job that `permitted` loaded. Its next run on the branch reads everything."""
     require(job, Role.EDITOR)
     Job.locked().filter(pk=job.pk).first()
-    if run := job.runs.filter(branch=branch, mode=RunMode.PRODUCTION, admitted=True, finished_at=None).first():
+    if run := job.runs.filter(branch=branch, mode=Mode.PRODUCTION, admitted=True, finished_at=None).first():
         raise Conflict(f"Run #{run.pk} would set the position again.", hint="Wait for it to end, or cancel it.")
     position = Position.objects.filter(job=job, branch=branch)
     if not confirm and position.exists() and (costs := cost_of_reset(job, branch)):

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet, Subquery
 
 from jobs.definitions.models import Job, Version
-from jobs.runs.models import Attempt, DatasetAccess, Mode, Position, Run, Status, Trigger
+from jobs.runs.models import RESULTS, Attempt, DatasetAccess, Mode, Position, Run, Status, Trigger
 from jobsite.core.database import database_now
 from jobsite.core.retention import Sweep, remove_files, whole_folder
 from transformations.datasets.models import Transaction
@@ -18,7 +18,7 @@ def old_runs(sweep: Sweep) -> QuerySet[Run]:
         Q(mode=Mode.DEVELOPMENT)
         | _is_before_last(alike.filter(status=Status.SUCCEEDED))
         | (~Q(status=Status.SUCCEEDED) & _is_before_last(alike.filter(status=Status.FAILED)))
-        | (~Q(status__in=[Status.SUCCEEDED, Status.FAILED]) & _is_before_last(alike))
+        | (~Q(status__in=RESULTS) & _is_before_last(alike))
     )
     old = Run.objects.filter(is_superseded, finished_at__lt=sweep.before(settings.KEEP_RUNS_DAYS))
     # After the database's clock was set back, these keep their ticks from coming again.

@@ -8,10 +8,10 @@ from django.utils.html import format_html
 
 from jobs.definitions.models import Job
 from jobs.runs.models import Mode, Run, Status, Trigger
-from jobs.runs.waiting import reasons_of
+from jobs.runs.queue_reasons import reasons_of
 from jobsite.core.web import display
 from jobsite.core.web.forms import SearchSelect
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from jobsite.core.web.tables import DayFilter, DurationColumn, Filters, IdColumn, PagedList, Table, TimeColumn
 
 POLL_SECONDS = 3
@@ -20,7 +20,7 @@ POLL_SECONDS = 3
 class RunTable(Table):
     id = IdColumn("Run")
     job = tables.Column(linkify=True)
-    status = tables.TemplateColumn(template_name="jobs/runs/status_cell.html")
+    status = tables.TemplateColumn(template_name="jobs/pages/runs/status_cell.html")
     trigger = tables.Column("Started by")
     logical_time = tables.Column(attrs={"cell": {"class": "text-nowrap"}})
     started_at = TimeColumn("Started")

@@ -16,7 +16,7 @@ from transformations.pipelines.proven import syntax
 _never_closed = ExitStack()
 _FOR_PIPELINES = (
     "duckdb",
-    "transformations.pipelines.running",
+    "transformations.pipelines.runner",
     "transformations.reader.files",
 )
 

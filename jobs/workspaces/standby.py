@@ -14,7 +14,7 @@ from django.utils.crypto import salted_hmac
 
 from jobs.workspaces.folders import Workspace
 from jobsite.core.launcher import Launch, Shelf, Waiting
-from jobsite.core.workers.launching import launcher
+from jobsite.core.workers.site_launcher import launcher
 from transformations.engines import EngineSettings
 
 GET_READY = "jobs.runtime.spark_steps:get_ready"

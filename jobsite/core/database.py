@@ -1,6 +1,7 @@
 """PostgreSQL's clock and notifications, and waiting out its absence."""
 
 import logging
+import re
 import select
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -33,8 +34,7 @@ class Readable(Protocol):
 
 
 def fetch(statement: str, *values: Any) -> list[tuple[Any, ...]]:
-    """For small statements that every run waits for. Their values are sent apart, so PostgreSQL can keep the plan."""
-    with connection.cursor() as cursor, psycopg.Cursor(connection.connection) as cursor.cursor:
+    with connection.cursor() as cursor:
         cursor.execute(statement, values)
         return cursor.fetchall()
 
@@ -136,8 +136,6 @@ class _Errors(DatabaseErrorWrapper):
 
 @receiver(connection_created)
 def _adapt(connection: BaseDatabaseWrapper, **_: object) -> None:
-    # Only `fetch` sends statements that can be prepared.
-    connection.connection.prepare_threshold = 1
     connection.wrap_database_errors = _Errors(connection)
 
 
@@ -171,3 +169,17 @@ class Listener:
         for channel in self._channels:
             listening.execute(sql.SQL("LISTEN {}").format(sql.Identifier(channel)))
         return listening
+
+
+# Of one text in an error or a report, such as a picture in a preview.
+MAX_CHARACTERS = 10_000
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+def storable(value: Any, longest: int = MAX_CHARACTERS) -> Any:
+    """It can be of any length, and hold characters that PostgreSQL refuses."""
+    if isinstance(value, str):
+        return _NOT_TEXT.sub("\ufffd", value if len(value) <= longest else value[: longest - 1] + "…")
+    if isinstance(value, dict):
+        return {storable(key, longest): storable(item, longest) for key, item in value.items()}
+    return [storable(item, longest) for item in value] if isinstance(value, list) else value

@@ -14,7 +14,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from jobsite.core import sweeping
+from jobsite.core import file_removal
 from jobsite.core.database import OUTAGES
 
 logger = logging.getLogger(__name__)
@@ -127,7 +127,7 @@ def files(place: str, leftovers: Callable[[Sweep, Path], Iterable[Path]]) -> Ste
 
 
 def remove_files(paths: Iterable[Path]) -> None:
-    if not sweeping.remove(paths):
+    if not file_removal.remove(paths):
         raise BackupUnderWay
 
 

@@ -12,8 +12,8 @@ from jobsite.site.startup import OLDEST_POSTGRES, CannotStart
 _INTERRUPTED = 130
 # Each takes two file descriptors of its worker, and `select` handles only the first 1,024.
 _MOST_SLOTS = 256
-_COMMANDS = "jobsite.site.startup.commands"
-_BACKUP = "jobsite.site.backup.commands"
+_COMMANDS = "jobsite.site.commands.site"
+_BACKUP = "jobsite.site.commands.backup"
 _PROJECTS = "jobsite.site.client.projects"
 
 

@@ -9,7 +9,7 @@ from django.core.management import CommandParser, get_commands, load_command_cla
 
 from jobsite.core import variables
 from jobsite.site import cli
-from jobsite.site.startup.loading import load_django
+from jobsite.site.startup.django_setup import load_django
 from transformations.pipelines import reference as stages
 from transformations.spl.reference import function_tables
 

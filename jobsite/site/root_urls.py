@@ -4,8 +4,8 @@ from django.templatetags.static import static
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 
+from jobsite.site.monitoring.health import health
 from jobsite.site.root_api import api, unknown_call
-from jobsite.site.startup.health import health
 from jobsite.site.subjects import subject_modules
 
 urlpatterns = [

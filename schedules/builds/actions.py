@@ -4,16 +4,16 @@ from django.db import transaction
 
 from jobs.runs.gate import NeedsConfirmation
 from jobsite.core.access.models import Role, User
-from jobsite.core.audit import recording as audit
+from jobsite.core.audit import entries as audit
 from jobsite.core.database import notify
-from jobsite.core.events.emitting import EVENTS_CHANNEL
+from jobsite.core.events.delivery import EVENTS_CHANNEL
 from jobsite.core.faults import Conflict, Forbidden, NotFound
-from schedules.builds.advancing import Advance, locked_builds
+from schedules.builds.advance import Advance, locked_builds
 from schedules.builds.models import UNDONE, Build, BuildStatus, Step, StepStatus
 from schedules.builds.needs import Needs
-from schedules.builds.starting import with_trigger_order
-from schedules.definitions.actions import hold
-from schedules.definitions.firing import require_authors_rights
+from schedules.builds.new_builds import with_trigger_order
+from schedules.builds.rights import require_authors_rights
+from schedules.definitions.models import hold
 from schedules.planning.graph import Graph, load_graph
 from schedules.planning.planner import Clash, in_order
 from schedules.planning.reasons import Names, Why

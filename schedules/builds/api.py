@@ -8,12 +8,12 @@ from jobs.runs.api import Confirmation, RunReply, describe_runs
 from jobsite.core.access.resources import load_project
 from jobsite.core.documents import Name
 from jobsite.core.web.api import Listing, Window, listing
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from schedules.builds import actions
 from schedules.builds.models import Build, BuildStatus
+from schedules.builds.new_builds import BuildRequest, build_once
 from schedules.builds.progress import StepView, runs_of, steps_of
-from schedules.builds.starting import BuildRequest, build_once
-from schedules.planning.selections import BuildType
+from schedules.definitions.documents import BuildType
 
 router = Router(tags=["Builds"])
 BUILD = "/builds/{int:build_id}"

@@ -5,11 +5,12 @@ from django.db import models
 from django.db.models import Q
 
 from jobs.definitions.models import Job, Version
-from jobs.runs.models import Backfill, Clock, Run
+from jobs.runs.models import Backfill, Clock, Run, Status
 from jobsite.core.access.models import PermittedQuerySet, Project, Role, User
 from jobsite.core.documents import MAIN
 from jobsite.core.periods import Moment, stored_moment
 from schedules.definitions.models import Firing, Schedule
+from schedules.planning.planner import reach
 from schedules.planning.reasons import Reason, Why
 
 
@@ -70,6 +71,18 @@ class Build(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"/builds/{self.pk}"
+
+    def sees_to(self, job: Job, cause: Run) -> bool:
+        """Whether it runs that job itself, so that Trigger By need not when `cause`, one of its own runs, has ended."""
+        if (step := self.steps.filter(job=job).first()) is None:
+            return False
+        if cause.status == Status.SUCCEEDED or step.run_id:
+            return True
+        if step.status not in UNSTARTED or self.abort_on_failure:
+            return False
+        # The failure cancels what depends on it.
+        parents = dict(self.steps.values_list("key", "parents"))
+        return cause.job_id not in reach([step.key], parents.__getitem__)
 
     def tell_backfill(self) -> None:
         """It has not ended until this has."""

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from jobs.definitions.models import Version
 from jobs.runs.models import Mode, Run, Status, Trigger
-from jobs.runs.starting import new_run, pass_gate
+from jobs.runs.new_runs import new_run, pass_gate
 from jobsite.core.cron import previous_tick
 from jobsite.core.periods import Period, moment_for
 from schedules.builds.models import Build, Step
 from schedules.planning.freshness import FRESH, UNCHANGED
 from schedules.planning.graph import Spec, among, load_specs
-from schedules.planning.judging import Judge
 from schedules.planning.reasons import Reason, Why
+from schedules.planning.verdicts import Judge
 
 
 class Need(NamedTuple):

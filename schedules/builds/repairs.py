@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from jobs.backfills.planning import BackfillDocument, schedule_of
+from jobs.backfills.plans import BackfillDocument, schedule_of
 from jobs.definitions.models import Job
 from jobs.runs.models import Backfill
 from jobsite.core.access.models import User
@@ -10,12 +10,13 @@ from jobsite.core.database import database_now
 from jobsite.core.documents import MAIN
 from jobsite.core.periods import Moment, midnight, period_at
 from schedules.builds.models import Build
-from schedules.builds.starting import start_build
+from schedules.builds.new_builds import start_build
+from schedules.definitions.documents import BuildDocument
 from schedules.planning.freshness import UNCHANGED
 from schedules.planning.graph import Graph, load_graph
-from schedules.planning.judging import Standing
 from schedules.planning.planner import Clash, in_order, reach
-from schedules.planning.selections import BuildDocument, refusal_of, require_right_to_run
+from schedules.planning.selections import refusal_of, require_right_to_run
+from schedules.planning.verdicts import Standing
 from schedules.planning.work import Work
 
 

@@ -12,12 +12,11 @@ from django.views.decorators.vary import vary_on_headers
 
 from jobs.backfills.actions import load_backfill
 from jobs.pages.questions import ask_first, respond
-from jobs.runs.loading import load_run
+from jobs.runs.lookups import load_run
 from jobs.runs.models import Backfill
 from jobsite.core.access.resources import load_project
 from jobsite.core.database import database_now
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done
 from jobsite.core.web.tables import DurationColumn, Filters, IdColumn, PagedList, StatusColumn, Table, TimeColumn
 from schedules.builds import actions
 from schedules.builds.gantt import Gantt

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from threading import Thread
 
-from jobs.runs.claiming import lease_length
+from jobs.runs.claims import lease_length
 from jobs.runs.leases import give_up_expired, offer_runs_short_of_memory
 from jobsite.core.alerts.policies import DEADLINES_CHANNEL, check_late
 from jobsite.core.database import (
@@ -15,12 +15,12 @@ from jobsite.core.database import (
     database_now,
     drop_connection,
 )
-from jobsite.core.events.emitting import EVENTS_CHANNEL
+from jobsite.core.events.delivery import EVENTS_CHANNEL
 from jobsite.core.workers.processes import StopRequest
-from schedules.builds.advancing import advance_builds
+from schedules.builds.advance import advance_builds
 from schedules.clock.ticks import fire_ticks
-from schedules.definitions.duty import fire_schedules
-from schedules.definitions.watching import queue_polls
+from schedules.scheduler.duty import fire_schedules
+from schedules.scheduler.file_watches import queue_polls
 from transformations.logstores.silence import check_silence
 from transformations.streams.lag import check_lag
 

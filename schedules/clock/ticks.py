@@ -13,12 +13,12 @@ from django.db.models import Count, Min
 from jobs.definitions.documents import Schedule
 from jobs.definitions.models import Job, Version
 from jobs.runs.models import Run, Trigger
-from jobs.runs.starting import mark_skipped, new_run, submit_all
+from jobs.runs.new_runs import mark_skipped, new_run, submit_all
 from jobsite.core.alerts.policies import Result, report_result
 from jobsite.core.cron import ticks_after
 from jobsite.core.database import OUTAGES, database_now
 from jobsite.core.documents import MAIN
-from jobsite.core.events.tending import LOOK_AGAIN
+from jobsite.core.events.delivery import LOOK_AGAIN
 
 logger = logging.getLogger(__name__)
 

@@ -5,9 +5,3 @@ class SchedulesConfig(AppConfig):
     name = "schedules.definitions"
     label = "schedules"
     verbose_name = "Schedules"
-
-    def ready(self) -> None:
-        from jobsite.core.audit.reading import screens
-        from schedules.definitions.sight import screen_entries
-
-        screens["schedule"] = screen_entries

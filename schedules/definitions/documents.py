@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -11,8 +11,47 @@ from jobsite.core.cron import CronExpression, TimeZone
 from jobsite.core.documents import MAIN, Description, DisplayName, Document, Name, Part, Reference
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Invalid
-from schedules.planning.selections import BuildDocument
 from transformations.pipelines.paths import check_inside
+
+
+class Selection(NamedTuple):
+    """A build document, with ids for its names."""
+
+    type: str
+    targets: list[int]
+    jobs: list[int]
+    inputs: list[int]
+    excluded: list[int]
+
+
+BuildType = Literal["single", "full", "connecting"]
+MAX_SELECTED = 5000
+
+
+class BuildDocument(Part):
+    type: BuildType = "single"
+    targets: list[Reference] = Field([], max_length=MAX_SELECTED, description="Datasets.")
+    jobs: list[Reference] = Field([], max_length=MAX_SELECTED, description="Targets that are jobs.")
+    inputs: list[Reference] = Field([], max_length=MAX_SELECTED, description="Where a connecting build starts.")
+    excluded: list[Reference] = Field([], max_length=MAX_SELECTED, description="The walk stops at these datasets.")
+    force: bool = Field(False, description="Build what is fresh too.")
+    abort_on_failure: bool = Field(False, description="A failure cancels all other jobs, not only its dependents.")
+    recent: int = Field(0, ge=0, le=1000, description="Also build whichever of the last so many periods are not fresh.")
+    parallel: int = Field(4, ge=1, le=100, description="How many periods of one job are built at once.")
+
+    @model_validator(mode="after")
+    def _has_inputs_only_to_connect(self) -> Self:
+        if self.inputs and self.type != "connecting":
+            raise ValueError("Only a connecting build has `inputs`. To stop a full build at a dataset, exclude it.")
+        return self
+
+    def require_complete(self) -> None:
+        """A build that is still being put together can be planned, but neither saved nor started."""
+        if not (self.targets or self.jobs):
+            raise Invalid("Choose at least one target.", "build.targets")
+        if self.type == "connecting" and not self.inputs:
+            raise Invalid("A connecting build needs at least one input.", "build.inputs")
+
 
 MAX_CONDITIONS = 100
 MAX_DEPTH = 10

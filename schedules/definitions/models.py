@@ -9,10 +9,10 @@ from jobsite.core.access.models import Resource, User
 from jobsite.core.cron import AS_STORED
 from jobsite.core.documents import MAIN
 from jobsite.core.events.models import Subscription
+from jobsite.core.faults import NotFound
 from jobsite.core.periods import Moment, stored_moment
-from schedules.definitions.documents import ScheduleDocument
+from schedules.definitions.documents import ScheduleDocument, Selection
 from schedules.definitions.triggers import State
-from schedules.planning.planner import Selection
 
 
 class Schedule(Resource):
@@ -130,3 +130,11 @@ class FolderWatch(models.Model):
 
     def __str__(self) -> str:
         return self.pattern
+
+
+def hold(schedule: Schedule) -> None:
+    """Lock its row until the transaction ends, and read it afresh."""
+    try:
+        schedule.refresh_from_db(from_queryset=Schedule.locked())
+    except Schedule.DoesNotExist:
+        raise NotFound(f"There is no schedule `{schedule.name}`.") from None

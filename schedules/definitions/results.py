@@ -4,7 +4,7 @@ from datetime import datetime
 
 from jobsite.core.access.models import User
 from jobsite.core.alerts.policies import Result, report_result
-from jobsite.core.events.emitting import emit
+from jobsite.core.events.delivery import emit
 from jobsite.core.events.models import Kind
 from schedules.definitions.models import Firing, Outcome, Schedule
 from schedules.definitions.triggers import Mark, zone_of

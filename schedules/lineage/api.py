@@ -5,7 +5,7 @@ from ninja import Query, Router
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN, Name
 from jobsite.core.web.api import Listing, Window
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from schedules.lineage.graph import Lineage, lineage_of
 from schedules.lineage.partitions import Partition, partitions_of
 from schedules.planning.graph import load_graph

@@ -10,14 +10,14 @@ from django.views.decorators.vary import vary_on_headers
 
 from jobsite.core.access.resources import load
 from jobsite.core.web.forms import Form
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from schedules.lineage.months import LOOKS, Months, Tally
 from schedules.lineage.partitions import Partitions
-from schedules.lineage.repairing import DayField, branch_of, may_repair
+from schedules.lineage.repair_dialog import DayField, branch_of, may_repair
 from schedules.planning.graph import load_graph
 from schedules.planning.periodic import Slice
-from transformations.datasets.models import Dataset, Mode
-from transformations.datasets.reading import holdings_of
+from transformations.datasets.models import Dataset, WriteMode
+from transformations.datasets.snapshots import holdings_of
 
 PAGE_ROWS = 50
 NOT_FRESH = "not-fresh"
@@ -57,7 +57,7 @@ def panel(request: Request, project: str, name: str) -> HttpResponse:
         "page": page,
         "rows": [(each, looks[each.state]) for each in found.shown_to(request.user, list(page))],
         "by_period": found.by_period,
-        "can_be_read": holdings_of(dataset, graph.branch).filter(mode=Mode.PARTITION).exists(),
+        "can_be_read": holdings_of(dataset, graph.branch).filter(mode=WriteMode.PARTITION).exists(),
     }
     if request.htmx.target == "period-rows":
         return render(request, "schedules/lineage/period_rows.html", context)

@@ -11,7 +11,7 @@ from jobsite.core.access.resources import load_project
 from jobsite.core.alerts.documents import AlertSettings
 from jobsite.core.alerts.forms import AlertsForm
 from jobsite.core.web.forms import Form
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from jobsite.core.web.schedule_picker import SchedulePicker, Timing
 
 

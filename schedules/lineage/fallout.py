@@ -7,18 +7,17 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from jobs.definitions.models import JobTrigger
-from jobs.runs.loading import load_run
+from jobs.runs.lookups import load_run
 from jobs.runs.models import Mode, Run, Status
 from jobs.runs.parts import Parts
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import load_project
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Conflict
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done
 from schedules.builds.actions import may_operate
 from schedules.builds.models import Build, BuildStatus
-from schedules.builds.starting import BuildRequest, build_once
+from schedules.builds.new_builds import BuildRequest, build_once
 from schedules.planning.graph import Graph, among, load_graph
 from schedules.planning.outlook import Staleness, staleness
 from schedules.planning.reasons import Names

@@ -9,7 +9,7 @@ from jobsite.core.periods import ByPeriod, Moment
 from schedules.planning.freshness import within
 from schedules.planning.periodic import Periodic, held_in
 from schedules.planning.work import Work
-from transformations.datasets.models import Mode
+from transformations.datasets.models import WriteMode
 from transformations.pipelines.partitions import Keys
 
 
@@ -46,7 +46,7 @@ class Forecast:
         runs = self._let_through(periodic, due)
         for target in periodic.parts.targets if runs else ():
             keys = sorted((target.key(moment, periodic.spec.params),) for moment in runs)
-            self._written[target.dataset.pk] = keys if target.mode == Mode.PARTITION else None
+            self._written[target.dataset.pk] = keys if target.mode == WriteMode.PARTITION else None
         return Prospect(job, False, len(runs), len(moments) - len(due), len(due) - len(runs), not periodic.spec.pure)
 
     def _spoiled(self, periodic: Periodic, moments: list[Moment]) -> Iterator[Moment]:

@@ -16,12 +16,33 @@ from jobs.runs.models import Mode, Run, Status
 from jobsite.core.access.models import Project, Resource, Role, Use, User
 from jobsite.core.documents import MAIN
 from schedules.definitions.models import Schedule
-from schedules.definitions.showing import schedules_building, schedules_waiting
-from schedules.lineage.flows import Flow, flows_of
-from schedules.planning.graph import among, load_graph
+from schedules.planning.graph import Graph, among, load_graph
 from schedules.planning.outlook import Staleness, staleness
 from schedules.planning.planner import reach
+from schedules.scheduler.summaries import schedules_building, schedules_waiting
 from transformations.datasets.models import Dataset, Transaction
+from transformations.streams.models import Link
+
+
+class Flow(NamedTuple):
+    worker: int
+    reads: list[int]
+    writes: list[int]
+
+
+def flows_of(graph: Graph) -> list[Flow]:
+    links = Link.objects.values_list("stream", "source", "destination")
+    return [*_of_jobs(graph), *(Flow(stream, [source], [destination]) for stream, source, destination in links)]
+
+
+def _of_jobs(graph: Graph) -> list[Flow]:
+    versions = among(spec.version for spec in graph.specs.values())
+    named = Version.named.through.objects.filter(version__in=versions, resource__kind="logstore")
+    logstores = defaultdict(list)
+    for version, logstore in named.values_list("version", "resource"):
+        logstores[version].append(logstore)
+    return [Flow(spec.job, spec.inputs + logstores[spec.version], spec.outputs) for spec in graph.specs.values()]
+
 
 KINDS = ("dataset", "job", "logstore", "stream")
 Edge = tuple[int, int]

@@ -8,11 +8,11 @@ from pydantic import BaseModel, Field
 from jobs.runs.models import Run
 from jobsite.core.access.models import User
 from schedules.planning.graph import Graph, among
-from schedules.planning.judging import Standing
 from schedules.planning.periodic import Slice, State, held_in, load_periodic
 from schedules.planning.reasons import Names, Reason, Why
-from transformations.datasets.models import Dataset, Mode
-from transformations.datasets.reading import holdings_of
+from schedules.planning.verdicts import Standing
+from transformations.datasets.models import Dataset, WriteMode
+from transformations.datasets.snapshots import holdings_of
 
 # A build's words for it, "never fresh", would contradict the state beside them.
 _FRESH_FOR_ALL_WE_KNOW = {
@@ -68,10 +68,10 @@ def _keyed(dataset: Dataset, standing: Standing) -> list[Slice]:
     makers = load_periodic((graph.specs[job] for job in graph.producers[dataset.pk]), standing.judge.present)
     for maker in makers.values():
         for target in maker.parts.targets:
-            if target.dataset == dataset and target.mode == Mode.PARTITION:
+            if target.dataset == dataset and target.mode == WriteMode.PARTITION:
                 return [standing.with_upstream(each) for each in maker.slices(target, [])]
     # No job writes such partitions any more.
-    helds = held_in(holdings_of(dataset, graph.branch).filter(mode=Mode.PARTITION))
+    helds = held_in(holdings_of(dataset, graph.branch).filter(mode=WriteMode.PARTITION))
     reason = Reason(Why.LOGIC if graph.producers[dataset.pk] else Why.NO_PRODUCER)
     state: State = "stale" if graph.producers[dataset.pk] else "fresh"
     return sorted(Slice(each.key, each.moment, state, reason, each.run, each.rows) for each in helds)

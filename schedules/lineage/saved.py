@@ -6,7 +6,7 @@ from uuid import UUID
 from pydantic import Field, ValidationError
 
 from jobsite.core.access.models import Project, Resource, User
-from jobsite.core.audit.changes import Change, changes_between
+from jobsite.core.changes import Change, changes_between
 from jobsite.core.documents import MAIN, Name, Part
 from jobsite.core.faults import Invalid
 from transformations.files import actions, store

@@ -11,8 +11,7 @@ from jobsite.core.access.resources import load, load_by_rid, load_project
 from jobsite.core.documents import check_name
 from jobsite.core.faults import Conflict
 from jobsite.core.web.forms import Form
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done
 from schedules.definitions.models import Schedule
 from schedules.lineage.saved import ENDING, SavedGraph, changes_to, open_graph, save_graph
 from transformations.datasets.models import Dataset

@@ -15,9 +15,8 @@ from jobs.runs.models import Attempt, DatasetAccess, Mode, Position, Run, Status
 from jobsite.core.documents import MAIN, same_json
 from schedules.planning.graph import Spec, among
 from schedules.planning.reasons import Reason, Why
-from transformations.datasets.models import NEVER, Dataset, Holding, Transaction
-from transformations.datasets.models import Mode as WriteMode
-from transformations.datasets.reading import stamp_of
+from transformations.datasets.models import NEVER, Dataset, Holding, Transaction, WriteMode
+from transformations.datasets.snapshots import stamp_of
 from transformations.pipelines.partitions import Keys
 
 FRESH = Reason(Why.FRESH)

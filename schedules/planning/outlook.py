@@ -11,13 +11,14 @@ from jobs.runs.parts import Parts
 from jobsite.core.access.models import User
 from jobsite.core.faults import Forbidden
 from jobsite.core.periods import Moment
+from schedules.definitions.documents import Selection
 from schedules.planning.freshness import FRESH, UNCHANGED
 from schedules.planning.graph import Graph
-from schedules.planning.judging import Standing, judge
 from schedules.planning.periodic import Slice
-from schedules.planning.planner import Plan, Selection, reach
+from schedules.planning.planner import Plan, reach
 from schedules.planning.reasons import Names, Reason, Why
 from schedules.planning.selections import plan_for, require_right_to_run
+from schedules.planning.verdicts import Standing, judge
 
 NodeRole = Literal["target", "will_attempt", "input", "excluded", "not_in_schedule"]
 

@@ -18,7 +18,7 @@ from jobsite.core.periods import DAILY, ByPeriod, Moment, Period, Timetable, mid
 from schedules.planning.freshness import UNCHANGED, Made, Present, unchanged
 from schedules.planning.graph import Spec, among
 from schedules.planning.reasons import Reason, Why
-from transformations.datasets.models import Mode
+from transformations.datasets.models import WriteMode
 
 # How far back gaps are looked for.
 MOST_EXPECTED = 10_000
@@ -91,7 +91,7 @@ class Periodic:
 
     def _held_for(self, target: Target, moments: Sequence[Moment]) -> list[Held | None]:
         holdings = self.present.holdings(target.dataset.pk)
-        if target.mode == Mode.APPEND:
+        if target.mode == WriteMode.APPEND:
             near = held_in(holdings.around([moment.period for moment in moments]))
             known = ByPeriod((each.moment.period, each) for each in near)
             return [known.overlapping(moment.period) for moment in moments]
@@ -101,7 +101,7 @@ class Periodic:
 
     def _exported(self, moments: Sequence[Moment]) -> list[Held | None]:
         near = Export.objects.filter(job=self.spec.job).around([moment.period for moment in moments])
-        helds = [Held("", each.moment, Mode.APPEND, 0, each.run_id, Made(**each.made_from)) for each in near]
+        helds = [Held("", each.moment, WriteMode.APPEND, 0, each.run_id, Made(**each.made_from)) for each in near]
         known = ByPeriod((each.moment.period, each) for each in helds if self.present.branch == MAIN)
         return [known.overlapping(moment.period) for moment in moments]
 
@@ -110,7 +110,7 @@ class Periodic:
             return Reason(Why.MISSING)
         if changed := self.present.compare(self.spec, held.made, self.spec.params):
             return changed
-        is_exact = exact and self.spec.uses_logical_time and not (target and target.mode == Mode.APPEND)
+        is_exact = exact and self.spec.uses_logical_time and not (target and target.mode == WriteMode.APPEND)
         if held.moment.period.precedes(moment.period) or (is_exact and held.moment.time != moment.time):
             return Reason(Why.LOGICAL_TIME)
         return None
@@ -120,7 +120,9 @@ class Periodic:
         helds = held_in(self.present.holdings(target.dataset.pk))
         # What is left from another mode counts only for the periods that it covers.
         found = {each.key: self._judged(target, each) for each in helds if each.mode == target.mode}
-        others = ByPeriod((each.moment.period, each) for each in helds if each.mode not in (target.mode, Mode.SNAPSHOT))
+        others = ByPeriod(
+            (each.moment.period, each) for each in helds if each.mode not in (target.mode, WriteMode.SNAPSHOT)
+        )
         for run in self._failures:
             run.job = self.job
             key = target.key(run.moment, self.spec.params | run.params)

@@ -3,21 +3,11 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
 
 from jobsite.core.documents import MAIN
+from schedules.definitions.documents import Selection
 from schedules.planning.graph import Graph
 from schedules.planning.reasons import Reason, Why
-
-
-class Selection(NamedTuple):
-    """A build document, with ids for its names."""
-
-    type: str
-    targets: list[int]
-    jobs: list[int]
-    inputs: list[int]
-    excluded: list[int]
 
 
 @dataclass

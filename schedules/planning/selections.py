@@ -1,51 +1,22 @@
 """What users write to say what is built, and the rights that it takes."""
 
 from collections.abc import Collection, Iterable
-from typing import Literal, Self, TypeVar
-
-from pydantic import Field, model_validator
+from typing import TypeVar
 
 from jobs.definitions.models import Job
 from jobsite.core.access.models import Project, Resource, Role, User
 from jobsite.core.access.resources import resolve
-from jobsite.core.documents import Part, Reference
 from jobsite.core.faults import Conflict, Forbidden, Invalid
+from schedules.definitions.documents import BuildDocument, Selection
 from schedules.planning.graph import Graph, among
-from schedules.planning.planner import Clash, Plan, Selection, plan
+from schedules.planning.planner import Clash, Plan, plan
 from schedules.planning.reasons import Names
 from transformations.datasets.models import Dataset
 
 R = TypeVar("R", bound=Resource)
 
-BuildType = Literal["single", "full", "connecting"]
-MAX_SELECTED = 5000
 # The keys that hold names, and what those name.
 SELECTED: dict[str, type[Resource]] = {"targets": Dataset, "jobs": Job, "inputs": Dataset, "excluded": Dataset}
-
-
-class BuildDocument(Part):
-    type: BuildType = "single"
-    targets: list[Reference] = Field([], max_length=MAX_SELECTED, description="Datasets.")
-    jobs: list[Reference] = Field([], max_length=MAX_SELECTED, description="Targets that are jobs.")
-    inputs: list[Reference] = Field([], max_length=MAX_SELECTED, description="Where a connecting build starts.")
-    excluded: list[Reference] = Field([], max_length=MAX_SELECTED, description="The walk stops at these datasets.")
-    force: bool = Field(False, description="Build what is fresh too.")
-    abort_on_failure: bool = Field(False, description="A failure cancels all other jobs, not only its dependents.")
-    recent: int = Field(0, ge=0, le=1000, description="Also build whichever of the last so many periods are not fresh.")
-    parallel: int = Field(4, ge=1, le=100, description="How many periods of one job are built at once.")
-
-    @model_validator(mode="after")
-    def _has_inputs_only_to_connect(self) -> Self:
-        if self.inputs and self.type != "connecting":
-            raise ValueError("Only a connecting build has `inputs`. To stop a full build at a dataset, exclude it.")
-        return self
-
-    def require_complete(self) -> None:
-        """A build that is still being put together can be planned, but neither saved nor started."""
-        if not (self.targets or self.jobs):
-            raise Invalid("Choose at least one target.", "build.targets")
-        if self.type == "connecting" and not self.inputs:
-            raise Invalid("A connecting build needs at least one input.", "build.inputs")
 
 
 def full_name(project: Project, reference: str) -> str:

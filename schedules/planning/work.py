@@ -10,8 +10,8 @@ from jobsite.core.periods import Moment, moment_for
 from schedules.planning.cadences import Cadences
 from schedules.planning.freshness import FRESH
 from schedules.planning.graph import Graph
-from schedules.planning.judging import Judge
 from schedules.planning.periodic import Periodic
+from schedules.planning.verdicts import Judge
 
 
 class Work:

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from jobsite.core.three_way import Merge
+from jobsite.core.changes import Merge
 
 
 def test_changes_to_lines_that_lie_apart_are_all_kept():

@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 from django.utils import timezone
 
 from tests.large_site.copying import copy, execute, numbers
+from transformations.datasets.commits import commit_output, stage_output
 from transformations.datasets.models import Dataset
 from transformations.datasets.parts import blob_path
-from transformations.datasets.writing import commit_output, stage_output
 
 ROWS_PER_TRANSACTION = 200
 

@@ -13,12 +13,12 @@ from django.utils import timezone
 from jobs.execution.supplies import PinnedInput, Provisions
 from jobs.runs.models import Run
 from jobs.runs.outcome import Output
-from schedules.builds.advancing import advance_builds
-from schedules.definitions.duty import fire_schedules
+from schedules.builds.advance import advance_builds
+from schedules.scheduler.duty import fire_schedules
 from tests.cast import Api
+from transformations.datasets.commits import commit_output, stage_output
 from transformations.datasets.models import Dataset
-from transformations.datasets.reading import view_of
-from transformations.datasets.writing import commit_output, stage_output
+from transformations.datasets.snapshots import view_of
 
 
 def staged(dataset):

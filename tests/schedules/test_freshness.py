@@ -2,8 +2,8 @@ import pytest
 
 from jobs.runs.positions import reset_position
 from jobsite.core.access.resources import load
+from transformations.datasets.commits import roll_back
 from transformations.datasets.models import Dataset
-from transformations.datasets.writing import roll_back
 
 
 def whys(shop, branch="main"):

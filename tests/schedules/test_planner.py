@@ -2,8 +2,9 @@ import random
 
 import pytest
 
+from schedules.definitions.documents import Selection
 from schedules.planning.graph import Graph, Spec
-from schedules.planning.planner import Clash, Selection, plan
+from schedules.planning.planner import Clash, plan
 from schedules.planning.reasons import Why
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from jobsite.core.alerts.models import Delivery
 from jobsite.core.events.models import Event
-from schedules.definitions import actions
 from schedules.definitions.models import Schedule
+from schedules.scheduler import actions
 from transformations.files.store import save_file
 
 UPDATED = {"dataset_updated": "raw"}

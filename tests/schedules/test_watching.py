@@ -8,7 +8,7 @@ from django_q.models import OrmQ
 
 from jobsite.core.access.models import Grant, Role
 from schedules.definitions.models import FolderWatch, Schedule
-from schedules.definitions.watching import poll, queue_polls
+from schedules.scheduler.file_watches import poll, queue_polls
 
 
 @pytest.fixture

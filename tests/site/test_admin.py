@@ -24,7 +24,7 @@ from jobsite.core.web import admin as pages
 from jobsite.core.workers.broker import enqueue
 from jobsite.site.backup.models import Backup, KeyInUse
 from jobsite.site.retention.models import Round
-from jobsite.site.system.models import Clock, DataFolder
+from jobsite.site.system.models import ClockProcess, DataFolder
 from schedules.definitions.models import FolderWatch
 from tests.jobs_by_hand import Desk
 from tests.site.tour import BUILD, PLANTED, Tour
@@ -83,7 +83,7 @@ def full_site(site_admin, logged_in):
     Throttle.objects.create(key="k", kind="login", tries=1, ends_at=now + timedelta(hours=1))
     Export.objects.create(job=job, period_text=str(now.date()), ends_by=now, logical_time=now)
     Round.objects.create()
-    Clock.objects.create(host="one", pid=1)
+    ClockProcess.objects.create(host="one", pid=1)
     DataFolder.objects.get_or_create()
     Backup.objects.create(taken_at=now, finished_at=now, size_bytes=1, files=1, host="one", destination="site.tar")
     KeyInUse.objects.get_or_create(fingerprint="0" * 16)

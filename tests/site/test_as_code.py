@@ -10,7 +10,7 @@ from django.db import connection
 from jobs.definitions.models import Job, Version
 from jobsite.core.access.models import Project, Resource, Role, Secret
 from jobsite.core.alerts.models import Channel, Delivery
-from jobsite.core.alerts.sending import send
+from jobsite.core.alerts.one_try import send
 from jobsite.core.faults import Invalid
 from jobsite.core.launcher import Launcher
 from jobsite.site import demo

@@ -9,11 +9,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from jobs.definitions.models import Job
-from jobsite.site.as_code.applying import apply
-from jobsite.site.as_code.exporting import export_project
-from jobsite.site.as_code.writing import as_text
-from jobsite.site.client.reading import read_documents
+from jobsite.site.as_code.export import export_project
+from jobsite.site.as_code.one_change import apply
+from jobsite.site.as_code.yaml_text import as_text
 from jobsite.site.client.sources import Sources
+from jobsite.site.client.yaml_lines import read_documents
 
 TRICKY = [
     "on",

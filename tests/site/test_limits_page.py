@@ -9,16 +9,16 @@ from django.conf import settings
 from jobs.definitions import documents as jobs
 from jobs.execution import room
 from jobsite.core import faults
-from jobsite.core.access import secrets
+from jobsite.core.teams import secrets
 from jobsite.core.web import api, bodies
 from jobsite.site.as_code import api as apply
-from jobsite.site.client import reading as yaml
+from jobsite.site.client import yaml_lines as yaml
 from jobsite.site.startup import spare
 from schedules.definitions import documents as schedules
+from schedules.definitions.documents import MAX_SELECTED
 from schedules.lineage import saved
-from schedules.planning import selections
 from transformations.datasets import actions as datasets
-from transformations.datasets import contents, excel, query_process, querying
+from transformations.datasets import contents, excel, query_process, sql_box
 from transformations.files import leftovers, store
 from transformations.logstores import actions as logstores
 from transformations.logstores import intake, otlp
@@ -76,12 +76,12 @@ IN_CODE = {
     "Waiting ticks of one job": [settings.MAX_WAITING_TICKS],
     "Missed ticks that are caught up": [settings.MAX_CAUGHT_UP_TICKS],
     "Conditions in one `all` or `any`": [schedules.MAX_CONDITIONS, schedules.MAX_DEPTH],
-    "Datasets or jobs in one list of a build": [selections.MAX_SELECTED],
+    "Datasets or jobs in one list of a build": [MAX_SELECTED],
     "Nodes in a saved graph": [saved.MAX_NODES],
     "A SQL query": [
-        querying.QUERY_SECONDS,
-        querying.QUERY_MEMORY_MB * UNITS["MB"],
-        querying.MOST_ROWS,
+        sql_box.QUERY_SECONDS,
+        sql_box.QUERY_MEMORY_MB * UNITS["MB"],
+        sql_box.MOST_ROWS,
         query_process.MOST_ANSWER_BYTES,
     ],
     "One page of rows": [contents.MOST_REPLY_BYTES],

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from jobs.definitions.models import Job
 from jobs.runs.models import Run
-from jobs.runs.starting import new_run
+from jobs.runs.new_runs import new_run
 from jobsite.site.overview import timeline
 from schedules.definitions.models import Schedule
 

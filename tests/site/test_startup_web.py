@@ -6,7 +6,7 @@ import socket
 import httpx
 import pytest
 
-from jobsite.site.startup.address import listen
+from jobsite.site.commands.address import listen
 
 
 def test_health_needs_a_live_worker(client, db):

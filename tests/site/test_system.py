@@ -23,13 +23,13 @@ from jobsite.core.database import database_now
 from jobsite.core.workers.models import BEAT, NodePool, Worker
 from jobsite.core.workers.presence import beat
 from jobsite.site.backup.models import Backup
+from jobsite.site.monitoring.troubles import troubles_for
 from jobsite.site.retention.models import Round
 from jobsite.site.startup import CannotStart
 from jobsite.site.system.data_folder import check_data_folder
 from jobsite.site.system.duties import forget_lost_parts
-from jobsite.site.system.models import Clock, DataFolder
+from jobsite.site.system.models import ClockProcess, DataFolder
 from jobsite.site.system.pulse import Pulse
-from jobsite.site.system.troubles import troubles_for
 from schedules.clock.loop import Vital, do_duties
 from tests.receivers import HANG, WebhookReceiver
 from tests.site.test_deploy_files import DEPLOY
@@ -50,7 +50,7 @@ def no_reserve(settings):
 
 @pytest.fixture
 def clock():
-    return Clock.objects.create(host="one", pid=2)
+    return ClockProcess.objects.create(host="one", pid=2)
 
 
 @pytest.fixture
@@ -153,9 +153,9 @@ def test_every_page_has_the_banner_until_a_clock_works(logged_in, viewer, clock)
         return NO_CLOCK in logged_in(viewer).get("/projects/sales/jobs").content.decode()
 
     assert not is_shown()
-    Clock.objects.update(overdue=["ticks"])
+    ClockProcess.objects.update(overdue=["ticks"])
     assert is_shown()
-    Clock.objects.update(overdue=[], seen_at=Now() - MINUTE)
+    ClockProcess.objects.update(overdue=[], seen_at=Now() - MINUTE)
     assert is_shown()
 
 
@@ -182,7 +182,7 @@ def test_the_banner_tells_of_the_disk(viewer, clock, settings, monkeypatch, free
 
 def test_the_banner_costs_one_query_and_then_none(viewer, settings, monkeypatch, django_assert_num_queries):
     settings.CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}}
-    monkeypatch.setattr("jobsite.site.system.troubles.CACHED_SECONDS", 600)
+    monkeypatch.setattr("jobsite.site.monitoring.troubles.CACHED_SECONDS", 600)
     with django_assert_num_queries(1):
         assert troubles_for(viewer) == troubles_for(viewer) == [NO_CLOCK]
 
@@ -190,9 +190,9 @@ def test_the_banner_costs_one_query_and_then_none(viewer, settings, monkeypatch,
 def test_rows_of_parts_lost_for_a_day_are_swept_and_a_beat_brings_one_back(desk, clock):
     desk.work(desk.start(desk.save("load")))
     forget_lost_parts(database_now() + timedelta(hours=23))
-    assert Worker.objects.exists() and Clock.objects.exists()
+    assert Worker.objects.exists() and ClockProcess.objects.exists()
     forget_lost_parts(database_now() + timedelta(hours=25))
-    assert not Worker.objects.exists() and not Clock.objects.exists()
+    assert not Worker.objects.exists() and not ClockProcess.objects.exists()
     beat(desk.worker)
     assert Worker.objects.live().get() == desk.worker
 
@@ -222,7 +222,7 @@ class Beating:
         do_duties([self.vital] if work else [])
         self._now += after
         self._pulse(self._now)
-        return Clock.objects.get()
+        return ClockProcess.objects.get()
 
     def beat_until(self, condition):
         deadline = time.monotonic() + 60

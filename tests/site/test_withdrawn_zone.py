@@ -12,8 +12,8 @@ from jobs.runs.models import Attempt
 from jobsite.core.access.models import User
 from jobsite.core.alerts.models import Delivery, Policy
 from jobsite.core.alerts.policies import check_late
-from schedules.definitions.duty import fire_schedules
 from schedules.definitions.models import Schedule
+from schedules.scheduler.duty import fire_schedules
 
 ZONE, GONE = "Asia/Tokyo", "Gone/Away"
 TIMING = {"cron": "0 * * * *", "timezone": ZONE}

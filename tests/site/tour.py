@@ -8,11 +8,11 @@ from jobs.runs.models import Position
 from jobsite.core.access.models import Resource, User
 from jobsite.core.accounts.invitations import InvitationDocument, invite
 from jobsite.core.audit.models import Entry
-from schedules.builds.advancing import advance_builds
+from schedules.builds.advance import advance_builds
 from tests.cast import Api
 from tests.schedules.conftest import staged
+from transformations.datasets.commits import commit_output
 from transformations.datasets.models import Dataset
-from transformations.datasets.writing import commit_output
 
 # Every secret value of the tour holds this word.
 PLANTED = "hunter2planted"

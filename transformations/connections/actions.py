@@ -8,11 +8,12 @@ from django.db.models import QuerySet
 from pydantic import BaseModel
 
 from jobsite.core.access.models import Project, Role, User
-from jobsite.core.access.resources import delete_resource, load, load_for_put, save_changes
-from jobsite.core.audit import recording as audit
+from jobsite.core.access.resources import load, load_for_put, save_changes
+from jobsite.core.audit import entries as audit
 from jobsite.core.documents import check_name
 from jobsite.core.faults import Conflict, Forbidden, Invalid
-from transformations.connections.calling import call_with
+from jobsite.core.teams.deletion import delete_resource
+from transformations.connections.confined_calls import call_with
 from transformations.connections.documents import PLAIN_KEYS, SETTINGS_KEYS, ConnectionDocument, document_of
 from transformations.connections.drivers.settings import KINDS, FolderSettings
 from transformations.connections.folders import checked_folder

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.web.api import Identity, Listing, Window, identity, listing
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from transformations.connections import actions
 from transformations.connections.documents import ConnectionDocument, document_of
 from transformations.connections.drivers.settings import Kind

@@ -8,8 +8,7 @@ from django.views.decorators.http import require_POST
 
 from jobsite.core.access.models import Project, Resource, Role
 from jobsite.core.access.resources import derive_name, load, load_project
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done
 from jobsite.core.web.tables import Filters, NameColumn, PagedList, Table, TimeColumn
 from transformations.connections import actions
 from transformations.connections.documents import ConnectionDocument

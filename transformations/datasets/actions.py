@@ -9,13 +9,14 @@ from django.http import FileResponse, StreamingHttpResponse
 
 from jobsite.core import spreadsheets
 from jobsite.core.access.models import Project, Role, User
-from jobsite.core.access.resources import delete_resource, load, load_for_put, save_changes
-from jobsite.core.audit import recording as audit
+from jobsite.core.access.resources import load, load_for_put, save_changes
+from jobsite.core.audit import entries as audit
 from jobsite.core.documents import Description, DisplayName, Document, check_name
 from jobsite.core.faults import Conflict, TooLarge
-from jobsite.core.web import responses
+from jobsite.core.teams.deletion import delete_resource
+from jobsite.core.web import http
 from transformations.datasets.models import Dataset, Transaction
-from transformations.datasets.reading import View, newest
+from transformations.datasets.snapshots import View, newest
 
 Format = Literal["csv", "parquet", "xlsx"]
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -84,9 +85,9 @@ def download(dataset: Dataset, view: View, format: Format, with_bom: bool) -> St
     require_columns(dataset, view)
     name, schema, rows = f"{dataset.name}.{format}", contents.schema_of(view), partial(contents.batches, view)
     if format == "csv":
-        return responses.download(downloads.as_csv(schema, rows(), with_bom), name, spreadsheets.CONTENT_TYPE)
+        return http.download(downloads.as_csv(schema, rows(), with_bom), name, spreadsheets.CONTENT_TYPE)
     if format == "parquet":
-        return responses.download(downloads.as_parquet(schema, rows()), name, "application/vnd.apache.parquet")
+        return http.download(downloads.as_parquet(schema, rows()), name, "application/vnd.apache.parquet")
     if excess := excess_for_excel(view.row_count, len(schema)):
         raise TooLarge(excess, "format", hint="Download CSV or Parquet, or choose fewer partitions.")
     workbook = excel.as_workbook(schema, rows, dataset.folder)

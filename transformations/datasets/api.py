@@ -8,13 +8,13 @@ from pydantic import BaseModel, Field
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN, Document
 from jobsite.core.web.api import Identity, Listing, Window, identity, listing
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from transformations.datasets import actions
-from transformations.datasets.choosing import ONE, keys_in_address, view_within
-from transformations.datasets.models import Dataset, Mode, Transaction
-from transformations.datasets.querying import Answer, Column, SqlDocument, run_query
-from transformations.datasets.reading import View, transaction_at
-from transformations.datasets.writing import roll_back
+from transformations.datasets.commits import roll_back
+from transformations.datasets.models import Dataset, Transaction, WriteMode
+from transformations.datasets.partition_ranges import ONE, keys_in_address, view_within
+from transformations.datasets.snapshots import View, transaction_at
+from transformations.datasets.sql_box import Answer, Column, SqlDocument, run_query
 from transformations.files.api import BYTES
 
 router = Router(tags=["Datasets"])
@@ -52,7 +52,7 @@ class TransactionReply(BaseModel):
     id: int
     branch: str
     position: int
-    mode: str = Field(json_schema_extra={"enum": [*Mode.values]})
+    mode: str = Field(json_schema_extra={"enum": [*WriteMode.values]})
     partition_key: str
     rows_written: int
     row_count: int = Field(description="Of the whole dataset afterwards, like `size`.")

@@ -13,13 +13,13 @@ from django.db import transaction
 from django.db.models import Count, F, OuterRef, Q, Subquery, Sum, TextField
 from django.db.models.functions import MD5
 
-from jobsite.core import disk, sweeping
+from jobsite.core import disk, file_removal
 from jobsite.core.retention import Batches, Sweep
 from jobsite.core.storage import sync
 from transformations.datasets.models import NEVER, DataFile, Dataset, Transaction
 from transformations.datasets.parts import Part, blob_path
-from transformations.datasets.reading import newest
 from transformations.datasets.retention import history
+from transformations.datasets.snapshots import newest
 
 SMALL_BYTES = 8 * 2**20
 # Fewer are not worth rewriting, unless together they are no longer small.
@@ -107,9 +107,9 @@ def merge(dataset: Dataset, branch: str, group: list[_File]) -> bool:
     sync(dataset.folder)
     digest, rows = columns.digest(schema), sum(part.rows for part in parts)
     merged = Part(blob, rows, path.stat().st_size, digest, digest, parts[0].partition_key)
-    sweeping.start_grace(blob_path(dataset.folder, part.blob) for part in parts)
+    file_removal.start_grace(blob_path(dataset.folder, part.blob) for part in parts)
     if not (replaced := _replace(dataset, branch, group, merged)):
-        sweeping.remove([path])
+        file_removal.remove([path])
     return replaced
 
 

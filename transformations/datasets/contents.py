@@ -10,7 +10,7 @@ from jobsite.core.faults import TooLarge
 from transformations.datasets import parquet
 from transformations.datasets.columns import bare
 from transformations.datasets.parts import between
-from transformations.datasets.reading import View
+from transformations.datasets.snapshots import View
 from transformations.schema import rows_of
 
 MOST_REPLY_BYTES = 128 * 2**20

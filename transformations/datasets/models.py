@@ -11,8 +11,8 @@ from django.dispatch import receiver
 
 from jobsite.core.access.models import PermittedQuerySet, Resource, User
 from jobsite.core.database import OUTAGES
+from jobsite.core.file_removal import remove_after_commit
 from jobsite.core.periods import Moment, Period
-from jobsite.core.sweeping import remove_after_commit
 
 NEVER = 2**31 - 1
 
@@ -59,7 +59,7 @@ class Dataset(Resource):
             return cursor.fetchone()[0]
 
 
-class Mode(models.TextChoices):
+class WriteMode(models.TextChoices):
     SNAPSHOT = "snapshot"
     APPEND = "append"
     PARTITION = "partition"
@@ -74,7 +74,7 @@ class Transaction(models.Model):
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="transactions", db_index=False)
     branch = models.CharField(max_length=200)
     position = models.PositiveIntegerField(help_text="Counts from 1 on each branch, in commit order.")
-    mode = models.CharField(max_length=16, choices=Mode)
+    mode = models.CharField(max_length=16, choices=WriteMode)
     partition_key = models.TextField(blank=True)
     rows_written = models.PositiveBigIntegerField()
     started_at = models.DateTimeField(help_text="When its writer started.")
@@ -168,7 +168,7 @@ class Holding(ForPeriod):
     branch = models.CharField(max_length=200)
     added = models.PositiveIntegerField()
     removed = models.PositiveIntegerField(default=NEVER)
-    mode = models.CharField(max_length=16, choices=Mode)
+    mode = models.CharField(max_length=16, choices=WriteMode)
     key = models.TextField(blank=True, db_collation="C", help_text="The partition's, or for appends the period's.")
     rows = models.PositiveBigIntegerField(default=0)
     stamp = models.BigIntegerField(default=0, help_text="The id of the transaction that last changed these rows.")

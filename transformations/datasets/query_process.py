@@ -7,6 +7,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from transformations.duck import open_duckdb
 from transformations.schema import columns_of, rows_of
 
 MOST_ANSWER_BYTES = 8 * 2**20
@@ -47,16 +48,11 @@ def _is_one_query(database: duckdb.DuckDBPyConnection, text: str) -> bool:
 
 
 def _open(folder: Path, name: str, memory_mb: int) -> duckdb.DuckDBPyConnection:
-    limits: dict[str, Any] = {"memory_limit": f"{memory_mb}MiB", "threads": THREADS, "temp_directory": ""}
-    closed = dict.fromkeys(
-        ["autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements"], False
-    )
-    database = duckdb.connect(config={**limits, **closed})
+    database = open_duckdb(memory_mb, None, THREADS)
     # A pattern, as each step of a query would copy a list of thousands of files.
     rows = database.read_parquet(f"{glob.escape(str(folder))}/*.parquet", hive_partitioning=False)
     for table in ("dataset", name):
         rows.create_view(table)
-    database.execute("SET TimeZone = 'UTC'")
     database.execute("SET allowed_directories = ?", [[str(folder)]])
     database.execute("SET enable_external_access = false; SET lock_configuration = true")
     return database

@@ -7,9 +7,9 @@ from pathlib import Path
 from django.conf import settings
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Subquery
 
+from jobsite.core.file_removal import start_grace
 from jobsite.core.retention import Sweep, changed_before, entries, uuid_of, whole_folder
-from jobsite.core.sweeping import start_grace
-from transformations.datasets.models import NEVER, DataFile, Dataset, Holding, Mode, Transaction
+from transformations.datasets.models import NEVER, DataFile, Dataset, Holding, Transaction, WriteMode
 from transformations.datasets.parts import blob_path
 
 
@@ -47,7 +47,7 @@ def old_transactions(sweep: Sweep) -> QuerySet[Transaction]:
     later = history(position__gt=OuterRef("position"))
     old = Transaction.objects.filter(position__gt=1, created_at__lt=_horizon(sweep))
     replaced = old.alias(followed_at=Subquery(later.values("created_at")[:1])).filter(followed_at__lt=_horizon(sweep))
-    return replaced.filter(~Q(mode=Mode.ROLLBACK) | Exists(later.filter(mode=Mode.ROLLBACK)))
+    return replaced.filter(~Q(mode=WriteMode.ROLLBACK) | Exists(later.filter(mode=WriteMode.ROLLBACK)))
 
 
 def replaced_holdings(_: Sweep) -> QuerySet[Holding]:

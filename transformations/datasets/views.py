@@ -14,8 +14,7 @@ from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Invalid, NotFound
 from jobsite.core.web.forms import CodeField, Form
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done
 from jobsite.core.web.tables import (
     ActionsColumn,
     BytesColumn,
@@ -26,11 +25,11 @@ from jobsite.core.web.tables import (
     Table,
     TimeColumn,
 )
-from transformations.datasets import actions, reading, writing
-from transformations.datasets.choosing import has_partitions, view_within
+from transformations.datasets import actions, commits, snapshots
 from transformations.datasets.grid import grid
 from transformations.datasets.models import Dataset
-from transformations.datasets.querying import SqlDocument, run_query
+from transformations.datasets.partition_ranges import has_partitions, view_within
+from transformations.datasets.sql_box import SqlDocument, run_query
 from transformations.pipelines.partitions import Keys
 
 PAGES = "transformations/datasets"
@@ -134,7 +133,7 @@ def edit_dataset(request: Request, project: str, name: str) -> HttpResponse:
 @require_POST
 def roll_back(request: Request, project: str, name: str, position: int) -> HttpResponse:
     dataset, branch = load(Dataset, request.user, project, name), request.GET.get("branch", MAIN)
-    writing.roll_back(request.user, dataset, branch, position)
+    commits.roll_back(request.user, dataset, branch, position)
     url = reverse("dataset-transactions", args=[project, name], query={"branch": branch})
     return done(request, url, f"Rolled `{name}` back to transaction {position}.")
 
@@ -151,9 +150,9 @@ def _context(request: Request, project: str, name: str) -> dict[str, Any]:
         position = int(text) if (text := request.GET.get("transaction")) else None
     except ValueError:
         raise NotFound(f"`{text}` is not the number of a transaction.") from None
-    head = reading.newest(dataset, branch)
+    head = snapshots.newest(dataset, branch)
     branches = dataset.transactions.filter(position=1).values_list("branch", flat=True)
-    shown = head if position is None else reading.transaction_at(dataset, branch, position)
+    shown = head if position is None else snapshots.transaction_at(dataset, branch, position)
     place = ({} if branch == MAIN else {"branch": branch}) | ({"transaction": str(position)} if position else {})
     return {
         "project": dataset.project,
@@ -168,7 +167,7 @@ def _context(request: Request, project: str, name: str) -> dict[str, Any]:
     }
 
 
-def _chosen_view(request: Request, context: dict[str, Any]) -> reading.View:
+def _chosen_view(request: Request, context: dict[str, Any]) -> snapshots.View:
     """The partitions that the address or the form names. What the page says of them is added to the context."""
     shown, given = context["shown"], request.POST or request.GET
     first, last = (given.get(key, "").strip() for key in ("from", "to"))
@@ -178,7 +177,7 @@ def _chosen_view(request: Request, context: dict[str, Any]) -> reading.View:
         view = view_within(shown, keys)
     except Invalid as refusal:
         context["keys_fault"] = str(refusal)
-        return reading.View(shown, shown.schema, 0, ())
+        return snapshots.View(shown, shown.schema, 0, ())
     if keys:
         query = urlencode({"from": keys.first, "to": keys.last})
         context |= {"keys": keys, "excess_for_excel": actions.excess_for_excel(view.row_count, len(view.schema))}

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
 
 __all__ = ["CODE_FOLDER", "PRELOAD", "UI_FILE", "EngineSettings", "is_sail", "open_session", "start_ahead"]
 
-PRELOAD = "transformations.engines.preload"
 # In scratch: holds the address of Apache Spark's own UI, if the session has one.
 UI_FILE = "spark-ui"
 # In scratch: a job's working directory. Java starts there, as it could not move there later.
@@ -34,10 +33,10 @@ def start_ahead(settings: EngineSettings, scratch: Path) -> None:
 
     That run must have the same `scratch`, resources and Spark settings. Its name and variables may differ.
     """
-    from transformations.engines import apache, warming
+    from transformations.engines import apache, warm_up
 
     with apache.start(settings, scratch) as spark, spark:
-        warming.exercise(spark, engine_folder(scratch))
+        warm_up.exercise(spark, engine_folder(scratch))
 
 
 def engine_folder(scratch: Path) -> Path:

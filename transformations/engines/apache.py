@@ -12,7 +12,7 @@ from pyspark.errors import PySparkRuntimeError
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
-from transformations.engines import CODE_FOLDER, UI_FILE, engine_folder, shipping
+from transformations.engines import CODE_FOLDER, UI_FILE, cluster_modules, engine_folder
 from transformations.engines.apache_conf import LOGGING, spark_conf
 from transformations.engines.environment import environment
 from transformations.engines.java import Java
@@ -40,7 +40,7 @@ def ready(
     # PySpark itself takes the workers' Python only from this variable.
     variables = {"PYSPARK_PYTHON": conf.get("spark.pyspark.python", "python3")}
     if settings.on_cluster:
-        conf |= shipping.pack([*modules, packages] if packages else modules, folder, conf)
+        conf |= cluster_modules.pack([*modules, packages] if packages else modules, folder, conf)
     else:
         variables["SPARK_LOCAL_IP"] = "127.0.0.1"
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, modules), os.environ.get("PYTHONPATH")]))

@@ -10,7 +10,7 @@ from django.http import FileResponse
 from jobsite.core import disk
 from jobsite.core.access.models import Project, Role, User
 from jobsite.core.access.resources import load_project, require
-from jobsite.core.audit import recording as audit
+from jobsite.core.audit import entries as audit
 from jobsite.core.faults import NotFound
 from transformations.files import store
 from transformations.files.models import ProjectFile

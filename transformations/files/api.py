@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from jobsite.core.access.resources import load_project
 from jobsite.core.faults import Refusal
 from jobsite.core.web.api import Listing, Window, listing
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from transformations.files import actions
 from transformations.files.models import ProjectFile
 

@@ -8,7 +8,7 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
 from jobsite.core.access.models import PermittedQuerySet, Project, User
-from jobsite.core.sweeping import remove_after_commit
+from jobsite.core.file_removal import remove_after_commit
 from transformations.files.leftovers import LONGEST_PATH
 
 

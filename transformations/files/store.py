@@ -13,11 +13,11 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 
-from jobsite.core import sweeping
+from jobsite.core import file_removal
 from jobsite.core.access.models import Project, User
 from jobsite.core.access.resources import lock_name
-from jobsite.core.audit import recording as audit
-from jobsite.core.events.emitting import emit
+from jobsite.core.audit import entries as audit
+from jobsite.core.events.delivery import emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Conflict, Invalid, NotFound, TooLarge
 from jobsite.core.storage import make_folder, sync
@@ -135,7 +135,7 @@ def discard_files(staged: Sequence[StagedFile]) -> None:
         lock_name(str(batch))
     versions = {file.version for file in staged}
     if unused := versions - set(ProjectFile.objects.filter(version__in=versions).values_list("version", flat=True)):
-        sweeping.remove(map(blob_path, unused))
+        file_removal.remove(map(blob_path, unused))
 
 
 def lock_files(project: Project) -> None:
@@ -177,14 +177,14 @@ def _commit(project: Project, staged: StagedFile, user: User | None, may_replace
         if file.pk and not may_replace:
             raise Conflict(f"There is a file `{file.path}` already.", "path", hint="Upload it again to replace that.")
         if file.pk:
-            sweeping.remove_after_commit(file.blob)
+            file_removal.remove_after_commit(file.blob)
         file.size, file.sha256, file.version, file.uploaded_by = staged.size, staged.sha256, staged.version, user
         file.save()
         emit(Kind.FILE_ARRIVED, project.pk, path=file.path)
         if user:
             audit.saved(user, file, before, action=audit.Action.UPLOADED)
     elif file.version != staged.version:
-        sweeping.remove_after_commit(blob_path(staged.version))
+        file_removal.remove_after_commit(blob_path(staged.version))
     return file
 
 

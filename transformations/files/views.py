@@ -7,8 +7,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from jobsite.core.access.resources import load_project
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done
 from jobsite.core.web.tables import ActionsColumn, BytesColumn, Filters, PagedList, Table, TimeColumn
 from transformations.files import actions
 

@@ -8,15 +8,16 @@ from django.db.models import F, Max, OuterRef, QuerySet, Subquery, Sum
 from pydantic import Field, ValidationInfo, field_validator
 
 from jobsite.core.access.models import Project, Role, User
-from jobsite.core.access.resources import delete_resource, load, load_for_put, save_changes, set_uses
+from jobsite.core.access.resources import load, load_for_put, save_changes, set_uses
 from jobsite.core.alerts.documents import AlertSettings, ChannelNames, Seconds
 from jobsite.core.alerts.policies import WITH_ALERTS, alert_settings, set_alerts
-from jobsite.core.audit import recording as audit
+from jobsite.core.audit import entries as audit
 from jobsite.core.database import database_now
 from jobsite.core.documents import Description, DisplayName, Document, Part, check_name
 from jobsite.core.faults import Conflict
+from jobsite.core.teams.deletion import delete_resource
 from jobsite.core.web.api import limited_token_refusal
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from jobsite.core.workers.broker import UPKEEP_QUEUE, enqueue
 from transformations.logstores import upkeep
 from transformations.logstores.models import DEFAULT_RETENTION_DAYS, DEFAULT_SHARDS, Logstore, Segment, Shard

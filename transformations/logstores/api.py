@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.web.api import Identity, Listing, TokenOrLogin, Window, identity, listing
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from transformations import spl
 from transformations.logstores import actions
 from transformations.logstores.actions import LogstoreDocument
@@ -162,7 +162,7 @@ def _receive(
 @router.get(f"{_ONE}/events", response=Listing[Event])
 def list_events(request: Request, project: str, name: str, window: Query[Window]) -> HttpResponse:
     """In the order of their arrival. `count` is the whole Logstore's. A list ends early at 64 MB."""
-    from transformations.logstores.listing import oldest_first
+    from transformations.logstores.arrival_order import oldest_first
 
     count, events = oldest_first(load(Logstore, request.user, project, name), window.offset, window.limit)
     # Checking each event against the reply's model would take most of the time.

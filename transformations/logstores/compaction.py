@@ -4,7 +4,7 @@ from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Now
 
-from jobsite.core.sweeping import start_grace
+from jobsite.core.file_removal import start_grace
 from jobsite.core.workers.broker import UPKEEP_QUEUE, enqueue
 from transformations import spl
 from transformations.logstores import segments

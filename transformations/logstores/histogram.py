@@ -8,11 +8,11 @@ import numpy as np
 from django.db.models import Max, Min
 
 from transformations import spl
-from transformations.logstores import scanning
+from transformations.logstores import time_scans
 from transformations.logstores.models import Logstore, Segment
 from transformations.logstores.queries import Count, Histogram
-from transformations.logstores.scanning import Part, Place, Span
 from transformations.logstores.segments import TIME
+from transformations.logstores.time_scans import Part, Place, Span
 from transformations.spl.rule import Rule
 
 MOST_STEPS = 120
@@ -47,7 +47,7 @@ class _Counts:
         self._add(times, len(times))
 
     def add_matches(self, group: list[Part], rule: Rule) -> None:
-        batch = scanning.load(group, self.span, rule.deciding).batch
+        batch = time_scans.load(group, self.span, rule.deciding).batch
         result = rule.apply(batch)
         self._add(batch[TIME].to_numpy()[result.matching], batch.num_rows)
         self.failed += result.failed
@@ -66,10 +66,10 @@ def histogram(logstore: Logstore, query: Count) -> Histogram:
     rule = spl.compile_search(query.rule, query.filters) if is_narrowed else None
     span, shown = Span.between(query.from_time, query.to_time), _shown(logstore, query)
     counts = _Counts(span, shown)
-    starts = scanning.places(logstore, query.cursor)
+    starts = time_scans.places(logstore, query.cursor)
     left = {shard.number: place for shard, place in starts.items()}
-    scans = {shard.number: scanning.groups(shard, span, place.position) for shard, place in starts.items()}
-    deadline = scanning.deadline(is_first_call=not query.cursor)
+    scans = {shard.number: time_scans.groups(shard, span, place.position) for shard, place in starts.items()}
+    deadline = time_scans.deadline(is_first_call=not query.cursor)
     while left:
         # The shards take turns.
         del left[number := next(iter(left))]
@@ -93,7 +93,7 @@ def histogram(logstore: Logstore, query: Count) -> Histogram:
         scanned=counts.scanned,
         failed=counts.failed,
         row_errors=counts.row_errors,
-        cursor=scanning.write_cursor(left),
+        cursor=time_scans.write_cursor(left),
     )
 
 

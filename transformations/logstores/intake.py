@@ -20,7 +20,7 @@ from django.http import UnreadablePostError
 
 from jobsite.core.faults import Conflict, Invalid, TooLarge
 from transformations import spl
-from transformations.logstores import small_posts, writing
+from transformations.logstores import appends
 from transformations.logstores.models import Logstore
 from transformations.logstores.stack_traces import with_joined_lines
 
@@ -53,7 +53,7 @@ def receive(logstore: Logstore, post: Post) -> int:
     """The number of events, once they are durable."""
     if post.length > post.limit:
         raise _too_large(post.limit)
-    staged, digest = writing.Staged(logstore), hashlib.sha256()
+    staged, digest = appends.Staged(logstore), hashlib.sha256()
 
     def pieces() -> Iterator[bytes]:
         for piece in at_most(post.limit, _decoded(post)):
@@ -66,18 +66,18 @@ def receive(logstore: Logstore, post: Post) -> int:
         for batch in with_joined_lines(batches, logstore.first_line) if logstore.join_lines else batches:
             staged.add(batch)
     except BaseException as error:
-        writing.discard(staged)
+        appends.discard(staged)
         if isinstance(error, Invalid):
             _drain(post)
         raise
-    with writing.discarding_if_refused([staged]):
+    with appends.discarding_if_refused([staged]):
         if not _commit_once(staged, post, digest.hexdigest()[:32]):
-            writing.discard(staged)
+            appends.discard(staged)
     return staged.event_count
 
 
 @transaction.atomic
-def _commit_once(staged: writing.Staged, post: Post, digest: str) -> bool:
+def _commit_once(staged: appends.Staged, post: Post, digest: str) -> bool:
     """False if an earlier post with its key has stored these events."""
     if key := post.idempotency_key:
         # A post with the same key that is committing just now makes this wait for its outcome.
@@ -89,7 +89,7 @@ def _commit_once(staged: writing.Staged, post: Post, digest: str) -> bool:
         if not is_first:
             return False
     number = zlib.crc32(post.shard_key.encode()) if post.shard_key else None
-    writing.commit(staged, writing.pick_shard(staged.logstore, number))
+    appends.commit(staged, appends.pick_shard(staged.logstore, number))
     return True
 
 
@@ -145,17 +145,17 @@ def _blocks(pieces: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
 
 
 def json_lines(pieces: Iterable[bytes]) -> Iterator[pa.Table]:
-    return (small_posts.from_json_lines(block) or spl.from_json_lines(block, line) for block, line in _blocks(pieces))
+    return (spl.from_json_lines(block, line) for block, line in _blocks(pieces))
 
 
 def text_lines(pieces: Iterable[bytes]) -> Iterator[pa.Table]:
-    return (small_posts.from_text_lines(block) or spl.from_text_lines(block, line) for block, line in _blocks(pieces))
+    return (spl.from_text_lines(block, line) for block, line in _blocks(pieces))
 
 
 def json_document(pieces: Iterable[bytes]) -> Iterator[pa.Table]:
     data = b"".join(pieces)
     with taking_turns(data):
-        batch = small_posts.from_json(data) or spl.from_json(data)
+        batch = spl.from_json(data)
     yield batch
 
 

@@ -2,6 +2,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import models
+from django.dispatch import Signal
 
 from jobsite.core.access.models import Resource
 
@@ -110,3 +111,7 @@ class Receipt(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+# Sent inside every transaction that appends events, with `shard`, whose row is locked and has its new `next_position`.
+appended = Signal()

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from transformations import spl
-from transformations.logstores import scanning, segments
-from transformations.logstores.listing import to_events
+from transformations.logstores import segments, time_scans
+from transformations.logstores.arrival_order import to_events
 from transformations.logstores.models import Logstore, Shard
 from transformations.logstores.queries import Found, Hit, Search
-from transformations.logstores.scanning import Part, Piece, Place, Span
+from transformations.logstores.time_scans import Part, Piece, Place, Span
 from transformations.spl.rule import Result, Rule
 
 PAGE_BYTES = 4 << 20
@@ -37,7 +37,7 @@ class _Reader:
         self.waiting: deque[_Match] = deque()
         # Nothing unscanned was received later.
         self.bound = segments.to_microseconds(shard.received_at) if shard.received_at else 0
-        self._groups = scanning.groups(shard, span, place.position, floor)
+        self._groups = time_scans.groups(shard, span, place.position, floor)
         self._next = next(self._groups, None)
         self.is_cut_short = False
         # The events from here on are in the figures of this reply or an earlier one.
@@ -106,15 +106,15 @@ def _fitting(tables: list[pa.Table], sets: np.ndarray, rows: np.ndarray) -> list
 
 def search(logstore: Logstore, query: Search) -> Found:
     rule, span = spl.compile_search(query.rule, query.filters), Span.between(query.from_time, query.to_time)
-    floors = scanning.read_cursor(query.after, "after") if query.after else {}
-    starts = scanning.places(logstore, query.cursor)
-    found = Found(latest=scanning.write_cursor({shard.number: Place(shard.next_position) for shard in starts}))
+    floors = time_scans.read_cursor(query.after, "after") if query.after else {}
+    starts = time_scans.places(logstore, query.cursor)
+    found = Found(latest=time_scans.write_cursor({shard.number: Place(shard.next_position) for shard in starts}))
     start_of = {shard.number: place for shard, place in starts.items()}
     readers = [
         _Reader(shard, place, floors.get(shard.number, Place(0)).position, span) for shard, place in starts.items()
     ]
     fields: Counter[str] = Counter()
-    deadline, size, has_scanned = scanning.deadline(is_first_call=not (query.cursor or query.after)), 0, False
+    deadline, size, has_scanned = time_scans.deadline(is_first_call=not (query.cursor or query.after)), 0, False
     while len(found.items) < query.limit and size < PAGE_BYTES:
         if not (left := [reader for reader in readers if not reader.is_done]):
             break
@@ -142,14 +142,14 @@ def search(logstore: Logstore, query: Search) -> Found:
             fields.update(spl.field_counts(table if is_new.all() else table.filter(is_new)))
     found.fields = dict(fields.most_common(MOST_FIELDS))
     if left := [reader for reader in readers if not reader.is_done]:
-        found.cursor = scanning.write_cursor({reader.number: reader.next_place for reader in left})
+        found.cursor = time_scans.write_cursor({reader.number: reader.next_place for reader in left})
         found.scanned_to = segments.from_microseconds(max(reader.newest for reader in left))
     return found
 
 
 def _scan(group: list[Part], span: Span, rule: Rule, found: Found, counted_from: int) -> tuple[Piece, Result] | None:
     """The results, if there are any. Fields that do not decide what matches are read only where something does."""
-    piece = scanning.load(group, span, rule.deciding or None)
+    piece = time_scans.load(group, span, rule.deciding or None)
     result = rule.apply(piece.batch)
     new = int(piece.positions.searchsorted(counted_from))
     found.scanned += new
@@ -159,6 +159,6 @@ def _scan(group: list[Part], span: Span, rule: Rule, found: Found, counted_from:
     if result.dropped == result.read:
         return None
     if rule.deciding:
-        piece = scanning.load(group, span).take(result.matching)
+        piece = time_scans.load(group, span).take(result.matching)
         result = rule.apply(piece.batch)
     return piece, result

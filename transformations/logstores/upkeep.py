@@ -9,7 +9,7 @@ from pathlib import Path
 from django.db import transaction
 from django.db.models import F
 
-from jobsite.core import sweeping
+from jobsite.core import file_removal
 from jobsite.core.database import database_now
 from jobsite.core.workers.broker import UPKEEP_QUEUE, enqueue
 from transformations.logstores.models import Logstore, Segment, Shard, folder_of
@@ -60,7 +60,7 @@ def _expire_shard(shard: Shard, before: datetime) -> bool:
     Shard.objects.select_for_update(no_key=True).filter(pk=shard.pk).first()
     rows = list(old.order_by("end").only("shard", "end", "file", "stored_size")[:MOST_FILES])
     if rows:
-        sweeping.start_grace(shard.logstore.folder / row.file for row in rows if row.file)
+        file_removal.start_grace(shard.logstore.folder / row.file for row in rows if row.file)
         shard.segments.filter(end__lte=rows[-1].end).delete()
         size = F("stored_size") - sum(row.stored_size for row in rows)
         Shard.objects.filter(pk=shard.pk).update(first_position=rows[-1].end, stored_size=size)
@@ -83,7 +83,7 @@ def remove_folder(logstore_uuid: str) -> None:
     if folder.is_dir() and _remove_some(folder.iterdir()):
         enqueue(UPKEEP_QUEUE, remove_folder, logstore_uuid)
     else:
-        sweeping.remove([folder])
+        file_removal.remove([folder])
 
 
 def _is_past_grace(path: Path) -> bool:
@@ -96,4 +96,4 @@ def _is_past_grace(path: Path) -> bool:
 def _remove_some(paths: Iterable[Path]) -> bool:
     """Whether to go on at once."""
     some = list(islice(paths, MOST_FILES))
-    return sweeping.remove(some) and len(some) == MOST_FILES
+    return file_removal.remove(some) and len(some) == MOST_FILES

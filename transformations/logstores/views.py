@@ -10,9 +10,8 @@ from jobsite.core.access.resources import derive_name, load, load_project
 from jobsite.core.alerts.channels import channels_of
 from jobsite.core.alerts.forms import MinutesField
 from jobsite.core.web.forms import Form, TextField
+from jobsite.core.web.http import Request, done
 from jobsite.core.web.job_forms import NamesField, offer
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
 from jobsite.core.web.tables import (
     ActionsColumn,
     BytesColumn,

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 
 from jobsite.core.cron import zone_named
 from jobsite.core.faults import Invalid
+from transformations.date_patterns import Piece, pieces_of
 
 DEFAULT_FORMAT = "yyyy-MM-dd'T'HH:mm:ssXXX"
-FORMAT_PART = re.compile(r"'([^']*)'|([A-Za-z])\2*")
 LETTERS: dict[str, Callable[[datetime], object]] = {
     "yyyy": lambda time: f"{time.year:04}",
     "yy": lambda time: f"{time:%y}",
@@ -37,7 +37,7 @@ def render(time: datetime, arguments: list[str], zone_of_run: str = "UTC") -> st
     local = shifted(time.astimezone(zone_named(zone or "UTC")), offset)
     if "%" in pattern:
         raise Invalid(f"`{pattern}` is not a time format.", hint="Write it like `yyyy-MM-dd`.")
-    text = FORMAT_PART.sub(lambda part: spelled(part, local), pattern or DEFAULT_FORMAT)
+    text = "".join(spelled(piece, local) for piece in pieces_of(pattern or DEFAULT_FORMAT))
     if pattern and not zone and "XXX" not in pattern and zone_of_run != "UTC":
         raise Invalid(
             f"The job's days are those of {zone_of_run}, and `logical_time({pattern})` names no time zone.",
@@ -75,9 +75,10 @@ def stepped(time: datetime, amount: int, unit: str) -> datetime:
     return time.replace(year, month + 1, min(time.day, calendar.monthrange(year, month + 1)[1]))
 
 
-def spelled(part: re.Match[str], time: datetime) -> str:
-    if part[1] is not None:
-        return part[1]
-    if part[0] not in LETTERS:
-        raise Invalid(f"`{part[0]}` means nothing in a time format.", hint=f"Use {', '.join(LETTERS)}, or quote text.")
-    return str(LETTERS[part[0]](time))
+def spelled(piece: Piece, time: datetime) -> str:
+    if piece.text is not None:
+        return piece.text
+    if piece.written not in LETTERS:
+        hint = f"Use {', '.join(LETTERS)}, or quote text."
+        raise Invalid(f"`{piece.written}` means nothing in a time format.", hint=hint)
+    return str(LETTERS[piece.written](time))

@@ -8,11 +8,12 @@ from typing import Any
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, field_serializer, field_validator
 
 from jobsite.core.faults import Fault
-from transformations.engines import EngineSettings
-from transformations.engines.settings import EngineName
+from transformations.engines.settings import EngineName, EngineSettings
+
+PRELOAD = "transformations.pipelines.preload"
 
 VALIDATE = "transformations.pipelines.validation:validate"
-RUN = "transformations.pipelines.running:run"
+RUN = "transformations.pipelines.runner:run"
 WRITE_EVENTS = "transformations.pipelines.events:write_events_for_code"
 ALL_PROVEN = "Everything in it is proven to give Apache Spark's answer"
 CHOSEN = "The job's engine is Apache Spark"

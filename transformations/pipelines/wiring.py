@@ -13,7 +13,7 @@ from transformations.pipelines.macros import Values
 from transformations.pipelines.partitions import DatasetPart, Keys
 from transformations.pipelines.protocol import StageDocument
 from transformations.pipelines.stage import Sink, Source, Stage
-from transformations.pipelines.stages.expecting import Expect
+from transformations.pipelines.stages.expectations import Expect
 from transformations.pipelines.stages.logstores import ReadLogstore, ReadLogstoreConfig
 
 

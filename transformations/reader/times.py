@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jobsite.core.faults import Invalid
+from transformations.date_patterns import pieces_of
 from transformations.reader.options import FIRST_SHORT_YEAR
 from transformations.reader.readings import Reading, cast_or_null, only
 
@@ -145,10 +146,10 @@ def formatted(type: pa.DataType, format: str, option: str) -> Moment:
     """The spelling that a Spark pattern such as `dd/MM/yyyy` describes."""
     hint = "Write it like `dd/MM/yyyy`, `d MMM yy` or `yyyy-MM-dd'T'HH:mm:ss.SSSXXX`."
     spelling = ""
-    for token in re.finditer(r"'([^']*)'|([A-Za-z])\2*|.", format):
-        if token[2] and token[0] not in LETTERS:
-            raise Invalid(f"`{token[0]}` in `{format}` stands for no part of a date.", option, hint=hint)
-        spelling += LETTERS[token[0]] if token[2] else re.escape(token[1] or token[0])
+    for piece in pieces_of(format):
+        if piece.text is None and piece.written not in LETTERS:
+            raise Invalid(f"`{piece.written}` in `{format}` stands for no part of a date.", option, hint=hint)
+        spelling += LETTERS[piece.written] if piece.text is None else re.escape(piece.text)
     parts = [{"name": "month", "short_year": "year"}.get(part, part) for part in re.findall(r"\?P<(\w+)>", spelling)]
     if not {"year", "month"} <= set(parts) or len(set(parts)) < len(parts):
         raise Invalid(f"`{format}` needs a year and a month (`MM`), and no part twice.", option, hint=hint)

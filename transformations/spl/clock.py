@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from transformations.date_patterns import pieces_of
+
 from .errors import Unusable
 from .regexes import literal
 from .vectors import flags, integers, narrow, pick, wide
@@ -87,10 +89,7 @@ class Format:
     @classmethod
     def joda(cls, text: str) -> "Format":
         return cls(
-            [
-                _look_up(match[0], _JODA) if match[1] else _plain((match[2] or match[0]).replace("''", "'"))
-                for match in re.finditer("([A-Za-z])\\1*|''|'((?:[^']|'')+)'|.", text, re.DOTALL)
-            ]
+            [_look_up(each.written, _JODA) if each.text is None else _plain(each.text) for each in pieces_of(text)]
         )
 
     def write(self, stamps: pl.Series) -> pl.Series:

@@ -18,8 +18,8 @@ from .errors import RowError, TooCostly, rule_error
 from .frame import TIME_FIELDS, Frame, Trail
 from .functions import FUNCTIONS
 from .instructions import INSTRUCTIONS
+from .instructions.expand_and_pack import as_text
 from .instructions.registry import Step, Written
-from .instructions.reshaping import as_text
 from .syntax import first_token, parse, unquote
 from .terms import Terms
 from .types import BIGINT, Type

@@ -3,16 +3,17 @@
 from django.db import transaction
 
 from jobsite.core.access.models import Project, Role, User
-from jobsite.core.access.resources import delete_resource, load, load_for_put, resolve
+from jobsite.core.access.resources import load, load_for_put, resolve
 from jobsite.core.alerts.documents import AlertSettings
 from jobsite.core.alerts.policies import set_alerts
-from jobsite.core.audit import recording as audit
+from jobsite.core.audit import entries as audit
 from jobsite.core.documents import check_name
 from jobsite.core.faults import Conflict, Fault, Invalid, NotFound, did_you_mean
+from jobsite.core.teams.deletion import delete_resource
 from jobsite.core.workers.pools import granted_pool
 from transformations import spl
 from transformations.logstores.models import Logstore
-from transformations.streams import figures, links, waking
+from transformations.streams import figures, links, task_queue
 from transformations.streams.documents import Settings, StreamDocument
 from transformations.streams.models import Link, Status, Stream
 
@@ -166,7 +167,7 @@ def resend_failed(user: User, project: str, name: str) -> Stream:
 
     stream = _hold_to_resume(user, project, name)
     lifecycle.take_up_saved(stream, user)
-    waking.start_resend(stream, stream.failed_batches.all())
+    task_queue.start_resend(stream, stream.failed_batches.all())
     audit.record(user, audit.Action.RETRIED, stream, f"Sent {_failed_events(stream)} again.")
     return stream
 
@@ -176,7 +177,7 @@ def discard_failed(user: User, project: str, name: str) -> Stream:
     from transformations.streams import lifecycle
 
     stream = _hold(load(Stream, user, project, name, Role.EDITOR))
-    waking.end_resend(stream)
+    task_queue.end_resend(stream)
     note = f"Discarded {_failed_events(stream)}."
     if stream.failed_batches.all().delete()[0]:
         lifecycle.add_note(stream, note, user)
@@ -192,8 +193,8 @@ def _failed_events(stream: Stream) -> str:
 @transaction.atomic
 def delete_stream(user: User, project: str, name: str) -> None:
     stream = _hold(load(Stream, user, project, name, Role.EDITOR))
-    waking.switch_off(stream)
-    waking.end_resend(stream)
+    task_queue.switch_off(stream)
+    task_queue.end_resend(stream)
     delete_resource(user, stream)
 
 

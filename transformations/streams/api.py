@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.web.api import Identity, Listing, Window, identity, listing
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from transformations.streams import actions, figures, models
 from transformations.streams.documents import Settings, StreamAlerts, StreamDocument
 from transformations.streams.models import Stream

@@ -17,13 +17,13 @@ from jobsite.core import disk
 from jobsite.core.database import database_now
 from jobsite.core.faults import Invalid
 from transformations import spl
-from transformations.logstores import reading, writing
+from transformations.logstores import appends, shard_reads
 from transformations.logstores.models import Logstore, Shard
 from transformations.streams import failures, figures, shortfall
 from transformations.streams.documents import Settings
 from transformations.streams.failures import Failures
 from transformations.streams.models import LARGEST_BATCH, Checkpoint, FailedBatch
-from transformations.streams.routing import Parcel, Router
+from transformations.streams.router import Parcel, Router
 
 # Batches are sized to take about this long: well under the time after which a task is handed out again.
 QUICK_SECONDS, SLOW_SECONDS = 0.5, 1.5
@@ -34,7 +34,7 @@ def transform(checkpoint: Checkpoint, settings: Settings, end: int) -> None:
     """Move the checkpoint towards `end`, unless another task or a stop comes first."""
     assert checkpoint.position is not None
     router, rule = Router(checkpoint, settings), _compiled(settings.rule)
-    chunk = reading.read(checkpoint.shard, checkpoint.position, checkpoint.batch_bytes, end)
+    chunk = shard_reads.read(checkpoint.shard, checkpoint.position, checkpoint.batch_bytes, end)
     if not chunk or chunk.position != checkpoint.position:
         return  # Retention has just removed events, which the next task reports.
     began, half = time.monotonic(), max(min(checkpoint.batch_bytes, chunk.batch.nbytes) // 2, 1)
@@ -146,22 +146,22 @@ def _added(counts: dict[str, int]) -> dict[str, object]:
 
 def _write(parcels: list[Parcel], record: Callable[[], bool]) -> None:
     """In one transaction with `record`, which says whether this task is still the one that counts."""
-    stagings: dict[tuple[Logstore, int], writing.Staged] = {
-        (parcel.logstore, parcel.shard_number): writing.Staged(parcel.logstore) for parcel in parcels
+    stagings: dict[tuple[Logstore, int], appends.Staged] = {
+        (parcel.logstore, parcel.shard_number): appends.Staged(parcel.logstore) for parcel in parcels
     }
-    with writing.discarding_if_refused(list(stagings.values())):
+    with appends.discarding_if_refused(list(stagings.values())):
         for parcel in parcels:
             stagings[parcel.logstore, parcel.shard_number].add(parcel.rows)
-        output = {writing.pick_shard(*target): staged for target, staged in stagings.items()}
+        output = {appends.pick_shard(*target): staged for target, staged in stagings.items()}
         if not _commit(output, record):
-            writing.discard(*stagings.values())
+            appends.discard(*stagings.values())
 
 
 @transaction.atomic
-def _commit(output: dict[Shard, writing.Staged], record: Callable[[], bool]) -> bool:
+def _commit(output: dict[Shard, appends.Staged], record: Callable[[], bool]) -> bool:
     # The checkpoint comes last, as whoever appends to a shard goes on to lock the checkpoints that read it.
     for shard in sorted(output, key=lambda shard: shard.pk):
-        writing.commit(output[shard], shard)
+        appends.commit(output[shard], shard)
     if not record():
         transaction.set_rollback(True)
         return False

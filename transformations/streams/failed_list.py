@@ -17,15 +17,15 @@ from jobsite.core.access.models import User
 from jobsite.core.database import fetch
 from jobsite.core.faults import Invalid
 from transformations import spl
-from transformations.logstores.listing import to_events
+from transformations.logstores.arrival_order import to_events
 from transformations.logstores.models import Logstore
-from transformations.logstores.scanning import SCAN_SECONDS
 from transformations.logstores.search import PAGE_BYTES
+from transformations.logstores.time_scans import SCAN_SECONDS
 from transformations.streams import figures, shortfall
 from transformations.streams.failures import MOST_REASONS, Failures
 from transformations.streams.models import FailedBatch, Link, Stream
 from transformations.streams.queries import REASON, FailedEvent, FailedEvents, FailedSearch
-from transformations.streams.routing import takers
+from transformations.streams.router import takers
 
 MOST_TRIED = 20_000
 _REASONS = """

@@ -19,8 +19,8 @@ from django.conf import settings
 from django.db.models import Sum
 from django.db.models.functions import Length, Now
 
+from jobsite.core.database import storable
 from jobsite.core.faults import Invalid
-from jobsite.core.texts import storable
 from transformations import spl
 from transformations.logstores.models import Shard
 from transformations.streams.models import Checkpoint, FailedBatch, Stream

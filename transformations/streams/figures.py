@@ -11,9 +11,8 @@ from django.db.models.functions import Coalesce, Now
 
 from jobsite.core.access.models import Project, User
 from jobsite.core.alerts.policies import WITH_ALERTS
-from jobsite.core.database import database_now
+from jobsite.core.database import database_now, storable
 from jobsite.core.faults import NotFound
-from jobsite.core.texts import storable
 from transformations.logstores.models import Logstore
 from transformations.streams.documents import Destination
 from transformations.streams.models import COUNTS, Checkpoint, FailedBatch, Link, Stream, Tally

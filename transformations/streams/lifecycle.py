@@ -12,9 +12,9 @@ from jobsite.core.alerts.messages import Event
 from jobsite.core.alerts.policies import report_news
 from jobsite.core.database import database_now
 from jobsite.core.workers.models import NodePool
-from transformations.logstores import reading
+from transformations.logstores import shard_reads
 from transformations.logstores.models import Logstore, Shard
-from transformations.streams import failures, figures, links, waking
+from transformations.streams import failures, figures, links, task_queue
 from transformations.streams.figures import events
 from transformations.streams.models import LARGEST_BATCH, Checkpoint, Link, Status, Stream
 
@@ -33,7 +33,7 @@ def begin(stream: Stream, status: Status, note: str, user: User, afresh: bool = 
     named_before = _apply_saved(stream)
     shards = _shards_of(stream)
     starts = {shard: _first_position(stream, shard) for shard in shards} if afresh else {}
-    waking.switch_off(stream)
+    task_queue.switch_off(stream)
     _follow_settings(stream, named_before)
     if afresh:
         failures.forget_from(stream, starts)
@@ -41,10 +41,10 @@ def begin(stream: Stream, status: Status, note: str, user: User, afresh: bool = 
         stream.checkpoints.all().delete()
         Checkpoint.objects.bulk_create(Checkpoint(stream=stream, shard=key, position=at) for key, at in starts.items())
     _add_checkpoints(stream, shards)
-    for checkpoint in waking.hold_checkpoints(stream):
-        waking.queue_batch(checkpoint, behind_since=behind_since(checkpoint), batch_bytes=LARGEST_BATCH)
+    for checkpoint in task_queue.hold_checkpoints(stream):
+        task_queue.queue_batch(checkpoint, behind_since=behind_since(checkpoint), batch_bytes=LARGEST_BATCH)
     now = database_now()
-    waking.queue_reviews_at_limits(stream, now)
+    task_queue.queue_reviews_at_limits(stream, now)
     set_status(stream, status, note, user, error="", started_at=now)
 
 
@@ -60,13 +60,13 @@ def take_up_saved(stream: Stream, user: User) -> None:
 
 
 def stop(stream: Stream, user: User) -> None:
-    waking.switch_off(stream)
-    waking.end_resend(stream)
+    task_queue.switch_off(stream)
+    task_queue.end_resend(stream)
     set_status(stream, Status.STOPPED, "Stopped at its checkpoint.", user)
 
 
 def fail(stream: Stream, cause: str) -> None:
-    waking.switch_off(stream)
+    task_queue.switch_off(stream)
     set_status(stream, Status.FAILED, cause, error=cause, trouble=Event.FAILED)
     report_news(stream, Event.FAILED, "failed", cause)
 
@@ -74,14 +74,14 @@ def fail(stream: Stream, cause: str) -> None:
 def review(stream: Stream) -> None:
     """Take up new shards, and look at all of them again."""
     _add_checkpoints(stream, _shards_of(stream))
-    for checkpoint in waking.hold_checkpoints(stream):
+    for checkpoint in task_queue.hold_checkpoints(stream):
         if checkpoint.state != Checkpoint.State.FINISHED:
-            waking.queue_batch(checkpoint)
+            task_queue.queue_batch(checkpoint)
 
 
 def finish_shard(stream: Stream, checkpoint: Checkpoint) -> None:
     if _add_checkpoints(stream, _shards_of(stream)):
-        waking.queue_review(stream)
+        task_queue.queue_review(stream)
     finished = Checkpoint.State.FINISHED
     checkpoint.if_current().update(
         state=finished, generation=F("generation") + 1, behind_since=None, faults=0, last_fault=""
@@ -96,13 +96,13 @@ def finish_shard(stream: Stream, checkpoint: Checkpoint) -> None:
 
 
 def finish_resend(stream: Stream) -> None:
-    waking.end_resend(stream)
+    task_queue.end_resend(stream)
     kept = figures.kept_count(stream)
     add_note(stream, f"Sent its failed events again. It now keeps {events(kept) if kept else 'none'}.")
 
 
 def give_up_resend(stream: Stream, cause: str) -> None:
-    waking.end_resend(stream, cause)
+    task_queue.end_resend(stream, cause)
     add_note(stream, f"Could not send its failed events again. {cause}")
     report_news(stream, Event.FAILED, "could not send its failed events again", cause, one_off=True)
 
@@ -110,7 +110,7 @@ def give_up_resend(stream: Stream, cause: str) -> None:
 def skip_expired(stream: Stream) -> None:
     """Move past the events that retention has removed, and say how many they were, once for all shards."""
     total = 0
-    for checkpoint in waking.hold_checkpoints(stream):
+    for checkpoint in task_queue.hold_checkpoints(stream):
         if missed := expired_unread(checkpoint):
             checkpoint.if_current().update(position=F("position") + missed, missed=F("missed") + missed)
             total += missed
@@ -131,7 +131,7 @@ def expired_unread(checkpoint: Checkpoint) -> int:
 
 
 def behind_since(checkpoint: Checkpoint) -> datetime | None:
-    return None if checkpoint.position is None else reading.received_at(checkpoint.shard, checkpoint.position)
+    return None if checkpoint.position is None else shard_reads.received_at(checkpoint.shard, checkpoint.position)
 
 
 def set_status(stream: Stream, status: Status, note: str = "", user: User | None = None, **changes: object) -> None:
@@ -169,7 +169,7 @@ def _named(stream: Stream) -> set[int]:
 
 def _follow_settings(stream: Stream, named_before: set[int]) -> None:
     """Once no batch of new events can commit: failed ones go on under the new settings, and the figures follow."""
-    waking.start_resend(stream, waking.resending(stream))
+    task_queue.start_resend(stream, task_queue.resending(stream))
     named = _named(stream)
     stream.tallies.filter(destination__in=named_before - named).update(is_former=True)
     stream.tallies.filter(destination__in=named - named_before).update(is_former=False)
@@ -185,7 +185,7 @@ def _shards_of(stream: Stream) -> list[Shard]:
 
 def _first_position(stream: Stream, shard: Shard) -> int | None:
     start = stream.applied.from_time
-    return reading.final_position_at(shard, start) if start else shard.first_position
+    return shard_reads.final_position_at(shard, start) if start else shard.first_position
 
 
 def _add_checkpoints(stream: Stream, shards: list[Shard]) -> list[Checkpoint]:

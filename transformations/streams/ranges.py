@@ -9,7 +9,7 @@ from datetime import datetime
 from django.db.models import Q
 
 from jobsite.core.access.models import User
-from transformations.logstores import reading
+from transformations.logstores import shard_reads
 from transformations.logstores.models import Logstore, Shard
 from transformations.streams.failures import Failures
 from transformations.streams.models import Link, Stream
@@ -20,8 +20,8 @@ def positions(source: Logstore, start: datetime | None, end: datetime | None) ->
     """Of the events that it holds now, and received in that time."""
     return {
         shard: range(
-            reading.position_at(shard, start) if start else shard.first_position,
-            reading.position_at(shard, end) if end else shard.next_position,
+            shard_reads.position_at(shard, start) if start else shard.first_position,
+            shard_reads.position_at(shard, end) if end else shard.next_position,
         )
         for shard in source.shards.all()
     }

@@ -5,8 +5,8 @@ from functools import partial
 
 from django.db.models import Q
 
-from jobsite.core.access.handover import Reliance, finder, merged
 from jobsite.core.access.models import Role, User
+from jobsite.core.teams.handover import Reliance, finder, merged
 from transformations.streams.models import Link, Stream
 
 

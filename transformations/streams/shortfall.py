@@ -16,7 +16,7 @@ import pyarrow as pa
 from transformations import spl
 from transformations.logstores.models import Logstore
 from transformations.spl.rule import Result
-from transformations.streams.routing import Parcel
+from transformations.streams.router import Parcel
 
 UNSURE = (
     "Some rows of this event were written before, and the rule now gives others in their place, so the missing ones "

@@ -14,11 +14,10 @@ from django.db import connection, transaction
 from django.db.models import F
 
 from jobsite.core import disk
-from jobsite.core.database import OUTAGES, drop_connection, persevere
+from jobsite.core.database import OUTAGES, drop_connection, persevere, storable
 from jobsite.core.faults import Forbidden, Invalid
-from jobsite.core.texts import storable
-from transformations.logstores import reading
-from transformations.streams import batch, lifecycle, waking
+from transformations.logstores import shard_reads
+from transformations.streams import batch, lifecycle, task_queue
 from transformations.streams.models import Checkpoint, Status, Stream
 
 logger = logging.getLogger(__name__)
@@ -51,7 +50,7 @@ def resend(stream_id: int, number: int, faults: int) -> None:
 
     def wait(cause: str, delay: timedelta, faults: int) -> None:
         rows.update(resend_error=cause)
-        waking.queue_resend(stream, delay, faults)
+        task_queue.queue_resend(stream, delay, faults)
 
     _try(partial(_resend_next, stream), stream, faults, fail, wait)
 
@@ -95,14 +94,14 @@ def _take_turn(checkpoint: Checkpoint) -> None:
         _change_stream(checkpoint, _set_running)
     if checkpoint.position is None:
         assert settings.from_time is not None
-        start = reading.final_position_at(shard, settings.from_time)
+        start = shard_reads.final_position_at(shard, settings.from_time)
         checkpoint.if_current().filter(position=None).update(position=start)
         return _pass_on(checkpoint, has_more=start is not None)
     if lifecycle.expired_unread(checkpoint):
         _change_stream(checkpoint, lifecycle.skip_expired)
         return _pass_on(checkpoint, has_more=True)
     # If the end time has yet to come, all that the shard held when it was loaded is before it.
-    final = reading.final_position_at(shard, settings.to_time) if settings.to_time else None
+    final = shard_reads.final_position_at(shard, settings.to_time) if settings.to_time else None
     end = shard.next_position if final is None else final
     if checkpoint.position < end:
         batch.transform(checkpoint, settings, end)
@@ -126,7 +125,7 @@ def _pass_on(checkpoint: Checkpoint, has_more: bool) -> None:
     checkpoint.position = checkpoint.if_current().values_list("position", flat=True).first()
     sound: dict[str, Any] = {"faults": 0, "last_fault": ""}
     if checkpoint.position is not None and (has_more or checkpoint.position < row[0]):
-        waking.queue_batch(checkpoint, behind_since=lifecycle.behind_since(checkpoint), **sound)
+        task_queue.queue_batch(checkpoint, behind_since=lifecycle.behind_since(checkpoint), **sound)
     else:
         idle = Checkpoint.State.IDLE
         checkpoint.if_current().update(state=idle, generation=F("generation") + 1, behind_since=None, **sound)
@@ -150,7 +149,7 @@ def _fail(checkpoint: Checkpoint, cause: str) -> None:
 
 @transaction.atomic
 def _wait(checkpoint: Checkpoint, cause: str, delay: timedelta, faults: int) -> None:
-    waking.queue_batch(checkpoint, delay, faults=faults, last_fault=cause)
+    task_queue.queue_batch(checkpoint, delay, faults=faults, last_fault=cause)
 
 
 def _resend_next(stream: Stream) -> None:
@@ -160,7 +159,7 @@ def _resend_next(stream: Stream) -> None:
     batch.resend(kept, stream.applied)
     if stream.resend_error:
         Stream.objects.filter(pk=stream.pk, resend_round=stream.resend_round).update(resend_error="")
-    return waking.queue_resend(stream)
+    return task_queue.queue_resend(stream)
 
 
 @transaction.atomic

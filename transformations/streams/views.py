@@ -17,8 +17,7 @@ from jobsite.core.access.resources import derive_name, load, load_project, resol
 from jobsite.core.database import database_now
 from jobsite.core.faults import Refusal
 from jobsite.core.web import display
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done
 from jobsite.core.web.tables import (
     ActionsColumn,
     Filters,

@@ -9,12 +9,37 @@ from django import forms
 
 from jobs.definitions.checks import FOREIGN_KEYS
 from jobs.definitions.documents import Input, Output, Workflow
-from jobs.pages.forms.examples import EXAMPLES
 from jobs.pages.forms.params import ParamsField
 from jobsite.core.access.models import Project, Role, Secret, User
 from jobsite.core.web.forms import CodeField, TextField
 from jobsite.core.web.job_forms import NamesField, Rows, RowsField, SavingForm, offer
 from transformations.connections.models import Connection
+
+EXAMPLES = {
+    "python": """\
+def main(ctx):
+    print("Running for", ctx.logical_time, "with", ctx.params)
+
+    # With an input `orders` and an output `large-orders`:
+    # import pandas as pd
+    # orders = pd.read_parquet(ctx.inputs["orders"])
+    # orders[orders.amount > 100].to_parquet(ctx.outputs["large-orders"] / "rows.parquet")
+""",
+    "pyspark": """\
+def main(ctx):
+    squares = ctx.spark.range(5).selectExpr("id", "id * id as square")
+    squares.show()
+
+    # With an output `squares`:
+    # squares.write.mode("overwrite").parquet(str(ctx.outputs["squares"]))
+""",
+    "script": """\
+set -euo pipefail
+
+echo "Running for $JOBSITE_LOGICAL_DATE"
+""",
+}
+
 
 _TIME_KEYS = ("from_time", "to_time")
 _RANGES = {"day": ("${midnight(-1d)}", "${midnight}"), "period": ("${period_start(-1)}", "${period_start}")}
@@ -161,7 +186,7 @@ class WorkflowForm(SavingForm):
             shown["code"] = EXAMPLES[job_type]
         super().__init__(initial=initial | shown, **options)
         for key in FOREIGN_KEYS[job_type]:
-            del self.fields[key]
+            self.fields.pop(key, None)
         if job_type == "script" and "python" not in initial["interpreter"]:
             self.fields["code"].widget.attrs["data-code"] = "sh"
         secrets, connections = (

@@ -5,17 +5,14 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
 from typing import Any, TypeVar
 
-from django.db import connection, transaction
+from django.db import connection
 from django.db.models import Value
 from django.utils.text import slugify
 
 from jobsite.core.access.models import PermittedQuerySet, Project, Resource, Role, Use, User
-from jobsite.core.audit import recording as audit
 from jobsite.core.faults import Conflict, Fault, Forbidden, Invalid, NotFound, did_you_mean
-from jobsite.core.prepared import Prepared
 
 R = TypeVar("R", bound=Resource)
 
@@ -48,15 +45,8 @@ def load(model: type[R], user: User, project: str, name: str, role: Role = Role.
         resource: R = _only(named.annotate(user_role=Value(held.user_role)), name, role)  # type: ignore[assignment]
         resource.project = held
         return resource
-    return _required(model, _by_name(model, user.pk, user.is_active, user.is_superuser)(project, name), name, role)
-
-
-@lru_cache(maxsize=256)
-def _by_name(model: type[R], user_id: int, is_active: bool, is_superuser: bool) -> Prepared[R]:
-    """Only the statement is kept: grants are looked up each time."""
-    visible = model.objects.permitted(User(pk=user_id, is_active=is_active, is_superuser=is_superuser))
-    of_kind = visible.filter(kind=model._meta.model_name).select_related("project")
-    return Prepared(lambda project, name: of_kind.filter(project__name=project, name=name))
+    named = model.objects.permitted(user).filter(kind=model._meta.model_name, project__name=project, name=name)
+    return _only(named.select_related("project"), name, role)
 
 
 def _held(project: str) -> Project | None:
@@ -174,19 +164,6 @@ def _keep(keys: set[int]) -> None:
         cursor.execute("SELECT id FROM access_resource WHERE id = ANY(%s) ORDER BY id FOR KEY SHARE", [list(keys)])
         if cursor.rowcount < len(keys):
             raise Conflict("Something that this names has just been deleted.", hint="Save it again to see what.")
-
-
-@transaction.atomic
-def delete_resource(user: User, resource: Resource) -> None:
-    """Refused while something uses it, naming the dependants that the user may see."""
-    Resource.objects.select_for_update().filter(pk=resource.pk).first()
-    if dependants := name_some(user, Resource.objects.filter(uses__resource=resource), resource.project_id):
-        raise Conflict(
-            f"The {resource.kind_label} `{resource.name}` is used by {dependants}.",
-            hint="Change or delete those first.",
-        )
-    audit.record(user, audit.Action.DELETED, resource, before=audit.state_of(resource))
-    resource.delete()
 
 
 def name_some(user: User, resources: PermittedQuerySet[Resource], project_id: int | None) -> str:

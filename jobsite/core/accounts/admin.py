@@ -4,7 +4,7 @@ from django.db import transaction
 from jobsite.core.access.models import User
 from jobsite.core.accounts import invitations
 from jobsite.core.accounts.models import Identity, Invitation, Throttle
-from jobsite.core.audit import recording as audit
+from jobsite.core.audit import entries as audit
 from jobsite.core.web.admin import ReadOnlyAdmin, bulk_action
 
 

@@ -4,16 +4,16 @@ from typing import Any
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from jobsite.core.access.api.users import UserReply, describe_user
-from jobsite.core.access.grants import RoleWord
 from jobsite.core.access.models import Role
 from jobsite.core.accounts import invitations, passwords
 from jobsite.core.accounts.invitations import InvitationDocument
 from jobsite.core.accounts.models import Invitation
 from jobsite.core.accounts.passwords import PasswordChange
 from jobsite.core.documents import Document
+from jobsite.core.teams.api.users import UserReply, describe_user
+from jobsite.core.teams.grants import RoleWord
 from jobsite.core.web.api import Listing, Window, listing
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 
 router = Router(tags=["Invitations and passwords"])
 

@@ -8,14 +8,14 @@ from django.conf import settings
 from django.contrib.auth.models import Group
 from django.db import transaction
 
-from jobsite.core.access import users
 from jobsite.core.access.models import User
 from jobsite.core.access.resources import lock_name
 from jobsite.core.accounts import invitations
 from jobsite.core.accounts.claims import Claims
 from jobsite.core.accounts.models import Identity
-from jobsite.core.audit import recording as audit
+from jobsite.core.audit import entries as audit
 from jobsite.core.faults import Conflict, Forbidden
+from jobsite.core.teams import users
 
 logger = logging.getLogger(__name__)
 

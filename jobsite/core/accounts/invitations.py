@@ -11,21 +11,21 @@ from django.urls import reverse
 from django.utils import timezone
 from pydantic import Field
 
-from jobsite.core.access import users
-from jobsite.core.access.grants import GrantDocument, RoleWord, load_shareable, lock_access, put_grant
 from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.models.users import digest_of
 from jobsite.core.access.resources import require_admin
 from jobsite.core.accounts.mail import send_mail
 from jobsite.core.accounts.models import Invitation
-from jobsite.core.accounts.throttling import Limit, count
+from jobsite.core.accounts.throttles import Limit, count
 from jobsite.core.alerts.kinds.email import check_address
-from jobsite.core.audit import recording as audit
+from jobsite.core.audit import entries as audit
 from jobsite.core.audit.models import Via
 from jobsite.core.audit.origins import coming_from
 from jobsite.core.cron import TimeZone
 from jobsite.core.documents import Document
 from jobsite.core.faults import Forbidden, Invalid, NotFound
+from jobsite.core.teams import users
+from jobsite.core.teams.grants import GrantDocument, RoleWord, load_shareable, lock_access, put_grant
 
 VALID_FOR = timedelta(days=7)
 INVITATIONS_PER_USER = 100

@@ -15,9 +15,9 @@ from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from jobsite.core.access.models import User
-from jobsite.core.accounts.throttling import Limit
+from jobsite.core.accounts.throttles import Limit
+from jobsite.core.audit.origins import client_address
 from jobsite.core.faults import NotFound
-from jobsite.core.web.requests import client_address
 
 KNOWN_BROWSER_COOKIE = "jobsite_known"
 KNOWN_FOR = timedelta(days=365)

@@ -22,7 +22,7 @@ from jobsite.core.access.models import User
 from jobsite.core.accounts import identities
 from jobsite.core.accounts.claims import Claims
 from jobsite.core.accounts.logins import log_in, next_page
-from jobsite.core.audit import recording as audit
+from jobsite.core.audit import entries as audit
 from jobsite.core.faults import Forbidden, Refusal
 
 logger = logging.getLogger(__name__)

@@ -11,12 +11,12 @@ from django.urls import reverse
 from django.utils import timezone
 
 from jobsite.core.access.models import User
-from jobsite.core.access.users import Password, load_user, set_password
 from jobsite.core.accounts.mail import send_mail
-from jobsite.core.accounts.throttling import Limit, count, counting_failures
-from jobsite.core.audit import recording as audit
+from jobsite.core.accounts.throttles import Limit, count, counting_failures
+from jobsite.core.audit import entries as audit
 from jobsite.core.documents import Document
 from jobsite.core.faults import Conflict, Invalid, NotFound
+from jobsite.core.teams.users import Password, load_user, set_password
 from jobsite.core.workers.broker import ALERTS_QUEUE, enqueue
 
 logger = logging.getLogger(__name__)

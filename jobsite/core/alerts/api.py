@@ -12,7 +12,7 @@ from jobsite.core.alerts.documents import ChannelDocument
 from jobsite.core.alerts.messages import Event
 from jobsite.core.alerts.models import Channel, Delivery, Service, Tls
 from jobsite.core.web.api import Identity, Listing, Window, identity, listing
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 
 router = Router(tags=["Channels"])
 # Spelled out, as a run's status has taken the name in the OpenAPI document.

@@ -6,16 +6,17 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from jobsite.core.access.models import Project, Resource, Role, User
-from jobsite.core.access.resources import delete_resource, load, load_for_put
+from jobsite.core.access.resources import load, load_for_put
 from jobsite.core.alerts.documents import ChannelDocument
 from jobsite.core.alerts.kinds import KINDS
 from jobsite.core.alerts.messages import Event, Message
 from jobsite.core.alerts.models import Channel, Delivery
 from jobsite.core.alerts.tasks import queue_delivery, retry_now
-from jobsite.core.audit import recording as audit
+from jobsite.core.audit import entries as audit
 from jobsite.core.database import database_now
 from jobsite.core.documents import check_name
 from jobsite.core.faults import Conflict, Fault, Forbidden, Invalid
+from jobsite.core.teams.deletion import delete_resource
 
 SECRET_KEYS = ("url", "signing_secret")
 _KIND_KEYS = (*SECRET_KEYS, "to", "sender", "tls")

@@ -16,7 +16,6 @@ from jobsite.core.alerts.messages import Event, Message
 from jobsite.core.alerts.models import Channel, Policy
 from jobsite.core.alerts.tasks import queue_delivery
 from jobsite.core.database import database_now, notify, on_its_own
-from jobsite.core.prepared import Prepared
 
 # For `select_related`, so that `alert_settings` makes no query.
 WITH_ALERTS = "alert_policy"
@@ -25,7 +24,6 @@ DEADLINES_CHANNEL = "alert_deadlines"
 LATE_BATCH = 50
 # A deadline that is still past is in another transaction's hands, or beyond the batch.
 SHORTEST_WAIT = timedelta(milliseconds=50)
-_LOCKED_POLICY = Prepared(lambda pk: Policy.objects.select_for_update().filter(pk=pk))
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ def set_watching(resource: Resource, watching: bool, now: datetime | None = None
 
 @transaction.atomic(savepoint=False)
 def report_result(resource: Resource, result: Result, now: datetime) -> None:
-    policy = next(iter(_LOCKED_POLICY(resource.pk)), None)
+    policy = Policy.objects.select_for_update().filter(pk=resource.pk).first()
     if not result.succeeded:
         _report_failure(resource, policy, result, now)
     elif policy:

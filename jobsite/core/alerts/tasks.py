@@ -15,7 +15,7 @@ from jobsite.core.access.models import Resource
 from jobsite.core.alerts.kinds.base import SendError
 from jobsite.core.alerts.messages import Event, Message
 from jobsite.core.alerts.models import Channel, Delivery
-from jobsite.core.alerts.sending import SEND_SECONDS, send
+from jobsite.core.alerts.one_try import SEND_SECONDS, send
 from jobsite.core.database import database_now, persevere
 from jobsite.core.workers.broker import ALERTS_QUEUE, enqueue
 

@@ -13,8 +13,7 @@ from jobsite.core.alerts.forms import ChannelForm
 from jobsite.core.alerts.kinds import KINDS, email
 from jobsite.core.alerts.models import Channel, Service, Tls
 from jobsite.core.alerts.tables import ChannelFilters, ChannelTable, DeliveryFilters, DeliveryTable
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done
 from jobsite.core.web.tables import PagedList
 
 MAX_DEPENDANTS_SHOWN = 50

@@ -6,7 +6,7 @@ from django.contrib.auth import user_logged_in, user_logged_out, user_login_fail
 from django.dispatch import receiver
 
 from jobsite.core.access.models import User
-from jobsite.core.audit.recording import Action, record
+from jobsite.core.audit.entries import Action, record
 
 
 @receiver(user_logged_in)

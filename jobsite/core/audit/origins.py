@@ -1,14 +1,15 @@
 """Where a change comes from. Actions need not pass it on, as it is kept for the length of the request."""
 
+import ipaddress
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from jobsite.core.access.models import User
 from jobsite.core.audit.models import Via
-from jobsite.core.web.requests import client_address
 
 _source: ContextVar[HttpRequest | Via] = ContextVar("source", default=Via.COMMAND)
 
@@ -44,3 +45,13 @@ def origin() -> dict[str, str]:
     token = getattr(source, "token_name", "")
     via = Via.TOKEN if token else Via.ADMIN if source.path.startswith("/admin/") else Via.BROWSER
     return {"via": via, "token": token, "address": client_address(source)}
+
+
+def client_address(request: HttpRequest) -> str:
+    """Each proxy appends the address that called it to `X-Forwarded-For`. What stands before those is made up."""
+    hops = [*request.headers.get("X-Forwarded-For", "").split(","), request.META.get("REMOTE_ADDR", "")]
+    try:
+        address = ipaddress.ip_address(hops[-1 - settings.PROXIES].strip())
+    except (IndexError, ValueError):
+        return hops[-1]
+    return str(getattr(address, "ipv4_mapped", None) or address)

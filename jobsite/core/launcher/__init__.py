@@ -10,7 +10,7 @@ from .folders import remove_tree
 from .landlock import can_confine
 from .launch import Exit, Launch, LaunchError
 from .linux import hide_process
-from .masking import Masker
+from .masks import Masker
 from .shelf import Shelf, Taken, Waiting
 from .surroundings import readable_roots, search_path
 

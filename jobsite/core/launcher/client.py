@@ -18,7 +18,7 @@ from typing import Any, BinaryIO, Self
 
 from . import surroundings, tree, wire
 from .launch import Exit, Launch, LaunchError, Standby
-from .masking import Masker
+from .masks import Masker
 
 _START_SECONDS = 120
 _START_ATTEMPTS = 3

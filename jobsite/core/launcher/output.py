@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .launch import MB
-from .masking import Masker
+from .masks import Masker
 
 _TAIL_BYTES = 4000
 _TAIL_LINES = 20

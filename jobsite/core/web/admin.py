@@ -15,8 +15,8 @@ from django.shortcuts import render
 from jobsite.core import spreadsheets
 from jobsite.core.access.models import Resource, User
 from jobsite.core.faults import Refusal
+from jobsite.core.web.http import download
 from jobsite.core.web.paging import MOST_COUNTED, count_up_to
-from jobsite.core.web.responses import download
 
 MOST_ACTED_ON = 1000
 FILTERED_WINDOW = 100_000

@@ -20,12 +20,11 @@ from django.utils.choices import flatten_choices
 from django.utils.crypto import salted_hmac
 
 from jobsite.core.access.models import Resource, Role
-from jobsite.core.audit.changes import Change, changes_between
 from jobsite.core.audit.models import Entry
 from jobsite.core.audit.states import Hidden, state_of
+from jobsite.core.changes import COSMETIC, Change, Merge, by_name, changes_between
 from jobsite.core.database import OUTAGES, fetch
 from jobsite.core.faults import Invalid
-from jobsite.core.three_way import COSMETIC, Merge, by_name
 from jobsite.core.web.bodies import parse_json
 from jobsite.core.web.outages import answer_outage
 

@@ -3,16 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC
-from html import escape
 from typing import Any, ClassVar, Self, cast
 
 from django import forms
 from django.db.models import Model
-from django.forms.utils import flatatt
 from django.http import HttpRequest
 from django.utils import timezone
-from django.utils.html import format_html
-from django.utils.safestring import SafeString, mark_safe
 
 from jobsite.core.faults import Fault, Forbidden, NotFound, Refusal
 from jobsite.core.web.conflicts import Edit
@@ -126,21 +122,6 @@ def _flattened(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[
 class SearchSelect(forms.Select):
     def __init__(self, attrs: dict[str, Any] | None = None, **options: Any) -> None:
         super().__init__({"data-search": "", **(attrs or {})}, **options)
-
-    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
-        """It may have thousands of options, for each of which Django would render two templates."""
-        options = "".join(_options(self.choices, set(self.format_value(value))))
-        attrs = self.build_attrs(self.attrs, attrs) | {"multiple": self.allow_multiple_selected}
-        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs), mark_safe(options))
-
-
-def _options(choices: Iterable[tuple[Any, Any]], chosen: set[str]) -> Iterator[str]:
-    for key, label in choices:
-        if isinstance(label, list | tuple):
-            yield from (f'<optgroup label="{escape(key)}">', *_options(label, chosen), "</optgroup>")
-        else:
-            selected = " selected" * (str(key) in chosen)
-            yield f'<option value="{escape(str(key))}"{selected}>{escape(str(label))}</option>'
 
 
 class SearchSelectMultiple(SearchSelect, forms.SelectMultiple):

@@ -17,8 +17,8 @@ from jobsite.core.cron import zone_named
 from jobsite.core.database import OUTAGES
 from jobsite.core.faults import Forbidden, Invalid, NotFound, Refusal, TooLarge
 from jobsite.core.web.bodies import read_form
+from jobsite.core.web.http import Request
 from jobsite.core.web.outages import answer_outage
-from jobsite.core.web.requests import Request
 
 
 class LoginRequiredMiddleware(auth.LoginRequiredMiddleware):

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.urls import reverse
 
 from jobsite.core.access.models import Project
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 
 PROJECTS_IN_SWITCHER = 15
 

@@ -19,8 +19,8 @@ from django_tables2.data import TableQuerysetData
 from jobsite.core.access.models import Resource
 from jobsite.core.web import display
 from jobsite.core.web.forms import Form
+from jobsite.core.web.http import Request
 from jobsite.core.web.paging import MOST_COUNTED, count_up_to, part_of
-from jobsite.core.web.requests import Request
 
 _RIGHT_ALIGNED = {"cell": {"class": "text-end text-nowrap"}}
 MAX_SEARCH_WORDS = 10

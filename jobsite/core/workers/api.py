@@ -7,7 +7,7 @@ from pydantic import Field
 
 from jobsite.core.access.models import User
 from jobsite.core.web.api import Identity, Listing, Window, identity, listing
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from jobsite.core.workers import pools
 from jobsite.core.workers.models import NodePool
 from jobsite.core.workers.pools import PoolDocument

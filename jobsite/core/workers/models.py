@@ -7,7 +7,6 @@ from django.db.models.functions import Now
 
 from jobsite.core.access.encryption import EncryptedField
 from jobsite.core.access.models import Project, Resource
-from jobsite.core.prepared import Prepared
 
 DEFAULT_POOL = "default"
 BEAT = timedelta(seconds=5)
@@ -101,6 +100,3 @@ class Worker(Part):
     @property
     def memory_bytes(self) -> int:
         return self.memory_mb * 1024 * 1024
-
-
-memory_of_workers = Prepared(lambda pool: Worker.objects.live().filter(pool=pool).values_list("memory_mb", flat=True))

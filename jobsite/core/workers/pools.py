@@ -9,10 +9,11 @@ from django_q.models import OrmQ
 from pydantic import Field, field_validator
 
 from jobsite.core.access.models import Project, Resource, User
-from jobsite.core.access.resources import delete_resource, lock_name, name_some, require_admin, save_changes
-from jobsite.core.audit import recording as audit
+from jobsite.core.access.resources import lock_name, name_some, require_admin, save_changes
+from jobsite.core.audit import entries as audit
 from jobsite.core.documents import Description, DisplayName, Document, check_name
 from jobsite.core.faults import Conflict, Fault, Invalid, NotFound, did_you_mean
+from jobsite.core.teams.deletion import delete_resource
 from jobsite.core.workers.models import DEFAULT_POOL, NodePool, Worker
 
 

@@ -8,8 +8,7 @@ from jobsite.core.access.models import Project
 from jobsite.core.access.resources import derive_name, require_admin
 from jobsite.core.web import display
 from jobsite.core.web.forms import Form, PairsField, SearchSelectMultiple, TextField
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done
 from jobsite.core.web.tables import BytesColumn, NameColumn, NumberColumn, PagedList, Table
 from jobsite.core.workers import pools
 from jobsite.core.workers.models import DEFAULT_POOL, NodePool

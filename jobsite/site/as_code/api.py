@@ -5,10 +5,10 @@ from ninja import Router
 
 from jobsite.core.faults import Invalid, TooLarge
 from jobsite.core.web.bodies import parse_json
-from jobsite.core.web.requests import Request
-from jobsite.site.as_code import applying
+from jobsite.core.web.http import Request
+from jobsite.site.as_code import one_change
 from jobsite.site.as_code.changes import Applied
-from jobsite.site.as_code.exporting import export_project
+from jobsite.site.as_code.export import export_project
 from jobsite.site.as_code.schema import file_schema
 from jobsite.site.as_code.sections import SECTIONS
 from jobsite.site.client.projects import SCHEMA_FILE
@@ -53,7 +53,7 @@ def apply(request: Request, project: str, dry_run: bool = False, prune: bool = F
         raise TooLarge(f"One apply may hold {MAX_BODY_BYTES >> 20} MB.", hint="Keep long code in Git.")
     if not isinstance(body := parse_json(content, MOST_VALUES), dict):
         raise Invalid("The body must be an object, with keys such as `jobs`.")
-    return applying.apply(request.user, project, body, dry_run=dry_run, prune=prune, written_for=written_for)
+    return one_change.apply(request.user, project, body, dry_run=dry_run, prune=prune, written_for=written_for)
 
 
 @router.get(f"/{SCHEMA_FILE}", auth=None, openapi_extra={"responses": {200: {"content": {"application/json": {}}}}})

@@ -1,6 +1,5 @@
 """One apply: what its documents want, and all that is wrong with them."""
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -10,9 +9,9 @@ from typing import Any, TypeVar
 from jobs.definitions.documents import Workflow
 from jobs.definitions.wiring import wiring_of
 from jobsite.core.access.models import Project, User
-from jobsite.core.access.projects import ProjectDocument
-from jobsite.core.documents import Document
+from jobsite.core.documents import Document, same_json
 from jobsite.core.faults import Fault, Invalid, Refusal, did_you_mean
+from jobsite.core.teams.projects import ProjectDocument
 from jobsite.site.as_code.sections import (
     CONNECTIONS,
     JOBS,
@@ -23,7 +22,7 @@ from jobsite.site.as_code.sections import (
     Stored,
     plain_settings,
 )
-from jobsite.site.as_code.writing import plain
+from jobsite.site.as_code.yaml_text import plain
 from transformations.connections.documents import SETTINGS_KEYS, ConnectionDocument
 from transformations.connections.drivers.settings import KINDS
 from transformations.connections.models import Connection
@@ -171,7 +170,7 @@ def _may_differ(section: Section, document: Any, stored: Stored) -> bool:
     if wanted.pop(section.switch, None) not in (None, section.switch in stored.document):
         return True
     wanted.pop("version", None)
-    return not same(wanted, {key: value for key, value in stored.document.items() if key != section.switch})
+    return not same_json(wanted, {key: value for key, value in stored.document.items() if key != section.switch})
 
 
 def _plain_settings(document: ConnectionDocument, row: Connection) -> dict[str, Any]:
@@ -184,11 +183,6 @@ def _plain_settings(document: ConnectionDocument, row: Connection) -> dict[str, 
                     kind.replacing(getattr(row, part) if row.service == document.kind else None, given)
                 )
     return parts
-
-
-def same(one: Any, other: Any) -> bool:
-    """As JSON text, since Python takes `1` and `true` for the same."""
-    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
 
 
 def untangled(needs: Mapping[T, set[T]]) -> tuple[list[T], list[list[T]]]:

@@ -5,10 +5,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from jobs.definitions.history import changed_lines
+from jobsite.core.documents import same_json
 from jobsite.core.faults import Fault
-from jobsite.site.as_code.batch import Batch, State, placed, same
+from jobsite.site.as_code.batch import Batch, State, placed
 from jobsite.site.as_code.sections import CONNECTIONS, SECTIONS, Stored
-from jobsite.site.as_code.writing import as_text
+from jobsite.site.as_code.yaml_text import as_text
 
 
 class Change(BaseModel):
@@ -52,7 +53,7 @@ def _no_login(connection: Stored) -> Fault | None:
 def _add(applied: Applied, kind: str, name: str, old: Stored | None, new: Stored | None) -> bool:
     old_secrets, new_secrets = (each.secrets if each else {} for each in (old, new))
     secrets = [key for key, value in new_secrets.items() if (value or None) != (old_secrets.get(key) or None)]
-    if old and new and not secrets and same(old.document, new.document):
+    if old and new and not secrets and same_json(old.document, new.document):
         return False
     difference = []
     if applied.dry_run:

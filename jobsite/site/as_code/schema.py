@@ -6,14 +6,14 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from jobsite.core.access.projects import ProjectDocument
+from jobsite.core.teams.projects import ProjectDocument
 from jobsite.site.as_code.sections import SECTIONS
 from transformations.connections.drivers.settings import KINDS
+from transformations.pipelines.registry import installed
 
 
 @cache
 def file_schema() -> str:
-    from transformations.pipelines.registry import installed
 
     configs = {name: stage.config_type for name, stage in installed()[0].items()}
     documents = [section.document for section in SECTIONS]

@@ -11,8 +11,7 @@ from pydantic import Field
 from jobs.definitions.documents import JobDocument
 from jobs.definitions.models import Job, Version
 from jobs.edits import actions as jobs
-from jobs.edits.saving import save_job
-from jobsite.core.access import secrets
+from jobs.edits.save import save_job
 from jobsite.core.access.models import Project, Resource, Secret, User
 from jobsite.core.access.resources import load
 from jobsite.core.alerts import channels
@@ -23,11 +22,12 @@ from jobsite.core.alerts.policies import WITH_ALERTS
 from jobsite.core.cron import AS_STORED
 from jobsite.core.documents import MAIN, Document
 from jobsite.core.faults import Fault
-from jobsite.site.as_code.writing import plain
-from schedules.definitions import actions as schedules
+from jobsite.core.teams import secrets
+from jobsite.site.as_code.yaml_text import plain
 from schedules.definitions.documents import ScheduleDocument
 from schedules.definitions.models import Schedule
-from schedules.definitions.sight import Sight
+from schedules.scheduler import actions as schedules
+from schedules.scheduler.hidden_names import Sight
 from transformations.connections import actions as connections
 from transformations.connections.documents import PLAIN_KEYS, SETTINGS_KEYS, ConnectionDocument
 from transformations.connections.drivers.settings import KINDS as CONNECTION_KINDS

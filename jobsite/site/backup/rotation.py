@@ -19,12 +19,12 @@ from django_q.conf import Conf
 from django_q.models import OrmQ
 
 from jobsite.core.access.encryption import EncryptedField, cipher, held_keys
-from jobsite.core.audit import recording as audit
+from jobsite.core.audit import entries as audit
 from jobsite.core.home import write_private
 from jobsite.site.backup.keys import fingerprint, note_key_in_use, others_write_without, refuse_wrong_key
 from jobsite.site.backup.models import KeyInUse
+from jobsite.site.backup.upgrades import hold_set_up, is_behind, wait_for_backups
 from jobsite.site.startup import CannotStart
-from jobsite.site.startup.schema import hold_set_up, is_behind, wait_for_backups
 from transformations.connections.drivers.settings import KINDS
 from transformations.connections.models import Connection
 

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from jobsite.site.client import CommandFailed
-from jobsite.site.client.reading import MAX_SIZE, Node, Unreadable, read_documents
-from jobsite.site.client.skipping import UNREADABLE
+from jobsite.site.client.yaml_lines import MAX_SIZE, UNREADABLE, Node, Unreadable, read_documents
 
 _ENDINGS = (".yaml", ".yml")
 # Elsewhere `${env:NAME}` is text, as in a script.

@@ -5,10 +5,10 @@ from pathlib import Path
 import yaml
 
 from jobs.definitions.documents import JobDocument
-from jobs.edits.saving import save_job
-from jobs.runs.starting import RunDocument, start_by_hand
+from jobs.edits.save import save_job
+from jobs.runs.new_runs import RunDocument, start_by_hand
 from jobsite.core.access.models import User
-from jobsite.core.access.projects import ProjectDocument, put_project
+from jobsite.core.teams.projects import ProjectDocument, put_project
 from jobsite.site.demo import logs
 from jobsite.site.demo.lineage import load_lineage
 from transformations.files.store import save_file

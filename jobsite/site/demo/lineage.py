@@ -2,10 +2,10 @@
 
 from jobsite.core.access.models import Project, User
 from jobsite.core.documents import MAIN
-from schedules.definitions.actions import save_schedule
 from schedules.definitions.documents import ScheduleDocument
 from schedules.lineage.graph import lineage_of
 from schedules.lineage.saved import ENDING, SavedGraph, save_graph
+from schedules.scheduler.actions import save_schedule
 
 _SCHEDULE = {
     "display_name": "Airport report",

@@ -32,7 +32,7 @@ $served;
 
 @transaction.atomic
 def load(admin: User, project: str) -> None:
-    from transformations.logstores.writing import append
+    from transformations.logstores.appends import append
 
     source, *_ = [
         put_logstore(admin, project, name, LogstoreDocument.checked({"display_name": label, "description": about}))

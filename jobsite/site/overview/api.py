@@ -9,7 +9,7 @@ from jobs.runs.api import RunReply, describe_runs
 from jobs.runs.models import Status
 from jobsite.core.access.resources import load_project
 from jobsite.core.web.api import Listing
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from jobsite.site.overview.figures import Overview
 from jobsite.site.overview.timeline import Bar
 

@@ -5,7 +5,7 @@ from django.views.decorators.vary import vary_on_headers
 
 from jobs.runs.tables import prepare_rows
 from jobsite.core.access.resources import load_project
-from jobsite.core.web.requests import Request
+from jobsite.core.web.http import Request
 from jobsite.site.overview.figures import Overview
 
 

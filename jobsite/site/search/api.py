@@ -3,8 +3,8 @@ from typing import Any
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from jobsite.core.web.requests import Request
-from jobsite.site.search.finding import LONGEST_QUERY, Finding, find
+from jobsite.core.web.http import Request
+from jobsite.site.search.hits import LONGEST_QUERY, Finding, find
 
 router = Router(tags=["Projects"])
 

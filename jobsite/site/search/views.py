@@ -1,8 +1,8 @@
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from jobsite.core.web.requests import Request
-from jobsite.site.search.finding import find
+from jobsite.core.web.http import Request
+from jobsite.site.search.hits import find
 
 SHOWN = 12
 

@@ -1,10 +1,10 @@
 from django.contrib import admin
 
 from jobsite.core.web.admin import ReadOnlyAdmin
-from jobsite.site.system.models import Clock, DataFolder
+from jobsite.site.system.models import ClockProcess, DataFolder
 
 
-@admin.register(Clock)
+@admin.register(ClockProcess)
 class ClockAdmin(ReadOnlyAdmin):
     list_display = ["host", "pid", "overdue", "started_at", "seen_at", "pinged_at", "ping_error"]
     list_filter = ["seen_at"]

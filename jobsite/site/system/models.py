@@ -6,12 +6,12 @@ from django.db import models
 from jobsite.core.workers.models import Part, PartQuerySet
 
 
-class ClockQuerySet(PartQuerySet["Clock"]):
+class ClockQuerySet(PartQuerySet["ClockProcess"]):
     def working(self) -> Self:
         return self.alive().filter(overdue=[])
 
 
-class Clock(Part):
+class ClockProcess(Part):
     """One `jobsite clock` process. It beats on the thread that fires ticks, so it falls silent if that is stuck."""
 
     overdue = models.JSONField(default=list, help_text="Its duties that hang or keep failing.")
@@ -19,6 +19,11 @@ class Clock(Part):
     ping_error = models.CharField(max_length=200, blank=True)
 
     objects = ClockQuerySet.as_manager()
+
+    class Meta:
+        # A backup is restored before it is migrated, and must then have this table.
+        db_table = "system_clock"
+        verbose_name = "clock"
 
 
 class DataFolder(models.Model):

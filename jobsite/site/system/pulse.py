@@ -10,7 +10,7 @@ from django.conf import settings
 
 from jobsite.core.workers.models import BEAT
 from jobsite.core.workers.presence import beat
-from jobsite.site.system.models import Clock
+from jobsite.site.system.models import ClockProcess
 from schedules.clock.loop import Vital
 
 logger = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ PING_SECONDS = 10
 class Pulse:
     """The last duty of the thread that fires ticks."""
 
-    def __init__(self, clock: Clock, vitals: list[Vital]) -> None:
+    def __init__(self, clock: ClockProcess, vitals: list[Vital]) -> None:
         self._clock, self._vitals = clock, vitals
         self._ping = Thread()
         self._pinged: datetime | None = None

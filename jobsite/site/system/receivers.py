@@ -6,8 +6,7 @@ from functools import partial
 from django.db import transaction
 from django.dispatch import receiver
 
-from jobs.runs.models import Run
-from jobs.runs.signals import runs_ended
+from jobs.runs.models import Run, runs_ended
 from jobsite.core.log_lines import about
 
 logger = logging.getLogger(__name__)

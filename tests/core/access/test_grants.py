@@ -4,11 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection, transaction
 
-from jobsite.core.access.grants import GrantDocument, delete_grant, put_grant
 from jobsite.core.access.models import Grant, Role, User
-from jobsite.core.access.users import Succession, UserDocument, delete_user, put_user
+from jobsite.core.access.resources import load
 from jobsite.core.faults import Conflict, Forbidden, Refusal
+from jobsite.core.teams.grants import GrantDocument, delete_grant, put_grant
+from jobsite.core.teams.users import Succession, UserDocument, delete_user, put_user
 from jobsite.core.workers.models import NodePool
+from transformations.datasets.models import Dataset
 
 HTMX = {"HX-Request": "true"}
 
@@ -145,3 +147,14 @@ def test_someone_who_gives_up_their_own_access_is_led_away(logged_in, owner, vie
 def test_a_node_pool_is_not_shared_with_people(api, site_admin, outsider):
     rid = NodePool.objects.get(name="default").rid
     assert api(site_admin).put(f"/grants/{rid}/outsider", {"role": "owner"}).status_code == 422
+
+
+def test_a_role_is_looked_up_afresh_for_each_request(project, api):
+    dataset, user = Dataset.objects.create(project=project, name="orders"), User.objects.create(username="guest")
+    grant = Grant.objects.create(resource=dataset, user=user, role=Role.EDITOR)
+    assert load(Dataset, user, "sales", "orders").user_role == Role.EDITOR
+    grant.delete()
+    client = api(user)
+    for is_admin, status in ((False, 404), (True, 200), (False, 404)):
+        User.objects.filter(pk=user.pk).update(is_superuser=is_admin)
+        assert client.get("/projects/sales/datasets/orders").status_code == status

@@ -7,8 +7,8 @@ from django.core.management import CommandError, call_command
 from django.test import Client
 
 from jobsite.core.access.models import User
+from jobsite.site.commands.accounts import create_admin
 from jobsite.site.startup import CannotStart
-from jobsite.site.startup.accounts import create_admin
 from tests.core.accounts.support import PASSWORD, path_of
 
 USER = User(username="night-shift", email="rota.desk@example.com")

@@ -8,7 +8,7 @@ from jobsite.core.access.models import Project, User
 from jobsite.core.accounts import identities, logins, passwords
 from jobsite.core.audit.models import Entry
 from jobsite.core.faults import Forbidden
-from jobsite.site.startup.accounts import issue_login_link, login_reminder
+from jobsite.site.commands.accounts import issue_login_link, login_reminder
 from tests.core.accounts.support import NEW_PASSWORD, PASSWORD, path_of
 
 NEWCOMER = {"username": "newcomer", "time_zone": "UTC", **NEW_PASSWORD}

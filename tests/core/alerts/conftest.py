@@ -13,7 +13,7 @@ from django.utils.module_loading import import_string
 from django_q.models import OrmQ
 from django_q.signing import SignedPackage
 
-from jobsite.core.alerts import sending
+from jobsite.core.alerts import one_try
 from jobsite.core.alerts.channels import put_channel
 from jobsite.core.alerts.documents import AlertSettings, ChannelDocument
 from jobsite.core.alerts.models import Channel
@@ -149,7 +149,7 @@ def limit_sends(monkeypatch):
     @contextmanager
     def limited():
         with monkeypatch.context() as patch:
-            patch.setattr(sending, "SEND_SECONDS", 0.5)
+            patch.setattr(one_try, "SEND_SECONDS", 0.5)
             yield
 
     return limited

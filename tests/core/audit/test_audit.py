@@ -7,9 +7,9 @@ from django.db import IntegrityError, connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from jobsite.core.access.models import Grant, Project, Role
-from jobsite.core.audit import reading
-from jobsite.core.audit.changes import changes_between
 from jobsite.core.audit.models import Entry
+from jobsite.core.audit_log import visibility
+from jobsite.core.changes import changes_between
 from transformations.datasets.models import Dataset
 
 LOG = "/projects/sales/audit"
@@ -64,8 +64,7 @@ def test_starting_a_run_costs_one_insert_and_a_repeated_request_none(api, desk, 
     with CaptureQueriesContext(connection) as queries:
         for _ in range(2):
             client.post(f"{JOB}/runs", {}, headers={"Idempotency-Key": "once"})
-    # A prepared statement is logged without its text.
-    assert [query["sql"][:6] for query in queries if "audit_entry" in (query["sql"] or "")] == ["INSERT"]
+    assert [query["sql"][:6] for query in queries if "audit_entry" in query["sql"]] == ["INSERT"]
 
 
 def test_p4_a_secret_is_said_to_have_changed_and_never_shown(api, owner, log):
@@ -186,7 +185,7 @@ def test_filters(api, desk, editor, log, query, found):
 
 
 def test_an_export_has_every_entry_once_and_no_formula(api, editor, log, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH", 2)
+    monkeypatch.setattr(visibility, "BATCH", 2)
     client = api(editor)
     client.put("/projects/sales/files/=1+1.csv", b"a")
     # These share one instant.

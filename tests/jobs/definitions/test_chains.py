@@ -1,5 +1,5 @@
 from jobs.definitions.models import Job
-from jobs.runs.starting import run_again
+from jobs.runs.new_runs import run_again
 from jobsite.core.access.models import Grant, Role
 from jobsite.core.access.resources import load
 

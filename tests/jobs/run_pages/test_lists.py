@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from jobs.runs.models import DatasetAccess, Run
-from jobs.runs.starting import new_run
+from jobs.runs.new_runs import new_run
 from jobsite.core.access.models import Grant, Role
 from transformations.datasets.models import Dataset
 

@@ -5,10 +5,10 @@ from django.db import transaction
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from jobs.runs.claiming import renew_lease
+from jobs.runs.claims import renew_lease
 from jobs.runs.models import Run, Status, Trigger
-from jobs.runs.stopping import cancel
-from jobs.runs.waiting import reasons_of
+from jobs.runs.queue_reasons import reasons_of
+from jobs.runs.stops import cancel
 from jobsite.core.workers.models import Worker
 from schedules.clock.ticks import fire_ticks
 

@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from jobs.runs.claiming import claim, renew_lease
+from jobs.runs.claims import claim, renew_lease
 from jobs.runs.leases import give_up_expired
 from jobs.runs.models import Attempt, Run
-from jobs.runs.stopping import cancel
+from jobs.runs.stops import cancel
 from jobsite.core.access.models import Grant, Project, Role
 from jobsite.core.alerts.channels import put_channel
 from jobsite.core.alerts.documents import ChannelDocument

@@ -15,18 +15,18 @@ from jobs.definitions.documents import Workflow
 from jobs.definitions.models import Job, Version
 from jobs.definitions.wiring import wiring_of
 from jobs.execution.supplies import gather
-from jobs.runs.feeding import ReadSource, earlier_names
+from jobs.runs.fed_sinks import ReadSource, earlier_names
 from jobs.runs.models import Position, Run
 from jobs.runs.outcome import Output
 from jobs.runs.positions import loss_ahead, reset_position
-from jobs.runs.resuming import Resumption
+from jobs.runs.resumptions import Resumption
 from jobs.workspaces.folders import Workspace
 from jobsite.core.access.resources import load
 from jobsite.core.faults import Conflict, Invalid
+from transformations.datasets.commits import commit_output, roll_back, stage_output
 from transformations.datasets.contents import row_objects
 from transformations.datasets.models import Dataset
-from transformations.datasets.reading import newest, view_of
-from transformations.datasets.writing import commit_output, roll_back, stage_output
+from transformations.datasets.snapshots import newest, view_of
 
 NEW = {"dataset": "raw", "incremental": True}
 

@@ -10,7 +10,7 @@ from jobs.execution.supplies import PinnedInput, Provisions
 from jobs.runs.outcome import Output
 from jobs.runs.parts import Parts
 from tests.schedules.conftest import Shop, staged
-from transformations.datasets.reading import newest, partitions_at, view_after
+from transformations.datasets.snapshots import newest, partitions_at, view_after
 from transformations.pipelines.partitions import Keys
 
 DATASETS = "/projects/sales/datasets"

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from jobs.definitions.models import Job
-from jobs.runs.finishing import finish
+from jobs.runs.commit import finish
 from jobs.runs.models import Run
 from schedules.clock.ticks import fire_ticks
 from tests.schedules.periods.works import SUM_OF_DAY, at, date_of

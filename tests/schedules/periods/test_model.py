@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from jobs.runs.finishing import finish
+from jobs.runs.commit import finish
 from jobs.runs.models import Run
 from schedules.builds.models import Build
 from tests.schedules.periods.works import DAY_OF_RAW, Works, at, date_of

@@ -12,14 +12,14 @@ import pyarrow.parquet as pq
 from jobs.execution.sandbox import Sandbox
 from jobs.execution.spark import Spark
 from jobs.execution.tasks import perform
-from jobs.runs.finishing import finish
+from jobs.runs.commit import finish
 from jobs.runs.models import Run
 from jobs.runtime import harness
 from jobsite.core.launcher import Exit
-from jobsite.core.workers.launching import launcher
+from jobsite.core.workers.site_launcher import launcher
+from transformations.datasets.commits import commit_output, stage_output
 from transformations.datasets.contents import row_objects
-from transformations.datasets.reading import view_of
-from transformations.datasets.writing import commit_output, stage_output
+from transformations.datasets.snapshots import view_of
 
 COLUMNS = pa.schema({"day": pa.string(), "amount": pa.int64()})
 DAY_OF_RAW = "[row for row in read('raw') if row['day'] == str(ctx.logical_date)]"

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from jobsite.core.sweeping import DATA_FILES_LOCK
+from jobsite.core.file_removal import DATA_FILES_LOCK
 from tests.jobs_on_site import LiveProject
 from tests.running_site import JOBSITE, WAIT_SECONDS, Site
 from tests.site.backup.homes import (

@@ -94,7 +94,7 @@ def test_all_that_uses_the_key_is_known_to_the_rotation():
         "jobs/workspaces/standby.py",
         # Logins and counts of failed ones, which a rotation ends.
         "jobsite/core/access/models/users.py",
-        "jobsite/core/accounts/throttling.py",
+        "jobsite/core/accounts/throttles.py",
         "jobsite/core/accounts/logins.py",
         # What an open form was based on. After a rotation, saving it is a conflict at worst.
         "jobsite/core/web/conflicts.py",

@@ -6,10 +6,10 @@ import pytest
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
+from jobsite.site.backup.upgrades import refuse_misfit
 from jobsite.site.startup import CannotStart
 from jobsite.site.startup.homes import HOME_FORMAT
 from jobsite.site.startup.programs import default_postgres
-from jobsite.site.startup.schema import refuse_misfit
 from tests.jobs_on_site import LiveProject
 from tests.running_site import WAIT_SECONDS
 from tests.site.backup.homes import connect, content_of, database_of, refusal, succeed, unstarted_site

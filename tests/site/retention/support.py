@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from django.db import connection
 
-from jobsite.core.sweeping import DATA_FILES_LOCK
+from jobsite.core.file_removal import DATA_FILES_LOCK
 from transformations.datasets import contents
-from transformations.datasets.reading import lay_out
+from transformations.datasets.snapshots import lay_out
 
 
 def rows_of(view):

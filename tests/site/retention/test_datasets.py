@@ -16,10 +16,10 @@ from jobsite.site.retention import rounds
 from tests.site.retention.support import backup_under_way, ids_of, names_in, rows_of
 from tests.transformations.datasets.support import stage, write
 from transformations.datasets import compaction, contents
+from transformations.datasets.commits import commit_output, discard_output, roll_back
 from transformations.datasets.models import DataFile, Dataset, Transaction
 from transformations.datasets.parts import blob_path
-from transformations.datasets.reading import changes_since, newest, view_after, view_of
-from transformations.datasets.writing import commit_output, discard_output, roll_back
+from transformations.datasets.snapshots import changes_since, newest, view_after, view_of
 
 URL = "/projects/sales/datasets/orders"
 

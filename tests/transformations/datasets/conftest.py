@@ -5,8 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 from django.utils import timezone
 
+from transformations.datasets.commits import commit_output, stage_output
 from transformations.datasets.models import Dataset
-from transformations.datasets.writing import commit_output, stage_output
 
 
 @pytest.fixture

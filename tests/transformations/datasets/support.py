@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from django.utils import timezone
 
-from transformations.datasets.writing import commit_output, stage_output
+from transformations.datasets.commits import commit_output, stage_output
 
 
 def stage(dataset, rows, **options):

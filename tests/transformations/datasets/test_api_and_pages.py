@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from transformations.datasets import parquet, querying
+from transformations.datasets import parquet, sql_box
 
 URL = "/projects/sales/datasets/orders"
 
@@ -91,9 +91,9 @@ def test_a_query_is_held_to_its_rows_memory_and_time(api, viewer, write, monkeyp
     write({"n": [1, 2]})
     answer = ask("from range(1000000000000)", limit=3).json()
     assert (answer["rows"], answer["truncated"]) == ([[0], [1], [2]], True)
-    monkeypatch.setattr(querying, "QUERY_MEMORY_MB", 400)
+    monkeypatch.setattr(sql_box, "QUERY_MEMORY_MB", 400)
     assert "Narrow it" in ask("select len(list(range)) from range(1000000000)").text
-    monkeypatch.setattr(querying, "QUERY_SECONDS", 1)
+    monkeypatch.setattr(sql_box, "QUERY_SECONDS", 1)
     assert "more than 1 s" in ask("select sum(hash(range)) from range(1000000000000)").text
 
 

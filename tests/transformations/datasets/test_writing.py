@@ -13,9 +13,9 @@ from django.db import connection
 
 from jobsite.core.access.models import Role
 from jobsite.core.faults import Invalid
+from transformations.datasets.commits import discard_output, roll_back, stage_output
 from transformations.datasets.contents import row_objects
-from transformations.datasets.reading import changes_since, lay_out, view_of
-from transformations.datasets.writing import discard_output, roll_back, stage_output
+from transformations.datasets.snapshots import changes_since, lay_out, view_of
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from django_q.signing import SignedPackage
 from jobsite.core.database import database_now
 from jobsite.core.workers.broker import UPKEEP_QUEUE
 from transformations import spl
-from transformations.logstores import reading, writing
+from transformations.logstores import appends, shard_reads
 
 URL = "/projects/sales/logstores/web"
 
@@ -23,7 +23,7 @@ def numbered(ids, **fields):
 
 
 def add(shard, ids, **fields):
-    writing.commit(writing.stage(shard.logstore, numbered(ids, **fields)), shard)
+    appends.commit(appends.stage(shard.logstore, numbered(ids, **fields)), shard)
 
 
 def ids_of(batch):
@@ -32,7 +32,7 @@ def ids_of(batch):
 
 def read_ids(shard, position=0, max_bytes=1 << 20):
     ids = []
-    while chunk := reading.read(shard, position, max_bytes):
+    while chunk := shard_reads.read(shard, position, max_bytes):
         ids, position = ids + ids_of(chunk.batch), chunk.end
     return ids
 

@@ -8,7 +8,7 @@ from google.rpc.status_pb2 import Status
 
 from jobsite.core.access.models import Grant, Role
 from tests.transformations.logstores.support import URL, do_upkeep, lines, post, stored
-from transformations.logstores import intake, listing
+from transformations.logstores import arrival_order, intake
 
 NDJSON = "application/x-ndjson"
 
@@ -141,7 +141,7 @@ def test_every_window_of_the_list_is_in_posted_order_whatever_happens_to_the_sha
 
 
 def test_the_list_has_times_as_numbers_and_ends_early_at_its_size(client, monkeypatch):
-    monkeypatch.setattr(listing, "MOST_BYTES", 2500)
+    monkeypatch.setattr(arrival_order, "MOST_BYTES", 2500)
     post(client, lines([{"__time__": 5, "a": "x" * 1000}] * 9))
     assert client.get(f"{URL}/events").json()["items"] == [{"__time__": 5, "__time_ns_part__": 0, "a": "x" * 1000}] * 3
 

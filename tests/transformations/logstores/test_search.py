@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.transformations.logstores.support import URL, do_upkeep, lines, post
-from transformations.logstores import scanning, search, segments
+from transformations.logstores import search, segments, time_scans
 
 NOON = 1_700_000_400
 TWICE = "* | extend part = '[1, 2]' | expand-values part"
@@ -15,7 +15,7 @@ def at(second):
 
 @pytest.fixture(autouse=True)
 def ample_time(monkeypatch):
-    monkeypatch.setattr(scanning, "SCAN_SECONDS", 1000)
+    monkeypatch.setattr(time_scans, "SCAN_SECONDS", 1000)
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def client(api, editor, logstore):
 @pytest.fixture
 def no_time(monkeypatch):
     """Each call scans one segment."""
-    monkeypatch.setattr(scanning, "SCAN_SECONDS", -1)
+    monkeypatch.setattr(time_scans, "SCAN_SECONDS", -1)
     monkeypatch.setattr(segments, "FULL_SIZE", 1)
 
 

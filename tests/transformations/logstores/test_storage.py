@@ -11,11 +11,10 @@ from jobsite.core.database import database_now
 from jobsite.core.faults import Conflict, NotFound
 from tests.transformations.logstores.support import add, age, do_upkeep, ids_of, numbered, read_ids
 from transformations import spl
-from transformations.logstores import compaction, listing, reading, segments, upkeep, writing
+from transformations.logstores import appends, arrival_order, compaction, segments, shard_reads, upkeep
 from transformations.logstores.actions import LogstoreDocument, delete_logstore, put_logstore
-from transformations.logstores.models import Segment, Shard
-from transformations.logstores.signals import appended
-from transformations.logstores.supplying import lay_out
+from transformations.logstores.job_inputs import lay_out
+from transformations.logstores.models import Segment, Shard, appended
 from transformations.pipelines.stages.logstores import ReadLogstoreConfig
 
 KILOBYTE = "x" * 1000
@@ -50,9 +49,9 @@ def test_events_are_read_in_order_whatever_the_size_of_a_read(shard, max_bytes):
 
 def test_a_read_keeps_to_its_size_and_its_end(shard):
     add(shard, range(400), padding=KILOBYTE)
-    assert 80 < reading.read(shard, 10, 100_000).batch.num_rows <= 100
-    assert ids_of(reading.read(shard, 10, 100_000, end=13).batch) == [10, 11, 12]
-    assert reading.read(shard, 13, 100_000, end=13) is None
+    assert 80 < shard_reads.read(shard, 10, 100_000).batch.num_rows <= 100
+    assert ids_of(shard_reads.read(shard, 10, 100_000, end=13).batch) == [10, 11, 12]
+    assert shard_reads.read(shard, 13, 100_000, end=13) is None
 
 
 def test_a_large_batch_becomes_several_segments(shard, monkeypatch):
@@ -64,27 +63,27 @@ def test_a_large_batch_becomes_several_segments(shard, monkeypatch):
 
 def test_events_keep_their_own_time_and_others_get_the_present(shard):
     before = int(time.time())
-    writing.commit(writing.stage(shard.logstore, spl.from_json(b'[{"__time__": 5}, {"a": 1}]')), shard)
-    own, stamped = spl.to_rows(reading.read(shard, 0, 1000).batch)
+    appends.commit(appends.stage(shard.logstore, spl.from_json(b'[{"__time__": 5}, {"a": 1}]')), shard)
+    own, stamped = spl.to_rows(shard_reads.read(shard, 0, 1000).batch)
     assert own == {"__time__": "5", "__time_ns_part__": "0"}
     assert before <= int(stamped["__time__"]) <= time.time()
 
 
 def test_a_commit_that_was_rolled_back_leaves_nothing_and_can_be_repeated(shard):
-    staged = writing.stage(shard.logstore, numbered(range(300), padding=KILOBYTE))
+    staged = appends.stage(shard.logstore, numbered(range(300), padding=KILOBYTE))
     with transaction.atomic():
-        writing.commit(staged, shard)
+        appends.commit(staged, shard)
         transaction.set_rollback(True)
     add(shard, [-1])
-    writing.commit(staged, shard)
+    appends.commit(staged, shard)
     assert read_ids(shard) == list(range(-1, 300))
 
 
 def test_events_staged_for_so_long_that_the_sweep_may_take_them_are_refused(shard):
-    staged = writing.stage(shard.logstore, numbered([1]))
+    staged = appends.stage(shard.logstore, numbered([1]))
     staged.began -= upkeep.GRACE.total_seconds() - 60
     with pytest.raises(Conflict):
-        writing.commit(staged, shard)
+        appends.commit(staged, shard)
 
 
 def test_appending_sends_a_signal_with_the_new_position(shard):
@@ -103,7 +102,7 @@ def test_the_receiving_time_does_not_go_back_with_the_clock(shard):
     later = database_now() + timedelta(hours=1)
     Shard.objects.update(received_at=later)
     add(shard, [1])
-    assert reading.received_at(shard, 0) == later
+    assert shard_reads.received_at(shard, 0) == later
 
 
 def test_compaction_changes_no_event_position_or_receiving_time(shard):
@@ -113,14 +112,14 @@ def test_compaction_changes_no_event_position_or_receiving_time(shard):
         add(shard, [2 * number, 2 * number + 1], **{f"field{number % 3}": "x"})
 
     def state():
-        rows = [row for at in range(40) for row in spl.to_rows(reading.read(shard, at, 1).batch)]
-        return [list(row.items()) for row in rows], [reading.received_at(shard, at) for at in range(40)]
+        rows = [row for at in range(40) for row in spl.to_rows(shard_reads.read(shard, at, 1).batch)]
+        return [list(row.items()) for row in rows], [shard_reads.received_at(shard, at) for at in range(40)]
 
     before = state()
     do_upkeep(minutes=1)
     assert shard.segments.count() <= 2  # Two if the hour has just turned.
     assert state() == before
-    assert [reading.position_at(shard, mark) for mark in [*marks, database_now()]] == list(range(0, 41, 2))
+    assert [shard_reads.position_at(shard, mark) for mark in [*marks, database_now()]] == list(range(0, 41, 2))
 
 
 def test_many_small_posts_leave_few_files(shard, monkeypatch):
@@ -151,12 +150,12 @@ def test_a_reader_outlives_the_compaction_of_what_it_reads(shard):
 def test_the_sweep_takes_only_old_files_that_no_row_names(shard):
     logstore = shard.logstore
     add(shard, range(300), padding=KILOBYTE)
-    writing.stage(logstore, numbered(range(300), padding=KILOBYTE))
+    appends.stage(logstore, numbered(range(300), padding=KILOBYTE))
     pass_grace(logstore)
-    under_way = writing.stage(logstore, numbered(range(300, 600), padding=KILOBYTE))
+    under_way = appends.stage(logstore, numbered(range(300, 600), padding=KILOBYTE))
     do_upkeep(hours=2)
     assert len(files(logstore)) == 2
-    writing.commit(under_way, shard)
+    appends.commit(under_way, shard)
     assert read_ids(shard) == list(range(600))
 
 
@@ -171,7 +170,7 @@ def test_s4_retention_removes_old_events_and_a_reader_sees_how_many(shard, monke
     do_upkeep(hours=2)
     shard.refresh_from_db()
     assert (shard.first_position, shard.next_position) == (305, 310)
-    assert reading.read(shard, 7, 1000).position == 305
+    assert shard_reads.read(shard, 7, 1000).position == 305
     pass_grace(shard.logstore)
     do_upkeep(hours=2)
     assert files(shard.logstore) == []
@@ -187,10 +186,10 @@ def test_a_shorter_retention_applies_at_once(shard, editor):
 
 def test_deleting_a_logstore_removes_its_files_and_refuses_what_was_staged(shard, editor):
     add(shard, range(300), padding=KILOBYTE)
-    staged = writing.stage(shard.logstore, numbered([1]))
+    staged = appends.stage(shard.logstore, numbered([1]))
     delete_logstore(editor, "sales", "web")
     with pytest.raises(NotFound), transaction.atomic():
-        writing.commit(staged, shard)
+        appends.commit(staged, shard)
     do_upkeep(minutes=2)
     assert not shard.logstore.folder.exists()
     assert not Segment.objects.exists()
@@ -211,7 +210,7 @@ def test_s2_a_reader_skips_nothing_while_four_write_and_compaction_runs(shard):
     [writer.result() for writer in writers]
     seen += read_ids(shard, len(seen))
     assert sorted(seen) == list(range(100))
-    times = [reading.received_at(shard, position) for position in range(100)]
+    times = [shard_reads.received_at(shard, position) for position in range(100)]
     assert times == sorted(times)
 
 
@@ -229,8 +228,8 @@ def test_the_final_position_for_a_time_waits_for_an_append_under_way(shard):
 
     writer = in_thread(append_until_waited_for)
     assert appending.wait(60)
-    assert reading.final_position_at(shard, database_now() + timedelta(hours=1)) is None
-    assert reading.final_position_at(shard, database_now()) == 1
+    assert shard_reads.final_position_at(shard, database_now() + timedelta(hours=1)) is None
+    assert shard_reads.final_position_at(shard, database_now()) == 1
     writer.result()
 
 
@@ -248,13 +247,13 @@ def test_a_batch_job_is_told_how_many_new_events_expired_unread(shard, tmp_path)
 
 def test_a_list_holds_no_event_that_arrived_after_it_was_counted(logstore, shard, monkeypatch):
     add(shard, range(3))
-    walk = reading.walk
+    walk = shard_reads.walk
 
     def post_then_walk(*arguments):
         monkeypatch.undo()
         add(shard, [3])
         return walk(*arguments)
 
-    monkeypatch.setattr(reading, "walk", post_then_walk)
-    count, events = listing.oldest_first(logstore, 0, 100)
+    monkeypatch.setattr(shard_reads, "walk", post_then_walk)
+    count, events = arrival_order.oldest_first(logstore, 0, 100)
     assert count == len(events) == 3

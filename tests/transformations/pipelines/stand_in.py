@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from tests.transformations.pipelines.documents import read, stage, write
 from transformations.pipelines.protocol import DatasetSupply, FileSupply, RunRequest, Supplies, ValidateRequest
-from transformations.pipelines.running import run_with
+from transformations.pipelines.runner import run_with
 from transformations.pipelines.validation import validate_with
 
 SMALL = {

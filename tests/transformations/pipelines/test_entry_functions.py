@@ -12,8 +12,9 @@ from jobsite.core.launcher import Launch, Launcher
 from tests.running_site import is_gone
 from tests.transformations.pipelines.documents import places, read, stage, write
 from tests.transformations.pipelines.processes import ROOT, finish, start
-from transformations.engines import PRELOAD, EngineSettings
+from transformations.engines import EngineSettings
 from transformations.pipelines.protocol import (
+    PRELOAD,
     RUN,
     VALIDATE,
     DatasetSupply,

@@ -12,7 +12,7 @@ from tests.transformations.proof import edges
 from tests.transformations.proof.answers import FAILS, edge_tables, rows_of, unlike
 from transformations.pipelines import registry
 from transformations.pipelines.protocol import Column
-from transformations.pipelines.stages.grouping import Function
+from transformations.pipelines.stages.aggregates import Function
 from transformations.schema import columns_of
 
 KINDS = {f"{name}_0": sample.kind for name, sample in edges.SAMPLES.items()}

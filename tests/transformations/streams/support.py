@@ -7,7 +7,7 @@ from django_q.signing import SignedPackage
 from jobsite.core.alerts.models import Delivery
 from tests.transformations.logstores.support import lines
 from transformations import spl
-from transformations.logstores import listing, writing
+from transformations.logstores import appends, arrival_order
 from transformations.logstores.models import Logstore
 
 JOB = "/projects/sales/transformations/split"
@@ -44,11 +44,11 @@ def document(rule="*", to="out", **keys):
 def post(events, logstore="raw", shard=0):
     store = Logstore.objects.get(name=logstore)
     events = [event if isinstance(event, dict) else {"id": event} for event in events]
-    writing.commit(writing.stage(store, spl.from_json_lines(lines(events))), store.shards.get(number=shard))
+    appends.commit(appends.stage(store, spl.from_json_lines(lines(events))), store.shards.get(number=shard))
 
 
 def events_in(logstore="out"):
-    return listing.oldest_first(Logstore.objects.get(name=logstore), 0, 10_000)[1]
+    return arrival_order.oldest_first(Logstore.objects.get(name=logstore), 0, 10_000)[1]
 
 
 def ids_in(logstore="out"):

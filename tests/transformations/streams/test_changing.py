@@ -22,7 +22,7 @@ from tests.transformations.streams.support import (
 )
 from transformations.streams.documents import DROP_WHEN_MISSING, FAILURE_STRATEGY
 from transformations.streams.models import Stream
-from transformations.streams.routing import TAGS
+from transformations.streams.router import TAGS
 
 EDIT = f"{JOB}/edit"
 

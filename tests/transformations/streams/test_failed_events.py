@@ -33,7 +33,7 @@ from transformations.logstores import upkeep
 from transformations.spl import budget
 from transformations.streams import failures
 from transformations.streams.models import FailedBatch, Stream
-from transformations.streams.routing import TAGS
+from transformations.streams.router import TAGS
 from transformations.streams.shortfall import UNSURE, missing_rows
 
 RESEND = f"{FAILED}/resend"

@@ -4,7 +4,7 @@ from jobsite.core.access.models import Grant, Role
 from tests.transformations.streams.support import JOB, document, events_in, ids_in, post, work
 from transformations.streams.documents import FAILURE_STRATEGY
 from transformations.streams.models import Stream
-from transformations.streams.routing import TAGS
+from transformations.streams.router import TAGS
 
 BY_TAGS = f"""* | extend "{TAGS["project"]}" = p, "{TAGS["logstore"]}" = l"""
 SKIPPING = {FAILURE_STRATEGY: '{"drop_when_not_exists":"true"}'}

@@ -14,6 +14,7 @@ import pyarrow as pa
 from jobsite.core.faults import Invalid
 from transformations.connections.drivers import Unreachable
 from transformations.connections.drivers.settings import DatabaseSettings
+from transformations.duck import open_duckdb
 
 MOST_DIGITS = 38
 MOST_TABLES_LISTED = 2000
@@ -95,9 +96,7 @@ class Staged:
     @contextmanager
     def opened(self) -> Iterator[duckdb.DuckDBPyConnection]:
         """DuckDB, which spells values for a server, with the view `rows` of the columns `c0`, `c1` and so on."""
-        settings = {"threads": "1", "memory_limit": "512MB", "temp_directory": str(self.scratch)}
-        with duckdb.connect(config={**settings}) as engine:
-            engine.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+        with open_duckdb(512, self.scratch) as engine:
             rows = engine.read_parquet(list(map(str, self.files)), hive_partitioning=False)
             rows.project(", ".join(f"#{i + 1} as c{i}" for i in range(len(self.schema)))).create_view("rows")
             yield engine

@@ -1,6 +1,5 @@
 """Files at HTTP URLs."""
 
-import base64
 import hashlib
 import io
 import re
@@ -9,15 +8,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, unquote_to_bytes, urljoin, urlsplit
-from urllib.request import getproxies, proxy_bypass
+from urllib.parse import unquote, urljoin, urlsplit
 
 import urllib3
 
 from jobsite.core.faults import Invalid
+from jobsite.core.network import basic_login, pool_for, without_login
 from transformations.connections.drivers import CONNECT_SECONDS, Unreachable
 from transformations.connections.drivers.settings import HttpSettings
-from transformations.connections.drivers.stores import Entry, RemoteStore, without_login
+from transformations.connections.drivers.stores import Entry, RemoteStore
 
 READ_SECONDS = 120
 MOST_REDIRECTS = 5
@@ -91,10 +90,10 @@ class WebServer(RemoteStore):
 
     def _follow(self, url: str, headers: dict[str, str], stack: ExitStack) -> Any:
         """A redirect to another server does not take the secret header or the login along."""
-        secret = self.secret_header | _basic_login(url, "Authorization")
+        secret = self.secret_header | basic_login(url, "Authorization")
         for _ in range(MOST_REDIRECTS + 1):
             url = without_login(url)
-            response = stack.enter_context(_pool_for(url)).request(
+            response = stack.enter_context(pool_for(url)).request(
                 "GET",
                 url,
                 headers=secret | headers,
@@ -179,21 +178,3 @@ def _codings(response: Any) -> list[str]:
 def _origin(url: str) -> tuple[str, str | None, int]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
-
-
-def _basic_login(url: str, header: str) -> dict[str, str]:
-    if not (login := urllib3.util.parse_url(url).auth):
-        return {}
-    user, _, password = login.partition(":")
-    return {header: "Basic " + base64.b64encode(unquote_to_bytes(f"{user}:{password}")).decode()}
-
-
-def _pool_for(url: str) -> urllib3.PoolManager:
-    parts = urlsplit(url)
-    if proxy_bypass(parts.netloc) or not (proxy := getproxies().get(parts.scheme)):
-        return urllib3.PoolManager()
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    try:
-        return urllib3.ProxyManager(without_login(proxy), proxy_headers=_basic_login(proxy, "Proxy-Authorization"))
-    except ValueError:
-        raise ValueError(f"this machine's `{parts.scheme}_proxy` is not an HTTP URL") from None

@@ -12,7 +12,7 @@ import psycopg
 import pyarrow as pa
 import pyarrow.csv
 
-from jobsite.core.tls import joined_bundles
+from jobsite.core.network import joined_bundles
 from transformations.connections.drivers import CONNECT_SECONDS
 from transformations.connections.drivers.database import (
     Database,

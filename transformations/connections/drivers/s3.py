@@ -16,7 +16,7 @@ from botocore.httpsession import get_cert_path
 from s3transfer.manager import TransferManager
 
 from jobsite.core.faults import Invalid
-from jobsite.core.tls import joined_bundles
+from jobsite.core.network import joined_bundles
 from transformations.connections.drivers import CONNECT_SECONDS, Unreachable
 from transformations.connections.drivers.settings import S3Settings
 from transformations.connections.drivers.stores import Entry, RemoteStore, fixed_start

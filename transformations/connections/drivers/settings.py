@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from jobsite.core.documents import Part
-from jobsite.core.tls import is_loopback
+from jobsite.core.network import is_loopback
 
 _ROLE = "arn:aws:iam::123456789012:role/reports"
 

@@ -80,8 +80,3 @@ class RemoteStore(Store):
 def fixed_start(pattern: str) -> str:
     """What every path that matches begins with."""
     return re.split(r"[*?\[]", pattern)[0]
-
-
-def without_login(text: str) -> str:
-    """A URL, or a file's name that is made of one, without `user:password@`."""
-    return re.sub(r"(?i)^((?:\w{8}:)?https?://)[^/?#]*@", r"\1", text)

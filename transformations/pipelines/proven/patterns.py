@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from transformations.date_patterns import pieces_of
+
 # In Java these are ASCII alone.
 CLASSES = {"d": "0-9", "w": "0-9A-Za-z_", "s": r" \t\n\x0B\f\r"}
 LINE_ENDS = r"\n\r\x85\u2028\u2029"
@@ -84,12 +86,11 @@ READ = {
 }
 WRITTEN = {*READ, "E", "EEE", "EEEE", "h", "hh", "a", "SSS"}
 PARTS = ["year", "month", "day", "hour", "minute", "second"]
-FORMAT_PIECE = re.compile(r"([A-Za-z])\1*|'[^']*'|.", re.DOTALL)
 BETWEEN = {*"-/.:, _", "'T'"}
 
 
 def format_pieces(format: str) -> list[str]:
-    return [piece[0] for piece in FORMAT_PIECE.finditer(format)]
+    return [piece.written for piece in pieces_of(format)]
 
 
 def can_write(format: str) -> bool:

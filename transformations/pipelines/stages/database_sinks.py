@@ -13,7 +13,7 @@ from transformations.pipelines.fields import FILLED, ColumnNames, Config, Latest
 from transformations.pipelines.macros import uses_logical_time
 from transformations.pipelines.protocol import CONFIRM
 from transformations.pipelines.stage import Postponed, Sink
-from transformations.pipelines.stages.connecting import (
+from transformations.pipelines.stages.connection_drivers import (
     TABLE,
     MySqlConnection,
     PostgresConnection,
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from transformations.connections.drivers.database import Database
-    from transformations.connections.drivers.loading import Load
+    from transformations.connections.drivers.table_loads import Load
     from transformations.pipelines.context import Configurer, Context, RunContext
 
 CONDITION = "For the mode `replace`, in the database's own SQL. It must be true for every new row."
@@ -114,7 +114,7 @@ class WriteDatabase(Sink[WriteT]):
                 raise Invalid(message, "table", hint=f"Empty the table, or load it with `upsert`. {CONFIRM}")
 
     def check(self, context: Context, database: Database) -> Load:
-        from transformations.connections.drivers.loading import Load
+        from transformations.connections.drivers.table_loads import Load
 
         config = self.config
         keys = [context.find(key, f"keys.{index}").name for index, key in enumerate(config.keys)]

@@ -14,7 +14,7 @@ from transformations.pipelines import database_sql, fields
 from transformations.pipelines.columns import lowered, spark_schema
 from transformations.pipelines.fields import FILLED, Config, TableName, Text, WholeNumber, refuse
 from transformations.pipelines.stage import Postponed, Source, Wanted
-from transformations.pipelines.stages.connecting import (
+from transformations.pipelines.stages.connection_drivers import (
     TABLE,
     MySqlConnection,
     PostgresConnection,

@@ -12,7 +12,7 @@ from transformations.pipelines.fields import Config, DatasetToRead, DatasetToWri
 from transformations.pipelines.partitions import DatasetPart
 from transformations.pipelines.protocol import Column, DatasetSupply
 from transformations.pipelines.stage import Postponed, Sink, Source
-from transformations.pipelines.stages.reading import read_files
+from transformations.pipelines.stages.file_reads import read_files
 from transformations.reader.options import ReadOptions
 
 if TYPE_CHECKING:

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,6 +19,7 @@ import pyarrow.dataset
 import pyarrow.parquet as pq
 
 from transformations.connections.drivers.database import family_of
+from transformations.duck import open_duckdb
 from transformations.schema import rows_of
 
 MOST_FINGERPRINTS = 250_000
@@ -155,9 +155,7 @@ class Delivered:
 
 def remembered(rows: MarkedRows, file: Path, floor: Any, skipped: Stretches) -> dict[str, Any]:
     """What `Delivered` needs to know the rows of `file`, and those that were left out of it, from `floor` on."""
-    limits = {"threads": "1", "memory_limit": "256MB", "temp_directory": str(file.with_name("spill"))}
-    with duckdb.connect(config={**limits}) as engine:
-        engine.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+    with open_duckdb(256, file.with_name("spill")) as engine:
         engine.register("recent", rows.since(file, floor).scanner(columns={"low": pc.field(rows.column)}).to_reader())
         engine.execute("create table marks as select low, low as high, count(*) as count from recent group by low")
         newest = engine.sql(NEWEST, params={"room": 0 if rows.is_serial else MOST_FINGERPRINTS}).to_arrow_table()

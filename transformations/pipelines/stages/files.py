@@ -24,12 +24,12 @@ from transformations.pipelines.fields import (
 from transformations.pipelines.macros import uses_logical_time
 from transformations.pipelines.paths import series_of
 from transformations.pipelines.stage import Postponed, Sink, Source
-from transformations.pipelines.stages.connecting import driver, while_editing
+from transformations.pipelines.stages.connection_drivers import driver, while_editing
 from transformations.pipelines.stages.copies import without_copies
-from transformations.pipelines.stages.exporting import Format, export, format_for
-from transformations.pipelines.stages.fetching import Selection
+from transformations.pipelines.stages.file_exports import Format, export, format_for
+from transformations.pipelines.stages.file_reads import inspect_files, read_files
+from transformations.pipelines.stages.file_selection import Selection
 from transformations.pipelines.stages.new_files import read_new_files
-from transformations.pipelines.stages.reading import inspect_files, read_files
 from transformations.reader.options import ReadOptions
 
 if TYPE_CHECKING:

@@ -14,7 +14,9 @@ from pydantic import Field, JsonValue
 from jobsite.core.faults import Invalid
 from transformations.pipelines.columns import POSITION, described
 from transformations.pipelines.fields import Config, PythonCode, SecretName, Text
+from transformations.pipelines.macros import Values
 from transformations.pipelines.stage import Postponed, Transform
+from transformations.reader.options import ReadOptions
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -102,7 +104,6 @@ class Python(Transform[PythonConfig]):
 
     def run_code(self, context: RunContext) -> object:
         from transformations.pipelines.engine_errors import ENGINE_ERRORS, explain
-        from transformations.pipelines.macros import Values
 
         values = Values(secrets=context.supplies.secrets)
         secrets = {name: values.secret(name) for name in self.config.secrets}
@@ -148,7 +149,6 @@ def as_frame(context: Context, result: object, ordered: bool) -> DataFrame:
     from pyspark.sql import DataFrame
 
     from transformations.reader.files import SourceFile, convert
-    from transformations.reader.options import ReadOptions
 
     if isinstance(result, DataFrame):
         return result

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from jobsite.core.faults import Invalid, did_you_mean
 from transformations import spl
-from transformations.pipelines import cancelling
+from transformations.pipelines import cancellation
 from transformations.pipelines.columns import HIDDEN
 from transformations.pipelines.fields import Config, SplRule, Text
 from transformations.pipelines.stage import Postponed, Transform
@@ -120,7 +120,7 @@ class Spl(Transform[SplConfig]):
             for batch in pq.ParquetFile(file, coerce_int96_timestamp_unit="us").iter_batches(BATCH_ROWS)
         )
         for number, batch in enumerate(batches):
-            cancelling.check()
+            cancellation.check()
             texts = {name: batch[HIDDEN + name if HIDDEN + name in batch.column_names else name] for name in names}
             result = rule.apply(pa.table(texts))
             rows, origins = result.sets[self.config.result_set], result.origins[self.config.result_set]

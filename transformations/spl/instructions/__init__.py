@@ -1,6 +1,6 @@
 """Every instruction of the language. Importing a module defines its own."""
 
-from . import fields, metrics, parsers, reshaping
+from . import expand_and_pack, fields, metrics, parsers
 from .registry import INSTRUCTIONS
 
-__all__ = ["INSTRUCTIONS", "fields", "metrics", "parsers", "reshaping"]
+__all__ = ["INSTRUCTIONS", "expand_and_pack", "fields", "metrics", "parsers"]

@@ -14,8 +14,8 @@ from ..frame import NANOSECONDS, NO_ENTRIES, TIME, TIME_FIELDS, Frame, without_r
 from ..functions.text import split
 from ..regexes import Regex, wildcards
 from ..vectors import Items, encode, integers, joined, pick, wide
+from .expand_and_pack import as_text
 from .registry import Step, Written, checked, instruction
-from .reshaping import as_text
 
 _LINK = "#$#"
 _BAD_IN_NAME = r"^[^a-zA-Z_:]|[^a-zA-Z0-9_:]|^$"

@@ -11,8 +11,6 @@ from django.db import models
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from jobsite.core.prepared import Prepared
-
 if TYPE_CHECKING:
     from jobsite.core.access.models.resources import Resource
 
@@ -119,18 +117,14 @@ class ApiToken(models.Model):
 
     @classmethod
     def authenticate(cls, token: str) -> "ApiToken | None":
-        found = next(iter(_BY_DIGEST(digest_of(token))), None)
+        valid = cls.objects.select_related("user", "limit__project").filter(user__is_active=True)
+        found = valid.filter(digest=digest_of(token)).first()
         if found is None or found.expired:
             return None
         now = timezone.now()
         if found.last_used_at is None or now - found.last_used_at > LAST_USE_PRECISION:
             cls.objects.filter(pk=found.pk).update(last_used_at=now)
         return found
-
-
-_BY_DIGEST = Prepared(
-    lambda digest: ApiToken.objects.select_related("user", "limit__project").filter(digest=digest, user__is_active=True)
-)
 
 
 def digest_of(token: str) -> str:

@@ -9,13 +9,12 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from jobsite.core.access import users
 from jobsite.core.accounts import passwords
 from jobsite.core.accounts.views.login import NewPasswordForm, provider_name
 from jobsite.core.cron import time_zones
+from jobsite.core.teams import users
 from jobsite.core.web.forms import Form, PasswordField, SearchSelect
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done
 
 
 class TimeZoneField(forms.ChoiceField):

@@ -9,14 +9,13 @@ from django.views.decorators.cache import never_cache
 
 from jobsite.core.access.models import User
 from jobsite.core.access.resources import require_admin
-from jobsite.core.access.views.grants import ROLE_CHOICES
 from jobsite.core.accounts import invitations, logins
 from jobsite.core.accounts.views.account import TimeZoneField
 from jobsite.core.accounts.views.login import NewPasswordForm, plain_page
 from jobsite.core.faults import NotFound
+from jobsite.core.teams.views.grants import ROLE_CHOICES
 from jobsite.core.web.forms import Form, SearchSelect
-from jobsite.core.web.requests import Request
-from jobsite.core.web.responses import done
+from jobsite.core.web.http import Request, done
 
 
 class InvitationForm(Form):

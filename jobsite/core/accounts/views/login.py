@@ -16,8 +16,8 @@ from jobsite.core.access.models import User
 from jobsite.core.access.password_rule import PASSWORD_RULE
 from jobsite.core.access.resources import require_admin
 from jobsite.core.accounts import logins, passwords
-from jobsite.core.accounts.throttling import TooManyTries, counting_failures
-from jobsite.core.audit import recording as audit
+from jobsite.core.accounts.throttles import TooManyTries, counting_failures
+from jobsite.core.audit import entries as audit
 from jobsite.core.faults import NotFound
 from jobsite.core.web.forms import Form, PasswordField
 

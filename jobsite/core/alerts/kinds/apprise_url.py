@@ -17,7 +17,7 @@ from jobsite.core.alerts.kinds.http import post_json, status_error
 from jobsite.core.alerts.messages import Event, Message, cut_end
 from jobsite.core.alerts.models import Channel, Delivery
 from jobsite.core.faults import Invalid, did_you_mean
-from jobsite.core.tls import joined_bundles
+from jobsite.core.network import joined_bundles
 
 if TYPE_CHECKING:
     from apprise import NotifyBase

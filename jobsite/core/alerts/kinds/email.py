@@ -21,7 +21,7 @@ from jobsite.core.alerts.kinds.base import UNTRUSTED, Key, Kind, SendError
 from jobsite.core.alerts.kinds.http import split_url
 from jobsite.core.alerts.models import Channel, Delivery, Tls
 from jobsite.core.faults import Invalid
-from jobsite.core.tls import is_loopback
+from jobsite.core.network import is_loopback
 
 _PORTS = {"smtp": 25, "smtps": 465, "smtp+plain": 25}
 _REFUSED: dict[type, str] = {

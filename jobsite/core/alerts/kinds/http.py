@@ -1,16 +1,16 @@
 """Posting JSON, for the kinds that do."""
 
-import base64
 import http.client
 import re
-import urllib.error
-import urllib.request
 from collections.abc import Collection, Mapping
-from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.parse import SplitResult, urlsplit
+
+import urllib3
 
 from jobsite.core.alerts.kinds.base import SendError
 from jobsite.core.alerts.models import Channel
 from jobsite.core.faults import Invalid
+from jobsite.core.network import basic_login, pool_for, without_login
 
 _PASSING_STATUSES = {408, 409, 423, 425, 429}
 
@@ -33,23 +33,27 @@ def check_url(channel: Channel) -> None:
 
 
 def post_json(url: str, body: bytes, headers: Mapping[str, str] = {}) -> None:
-    parts = urlsplit(url)
-    headers = {"Content-Type": "application/json", "User-Agent": "Jobsite", **headers}
-    if parts.username is not None:
-        login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-        headers["Authorization"] = "Basic " + base64.b64encode(login.encode()).decode()
-    target = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-    # Unlike `urlopen`, this has no handler that follows redirects.
-    opener = urllib.request.OpenerDirector()
-    opener.add_handler(urllib.request.ProxyHandler(urllib.request.getproxies_environment()))
-    opener.add_handler(urllib.request.HTTPHandler())
-    opener.add_handler(urllib.request.HTTPSHandler())
+    headers = {
+        "Content-Type": "application/json",
+        "User-Agent": "Jobsite",
+        **headers,
+        **basic_login(url, "Authorization"),
+    }
     try:
-        with opener.open(urllib.request.Request(target, body, headers)) as reply:
-            if not 200 <= reply.status < 300:
-                raise status_error(reply.status, reply.headers.get("Retry-After", ""))
-    except urllib.error.URLError as error:
-        raise (error.reason if isinstance(error.reason, OSError) else error) from None
+        # Not its body, which could be endless.
+        reply = pool_for(url).request(
+            "POST", without_login(url), body=body, headers=headers, retries=False, preload_content=False
+        )
+    except urllib3.exceptions.HTTPError as error:
+        raise _first_cause(error) from None
+    if not 200 <= reply.status < 300:
+        raise status_error(reply.status, reply.headers.get("Retry-After", ""))
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """The system's own error says more than what urllib3 wraps it in."""
+    cause = error.__cause__ or error.__context__
+    return error if isinstance(error, OSError) or cause is None else _first_cause(cause)
 
 
 def status_error(status: int, retry_after: str = "") -> SendError:

@@ -1,0 +1,105 @@
+"""A slot takes a queued run, and holds it by a lease."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+
+from jobs.runs import admission
+from jobs.runs.models import Attempt, Clock, Run, Status
+from jobs.runs.new_runs import never_fits
+from jobsite.core.access.resources import lock_name
+from jobsite.core.database import fetch
+from jobsite.core.workers.models import Worker
+
+# Long enough for a worker that has the memory to take the run instead.
+_PASS_ON = timedelta(seconds=1)
+_LAST_ID = 2**63 - 1
+# The memory that is held on a machine, and whether an older run waits: small ones must not starve a large one.
+_COMPETITORS = """
+    SELECT (
+        SELECT coalesce(sum(run.memory_mb), 0) FROM runs_attempt attempt
+        JOIN runs_run run ON run.id = attempt.run_id JOIN workers_worker worker ON worker.id = attempt.worker_id
+        WHERE attempt.finished_at IS NULL AND attempt.host = %s AND worker.boot_id = %s AND run.id <> %s
+    ), EXISTS (SELECT FROM runs_run WHERE pool_id = %s AND short_of_memory AND id < %s AND memory_mb <= %s)
+"""
+
+
+def lease_length() -> timedelta:
+    return timedelta(seconds=settings.LEASE_SECONDS)
+
+
+@transaction.atomic
+def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | None:
+    """Begin the run's next attempt, or None if it is not this slot's to run now. Safe to repeat with one token."""
+    _lock_memory(worker)
+    locked = Run.objects.select_related("job", "version", "pool").select_for_update(of=["self"], no_key=True)
+    is_due = Q(retry_at=None) | Q(retry_at__lte=Clock())
+    if not (due := list(locked.filter(is_due, pk=run_id, admitted=True, finished_at=None))):
+        return None
+    [run] = due
+    if run.status == Status.RUNNING:
+        return run.attempts.filter(token=token, finished_at=None).first()
+    if run.pool_id != worker.pool_id:
+        admission.dispatch(run, _PASS_ON)
+        return None
+    if (memory_left_mb := _room_left(run, worker)) is None:
+        return None
+    was_short = run.short_of_memory
+    attempt = Attempt.objects.create(
+        run=run,
+        number=run.attempt + 1,
+        token=token,
+        worker=worker,
+        host=worker.host,
+        channel=channel,
+        lease_until=Clock() + lease_length(),
+    )
+    attempt.memory_left_mb = memory_left_mb
+    run.status, run.attempt, run.started_at = Status.RUNNING, attempt.number, run.started_at or attempt.started_at
+    run.short_of_memory, run.retry_at = False, None
+    run.save(update_fields=["status", "attempt", "started_at", "short_of_memory", "retry_at"])
+    if was_short:
+        admission.offer_to_first_short_of_memory(run.pool_id)
+    return attempt
+
+
+def memory_after(run: Run, worker: Worker) -> int:
+    """What no other run on the machine holds or waits for. None is claimed there until the transaction ends."""
+    _lock_memory(worker)
+    held, one_waits = _competitors(run, worker, before=_LAST_ID)
+    return 0 if one_waits else worker.memory_mb - held
+
+
+def _competitors(run: Run, worker: Worker, before: int) -> tuple[int, bool]:
+    [[held, waits]] = fetch(_COMPETITORS, worker.host, worker.boot_id, run.pk, worker.pool_id, before, worker.memory_mb)
+    return held, waits
+
+
+def _lock_memory(worker: Worker) -> None:
+    """Workers of several pools may share a machine, and so its memory."""
+    lock_name(f"memory of {worker.host}")
+
+
+def _room_left(run: Run, worker: Worker) -> int | None:
+    """None if the run has none; it is then offered again later. One that fits no worker is taken, to fail for that."""
+    if run.memory_mb > worker.memory_mb:
+        if never_fits(run):
+            return 0
+        admission.dispatch(run, _PASS_ON)
+        return None
+    held, older_waits = _competitors(run, worker, before=run.pk)
+    if held + run.memory_mb <= worker.memory_mb and not older_waits:
+        return worker.memory_mb - held - run.memory_mb
+    Run.objects.filter(pk=run.pk).update(short_of_memory=True)
+    return None
+
+
+def renew_lease(attempt: Attempt) -> str | None:
+    """None while the attempt should go on; else the status that it is to end with."""
+    held = Attempt.objects.filter(pk=attempt.pk, token=attempt.token, finished_at=None)
+    if not held.update(lease_until=Clock() + lease_length()):
+        return Status.FAILED
+    return Run.objects.filter(pk=attempt.run_id).values_list("stop_as", flat=True).first() or None

@@ -1,0 +1,193 @@
+"""The one commit that ends an attempt: result, outputs, triggered and newly admitted runs, and alerts."""
+
+import logging
+from datetime import datetime, timedelta
+
+from django.db import transaction
+
+from jobs.definitions.models import Job, JobTrigger
+from jobs.runs import admission, failures, gate, publication
+from jobs.runs.models import Attempt, DatasetAccess, Run, Status, Trigger, runs_ended
+from jobs.runs.new_runs import AIM, PLACEMENT, aim, new_run, pass_gate, place, skip, submit
+from jobs.runs.outcome import Outcome
+from jobs.runs.parts import Parts
+from jobsite.core.alerts.policies import Result, report_result
+from jobsite.core.database import OUTAGES, database_now, fetch, storable
+from jobsite.core.events.delivery import caused_by, emit
+from jobsite.core.events.models import Kind
+from jobsite.core.faults import Refusal
+from jobsite.core.teams.handover import lost_right
+
+logger = logging.getLogger(__name__)
+
+_HOLD = """
+    SELECT run.stop_as, clock_timestamp() FROM runs_attempt attempt JOIN runs_run run ON run.id = attempt.run_id
+    WHERE attempt.id = %s AND token = %s AND attempt.finished_at IS NULL AND (NOT %s OR lease_until < clock_timestamp())
+    FOR UPDATE OF attempt
+"""
+
+
+@transaction.atomic
+def finish(attempt: Attempt, outcome: Outcome, *, if_expired: bool = False) -> bool:
+    """False if the attempt has already ended, so a worker that was given up for dead changes nothing."""
+    run = attempt.run
+    triggers = list(JobTrigger.objects.filter(upstream=run.job_id)) if run.is_production else []
+    locked = Job.locked().filter(pk__in=[run.job_id, *(trigger.job_id for trigger in triggers)])
+    jobs = {job.pk: job for job in locked}
+    if not (held := fetch(_HOLD, attempt.pk, attempt.token, if_expired)):
+        return False
+    [[stop_as, now]] = held
+    run.job = jobs[run.job_id]
+    assert run.version is not None
+    parts, instead = Parts(run.version), None
+    try:
+        status, error = _publish(attempt, outcome, stop_as, parts)
+    except publication.Objected as objected:
+        status, error, instead = Status.SKIPPED, objected.objection.reason, objected.objection.instead
+    error, may_retry, pool_id = storable(error), outcome.may_retry, run.pool_id
+    if status == Status.FAILED and outcome.appended_outside:
+        error += " It had begun to append outside Jobsite, so it is not retried. Check the target first."
+        may_retry = False
+    Attempt.objects.filter(pk=attempt.pk).update(
+        status=status,
+        error=error,
+        started_at=outcome.process_started_at or attempt.started_at,
+        finished_at=now,
+        log_tail=outcome.log_tail if status == Status.FAILED else "",
+        git_commit=outcome.git_commit,
+        peak_memory_mb=outcome.peak_memory_mb,
+        report=storable(outcome.report),
+    )
+    run.error = "" if status == Status.SKIPPED else error
+    if attempt.number == 1:
+        run.started_at = outcome.process_started_at or attempt.started_at
+    if status == Status.FAILED and may_retry and attempt.number < attempts_allowed(run):
+        _retry(run, now, timedelta(seconds=run.job.settings.retry_delay_seconds))
+    elif instead and gate.follows(run) and not outcome.appended_outside:
+        aim(run, instead)
+        _retry(run, now, timedelta())
+    else:
+        run.status, run.finished_at, run.retry_at = status, now, None
+        run.reason = error if status == Status.SKIPPED else run.reason
+        run.lacks = failures.lack_of(run, parts) if status == Status.FAILED and not run.is_development else None
+        # A stop has given its reason meanwhile.
+        run.save(update_fields=["status", "error", "started_at", "finished_at", "lacks", *["reason"] * (not stop_as)])
+        DatasetAccess.objects.bulk_create(publication.reads_of(run, outcome))
+        followers = [(trigger, jobs[trigger.job_id]) for trigger in triggers if trigger.job_id in jobs]
+        _follow_up(run, outcome, parts, followers)
+    admission.offer_to_first_short_of_memory(pool_id)
+    return True
+
+
+def attempts_allowed(run: Run) -> int:
+    return 1 if run.is_development else 1 + run.job.settings.retries
+
+
+def _publish(attempt: Attempt, outcome: Outcome, stop_as: str, parts: Parts) -> tuple[str, str]:
+    """The attempt's status and error. Once all is appended outside, a stop would only have it appended again."""
+    if outcome.status != Status.SUCCEEDED or (stop_as and not outcome.appended_outside):
+        return (stop_as, "") if stop_as else (outcome.status, outcome.error)
+    try:
+        publication.publish(attempt, outcome, parts)
+    except Refusal as refusal:
+        return (stop_as, "") if stop_as else (Status.FAILED, str(refusal))
+    return Status.SUCCEEDED, ""
+
+
+def _retry(run: Run, now: datetime, delay: timedelta) -> None:
+    run.status, run.retry_at = Status.QUEUED, now + delay
+    place(run)
+    run.save(update_fields=["status", "error", "started_at", "retry_at", *PLACEMENT, *AIM])
+    admission.dispatch(run, delay)
+
+
+def _follow_up(run: Run, outcome: Outcome, parts: Parts, triggers: list[tuple[JobTrigger, Job]]) -> None:
+    assert run.finished_at is not None
+    succeeded = run.status == Status.SUCCEEDED
+    if not run.is_development and (succeeded or run.status == Status.FAILED):
+        is_behind = succeeded and (failures.cure(run, parts) or run.backfill_id or run.is_repair)
+        if run.backfill is None or (run.backfill.downstream and not run.backfill.cancelled):
+            with caused_by(run.pk):
+                emit(Kind.JOB_SUCCEEDED if succeeded else Kind.JOB_FAILED, run.job_id, run.branch)
+            for trigger, job in triggers:
+                if trigger.on_success == succeeded and job.active:
+                    _try_to_trigger(job, run)
+        # An earlier period's success says nothing about the present, so it is no recovery and ends no lateness.
+        if run.is_production and not is_behind:
+            result = Result(
+                succeeded=succeeded,
+                url=run.get_absolute_url(),
+                run_id=run.pk,
+                attempt=run.attempt,
+                attempts=max(attempts_allowed(run), run.attempt),
+                cause=run.error,
+                log_tail="" if succeeded else outcome.log_tail,
+            )
+            report_result(run.job, result, run.finished_at)
+    runs_ended.send(Run, runs=[run])
+    admission.admit_waiting(run.job)
+
+
+def _try_to_trigger(job: Job, cause: Run) -> None:
+    """Whatever is wrong with that job must not undo its cause's result."""
+    try:
+        with transaction.atomic():
+            _trigger(job, cause)
+    except OUTAGES:
+        raise
+    except Exception as error:
+        logger.exception("The job %s could not be triggered.", job.rid)
+        run = Run(job=job, project_id=job.project_id, trigger=Trigger.JOB, logical_time=cause.logical_time, cause=cause)
+        _skip_and_alert(run, f"It could not be started ({type(error).__name__}). The worker's log has the details.")
+
+
+def _skip_and_alert(run: Run, reason: str) -> None:
+    """Unlike other skips, these go on until someone steps in."""
+    skip(run, reason)
+    report_result(
+        run.job, Result(succeeded=False, url=run.get_absolute_url(), run_id=run.pk, cause=reason), database_now()
+    )
+
+
+def _trigger(job: Job, cause: Run) -> None:
+    if cause.trigger == Trigger.BUILD and hasattr(cause, "step") and cause.step.build.sees_to(job, cause):
+        return
+    run = new_run(
+        job,
+        job.head(),
+        Trigger.JOB,
+        cause.moment,
+        cause=cause,
+        backfill_id=cause.backfill_id,
+        interval_start=cause.interval_start,
+        is_for_now=cause.is_for_now,
+    )
+    run.is_repair = bool((cause.backfill_id or cause.is_repair) and run.version and Parts(run.version).can_overlap)
+    if complaint := _lost_sight_of(cause.job, run):
+        _skip_and_alert(run, complaint)
+    elif complaint := _left_out(run):
+        skip(run, complaint)
+    else:
+        submit(run)
+
+
+def _lost_sight_of(upstream: Job, run: Run) -> str | None:
+    """Rights across projects are those of whoever last saved the job."""
+    if upstream.project_id == run.project_id or run.version is None:
+        return None
+    author = run.version.runs_as
+    if author and author.is_active and Job.objects.permitted(author).filter(pk=upstream.pk).exists():
+        return None
+    return str(lost_right("job", author, "can no longer see the job that triggers it"))
+
+
+def _left_out(run: Run) -> str | None:
+    asked = run.logical_time
+    if found := pass_gate(run):
+        return found.reason
+    if run.logical_time == asked:
+        return None
+    # Many earlier periods may each set off the same snapshot, and one run that has yet to start does for all.
+    waiting = admission.unfinished_runs(run.job).filter(status=Status.QUEUED, branch=run.branch, mode=run.mode)
+    other = waiting.filter(logical_time=run.logical_time, version=run.version, overrides={}).first()
+    return f"{other} is about to do the same." if other else None

@@ -1,0 +1,276 @@
+"""Creating runs, whoever or whatever asks for them."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, Literal
+
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+from pydantic import Field
+
+from jobs.definitions import versions
+from jobs.definitions.documents import Params, Resources, Workflow
+from jobs.definitions.models import Job, Version
+from jobs.definitions.wiring import wiring_of
+from jobs.runs import admission, gate, positions, stops
+from jobs.runs.models import Clock, Mode, Run, Status, Trigger
+from jobs.runs.parts import Parts
+from jobsite.core.access.models import Role, User
+from jobsite.core.access.resources import require
+from jobsite.core.audit import entries as audit
+from jobsite.core.cron import Instant, previous_tick
+from jobsite.core.database import database_now
+from jobsite.core.documents import MAIN, Name, Part, same_json
+from jobsite.core.faults import Conflict, Fault, Invalid, TooLarge, did_you_mean
+from jobsite.core.periods import Moment, moment_for, period_at
+from jobsite.core.workers.models import NodePool, Worker
+from transformations.engines import EngineSettings
+
+IS_DRAFT = "The job is a draft: it has no valid workflow on this branch."
+CONFIRM = "Go ahead even if rows would be doubled, replaced with earlier ones, or dropped."
+PLACEMENT = ("pool", "resources", "memory_mb")
+AIM = ("logical_time", "period_text", "interval_start", "cause_zone", "unless_commit")
+
+
+class RunDocument(Part):
+    params: Params = Field({}, description="Values for some of the job's parameters.")
+    mode: Literal["production", "development"] = "production"
+    branch: Name = MAIN
+    logical_time: Instant | None = Field(None, description="The instant that the run is for; by default, now.")
+    workflow: Workflow | None = Field(None, description="Unsaved work to run instead, in development mode.")
+    confirm: bool = Field(False, description=CONFIRM)
+
+
+class RerunDocument(Part):
+    params: Params = Field({}, description="Values beside, or in place of, those that were set for that run.")
+    confirm: bool = Field(False, description=CONFIRM)
+
+
+def start_by_hand(
+    user: User, job: Job, document: RunDocument, idempotency_key: str = "", moment: Moment | None = None
+) -> Run:
+    require(job, Role.OPERATOR)
+    trial = _trial(user, job, document)
+    with transaction.atomic():
+        job.lock()
+        if idempotency_key and (first := job.runs.filter(idempotency_key=idempotency_key).first()):
+            return _repeated(first, document)
+        version = trial or job.head(document.branch)
+        if version is None or version.is_draft:
+            raise Conflict(IS_DRAFT, hint="Finish it in the Job Editor and save it.")
+        run = new_run(
+            job,
+            version,
+            Trigger.MANUAL,
+            moment or document.logical_time or timezone.now(),
+            mode=document.mode,
+            branch=document.branch,
+            started_by=user,
+            idempotency_key=idempotency_key,
+            is_for_now=document.logical_time is None,
+            confirmed=document.confirm,
+            overrides=document.params,
+        )
+        run.params = checked_params(version, document.params)
+        if reason := _to_confirm(run, Parts(version)):
+            raise gate.NeedsConfirmation(reason)
+        if complaint := never_fits(run):
+            raise Conflict(complaint, "resources")
+        if submit(run).is_finished:
+            raise TooLarge(run.reason, hint="Wait for some of them to start, or cancel them.")
+        asked = document.model_dump(mode="json", exclude={"workflow"}, exclude_defaults=True)
+        audit.record(user, audit.Action.STARTED, job, str(run), after=asked or None)
+        return run
+
+
+def run_again(user: User, job: Job, run: Run, document: RerunDocument = RerunDocument()) -> Run:  # noqa: B008
+    """The job as it is now, for the same time. Parameters that nobody set follow its present defaults."""
+    version = job.head(run.branch)
+    kept = {name: value for name, value in run.overrides.items() if version and name in version.workflow.params}
+    asked = {"mode": run.mode, "branch": run.branch, "logical_time": run.logical_time, "confirm": document.confirm}
+    return start_by_hand(user, job, RunDocument.checked(asked | {"params": kept | document.params}), moment=run.moment)
+
+
+def _repeated(first: Run, document: RunDocument) -> Run:
+    params = (first.version.workflow_json["params"] if first.version else {}) | document.params
+    asked = [document.mode, document.branch, document.logical_time or first.logical_time]
+    given = [first.mode, first.branch, first.logical_time]
+    if asked != given or not same_json(params, first.params):
+        message = f"This `Idempotency-Key` started run #{first.pk}, with other parameters, time, mode or branch."
+        raise Conflict(message, hint="Use a new key for a new request.")
+    return first
+
+
+def _to_confirm(run: Run, parts: Parts) -> str:
+    """All of it, since one confirmation covers it all."""
+    found = gate.objection(run, parts, rivals=_has_rivals(run))
+    is_open = parts.version.incremental and not run.confirmed
+    loss = positions.loss_ahead(run, wiring_of(parts.version.workflow, run.values)) if is_open else ""
+    return f"{found.reason if found else ''} {loss}".strip()
+
+
+def _has_rivals(run: Run) -> bool:
+    return not admission.takes_turns(run) or admission.policy_of(run.job) != "replace"
+
+
+def checked_params(version: Version, given: dict[str, Any]) -> dict[str, Any]:
+    defaults = version.workflow_json["params"]
+    if unknown := [name for name in given if name not in defaults]:
+        raise Invalid.of(
+            Fault(
+                f"The job has no parameter `{name}`.",
+                f"params.{name}",
+                hint=did_you_mean(name, defaults) or "Add it to the job, with a default.",
+            )
+            for name in unknown
+        )
+    return defaults | given
+
+
+def _trial(user: User, job: Job, document: RunDocument) -> Version | None:
+    if document.workflow is None:
+        return None
+    require(job, Role.EDITOR)
+    if document.mode != Mode.DEVELOPMENT:
+        raise Invalid("Unsaved work can only be run in development mode.", "workflow")
+    return versions.add_trial(user, job, document.branch, document.workflow)
+
+
+def new_run(job: Job, version: Version | None, trigger: Trigger, when: datetime | Moment, **details: Any) -> Run:
+    """An unsaved run, with the job's settings as they are now. A moment is handed on by whatever starts it."""
+    run = Run(
+        job=job,
+        project_id=job.project_id,
+        version=version,
+        trigger=trigger,
+        params=version.workflow_json["params"] if version else {},
+        **details,
+    )
+    if isinstance(when, datetime):
+        cadence = job.cadence()
+        zone = cadence[0][1] if cadence else "UTC"
+        when = Moment(when, period_at(when, zone, cadence), zone)
+    _set_moment(run, when)
+    place(run)
+    return run
+
+
+def _set_moment(run: Run, moment: Moment) -> None:
+    run.logical_time, run.cause_zone = moment.time, moment.zone
+    run.period_text = str(moment_for(run.job.timetable(), moment).period)
+    # A run that triggers it hands on its own.
+    for cron, zone in run.job.timetable() if run.cause_id else run.job.cadence():
+        run.interval_start = previous_tick(cron, zone, moment.time)
+
+
+def aim(run: Run, moment: Moment) -> None:
+    """Make it a run for another period, by the fields in `AIM`."""
+    _set_moment(run, moment)
+    ticks = (previous_tick(cron, zone, moment.time) for cron, zone in run.job.cadence())
+    run.interval_start, run.unless_commit = next(ticks, None), ""
+
+
+def pass_gate(run: Run, parts: Parts | None = None) -> gate.Objection | None:
+    """For a run that no person has asked for. It is aimed at the later period, if that is all that it takes."""
+    found = gate.objection(run, parts, rivals=_has_rivals(run))
+    if found and found.instead:
+        aim(run, found.instead)
+        found = gate.objection(run, parts, rivals=_has_rivals(run))
+    return found
+
+
+def place(run: Run) -> None:
+    """Set the fields in `PLACEMENT` from the job's settings as they are now."""
+    if not Job.pool.is_cached(run.job):
+        run.job.pool = NodePool.objects.get(pk=run.job.pool_id)
+    run.pool, run.resources = run.job.pool, run.job.settings_json["resources"]
+    engine = engine_of(run)
+    run.memory_mb = engine.local_memory_mb if engine else run.resources["driver"]["memory_mb"]
+
+
+def follow_settings(job: Job) -> None:
+    """After a save, with the job's row locked: its queued runs take its pool, resources and concurrency policy."""
+    queued = admission.unfinished_runs(job).filter(status=Status.QUEUED)
+    elsewhere = queued.exclude(pool=job.pool, resources=job.settings_json["resources"])
+    moved = list(elsewhere.select_for_update(of=["self"], no_key=True))
+    by_version = attrgetter("version_id")
+    for _, group in groupby(sorted(moved, key=by_version), by_version):
+        first, *others = group
+        first.job = job
+        place(first)
+        alike = Run.objects.filter(pk__in=[run.pk for run in (first, *others)])
+        alike.update(short_of_memory=False, **{field: getattr(first, field) for field in PLACEMENT})
+    for run in filter(attrgetter("admitted"), moved):
+        run.pool = job.pool
+        admission.dispatch(run, run.retry_at - database_now() if run.retry_at else timedelta())
+    admission.admit_waiting(job)
+
+
+def engine_of(run: Run) -> EngineSettings | None:
+    """For the job types that have one."""
+    if run.version is None or run.version.workflow_json["type"] not in ("spark", "pyspark"):
+        return None
+    resources, pool = Resources.model_validate(run.resources), run.pool or NodePool()
+    kind = run.version.workflow_json["engine"]
+    return EngineSettings(
+        kind="spark" if kind == "spark" or run.version.workflow_json["type"] == "pyspark" else "sail",
+        driver_cores=resources.driver.cores,
+        driver_memory_mb=resources.driver.memory_mb,
+        executor_cores=resources.executor.cores,
+        executor_memory_mb=resources.executor.memory_mb,
+        executor_instances=resources.executor.instances,
+        master=pool.spark_master if kind == "spark" else "",
+        conf=pool.spark_settings if kind == "spark" else {},
+        app_name=f"{run.job.name} (run {run.pk})",
+    )
+
+
+def never_fits(run: Run) -> str | None:
+    assert run.pool is not None
+    most = Worker.objects.live().filter(pool=run.pool_id).aggregate(most=Max("memory_mb"))["most"]
+    if most is None or run.memory_mb <= most:
+        return None
+    return (
+        f"The job asks for {run.memory_mb:,} MB of memory, and the largest worker of the node pool "
+        f"`{run.pool.name}` has {most:,} MB. Lower its resources, or choose another pool."
+    )
+
+
+def submit(run: Run) -> Run:
+    """Queue a new run under its job's concurrency policy. The job's row is locked."""
+    if not run.backfill_id and (complaint := admission.no_room(run.job, 1, in_backfills=False)):
+        return skip(run, complaint)
+    submit_all([run])
+    return run
+
+
+def submit_all(runs: Sequence[Run]) -> None:
+    """Likewise, in a few statements however many there are. The caller limits their number."""
+    for run in runs:
+        if not run.is_finished and (run.version is None or run.version.is_draft):
+            mark_skipped(run, IS_DRAFT)
+    queued = [run for run in runs if not run.is_finished]
+    admission.admit_new(queued)
+    Run.objects.bulk_create(runs)
+    admission.dispatch_all(run for run in queued if run.admitted)
+    for run in [run for run in queued if not run.admitted]:
+        if run.is_repair:
+            admission.admit_waiting(run.job)
+        elif admission.policy_of(run.job) == "replace":
+            earlier = admission.lane_of(run).filter(pk__lt=run.pk)
+            stops.stop_runs(earlier, Status.REPLACED, f"Replaced by run #{run.pk}.")
+            admission.admit_waiting(run.job)
+
+
+def skip(run: Run, reason: str) -> Run:
+    """Put on record that a run was due and why it did not happen."""
+    mark_skipped(run, reason).save(force_insert=True)
+    return run
+
+
+def mark_skipped(run: Run, reason: str) -> Run:
+    run.status, run.reason, run.finished_at = Status.SKIPPED, reason, Clock()
+    return run

@@ -1,0 +1,113 @@
+"""Making a successful attempt's outputs visible, all or none."""
+
+from typing import Any
+
+from django.db import transaction
+from django.utils.text import Truncator
+
+from jobs.runs import gate
+from jobs.runs.models import Attempt, DatasetAccess, Export, Position, Run
+from jobs.runs.outcome import Outcome, Output
+from jobs.runs.parts import Parts
+from jobsite.core.events.delivery import caused_by
+from jobsite.core.faults import Conflict
+from jobsite.core.periods import Period
+from transformations.datasets.commits import commit_output
+from transformations.datasets.holdings import note_nothing_written
+from transformations.datasets.models import Dataset, Holding, WriteMode
+from transformations.datasets.snapshots import newest
+from transformations.files.store import commit_files
+
+
+class Objected(Exception):
+    def __init__(self, objection: gate.Objection) -> None:
+        self.objection = objection
+
+
+def publish(attempt: Attempt, outcome: Outcome, parts: Parts) -> None:
+    """Raises Objected, having published nothing, if what has happened since the run began is in its way."""
+    run = attempt.run
+    exports = run.is_production and bool(parts.version.workflow_json["stages"] and parts.wiring.outside_sinks)
+    if not (outcome.outputs or outcome.files or outcome.position or exports):
+        return
+    outputs = sorted(outcome.outputs, key=lambda output: output.dataset.pk)
+    with transaction.atomic(), caused_by(run.pk):
+        for output in outputs:
+            if not output.dataset.lock():
+                raise Conflict(f"The dataset `{output.dataset.name}` was deleted while the job ran.")
+        # Project files have not been written yet, unlike all else outside the datasets.
+        outside = bool(outcome.files) and not outcome.appended_outside
+        if found := gate.objection(run, parts, rivals=False, outside=outside):
+            raise Objected(found)
+        record = _record_of(run, outcome, parts)
+        for output in outputs:
+            # Its position guards an incremental append, so a record for each day is enough.
+            by_day = parts.version.incremental and output.mode == WriteMode.APPEND
+            day = Holding.fields_for(Period(run.period.day), run.logical_time) if by_day else {}
+            _commit(attempt, output, Holding(**record | day)).save()
+        if exports:
+            _note_export(run, parts, record)
+        if outcome.files:
+            commit_files(run.project, outcome.files)
+        if outcome.position:
+            Position.objects.update_or_create(job=run.job, branch=run.branch, defaults=outcome.position)
+
+
+def _note_export(run: Run, parts: Parts, record: dict[str, Any]) -> None:
+    version = parts.version
+    if version.incremental or not (version.by_period or parts.wiring.appends_outside):
+        # Only the last can stand in another run's way.
+        Export.objects.filter(job=run.job, made_from__logic=version.logic).delete()
+    Export.objects.update_or_create(
+        job=run.job, ends_by=run.period.ends_by, period_text=str(run.period), defaults=record
+    )
+
+
+def _record_of(run: Run, outcome: Outcome, parts: Parts) -> dict[str, Any]:
+    made_from = {
+        "logic": parts.version.logic,
+        "commit": outcome.git_commit,
+        "params": run.params,
+        "zone": run.zone,
+        "for_now": run.is_for_now and not parts.wiring.mentions_period,
+        "reads": [read.source for read in outcome.reads],
+    }
+    return Holding.fields_for(run.period, run.logical_time) | {"run_id": run.pk, "made_from": made_from}
+
+
+def reads_of(run: Run, outcome: Outcome) -> list[DatasetAccess]:
+    present = _still_there([read.dataset_id for read in outcome.reads])
+    for read in outcome.reads:
+        read.pk, read.run = None, run
+    return [read for read in outcome.reads if read.dataset_id in present]
+
+
+def _still_there(dataset_ids: list[int]) -> set[int]:
+    return set(Dataset.objects.filter(pk__in=dataset_ids).values_list("pk", flat=True) if dataset_ids else ())
+
+
+def _commit(attempt: Attempt, output: Output, made: Holding) -> DatasetAccess:
+    access = DatasetAccess(run=attempt.run, dataset=output.dataset, is_output=True)
+    branch, mode, key = attempt.run.branch, output.mode, output.partition_key
+    if output.staged is None:
+        access.note = "Nothing was written, so the dataset is unchanged."
+        note_nothing_written(output.dataset, branch, mode, key, made)
+        return access
+    if mode == WriteMode.APPEND and output.starts_over and newest(output.dataset, branch):
+        mode, access.note = WriteMode.SNAPSHOT, "Its input started over, so this replaces what was appended before."
+    access.transaction = commit_output(
+        output.staged, branch=branch, mode=mode, partition_key=key, started_at=attempt.started_at, made=made
+    )
+    if access.transaction is None:
+        access.note = "Not published: a run that started later had already written it."
+    else:
+        access.rows = access.transaction.rows_written
+        access.note = f"{access.note} {_left_out(output.staged.ignored)}".strip()
+    return access
+
+
+def _left_out(names: tuple[str, ...]) -> str:
+    if not names:
+        return ""
+    others = f" and {len(names) - 1:,} more" if names[1:] else ""
+    return f"Only Parquet files are published, so not {Truncator(names[0]).chars(60)}{others}."

@@ -1,0 +1,53 @@
+"""Why a run is queued. Worked out when someone asks, so that it cannot go stale."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db.models import OuterRef, Subquery, prefetch_related_objects
+from django.utils import timezone
+
+from jobs.runs.admission import in_lanes
+from jobs.runs.models import Run, Status
+from jobsite.core.web.display import exact_time
+from jobsite.core.workers.models import Worker
+
+
+@dataclass(frozen=True)
+class QueueReason:
+    text: str
+    waits_for: int | None = None
+
+
+def reasons_of(runs: Iterable[Run]) -> dict[int, QueueReason]:
+    """By run id, for those that have one: the queued, and those that were skipped or stopped. Three queries at most."""
+    runs = list(runs)
+    reasons = {run.pk: QueueReason(run.reason) for run in runs if run.reason}
+    if not (queued := [run for run in runs if run.status == Status.QUEUED]):
+        return reasons
+    # Each of a backfill's thousands of runs would search past all the others.
+    in_line = [run.pk for run in queued if not (run.admitted or run.is_repair)]
+    ahead = _runs_ahead(in_line) if in_line else {}
+    served = set(Worker.objects.live().values_list("pool", flat=True))
+    prefetch_related_objects(queued, "pool")
+    return reasons | {run.pk: _reason(run, ahead.get(run.pk), run.pool_id in served) for run in queued}
+
+
+def _runs_ahead(ids: list[int]) -> dict[int, int | None]:
+    lane = in_lanes(Run.objects.filter(job=OuterRef("job"), branch=OuterRef("branch")))
+    ahead = Subquery(lane.filter(pk__lt=OuterRef("pk")).order_by("-id").values("pk")[:1])
+    return dict(Run.objects.filter(pk__in=ids).values_list("pk", ahead))
+
+
+def _reason(run: Run, ahead: int | None, has_worker: bool) -> QueueReason:
+    pool = run.pool.name if run.pool else ""
+    if not run.admitted and run.is_repair:
+        return QueueReason("Waiting for its turn in the backfill.")
+    if not run.admitted and ahead:
+        return QueueReason(f"Waiting for run #{ahead}, as this job runs one at a time.", ahead)
+    if run.retry_at and run.retry_at > timezone.now():
+        return QueueReason(f"Attempt {run.attempt} failed. The next starts at {exact_time(run.retry_at)}.")
+    if not has_worker:
+        return QueueReason(f"The node pool `{pool}` has no worker. Start one with `jobsite worker --pool {pool}`.")
+    if run.short_of_memory:
+        return QueueReason(f"Waiting for {run.memory_mb:,} MB of memory in the node pool `{pool}`.")
+    return QueueReason(f"Waiting for a free slot in the node pool `{pool}`.")

@@ -1,0 +1,1 @@
+"""People and projects: users, groups, members, secrets and tokens, with their pages and calls."""

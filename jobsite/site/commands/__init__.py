@@ -1,0 +1,1 @@
+"""What the `jobsite` command does on a site's own machines."""

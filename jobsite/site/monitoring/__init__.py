@@ -1,0 +1,1 @@
+"""The System page, the metrics and the health check."""

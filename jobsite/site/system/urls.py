@@ -1,5 +1,0 @@
-from django.urls import path
-
-from jobsite.site.system import views
-
-urlpatterns = [path("system", views.system_page, name="system"), path("metrics", views.metrics, name="metrics")]

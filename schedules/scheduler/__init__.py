@@ -1,0 +1,1 @@
+"""Saving schedules, listening for their triggers, and firing them; with their pages and calls."""

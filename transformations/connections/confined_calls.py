@@ -1,0 +1,38 @@
+"""Short work with a connection, in a confined process on this machine."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from jobsite.core.faults import Invalid
+from jobsite.core.launcher import Launch, LaunchError
+from jobsite.core.workers.site_launcher import launcher
+from transformations.connections.folders import folders_of
+from transformations.connections.models import Connection, secrets_in
+
+MEMORY_MB = 512
+
+
+def call_with(connection: Connection, entry: str, seconds: float, *, production: bool, what: str, **asked: Any) -> Any:
+    """`entry` gets `asked` and the connection's `settings`. If it gives no result, the refusal names `what` failed."""
+    stored = connection.supply(production=production)
+    with tempfile.TemporaryDirectory() as scratch:
+        launch = Launch(
+            cwd=Path(scratch),
+            entry=entry,
+            payload={"settings": stored, **asked},
+            read=list(folders_of([stored])),
+            write=[Path(scratch)],
+            masks=secrets_in(stored),
+            memory_mb=MEMORY_MB,
+        )
+        try:
+            ended = launcher().call(launch, seconds)
+        except TimeoutError:
+            raise Invalid(f"There was no answer within {seconds} s.") from None
+        except LaunchError as error:
+            raise Invalid(f"The {what} failed. {error}") from error
+    if not ended.ok:
+        last_line = ended.tail.strip().rpartition("\n")[2]
+        raise Invalid(f"The {what} failed. {ended.describe()}. {last_line}")
+    return ended.result

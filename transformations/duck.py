@@ -1,0 +1,15 @@
+"""DuckDB, as Jobsite sets it up everywhere: in UTC, quiet, within a limit, and with its bundled extensions only."""
+
+from pathlib import Path
+
+import duckdb
+
+_OFF = ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements")
+
+
+def open_duckdb(memory_mb: int, spill: Path | None, threads: int = 1) -> duckdb.DuckDBPyConnection:
+    """With no folder to `spill` into, work that needs more memory fails."""
+    limits = {"memory_limit": f"{memory_mb}MiB", "threads": str(threads), "temp_directory": str(spill or "")}
+    database = duckdb.connect(config={**limits, **dict.fromkeys(_OFF, False)})
+    database.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+    return database
