@@ -19,6 +19,8 @@ test: check
 check: .venv/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno fmt --check --quiet
+	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno lint --quiet
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -W ignore::RuntimeWarning -m django makemigrations --check --dry-run --settings tests.settings

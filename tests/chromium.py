@@ -78,7 +78,11 @@ def go_to(page, section):
 def type_code(page, field, text):
     """Replace what the code editor of that form field holds."""
     page.locator(f"textarea[name='{field}']").evaluate(
-        "async (textarea, text) => { (await Jobsite.codeEditor(textarea)).setValue(text, 1) }", text
+        """async (textarea, text) => {
+            const { codeEditor } = await import("/static/js/lib/code-editor.js");
+            (await codeEditor(textarea)).setValue(text, 1);
+        }""",
+        text,
     )
 
 

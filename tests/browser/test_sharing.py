@@ -96,8 +96,11 @@ def test_scripts_use_the_chosen_zone_and_not_the_browsers(new_page, site):
     choose(page, "time_zone", "Europe/Berlin")
     page.get_by_role("button", name="Save").click()
     expect(page.locator("#toasts")).to_contain_text("Europe/Berlin")
-    assert page.evaluate("Jobsite.exactTime(Date.UTC(2027, 6, 1, 22, 30))") == "2027-07-02 00:30:00 Europe/Berlin"
+    times = page.evaluate_handle("import('/static/js/lib/times.js')")
+    assert (
+        times.evaluate("times => times.exactTime(Date.UTC(2027, 6, 1, 22, 30))") == "2027-07-02 00:30:00 Europe/Berlin"
+    )
     # In winter, in the hour that is skipped, just after it, and in the hour that is repeated.
     for typed in ("2027-01-01T00:00", "2027-03-28T02:30", "2027-03-28T03:00", "2027-10-31T02:30"):
         instant = datetime.fromisoformat(typed).replace(tzinfo=ZoneInfo("Europe/Berlin"))
-        assert page.evaluate("typed => +Jobsite.instantOf(typed)", typed) == instant.timestamp() * 1000
+        assert times.evaluate("(times, typed) => +times.instantOf(typed)", typed) == instant.timestamp() * 1000

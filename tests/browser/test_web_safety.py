@@ -54,7 +54,7 @@ def test_markup_in_names_logs_cells_and_events_stays_text(page, site, planted):
     shows_as_text("#confirm")
     page.locator("#confirm [value=yes]").click()
     shows_as_text("#toasts")
-    page.evaluate("text => Jobsite.toast(`Again ${text}`)", MARKUP)
+    page.evaluate("async text => (await import('/static/js/lib/notices.js')).toast(`Again ${text}`)", MARKUP)
     shows_as_text("#toasts .notice:has-text('Again')")
 
 

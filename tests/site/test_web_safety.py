@@ -67,7 +67,7 @@ def test_an_audit_export_keeps_a_formula_as_text(furnished):
 
 def test_only_versioned_libraries_are_cached_for_good(client):
     library = client.get("/static/vendor/tabler-1.7.4/tabler.min.js")
-    own = client.get("/static/js/jobsite.js")
+    own = client.get("/static/js/shell/page.js")
     assert "immutable" in library["Cache-Control"]
     assert "immutable" not in own["Cache-Control"]
 

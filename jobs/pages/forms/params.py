@@ -1,4 +1,4 @@
-"""Parameters as typed text. jobsite/static/js/params.js does the same for editors that save through the API."""
+"""Parameters as typed text. js/lib/params.js does the same for editors that save through the API."""
 
 import json
 from collections.abc import Iterator

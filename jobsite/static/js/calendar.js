@@ -1,11 +1,21 @@
 // Selecting days on a dataset's calendar. The selection is the filter's two dates, which can also be typed.
 
-const STEPS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -7, ArrowDown: 7, PageUp: -28, PageDown: 28, Home: -Infinity, End: Infinity };
+const STEPS = {
+  ArrowLeft: -1,
+  ArrowRight: 1,
+  ArrowUp: -7,
+  ArrowDown: 7,
+  PageUp: -28,
+  PageDown: 28,
+  Home: -Infinity,
+  End: Infinity,
+};
 
 export default function showCalendar(root) {
   const days = [...root.querySelectorAll("[data-day]")];
   const { start, end } = root.querySelector("#period-filters").elements;
-  const isSelected = ({ dataset: { day } }) => !!(start.value || end.value) && (start.value || day) <= day && day <= (end.value || day);
+  const isSelected = ({ dataset: { day } }) =>
+    !!(start.value || end.value) && (start.value || day) <= day && day <= (end.value || day);
   const draw = () => days.forEach((button) => (button.ariaPressed = isSelected(button)));
   // Where a range starts from. It may be in a month that is no longer shown.
   let anchor = start.value;
@@ -33,12 +43,12 @@ export default function showCalendar(root) {
   });
   calendar.addEventListener("keydown", (event) => {
     const { key, target, shiftKey } = event;
-    if (key === "Escape") select((anchor = ""), "");
+    if (key === "Escape") select(anchor = "", "");
     else if (key === "Enter" || key === " ") choose(target, shiftKey);
     else if (key in STEPS) {
       const next = rest(days[Math.min(Math.max(days.indexOf(target) + STEPS[key], 0), days.length - 1)]);
       next.focus();
-      if (shiftKey) choose(next, (anchor ||= target.dataset.day));
+      if (shiftKey) choose(next, anchor ||= target.dataset.day);
     } else return;
     event.preventDefault();
   });

@@ -1,33 +1,36 @@
 // Edit Rule: the source's latest events, test data, and a preview that follows what is typed.
+import { codeEditor } from "./lib/code-editor.js";
+import { backticks, el, onClick } from "./lib/dom.js";
+import { toast } from "./lib/notices.js";
+import { api } from "./lib/server.js";
+import { counted } from "./lib/words.js";
+
 const PAUSE_MILLISECONDS = 300;
 const RAW_EVENTS = 20;
 const ROWS_SHOWN = 100;
 
-const { create, backticks } = Jobsite;
 const form = document.getElementById("stream-form");
 const settings = document.getElementById("settings");
 if ("open" in settings.dataset) document.querySelector("[data-bs-target='#settings']").click();
-Jobsite.onClick("[data-example]", async (button) => (await Jobsite.codeEditor(form.elements.rule)).setValue(button.dataset.example, -1));
+onClick(
+  "[data-example]",
+  async (button) => (await codeEditor(form.elements.rule)).setValue(button.dataset.example, -1),
+);
 
-const [rule, testData] = await Promise.all([form.elements.rule, form.elements.test_data].map(Jobsite.codeEditor));
-const { markError, offerFields } = await import("./spl-mode.js");
+const [rule, testData] = await Promise.all([form.elements.rule, form.elements.test_data].map(codeEditor));
+const { markError, offerFields } = await import("./lib/spl-mode.js");
 const rawData = document.getElementById("raw-data");
 const results = form.querySelector("[data-results]");
 const counts = form.querySelector("[data-counts]");
 const testCount = form.querySelector("[data-test-count]");
-const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
-function element(tag, className, ...children) {
-  const made = create(tag, { className });
-  made.append(...children);
-  return made;
-}
-
-const note = (text, className = "") => element("p", className, backticks(text));
+const note = (text, className = "") => el("p", { className }, backticks(text));
 
 function eventRow(event, ...extras) {
-  const fields = Object.entries(event).flatMap(([name, value]) => [element("span", "", element("b", "", `${name}:`), String(value)), " "]);
-  return element("div", "stream-event", element("div", "", ...fields), ...extras);
+  const fields = Object.entries(event).flatMap((
+    [name, value],
+  ) => [el("span", {}, el("b", {}, `${name}:`), String(value)), " "]);
+  return el("div.stream-event", {}, el("div", {}, ...fields), ...extras);
 }
 
 /** Show a message under the editor of that field, or none. */
@@ -35,14 +38,18 @@ function showFault(textarea, message) {
   const field = textarea.closest(".field");
   field.querySelector(".field-errors")?.remove();
   textarea.classList.toggle("is-invalid", Boolean(message));
-  if (message) field.append(element("div", "field-errors", backticks(message)));
+  if (message) field.append(el("div.field-errors", {}, backticks(message)));
 }
 
 /** Null, and a message, if what is typed is no array of events. */
 function testEvents() {
   try {
     // Numbers keep their spelling, as they do when they are posted.
-    const keepText = (_, value, context) => (typeof value === "number" && context ? JSON.rawJSON(context.source) : value);
+    const keepText = (
+      _,
+      value,
+      context,
+    ) => (typeof value === "number" && context ? JSON.rawJSON(context.source) : value);
     const events = [JSON.parse(testData.getValue().trim() || "[]", keepText)].flat();
     if (!events.every((event) => event?.constructor === Object)) throw new Error("Each event must be an object.");
     showFault(form.elements.test_data, null);
@@ -55,16 +62,19 @@ function testEvents() {
 
 function addTestData(event) {
   const events = testEvents();
-  if (!events) return Jobsite.toast("Correct what is on the Test Data tab first.", "error");
+  if (!events) return toast("Correct what is on the Test Data tab first.", "error");
   testData.setValue(JSON.stringify([...events, event], null, 2), 1);
 }
 
-const addButton = (event) => create("button", { type: "button", className: "btn btn-sm", textContent: "Add Test Data", onclick: () => addTestData(event) });
+const addButton = (event) => el("button.btn.btn-sm", { onclick: () => addTestData(event) }, "Add Test Data");
 
 /** Until the user has test data of their own, the preview shows what the rule makes of the failed events. */
 async function loadFailedEvents(pane) {
   try {
-    const { items } = await Jobsite.api("GET", `/projects/${form.dataset.project}/transformations/${pane.dataset.job}/failed?limit=${RAW_EVENTS}`);
+    const { items } = await api(
+      "GET",
+      `/projects/${form.dataset.project}/transformations/${pane.dataset.job}/failed?limit=${RAW_EVENTS}`,
+    );
     if (!items.length) return pane.replaceChildren(note("Seeing them takes the viewer role on their source."));
     pane.replaceChildren(...items.map(({ event }) => eventRow(event, addButton(event))));
     if (!testData.getValue().trim()) testData.setValue(JSON.stringify(items.map(({ event }) => event), null, 2), -1);
@@ -80,8 +90,10 @@ async function loadRawData() {
   const [name, project = form.dataset.project] = source.split("/").reverse();
   let shown;
   try {
-    const { items, fields } = await Jobsite.api("POST", `/projects/${project}/logstores/${name}/search`, { limit: RAW_EVENTS });
-    shown = items.length ? items.map(({ event }) => eventRow(event, addButton(event))) : [note(`\`${source}\` has no events yet. Type some on the Test Data tab.`)];
+    const { items, fields } = await api("POST", `/projects/${project}/logstores/${name}/search`, { limit: RAW_EVENTS });
+    shown = items.length
+      ? items.map(({ event }) => eventRow(event, addButton(event)))
+      : [note(`\`${source}\` has no events yet. Type some on the Test Data tab.`)];
     offerFields(rule, Object.keys(fields));
   } catch (error) {
     shown = [note(error.message, "text-danger")];
@@ -90,10 +102,12 @@ async function loadRawData() {
 }
 
 function resultSet([name, rows]) {
-  const set = element("section", "", element("h3", "", `${name} `, element("span", "tag", plural(rows.length, "row"))));
+  const set = el("section", {}, el("h3", {}, `${name} `, el("span.tag", {}, counted(rows.length, "row"))));
   set.ariaLabel = `Result set ${name}`;
   set.append(...rows.slice(0, ROWS_SHOWN).map((row) => eventRow(row)));
-  if (rows.length > ROWS_SHOWN) set.append(element("div", "stream-event text-secondary", `These are the first ${ROWS_SHOWN}.`));
+  if (rows.length > ROWS_SHOWN) {
+    set.append(el("div.stream-event.text-secondary", {}, `These are the first ${ROWS_SHOWN}.`));
+  }
   return set;
 }
 
@@ -129,10 +143,17 @@ function showResultSets(names) {
 function showPreview(reply) {
   const sets = Object.entries(reply.results);
   showResultSets(Object.keys(reply.results));
-  if (!reply.read) return results.replaceChildren(note("Click Add Test Data on the Raw Data tab, or type events on the Test Data tab."));
+  if (!reply.read) {
+    return results.replaceChildren(
+      note("Click Add Test Data on the Raw Data tab, or type events on the Test Data tab."),
+    );
+  }
   counts.textContent = `${reply.read} read, ${reply.dropped} dropped, ${reply.failed} failed`;
   const rowError = ({ row, line, column, word, value, message }) =>
-    note(`Event ${row + 1}: line ${line}, column ${column}, at \`${word}\`, with \`${value}\`: ${message}`, "text-danger");
+    note(
+      `Event ${row + 1}: line ${line}, column ${column}, at \`${word}\`, with \`${value}\`: ${message}`,
+      "text-danger",
+    );
   results.replaceChildren(...reply.row_errors.map(rowError), ...sets.map(resultSet));
 }
 
@@ -140,7 +161,9 @@ let latestPreview = 0;
 async function preview() {
   const [turn, events] = [++latestPreview, testEvents()];
   Object.assign(testCount, { hidden: !events?.length, textContent: events?.length });
-  const reply = await Jobsite.api("POST", "/spl/preview", { rule: rule.getValue(), events: events ?? [] }).catch((error) => error);
+  const reply = await api("POST", "/spl/preview", { rule: rule.getValue(), events: events ?? [] }).catch((error) =>
+    error
+  );
   if (turn !== latestPreview) return;
   const ruleFault = reply.errors?.[0].field === "rule" ? reply.message : null;
   showFault(form.elements.rule, ruleFault);
@@ -152,12 +175,12 @@ async function preview() {
   else showPreview(reply);
 }
 
-let pause;
+let timer;
 for (const editor of [rule, testData]) {
   editor.on("change", () => {
     latestPreview++;
-    clearTimeout(pause);
-    pause = setTimeout(preview, PAUSE_MILLISECONDS);
+    clearTimeout(timer);
+    timer = setTimeout(preview, PAUSE_MILLISECONDS);
   });
 }
 form.elements.source.addEventListener("change", loadRawData);

@@ -77,10 +77,10 @@ def test_a_poll_pauses_for_as_long_as_the_server_asks(admin_page, site):
 
 def test_the_code_editor_fills_its_field_and_follows_the_theme(admin_page):
     page = admin_page
-    page.evaluate("""() => {
+    page.evaluate("""async () => {
         const main = document.querySelector("main");
         main.innerHTML = '<textarea name="code" data-code="python"></textarea>';
-        Jobsite.enhance(main);
+        (await import("/static/js/lib/dom.js")).enhance(main);
     }""")
     type_code(page, "code", "def main(ctx):\n    pass\n")
     expect(page.locator("[name=code]")).to_have_value("def main(ctx):\n    pass\n")

@@ -1,7 +1,7 @@
 // The shown nodes on the canvas: their cards, their places, and selecting them.
-import { card, createCanvas } from "../graph/canvas.js";
-import { el, fill } from "../graph/dom.js";
-import { directionOf, nextNode } from "../graph/keys.js";
+import { el, fill, iconOf } from "../lib/dom.js";
+import { card, createCanvas } from "../lib/graph/canvas.js";
+import { directionOf, nextNode } from "../lib/graph/keys.js";
 import { colouringOf, KINDS, TRIGGER_LOOK } from "./colours.js";
 import { place } from "./places.js";
 
@@ -15,7 +15,12 @@ const [LETTERS_PER_LINE, LINE_HEIGHT] = [11, 30];
 const HANDLES = { upstream: "chevron-left", downstream: "chevron-right" };
 
 function handle([direction, count]) {
-  return count > 0 && el(`span.lineage-handle.is-${direction}`, { title: `Show ${count} more ${direction}`, dataset: { direction } }, Jobsite.icon(HANDLES[direction]));
+  return count > 0 &&
+    el(
+      `span.lineage-handle.is-${direction}`,
+      { title: `Show ${count} more ${direction}`, dataset: { direction } },
+      iconOf(HANDLES[direction]),
+    );
 }
 
 export async function createBoard(host, store, onPick) {
@@ -34,19 +39,36 @@ export async function createBoard(host, store, onPick) {
 
   /** A card's element lasts, so that it keeps the focus, and is filled again only when it would look different. */
   function drawCard(node, { lookOf, detailOf }) {
-    if (!cards.has(node.id)) cards.set(node.id, { element: el("div", { role: "button", dataset: { id: node.id, node: node.name } }) });
+    if (!cards.has(node.id)) {
+      cards.set(node.id, { element: el("div", { role: "button", dataset: { id: node.id, node: node.name } }) });
+    }
     const drawn = cards.get(node.id);
     const { tone, icon } = lookOf(node);
     const label = detailOf(node) ?? lookOf(node).label;
     const isTrigger = !!store.draft?.planned.get(node.id)?.trigger;
-    const hidden = Object.keys(HANDLES).map((direction) => [direction, node[direction].filter((id) => !store.shown.has(id)).length]);
+    const hidden = Object.keys(HANDLES).map((
+      direction,
+    ) => [direction, node[direction].filter((id) => !store.shown.has(id)).length]);
     const signature = JSON.stringify([label, tone, isTrigger, hidden]);
     if (drawn.signature !== signature) {
       const [title, home] = node.name.split("/").reverse();
-      const fresh = card({ icon: KINDS[node.kind].icon, tone, title, note: [Jobsite.icon(icon), label], badge: home && el("span.lineage-home", {}, home) });
-      const badge = isTrigger && el("span.lineage-trigger", {}, Jobsite.icon(TRIGGER_LOOK.icon), TRIGGER_LOOK.label);
-      const inWords = [...new Set([node.name, KINDS[node.kind].label, label, isTrigger && TRIGGER_LOOK.label])].filter(Boolean).join(", ");
-      fill(Object.assign(drawn.element, { className: `${fresh.className} is-tinted`, title: inWords }), ...fresh.children, badge, hidden.map(handle));
+      const fresh = card({
+        icon: KINDS[node.kind].icon,
+        tone,
+        title,
+        note: [iconOf(icon), label],
+        badge: home && el("span.lineage-home", {}, home),
+      });
+      const badge = isTrigger && el("span.lineage-trigger", {}, iconOf(TRIGGER_LOOK.icon), TRIGGER_LOOK.label);
+      const inWords = [...new Set([node.name, KINDS[node.kind].label, label, isTrigger && TRIGGER_LOOK.label])].filter(
+        Boolean,
+      ).join(", ");
+      fill(
+        Object.assign(drawn.element, { className: `${fresh.className} is-tinted`, title: inWords }),
+        ...fresh.children,
+        badge,
+        hidden.map(handle),
+      );
       drawn.signature = signature;
     }
     drawn.element.classList.toggle("is-selected", store.selected.has(node.id));
@@ -74,7 +96,10 @@ export async function createBoard(host, store, onPick) {
     const longest = Math.max(0, ...ids.map((id) => store.nodes.get(id).name.split("/").at(-1).length));
     const height = Math.max(SIZE.height, Math.ceil(longest / LETTERS_PER_LINE) * LINE_HEIGHT - 10);
     const places = place(ids.map(String), edges, { ...SIZE, height });
-    canvas.show(ids.map((id, index) => ({ id: `${id}`, element: elements[index], position: places.get(`${id}`) })), edges);
+    canvas.show(
+      ids.map((id, index) => ({ id: `${id}`, element: elements[index], position: places.get(`${id}`) })),
+      edges,
+    );
     fit();
   }
 
@@ -97,7 +122,7 @@ export async function createBoard(host, store, onPick) {
     else return;
     event.preventDefault();
   });
-  store.watch(draw);
+  store.subscribe(draw);
 
   /** Bring a node to the middle, at a size at which it can be read. */
   function centre(id) {
@@ -107,7 +132,9 @@ export async function createBoard(host, store, onPick) {
 
   /** After the room has changed. A view that the user has zoomed into stays. */
   function keepInView(id) {
-    const box = canvas.graph.localToGraph(canvas.graph.getCellsBBox(canvas.graph.getNodes()) ?? { x: 0, y: 0, width: 0, height: 0 });
+    const box = canvas.graph.localToGraph(
+      canvas.graph.getCellsBBox(canvas.graph.getNodes()) ?? { x: 0, y: 0, width: 0, height: 0 },
+    );
     if (box.left >= 0 && box.right <= canvas.graph.options.width) fit();
     else if (id) canvas.reveal(`${id}`);
   }

@@ -1,6 +1,7 @@
 // A build's jobs as a graph. It follows the table of steps, which the page polls.
-import { card, createCanvas } from "../graph/canvas.js";
-import { NODE_SIZE } from "../graph/layout.js";
+import { onLoad } from "../lib/dom.js";
+import { card, createCanvas } from "../lib/graph/canvas.js";
+import { NODE_SIZE } from "../lib/graph/layout.js";
 import { STATUS_LOOKS } from "./colours.js";
 import { place } from "./places.js";
 
@@ -37,12 +38,21 @@ export default async function showBuild(host) {
     return cards.get(id);
   }
 
-  Jobsite.onLoad("[data-steps]", (table) => {
+  onLoad("[data-steps]", (table) => {
     jobs = JSON.parse(table.dataset.steps);
-    const edges = jobs.flatMap(({ id, parents, status }) => parents.map((parent) => ({ source: `${parent}`, target: `${id}`, className: status === "running" ? "is-active" : "" })));
+    const edges = jobs.flatMap(({ id, parents, status }) =>
+      parents.map((parent) => ({
+        source: `${parent}`,
+        target: `${id}`,
+        className: status === "running" ? "is-active" : "",
+      }))
+    );
     const isNew = !places || jobs.some(({ id }) => !places.has(`${id}`));
     if (isNew) places = place(jobs.map(({ id }) => `${id}`), edges, NODE_SIZE);
-    canvas.show(jobs.map((job) => ({ id: `${job.id}`, element: cardFor(job), position: places.get(`${job.id}`) })), edges);
+    canvas.show(
+      jobs.map((job) => ({ id: `${job.id}`, element: cardFor(job), position: places.get(`${job.id}`) })),
+      edges,
+    );
     if (isNew) canvas.fit();
   });
 }

@@ -70,7 +70,10 @@ export const ROLE_LOOKS = {
 export const TRIGGER_LOOK = look("Trigger", "info", "bolt");
 
 // Builds have nothing to do with these.
-const CONTINUOUS = { logstore: look("Logstore", "neutral", "logs"), stream: look("Data transformation", "neutral", "transform") };
+const CONTINUOUS = {
+  logstore: look("Logstore", "neutral", "logs"),
+  stream: look("Data transformation", "neutral", "transform"),
+};
 
 // The states would be those of `main`, under another name.
 const UNKNOWN_BRANCH = { of: () => "none", looks: { none: look("Not on this branch", "neutral", "circle-dashed") } };
@@ -79,7 +82,11 @@ const UNKNOWN_BRANCH = { of: () => "none", looks: { none: look("Not on this bran
 export function colouringOf({ draft, colouring, isBranchKnown }) {
   const roles = { of: ({ id }) => draft.planned.get(id)?.role ?? "not_in_schedule", looks: ROLE_LOOKS };
   const { of, detail, looks } = draft ? roles : isBranchKnown() ? COLOURINGS[colouring] : UNKNOWN_BRANCH;
-  return { lookOf: (node) => CONTINUOUS[node.kind] ?? looks[of(node)], detailOf: (node) => detail?.(node), legend: Object.values(looks) };
+  return {
+    lookOf: (node) => CONTINUOUS[node.kind] ?? looks[of(node)],
+    detailOf: (node) => detail?.(node),
+    legend: Object.values(looks),
+  };
 }
 
 export const KINDS = {

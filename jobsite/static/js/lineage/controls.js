@@ -1,6 +1,8 @@
 // The small parts that the panels are made of.
-import { markFocus } from "../focus.js";
-import { el, fill } from "../graph/dom.js";
+import { backticks, el, enhance, fill, iconOf } from "../lib/dom.js";
+import { markFocus } from "../lib/focus.js";
+import { showFailure } from "../lib/notices.js";
+import { exactTime } from "../lib/times.js";
 
 /** Returns `draw(...values)`, which fills the element by `build` only if the values differ, and keeps the focus. */
 export function region(element, build) {
@@ -21,7 +23,7 @@ export function attempt(action) {
     try {
       await action(event);
     } catch (error) {
-      Jobsite.toast(error.message, "error");
+      showFailure(error);
     }
     button.disabled = false;
   };
@@ -37,33 +39,42 @@ export function latest(request, use) {
   };
 }
 
-export const button = (css, icon, label, onclick) => el(`button.btn${css}`, { onclick }, icon && Jobsite.icon(icon), label);
+export const button = (css, icon, label, onclick) => el(`button.btn${css}`, { onclick }, icon && iconOf(icon), label);
 
-export const options = (pairs, current) => pairs.map(([value, label]) => el("option", { value, selected: value === current }, label));
+export const options = (pairs, current) =>
+  pairs.map(([value, label]) => el("option", { value, selected: value === current }, label));
 
 /** Returns `draw()`, which has the select show the store's branch. So does a choice that fails. */
 export function branchPicker(select, store, onChoose) {
   const draw = region(select, (names, current) => options(names.map((name) => [name, name]), current));
-  select.onchange = attempt(() => onChoose(select.value).catch((error) => {
-    select.value = store.branch;
-    throw error;
-  }));
+  select.onchange = attempt(() =>
+    onChoose(select.value).catch((error) => {
+      select.value = store.branch;
+      throw error;
+    })
+  );
   return () => draw([...new Set([...store.branches, store.branch])], store.branch);
 }
 
 export const section = (title, ...content) => el("section", { ariaLabel: title }, el("h3", {}, title), content);
 
-export const hint = (text) => el("p.lineage-hint", {}, Jobsite.backticks(text));
+export const hint = (text) => el("p.lineage-hint", {}, backticks(text));
 
-export const warning = (tone, text, ...more) => el(`div.lineage-warning.tone-${tone}`, {}, Jobsite.icon("alert-triangle"), el("div", {}, el("div", {}, Jobsite.backticks(text)), more));
+export const warning = (tone, text, ...more) =>
+  el(
+    `div.lineage-warning.tone-${tone}`,
+    {},
+    iconOf("alert-triangle"),
+    el("div", {}, el("div", {}, backticks(text)), more),
+  );
 
 export const calendarUrl = (store, dataset) => `${store.urlOf("datasets", dataset)}/periods?branch=${store.branch}`;
 
 export const state = ({ label, tone }) => el(`span.state.tone-${tone}`, {}, label);
 
 export function time(moment) {
-  const element = el("time", { dateTime: moment, title: Jobsite.exactTime(Date.parse(moment)), dataset: { relative: "" } });
-  Jobsite.enhance(element);
+  const element = el("time", { dateTime: moment, title: exactTime(Date.parse(moment)), dataset: { relative: "" } });
+  enhance(element);
   return element;
 }
 
@@ -76,7 +87,7 @@ export function checkbox(label, checked, onChange) {
 export function numberField(label, { value, min, max, fallback }, onChange) {
   function onchange() {
     const typed = input.value === "" ? fallback : Math.round(input.valueAsNumber);
-    onChange((input.valueAsNumber = Math.min(Math.max(typed, min), max)));
+    onChange(input.valueAsNumber = Math.min(Math.max(typed, min), max));
   }
   const input = el("input.form-control", { type: "number", value: value ?? fallback, min, max, onchange });
   return el("label.lineage-number", {}, el("span", {}, label), input);
@@ -85,7 +96,14 @@ export function numberField(label, { value, min, max, fallback }, onChange) {
 /** Text that turns into a field of that tag when it is chosen. */
 export function inPlace(css, tag, { label, placeholder, value, maxLength }, onChange) {
   const text = el(`button.in-place${css}`, { title: `Edit the ${label.toLowerCase()}`, onclick: edit });
-  const field = el(`${tag}.form-control${css}`, { ariaLabel: label, placeholder, maxLength, hidden: true, onblur: finish, onkeydown });
+  const field = el(`${tag}.form-control${css}`, {
+    ariaLabel: label,
+    placeholder,
+    maxLength,
+    hidden: true,
+    onblur: finish,
+    onkeydown,
+  });
 
   function edit() {
     Object.assign(field, { hidden: false, value }).focus();
@@ -94,7 +112,7 @@ export function inPlace(css, tag, { label, placeholder, value, maxLength }, onCh
   }
 
   function finish() {
-    fill(text, value || placeholder, Jobsite.icon("pencil")).classList.toggle("is-empty", !value);
+    fill(text, value || placeholder, iconOf("pencil")).classList.toggle("is-empty", !value);
     [text.hidden, field.hidden] = [false, true];
   }
 
@@ -105,7 +123,7 @@ export function inPlace(css, tag, { label, placeholder, value, maxLength }, onCh
     text.focus();
   }
 
-  field.oninput = () => onChange((value = field.value.trim()));
+  field.oninput = () => onChange(value = field.value.trim());
   finish();
   return Object.assign(el("div", {}, text, field), { edit });
 }

@@ -1,5 +1,5 @@
 // The panel that tells of the selected nodes.
-import { el } from "../graph/dom.js";
+import { el, iconOf } from "../lib/dom.js";
 import { builtAt, COLOURINGS, KINDS, STATUS_LOOKS } from "./colours.js";
 import { calendarUrl, hint, region, section, state, time } from "./controls.js";
 
@@ -18,7 +18,8 @@ export function createDetails(store, onFound) {
       store.select([id]);
       onFound(id);
     };
-    const item = ({ id, kind, name }) => el("button.lineage-row", { onclick: goTo(id) }, Jobsite.icon(KINDS[kind].icon), el("span", {}, name));
+    const item = ({ id, kind, name }) =>
+      el("button.lineage-row", { onclick: goTo(id) }, iconOf(KINDS[kind].icon), el("span", {}, name));
     const more = ids.length > MOST_LISTED && hint(`And ${ids.length - MOST_LISTED} more.`);
     return ids.length > 0 && section(title, ids.slice(0, MOST_LISTED).map((id) => item(store.nodes.get(id))), more);
   }
@@ -27,7 +28,12 @@ export function createDetails(store, onFound) {
     const { kind, name, description, job, freshness, rows, schedules } = node;
     const run = job?.last_run;
     return [
-      el("div.lineage-title", {}, link(KINDS[kind].list, name, job ? onBranch() : ""), el("span.tag", {}, KINDS[kind].label)),
+      el(
+        "div.lineage-title",
+        {},
+        link(KINDS[kind].list, name, job ? onBranch() : ""),
+        el("span.tag", {}, KINDS[kind].label),
+      ),
       description && el("p.lineage-hint", {}, description),
       el(
         "dl.lineage-facts",
@@ -35,7 +41,8 @@ export function createDetails(store, onFound) {
         freshness && fact("State", state(COLOURINGS.freshness.looks[freshness.state]), hint(freshness.reason)),
         freshness?.periods && fact("Periods", el("a", { href: calendarUrl(store, name) }, "Open the calendar")),
         kind === "dataset" && job && fact("Built by", link("jobs", job.name, onBranch())),
-        run && fact("Last run", state(STATUS_LOOKS[run.status]), " ", el("a", { href: `/runs/${run.id}` }, `#${run.id}`)),
+        run &&
+          fact("Last run", state(STATUS_LOOKS[run.status]), " ", el("a", { href: `/runs/${run.id}` }, `#${run.id}`)),
         builtAt(node) && fact("Updated", time(builtAt(node))),
         fact("Rows", rows?.toLocaleString("en")),
         job && fact("Schedules", schedules.length ? scheduleLinks(schedules) : "None"),
@@ -48,7 +55,8 @@ export function createDetails(store, onFound) {
 
   const draw = region(element, (nodes) => {
     if (nodes.length === 1) return one(nodes[0]);
-    return nodeList("Selected", nodes.map(({ id }) => id)) || hint("Select a node to see its details. Hold Shift or Ctrl to select several.");
+    return nodeList("Selected", nodes.map(({ id }) => id)) ||
+      hint("Select a node to see its details. Hold Shift or Ctrl to select several.");
   });
   return { element, update: () => draw(store.selection(), store.branch) };
 }

@@ -1,25 +1,40 @@
 // A schedule that is being edited. Each change asks the server what it would build.
+import { api } from "../lib/server.js";
 import { latest } from "./controls.js";
 import { conditionsOf, editable, saveable } from "./triggers.js";
 
 const LISTS = ["targets", "jobs", "inputs", "excluded"];
-const listFor = ({ kind }, mark) => (kind === "job" ? "jobs" : { target: "targets", input: "inputs", excluded: "excluded" }[mark]);
+const listFor = (
+  { kind },
+  mark,
+) => (kind === "job" ? "jobs" : { target: "targets", input: "inputs", excluded: "excluded" }[mark]);
 
 /** `saved` is the API's reply for an existing schedule. A draft that starts with changes says in `base` what is saved. */
 export function createDraft(store, saved, base) {
   const plain = (name) => name.replace(new RegExp(`^${store.project}/`), "");
-  const build = { type: "single", ...saved?.build, ...Object.fromEntries(LISTS.map((list) => [list, saved?.build[list].map(plain) ?? []])) };
+  const build = {
+    type: "single",
+    ...saved?.build,
+    ...Object.fromEntries(LISTS.map((list) => [list, saved?.build[list].map(plain) ?? []])),
+  };
 
   const plan = latest(
-    () => Jobsite.api("POST", `${store.path}/plan`, draft.document()),
+    () => api("POST", `${store.path}/plan`, draft.document()),
     ({ reply, error }) => {
       draft.plan = { reply, error: error?.message };
       if (reply) draft.planned = new Map(reply.nodes.map((node) => [node.id, node]));
-      store.add(store.draft === draft ? [...draft.planned.values()].filter(({ role, trigger }) => trigger || role !== "not_in_schedule").map(({ id }) => id) : []);
+      store.add(
+        store.draft === draft
+          ? [...draft.planned.values()].filter(({ role, trigger }) => trigger || role !== "not_in_schedule").map((
+            { id },
+          ) => id)
+          : [],
+      );
     },
   );
 
-  const watching = ({ name }) => conditionsOf(draft.trigger).filter(({ condition }) => plain(condition.dataset_updated ?? "") === name);
+  const watching = ({ name }) =>
+    conditionsOf(draft.trigger).filter(({ condition }) => plain(condition.dataset_updated ?? "") === name);
 
   function markTrigger(node, on) {
     const found = watching(node);
@@ -62,23 +77,34 @@ export function createDraft(store, saved, base) {
     base: () => JSON.parse(opened),
 
     changed() {
-      store.changed();
+      store.update();
       plan();
     },
 
     unlist: (list, name) => (build[list] = build[list].filter((each) => each !== name)),
 
     markable: (nodes, mark) =>
-      nodes.filter(({ kind }) => (kind === "job" ? mark === "target" : kind === "dataset" && (mark !== "input" || build.type === "connecting"))),
+      nodes.filter((
+        { kind },
+      ) => (kind === "job"
+        ? mark === "target"
+        : kind === "dataset" && (mark !== "input" || build.type === "connecting"))
+      ),
 
-    isMarked: (nodes, mark) => draft.markable(nodes, mark).every((node) => (mark === "trigger" ? watching(node).length > 0 : build[listFor(node, mark)].includes(node.name))),
+    isMarked: (nodes, mark) =>
+      draft.markable(nodes, mark).every((
+        node,
+      ) => (mark === "trigger" ? watching(node).length > 0 : build[listFor(node, mark)].includes(node.name))),
 
     mark(nodes, mark, on) {
-      draft.markable(nodes, mark).forEach((node) => (mark === "trigger" ? markTrigger(node, on) : markRole(node, mark, on)));
+      draft.markable(nodes, mark).forEach((
+        node,
+      ) => (mark === "trigger" ? markTrigger(node, on) : markRole(node, mark, on)));
       draft.changed();
     },
 
-    save: () => Jobsite.api(saved ? "PUT" : "POST", `${store.path}/schedules${saved ? `/${saved.name}` : ""}`, draft.document()),
+    save: () =>
+      api(saved ? "PUT" : "POST", `${store.path}/schedules${saved ? `/${saved.name}` : ""}`, draft.document()),
   };
   const opened = JSON.stringify(base ?? draft.document());
   return draft;

@@ -1,12 +1,13 @@
 // The Data Lineage page: it opens on what the address asks for, and joins the parts.
+import { onLoad } from "../lib/dom.js";
 import { createBoard } from "./board.js";
-import { createBuilding } from "./building.js";
+import { createBuildPanel } from "./build-panel.js";
 import { attempt } from "./controls.js";
 import { createDetails } from "./details.js";
-import { createHelpers } from "./helpers.js";
-import { createManaging } from "./managing.js";
+import { createRail } from "./rail.js";
+import { createSchedules } from "./schedules.js";
 import { setUpSelection } from "./selection.js";
-import { createStore } from "./store.js";
+import { LineageStore } from "./store.js";
 import { setUpToolbar } from "./toolbar.js";
 
 const REFRESH_MILLISECONDS = 10_000;
@@ -29,7 +30,9 @@ function followMode(store) {
 function keepAddress(store, opening) {
   const address = new URL(location.href);
   const { searchParams } = address;
-  if (searchParams.has("branch") || store.branch !== "main" || opening.branch !== "main") searchParams.set("branch", store.branch);
+  if (searchParams.has("branch") || store.branch !== "main" || opening.branch !== "main") {
+    searchParams.set("branch", store.branch);
+  }
   if (store.draft?.name) searchParams.set("schedule", store.draft.name);
   else searchParams.delete("schedule");
   searchParams.delete("tool");
@@ -46,10 +49,9 @@ function keepFresh(store) {
 
 async function showLineage(root) {
   const opening = JSON.parse(document.getElementById("lineage-opening").textContent);
-  const store = createStore(opening.project, opening.branch);
-  store.colouring = opening.saved?.colouring ?? store.colouring;
+  const store = new LineageStore(opening.project, opening.branch, opening.saved?.colouring ?? undefined);
   const loading = store.load();
-  const showDetails = () => store.draft || helpers.isOpen() || helpers.open("details");
+  const showDetails = () => store.draft || rail.isOpen() || rail.open("details");
   const board = await createBoard(root.querySelector("[data-canvas]"), store, showDetails);
   await loading;
 
@@ -58,27 +60,31 @@ async function showLineage(root) {
     board.centre(id);
   }
 
-  const managing = createManaging(store, opening.canCreate, (isOpen) => helpers.open(isOpen ? "schedules" : null));
+  const schedules = createSchedules(store, opening.canCreate, (isOpen) => rail.open(isOpen ? "schedules" : null));
   const tools = {
     details: { icon: "info-circle", label: "Details", create: () => createDetails(store, goTo) },
-    build: { icon: "hammer", label: "Build the selection", create: () => createBuilding(store) },
-    schedules: { icon: "calendar", label: "Manage schedules", heading: "Scheduler", create: managing.create },
+    build: { icon: "hammer", label: "Build the selection", create: () => createBuildPanel(store) },
+    schedules: { icon: "calendar", label: "Manage schedules", heading: "Scheduler", create: schedules.create },
   };
-  const helpers = createHelpers(root, store, tools, () => board.keepInView([...store.selected].at(-1)));
+  const rail = createRail(root, store, tools, () => board.keepInView([...store.selected].at(-1)));
   setUpToolbar(root, store, goTo);
-  setUpSelection(root.querySelector("[data-selection]"), store, () => helpers.open("build"));
-  store.watch(() => followMode(store));
-  document.getElementById("exit-schedule").onclick = managing.exit;
-  Jobsite.onLoad("#dialog input[name=graph]", (input) => {
-    input.value = JSON.stringify({ branch: store.branch, colouring: store.colouring, nodes: [...store.shown].map((id) => store.nodes.get(id).uuid) });
+  setUpSelection(root.querySelector("[data-selection]"), store, () => rail.open("build"));
+  store.subscribe(() => followMode(store));
+  document.getElementById("exit-schedule").onclick = schedules.exit;
+  onLoad("#dialog input[name=graph]", (input) => {
+    input.value = JSON.stringify({
+      branch: store.branch,
+      colouring: store.colouring,
+      nodes: [...store.shown].map((id) => store.nodes.get(id).uuid),
+    });
   });
 
   store.show(firstShown(store, opening));
   keepFresh(store);
   if (opening.dataset) showDetails(store.select([opening.dataset]));
-  if (opening.schedule) await attempt(() => managing.edit(opening.schedule))();
-  else if (opening.tool === "new-schedule" && opening.canCreate) await managing.startNew();
-  store.watch(() => keepAddress(store, opening));
+  if (opening.schedule) await attempt(() => schedules.edit(opening.schedule))();
+  else if (opening.tool === "new-schedule" && opening.canCreate) await schedules.startNew();
+  store.subscribe(() => keepAddress(store, opening));
 }
 
 export default (root) => attempt(() => showLineage(root))();

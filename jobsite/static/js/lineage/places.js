@@ -1,5 +1,5 @@
 // Where nodes go. The usual layout keeps a lane free for each long edge, which makes a large graph slow and mostly empty.
-import { arrange, GAP } from "../graph/layout.js";
+import { arrange, GAP } from "../lib/graph/layout.js";
 
 const MOST_WITH_LANES = 80;
 // Rows to the square root of the number of nodes, for a block about as wide as a window.
@@ -17,11 +17,16 @@ export function place(ids, edges, size) {
   const places = new Map();
   let column = 0;
   for (const layer of layersOf([...nodes.values()])) {
-    const heights = new Map(layer.map((node) => [node, mean(node.parents.flatMap(({ id }) => places.get(id)?.[1] ?? []))]));
+    const heights = new Map(
+      layer.map((node) => [node, mean(node.parents.flatMap(({ id }) => places.get(id)?.[1] ?? []))]),
+    );
     const columns = Math.ceil(layer.length / mostRows);
     const rows = Math.ceil(layer.length / columns);
     layer.sort((a, b) => heights.get(a) - heights.get(b)).forEach(({ id }, index) => {
-      places.set(id, [(column + (index % columns)) * (size.width + GAP.x), (Math.floor(index / columns) - rows / 2) * (size.height + GAP.y)]);
+      places.set(id, [
+        (column + (index % columns)) * (size.width + GAP.x),
+        (Math.floor(index / columns) - rows / 2) * (size.height + GAP.y),
+      ]);
     });
     column += columns;
   }
@@ -37,7 +42,9 @@ function* layersOf(nodes) {
     const ready = [...waiting.keys()].filter((node) => !waiting.get(node));
     const layer = ready.length ? ready : [waiting.keys().next().value];
     layer.forEach((node) => waiting.delete(node));
-    layer.flatMap(({ children }) => children).forEach((child) => waiting.has(child) && waiting.set(child, waiting.get(child) - 1));
+    layer.flatMap(({ children }) => children).forEach((child) =>
+      waiting.has(child) && waiting.set(child, waiting.get(child) - 1)
+    );
     yield layer;
   }
 }

@@ -1,9 +1,14 @@
 // The bar of what can be done with the selected nodes.
-import { el, iconButton } from "../graph/dom.js";
+import { el, iconButton } from "../lib/dom.js";
 import { ROLE_LOOKS, TRIGGER_LOOK } from "./colours.js";
 import { button, region } from "./controls.js";
 
-const MARKS = { target: ROLE_LOOKS.target, input: ROLE_LOOKS.input, excluded: ROLE_LOOKS.excluded, trigger: TRIGGER_LOOK };
+const MARKS = {
+  target: ROLE_LOOKS.target,
+  input: ROLE_LOOKS.input,
+  excluded: ROLE_LOOKS.excluded,
+  trigger: TRIGGER_LOOK,
+};
 
 export function setUpSelection(bar, store, onBuild) {
   const expand = (direction) => () => store.add(store.reach(store.selected, direction));
@@ -11,7 +16,10 @@ export function setUpSelection(bar, store, onBuild) {
 
   function markButton([mark, isOn]) {
     const { label, icon, tone } = MARKS[mark];
-    return Object.assign(button(`.btn-sm.tone-${tone}`, icon, label, () => store.draft.mark(store.selection(), mark, !isOn)), { ariaPressed: isOn });
+    return Object.assign(
+      button(`.btn-sm.tone-${tone}`, icon, label, () => store.draft.mark(store.selection(), mark, !isOn)),
+      { ariaPressed: isOn },
+    );
   }
 
   const draw = region(bar, (count, marks, canBuild) => [
@@ -23,11 +31,15 @@ export function setUpSelection(bar, store, onBuild) {
     iconButton("eye-off", "Remove from the graph", remove),
   ]);
 
-  store.watch(() => {
+  store.subscribe(() => {
     const { draft } = store;
     const nodes = store.selection();
     const offered = draft ? Object.keys(MARKS).filter((mark) => draft.markable(nodes, mark).length) : [];
     bar.hidden = !nodes.length;
-    draw(nodes.length, offered.map((mark) => [mark, draft.isMarked(nodes, mark)]), !draft && nodes.some(({ job }) => job?.can_run));
+    draw(
+      nodes.length,
+      offered.map((mark) => [mark, draft.isMarked(nodes, mark)]),
+      !draft && nodes.some(({ job }) => job?.can_run),
+    );
   });
 }

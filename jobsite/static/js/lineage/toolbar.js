@@ -1,6 +1,6 @@
 // Above and around the canvas: search, colouring with its legend, and the branch.
-import { el, fill } from "../graph/dom.js";
-import { COLOURINGS, colouringOf, KINDS, TRIGGER_LOOK } from "./colours.js";
+import { el, fill, iconOf, stepThrough } from "../lib/dom.js";
+import { colouringOf, COLOURINGS, KINDS, TRIGGER_LOOK } from "./colours.js";
 import { attempt, branchPicker, options, region } from "./controls.js";
 
 const MOST_FOUND = 12;
@@ -18,19 +18,21 @@ function setUpSearch(box, store, onFound) {
 
   input.addEventListener("input", () => {
     const text = input.value.trim().toLowerCase();
-    const matching = [...store.nodes.values()].filter(({ name, job }) => text.split(/\s+/).every((word) => `${name} ${job?.name ?? ""}`.includes(word)));
-    const found = matching.sort((a, b) => b.name.startsWith(text) - a.name.startsWith(text) || a.name.length - b.name.length).slice(0, MOST_FOUND);
-    const items = found.map((node) => el("button.dropdown-item", { onclick: () => choose(node) }, Jobsite.icon(KINDS[node.kind].icon), node.name));
-    fill(menu, items.length ? items : el("span.dropdown-item.disabled", {}, "Nothing matches.")).classList.toggle("show", !!text);
+    const matching = [...store.nodes.values()].filter(({ name, job }) =>
+      text.split(/\s+/).every((word) => `${name} ${job?.name ?? ""}`.includes(word))
+    );
+    const found = matching.sort((a, b) =>
+      b.name.startsWith(text) - a.name.startsWith(text) || a.name.length - b.name.length
+    ).slice(0, MOST_FOUND);
+    const items = found.map((node) =>
+      el("button.dropdown-item", { onclick: () => choose(node) }, iconOf(KINDS[node.kind].icon), node.name)
+    );
+    fill(menu, items.length ? items : el("span.dropdown-item.disabled", {}, "Nothing matches.")).classList.toggle(
+      "show",
+      !!text,
+    );
   });
-  box.addEventListener("keydown", (event) => {
-    const stops = [input, ...menu.querySelectorAll("button")];
-    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (step) stops[stops.indexOf(event.target) + step]?.focus();
-    else if (event.key === "Enter" && event.target === input && input.value) stops[1]?.click();
-    else return;
-    event.preventDefault();
-  });
+  box.addEventListener("keydown", (event) => input.value && stepThrough(event, input, menu));
   document.addEventListener("click", ({ target }) => box.contains(target) || menu.classList.remove("show"));
 }
 
@@ -38,7 +40,12 @@ function legendOf(store) {
   const { lookOf, legend } = colouringOf(store);
   const looks = [...store.shown].map((id) => lookOf(store.nodes.get(id)));
   const counted = legend.map((look) => ({ ...look, count: looks.filter((each) => each === look).length }));
-  return store.draft ? [...counted, { ...TRIGGER_LOOK, count: [...store.draft.planned.values()].filter(({ trigger }) => trigger).length }] : counted;
+  return store.draft
+    ? [...counted, {
+      ...TRIGGER_LOOK,
+      count: [...store.draft.planned.values()].filter(({ trigger }) => trigger).length,
+    }]
+    : counted;
 }
 
 export function setUpToolbar(root, store, onFound) {
@@ -47,17 +54,18 @@ export function setUpToolbar(root, store, onFound) {
   setUpSearch(part("search-box"), store, onFound);
   part("show-all").onclick = () => store.show(store.nodes.keys());
   fill(colouring, options(Object.entries(COLOURINGS).map(([key, { label }]) => [key, label]), store.colouring));
-  colouring.onchange = () => {
-    store.colouring = colouring.value;
-    store.changed();
-  };
+  colouring.onchange = () => store.update({ colouring: colouring.value });
   const drawBranches = branchPicker(branch, store, (name) => store.load(name));
   part("show-main").onclick = attempt(() => store.load("main"));
-  const drawLegend = region(part("legend"), (looks) =>
-    looks.map(({ label, tone, icon, count }) => el(`li.tone-${tone}`, {}, Jobsite.icon(icon), el("span", {}, label), el("b", {}, count))),
+  const drawLegend = region(
+    part("legend"),
+    (looks) =>
+      looks.map(({ label, tone, icon, count }) =>
+        el(`li.tone-${tone}`, {}, iconOf(icon), el("span", {}, label), el("b", {}, count))
+      ),
   );
 
-  store.watch(() => {
+  store.subscribe(() => {
     const [shown, all] = [store.shown.size, store.nodes.size];
     part("count").textContent = shown < all ? `${shown.toLocaleString("en")} of ${all.toLocaleString("en")} shown` : "";
     part("show-all").hidden = shown === all;

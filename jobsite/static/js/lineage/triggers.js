@@ -33,4 +33,5 @@ export function saveable(part) {
 }
 
 /** Each as `{ condition, group }`. */
-export const conditionsOf = (group) => group.parts.flatMap((part) => (part.parts ? conditionsOf(part) : { condition: part, group }));
+export const conditionsOf = (group) =>
+  group.parts.flatMap((part) => (part.parts ? conditionsOf(part) : { condition: part, group }));

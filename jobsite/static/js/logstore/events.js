@@ -1,5 +1,6 @@
 // The rows of events, and the list of their fields. Whatever an event holds goes into the page as text.
-import { el, iconButton } from "../graph/dom.js";
+import { el, iconButton, iconOf } from "../lib/dom.js";
+import { localTime, timeZone } from "../lib/times.js";
 
 const TIME_FIELDS = ["__time__", "__time_ns_part__"];
 const LINE_LENGTH = 400;
@@ -21,11 +22,15 @@ function table({ event, received_at }, filter) {
     const text = String(value);
     const keep = iconButton("zoom-in", `Only events with this ${name}`, () => filter(name, value, true));
     const drop = iconButton("zoom-out", `No events with this ${name}`, () => filter(name, value, false));
-    return text.length > LONGEST_VALUE ? row(name, `${text.slice(0, LONGEST_VALUE)}…`, copy) : row(name, text, keep, drop, copy);
+    return text.length > LONGEST_VALUE
+      ? row(name, `${text.slice(0, LONGEST_VALUE)}…`, copy)
+      : row(name, text, keep, drop, copy);
   });
   const list = el("dl");
   // One by one, as an event may have more fields than a call can take arguments.
-  for (const part of [...rows, ...row("(received)", `${Jobsite.localTime(Date.parse(received_at))} ${Jobsite.timeZone}`)]) list.append(part);
+  for (const part of [...rows, ...row("(received)", `${localTime(Date.parse(received_at))} ${timeZone}`)]) {
+    list.append(part);
+  }
   return list;
 }
 
@@ -35,8 +40,8 @@ export function eventRow(hit, filter) {
   const summary = el(
     "summary",
     {},
-    Jobsite.icon("chevron-right"),
-    el("time", { title: Jobsite.timeZone }, Jobsite.localTime(seconds * 1000 + Math.floor(nanoseconds / 1e6))),
+    iconOf("chevron-right"),
+    el("time", { title: timeZone }, localTime(seconds * 1000 + Math.floor(nanoseconds / 1e6))),
     hit.result_set === "default" ? "" : el("span.tag", {}, hit.result_set),
     el("span.log-line", {}, ...line(fieldsOf(hit.event))),
   );

@@ -1,6 +1,9 @@
 // A Logstore's events: the search, its pages, its histogram and the live tail. The address holds the query.
-import { el, iconButton } from "../graph/dom.js";
-import { counted } from "../pipeline/words.js";
+import { codeEditor } from "../lib/code-editor.js";
+import { backticks, el, iconButton } from "../lib/dom.js";
+import { api, pause } from "../lib/server.js";
+import { exactTime, instantOf, localSecond, timeZone } from "../lib/times.js";
+import { counted } from "../lib/words.js";
 import { eventRow, fieldRow, ownFields } from "./events.js";
 import { createHistogram } from "./histogram.js";
 
@@ -18,8 +21,8 @@ export default async function (root) {
   const { rule, range, from, to, live } = form.elements;
   const part = (name) => root.querySelector(`[data-${name}]`);
   const [list, error, more, countMore, later] = ["events", "error", "more", "count-more", "later"].map(part);
-  const editor = await Jobsite.codeEditor(rule);
-  const spl = await import("../spl-mode.js");
+  const editor = await codeEditor(rule);
+  const spl = await import("../lib/spl-mode.js");
   const drawHistogram = createHistogram(part("histogram"), part("pointed"), zoom);
   // The search on screen. Replies to an earlier one are dropped.
   let current;
@@ -32,32 +35,42 @@ export default async function (root) {
   const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
   function times() {
-    const instant = (input) => (input.value ? Jobsite.instantOf(input.value).toISOString() : null);
+    const instant = (input) => (input.value ? instantOf(input.value).toISOString() : null);
     if (range.value === "between") return { from_time: instant(from), to_time: instant(to) };
-    return { from_time: range.value === "all" ? null : new Date(Date.now() - range.value * 1000).toISOString(), to_time: null };
+    return {
+      from_time: range.value === "all" ? null : new Date(Date.now() - range.value * 1000).toISOString(),
+      to_time: null,
+    };
   }
 
   function showError(failure) {
     error.hidden = !failure;
-    error.replaceChildren(Jobsite.backticks(failure?.message ?? ""));
+    error.replaceChildren(backticks(failure?.message ?? ""));
     spl.markError(editor, failure?.message);
   }
 
   /** The reply, or null if the call failed or its search is no longer the one on screen. */
   async function ask(search, call, options) {
     try {
-      const reply = await Jobsite.api("POST", `${root.dataset.path}/${call}`, { ...search.query, ...options });
+      const reply = await api("POST", `${root.dataset.path}/${call}`, { ...search.query, ...options });
       return search === current ? reply : null;
     } catch (failure) {
       if (search !== current) return null;
       search.isRefused = failure.status < 500;
-      showError(failure.status ? failure : { message: "Jobsite cannot be reached." });
+      showError(failure);
       return null;
     }
   }
 
   async function run() {
-    const search = (current = { query: { rule: rule.value, filters, ...times() }, scanned: 0, matched: 0, failed: 0, fields: new Map(), named: new Map() });
+    const search = (current = {
+      query: { rule: rule.value, filters, ...times() },
+      scanned: 0,
+      matched: 0,
+      failed: 0,
+      fields: new Map(),
+      named: new Map(),
+    });
     part("filters").replaceChildren(...filters.map(chip));
     showError(null);
     root.ariaBusy = true;
@@ -93,7 +106,9 @@ export default async function (root) {
     more.hidden = !found.cursor || isLive();
     const isShort = found.items.length < PAGE;
     more.textContent = isShort ? "Search further" : "Show older";
-    const reached = `Searched ${counted(search.scanned, "event")}, back to those received at ${Jobsite.exactTime(Date.parse(found.scanned_to))}.`;
+    const reached = `Searched ${counted(search.scanned, "event")}, back to those received at ${
+      exactTime(Date.parse(found.scanned_to))
+    }.`;
     const end = list.children.length ? "No more in this time range." : "Nothing matches in this time range.";
     part("progress").textContent = found.cursor ? (isShort ? reached : "") : end;
     takeNote(search, found);
@@ -106,11 +121,15 @@ export default async function (root) {
     search.matched += found.matched;
     for (const [name, had] of Object.entries(found.named_fields)) search.named.set(name, had || search.named.get(name));
     showWarnings(search);
-    for (const [name, present] of Object.entries(found.fields)) search.fields.set(name, (search.fields.get(name) ?? 0) + present);
+    for (const [name, present] of Object.entries(found.fields)) {
+      search.fields.set(name, (search.fields.get(name) ?? 0) + present);
+    }
     const fields = ownFields(search.fields);
     spl.offerFields(editor, fields.map(([name]) => name));
     if (search.isTailing && part("fields").querySelector("[open]")) return;
-    part("fields").replaceChildren(...fields.map(([name, present]) => fieldRow(name, present, search.matched, shownEvents, filter)));
+    part("fields").replaceChildren(
+      ...fields.map(([name, present]) => fieldRow(name, present, search.matched, shownEvents, filter)),
+    );
   }
 
   /** The list and the histogram each scan on their own, and either may have got further. */
@@ -119,14 +138,18 @@ export default async function (root) {
     const failed = Math.max(search.failed, matching?.failed ?? 0);
     const soFar = search.cursor && (!matching || matching.cursor) ? " so far" : "";
     const absent = search.matched ? [] : [...named].filter(([, had]) => !had).map(([name]) => `\`${name}\``);
-    const quoting = search.query.rule.includes("|") ? "After a `|`, text takes 'single quotes'." : 'To find it as text, put it all in "double quotes".';
+    const quoting = search.query.rule.includes("|")
+      ? "After a `|`, text takes 'single quotes'."
+      : 'To find it as text, put it all in "double quotes".';
     const warnings = {
-      "row-errors": failed && `${counted(failed, "event")} met a row error${soFar}. ${search.rowError ?? matching.row_errors[0]}`,
-      absent: absent.length && `No event searched has the field ${absent.join(" or ")}. Names are case-sensitive. ${quoting}`,
+      "row-errors": failed &&
+        `${counted(failed, "event")} met a row error${soFar}. ${search.rowError ?? matching.row_errors[0]}`,
+      absent: absent.length &&
+        `No event searched has the field ${absent.join(" or ")}. Names are case-sensitive. ${quoting}`,
     };
     for (const [name, text] of Object.entries(warnings)) {
       part(name).hidden = !text;
-      part(name).replaceChildren(Jobsite.backticks(text || ""));
+      part(name).replaceChildren(backticks(text || ""));
     }
   }
 
@@ -135,7 +158,9 @@ export default async function (root) {
     const all = await ask(search, "histogram", { ...asked, ...EVERY_EVENT });
     if (!all) return;
     const span = { ...asked, steps: [all.from_time, all.to_time] };
-    const matching = search.query.rule.trim() || search.query.filters.length ? await ask(search, "histogram", span) : all;
+    const matching = search.query.rule.trim() || search.query.filters.length
+      ? await ask(search, "histogram", span)
+      : all;
     if (!matching) return;
     showCounts(Object.assign(search, { span, all, matching }));
     // First replies are short, so that the histogram shows at once.
@@ -147,7 +172,11 @@ export default async function (root) {
     const name = search.all.cursor ? "all" : "matching";
     const tally = search[name];
     countMore.disabled = true;
-    const reply = await ask(search, "histogram", { ...search.span, cursor: tally.cursor, ...(name === "all" && EVERY_EVENT) });
+    const reply = await ask(search, "histogram", {
+      ...search.span,
+      cursor: tally.cursor,
+      ...(name === "all" && EVERY_EVENT),
+    });
     countMore.disabled = false;
     if (!reply) return;
     const counts = reply.counts.map((number, index) => number + tally.counts[index]);
@@ -163,7 +192,9 @@ export default async function (root) {
     drawHistogram(all, matching);
     const total = `${counted(sum(all.counts), "event")}${all.cursor ? " counted so far" : ""}`;
     const among = matching.cursor ? `the latest ${matching.scanned.toLocaleString("en")} of ${total}` : total;
-    part("total").textContent = matching === all ? total : `${sum(matching.counts).toLocaleString("en")} matching among ${among}`;
+    part("total").textContent = matching === all
+      ? total
+      : `${sum(matching.counts).toLocaleString("en")} matching among ${among}`;
     countMore.hidden = !all.cursor && !matching.cursor;
     later.hidden = !matching.later;
     later.textContent = `${matching.later.toLocaleString("en")} dated in the future`;
@@ -172,13 +203,16 @@ export default async function (root) {
   async function tail(search) {
     search.isTailing = true;
     for (let turn = 1; !search.isRefused; turn++) {
-      await new Promise((resume) => setTimeout(resume, TAIL_MILLISECONDS));
+      await pause(TAIL_MILLISECONDS);
       if (search !== current || !isLive()) return;
-      const found = !document.hidden && (await ask(search, "search", { after: search.latest, from_time: null, limit: 200 }));
+      const found = !document.hidden &&
+        (await ask(search, "search", { after: search.latest, from_time: null, limit: 200 }));
       if (!found) continue;
       if (rule.value === search.query.rule) showError(null);
       search.latest = found.latest;
-      if (found.cursor) list.prepend(el("div.log-gap", {}, "Events came faster than the tail can show, and some are left out here."));
+      if (found.cursor) {
+        list.prepend(el("div.log-gap", {}, "Events came faster than the tail can show, and some are left out here."));
+      }
       list.prepend(...rows(found));
       while (list.children.length > MOST_TAILED_ROWS) list.lastChild.remove();
       part("progress").textContent = "New events appear at the top.";
@@ -190,7 +224,10 @@ export default async function (root) {
   function submit() {
     editor.completer.detach();
     const { from_time, to_time } = range.value === "between" ? times() : {};
-    const state = [...Object.entries({ rule: rule.value, range: range.value, from: from_time, to: to_time }), ...filters.map((term) => ["filter", term])];
+    const state = [
+      ...Object.entries({ rule: rule.value, range: range.value, from: from_time, to: to_time }),
+      ...filters.map((term) => ["filter", term]),
+    ];
     const address = `?${new URLSearchParams(state.filter(([, value]) => value))}`;
     if (address !== location.search) history.pushState(null, "", address);
     if (range.value === "between") live.ariaPressed = false;
@@ -200,7 +237,7 @@ export default async function (root) {
   function setRange(value, start, end) {
     range.value = value;
     if (!range.value) range.value = "3600";
-    [from.value, to.value] = [start, end].map((time) => Jobsite.localSecond(time).replace(" ", "T"));
+    [from.value, to.value] = [start, end].map((time) => localSecond(time).replace(" ", "T"));
     form.querySelector(".log-between").hidden = range.value !== "between";
   }
 
@@ -211,7 +248,9 @@ export default async function (root) {
 
   function filter(name, value, keep) {
     const field = spl.fieldName(name) === name ? name : quoted(name);
-    filters = [...new Set(filters).add(`${field} ${keep ? "=" : "!="} ${typeof value === "number" ? value : quoted(value)}`)];
+    filters = [
+      ...new Set(filters).add(`${field} ${keep ? "=" : "!="} ${typeof value === "number" ? value : quoted(value)}`),
+    ];
     submit();
   }
 
@@ -258,7 +297,7 @@ export default async function (root) {
   editor.commands.addCommand({ name: "search", bindKey: "Return", exec: submit });
   editor.commands.addCommand({ name: "newLine", bindKey: "Shift-Return", exec: () => editor.insert("\n") });
   addEventListener("popstate", restore);
-  part("zone").textContent = `Last received first. Times in ${Jobsite.timeZone}.`;
+  part("zone").textContent = `Last received first. Times in ${timeZone}.`;
 
   const first = await restore();
   // A first visit never shows an empty hour when there are older events.

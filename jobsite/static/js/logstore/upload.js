@@ -1,4 +1,7 @@
 // The upload dialog. The file goes as it is, in one request.
+import { backticks, el, fill } from "../lib/dom.js";
+import { upload } from "../lib/server.js";
+
 const SAMPLE_BYTES = 65_536;
 
 async function isGzip(file) {
@@ -21,8 +24,7 @@ export default function (form) {
   let key;
 
   function fail(message) {
-    errors.replaceChildren(Jobsite.create("span"));
-    errors.firstChild.append(Jobsite.backticks(message));
+    fill(errors, el("span", {}, backticks(message)));
     [errors.hidden, progress.hidden, send.disabled] = [false, true, false];
   }
 
@@ -40,7 +42,11 @@ export default function (form) {
     [errors.hidden, progress.hidden, send.disabled] = [true, false, true];
     const encoding = (await isGzip(file)) ? "gzip" : "identity";
     const headers = { "Content-Type": format.value, "Content-Encoding": encoding, "Idempotency-Key": key };
-    const sent = Jobsite.upload("POST", `/api/v1${form.dataset.page}/uploads`, file, { progress, headers, signal: open.signal });
+    const sent = upload("POST", `/api/v1${form.dataset.page}/uploads`, file, {
+      progress,
+      headers,
+      signal: open.signal,
+    });
     sent.then(() => location.assign(`${form.dataset.page}?range=all`), (error) => fail(error.message));
   };
   form.closest("dialog").addEventListener("close", () => open.abort(), { once: true });

@@ -1,9 +1,10 @@
 // The editor's canvas: selecting, moving, connecting and dropping stages.
-import { createCanvas, edgeShape } from "../graph/canvas.js";
-import { directionOf } from "../graph/keys.js";
-import { NODE_SIZE } from "../graph/layout.js";
+import { createCanvas, edgeShape } from "../lib/graph/canvas.js";
+import { directionOf } from "../lib/graph/keys.js";
+import { NODE_SIZE } from "../lib/graph/layout.js";
+import { toast } from "../lib/notices.js";
 import { typeOf } from "./catalog.js";
-import { cellId, createDrawing, edgeFrom, nameOf, neighbour } from "./drawing.js";
+import { cellId, createDrawing, edgeFrom, nameOf, neighbour } from "./cards.js";
 import { DRAGGED_TYPE } from "./palette.js";
 import { add, connect, disconnect, ERRORS, named, stageOf, whyNotConnect } from "./stages.js";
 
@@ -19,7 +20,8 @@ export async function createBoard(host, store) {
       snap: { radius: 24 },
       allowBlank: false,
       allowLoop: false,
-      createEdge: ({ sourceCell, sourceMagnet }) => startLink(outputAt({ cell: sourceCell.id, port: sourceMagnet.getAttribute("port") })),
+      createEdge: ({ sourceCell, sourceMagnet }) =>
+        startLink(outputAt({ cell: sourceCell.id, port: sourceMagnet.getAttribute("port") })),
       validateConnection: ({ targetPort }) => !targetPort || targetPort === "in",
     },
   });
@@ -32,7 +34,12 @@ export async function createBoard(host, store) {
     if (isDragging) return;
     const { selected, faults, validation, trial } = store;
     const hadFocus = host.contains(document.activeElement);
-    draw(store.work.stages, { selected, faults, postponed: validation.postponed, report: trial?.logic === store.logic ? trial.report : {} });
+    draw(store.work.stages, {
+      selected,
+      faults,
+      postponed: validation.postponed,
+      report: trial?.logic === store.logic ? trial.report : {},
+    });
     if (hadFocus && !host.contains(document.activeElement)) focus();
   }
 
@@ -68,7 +75,7 @@ export async function createBoard(host, store) {
     // The line that was dragged gives way to one that is drawn from the work.
     setTimeout(() => edge.remove());
     const refusal = whyNotConnect(store.work.stages, output, target);
-    if (refusal) Jobsite.toast(refusal, "warning");
+    if (refusal) toast(refusal, "warning");
     else store.editGraph((stages) => connect(stages, output, target));
   }
 
@@ -132,7 +139,10 @@ export async function createBoard(host, store) {
   host.addEventListener("keydown", steer);
   if (store.canEdit) {
     host.addEventListener("mouseover", offerRemoval);
-    host.addEventListener("dragover", (event) => event.dataTransfer.types.includes(DRAGGED_TYPE) && event.preventDefault());
+    host.addEventListener(
+      "dragover",
+      (event) => event.dataTransfer.types.includes(DRAGGED_TYPE) && event.preventDefault(),
+    );
     host.addEventListener("drop", drop);
   }
   store.subscribe(redraw);

@@ -33,7 +33,12 @@ const types = new Map();
 export function setCatalog(catalog) {
   for (const type of catalog) {
     const tone = type.has_output ? (type.max_inputs === 0 ? "info" : "busy") : "success";
-    types.set(type.type, { ...type, tone, icon: ICONS[type.type] ?? (tone === "busy" ? "puzzle" : "cloud"), max_inputs: type.max_inputs ?? Infinity });
+    types.set(type.type, {
+      ...type,
+      tone,
+      icon: ICONS[type.type] ?? (tone === "busy" ? "puzzle" : "cloud"),
+      max_inputs: type.max_inputs ?? Infinity,
+    });
   }
 }
 
@@ -41,6 +46,14 @@ export const allTypes = () => [...types.values()];
 
 /** A draft, or a job whose plugin is gone, may name a type that is not installed. */
 export function typeOf({ type }) {
-  const missing = { label: type, description: "", icon: "puzzle", tone: "neutral", has_output: true, max_inputs: Infinity, config_schema: {} };
+  const missing = {
+    label: type,
+    description: "",
+    icon: "puzzle",
+    tone: "neutral",
+    has_output: true,
+    max_inputs: Infinity,
+    config_schema: {},
+  };
   return types.get(type) ?? missing;
 }

@@ -1,5 +1,5 @@
 // What a file source found out about its files, in that stage's form.
-import { el, fill } from "../graph/dom.js";
+import { el, fill } from "../lib/dom.js";
 import { fieldAt, focusIn } from "./form.js";
 import { NOT_SET } from "./widgets.js";
 import { quietNote, valueText } from "./words.js";
@@ -37,6 +37,14 @@ export function showDetection(box, form, detection, config) {
   });
   form.querySelectorAll("[data-detected]").forEach((field) => standIn(field));
   findings.forEach(({ field, text }) => standIn(field, text));
-  const chip = ({ field, label, text }) => el("button.finding", { title: "Override", onclick: () => focusIn(field) }, label, " ", el("code", {}, text));
-  fill(box, detection && [el("h3", {}, "Detected"), el("div.findings", {}, findings.map(chip)), detection.notes.map((note) => explained(form, note))]);
+  const chip = ({ field, label, text }) =>
+    el("button.finding", { title: "Override", onclick: () => focusIn(field) }, label, " ", el("code", {}, text));
+  fill(
+    box,
+    detection && [
+      el("h3", {}, "Detected"),
+      el("div.findings", {}, findings.map(chip)),
+      detection.notes.map((note) => explained(form, note)),
+    ],
+  );
 }

@@ -1,5 +1,5 @@
 // Development mode: running the unsaved work on a sample.
-import { faultsOf } from "./checking.js";
+import { faultsOf } from "./checks.js";
 
 export function createTrials(store, server, { results, board }) {
   async function run(trial) {

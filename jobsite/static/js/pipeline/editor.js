@@ -2,17 +2,17 @@
 import { createBoard } from "./board.js";
 import { setCatalog } from "./catalog.js";
 import { shareClipboard } from "./clipboard.js";
-import { keepChecking } from "./checking.js";
+import { keepChecking } from "./checks.js";
 import { createTrials } from "./development.js";
 import { createInspector } from "./inspector.js";
 import { createPalette } from "./palette.js";
 import { createResults } from "./results.js";
-import { createSaver } from "./saving.js";
+import { createSaver } from "./saver.js";
 import { serverFor } from "./server.js";
 import { createSettings } from "./settings.js";
 import { makeSplitter } from "./splitter.js";
 import * as stages from "./stages.js";
-import { parseExactly, Store, workOf } from "./store.js";
+import { parseExactly, PipelineStore, workOf } from "./store.js";
 import { bindCommands, showState } from "./toolbar.js";
 
 const root = document.getElementById("pipeline");
@@ -22,7 +22,7 @@ const { base } = parseExactly(root.dataset.opening);
 setCatalog(catalog);
 
 const server = serverFor(place);
-const store = new Store(workOf(base), canEdit);
+const store = new PipelineStore(workOf(base), canEdit);
 if (canEdit) keepChecking(store, server);
 else server.schemas().then((found) => store.update({ validation: { ...store.validation, ...found } }), () => {});
 store.subscribe(() => (part("empty").hidden = store.work.stages.length > 0));

@@ -1,7 +1,8 @@
 // A form drawn from a JSON Schema and its widget hints.
 //
 // A `slot` is the place of one value: `{ path, get(), set(value) }`. The `scope` says what the pickers may offer.
-import { el, fill, iconButton } from "../graph/dom.js";
+import { codeEditor } from "../lib/code-editor.js";
+import { backticks, el, fill, iconButton, iconOf } from "../lib/dom.js";
 import { propertiesOf, resolve, startingValue } from "./schema.js";
 import * as widgets from "./widgets.js";
 import { faultText, valueText } from "./words.js";
@@ -17,7 +18,11 @@ function propertySlot(parent, key, schema) {
 }
 
 function itemSlot(parent, index) {
-  return { path: [...parent.path, index], get: () => parent.get()[index], set: (value) => parent.set(parent.get().with(index, value ?? "")) };
+  return {
+    path: [...parent.path, index],
+    get: () => parent.get()[index],
+    set: (value) => parent.set(parent.get().with(index, value ?? "")),
+  };
 }
 
 /** A draft may hold anything, and no control must hide or spoil it. */
@@ -39,17 +44,24 @@ function control(schema, slot, scope) {
   if (schema.type === "boolean" && !schema.nullable) return widgets.toggle(setting);
   if (schema.enum || schema.type === "boolean") return widgets.options(setting);
   if (schema.properties) return el("div.subform", {}, fields(schema, slot, scope));
-  if (schema.type === "object" && schema.additionalProperties?.type === "string") return mapping(slot, scope, schema.title);
-  return ["string", "integer", "number"].includes(schema.type) || schema["x-widget"] ? widgets.text(setting) : widgets.json(setting);
+  if (schema.type === "object" && schema.additionalProperties?.type === "string") {
+    return mapping(slot, scope, schema.title);
+  }
+  return ["string", "integer", "number"].includes(schema.type) || schema["x-widget"]
+    ? widgets.text(setting)
+    : widgets.json(setting);
 }
 
 /** A labelled place for a control and its faults. */
 export function field(path, { title, description, isRequired }, widget) {
   const isNested = path.length > 1;
-  const label = el("label.form-label", { htmlFor: widget.id, title: (isNested && description?.replaceAll("`", "")) || "" }, title);
+  const label = el("label.form-label", {
+    htmlFor: widget.id,
+    title: (isNested && description?.replaceAll("`", "")) || "",
+  }, title);
   label.classList.toggle("is-required", !!isRequired);
   const body = widget.type === "checkbox" ? el("div.form-check.form-switch", {}, widget, label) : [label, widget];
-  const help = description && !isNested && el("div.field-help", {}, Jobsite.backticks(description));
+  const help = description && !isNested && el("div.field-help", {}, backticks(description));
   return el("div.field", { dataset: { path: path.join(".") } }, body, el("div.field-errors"), help);
 }
 
@@ -66,7 +78,8 @@ export function fields(schema, slot, scope) {
   return [
     known.filter((property) => !property.schema.isFolded).map(draw),
     strays.map((key) => draw({ key, schema: { title: key } })),
-    folded.length > 0 && el("details.more-options", { open }, el("summary", {}, Jobsite.icon("chevron-right"), "More options"), folded.map(draw)),
+    folded.length > 0 &&
+    el("details.more-options", { open }, el("summary", {}, iconOf("chevron-right"), "More options"), folded.map(draw)),
   ];
 }
 
@@ -85,8 +98,15 @@ function rows({ read, write, blank, draw, title, scope }) {
     index > 0 && iconButton("arrow-up", "Move up", () => change(swapUp(index), index - 1)),
   ];
   function redraw() {
-    const add = el("button.btn.btn-sm", { onclick: () => change([...read(), blank()], read().length) }, Jobsite.icon("plus"), "Add");
-    const shown = read().map((_, index) => el("div.rows-item", {}, draw(index), scope.canEdit && el("div.rows-buttons", {}, buttons(index))));
+    const add = el(
+      "button.btn.btn-sm",
+      { onclick: () => change([...read(), blank()], read().length) },
+      iconOf("plus"),
+      "Add",
+    );
+    const shown = read().map((_, index) =>
+      el("div.rows-item", {}, draw(index), scope.canEdit && el("div.rows-buttons", {}, buttons(index)))
+    );
     fill(root, shown, scope.canEdit && add);
   }
   redraw();
@@ -101,7 +121,14 @@ function list(items, slot, scope, title) {
     return el("div.field", { dataset: { path: own.path.join(".") } }, widget, el("div.field-errors"));
   }
   const write = (values) => slot.set(values.length ? values : undefined);
-  return rows({ read: () => slot.get() ?? [], write, blank: () => startingValue(items, scope.root) ?? "", draw, title, scope });
+  return rows({
+    read: () => slot.get() ?? [],
+    write,
+    blank: () => startingValue(items, scope.root) ?? "",
+    draw,
+    title,
+    scope,
+  });
 }
 
 function mapping(slot, scope, title) {
@@ -113,7 +140,12 @@ function mapping(slot, scope, title) {
   }
   const half = (index, label, side) => {
     const oninput = ({ target }) => write(pairs.with(index, pairs[index].with(side, target.value)));
-    return el("input.form-control", { value: valueText(pairs[index][side]), placeholder: label, ariaLabel: label, oninput });
+    return el("input.form-control", {
+      value: valueText(pairs[index][side]),
+      placeholder: label,
+      ariaLabel: label,
+      oninput,
+    });
   };
   const draw = (index) => el("div.pair", {}, ["Name", "Value"].map((label, side) => half(index, label, side)));
   return rows({ read: () => pairs, write, blank: () => ["", ""], draw, title, scope });
@@ -121,7 +153,9 @@ function mapping(slot, scope, title) {
 
 /** The field of that dotted path, or else of the nearest thing that holds it. */
 export function fieldAt(form, path) {
-  const holders = [...form.querySelectorAll("[data-path]")].filter(({ dataset }) => `${path}.`.startsWith(`${dataset.path}.`));
+  const holders = [...form.querySelectorAll("[data-path]")].filter(({ dataset }) =>
+    `${path}.`.startsWith(`${dataset.path}.`)
+  );
   return holders.at(-1);
 }
 
@@ -129,12 +163,15 @@ export async function focusIn(part) {
   const target = part.matches("button") ? part : part.querySelector("input, select, textarea, button");
   part.closest("details")?.setAttribute("open", "");
   part.scrollIntoView({ block: "nearest" });
-  (target?.dataset.code ? await Jobsite.codeEditor(target) : (target?.tomselect ?? target))?.focus();
+  (target?.dataset.code ? await codeEditor(target) : (target?.tomselect ?? target))?.focus();
 }
 
 /** Show each fault at its field, or in `elsewhere`. */
 export function markFaults(form, faults, elsewhere) {
-  const places = Map.groupBy(faults, (fault) => fieldAt(form, fault.field)?.querySelector(":scope > .field-errors") ?? elsewhere);
+  const places = Map.groupBy(
+    faults,
+    (fault) => fieldAt(form, fault.field)?.querySelector(":scope > .field-errors") ?? elsewhere,
+  );
   for (const box of form.querySelectorAll(".field-errors")) {
     const own = places.get(box) ?? [];
     if (own.length && !box.hasChildNodes()) box.closest("details")?.setAttribute("open", "");

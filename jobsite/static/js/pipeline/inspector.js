@@ -1,5 +1,6 @@
 // The selected stage's form: its name, inputs and settings, with its faults and its output's columns.
-import { el, fill, iconButton } from "../graph/dom.js";
+import { backticks, el, fill, iconButton, iconOf } from "../lib/dom.js";
+import { counted } from "../lib/words.js";
 import { typeOf } from "./catalog.js";
 import { showDetection } from "./detection.js";
 import { field, fieldAt, fields, focusIn, markFaults } from "./form.js";
@@ -7,7 +8,7 @@ import { propertiesOf } from "./schema.js";
 import { downstream, named, outputsOf, own, rename, whyNotRename } from "./stages.js";
 import { columnList } from "./tables.js";
 import { picker } from "./widgets.js";
-import { counted, quietNote } from "./words.js";
+import { quietNote } from "./words.js";
 
 const contentOf = (stage) => stage && JSON.stringify([stage.name, stage.type, stage.inputs, stage.config]);
 
@@ -15,12 +16,16 @@ function createScope(store, current, choices) {
   const toShow = [];
   const toDispose = [];
   const root = typeOf(current()).config_schema;
-  const hasConnection = () => propertiesOf(root, root).some(({ key, schema }) => schema["x-widget"] === "connection" && current().config[key]);
+  const hasConnection = () =>
+    propertiesOf(root, root).some(({ key, schema }) => schema["x-widget"] === "connection" && current().config[key]);
   return {
     root,
     canEdit: store.canEdit,
     // With a connection, a path is not among the project's files.
-    choices: (schema, query) => (schema["x-widget"] === "project-file" && hasConnection() ? [] : choices(schema, query)),
+    choices: (
+      schema,
+      query,
+    ) => (schema["x-widget"] === "project-file" && hasConnection() ? [] : choices(schema, query)),
     /** Of one input, or of all. */
     async columns(index) {
       const outputs = index === undefined ? current().inputs : [current().inputs[index]];
@@ -65,7 +70,13 @@ export function createInspector(root, store, { choices, commands }) {
       write((stages) => (rename(stages, before, value), value));
       refresh();
     }
-    const input = el("input.form-control", { id: "stage-name", value: name, autocomplete: "off", spellcheck: false, onchange });
+    const input = el("input.form-control", {
+      id: "stage-name",
+      value: name,
+      autocomplete: "off",
+      spellcheck: false,
+      onchange,
+    });
     return field(["name"], { title: "Stage name" }, input);
   }
 
@@ -81,16 +92,38 @@ export function createInspector(root, store, { choices, commands }) {
       if (current().config.mode !== mode) setTimeout(() => (build(), store.stage && refresh()));
     }
     const isSingle = max_inputs === 1 && current().inputs.length <= 1;
-    const setting = { schema: { type: isSingle ? "string" : "array" }, value: current().inputs, set, id: "stage-inputs", name: "stage-inputs", scope };
-    const part = field(["inputs"], { title: isSingle ? "Input" : "Inputs" }, picker(setting, candidates, { create: false }));
+    const setting = {
+      schema: { type: isSingle ? "string" : "array" },
+      value: current().inputs,
+      set,
+      id: "stage-inputs",
+      name: "stage-inputs",
+      scope,
+    };
+    const part = field(
+      ["inputs"],
+      { title: isSingle ? "Input" : "Inputs" },
+      picker(setting, candidates, { create: false }),
+    );
     const swap = () => store.edit((work) => void named(work.stages, name).inputs.reverse());
-    if (max_inputs === 2 && store.canEdit) part.prepend(el("button.field-action", { onclick: swap }, "Swap left and right"));
+    if (max_inputs === 2 && store.canEdit) {
+      part.prepend(el("button.field-action", { onclick: swap }, "Swap left and right"));
+    }
     return part;
   }
 
   function heading({ icon, tone, label }) {
-    const buttons = [iconButton("copy", "Duplicate stage", commands.duplicate), iconButton("trash", "Delete stage", commands.remove)];
-    return el("header", {}, el(`span.graph-card-icon.tone-${tone}`, {}, Jobsite.icon(icon)), el("h2", {}, label), store.canEdit && buttons);
+    const buttons = [
+      iconButton("copy", "Duplicate stage", commands.duplicate),
+      iconButton("trash", "Delete stage", commands.remove),
+    ];
+    return el(
+      "header",
+      {},
+      el(`span.graph-card-icon.tone-${tone}`, {}, iconOf(icon)),
+      el("h2", {}, label),
+      store.canEdit && buttons,
+    );
   }
 
   function build() {
@@ -99,13 +132,26 @@ export function createInspector(root, store, { choices, commands }) {
     if (!store.stage) return fill(root);
     const type = typeOf(store.stage);
     scope = createScope(store, current, choices);
-    const set = (config) => write((stages) => void (named(stages, name).config = config), `${name} ${document.activeElement.closest("[data-path]")?.dataset.path}`);
-    const settings = el("div", { dataset: { settings: "" } }, fields(type.config_schema, { path: [], get: () => current().config, set }, scope));
+    const set = (config) =>
+      write(
+        (stages) => void (named(stages, name).config = config),
+        `${name} ${document.activeElement.closest("[data-path]")?.dataset.path}`,
+      );
+    const settings = el(
+      "div",
+      { dataset: { settings: "" } },
+      fields(type.config_schema, { path: [], get: () => current().config, set }, scope),
+    );
     const folded = settings.querySelector(":scope > details");
     settings.insertBefore(detected, folded);
     const hasInputs = type.max_inputs > 0 || store.stage.inputs.length > 0;
-    const form = el("fieldset", { disabled: !store.canEdit }, el("div.stage-place", {}, nameField(), hasInputs && inputsField(type)), settings);
-    const about = el("p.stage-about", {}, Jobsite.backticks(type.description));
+    const form = el(
+      "fieldset",
+      { disabled: !store.canEdit },
+      el("div.stage-place", {}, nameField(), hasInputs && inputsField(type)),
+      settings,
+    );
+    const about = el("p.stage-about", {}, backticks(type.description));
     fill(root, heading(type), el("div.inspector-body", {}, about, faults, notes, form, output));
     scope.show();
   }
@@ -122,7 +168,10 @@ export function createInspector(root, store, { choices, commands }) {
     );
     showDetection(detected, root, own(detections, name), current().config);
     const columns = own(schemas, name);
-    fill(output, columns && [el("h3", {}, "Output", el("span", {}, counted(columns.length, "column"))), columnList(columns)]);
+    fill(
+      output,
+      columns && [el("h3", {}, "Output", el("span", {}, counted(columns.length, "column"))), columnList(columns)],
+    );
     // A fault may have pushed a code editor down, and its list of completions follows only a scroll.
     root.lastChild.dispatchEvent(new Event("scroll"));
   }

@@ -1,5 +1,5 @@
 // The list of stage types, by category, with its search.
-import { el, fill } from "../graph/dom.js";
+import { el, fill, iconOf, stepThrough } from "../lib/dom.js";
 import { allTypes } from "./catalog.js";
 
 export const DRAGGED_TYPE = "application/x-jobsite-stage";
@@ -28,23 +28,21 @@ export function createPalette(root, onAdd) {
         onAdd(type);
       },
     };
-    return el(`button.palette-type.tone-${type.tone}`, properties, Jobsite.icon(type.icon), type.label);
+    return el(`button.palette-type.tone-${type.tone}`, properties, iconOf(type.icon), type.label);
   }
 
   function draw() {
     const groups = [...Map.groupBy(matching(search.value), (type) => type.category)];
     const sections = groups.map(([category, types]) => [el("h3", {}, category), types.map(entry)]);
-    fill(list, sections.length ? sections : el("p.quiet-note", {}, "No stage matches. A SQL or Python stage can do anything else."));
+    fill(
+      list,
+      sections.length
+        ? sections
+        : el("p.quiet-note", {}, "No stage matches. A SQL or Python stage can do anything else."),
+    );
   }
 
-  root.addEventListener("keydown", (event) => {
-    const stops = [search, ...list.querySelectorAll("button")];
-    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (step) stops[stops.indexOf(event.target) + step]?.focus();
-    else if (event.key === "Enter" && event.target === search) stops[1]?.click();
-    else return;
-    event.preventDefault();
-  });
+  root.addEventListener("keydown", (event) => stepThrough(event, search, list));
   search.addEventListener("input", draw);
   draw();
   return { focus: () => search.focus() };

@@ -1,19 +1,25 @@
 // The panel below a graph: tabs, of which only the open one is drawn.
-import { el, fill } from "../graph/dom.js";
+import { el, fill } from "../lib/dom.js";
+import { counted } from "../lib/words.js";
 import { ERRORS, own } from "./stages.js";
 import { columnList, rowTable } from "./tables.js";
-import { counted, cutLine } from "./words.js";
+import { cutLine } from "./words.js";
 
 export const blank = (...content) => el("div.panel-blank", {}, content);
 
 /** A tab is `{ label, count, tone, note, content(), basis }`. Its content is kept, scrolled as it is, while its `basis` is the same. */
 export function createPanel(root) {
-  const [bar, note, body] = [el("div.panel-tabs", { role: "tablist" }), el("div.panel-note"), el("div.panel-body", { role: "tabpanel", tabIndex: 0 })];
+  const [bar, note, body] = [
+    el("div.panel-tabs", { role: "tablist" }),
+    el("div.panel-note"),
+    el("div.panel-body", { role: "tabpanel", tabIndex: 0 }),
+  ];
   fill(root, el("header", {}, bar, note), body);
   let tabs, wanted, drawn;
 
   function button(tab, isOpen) {
-    const count = tab.count !== undefined && el(`span.panel-count.tone-${(tab.count && tab.tone) || "neutral"}`, {}, tab.count.toLocaleString("en"));
+    const count = tab.count !== undefined &&
+      el(`span.panel-count.tone-${(tab.count && tab.tone) || "neutral"}`, {}, tab.count.toLocaleString("en"));
     return el("button", { role: "tab", ariaSelected: isOpen, onclick: () => open(tab.label) }, tab.label, count);
   }
 
@@ -38,11 +44,23 @@ export function createPanel(root) {
 }
 
 function rowsTab(label, preview, note) {
-  const cut = preview.rows.length < preview.count && blank(`The first ${preview.rows.length} of ${counted(preview.count, "row")}.`);
-  return { label, count: preview.count, note, basis: preview, content: () => [rowTable(preview), preview.count ? cut : blank("No rows.")] };
+  const cut = preview.rows.length < preview.count &&
+    blank(`The first ${preview.rows.length} of ${counted(preview.count, "row")}.`);
+  return {
+    label,
+    count: preview.count,
+    note,
+    basis: preview,
+    content: () => [rowTable(preview), preview.count ? cut : blank("No rows.")],
+  };
 }
 
-export const columnsTab = (columns) => ({ label: "Columns", count: columns.length, basis: columns, content: () => columnList(columns) });
+export const columnsTab = (columns) => ({
+  label: "Columns",
+  count: columns.length,
+  basis: columns,
+  content: () => columnList(columns),
+});
 
 /** What a development run saw at one stage; nothing if it did not get there. */
 export function previewTabs({ previews = {} }, name, note) {
@@ -56,4 +74,6 @@ export function previewTabs({ previews = {} }, name, note) {
   return [...tabs, { ...rowsTab("Rejected", { ...rejected, columns }, note), basis: rejected, tone: "warning" }];
 }
 
-export const sampleNote = (engine = "") => [el("span.state.tone-info", {}, "Sample"), cutLine(`${engine} Nothing was written.`.trim())];
+export const sampleNote = (
+  engine = "",
+) => [el("span.state.tone-info", {}, "Sample"), cutLine(`${engine} Nothing was written.`.trim())];

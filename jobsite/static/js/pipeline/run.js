@@ -1,15 +1,17 @@
 // A run's graph, read-only, with its counts, its failed stage, and the previews of a development run.
-import { createCanvas } from "../graph/canvas.js";
-import { el } from "../graph/dom.js";
-import { directionOf } from "../graph/keys.js";
+import { el } from "../lib/dom.js";
+import { createCanvas } from "../lib/graph/canvas.js";
+import { directionOf } from "../lib/graph/keys.js";
 import { setCatalog } from "./catalog.js";
-import { createDrawing, nameOf, neighbour } from "./drawing.js";
+import { createDrawing, nameOf, neighbour } from "./cards.js";
 import { blank, createPanel, previewTabs, sampleNote } from "./panel.js";
 
 const STYLES = ["graph", "pipeline"].map((name) => new URL(`../../css/${name}.css`, import.meta.url));
 
 // The run's page knows nothing of this panel, and the canvas cannot be measured without its styles.
-await Promise.all(STYLES.map((href) => new Promise((onload) => document.head.append(el("link", { rel: "stylesheet", href, onload })))));
+await Promise.all(
+  STYLES.map((href) => new Promise((onload) => document.head.append(el("link", { rel: "stylesheet", href, onload })))),
+);
 
 export default async function showRun(root) {
   const { stages, report, catalog } = JSON.parse(root.dataset.shown);

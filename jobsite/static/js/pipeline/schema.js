@@ -27,7 +27,9 @@ export function propertiesOf(schema, root) {
 export function startingValue(schema, root) {
   if (schema.examples) return schema.examples[0];
   if (schema.enum) return schema.enum[0];
-  if (schema.type === "array" && !schema["x-widget"]) return [startingValue(resolve(schema.items ?? {}, root), root) ?? ""];
+  if (schema.type === "array" && !schema["x-widget"]) {
+    return [startingValue(resolve(schema.items ?? {}, root), root) ?? ""];
+  }
   if (!schema.properties) return schema.type === "boolean" ? false : undefined;
   const required = propertiesOf(schema, root).filter((property) => property.schema.isRequired);
   return Object.fromEntries(required.map((property) => [property.key, startingValue(property.schema, root)]));

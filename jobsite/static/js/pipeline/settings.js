@@ -1,5 +1,6 @@
 // The form for the pipeline as a whole, shown while no stage is selected: its parameters and engine.
-import { el, fill } from "../graph/dom.js";
+import { backticks, el, fill } from "../lib/dom.js";
+import { readParams, writeParams } from "../lib/params.js";
 import { fieldAt, focusIn, markFaults } from "./form.js";
 import { engineText } from "./words.js";
 
@@ -18,7 +19,7 @@ export function createSettings(root, store) {
   list.addEventListener("input", () => {
     isWriting = true;
     try {
-      const params = Object.fromEntries(Object.entries(Jobsite.params.read(list)).map(keepExact));
+      const params = Object.fromEntries(Object.entries(readParams(list)).map(keepExact));
       store.edit((work) => void (work.params = params), "params");
       store.update({ unreadable: null });
     } catch ({ message }) {
@@ -30,10 +31,13 @@ export function createSettings(root, store) {
 
   store.subscribe(() => {
     const params = JSON.stringify(store.work.params);
-    if (!isWriting && params !== shown) Jobsite.params.write(list, store.work.params);
+    if (!isWriting && params !== shown) writeParams(list, store.work.params);
     shown = params;
     engine.value = store.work.engine;
-    fill(root.querySelector("[data-engine-reason]"), Jobsite.backticks(store.work.stages.length ? engineText("Runs", store.validation) : ""));
+    fill(
+      root.querySelector("[data-engine-reason]"),
+      backticks(store.work.stages.length ? engineText("Runs", store.validation) : ""),
+    );
     root.hidden = !!store.stage;
     markFaults(root, store.faults.filter((fault) => !fault.stage), el("div"));
   });

@@ -1,5 +1,5 @@
 // What can be done to a list of stages. An output is a stage's name, or that with ERRORS.
-import { arrange, GAP, NODE_SIZE } from "../graph/layout.js";
+import { arrange, GAP, NODE_SIZE } from "../lib/graph/layout.js";
 import { typeOf } from "./catalog.js";
 import { startingValue } from "./schema.js";
 
@@ -19,7 +19,9 @@ export function outputsOf(stage) {
 
 export function linksOf(stages) {
   const outputs = new Set(stages.flatMap(outputsOf));
-  const links = stages.flatMap(({ name, inputs }) => inputs.map((output) => ({ output, source: stageOf(output), target: name })));
+  const links = stages.flatMap(({ name, inputs }) =>
+    inputs.map((output) => ({ output, source: stageOf(output), target: name }))
+  );
   return links.filter(({ output }) => outputs.has(output));
 }
 
@@ -29,7 +31,9 @@ export function place(stages) {
   const links = linksOf(stages);
   const corners = arrange(stages.map((stage) => stage.name), links);
   // Rejected rows leave a stage at its bottom, so turn the layout over if it has them go up.
-  const drops = links.filter(({ output }) => output.endsWith(ERRORS)).map(({ source, target }) => corners.get(target)[1] - corners.get(source)[1]);
+  const drops = links.filter(({ output }) => output.endsWith(ERRORS)).map(({ source, target }) =>
+    corners.get(target)[1] - corners.get(source)[1]
+  );
   const downwards = drops.reduce((sum, drop) => sum + Math.sign(drop), 0) < 0 ? -1 : 1;
   for (const stage of stages) {
     const [x, y] = corners.get(stage.name);
@@ -44,21 +48,24 @@ export function rearrange(stages) {
 }
 
 function freeSpot(stages, { x, y }) {
-  const covers = ({ position }) => position && Math.abs(position.x - x) < NODE_SIZE.width && Math.abs(position.y - y) < NODE_SIZE.height;
+  const covers = ({ position }) =>
+    position && Math.abs(position.x - x) < NODE_SIZE.width && Math.abs(position.y - y) < NODE_SIZE.height;
   while (stages.some(covers)) y += NODE_SIZE.height + GAP.y;
   return { x, y };
 }
 
 function freeName(stages, wanted) {
   const stem = wanted.replace(/_\d+$/, "").slice(0, 58);
-  for (let number = 1; ; number++) if (!isTaken(stages, `${stem}_${number}`)) return `${stem}_${number}`;
+  for (let number = 1;; number++) if (!isTaken(stages, `${stem}_${number}`)) return `${stem}_${number}`;
 }
 
 /** Add a stage of that type, fed by the stage `after` if it can be. Returns its name. */
 export function add(stages, type, { after, position }) {
   const parent = type.max_inputs > 0 && stages.find((stage) => stage.name === after && typeOf(stage).has_output);
   const topLeft = stages.map((stage) => stage.position).sort((a, b) => a.x - b.x || a.y - b.y)[0] ?? { x: 0, y: 0 };
-  const spot = parent ? { x: parent.position.x + NODE_SIZE.width + GAP.x, y: parent.position.y } : (position ?? topLeft);
+  const spot = parent
+    ? { x: parent.position.x + NODE_SIZE.width + GAP.x, y: parent.position.y }
+    : (position ?? topLeft);
   const name = freeName(stages, type.type);
   const config = startingValue(type.config_schema, type.config_schema);
   stages.push({ name, type: type.type, inputs: parent ? [parent.name] : [], config, position: freeSpot(stages, spot) });
@@ -106,12 +113,14 @@ export function downstream(stages, name) {
 }
 
 const readsOnlyNew = ({ config }) => config.incremental || config.only_new || config.mark_column;
-const belowIncrements = (stages) => new Set(stages.filter(readsOnlyNew).flatMap(({ name }) => [...downstream(stages, name)]));
+const belowIncrements = (stages) =>
+  new Set(stages.filter(readsOnlyNew).flatMap(({ name }) => [...downstream(stages, name)]));
 
 /** A snapshot that an edit has just put below an incremental source would keep only one run's rows, so it appends. */
 export function appendIncrements(before, stages) {
   const [fedBefore, fed] = [before, stages].map(belowIncrements);
-  const wasFed = (name, index) => fedBefore.has(name) || (before.length === stages.length && fedBefore.has(before[index].name));
+  const wasFed = (name, index) =>
+    fedBefore.has(name) || (before.length === stages.length && fedBefore.has(before[index].name));
   stages.forEach(({ name, type, config }, index) => {
     const isSnapshot = type === "write_dataset" && (config.mode ?? "snapshot") === "snapshot" && !config.latest_only;
     if (isSnapshot && fed.has(name) && !wasFed(name, index)) config.mode = "append";

@@ -1,4 +1,5 @@
 // The editor's state: the work (stages, parameters and engine) with its history, and what is known about it.
+import { Store } from "../lib/store.js";
 import { appendIncrements, named, place } from "./stages.js";
 
 const MOST_UNDOS = 200;
@@ -8,12 +9,15 @@ const MERGE_MILLISECONDS = 1500;
 /** JSON.parse, except that whole numbers too large for JavaScript are written back as they were. */
 export function parseExactly(text) {
   const isRounded = (value) => Number.isInteger(value) && !Number.isSafeInteger(value);
-  return JSON.parse(text, (_, value, context) => (isRounded(value) && JSON.rawJSON ? JSON.rawJSON(context.source) : value));
+  return JSON.parse(
+    text,
+    (_, value, context) => (isRounded(value) && JSON.rawJSON ? JSON.rawJSON(context.source) : value),
+  );
 }
 
 export const workOf = ({ stages, params, engine }) => ({ stages, params, engine });
 
-export class Store {
+export class PipelineStore extends Store {
   selected = null;
   /** The latest answer of the server's check, and whether a newer one is on its way. */
   validation = { schemas: {}, errors: [], postponed: {}, detections: {} };
@@ -31,10 +35,10 @@ export class Store {
   #past = [];
   #future = [];
   #lastEdit = {};
-  #listeners = [];
   #awaitingCheck = [];
 
   constructor(work, canEdit) {
+    super();
     this.canEdit = canEdit;
     this.#load(JSON.stringify(work));
     this.savedText = this.text;
@@ -44,7 +48,7 @@ export class Store {
     this.text = text;
     this.work = parseExactly(text);
     /** The work without its positions, which no check or run depends on. */
-    this.logic = JSON.stringify({ ...this.work, stages: this.work.stages.map(({ position, ...stage }) => stage) });
+    this.logic = JSON.stringify({ ...this.work, stages: this.work.stages.map(({ position: _, ...stage }) => stage) });
   }
 
   get stage() {
@@ -64,19 +68,20 @@ export class Store {
   }
 
   get faults() {
-    const found = [...this.validation.errors, ...(this.refusal?.logic === this.logic ? this.refusal.errors : []), this.unreadable].filter(Boolean);
-    return [...new Map(found.map((fault) => [JSON.stringify([fault.stage, fault.field, fault.message]), fault])).values()];
-  }
-
-  subscribe(listener) {
-    this.#listeners.push(listener);
-    listener();
+    const found = [
+      ...this.validation.errors,
+      ...(this.refusal?.logic === this.logic ? this.refusal.errors : []),
+      this.unreadable,
+    ].filter(Boolean);
+    return [
+      ...new Map(found.map((fault) => [JSON.stringify([fault.stage, fault.field, fault.message]), fault])).values(),
+    ];
   }
 
   update(state) {
     Object.assign(this, state);
     if (!this.stage) this.selected = null;
-    this.#listeners.forEach((listener) => listener());
+    super.update();
     if (!this.isChecking) this.#awaitingCheck.splice(0).forEach((resolve) => resolve());
   }
 

@@ -1,12 +1,23 @@
 // The editor's buttons and keys, and the state that the toolbar reports.
-import { fill } from "../graph/dom.js";
-import { counted, cutLine, engineText } from "./words.js";
+import { fill } from "../lib/dom.js";
+import { counted } from "../lib/words.js";
+import { cutLine, engineText } from "./words.js";
 
 const ANYWHERE = { "mod+s": "save", "mod+enter": "preview" };
 const OUTSIDE_FIELDS = { "mod+z": "undo", "mod+shift+z": "redo", "mod+y": "redo", "/": "search", "shift+/": "search" };
-const ON_CANVAS = { delete: "remove", backspace: "remove", "mod+d": "duplicate", f2: "rename", l: "arrange", f: "fit", enter: "open", escape: "settings" };
+const ON_CANVAS = {
+  delete: "remove",
+  backspace: "remove",
+  "mod+d": "duplicate",
+  f2: "rename",
+  l: "arrange",
+  f: "fit",
+  enter: "open",
+  escape: "settings",
+};
 
-const chordOf = ({ key = "", ctrlKey, metaKey, shiftKey }) => `${ctrlKey || metaKey ? "mod+" : ""}${shiftKey ? "shift+" : ""}${key.toLowerCase()}`;
+const chordOf = ({ key = "", ctrlKey, metaKey, shiftKey }) =>
+  `${ctrlKey || metaKey ? "mod+" : ""}${shiftKey ? "shift+" : ""}${key.toLowerCase()}`;
 
 function localCommand(chord, target) {
   if (chord === "escape" && target.closest(".inspector, .palette")) return "canvas";

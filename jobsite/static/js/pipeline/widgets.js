@@ -1,5 +1,6 @@
 // The controls for single settings. Each takes `{ schema, value, set, id, name, scope }`, and gives `set` undefined for "not set".
-import { el } from "../graph/dom.js";
+import { codeEditor } from "../lib/code-editor.js";
+import { el } from "../lib/dom.js";
 import { completeSql } from "./completion.js";
 import { parseExactly } from "./store.js";
 import { valueText } from "./words.js";
@@ -13,7 +14,11 @@ const unsetIfEmpty = (value) => (value.length ? value : undefined);
 
 export function text({ schema, value, set, id, name }) {
   const takesNumber = ["integer", "number"].includes(schema.type) || schema["x-widget"] === "number";
-  const read = (typed) => (takesNumber && String(Number(typed)) === typed && Number.isFinite(Number(typed)) ? Number(typed) : unsetIfEmpty(typed));
+  const read = (
+    typed,
+  ) => (takesNumber && String(Number(typed)) === typed && Number.isFinite(Number(typed))
+    ? Number(typed)
+    : unsetIfEmpty(typed));
   return el("input.form-control", {
     id,
     name,
@@ -34,29 +39,61 @@ export function json({ value, set, id, name }) {
       set(unsetIfEmpty(target.value));
     }
   }
-  return el("textarea.form-control.font-monospace", { id, name, rows: 2, value: JSON.stringify(value) ?? "", placeholder: "JSON", oninput });
+  return el("textarea.form-control.font-monospace", {
+    id,
+    name,
+    rows: 2,
+    value: JSON.stringify(value) ?? "",
+    placeholder: "JSON",
+    oninput,
+  });
 }
 
 export function toggle({ schema, value, set, id, name }) {
-  return el("input.form-check-input", { id, name, type: "checkbox", checked: value ?? schema.default, onchange: ({ target }) => set(target.checked) });
+  return el("input.form-check-input", {
+    id,
+    name,
+    type: "checkbox",
+    checked: value ?? schema.default,
+    onchange: ({ target }) => set(target.checked),
+  });
 }
 
 export function options({ schema, value, set, id, name }) {
   const current = value ?? schema.default ?? undefined;
   const blank = schema.nullable || current === undefined ? [undefined] : [];
   const values = [...new Set([...blank, ...(schema.enum ?? [true, false]), current])];
-  const label = (item) => (item === undefined ? NOT_SET : item === true ? "yes" : item === false ? "no" : valueText(item).replaceAll("_", " "));
+  const label = (
+    item,
+  ) => (item === undefined
+    ? NOT_SET
+    : item === true
+    ? "yes"
+    : item === false
+    ? "no"
+    : valueText(item).replaceAll("_", " "));
   const onchange = ({ target }) => set(values[target.selectedIndex]);
-  return el("select.form-select", { id, name, onchange }, values.map((item) => el("option", { selected: item === current }, label(item))));
+  return el(
+    "select.form-select",
+    { id, name, onchange },
+    values.map((item) => el("option", { selected: item === current }, label(item))),
+  );
 }
 
 export function code({ schema, value, set, id, name, scope }) {
   const widget = schema["x-widget"];
   const mode = ["python", "spl"].includes(widget) ? widget : "sql";
-  const properties = { id, name, value: value ?? "", rows: CODE_ROWS[widget], readOnly: !scope.canEdit, dataset: { code: mode } };
+  const properties = {
+    id,
+    name,
+    value: value ?? "",
+    rows: CODE_ROWS[widget],
+    readOnly: !scope.canEdit,
+    dataset: { code: mode },
+  };
   const textarea = el("textarea.form-control", { ...properties, oninput: () => set(unsetIfEmpty(textarea.value)) });
   scope.whenShown(async () => {
-    const editor = await Jobsite.codeEditor(textarea);
+    const editor = await codeEditor(textarea);
     editor.setOptions({ wrap: mode !== "python", showGutter: mode === "python", displayIndentGuides: false });
     editor.renderer.setPadding(8);
     if (mode === "sql") completeSql(editor, schema, scope);
@@ -93,7 +130,11 @@ export function picker({ schema, value, set, id, name, scope }, choices, { creat
         // An answer that comes after the pick must not open the list again.
         if (hasPicked) this.close();
       },
-      render: { option, option_create: ({ input }) => el("div.create", {}, "Use ", el("strong", {}, input)), loading: () => null },
+      render: {
+        option,
+        option_create: ({ input }) => el("div.create", {}, "Use ", el("strong", {}, input)),
+        loading: () => null,
+      },
       onType: () => (hasPicked = false),
       onFocus() {
         hasPicked = false;
@@ -117,7 +158,9 @@ export function choicesFor(schema, scope) {
   if (widget === "column") return () => scope.columns(role === "second-input" ? 1 : 0);
   if (schema["x-offered"]) return () => scope.offers(schema["x-offered"]);
   if (widget === "type") return () => TYPES.map(choice);
-  if (["dataset", "logstore", "project-file", "connection", "secret"].includes(widget)) return (query) => scope.choices(schema, query);
+  if (["dataset", "logstore", "project-file", "connection", "secret"].includes(widget)) {
+    return (query) => scope.choices(schema, query);
+  }
 }
 
 export const isCode = (schema) => Object.hasOwn(CODE_ROWS, schema["x-widget"]);

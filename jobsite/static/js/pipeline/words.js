@@ -1,18 +1,21 @@
 // Wording that the editor and the run's graph share.
-import { el } from "../graph/dom.js";
-
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+import { backticks, el, iconOf } from "../lib/dom.js";
 
 const ENGINES = { sail: "Sail", spark: "Apache Spark" };
 
 /** Of a check's answer or a run; empty if it names no engine. */
-export const engineText = (verb, { engine_used, engine_reason } = {}) => (engine_used ? `${verb} on ${ENGINES[engine_used]}: ${engine_reason}.` : "");
+export const engineText = (
+  verb,
+  { engine_used, engine_reason } = {},
+) => (engine_used ? `${verb} on ${ENGINES[engine_used]}: ${engine_reason}.` : "");
 
 /** One line that is cut to fit, with all of it as its tooltip. */
-export const cutLine = (text) => el("span.text-truncate", { title: text.replaceAll("`", "") }, Jobsite.backticks(text));
+export const cutLine = (text) => el("span.text-truncate", { title: text.replaceAll("`", "") }, backticks(text));
 
-export const faultText = ({ message, hint }) => [Jobsite.backticks(message), hint && el("span.fault-hint", {}, " ", Jobsite.backticks(hint))];
+export const faultText = (
+  { message, hint },
+) => [backticks(message), hint && el("span.fault-hint", {}, " ", backticks(hint))];
 
-export const quietNote = (icon, text) => el("p.quiet-note", {}, Jobsite.icon(icon), el("span", {}, Jobsite.backticks(text)));
+export const quietNote = (icon, text) => el("p.quiet-note", {}, iconOf(icon), el("span", {}, backticks(text)));
 
 export const valueText = (value) => (typeof value === "string" ? value : JSON.stringify(value));

@@ -1,5 +1,7 @@
-// Ace's mode for SPL. forms.js loads it for every editor of the mode `spl`, such as `CodeField("spl")`.
-const language = await Jobsite.api("GET", "/spl/language");
+// Ace's mode for SPL. code-editor.js loads it for every editor of the mode `spl`, such as `CodeField("spl")`.
+import { api } from "./server.js";
+
+const language = await api("GET", "/spl/language");
 const { Mode: TextMode } = ace.require("ace/mode/text");
 const { TextHighlightRules } = ace.require("ace/mode/text_highlight_rules");
 const { CstyleBehaviour } = ace.require("ace/mode/behaviour/cstyle");
@@ -38,7 +40,10 @@ function offers(entries, meta) {
 }
 
 const instructions = offers(language.instructions, "instruction");
-const words = [...offers(language.functions, "function"), ...language.keywords.map((value) => ({ value, meta: "keyword" }))];
+const words = [
+  ...offers(language.functions, "function"),
+  ...language.keywords.map((value) => ({ value, meta: "keyword" })),
+];
 const fieldsOf = new WeakMap();
 
 const completer = {

@@ -1,5 +1,5 @@
 // Automatic left-to-right layout.
-import { Graph, layout } from "../../vendor/dagre-3.1.5/dagre.esm.js";
+import { Graph, layout } from "../../../vendor/dagre-3.1.5/dagre.esm.js";
 
 export const NODE_SIZE = { width: 190, height: 60 };
 export const GAP = { x: 60, y: 30 };

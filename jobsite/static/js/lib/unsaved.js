@@ -1,5 +1,8 @@
 // The one guard for unsaved work. Every form that posts has it, unless it says `data-unguarded`.
-const FORMS = ':is(#main, #dialog) form:is([method=post], [hx-post]):not([data-unguarded])';
+import { onClick, onLoad } from "./dom.js";
+import { confirm } from "./notices.js";
+
+const FORMS = ":is(#main, #dialog) form:is([method=post], [hx-post]):not([data-unguarded])";
 const dialog = document.getElementById("dialog");
 const checks = [];
 // For each form: what it held when it arrived. Null if that was unsaved already, as after an error.
@@ -37,7 +40,8 @@ const changedForms = (root) => [...root.querySelectorAll(FORMS)].filter((form) =
 export const hasUnsavedWork = () => changedForms(document).length > 0 || checks.some((check) => check());
 
 /** Ask before a script drops work. */
-export const mayDiscard = (what = "Your changes") => Jobsite.confirm(`${what} are not saved, and would be lost.`, "Discard them");
+export const mayDiscard = (what = "Your changes") =>
+  confirm(`${what} are not saved, and would be lost.`, "Discard them");
 
 /** Go to another address without the browser's question, as the user has answered ours. */
 export function leaveFor(url) {
@@ -45,7 +49,7 @@ export function leaveFor(url) {
   location.assign(url);
 }
 
-Jobsite.onLoad(FORMS, (form) => {
+onLoad(FORMS, (form) => {
   const isRefused = form.matches("[data-unsaved]") || form.querySelector(".form-errors[role=alert]:not([hidden])");
   setSaved(form, !isRefused);
 });
@@ -81,21 +85,23 @@ document.addEventListener("htmx:confirm", async (event) => {
   event.preventDefault();
   const question = "Your changes are not saved, and this would go on without them.";
   const saveAndRun = runs !== undefined && document.querySelector("[data-save-and-run]");
-  const answer = await (saveAndRun ? Jobsite.confirm(question, "Save and run", usesSaved) : Jobsite.confirm(question, usesSaved));
+  const answer = await (saveAndRun ? confirm(question, "Save and run", usesSaved) : confirm(question, usesSaved));
   if (saveAndRun && answer === "yes") saveAndRun.click();
   else if (answer) issueRequest(true);
 });
 
 // Cancel says what it does. Escape may have been meant for a list of choices.
 dialog.addEventListener("keydown", async (event) => {
-  if (event.key !== "Escape" || event.defaultPrevented || !changedForms(dialog).some((form) => form.elements.opened)) return;
+  if (event.key !== "Escape" || event.defaultPrevented || !changedForms(dialog).some((form) => form.elements.opened)) {
+    return;
+  }
   event.preventDefault();
   if (await mayDiscard()) dialog.close();
 });
-Jobsite.onClick(".form-actions a.btn", () => (isLeaving = true));
+onClick(".form-actions a.btn", () => (isLeaving = true));
 
-Jobsite.onClick("[data-discard]", ({ form }) => {
+onClick("[data-discard]", ({ form }) => {
   if (dialog.contains(form)) htmx.ajax("GET", form.getAttribute("hx-post"), dialog);
   else leaveFor(location.pathname + location.search);
 });
-Jobsite.onLoad(".conflict", (conflict) => queueMicrotask(() => conflict.focus()));
+onLoad(".conflict", (conflict) => queueMicrotask(() => conflict.focus()));

@@ -1,11 +1,11 @@
 // Stages as cards on a canvas, with their faults and counts.
-import { card } from "../graph/canvas.js";
-import { el, fill } from "../graph/dom.js";
-import { nextNode } from "../graph/keys.js";
+import { el, fill, iconOf } from "../lib/dom.js";
+import { card } from "../lib/graph/canvas.js";
+import { nextNode } from "../lib/graph/keys.js";
+import { counted } from "../lib/words.js";
 import { typeOf } from "./catalog.js";
 import { propertiesOf } from "./schema.js";
 import { ERRORS, linksOf, own, place, stageOf } from "./stages.js";
-import { counted } from "./words.js";
 
 const TELLING_HINTS = ["dataset", "logstore", "project-file", "path", "table", "url", "sql-expression", "connection"];
 
@@ -13,7 +13,9 @@ const TELLING_HINTS = ["dataset", "logstore", "project-file", "path", "table", "
 function summary(stage) {
   const { config_schema, label } = typeOf(stage);
   const properties = propertiesOf(config_schema, config_schema);
-  const values = TELLING_HINTS.map((hint) => stage.config[properties.find(({ schema }) => [schema["x-widget"], schema["x-role"]].includes(hint))?.key]);
+  const values = TELLING_HINTS.map((hint) =>
+    stage.config[properties.find(({ schema }) => [schema["x-widget"], schema["x-role"]].includes(hint))?.key]
+  );
   return values.find((value) => value && typeof value === "string") ?? label;
 }
 
@@ -26,12 +28,15 @@ function counts(name, { stages = {}, previews = {} }) {
 }
 
 function badge(messages, postponed) {
-  if (messages.length) return el("span.stage-mark.tone-danger", { title: messages.join("\n") }, Jobsite.icon("alert-circle"));
-  return postponed && el("span.stage-mark.tone-neutral", { title: postponed }, Jobsite.icon("clock"));
+  if (messages.length) return el("span.stage-mark.tone-danger", { title: messages.join("\n") }, iconOf("alert-circle"));
+  return postponed && el("span.stage-mark.tone-neutral", { title: postponed }, iconOf("clock"));
 }
 
 function portsOf({ max_inputs, has_output, has_error_output }) {
-  return [max_inputs > 0 && "in", has_output && "out", has_error_output && "error"].filter(Boolean).map((id) => ({ id, group: id }));
+  return [max_inputs > 0 && "in", has_output && "out", has_error_output && "error"].filter(Boolean).map((id) => ({
+    id,
+    group: id,
+  }));
 }
 
 // X6 keeps its cells in plain objects, which a stage named `constructor` would upset.
@@ -58,7 +63,13 @@ function lookOf(stage, { selected, faults = [], postponed = {}, report = {} }) {
 
 function dress(element, { name, icon, tone, label, note, rejected, messages, postponed, isSelected }) {
   const lost = rejected > 0 && el("span.stage-rejected", {}, `${rejected.toLocaleString("en")} rejected`);
-  const { className, children } = card({ icon, tone, title: name, note: [note, lost], badge: badge(messages, postponed) });
+  const { className, children } = card({
+    icon,
+    tone,
+    title: name,
+    note: [note, lost],
+    badge: badge(messages, postponed),
+  });
   const ariaDescription = [label, messages.length && counted(messages.length, "problem")].filter(Boolean).join(", ");
   Object.assign(element, { className, ariaDescription, title: `${name} (${label})`, ariaPressed: isSelected });
   element.classList.toggle("is-selected", isSelected);
@@ -85,7 +96,12 @@ export function createDrawing(canvas) {
       position: [stage.position.x, stage.position.y],
       ports: portsOf(typeOf(stage)),
     }));
-    const edges = linksOf(stages).map(({ output, target }) => ({ ...edgeFrom(output), output, target: cellId(target), targetPort: "in" }));
+    const edges = linksOf(stages).map(({ output, target }) => ({
+      ...edgeFrom(output),
+      output,
+      target: cellId(target),
+      targetPort: "in",
+    }));
     // A faulty draft may hold two stages of one name.
     canvas.show([...new Map(nodes.map((node) => [node.id, node])).values()], edges);
   }
@@ -98,14 +114,17 @@ export function createDrawing(canvas) {
       if (hasChanged(element, look)) dress(element, look);
       element.tabIndex = name === (state.selected ?? stages[0].name) ? 0 : -1;
     }
-    if (hasChanged(canvas, stages.map(({ config, ...shape }) => shape))) drawShape(stages);
+    if (hasChanged(canvas, stages.map(({ config: _, ...shape }) => shape))) drawShape(stages);
   }
 
   return { draw, cards };
 }
 
 export function edgeFrom(output) {
-  return { source: cellId(stageOf(output)), ...(output.endsWith(ERRORS) ? { sourcePort: "error", className: "is-error" } : { sourcePort: "out" }) };
+  return {
+    source: cellId(stageOf(output)),
+    ...(output.endsWith(ERRORS) ? { sourcePort: "error", className: "is-error" } : { sourcePort: "out" }),
+  };
 }
 
 /** The name of the stage that an arrow key leads to. */

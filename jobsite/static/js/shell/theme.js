@@ -1,4 +1,4 @@
-// Runs before the first paint, so that a dark page never flashes white.
+// The one script that is no module: a module would run after the first paint, and a dark page would flash white.
 (() => {
   const root = document.documentElement;
   const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";

@@ -1,10 +1,11 @@
 // Saving the work, and what is offered when that is refused.
-import { settle } from "../conflict.js";
-import { el, fill } from "../graph/dom.js";
-import { guard } from "../unsaved.js";
-import { faultsOf } from "./checking.js";
+import { settle } from "../lib/conflict.js";
+import { backticks, el, fill, iconOf } from "../lib/dom.js";
+import { confirm, toast } from "../lib/notices.js";
+import { guard } from "../lib/unsaved.js";
+import { counted } from "../lib/words.js";
+import { faultsOf } from "./checks.js";
 import { parseExactly, workOf } from "./store.js";
-import { counted } from "./words.js";
 
 const haveSameWork = (one, other) => JSON.stringify(workOf(one)) === JSON.stringify(workOf(other));
 
@@ -14,17 +15,24 @@ export function createSaver(banner, store, server, { base, results }) {
 
   function offer(text, ...actions) {
     const dismiss = el("button.btn.btn-sm", { onclick: () => fill(banner) }, "Keep editing");
-    fill(banner, Jobsite.icon("alert-triangle"), el("span", {}, Jobsite.backticks(text)), actions, dismiss);
+    fill(banner, iconOf("alert-triangle"), el("span", {}, backticks(text)), actions, dismiss);
   }
 
   function explain(error, options) {
     const errors = faultsOf(error);
     const action = (label, onclick) => el("button.btn.btn-sm.btn-primary", { onclick }, label);
-    if (error.status !== 422 || options.draft) return offer(`Not saved. ${errors.map(({ message, hint }) => [message, hint].join(" ")).join(" ")}`);
+    if (error.status !== 422 || options.draft) {
+      return offer(`Not saved. ${errors.map(({ message, hint }) => [message, hint].join(" ")).join(" ")}`);
+    }
     refusedText = store.text;
     results.open("Problems");
-    const effect = base.draft ? "A draft keeps your work, but does not run." : "A draft keeps your work, but the job will not run until it is fixed.";
-    offer(`Not saved: the pipeline has ${counted(errors.length, "problem")}. ${effect}`, action("Save as draft", () => save({ draft: true })));
+    const effect = base.draft
+      ? "A draft keeps your work, but does not run."
+      : "A draft keeps your work, but the job will not run until it is fixed.";
+    offer(
+      `Not saved: the pipeline has ${counted(errors.length, "problem")}. ${effect}`,
+      action("Save as draft", () => save({ draft: true })),
+    );
   }
 
   async function put(work, { draft = false }) {
@@ -57,9 +65,17 @@ export function createSaver(banner, store, server, { base, results }) {
       base = saved;
       store.update({ savedText: text, isSaving: false, refusal: saved.draft ? store.refusal : null });
       // The heading says whether the job is a draft, and offers what goes with that.
-      if (saved.draft !== before.draft || saved.branch !== before.branch) htmx.ajax("GET", location.href, { target: ".page-head", select: ".page-head", swap: "outerHTML" });
-      const unchanged = saved.runs_as === latest.runs_as ? "Nothing has changed." : "The job is unchanged, and now has your rights.";
-      Jobsite.toast(saved.version === latest.version ? unchanged : `Saved version ${saved.version}${saved.draft ? " as a draft" : ""}.`);
+      if (saved.draft !== before.draft || saved.branch !== before.branch) {
+        htmx.ajax("GET", location.href, { target: ".page-head", select: ".page-head", swap: "outerHTML" });
+      }
+      const unchanged = saved.runs_as === latest.runs_as
+        ? "Nothing has changed."
+        : "The job is unchanged, and now has your rights.";
+      toast(
+        saved.version === latest.version
+          ? unchanged
+          : `Saved version ${saved.version}${saved.draft ? " as a draft" : ""}.`,
+      );
       return true;
     } catch (error) {
       store.update({ isSaving: false, refusal: error.status === 422 ? { logic, errors: error.errors } : null });
@@ -77,7 +93,7 @@ export function createSaver(banner, store, server, { base, results }) {
       if (field !== "confirm") throw error;
       // An answer holds only for its question, which may have changed while it was open.
       if (message === confirmed) return server.startRun({ confirm: true });
-      if (await Jobsite.confirm(message, "Run anyway")) return startRun(message);
+      if (await confirm(message, "Run anyway")) return startRun(message);
     }
   }
 

@@ -15,32 +15,48 @@
 // Nodes are laid out automatically unless all have a `position`, `[x, y]`; `arrange` in layout.js gives those.
 // A node may have `ports`, `[{ id, group: "in" | "out" | "error" }]`, which an edge names as `sourcePort` and `targetPort`.
 // Other options go to AntV X6, whose graph is `canvas.graph`; `canvas.tools` holds the zoom buttons, and takes more.
-import { el, iconButton } from "./dom.js";
+import { el, iconButton, iconOf, loadScript } from "../dom.js";
 import { arrange, NODE_SIZE } from "./layout.js";
 
-const X6_URL = new URL("../../vendor/x6-3.1.8/x6.min.js", import.meta.url).href;
+const X6_URL = new URL("../../../vendor/x6-3.1.8/x6.min.js", import.meta.url).href;
 const MARGIN = 28;
 const ZOOM_STEP = 1.25;
 const contents = new WeakMap();
 
 const portGroup = (position, name, title) => ({
   position,
-  markup: [{ tagName: "circle", selector: "dot", className: ["graph-port", `graph-port-${name}`], children: [{ tagName: "title", textContent: title }] }],
+  markup: [{
+    tagName: "circle",
+    selector: "dot",
+    className: ["graph-port", `graph-port-${name}`],
+    children: [{ tagName: "title", textContent: title }],
+  }],
   attrs: { dot: { r: 5, magnet: name === "in" ? "passive" : true } },
 });
 
 async function loadLibrary() {
-  await Jobsite.loadScript(X6_URL);
+  await loadScript(X6_URL);
   // Its styles are in graph.css, as a Content-Security-Policy forbids injected ones.
   X6.Config.autoInsertCSS = false;
   X6.Graph.registerConnector("curve", curve, true);
-  const content = { tagName: "div", ns: "http://www.w3.org/1999/xhtml", selector: "foContent", className: "graph-content" };
+  const content = {
+    tagName: "div",
+    ns: "http://www.w3.org/1999/xhtml",
+    selector: "foContent",
+    className: "graph-content",
+  };
   X6.Shape.HTML.register({
     shape: "element",
     html: (node) => contents.get(node),
     effect: ["revision"],
     markup: [{ tagName: "rect", selector: "body" }, { tagName: "foreignObject", selector: "fo", children: [content] }],
-    ports: { groups: { in: portGroup("left", "in", "Input"), out: portGroup("right", "out", "Output"), error: portGroup("bottom", "error", "Rejected rows") } },
+    ports: {
+      groups: {
+        in: portGroup("left", "in", "Input"),
+        out: portGroup("right", "out", "Output"),
+        error: portGroup("bottom", "error", "Rejected rows"),
+      },
+    },
   });
 }
 
@@ -49,7 +65,7 @@ export function card({ icon, title, note, badge, tone = "neutral" }) {
   return el(
     `div.graph-card.tone-${tone}`,
     { title },
-    el("span.graph-card-icon", {}, Jobsite.icon(icon)),
+    el("span.graph-card-icon", {}, iconOf(icon)),
     el("span.graph-card-text", {}, el("strong", {}, title), el("span", {}, note)),
     badge,
   );
@@ -63,7 +79,12 @@ export function edgeShape({ source, target, sourcePort, targetPort, className = 
     connector: { name: "curve", args: { downwards: sourcePort === "error", inset: targetPort ? 6 : 1 } },
     zIndex: 0,
     attrs: {
-      line: { class: `graph-edge ${className}`, stroke: null, strokeWidth: null, targetMarker: { name: "block", size: 7, fill: "context-stroke", stroke: "none" } },
+      line: {
+        class: `graph-edge ${className}`,
+        stroke: null,
+        strokeWidth: null,
+        targetMarker: { name: "block", size: 7, fill: "context-stroke", stroke: "none" },
+      },
     },
   };
 }
@@ -75,7 +96,9 @@ function curve(from, to, _vertices, { downwards, inset }) {
   const arriving = `${x - bend} ${y} ${x} ${y}`;
   if (!isBackwards || downwards) return `${leaving} ${arriving}`;
   // Go back between the two nodes' rows, or below them if they share one.
-  const lane = Math.abs(y - from.y) > NODE_SIZE.height ? (from.y + y) / 2 : Math.max(from.y, y) + NODE_SIZE.height * 0.75;
+  const lane = Math.abs(y - from.y) > NODE_SIZE.height
+    ? (from.y + y) / 2
+    : Math.max(from.y, y) + NODE_SIZE.height * 0.75;
   return `${leaving} ${from.x + bend} ${lane} ${from.x} ${lane} H ${x} C ${x - bend} ${lane} ${arriving}`;
 }
 
@@ -108,7 +131,10 @@ export async function createCanvas(host, { size = NODE_SIZE, onSelect, ...option
   graph.on("blank:click", ({ e }) => onSelect?.(null, e));
   // The browser scrolls to a focused node, which would shift everything that X6 measures.
   surface.addEventListener("scroll", () => surface.scrollTo(0, 0));
-  surface.addEventListener("focusin", ({ target }) => target.matches(":focus-visible") && reveal(target.closest("[data-cell-id]")?.dataset.cellId));
+  surface.addEventListener(
+    "focusin",
+    ({ target }) => target.matches(":focus-visible") && reveal(target.closest("[data-cell-id]")?.dataset.cellId),
+  );
 
   function showNode({ id, element, ports = [] }, [x, y]) {
     const node = graph.getCellById(id) ?? graph.createNode({ shape: "element", id, zIndex: 1, ...size });
@@ -127,7 +153,9 @@ export async function createCanvas(host, { size = NODE_SIZE, onSelect, ...option
     const wanted = new Set([...nodes.map(({ id }) => id), ...edgesById.keys()]);
     graph.removeCells(graph.getCells().filter((cell) => !wanted.has(cell.id)));
     const cells = nodes.map((node) => showNode(node, placed?.get(node.id) ?? node.position));
-    edgesById.forEach((edge, id) => graph.hasCell(id) || cells.push(graph.createEdge({ id, data: edge, ...edgeShape(edge) })));
+    edgesById.forEach((edge, id) =>
+      graph.hasCell(id) || cells.push(graph.createEdge({ id, data: edge, ...edgeShape(edge) }))
+    );
     graph.addCell(cells.filter((cell) => !graph.hasCell(cell.id)));
   }
 

@@ -1,5 +1,7 @@
 // The keys of the search box: Ctrl-K enters it, arrows move the mark through the hits, and Enter opens the marked one.
-Jobsite.onLoad("#search", (box) => {
+import { onLoad } from "../lib/dom.js";
+
+onLoad("#search", (box) => {
   const input = box.querySelector("input");
   const marked = () => box.querySelector("a.is-marked");
   let entered = false;

@@ -6,13 +6,17 @@
  */
 export function settle({ base, theirs, mine }) {
   const dialog = document.getElementById("dialog");
-  const values = Object.fromEntries(Object.entries({ base, theirs, mine }).map(([side, document]) => [side, JSON.stringify(document)]));
+  const values = Object.fromEntries(
+    Object.entries({ base, theirs, mine }).map(([side, document]) => [side, JSON.stringify(document)]),
+  );
   return new Promise((resolve) => {
     const open = new AbortController();
     function choose({ target }) {
       const { choice } = target.dataset;
       if (!choice) return;
-      resolve(choice === "merged" ? { merged: dialog.querySelector("[data-merged]").dataset.merged } : { discards: true });
+      resolve(
+        choice === "merged" ? { merged: dialog.querySelector("[data-merged]").dataset.merged } : { discards: true },
+      );
       dialog.close();
     }
     dialog.addEventListener("click", choose, { signal: open.signal });

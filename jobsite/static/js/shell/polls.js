@@ -1,8 +1,9 @@
 // Parts of a page that bring themselves up to date, without getting in the user's way.
-import { isPressing, markFocus } from "./focus.js";
-import { hasUnsavedWork } from "./unsaved.js";
+import { lossNote } from "../lib/dom.js";
+import { isPressing, markFocus } from "../lib/focus.js";
+import { isPoll, login, reasonOf } from "../lib/server.js";
+import { hasUnsavedWork } from "../lib/unsaved.js";
 
-const { isPoll } = Jobsite;
 const offline = document.getElementById("offline");
 const dialog = document.getElementById("dialog");
 // When many pages are open, the server asks each poll to pause. These are the times at which the pauses end.
@@ -12,13 +13,15 @@ const filledWith = new WeakMap();
 
 // A reply may replace the element that polls.
 const keyOf = (element) => element.id || element.getAttribute("hx-get");
-const onPoll = (name, action) => document.addEventListener(name, ({ detail }) => isPoll(detail.requestConfig ?? detail) && action(detail));
+const onPoll = (name, action) =>
+  document.addEventListener(name, ({ detail }) => isPoll(detail.requestConfig ?? detail) && action(detail));
 
 /** A reply can also fill places outside its target, and move the rest, so anything on the page counts. */
 function isInUse(target) {
   const selection = getSelection();
   const hasSelection = !selection.isCollapsed && target.contains(selection.anchorNode);
-  return hasSelection || isPressing() || document.querySelector("#main .dropdown-menu.show, dialog[open]:not(#dialog), :is(a, button).htmx-request");
+  return hasSelection || isPressing() ||
+    document.querySelector("#main .dropdown-menu.show, dialog[open]:not(#dialog), :is(a, button).htmx-request");
 }
 
 /** Carry the focus and the scrolling over to what replaces `target`. */
@@ -33,7 +36,9 @@ function keepPlace({ id }) {
 }
 
 document.addEventListener("htmx:confirm", (event) => {
-  if (isPoll(event.detail) && (document.hidden || performance.now() < pauseEnds.get(keyOf(event.detail.elt)))) event.preventDefault();
+  if (isPoll(event.detail) && (document.hidden || performance.now() < pauseEnds.get(keyOf(event.detail.elt)))) {
+    event.preventDefault();
+  }
 });
 onPoll("htmx:configRequest", ({ headers }) => (headers["Jobsite-Poll"] = "true"));
 
@@ -71,7 +76,9 @@ onPoll("htmx:sendError", () => (offline.hidden = false));
 onPoll("htmx:responseError", ({ xhr, requestConfig }) => {
   if (xhr.status >= 500) return void (offline.hidden = false);
   // With nothing to lose, the page makes way for the login page, which leads back to it.
-  if (xhr.status === 401) return hasUnsavedWork() || dialog.open ? Jobsite.login.ensure({ quiet: true }).catch(() => {}) : location.reload();
+  if (xhr.status === 401) {
+    return hasUnsavedWork() || dialog.open ? login.ensure({ quiet: true }).catch(() => {}) : location.reload();
+  }
   // It was deleted, or access has ended. Taking the element away stops its polling.
-  requestConfig.elt.replaceWith(Jobsite.create("div", { className: "form-errors", role: "alert", textContent: Jobsite.reasonOf(xhr) }));
+  requestConfig.elt.replaceWith(lossNote(reasonOf(xhr)));
 });
