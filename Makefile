@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
 COMPILE := $(BIN)/python -m compileall -q jobsite jobs schedules transformations
 
-.PHONY: run test check docs answers bench drill constraints
+.PHONY: run test test-all check docs pictures answers bench drill constraints
 .DELETE_ON_ERROR:
 
 run: .venv/.product
@@ -27,6 +27,9 @@ check: .venv/.tools
 
 docs: .venv/.product
 	$(BIN)/python -m jobsite.site.references
+
+pictures: .venv/.tools
+	$(BIN)/python -m tests.pictures
 
 # Records Apache Spark's answers for the proof of the proven list, and then tries every row against them.
 answers: .venv/.tools

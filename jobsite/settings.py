@@ -204,11 +204,13 @@ PROJECT_CREATORS = choice("PROJECT_CREATORS", ["everyone", "admins"])
 ACCOUNT_INVITERS = choice("ACCOUNT_INVITERS", ["everyone", "admins"])
 
 FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
+# A wheel holds the templates and the manual inside the package; a checkout, beside it.
+_SHIPPED = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+MANUAL = _SHIPPED / "docs"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        # A wheel holds the templates inside the package; a checkout, beside it.
-        "DIRS": [_PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"],
+        "DIRS": [_SHIPPED / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [

@@ -9,11 +9,12 @@ from django.conf import settings
 from jobsite.core.launcher import remove_tree
 from jobsite.core.workers.site_launcher import launcher
 from jobsite.site.startup.postgres import Postgres
+from tests.template_home import copy_database_into
 
 
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings():
-    settings.HOME.path.mkdir(mode=0o700, exist_ok=True)
+    copy_database_into(settings.HOME.path)
     postgres = Postgres(settings.HOME, {"fsync": "off", "full_page_writes": "off", "max_connections": 200})
     postgres.start()
     postgres.wait_until_ready()

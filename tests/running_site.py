@@ -20,6 +20,7 @@ import pytest
 
 from jobsite.core.launcher import remove_tree
 from jobsite.core.launcher.linux import die_with_parent
+from tests.template_home import copy_database_into
 
 JOBSITE = Path(sys.executable).with_name("jobsite")
 WAIT_SECONDS = 120
@@ -27,9 +28,12 @@ _running = []
 
 
 class Site:
-    """`Site(demo=True, slots=2, env={"JOBSITE_LEASE_SECONDS": "2"})`, as a context manager, which also deletes it."""
+    """`Site(demo=True, slots=2, env={"JOBSITE_LEASE_SECONDS": "2"})`, as a context manager, which also deletes it.
 
-    def __init__(self, *arguments, slots=None, demo=False, env=None, program=JOBSITE):
+    It starts with a migrated database, unless it is `fresh` or is given a home or a database.
+    """
+
+    def __init__(self, *arguments, slots=None, demo=False, env=None, program=JOBSITE, fresh=False):
         self.folder = Path(tempfile.mkdtemp(prefix="jobsite-site-"))
         self.env = environment_without_settings()
         self.env |= {"JOBSITE_HOME": str(self.folder / "home"), "JOBSITE_ADMIN_PASSWORD": "the admin's own"}
@@ -37,6 +41,8 @@ class Site:
         self.env |= {name: str(value) for name, value in (env or {}).items()}
         self.home = Path(self.env["JOBSITE_HOME"])
         self.admin_password = self.env["JOBSITE_ADMIN_PASSWORD"]
+        if not (fresh or {"JOBSITE_HOME", "DATABASE_URL"} & set(env or {})):
+            copy_database_into(self.home)
         self.port = 0
         self.process = None
         self._arguments = [*arguments, *(["--slots", str(slots)] if slots else []), *(["--demo"] if demo else [])]

@@ -1,4 +1,4 @@
-"""Every environment variable that sets Jobsite up, with its default and meaning. docs/settings.md is made from this."""
+"""Every environment variable that sets Jobsite up, with its default and meaning. `make docs` reads it."""
 
 import os
 from typing import NamedTuple
@@ -24,7 +24,7 @@ SECTIONS = {
         Variable(
             "HOME",
             "",
-            "The folder that holds [all state](install.md#the-home)",
+            "The folder that holds [all state](../operations/install.md#the-home)",
             "`~/.local/share/jobsite`; for root, `/var/lib/jobsite`",
         ),
         Variable("DATA", "", "The folder for datasets, files and logs. Machines must share it", "`data` in the home"),
@@ -47,7 +47,11 @@ SECTIONS = {
             "Encrypts secrets, and signs sessions and queued work. Machines must share it",
             "Random, kept in the home",
         ),
-        Variable("OLD_SECRET_KEYS", "", "Earlier keys, while the key is [rotated](backup.md#rotating-the-secret-key)"),
+        Variable(
+            "OLD_SECRET_KEYS",
+            "",
+            "Earlier keys, while the key is [rotated](../operations/backup.md#rotating-the-secret-key)",
+        ),
         Variable("ADMIN_PASSWORD", "", "The password of `admin`. Only the first start reads it", "Random, and printed"),
     ],
     "Address and mail": [
@@ -64,17 +68,23 @@ SECTIONS = {
             "Names that the site answers to, besides loopback and the one in `JOBSITE_URL`",
             "None; any, with `--host 0.0.0.0` and no `JOBSITE_URL`",
         ),
-        Variable("PROXIES", 0, "How many [proxies](security.md#behind-a-tls-proxy) add to `X-Forwarded-For`"),
-        Variable("SMTP_URL", "", "The site's [mail server](alerts.md#email)"),
+        Variable(
+            "PROXIES", 0, "How many [proxies](../operations/security.md#behind-a-tls-proxy) add to `X-Forwarded-For`"
+        ),
+        Variable("SMTP_URL", "", "The site's [mail server](../how-to/alerts.md#email)"),
         Variable(
             "SMTP_TLS",
             "verify",
-            "Its [encryption](alerts.md#email): `verify`, `unverified` or `if_offered`",
+            "Its [encryption](../how-to/alerts.md#email): `verify`, `unverified` or `if_offered`",
         ),
         Variable("MAIL_FROM", "jobsite@localhost", "The sender of its mail"),
     ],
     "Single sign-on": [
-        Variable("OIDC_ISSUER", "", "The [provider's](sign-in.md#single-sign-on) address: `https`, except on loopback"),
+        Variable(
+            "OIDC_ISSUER",
+            "",
+            "The [provider's](../operations/sign-in.md#single-sign-on) address: `https`, except on loopback",
+        ),
         Variable("OIDC_CLIENT_ID", "", "The id under which Jobsite is registered there"),
         Variable("OIDC_CLIENT_SECRET", "", "That registration's secret"),
         Variable("OIDC_NAME", "single sign-on", 'The button says "Continue with" and this'),
@@ -83,7 +93,7 @@ SECTIONS = {
         Variable(
             "OIDC_DOMAIN_CLAIM",
             "",
-            "A claim that must name the [organisation's domain](sign-in.md#providers) for an address to count",
+            "A claim that must name the [domain](../operations/sign-in.md#providers) for an address to count",
             "`hd` with Google, else none",
         ),
         Variable("OIDC_ADMIN_GROUP", "", "Its members get an account and are site admins"),
@@ -94,7 +104,7 @@ SECTIONS = {
         Variable(
             "PASSWORD_LOGIN",
             "everyone",
-            "Who may [log in with a password](sign-in.md#who-gets-in): `everyone`, `admins` or `nobody`",
+            "Who may [log in with a password](../operations/sign-in.md#who-gets-in): `everyone`, `admins` or `nobody`",
         ),
         Variable(
             "PROJECT_CREATORS",
@@ -132,9 +142,15 @@ SECTIONS = {
         Variable("DISK_RESERVE_MB", 1024, "Free space below which [new data is refused](limits.md#a-full-disk)"),
     ],
     "Retention": [
-        Variable("KEEP_RUNS_DAYS", 400, "How long [finished runs](retention.md#runs) and builds are kept"),
+        Variable(
+            "KEEP_RUNS_DAYS", 400, "How long [finished runs](../operations/retention.md#runs) and builds are kept"
+        ),
         Variable("KEEP_LOGS_DAYS", 90, "How long their logs are kept"),
-        Variable("KEEP_TRANSACTIONS_DAYS", 30, "How long a dataset's [replaced data](retention.md#datasets) is kept"),
+        Variable(
+            "KEEP_TRANSACTIONS_DAYS",
+            30,
+            "How long a dataset's [replaced data](../operations/retention.md#datasets) is kept",
+        ),
         Variable("KEEP_DELIVERIES_DAYS", 90, "How long the record of a sent alert is kept"),
         Variable("KEEP_FAILED_EVENTS_DAYS", 30, "How long failed log events outlast their source's retention"),
         Variable("KEEP_AUDIT_DAYS", 0, "How long audit entries are kept"),
@@ -143,9 +159,17 @@ SECTIONS = {
         Variable("SWEEP_GRACE_SECONDS", 3600, "How long a file stays after nothing names it any more"),
     ],
     "Monitoring": [
-        Variable("LOG_LEVEL", "WARNING", "What Jobsite [logs](monitoring.md#logs): DEBUG, INFO, WARNING or ERROR"),
+        Variable(
+            "LOG_LEVEL",
+            "WARNING",
+            "What Jobsite [logs](../operations/monitoring.md#logs): DEBUG, INFO, WARNING or ERROR",
+        ),
         Variable("LOG_FORMAT", "text", "`json` writes one object a line"),
-        Variable("HEARTBEAT_URL", "", "An address that each live clock [calls](monitoring.md#the-heartbeat-url)"),
+        Variable(
+            "HEARTBEAT_URL",
+            "",
+            "An address that each live clock [calls](../operations/monitoring.md#the-heartbeat-url)",
+        ),
         Variable("HEARTBEAT_SECONDS", 60, "Time between two of those calls"),
     ],
     "Client commands": [

@@ -85,5 +85,5 @@ def _spelling(action: argparse.Action) -> str:
 
 if __name__ == "__main__":
     load_django()
-    for page, content in pages(Path("docs")).items():
+    for page, content in pages(Path("docs/reference")).items():
         page.write_text(content)

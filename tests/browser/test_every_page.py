@@ -62,6 +62,7 @@ def addresses(site):
         values |= {
             "node-pools": "default",
             "in-pool": "default",
+            "manual": "how-to/jobs.md",
             "backfills": call("POST", f"{job}/backfills", start="2020-01-01T00:00Z", end="2020-06-01T00:00Z")["id"],
             "invitation": call("POST", "/invitations", email="walker@example.com")["link"].rpartition("/")[2],
             "audit": call("GET", f"/resources/{rid}/audit")["items"][-1]["id"],

@@ -69,7 +69,7 @@ def test_a_log_is_followed_searched_and_its_run_cancelled(admin_page, site, chat
     expect(page.locator("[hx-trigger*=every]")).to_have_count(0)
 
 
-def test_p2_an_open_run_page_goes_blank_when_access_is_removed(page, site, live, chatty_run):
+def test_an_open_run_page_goes_blank_when_access_is_removed(page, site, live, chatty_run):
     username, password = f"viewer-of-{live.name}", "a viewer's own"
     site.api.put(f"/users/{username}", json={"password": password}).raise_for_status()
     live.call("PUT", f"/members/{username}", {"role": "viewer"})

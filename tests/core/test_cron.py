@@ -18,26 +18,26 @@ def ticks(expression, zone, start, count):
     return list(islice(ticks_after(expression, zone, at(start)), count))
 
 
-def test_t1_a_time_that_does_not_exist_fires_once():
+def test_a_time_that_does_not_exist_fires_once():
     assert ticks("30 2 * * *", NEW_YORK, "03-13T12:00", 2) == [at("03-14T07:00"), at("03-15T06:30")]
 
 
-def test_t2_a_time_that_happens_twice_fires_once():
+def test_a_time_that_happens_twice_fires_once():
     assert ticks("30 1 * * *", NEW_YORK, "11-06T12:00", 2) == [at("11-07T05:30"), at("11-08T06:30")]
     assert ticks("30 1 * * *", NEW_YORK, "11-07T06:10", 1) == [at("11-08T06:30")]
 
 
-def test_t2_an_interval_goes_on_in_real_time_through_the_repeated_hour():
+def test_an_interval_goes_on_in_real_time_through_the_repeated_hour():
     quarters = ticks_after("*/15 * * * *", NEW_YORK, at("11-07T04:59"))
     assert len(list(takewhile(lambda tick: tick < at("11-07T07:00"), quarters))) == 8
 
 
-def test_t3_the_machines_own_zone_does_not_matter(settings):
+def test_the_machines_own_zone_does_not_matter(settings):
     settings.TIME_ZONE = "Asia/Tokyo"
     assert ticks("0 12 * * *", "Europe/Berlin", "10-30T00:00", 2) == [at("10-30T10:00"), at("10-31T11:00")]
 
 
-def test_t2_the_preview_shows_the_same_instants(api, viewer):
+def test_the_preview_shows_the_same_instants(api, viewer):
     query = f"cron=30 1 * * *&timezone={NEW_YORK}&after=2027-11-06T12:00:00Z&count=2"
     assert api(viewer).get(f"/cron?{query}").json() == {
         "description": "At 01:30 every day",

@@ -1,1 +1,1 @@
-"""The fault drill: `make drill`. docs/operations.md describes it."""
+"""The fault drill: `make drill`. docs/operations/failures.md describes it."""

@@ -1,4 +1,4 @@
-"""The promises of docs/operations.md. Each check gives a sentence for every breach that it finds."""
+"""The promises of docs/operations/failures.md. Each check gives a sentence for every breach that it finds."""
 
 import re
 from collections import Counter, defaultdict

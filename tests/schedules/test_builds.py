@@ -73,7 +73,7 @@ def test_abort_on_failure_cancels_everything_else(shop):
     assert shop.call("GET", f"/builds/{build}")["status"] == "failed"
 
 
-def test_r15_a_retry_goes_on_from_the_failed_step_with_the_same_time_and_the_present_defaults(shop):
+def test_a_retry_goes_on_from_the_failed_step_with_the_same_time_and_the_present_defaults(shop):
     shop.chain("raw", "a", "b", "c")
     shop.job("a", "raw", pure=False)
     shop.job("b", "a", params={"region": "east"})

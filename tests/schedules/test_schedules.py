@@ -296,7 +296,7 @@ def test_a_loop_through_other_schedules_and_trigger_by_goes_round_once(shop, job
         assert shop.settle() == ["make-a", "make-b", "make-c"]
 
 
-def test_t4_a_schedule_whose_trigger_raises_is_paused_and_the_others_fire(shop, job, at_eight):
+def test_a_schedule_whose_trigger_raises_is_paused_and_the_others_fire(shop, job, at_eight):
     for name in ("broken", "daily"):
         shop.schedule(name, targets=["a"], trigger=NINE)
     state = {"marks": {"key": "not a mark"}}

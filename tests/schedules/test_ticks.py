@@ -43,7 +43,7 @@ def test_a_job_that_is_not_active_never_fires(save_at):
     assert fire_ticks(at(2, 9)) is None and not job.runs.exists()
 
 
-def test_t4_a_job_whose_schedule_breaks_is_flagged_and_the_others_fire(save_at):
+def test_a_job_whose_schedule_breaks_is_flagged_and_the_others_fire(save_at):
     before, broken, after = (save_at(at(1, 9), "0 * * * *", name) for name in ("a", "b", "c"))
     broken.settings_json["schedule"]["timezone"] = "Gone/Away"
     broken.save()
@@ -53,7 +53,7 @@ def test_t4_a_job_whose_schedule_breaks_is_flagged_and_the_others_fire(save_at):
     assert save_at(at(1, 10), "0 * * * *", "b").schedule_error == ""
 
 
-def test_t5_after_600_missed_ticks_the_latest_runs_and_one_record_counts_the_rest(save_at):
+def test_after_600_missed_ticks_the_latest_runs_and_one_record_counts_the_rest(save_at):
     job = save_at(at(1, 0), "* * * * *")
     fire_ticks(at(1, 10))
     assert ticks(job) == [at(1, 10)]
@@ -63,7 +63,7 @@ def test_t5_after_600_missed_ticks_the_latest_runs_and_one_record_counts_the_res
 
 
 @pytest.mark.parametrize("catch_up, hours", [("skip", []), ("latest", [12]), ("all", [10, 11, 12])])
-def test_t6_catch_up_decides_which_missed_ticks_run(save_at, catch_up, hours):
+def test_catch_up_decides_which_missed_ticks_run(save_at, catch_up, hours):
     job = save_at(at(1, 9, 30), "0 * * * *", catch_up=catch_up)
     assert fire_ticks(at(1, 12, 30)) == at(1, 13)
     assert ticks(job) == [at(1, hour) for hour in hours]
@@ -78,7 +78,7 @@ def test_catching_up_on_all_keeps_the_latest_within_its_limit(save_at, settings)
     assert "8 ticks" in job.runs.get(status="skipped").reason
 
 
-def test_t7_nothing_is_owed_for_the_time_before_activation_or_an_edit(save_at):
+def test_nothing_is_owed_for_the_time_before_activation_or_an_edit(save_at):
     save_at(at(1, 10), "45 20 * * 5")
     save_at(at(1, 17), "45 20 * * 5", active=False)
     job = save_at(at(4, 9), "45 20 * * 5")
@@ -95,7 +95,7 @@ def test_saving_something_else_does_not_lose_a_tick_that_is_due(save_at, desk, m
     assert ticks(job) == [at(1, 10)]
 
 
-def test_r2_at_most_ten_ticks_wait_and_other_runs_are_never_dropped(save_at, desk):
+def test_at_most_ten_ticks_wait_and_other_runs_are_never_dropped(save_at, desk):
     job = save_at(at(1, 0), "* * * * *")
     fire_ticks(at(1, 0, 1))
     desk.claim(job.runs.get())
@@ -106,7 +106,7 @@ def test_r2_at_most_ten_ticks_wait_and_other_runs_are_never_dropped(save_at, des
     assert "10 earlier ticks" in job.runs.filter(status="skipped")[0].reason
 
 
-def test_r17_after_a_gap_of_its_own_the_clock_waits_a_full_lease(desk, settings):
+def test_after_a_gap_of_its_own_the_clock_waits_a_full_lease(desk, settings):
     settings.LEASE_SECONDS = 60
     run, sweep, now = desk.start(desk.save("load")), LeaseSweep(), timezone.now() - 20 * MINUTE
     desk.claim(run)

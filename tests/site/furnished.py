@@ -186,6 +186,7 @@ def furnish(saved):
     reset = call("POST", "/users/viewer/reset-link")["link"].split("/")
     values = NAMES | {
         "projects": "sales",
+        "manual": "tutorial.md",
         "rid": rid,
         "username": "colleague",
         "link": issue_link(User.objects.get(username="operator")).rpartition("/")[2],

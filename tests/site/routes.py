@@ -13,7 +13,7 @@ LEVELS = ["anyone", "user", "guest", "viewer", "operator", "editor", "owner", "a
 PAGES = {
     "anyone": "login login-link logout password-forgotten password-reset invitation health favicon",
     "user": """home account password admin-password tokens token-new token-revoke nodepools
-        logged-in schedule-preview merge search all-schedules""",
+        logged-in schedule-preview merge search manual all-schedules""",
     "guest": """project project-settings members secrets channels connections files datasets logstores transformations
         stream-range
         jobs runs schedules builds lineage lineage-time lineage-alerts audit nodepool pool-runs""",

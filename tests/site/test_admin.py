@@ -97,7 +97,7 @@ def full_site(site_admin, logged_in):
     return logged_in(user), [*tour.secrets, *encrypted, *hashes, str(attempt.token)]
 
 
-def test_p4_every_model_can_be_searched_filtered_opened_and_exported_with_no_secret_shown(full_site):
+def test_every_model_can_be_searched_filtered_opened_and_exported_with_no_secret_shown(full_site):
     browser, secrets = full_site
     for model in MODELS:
         assert admin.site.is_registered(model), f"{model.__name__} needs an admin page."

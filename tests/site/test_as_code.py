@@ -123,7 +123,7 @@ def everything_stored():
     return [list(model.objects.order_by("pk").values()) for model in (Resource, Job, Version, Schedule, Stream, Secret)]
 
 
-def test_P4_an_export_holds_no_secret_and_gives_the_same_text_in_an_empty_project(files):
+def test_an_export_holds_no_secret_and_gives_the_same_text_in_an_empty_project(files):
     files.apply(EVERYTHING)
     exported = files.export()
     assert "s3cret" not in exported

@@ -1,4 +1,4 @@
-"""The files under docs/deploy, each checked by the program that reads it."""
+"""The files under docs/operations/deploy, each checked by the program that reads it."""
 
 import configparser
 import os
@@ -10,7 +10,7 @@ import pytest
 
 from tests.running_site import JOBSITE
 
-DEPLOY = Path(__file__).parents[2] / "docs/deploy"
+DEPLOY = Path(__file__).parents[2] / "docs/operations/deploy"
 
 
 def run(program, *arguments, **options):

@@ -126,7 +126,7 @@ def test_the_table_lists_every_route_and_no_other():
 
 
 @pytest.mark.parametrize("username", LEVEL_OF)
-def test_p1_p4_each_route_is_open_to_its_roles_alone_and_pages_offer_nothing_else(furnished, username):
+def test_each_route_is_open_to_its_roles_alone_and_pages_offer_nothing_else(furnished, username):
     level = LEVEL_OF[username]
     hidden = [*NAMES.values(), "payroll", "API_KEY", "page.html"] if level in ("anyone", "user", "guest") else []
     walk = Walk(furnished, username, hidden)
@@ -141,7 +141,7 @@ def test_p1_p4_each_route_is_open_to_its_roles_alone_and_pages_offer_nothing_els
 
 
 @pytest.mark.parametrize("kind", NAMES)
-def test_p1_an_editor_of_one_object_may_use_its_routes_and_learns_of_nothing_upstream(furnished, kind):
+def test_an_editor_of_one_object_may_use_its_routes_and_learns_of_nothing_upstream(furnished, kind):
     # A job's own document names its input.
     walk = Walk(furnished, f"holder-of-{kind}", [] if kind == "jobs" else ["payroll"])
     for route in listed():
@@ -151,7 +151,7 @@ def test_p1_an_editor_of_one_object_may_use_its_routes_and_learns_of_nothing_ups
     assert not walk.faults, "\n".join(walk.faults)
 
 
-def test_p1_an_upstream_dataset_is_in_no_list_search_picker_graph_overview_export_or_audit(furnished):
+def test_an_upstream_dataset_is_in_no_list_search_picker_graph_overview_export_or_audit(furnished):
     for username, sees in (("holder-of-datasets", False), ("viewer", True)):
         person, naming = furnished.people[username], set()
         for route in listed():

@@ -41,7 +41,7 @@ def query_counts(site):
 
 
 @pytest.mark.timeout(900)
-def test_p5_no_page_poll_or_call_makes_more_queries_with_2000_jobs_and_a_million_runs_than_with_10_jobs(furnished):
+def test_no_page_poll_or_call_makes_more_queries_with_2000_jobs_and_a_million_runs_than_with_10_jobs(furnished):
     with rolled_back():
         grow(SMALL)
         few = query_counts(furnished)

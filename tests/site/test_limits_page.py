@@ -1,4 +1,4 @@
-"""docs/limits.md has the code's numbers."""
+"""docs/reference/limits.md has the code's numbers."""
 
 import re
 from pathlib import Path
@@ -28,7 +28,7 @@ from transformations.spl import formats, rule, syntax
 from transformations.streams import documents as streams
 from transformations.streams import preview
 
-PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text()
 UNITS = {"": 1, "KB": 2**10, "MB": 2**20}
 
 

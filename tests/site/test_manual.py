@@ -7,10 +7,12 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from jobsite.core import variables
+from jobsite.core.web import navigation
 from jobsite.site import references
 
 CHECKOUT = Path(__file__).parents[2]
 DOCS = CHECKOUT / "docs"
+REFERENCE = DOCS / "reference"
 PAGES = sorted([*CHECKOUT.glob("*.md"), *DOCS.rglob("*.md")])
 DECLARED = {each.prefix + each.name for section in variables.SECTIONS.values() for each in section}
 
@@ -33,11 +35,11 @@ def links(page):
 
 @pytest.mark.parametrize("name", ["commands.md", "settings.md", "spl.md", "stages.md"])
 def test_a_reference_is_what_the_code_gives(name):
-    assert (DOCS / name).read_text() == references.pages(DOCS)[DOCS / name], "Run `make docs`."
+    assert (REFERENCE / name).read_text() == references.pages(REFERENCE)[REFERENCE / name], "Run `make docs`."
 
 
 def test_every_argument_of_a_command_is_explained():
-    assert "| None |" not in references.pages(DOCS)[DOCS / "commands.md"]
+    assert "| None |" not in references.pages(REFERENCE)[REFERENCE / "commands.md"]
 
 
 def test_exactly_the_variables_that_are_read_are_declared():
@@ -71,9 +73,29 @@ def test_every_link_leads_to_a_file_and_a_heading():
     assert broken == []
 
 
-def test_the_readme_lists_every_page():
-    readme = CHECKOUT / "README.md"
-    assert set(PAGES) - {target for target, _ in links(readme)} == {readme}
+def test_the_index_lists_every_page_and_no_link_leaves_the_manual():
+    index, pages = DOCS / "README.md", set(DOCS.rglob("*.md"))
+    assert pages - {target for target, _ in links(index)} == {index}
+    assert [target for page in pages for target, _ in links(page) if not target.is_relative_to(DOCS)] == []
+
+
+def test_the_site_serves_every_link_of_the_manual_and_of_its_screens(admin_client):
+    wanted = {link for page in DOCS.rglob("*.md") for link in links(page)}
+    sidebar = [*navigation._SITE_PAGES, *(page for pages in navigation._PROJECT_PAGES.values() for page in pages)]
+    own = re.findall(r"block help %}([\w/.-]+)", "".join(map(Path.read_text, CHECKOUT.glob("templates/**/*.html"))))
+    wanted |= {
+        (DOCS / link.partition("#")[0], link.partition("#")[2]) for link in [*(page[3] for page in sidebar), *own]
+    }
+    replies = {file: admin_client.get(f"/manual/{file.relative_to(DOCS)}") for file in {file for file, _ in wanted}}
+    assert [file for file, reply in replies.items() if reply.status_code != 200] == []
+    assert [(file, anchor) for file, anchor in wanted if anchor and f'id="{anchor}"' not in replies[file].text] == []
+
+
+@pytest.mark.parametrize(
+    "path", ["../pyproject.toml", "%2e%2e/README.md", "/etc/passwd", "how-to", "nothing.md", "a%00"]
+)
+def test_nothing_else_is_served_as_the_manual(admin_client, path):
+    assert admin_client.get(f"/manual/{path}").status_code == 404
 
 
 def test_a_default_that_a_page_quotes_is_the_real_one():

@@ -55,9 +55,10 @@ def test_an_installed_copy_runs_a_site_with_its_pages(install, repository, tmp_p
     # A folder that is named here is searched, but its own .pth files, such as the checkout's, are not read.
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
     assert names_in(packages / "jobsite/templates") == names_in(repository / "templates")
+    assert names_in(packages / "jobsite/docs") == names_in(repository / "docs")
     assert names_in(packages / "jobsite/static") == names_in(repository / "jobsite/static")
 
-    site = start_site(program=tmp_path / "bin/jobsite", slots=1, env={"PYTHONPATH": ""})
+    site = start_site(program=tmp_path / "bin/jobsite", slots=1, env={"PYTHONPATH": ""}, fresh=True)
 
     assert 'name="password"' in httpx.get(f"{site.url}/login", timeout=60).raise_for_status().text
     style = next((repository / "jobsite/static/css").glob("*.css"))

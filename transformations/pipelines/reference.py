@@ -1,4 +1,4 @@
-"""The stage reference, docs/stages.md."""
+"""The stage reference, docs/reference/stages.md."""
 
 import json
 from collections.abc import Iterator

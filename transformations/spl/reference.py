@@ -39,7 +39,7 @@ def list_keywords() -> list[str]:
 
 
 def function_tables() -> str:
-    """The tables of docs/spl.md."""
+    """The tables of docs/reference/spl.md."""
     groups: dict[str, list[str]] = {}
     for entry in list_functions():
         also = f". Also {', '.join(f'`{alias}`' for alias in entry.aliases)}" if entry.aliases else ""

@@ -11,39 +11,39 @@ from jobsite.core.web.http import Request
 
 PROJECTS_IN_SWITCHER = 15
 
-# A heading -> its entries: URL name, label, icon.
+# A heading -> its entries: URL name, label, icon, page of the manual.
 _PROJECT_PAGES = {
-    "": [("project", "Overview", "layout-dashboard")],
+    "": [("project", "Overview", "layout-dashboard", "how-to/runs.md#the-overview")],
     "Data Engineering": [
-        ("jobs", "Jobs", "stack-2"),
-        ("runs", "Runs", "player-play"),
-        ("datasets", "Datasets", "table"),
-        ("files", "Files", "folder"),
-        ("lineage", "Data Lineage", "sitemap"),
-        ("schedules", "Schedules", "calendar-time"),
+        ("jobs", "Jobs", "stack-2", "how-to/jobs.md"),
+        ("runs", "Runs", "player-play", "how-to/runs.md"),
+        ("datasets", "Datasets", "table", "how-to/datasets.md"),
+        ("files", "Files", "folder", "how-to/datasets.md#project-files"),
+        ("lineage", "Data Lineage", "sitemap", "how-to/lineage.md"),
+        ("schedules", "Schedules", "calendar-time", "how-to/schedules.md"),
     ],
     "Job Management": [
-        ("transformations", "Data Transformation", "transform"),
-        ("logstores", "Logstores", "logs"),
+        ("transformations", "Data Transformation", "transform", "how-to/transformations.md"),
+        ("logstores", "Logstores", "logs", "how-to/logstores.md"),
     ],
     "Settings": [
-        ("members", "Members", "users"),
-        ("secrets", "Secrets", "lock"),
-        ("connections", "Connections", "plug"),
-        ("channels", "Alert Channels", "bell"),
-        ("audit", "Audit Log", "history"),
-        ("project-settings", "Project", "settings"),
+        ("members", "Members", "users", "how-to/access.md"),
+        ("secrets", "Secrets", "lock", "how-to/access.md#secrets"),
+        ("connections", "Connections", "plug", "how-to/connections.md"),
+        ("channels", "Alert Channels", "bell", "how-to/alerts.md"),
+        ("audit", "Audit Log", "history", "operations/audit.md"),
+        ("project-settings", "Project", "settings", "how-to/access.md"),
     ],
 }
 _SITE_PAGES = [
-    ("home", "Projects", "layout-grid"),
-    ("nodepools", "Node Pools", "server-2"),
-    ("system", "System", "activity"),
-    ("users", "Users", "user-cog"),
-    ("tokens", "API Tokens", "key"),
-    ("site-audit", "Site Audit Log", "history"),
-    ("api:openapi-view", "API reference", "book"),
-    ("admin:index", "Django admin", "tool"),
+    ("home", "Projects", "layout-grid", "tutorial.md"),
+    ("nodepools", "Node Pools", "server-2", "operations/node-pools.md"),
+    ("system", "System", "activity", "operations/monitoring.md"),
+    ("users", "Users", "user-cog", "operations/sign-in.md"),
+    ("tokens", "API Tokens", "key", "how-to/access.md#api-tokens"),
+    ("site-audit", "Site Audit Log", "history", "operations/audit.md"),
+    ("api:openapi-view", "API reference", "book", "reference/api.md"),
+    ("admin:index", "Django admin", "tool", "operations/audit.md#django-admin"),
 ]
 _FOR_ADMINS = {"system", "users", "site-audit", "admin:index"}
 # In a project these are closed until needed, so that the menu fits a laptop's screen.
@@ -56,6 +56,7 @@ class Entry:
     label: str
     icon: str
     url: str
+    help: str
 
 
 class Navigation:
@@ -85,5 +86,5 @@ class Navigation:
         return Project.visible_to(self.user)[:PROJECTS_IN_SWITCHER]
 
 
-def _entries(pages: Iterable[tuple[str, str, str]], *args: str) -> list[Entry]:
-    return [Entry(name, label, icon, reverse(name, args=args)) for name, label, icon in pages]
+def _entries(pages: Iterable[tuple[str, str, str, str]], *args: str) -> list[Entry]:
+    return [Entry(name, label, icon, reverse(name, args=args), page) for name, label, icon, page in pages]

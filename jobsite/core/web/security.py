@@ -1,4 +1,4 @@
-"""What a browser may do with Jobsite's responses. docs/security.md gives the reasons."""
+"""What a browser may do with Jobsite's responses. docs/operations/security.md gives the reasons."""
 
 from collections.abc import Callable
 from urllib.parse import urlsplit

@@ -11,7 +11,7 @@ def values(name="SHARED"):
     return Secret.objects.values_list("value", "development_value", "same_in_development").get(name=name)
 
 
-def test_p4_a_value_is_in_no_page_form_reply_admin_page_or_table(api, logged_in, owner, site_admin):
+def test_a_value_is_in_no_page_form_reply_admin_page_or_table(api, logged_in, owner, site_admin):
     document = {"value": "hush-production", "development_value": "hush-development"}
     replies = [api(owner).put(f"{PATH}/KEY", document), api(owner).get(f"{PATH}/KEY"), api(owner).get(PATH)]
     browser, pk = logged_in(site_admin), Secret.objects.get().pk

@@ -91,7 +91,7 @@ def test_a_channel_can_be_deleted_only_when_nothing_names_it(api, owner, job, op
 
 
 @pytest.mark.parametrize(("kind", "scheme"), [("webhook", "http"), ("apprise", "json")])
-def test_p4_a_url_is_in_no_reply_page_admin_page_table_or_log(
+def test_a_url_is_in_no_reply_page_admin_page_table_or_log(
     api, logged_in, site_admin, job, channel, hook, caplog, capfd, kind, scheme
 ):
     caplog.set_level("DEBUG")

@@ -33,7 +33,7 @@ def alert_slot():
             os.killpg(slot.pid, signal.SIGKILL)
 
 
-def test_a4_a_hanging_mail_server_shows_on_its_channel_and_the_webhook_lands_on_try_3(
+def test_a_hanging_mail_server_shows_on_its_channel_and_the_webhook_lands_on_try_3(
     job, channel, hook, mail, day, limit_sends
 ):
     mailbox = channel("mail", "email", url=mail.url, to=["team@example.com"])
@@ -54,7 +54,7 @@ def test_a4_a_hanging_mail_server_shows_on_its_channel_and_the_webhook_lands_on_
 
 
 @pytest.mark.django_db(transaction=True)
-def test_a4_a_delivery_survives_a_kill_in_mid_send(job, ops, hook, day):
+def test_a_delivery_survives_a_kill_in_mid_send(job, ops, hook, day):
     day.now = database_now()
     hook.answers.extend([502, HANG])
     job.report(False)

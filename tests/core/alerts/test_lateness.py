@@ -25,7 +25,7 @@ def told(hook):
     return [(body["event"], body["time"][11:16]) for body in hook.accepted]
 
 
-def test_a5_one_late_alert_at_ten_and_one_recovery(watched, hook, day):
+def test_one_late_alert_at_ten_and_one_recovery(watched, hook, day):
     watched.succeeds()
     assert check_late(day.now) == day.now.replace(hour=10)
     day.passes(hours=7)

@@ -13,7 +13,7 @@ def events(hook):
     return [body["event"] for body in hook.accepted]
 
 
-def test_a1_ninety_grouped_failures_and_a_success_make_three_messages(job, ops, hook, day):
+def test_ninety_grouped_failures_and_a_success_make_three_messages(job, ops, hook, day):
     job.alerts(failure=["ops"], group_repeats=True, remind_after_seconds=3600)
     for number in range(90):
         job.fails(f"Request {number} timed out at {day.now}.")
@@ -27,7 +27,7 @@ def test_a1_ninety_grouped_failures_and_a_success_make_three_messages(job, ops, 
     assert events(hook) == ["failed", "failed", "recovered"]
 
 
-def test_a2_a_success_on_the_last_attempt_is_silent_and_a_failure_says_attempt_3_of_3(job, ops, hook):
+def test_a_success_on_the_last_attempt_is_silent_and_a_failure_says_attempt_3_of_3(job, ops, hook):
     job.succeeds(attempt=3, attempts=3)
     job.fails(attempt=3, attempts=3)
     (body,) = hook.accepted

@@ -67,7 +67,7 @@ def test_starting_a_run_costs_one_insert_and_a_repeated_request_none(api, desk, 
     assert [query["sql"][:6] for query in queries if "audit_entry" in query["sql"]] == ["INSERT"]
 
 
-def test_p4_a_secret_is_said_to_have_changed_and_never_shown(api, owner, log):
+def test_a_secret_is_said_to_have_changed_and_never_shown(api, owner, log):
     for value in ("first-value", "second-value", "second-value"):
         api(owner).put("/projects/sales/secrets/KEY", {"value": value})
     changed, _created = log(owner)

@@ -18,7 +18,7 @@ def family(log):
     return [psutil.Process(int(pid)) for pid in log.read_text().split()[:-1]]
 
 
-def test_r6_stop_ends_a_job_that_ignores_it_with_all_its_children(launcher, shell, log):
+def test_stop_ends_a_job_that_ignores_it_with_all_its_children(launcher, shell, log):
     with launcher.start(shell(STUBBORN, grace_seconds=0.3)) as process:
         processes = family(log)
         process.stop()
@@ -51,7 +51,7 @@ def test_a_call_that_takes_too_long_raises(launcher, shell):
         launcher.call(shell(STUBBORN), 0.2)
 
 
-def test_r4_the_job_dies_with_the_process_that_started_it(own_launcher, shell, log):
+def test_the_job_dies_with_the_process_that_started_it(own_launcher, shell, log):
     own_launcher.warm()
     source = "import pickle, sys; launcher, launch = pickle.load(sys.stdin.buffer); launcher.start(launch).wait()"
     with subprocess.Popen([sys.executable, "-c", source], stdin=subprocess.PIPE) as worker:

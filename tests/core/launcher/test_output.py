@@ -17,7 +17,7 @@ def masked(secrets, *chunks):
     return b"".join(map(masker.feed, chunks)) + masker.feed(b"", last=True)
 
 
-def test_r9_a_long_log_keeps_its_beginning_and_end_and_says_so(launcher, shell, log):
+def test_a_long_log_keeps_its_beginning_and_end_and_says_so(launcher, shell, log):
     script = "echo first; head -c 20000000 /dev/zero | tr '\\0' x; echo; echo last"
     ended = launcher.call(shell(script, log_limit=100_000), PATIENCE)
     text = log.read_text()
@@ -30,13 +30,13 @@ def test_r9_a_long_log_keeps_its_beginning_and_end_and_says_so(launcher, shell, 
     assert len(ended.tail) <= 4000
 
 
-def test_r10_bytes_that_are_not_text_reach_the_log_and_leave_the_tail_valid(launcher, shell, log):
+def test_bytes_that_are_not_text_reach_the_log_and_leave_the_tail_valid(launcher, shell, log):
     ended = launcher.call(shell(r"printf 'a\0b\xff\xfe\ndone\n'"), PATIENCE)
     assert log.read_bytes() == b"a\0b\xff\xfe\ndone\n"
     assert ended.tail == "a\ufffdb\ufffd\ufffd\ndone"
 
 
-def test_r11_a_secret_is_masked_whole_split_and_encoded(launcher, shell, log, work):
+def test_a_secret_is_masked_whole_split_and_encoded(launcher, shell, log, work):
     script = f"echo {SECRET}; printf 'then p@ss'; until [ -e go ]; do sleep 0.01; done; echo /w0rd-91 {quote(SECRET)}"
     with launcher.start(shell(script, masks=[SECRET])) as process:
         logged(log, "then ")

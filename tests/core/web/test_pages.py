@@ -58,7 +58,7 @@ def test_no_match_differs_from_nothing_there(logged_in, owner, outsider):
     assert "No projects yet" in logged_in(outsider).get("/").text
 
 
-def test_p5_lists_make_as_many_queries_for_many_rows_as_for_one(api, logged_in, project, site_admin):
+def test_lists_make_as_many_queries_for_many_rows_as_for_one(api, logged_in, project, site_admin):
     browser, calls = logged_in(site_admin), api(site_admin)
     paths = ["/users", "/groups", "/node-pools", "/projects/sales/members", "/projects/sales/secrets"]
 

@@ -100,7 +100,7 @@ def test_a_pool_must_be_granted_to_the_project(put, project):
     assert put("load", node_pool="big").status_code == 200
 
 
-def test_r12_a_cycle_of_triggers_is_refused_by_name(put):
+def test_a_cycle_of_triggers_is_refused_by_name(put):
     put("a")
     put("b", trigger_by={"success": ["a"]})
     put("c", trigger_by={"success": ["b"]})
@@ -120,7 +120,7 @@ def test_a_cycle_of_datasets_is_refused_by_name(put):
     assert "`a` → `x` → `b` → `y` → `a`" in faults(put("a", inputs=["y"], outputs=["x"]))["inputs"]
 
 
-def test_p1_a_cycle_does_not_name_what_the_user_cannot_see(put, api, site_admin, editor):
+def test_a_cycle_does_not_name_what_the_user_cannot_see(put, api, site_admin, editor):
     Project.objects.create(name="people")
     put("a", outputs=["x"])
     api(site_admin).put("/projects/people/jobs/pay", PYTHON | {"inputs": ["sales/x"], "outputs": ["payroll"]})

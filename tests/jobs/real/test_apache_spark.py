@@ -175,7 +175,7 @@ def test_only_a_run_on_yarn_gets_the_workers_hadoop_folder_and_calls_its_resourc
             worker.wait()
 
 
-def test_r7_cancelling_a_pyspark_job_in_mid_write_ends_everything_and_changes_nothing(live, site, cluster, page):
+def test_cancelling_a_pyspark_job_in_mid_write_ends_everything_and_changes_nothing(live, site, cluster, page):
     before = (
         "import pandas as pd\ndef main(ctx): pd.DataFrame({'n': [7]}).to_parquet(ctx.outputs['totals'] / 'a.parquet')"
     )

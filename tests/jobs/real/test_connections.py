@@ -155,7 +155,7 @@ def test_a_pipeline_moves_files_between_a_folder_and_a_bucket(live, s3, tmp_path
 
 
 @pytest.mark.skipif(not can_confine(), reason="this kernel cannot confine a process")
-def test_p4_a_code_job_gets_exactly_its_folder_and_its_password_is_masked(live, postgres, tmp_path):
+def test_a_code_job_gets_exactly_its_folder_and_its_password_is_masked(live, postgres, tmp_path):
     (folder := tmp_path / "connected").mkdir()
     (folder / "inside").write_text("read inside")
     (tmp_path / "beside").write_text("read beside")

@@ -79,7 +79,7 @@ def test_a_development_runs_preview_does_not_show_a_secret(live):
     assert row["url"].startswith("x?") and SECRET not in row["url"]
 
 
-def test_r11_p4_a_secret_is_masked_in_the_log_the_error_the_alert_and_every_page(live, site, page):
+def test_a_secret_is_masked_in_the_log_the_error_the_alert_and_every_page(live, site, page):
     code = """
         import os, sys, time
         from urllib.parse import quote

@@ -60,7 +60,7 @@ def assert_one_at_a_time(runs):
         assert earlier["finished_at"] <= later["started_at"]
 
 
-def test_r1_a_tick_a_trigger_and_five_manual_starts_go_one_at_a_time_on_two_workers(live, site, mark):
+def test_a_tick_a_trigger_and_five_manual_starts_go_one_at_a_time_on_two_workers(live, site, mark):
     second_worker = site.start_part("worker", "--slots", "2")
     live.save("upstream", "pass")
     job = {"params": {"seconds": 0}, "trigger_by": {"success": ["upstream"]}, "active": True}
@@ -85,7 +85,7 @@ def test_r1_a_tick_a_trigger_and_five_manual_starts_go_one_at_a_time_on_two_work
     second_worker.wait()
 
 
-def test_r3_replace_ends_the_old_process_before_the_new_one_starts(live, site, receiver, mark):
+def test_replace_ends_the_old_process_before_the_new_one_starts(live, site, receiver, mark):
     code = f"trap '' TERM; echo started; sleep {mark}"
     live.save("load", code, "script", schedule=FORBID | {"concurrency": "replace"})
     live.save("on-failure", "pass", trigger_by={"failure": ["load"]}, active=True)
@@ -104,7 +104,7 @@ def test_r3_replace_ends_the_old_process_before_the_new_one_starts(live, site, r
     assert (live.alerts(), live.runs("on-failure")) == (0, [])
 
 
-def test_r4_a_killed_worker_takes_its_job_along_and_the_next_run_starts(live, site, receiver, own_worker, mark):
+def test_a_killed_worker_takes_its_job_along_and_the_next_run_starts(live, site, receiver, own_worker, mark):
     pool, slot = own_worker
     code = 'setsid sleep "$JOBSITE_PARAM_SECONDS" & sleep "$JOBSITE_PARAM_SECONDS"'
     live.save("load", code, "script", params={"seconds": 0}, schedule=FORBID, node_pool=pool)
@@ -121,7 +121,7 @@ def test_r4_a_killed_worker_takes_its_job_along_and_the_next_run_starts(live, si
     ]
 
 
-def test_r4_a_worker_killed_between_claim_and_start_loses_only_that_attempt(live, site, own_worker):
+def test_a_worker_killed_between_claim_and_start_loses_only_that_attempt(live, site, own_worker):
     pool, slot = own_worker
     live.save("load", "print('ran')", schedule=FORBID, node_pool=pool, retries=1, retry_delay_seconds=0)
     live.succeed("load")
@@ -144,7 +144,7 @@ def test_r4_a_worker_killed_between_claim_and_start_loses_only_that_attempt(live
 
 
 @pytest.mark.parametrize("job_ends_meanwhile", [False, True])
-def test_r5_a_frozen_worker_that_was_given_up_publishes_nothing(live, site, own_worker, mark, job_ends_meanwhile):
+def test_a_frozen_worker_that_was_given_up_publishes_nothing(live, site, own_worker, mark, job_ends_meanwhile):
     pool, slot = own_worker
     live.save("load", WRITE_THEN_SLEEP, "script", params={"seconds": mark}, outputs=["rows"], node_pool=pool)
     live.save("after", "pass", node_pool=pool)
@@ -160,7 +160,7 @@ def test_r5_a_frozen_worker_that_was_given_up_publishes_nothing(live, site, own_
     assert (processes_marked(mark), live.rows("rows")) == ([], [])
 
 
-def test_r6_a_run_is_cancelled_only_once_all_its_processes_are_gone(live, site, mark):
+def test_a_run_is_cancelled_only_once_all_its_processes_are_gone(live, site, mark):
     live.save("stubborn", f"trap '' TERM; sleep {mark} & setsid sleep {mark} & sleep {mark}", "script")
     run_id = live.start("stubborn")
     site.wait_for(lambda: len(processes_marked(mark)) == 3)
@@ -169,7 +169,7 @@ def test_r6_a_run_is_cancelled_only_once_all_its_processes_are_gone(live, site, 
     assert not processes_marked(mark)
 
 
-def test_r8_a_timeout_ends_the_processes_and_alerts_once(live, receiver, mark):
+def test_a_timeout_ends_the_processes_and_alerts_once(live, receiver, mark):
     live.save("slow", f"sleep {mark}", "script", timeout_seconds=1)
     run = live.run("slow")
     assert (run["status"], run["error"], processes_marked(mark)) == ("failed", "Timed out after 1 s.", [])
@@ -178,7 +178,7 @@ def test_r8_a_timeout_ends_the_processes_and_alerts_once(live, receiver, mark):
 
 
 @pytest.mark.parametrize("code, status", [(0, "succeeded"), (1, "failed")])
-def test_r10_bytes_that_are_not_text_break_neither_log_nor_alert(live, receiver, code, status):
+def test_bytes_that_are_not_text_break_neither_log_nor_alert(live, receiver, code, status):
     live.save("binary", rf"printf 'a\0b\377\376\n'; echo done; exit {code}", "script")
     run = live.run("binary")
     assert (run["status"], live.log(run["id"])) == (status, "a\ufffdb\ufffd\ufffd\ndone\n")
@@ -194,14 +194,14 @@ def test_r10_bytes_that_are_not_text_break_neither_log_nor_alert(live, receiver,
         ("import time; held = b'x' * 300_000_000; time.sleep(600)", "more than its 100 MB of memory"),
     ],
 )
-def test_a3_a_kill_is_named_in_the_error_and_in_one_alert(live, receiver, code, cause):
+def test_a_kill_is_named_in_the_error_and_in_one_alert(live, receiver, code, cause):
     live.save("doomed", code, resources={"driver": {"memory_mb": 100}})
     assert cause in live.run("doomed")["error"]
     receiver.wait_for(1)
     assert live.alerts() == 1 and cause in receiver.accepted[0]["message"]
 
 
-def test_t8_two_clocks_make_each_tick_once_although_one_is_killed(live, site):
+def test_two_clocks_make_each_tick_once_although_one_is_killed(live, site):
     site.api.put("/node-pools/unserved", json={"all_projects": True}).raise_for_status()
     second = site.start_part("clock")
     schedule = {"cron": "* * * * * *", "concurrency": "allow", "catch_up": "all"}
@@ -230,7 +230,7 @@ def test_t8_two_clocks_make_each_tick_once_although_one_is_killed(live, site):
     assert all(tick <= created for _, tick, created in runs)
 
 
-def test_r13_each_of_100_runs_triggers_exactly_one_although_a_clock_restarts(live, site):
+def test_each_of_100_runs_triggers_exactly_one_although_a_clock_restarts(live, site):
     second = site.start_part("clock")
     live.save("a", "true", "script")
     live.save("b", "true", "script", trigger_by={"success": ["a"]}, active=True)
@@ -242,7 +242,7 @@ def test_r13_each_of_100_runs_triggers_exactly_one_although_a_clock_restarts(liv
     second.terminate()
 
 
-def test_r14_every_run_ends_once_when_postgresql_restarts(live, site, mark):
+def test_every_run_ends_once_when_postgresql_restarts(live, site, mark):
     outputs = [{"dataset": "rows", "mode": "append"}]
     live.save("load", WRITE_THEN_SLEEP, "script", params={"seconds": 0}, outputs=outputs)
     ids = [live.start("load", params={"seconds": mark}) for _ in range(2)]
@@ -256,7 +256,7 @@ def test_r14_every_run_ends_once_when_postgresql_restarts(live, site, mark):
     assert len(live.rows("rows")) == 22
 
 
-def test_r17_healthy_runs_outlast_an_outage_longer_than_their_lease(live, site, mark):
+def test_healthy_runs_outlast_an_outage_longer_than_their_lease(live, site, mark):
     outputs = [{"dataset": "rows", "mode": "append"}]
     live.save("load", WRITE_THEN_SLEEP, "script", params={"seconds": mark}, outputs=outputs)
     ids = [live.start("load") for _ in range(2)]
@@ -271,7 +271,7 @@ def test_r17_healthy_runs_outlast_an_outage_longer_than_their_lease(live, site, 
     assert len(live.rows("rows")) == 2
 
 
-def test_r17_a_healthy_run_outlasts_the_machines_sleep(live, site, mark):
+def test_a_healthy_run_outlasts_the_machines_sleep(live, site, mark):
     live.save("load", f"sleep {mark} || true", "script")
     run_id = live.start("load")
     [sleeper] = site.wait_for(lambda: processes_marked(mark))

@@ -82,7 +82,7 @@ def test_saving_a_spark_job_pins_every_fault_to_its_stage(live, numbers, site):
     assert hints == {("some", "condition"): "Did you mean `n`?", ("gone", "dataset"): "Did you mean `numbers`?"}
 
 
-def test_f4_f5_f10_files_as_people_save_them_reach_the_dataset_right(live, site):
+def test_files_as_people_save_them_reach_the_dataset_right(live, site):
     files = {"a.csv": "\ufeffaddrId,zip,delay,country\r\n1,01220,11,US\r\n2,94107,NA,NA\r\n3,10001,,DE\r\n",
              "b.csv": "addrId,qty\n1,5\n2,7\n3,9\n"}  # fmt: skip
     for name, text in files.items():

@@ -39,7 +39,7 @@ def stored_files(site, live):
     return list((site.home / "data/datasets" / folder).rglob("*.parquet"))
 
 
-def test_f1_a_snapshot_that_fails_leaves_the_old_rows_and_no_files(live, site):
+def test_a_snapshot_that_fails_leaves_the_old_rows_and_no_files(live, site):
     writer(live)
     live.succeed("write", params={"values": list(range(1000))})
     run = live.run("write", params={"values": list(range(500)), "then": "raise ValueError('row 500')"})
@@ -60,7 +60,7 @@ def test_outputs_are_not_visible_while_the_job_runs_or_after_a_cancel(live, site
 @pytest.mark.parametrize(
     "leave", ["os.symlink('/etc/hostname', out / 'bad.parquet')", "(out / 'bad.parquet').write_bytes(b'PAR1 no')"]
 )
-def test_r16_a_link_or_a_broken_file_fails_the_run_and_nothing_is_published(live, site, leave):
+def test_a_link_or_a_broken_file_fails_the_run_and_nothing_is_published(live, site, leave):
     code = WRITE + "        pd.DataFrame({'n': [1]}).to_parquet(ctx.outputs['fine'] / 'part.parquet')\n"
     live.save("write", code, params={"values": [1], "then": leave}, outputs=["fine", "rows"])
     run = live.run("write")

@@ -17,7 +17,7 @@ def listed(response):
     return [int(number) for number in re.findall(r">#(\d+)</a>", response.text)]
 
 
-def test_p3_the_total_counts_only_visible_runs(desk, outsider, logged_in, api):
+def test_the_total_counts_only_visible_runs(desk, outsider, logged_in, api):
     shared, hidden = desk.save("shared"), desk.save("payroll")
     Grant.objects.create(resource=shared, user=outsider, role=Role.VIEWER)
     now = timezone.now()
@@ -43,7 +43,7 @@ def test_the_list_is_filtered_and_says_why_runs_wait_or_failed(desk, viewer, log
     assert listed(client.get("/projects/sales/jobs/other/runs?since=2020-01-01")) == [failed.pk]
 
 
-def test_p5_pages_make_as_many_queries_with_more_jobs_and_runs(desk, viewer, logged_in):
+def test_pages_make_as_many_queries_with_more_jobs_and_runs(desk, viewer, logged_in):
     client = logged_in(viewer)
 
     def queries_after_adding(*names):

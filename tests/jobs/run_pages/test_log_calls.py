@@ -15,7 +15,7 @@ def text_of(piece):
     return "".join(text for text, _ in piece["lines"] + piece["open_line"])
 
 
-def test_r9_a_huge_log_is_shown_searched_and_downloaded_in_flat_memory(printing, viewer, logged_in):
+def test_a_huge_log_is_shown_searched_and_downloaded_in_flat_memory(printing, viewer, logged_in):
     attempt, client = printing(b"first\n"), logged_in(viewer)
     with attempt.log_path.open("r+b") as log:
         # A hole takes no disk, and reads as one long line.
@@ -39,7 +39,7 @@ def test_r9_a_huge_log_is_shown_searched_and_downloaded_in_flat_memory(printing,
     assert peak < 10 * MB
 
 
-def test_r10_nul_and_invalid_bytes_show_as_replacement_characters(printing, viewer, logged_in):
+def test_nul_and_invalid_bytes_show_as_replacement_characters(printing, viewer, logged_in):
     piece = logged_in(viewer).get(log_url(printing(b"a\0b\xff\xfe\ndone\n"))).json()
     assert text_of(piece) == "a\ufffdb\ufffd\ufffd\ndone\n"
 
@@ -66,7 +66,7 @@ def test_a_bad_offset_is_refused(printing, viewer, logged_in, query):
     assert logged_in(viewer).get(f"{log_url(printing())}?{query}").status_code == 422
 
 
-def test_p2_everything_about_a_run_is_gone_once_access_is_removed(printing, viewer, logged_in):
+def test_everything_about_a_run_is_gone_once_access_is_removed(printing, viewer, logged_in):
     attempt, client = printing(b"private\n"), logged_in(viewer)
     page = f"/runs/{attempt.run_id}"
     urls = [page, log_url(attempt), f"/api/v1{page}/log", f"/api/v1{page}/log/search?q=p", "/projects/sales/runs"]

@@ -27,7 +27,7 @@ def test_runs_overlap_under_allow_and_without_a_schedule(desk, schedule):
     assert all([desk.claim(desk.start(job)), desk.claim(desk.start(job))])
 
 
-def test_r1_under_forbid_runs_of_every_origin_go_one_at_a_time_in_order(desk):
+def test_under_forbid_runs_of_every_origin_go_one_at_a_time_in_order(desk):
     upstream = desk.save("upstream")
     job = scheduled(desk, "forbid", active=True, trigger_by={"success": ["upstream"]})
     fire_ticks(job.next_tick)

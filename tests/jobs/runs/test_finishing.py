@@ -91,7 +91,7 @@ def test_a_trigger_from_another_project_stops_when_its_author_loses_sight_of_it(
     assert desk.statuses(job) == ["queued", "skipped"]
 
 
-def test_a2_only_the_last_failed_attempt_alerts(desk, alerts):
+def test_only_the_last_failed_attempt_alerts(desk, alerts):
     job = desk.save("load", retries=2, retry_delay_seconds=0)
     run = desk.start(job)
     assert [desk.work(run, error).status for error in ("broke", "broke", None)] == ["queued", "queued", "succeeded"]

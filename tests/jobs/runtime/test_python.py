@@ -121,7 +121,7 @@ def test_a_traceback_shows_only_the_users_lines(job):
     assert 'job.py", line 2, in main\n    1 / 0' in log
 
 
-def test_r11_a_secret_is_masked_in_the_error(job):
+def test_a_secret_is_masked_in_the_error(job):
     outcome = job("def main(ctx): raise ValueError(ctx.secrets['KEY'])", secrets={"KEY": "p@ss/w0rd-91"})
     assert outcome.error == "ValueError: ***"
     assert "w0rd" not in outcome.log

@@ -50,7 +50,7 @@ def test_of_other_projects_only_what_is_connected_shows(shop, hr):
     assert edges == {("hr/staff", "hr/payroll"), ("hr/payroll", "orders")}
 
 
-def test_p1_an_upstream_dataset_that_the_user_may_not_see_is_nowhere(shop, hr, api, viewer, logged_in, owner):
+def test_an_upstream_dataset_that_the_user_may_not_see_is_nowhere(shop, hr, api, viewer, logged_in, owner):
     hr.chain("staff", "payroll")
     shop.job("orders", "hr/payroll")
     shop.schedule(type="connecting", inputs=["hr/staff"], targets=["orders"], trigger={"dataset_updated": "hr/payroll"})

@@ -22,7 +22,7 @@ from tests.jobs_on_site import LiveProject
 from tests.site.retention.support import holding, names_in
 from tests.transformations.logstores.support import do_upkeep
 
-PAGE = Path(__file__).parents[3] / "docs" / "retention.md"
+PAGE = Path(__file__).parents[3] / "docs/operations/retention.md"
 EVERY_SECOND = {"cron": "* * * * * *", "concurrency": "allow", "catch_up": "all"}
 
 
@@ -94,7 +94,7 @@ def columns_of(model, *but):
 
 
 @pytest.mark.timeout(900)
-def test_p6_old_runs_and_logs_go_in_batches_while_ticks_stay_on_time(start_site):
+def test_old_runs_and_logs_go_in_batches_while_ticks_stay_on_time(start_site):
     site = start_site(env={"JOBSITE_KEEP_RUNS_DAYS": 30, "JOBSITE_SWEEP_INTERVAL_SECONDS": 2})
     live = LiveProject(site)
     for name in ("load", "report"):

@@ -44,7 +44,7 @@ def test_owners_manage_editors_test_and_outsiders_see_nothing(api, owner, editor
     assert api(owner).delete(PATH).status_code == 204
 
 
-def test_p4_a_password_is_encrypted_and_shown_nowhere(api, logged_in, site_admin, project):
+def test_a_password_is_encrypted_and_shown_nowhere(api, logged_in, site_admin, project):
     document = warehouse(password=PASSWORD) | {"development_settings": LOGIN | {"password": PASSWORD}}
     replies = [api(site_admin).put(PATH, document), api(site_admin).get("/projects/sales/connections")]
     assert replies[0].json()["secrets_set"] == ["settings.password", "development_settings.password"]

@@ -28,7 +28,7 @@ from transformations.datasets.snapshots import changes_since, lay_out, view_of
         lambda path, other: (path.mkdir(), other.rename(path / "part.parquet")),
     ],
 )
-def test_r16_anything_but_a_whole_regular_file_is_refused_by_name(dataset, new_folder, leave):
+def test_anything_but_a_whole_regular_file_is_refused_by_name(dataset, new_folder, leave):
     pq.write_table(pa.table({"n": [1]}), other := new_folder() / "other.parquet")
     leave((folder := new_folder()) / "bad.parquet", other)
     with pytest.raises(Invalid, match=r"bad\.parquet"):
@@ -96,7 +96,7 @@ def test_random_histories_agree_with_a_plain_model(dataset, write, editor, seed)
 @pytest.mark.parametrize(
     "damage", [lambda data: data[:4] + bytes(40) + data[44:], lambda data: data.replace(b"ab", b"\xff!")]
 )
-def test_r16_damage_behind_a_valid_footer_is_refused(dataset, new_folder, damage):
+def test_damage_behind_a_valid_footer_is_refused(dataset, new_folder, damage):
     pq.write_table(pa.table({"t": ["ab"] * 99}), path := new_folder() / "bad.parquet", compression="none")
     path.write_bytes(damage(path.read_bytes()))
     assert pq.read_metadata(path).num_rows == 99

@@ -102,7 +102,7 @@ def test_a_post_past_the_limit_is_refused_unread_and_one_that_breaks_off_stores_
     assert stored(site.api, url) == []
 
 
-def test_s3_every_acknowledged_event_outlives_a_kill_of_all_processes(start_site):
+def test_every_acknowledged_event_outlives_a_kill_of_all_processes(start_site):
     site = start_site(slots=1)
     url, api, acknowledged, numbers = create(site, "killed"), site.api, [], itertools.count()
 

@@ -159,7 +159,7 @@ def test_the_sweep_takes_only_old_files_that_no_row_names(shard):
     assert read_ids(shard) == list(range(600))
 
 
-def test_s4_retention_removes_old_events_and_a_reader_sees_how_many(shard, monkeypatch):
+def test_retention_removes_old_events_and_a_reader_sees_how_many(shard, monkeypatch):
     monkeypatch.setattr(upkeep, "MOST_FILES", 1)
     add(shard, range(300), padding=KILOBYTE)
     age(shard, days=1)
@@ -196,7 +196,7 @@ def test_deleting_a_logstore_removes_its_files_and_refuses_what_was_staged(shard
 
 
 @pytest.mark.django_db(transaction=True)
-def test_s2_a_reader_skips_nothing_while_four_write_and_compaction_runs(shard):
+def test_a_reader_skips_nothing_while_four_write_and_compaction_runs(shard):
     def write(first):
         for number in range(first, first + 25):
             add(shard, [number])

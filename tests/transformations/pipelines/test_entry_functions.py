@@ -80,7 +80,7 @@ def test_a_plugin_that_does_not_load_is_a_fault_of_only_the_stages_that_use_it(t
 
 
 @pytest.mark.parametrize("engine", ["sail", pytest.param("spark", marks=pytest.mark.spark)])
-def test_r7_a_cancel_during_a_query_finishes_the_stages_and_ends_the_engine(tmp_path, engine):
+def test_a_cancel_during_a_query_finishes_the_stages_and_ends_the_engine(tmp_path, engine):
     add_plugin(tmp_path, "wait", "waiter:Wait")
     (tmp_path / "waiter.py").write_text(WAITER)
     # A plugin runs on Apache Spark alone, so on Sail the long query is a stage's own.

@@ -31,5 +31,5 @@ def test_the_catalog_tells_the_editor_which_widgets_to_draw():
 
 def test_the_manual_shows_the_example_stage_as_it_is():
     assert (ROOT / "examples/mask-stage/jobsite_mask_stage.py").read_text() in (
-        ROOT / "docs/custom-stages.md"
+        ROOT / "docs/how-to/custom-stages.md"
     ).read_text()

@@ -59,12 +59,12 @@ def test_other_delimiters_inside_values_do_not_mislead(read, delimiter):
     assert read(f"id{delimiter}x\n" + f"1{delimiter}{value}\n" * 30).columns["x"] == [value] * 30
 
 
-def test_f3_line_breaks_quotes_and_backslashes_survive(read):
+def test_line_breaks_quotes_and_backslashes_survive(read):
     result = read('id,note\n1,"a\nb"\n2,"say ""hi"", ok"\n3,"C:\\dir\\"\n')
     assert result.columns["note"] == ["a\nb", 'say "hi", ok', "C:\\dir\\"]
 
 
-def test_f5_a_byte_order_mark_is_no_part_of_the_first_name(read):
+def test_a_byte_order_mark_is_no_part_of_the_first_name(read):
     assert read("\ufeffaddrId,city\r\n1,Bonn\r\n").columns == {"addrId": [1], "city": ["Bonn"]}
 
 

@@ -12,7 +12,7 @@ from transformations.reader.options import ReadOptions
 LONG = "n,word\n" + "".join(f"{n},w\n" for n in range(60_000))
 
 
-def test_f7_files_are_joined_by_column_name(read):
+def test_files_are_joined_by_column_name(read):
     assert read("NAME,AGE\nBob,31\n", "AGE,NAME\n54,Sam\n").columns == {"NAME": ["Bob", "Sam"], "AGE": [31, 54]}
 
 

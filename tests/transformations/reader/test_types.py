@@ -66,15 +66,15 @@ def test_values_that_a_type_would_change_stay_text(read, written, rows_before):
     assert read(column(*written)).columns["x"] == written
 
 
-def test_f4_a_leading_zero_is_kept(read):
+def test_a_leading_zero_is_kept(read):
     assert read("zip,qty\n01220,5\n94107,7\n").columns == {"zip": ["01220", "94107"], "qty": [5, 7]}
 
 
-def test_f6_decimal_commas_and_thousands_are_numbers(read):
+def test_decimal_commas_and_thousands_are_numbers(read):
     assert sum(read("item;price\na;5,2\nb;1.234,50\n").columns["price"]) == Decimal("1239.70")
 
 
-def test_f8_day_or_month_first_is_not_guessed(read):
+def test_day_or_month_first_is_not_guessed(read):
     text = column("01/02/2027", "03/04/2027")
     inspection = read.inspect(text)
     assert inspection.preview["x"].to_pylist() == ["01/02/2027", "03/04/2027"]
@@ -85,19 +85,19 @@ def test_f8_day_or_month_first_is_not_guessed(read):
     assert read(text, date_format="MM/dd/yyyy").columns["x"] == [date(2027, 1, 2), date(2027, 3, 4)]
 
 
-def test_f9_a_late_word_makes_the_whole_column_text(read):
+def test_a_late_word_makes_the_whole_column_text(read):
     result = read(column(*range(200_000), "n/a?"))
     assert result.columns["x"] == [*map(str, range(200_000)), "n/a?"]
     assert "`n/a?`" in result.notes
 
 
-def test_f9_a_late_word_under_a_given_type_names_file_line_and_column(read):
+def test_a_late_word_under_a_given_type_names_file_line_and_column(read):
     fault = read.fault(column(*range(200_000), "n/a?"), types={"x": "bigint"})
     assert fault.field == "types"
     assert fault.message == "`1.csv`, line 200002: `n/a?` in column `x` does not fit the type `bigint`."
 
 
-def test_f10_na_is_null_among_numbers_and_text_among_words(read):
+def test_na_is_null_among_numbers_and_text_among_words(read):
     result = read("delay,country\n11,US\nNA,NA\n,DE\n")
     assert result.columns == {"delay": [11, None, None], "country": ["US", "NA", "DE"]}
 

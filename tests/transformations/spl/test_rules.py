@@ -125,5 +125,5 @@ def test_the_editor_is_given_the_words_of_the_language():
 
 
 def test_the_manual_describes_every_instruction():
-    manual = (ROOT / "docs" / "spl.md").read_text("utf-8")
+    manual = (ROOT / "docs/reference/spl.md").read_text("utf-8")
     assert all(f"### {entry.name}\n" in manual for entry in list_instructions())

@@ -63,7 +63,7 @@ def logs(own_site):
     return Logs(own_site)
 
 
-def test_s1_a_worker_killed_five_times_and_while_it_sends_failed_events_again_writes_each_event_exactly_once(logs):
+def test_a_worker_killed_five_times_and_while_it_sends_failed_events_again_writes_each_event_exactly_once(logs):
     site, killed = logs.site, set()
     # An id that ends in 1 is divided by zero, and so is missing from `odd` until it is sent again.
     failing = SPLIT.replace("= 1;", "= 1 | where 1 / (cast(id as bigint) % 10 - 1) >= 0;")
@@ -101,7 +101,7 @@ def test_s1_a_worker_killed_five_times_and_while_it_sends_failed_events_again_wr
     assert logs.ids("odd") == list(range(1, 10_001, 2))
 
 
-def test_s2_no_event_is_skipped_while_four_clients_post_at_once(logs):
+def test_no_event_is_skipped_while_four_clients_post_at_once(logs):
     logs.call("PUT", JOB, document())
     logs.call("PUT", f"{JOB}-on", document(source="out", to="odd"))
     with ThreadPoolExecutor(4) as clients:
@@ -111,7 +111,7 @@ def test_s2_no_event_is_skipped_while_four_clients_post_at_once(logs):
     assert logs.ids("out") == logs.ids("odd") == list(range(1200))
 
 
-def test_s4_the_job_and_its_alert_say_how_many_events_retention_removed(logs):
+def test_the_job_and_its_alert_say_how_many_events_retention_removed(logs):
     logs.call("PUT", JOB, document())
     logs.post(range(5))
     logs.wait_until_read(5)

@@ -153,7 +153,7 @@ def test_the_demos_first_pipeline_and_the_manuals_example_stay_on_sail(pipeline)
     for file in (demo / "data").glob("*.csv"):
         pipeline.file(f"raw/{file.name}", file.read_bytes())
     pipeline.file("flights.csv", (demo / "data/flights.csv").read_bytes())
-    example = (ROOT / "docs/pipelines.md").read_text().split("```")[1].removeprefix("yaml")
+    example = (ROOT / "docs/reference/pipelines.md").read_text().split("```")[1].removeprefix("yaml")
     for job in (yaml.safe_load((demo / "jobs.yaml").read_text())["load-flights"], yaml.safe_load(example)):
         report = pipeline.run(*(StageDocument(**each) for each in job["stages"]), params={"minutes": 15})
         assert (report.needs_spark, report.error) == (None, None)

@@ -38,7 +38,7 @@ def test_a_table_of_doubles_and_text_takes_a_files_exact_amounts(pipeline, datab
     assert database.sql(ALL) == [(0.5, "$2"), (1234.56, "1000.10")]
 
 
-def test_f2_key_index_and_grant_survive_an_overwrite(pipeline, database):
+def test_key_index_and_grant_survive_an_overwrite(pipeline, database):
     hundred_rows(database)
     if database.kind == "postgresql":
         database.sql("grant select on target to public")
@@ -61,7 +61,7 @@ def test_f2_key_index_and_grant_survive_an_overwrite(pipeline, database):
     "config",
     [{"mode": "overwrite"}, {}, {"mode": "upsert", "keys": ["id"]}, {"mode": "replace", "condition": "id >= 0"}],
 )
-def test_f2_a_load_that_fails_halfway_leaves_the_old_rows(pipeline, database, config):
+def test_a_load_that_fails_halfway_leaves_the_old_rows(pipeline, database, config):
     old = hundred_rows(database)
     notes = ["new"] * 80_000
     notes[60_000] = "far too long for its column"

@@ -17,7 +17,7 @@ def raw(path="a.csv", **config):
 
 
 @pytest.mark.parametrize("name", ["b.csv", "deep/b.jsonl", "b.parquet"])
-def test_f3_awkward_text_survives_writing_and_reading_back(pipeline, name):
+def test_awkward_text_survives_writing_and_reading_back(pipeline, name):
     pipeline.file("a.csv", F3)
     assert pipeline.run(raw(), stage("file", "write_file", "raw", path=name)).error is None
     pipeline.file(name, (pipeline.last / "files" / name).read_bytes())
@@ -80,7 +80,7 @@ def test_a_file_source_shows_what_it_detected(pipeline):
     assert detection.preview == [{"item": "a", "price": 5.2}]
 
 
-def test_f9_rows_that_a_file_source_cannot_read_go_to_its_error_output_or_fail_the_run(pipeline):
+def test_rows_that_a_file_source_cannot_read_go_to_its_error_output_or_fail_the_run(pipeline):
     pipeline.file("a.csv", "id,n\n1,5\n2,n/a?\n")
     source = raw(types={"n": "int"})
     report = pipeline.run(source, write("raw"), write("raw.errors", "bad"))
