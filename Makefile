@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Jobs may not write to the environment, so without compiled files each run would compile what it imports.
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
+PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 COMPILE := $(BIN)/python -m compileall -q jobsite jobs schedules transformations
 
 .PHONY: run test test-all check docs pictures answers bench drill constraints
@@ -14,7 +15,11 @@ run: .venv/.product
 
 test: check
 	@$(COMPILE)
-	$(BIN)/python .ci/with_programs.py $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/python .ci/with_programs.py $(PYTEST) -m "not long" $(ARGS)
+
+test-all: .venv/.tools
+	@$(COMPILE)
+	$(BIN)/python .ci/with_programs.py --all $(PYTEST) -m long $(ARGS)
 
 check: .venv/.tools
 	$(BIN)/ruff check .
@@ -33,7 +38,7 @@ pictures: .venv/.tools
 
 # Records Apache Spark's answers for the proof of the proven list, and then tries every row against them.
 answers: .venv/.tools
-	$(BIN)/python .ci/with_programs.py $(BIN)/python -m tests.transformations.proof.record $(ARGS)
+	$(BIN)/python .ci/with_programs.py --all $(BIN)/python -m tests.transformations.proof.record $(ARGS)
 	EVERY_ROW=1 $(BIN)/pytest -n 2 tests/transformations/proof
 
 bench: .venv/.tools

@@ -1,4 +1,4 @@
-"""Runs a command with the programs that the tests need, after installing those that are missing."""
+"""Runs a command with the programs that the tests need. With `--all` first, also those that only the long ones need."""
 
 import os
 import re
@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 
 from jobsite.core import java
 from jobsite.site.startup import CannotStart
@@ -24,8 +23,6 @@ class Program:
     download: Callable[[], bool] | None = None
 
     def provide(self) -> bool:
-        if not self.is_there() and _can_use_apt():
-            _apt("install", "--yes", "--no-remove", "--no-install-recommends", *self.debian_packages.split())
         if self.is_there():
             return True
         with suppress(CannotStart):
@@ -33,13 +30,17 @@ class Program:
         return False
 
 
-@cache
-def _can_use_apt() -> bool:
-    if os.geteuid() != 0 or not shutil.which("apt-get"):
-        return False
+def _offer_apt(missing: list[Program]) -> None:
+    if not missing or os.geteuid() != 0 or not shutil.which("apt-get"):
+        return
+    packages = " ".join(program.debian_packages for program in missing)
+    print(f"The tests need system packages, which apt is about to install: {packages}", flush=True)
+    if sys.stdin.isatty() and input("Install them? [y/N] ").strip().lower() not in ("y", "yes"):
+        return
     # One source that fails need not be the one that has our packages.
     _apt("update")
-    return True
+    for program in missing:
+        _apt("install", "--yes", "--no-remove", "--no-install-recommends", *program.debian_packages.split())
 
 
 def _apt(*arguments: str) -> None:
@@ -81,8 +82,10 @@ def _has_syslog_ng() -> bool:
 
 PROGRAMS = [
     Program("Chromium", _has_chromium, "chromium", _download_chromium),
-    Program(f"Java ({', '.join(java.SUPPORTED)})", _has_java, "default-jre-headless", _download_java),
     Program("the MariaDB server", _has_mariadb, "mariadb-server-core mariadb-client-core"),
+]
+FOR_LONG_TESTS = [
+    Program(f"Java ({', '.join(java.SUPPORTED)})", _has_java, "default-jre-headless", _download_java),
     Program("syslog-ng with its HTTP module", _has_syslog_ng, "syslog-ng-mod-http"),
     Program("curl", lambda: shutil.which("curl"), "curl"),
     Program("nginx", lambda: shutil.which("nginx"), "nginx"),
@@ -95,12 +98,14 @@ PROGRAMS = [
 def main() -> None:
     # Debian keeps servers where an ordinary user's PATH does not look.
     os.environ["PATH"] += ":/usr/sbin"
-    missing = [program for program in PROGRAMS if not program.provide()]
+    command, needed = (sys.argv[2:], PROGRAMS + FOR_LONG_TESTS) if sys.argv[1] == "--all" else (sys.argv[1:], PROGRAMS)
+    _offer_apt([program for program in needed if not program.is_there()])
+    missing = [program for program in needed if not program.provide()]
     for program in missing:
         print(f"Some tests need {program.name}. Install it (on Debian: `{program.debian_packages}`).", file=sys.stderr)
     if missing and os.environ.get("CI"):
         sys.exit(1)
-    os.execv(sys.argv[1], sys.argv[1:])
+    os.execv(command[0], command)
 
 
 if __name__ == "__main__":

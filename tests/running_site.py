@@ -30,7 +30,7 @@ _running = []
 class Site:
     """`Site(demo=True, slots=2, env={"JOBSITE_LEASE_SECONDS": "2"})`, as a context manager, which also deletes it.
 
-    It starts with a migrated database, unless it is `fresh` or is given a home or a database.
+    It starts with a migrated database, unless it is `fresh` or is given a home, a key or a database.
     """
 
     def __init__(self, *arguments, slots=None, demo=False, env=None, program=JOBSITE, fresh=False):
@@ -41,7 +41,7 @@ class Site:
         self.env |= {name: str(value) for name, value in (env or {}).items()}
         self.home = Path(self.env["JOBSITE_HOME"])
         self.admin_password = self.env["JOBSITE_ADMIN_PASSWORD"]
-        if not (fresh or {"JOBSITE_HOME", "DATABASE_URL"} & set(env or {})):
+        if not (fresh or {"JOBSITE_HOME", "JOBSITE_SECRET_KEY", "DATABASE_URL"} & set(env or {})):
             copy_database_into(self.home)
         self.port = 0
         self.process = None

@@ -9,9 +9,11 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from jobsite.core.home import Home
+from jobsite.core.home import Home, write_private
 from jobsite.site.startup.postgres import Postgres
 
+# That of tests/settings.py. A migrated database already holds a value under its key.
+SECRET_KEY = "for the tests only"
 CHECKOUT = Path(__file__).parents[1]
 FOLDER = CHECKOUT / ".pytest_cache/template"
 
@@ -20,7 +22,9 @@ def copy_database_into(path):
     template = _template()
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     # It keeps the files' owner, who under root is another user.
-    subprocess.run(["cp", "-a", template.postgres, template.database_password_file, path], check=True)
+    subprocess.run(
+        ["cp", "-a", template.postgres, template.database_password_file, template.secret_key_file, path], check=True
+    )
 
 
 @cache
@@ -39,11 +43,16 @@ def _template():
 
 
 def _migrate(home):
+    write_private(home.secret_key_file, SECRET_KEY)
     postgres = Postgres(home, {"fsync": "off"})
     postgres.start()
     try:
         postgres.wait_until_ready()
-        settings = {"JOBSITE_HOME": str(home.path), "JOBSITE_SECRET_KEY": "unused", "DATABASE_URL": home.database_url()}
+        settings = {
+            "JOBSITE_HOME": str(home.path),
+            "JOBSITE_SECRET_KEY": SECRET_KEY,
+            "DATABASE_URL": home.database_url(),
+        }
         command = [sys.executable, "-m", "django", "migrate", "--settings", "jobsite.settings", "--verbosity", "0"]
         subprocess.run(command, env=os.environ | settings, check=True)
     finally:

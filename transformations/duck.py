@@ -1,14 +1,20 @@
 """DuckDB, as Jobsite sets it up everywhere: in UTC, quiet, within a limit, and with its bundled extensions only."""
 
-from pathlib import Path
+from __future__ import annotations
 
-import duckdb
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import duckdb
 
 _OFF = ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements")
 
 
 def open_duckdb(memory_mb: int, spill: Path | None, threads: int = 1) -> duckdb.DuckDBPyConnection:
     """With no folder to `spill` into, work that needs more memory fails."""
+    import duckdb
+
     limits = {"memory_limit": f"{memory_mb}MiB", "threads": str(threads), "temp_directory": str(spill or "")}
     database = duckdb.connect(config={**limits, **dict.fromkeys(_OFF, False)})
     database.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")

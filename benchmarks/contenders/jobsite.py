@@ -56,5 +56,5 @@ class Jobsite:
 
 @contextmanager
 def running() -> Iterator[Jobsite]:
-    with Site(slots=SLOTS) as site:
+    with Site(slots=SLOTS, fresh=True) as site:
         yield Jobsite(site)

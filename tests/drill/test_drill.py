@@ -6,6 +6,8 @@ import pytest
 from jobsite.core.launcher.linux import LINUX, die_with_parent
 from tests.drill.site import CHECKOUT
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.skipif(not LINUX, reason="The drill finds its processes by adopting orphans.")
 @pytest.mark.timeout(900)

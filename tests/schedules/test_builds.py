@@ -142,6 +142,7 @@ def test_a_cancelled_build_ends_once_its_running_job_has_stopped(shop):
     shop.call("POST", f"/builds/{build}/cancel", status=409)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("deleted", [0, 1])
 def test_deleting_a_job_does_not_strand_its_build(shop, deleted):
     jobs = shop.chain("raw", "a", "b", "c")

@@ -7,6 +7,8 @@ import pytest
 from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
 
+pytestmark = pytest.mark.long
+
 COPY = 'cp "$JOBSITE_INPUT_{}"/*.parquet "$JOBSITE_OUTPUT_{}"'
 SOURCE = """
 import pyarrow as pa, pyarrow.parquet as pq

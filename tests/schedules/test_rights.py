@@ -84,6 +84,7 @@ def test_a_guest_who_may_run_a_job_can_build_it_and_follow_only_that_build(shop,
     assert [api(outsider).post(f"/builds/{pk}/cancel").status_code for pk in (own, others)] == [200, 404]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("holds", ["the project", "only the schedule"])
 def test_a_hidden_name_is_in_no_plan_build_message_or_alert(shop, people, api, outsider, holds):
     shop.call("PUT", "/channels/ops", {"kind": "webhook", "url": "http://127.0.0.1:9/never-sent"})

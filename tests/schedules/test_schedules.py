@@ -183,6 +183,7 @@ def put_file(shop, path, content=b"1"):
     save_file(shop.desk.project, path, [content], None)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("trigger", "near_miss", "hit"),
     [
@@ -261,6 +262,7 @@ def test_triggers_during_a_build_collapse_into_one_more(shop, job):
     assert shop.settle() == ["make-a", "make-a"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seen_by_the_clock", [False, True])
 @pytest.mark.parametrize("change", ["pause", "trigger", "description"])
 def test_pausing_or_changing_the_trigger_clears_what_was_satisfied(shop, job, change, seen_by_the_clock):

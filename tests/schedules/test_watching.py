@@ -30,6 +30,7 @@ def builds_after_poll(shop):
     return len(shop.settle())
 
 
+@pytest.mark.long
 def test_a_file_counts_once_for_each_version_that_has_stopped_changing(shop, drop):
     (drop / "notes.txt").write_text("1")
     (drop / ".part.csv").write_text("1")
@@ -63,6 +64,7 @@ def test_a_folder_that_is_away_is_reported_once_and_its_files_do_not_count_again
     assert shop.call("GET", "/schedules/daily/trigger")["problems"] == []
 
 
+@pytest.mark.long
 def test_a_new_object_in_a_bucket_counts_once(shop, s3, django_capture_on_commit_callbacks):
     shop.call("PUT", "/connections/lake", {"kind": "s3", "settings": s3.settings})
     shop.job("a", pure=False)

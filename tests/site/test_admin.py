@@ -97,6 +97,7 @@ def full_site(site_admin, logged_in):
     return logged_in(user), [*tour.secrets, *encrypted, *hashes, str(attempt.token)]
 
 
+@pytest.mark.long
 def test_every_model_can_be_searched_filtered_opened_and_exported_with_no_secret_shown(full_site):
     browser, secrets = full_site
     for model in MODELS:
@@ -117,6 +118,7 @@ def test_every_model_can_be_searched_filtered_opened_and_exported_with_no_secret
         assert refused == [403] * 3, model
 
 
+@pytest.mark.long
 def test_every_bulk_action_goes_through_the_product_and_is_audited(full_site):
     browser, _ = full_site
     steps = [

@@ -87,6 +87,7 @@ def generated(operation, url):
     return found
 
 
+@pytest.mark.long
 def test_requests_that_schemathesis_generates_cause_no_500(furnished, document, crashes_of):
     import schemathesis
 
@@ -140,6 +141,7 @@ def merged(valid, change):
     return valid | {key: merged(valid.get(key), value) for key, value in change.items()}
 
 
+@pytest.mark.long
 def test_huge_numbers_far_dates_and_unstorable_text_cause_no_500(furnished, document, crashes_of):
     crashes = []
     for route, operation in tried(document):

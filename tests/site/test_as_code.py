@@ -138,6 +138,7 @@ def test_an_export_holds_no_secret_and_gives_the_same_text_in_an_empty_project(f
     assert Job.objects.get(project__name="staging", name="report").settings.resources.driver.cores == 1
 
 
+@pytest.mark.long
 def test_a_copy_keeps_its_own_name_and_does_not_write_to_the_original(files, owner):
     staging = Project.objects.create(name="staging", display_name="Staging")
     staging.grants.create(user=owner, role=Role.OWNER)
@@ -157,6 +158,7 @@ def test_a_copy_keeps_its_own_name_and_does_not_write_to_the_original(files, own
     assert files.post(named_briefly, project="staging", written_for="sales").status_code == 422
 
 
+@pytest.mark.long
 def test_the_demo_comes_back_from_its_export_without_its_files(files_of, site_admin):
     files = files_of(site_admin)
     demo.load(site_admin)
@@ -174,6 +176,7 @@ def test_a_second_apply_changes_nothing(files):
     assert Connection.objects.get().settings["password"] == "s3cret-value"
 
 
+@pytest.mark.long
 def test_an_export_leaves_out_defaults_and_fits_the_schema(files, client):
     files.apply(EVERYTHING)
     exported = files.export()
@@ -253,6 +256,7 @@ def test_outputs_can_swap_and_triggers_and_data_can_reverse(files):
     assert files.apply(turned) == {("update", "a"), ("update", "b")}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("a", "b", "complaint"),
     [

@@ -144,6 +144,7 @@ jobs = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.long
 @settings(derandomize=True, deadline=None, max_examples=12, suppress_health_check=list(HealthCheck))
 @given(st.dictionaries(st.sampled_from(["no", "007", "1e3", "null"]), jobs, min_size=1, max_size=2))
 def test_a_project_comes_back_from_its_export(owner, tmp_path, documents):

@@ -1,3 +1,4 @@
+import pytest
 from django.apps import apps
 
 from jobsite.core.access.models import Resource
@@ -23,6 +24,7 @@ EXEMPT = {
 }
 
 
+@pytest.mark.long
 def test_every_call_that_changes_something_is_audited_and_p4_no_entry_holds_a_secret(site_admin):
     tour = Tour(site_admin)
     tour.build_up()
@@ -40,6 +42,7 @@ def test_every_kind_of_resource_is_a_kind_of_entry():
     assert kinds - set(Kind.values) == {"resource"}
 
 
+@pytest.mark.long
 def test_every_object_has_its_audit_log_on_its_own_pages(site_admin, logged_in):
     tour = Tour(site_admin)
     tour.build_up()

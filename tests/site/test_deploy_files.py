@@ -10,6 +10,8 @@ import pytest
 
 from tests.running_site import JOBSITE
 
+pytestmark = pytest.mark.long
+
 DEPLOY = Path(__file__).parents[2] / "docs/operations/deploy"
 
 

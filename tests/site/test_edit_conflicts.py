@@ -34,6 +34,7 @@ def address(furnished):
     return lambda key: furnished.request(next(route for route in listed() if route.key == key))[0]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("key", EDITS)
 def test_a_save_from_an_old_view_shows_the_difference_and_offers_a_way_on(admin, address, key):
     url, (field, theirs, mine) = address(key), EDITS[key]

@@ -125,6 +125,7 @@ def test_the_table_lists_every_route_and_no_other():
     assert {key.rpartition(":")[2] for key in TABLE} - {route.key for route in found} == set()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("username", LEVEL_OF)
 def test_each_route_is_open_to_its_roles_alone_and_pages_offer_nothing_else(furnished, username):
     level = LEVEL_OF[username]
@@ -140,6 +141,7 @@ def test_each_route_is_open_to_its_roles_alone_and_pages_offer_nothing_else(furn
     assert not walk.faults, "\n".join(walk.faults)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", NAMES)
 def test_an_editor_of_one_object_may_use_its_routes_and_learns_of_nothing_upstream(furnished, kind):
     # A job's own document names its input.
@@ -151,6 +153,7 @@ def test_an_editor_of_one_object_may_use_its_routes_and_learns_of_nothing_upstre
     assert not walk.faults, "\n".join(walk.faults)
 
 
+@pytest.mark.long
 def test_an_upstream_dataset_is_in_no_list_search_picker_graph_overview_export_or_audit(furnished):
     for username, sees in (("holder-of-datasets", False), ("viewer", True)):
         person, naming = furnished.people[username], set()
@@ -162,6 +165,7 @@ def test_an_upstream_dataset_is_in_no_list_search_picker_graph_overview_export_o
         assert naming >= {*SEARCHES, "GET P/lineage", "GET P/export", "GET P/audit"} if sees else not naming
 
 
+@pytest.mark.long
 def test_nothing_but_a_get_is_accepted_from_a_login_without_the_csrf_token(furnished):
     client = Client(enforce_csrf_checks=True, headers={"HX-Request": "true"})
     client.force_login(furnished.people["admin"].user)
@@ -171,6 +175,7 @@ def test_nothing_but_a_get_is_accepted_from_a_login_without_the_csrf_token(furni
     assert [route.key for route, reply in replies.items() if reply.status != 403 or reply.writes] == []
 
 
+@pytest.mark.long
 def test_a_token_for_one_logstore_opens_no_other_call(furnished):
     made = furnished.people["admin"].api.post(
         "/api/v1/tokens", {"name": "shipper", "logstore": "sales/raw-events"}, "application/json"

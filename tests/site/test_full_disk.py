@@ -11,6 +11,8 @@ from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
 from tests.small_disk import MB, small_disk
 
+pytestmark = pytest.mark.long
+
 RESERVE = 64 * MB
 WRITE_ROW = """
     import pyarrow as pa, pyarrow.parquet as pq

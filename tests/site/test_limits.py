@@ -15,6 +15,8 @@ from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
 from tests.small_disk import MB, launching
 
+pytestmark = pytest.mark.long
+
 # The cap counts memory that allocators have only set aside, so what a request really takes is measured too.
 CAP, MOST_GROWTH = 3072 * MB, 500 * MB
 SETTINGS = {"MAX_UPLOAD_MB": 40, "MAX_LOG_MB": 2, "MAX_BACKFILL_RUNS": 30, "MAX_QUEUED_RUNS": 5}

@@ -79,14 +79,15 @@ def test_the_index_lists_every_page_and_no_link_leaves_the_manual():
     assert [target for page in pages for target, _ in links(page) if not target.is_relative_to(DOCS)] == []
 
 
-def test_the_site_serves_every_link_of_the_manual_and_of_its_screens(admin_client):
+def test_the_site_serves_every_link_of_the_manual_and_of_its_screens(logged_in, outsider):
+    client = logged_in(outsider)
     wanted = {link for page in DOCS.rglob("*.md") for link in links(page)}
     sidebar = [*navigation._SITE_PAGES, *(page for pages in navigation._PROJECT_PAGES.values() for page in pages)]
     own = re.findall(r"block help %}([\w/.-]+)", "".join(map(Path.read_text, CHECKOUT.glob("templates/**/*.html"))))
     wanted |= {
         (DOCS / link.partition("#")[0], link.partition("#")[2]) for link in [*(page[3] for page in sidebar), *own]
     }
-    replies = {file: admin_client.get(f"/manual/{file.relative_to(DOCS)}") for file in {file for file, _ in wanted}}
+    replies = {file: client.get(f"/manual/{file.relative_to(DOCS)}") for file in {file for file, _ in wanted}}
     assert [file for file, reply in replies.items() if reply.status_code != 200] == []
     assert [(file, anchor) for file, anchor in wanted if anchor and f'id="{anchor}"' not in replies[file].text] == []
 
@@ -94,8 +95,8 @@ def test_the_site_serves_every_link_of_the_manual_and_of_its_screens(admin_clien
 @pytest.mark.parametrize(
     "path", ["../pyproject.toml", "%2e%2e/README.md", "/etc/passwd", "how-to", "nothing.md", "a%00"]
 )
-def test_nothing_else_is_served_as_the_manual(admin_client, path):
-    assert admin_client.get(f"/manual/{path}").status_code == 404
+def test_nothing_else_is_served_as_the_manual(logged_in, outsider, path):
+    assert logged_in(outsider).get(f"/manual/{path}").status_code == 404
 
 
 def test_a_default_that_a_page_quotes_is_the_real_one():

@@ -50,6 +50,7 @@ def give(user, name, role):
     Grant.objects.update_or_create(resource=Resource.objects.get(name=name), user=user, defaults={"role": role})
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("naming", NAMINGS)
 def test_every_way_to_save_or_try_a_job_takes_the_right_to_what_it_names(owner_calls, stranger, naming):
     keys, name, role = NAMINGS[naming]
@@ -93,6 +94,7 @@ def test_a_pool_must_be_granted_to_the_project(furnished, owner_calls):
     )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", STAGES)
 def test_validation_tells_an_editor_of_one_job_nothing_about_what_they_cannot_use(stranger, kind):
     stages = [{"name": "probe", "type": kind, "config": STAGES[kind]}]

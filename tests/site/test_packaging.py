@@ -11,7 +11,7 @@ import httpx
 import pytest
 from uv import find_uv_bin
 
-pytestmark = pytest.mark.packaging
+pytestmark = [pytest.mark.packaging, pytest.mark.long]
 
 CHECKOUT = Path(__file__).parents[2]
 

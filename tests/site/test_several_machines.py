@@ -18,6 +18,8 @@ from tests.receivers import WebhookReceiver
 from tests.running_site import WAIT_SECONDS, Site
 from tests.transformations.streams.support import document
 
+pytestmark = pytest.mark.long
+
 PARTS = {
     "web-1": ["web", "--port", "0"],
     "web-2": ["web", "--port", "0"],

@@ -15,6 +15,8 @@ import pytest
 
 from tests.running_site import WAIT_SECONDS, Site
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def own_site(tmp_path_factory):

@@ -11,6 +11,8 @@ from jobsite.core.home import Home
 from jobsite.site.startup import postgres
 from tests.running_site import is_gone
 
+pytestmark = pytest.mark.long
+
 
 def test_other_connections_and_processes_reach_the_tests_database(transactional_db):
     User.objects.create(username="viewer")

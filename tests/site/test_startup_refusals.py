@@ -42,6 +42,7 @@ def test_a_home_that_cannot_be_made_is_refused(refusal, tmp_path):
     assert "/home`: File exists" in refusal("up", "--port", "0")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("variable", "value"),
     [

@@ -10,6 +10,8 @@ import pytest
 
 from tests.running_site import JOBSITE, WAIT_SECONDS, Site
 
+pytestmark = pytest.mark.long
+
 CHECKOUT = Path(__file__).parents[2]
 GUIDE = (CHECKOUT / "docs/how-to/terminal.md").read_text()
 USUAL_ADDRESS = "http://127.0.0.1:8000"

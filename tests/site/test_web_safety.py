@@ -91,6 +91,7 @@ def behind_tls(home, proxies):
     return json.loads(ended.stdout.splitlines()[-1])
 
 
+@pytest.mark.long
 def test_behind_a_tls_proxy_the_deployment_check_is_clean_and_plain_http_is_sent_to_tls(tmp_path):
     assert behind_tls(tmp_path, "1") == {
         "http": ["https://jobs.example.com/favicon.ico", False],
@@ -99,5 +100,6 @@ def test_behind_a_tls_proxy_the_deployment_check_is_clean_and_plain_http_is_sent
     }
 
 
+@pytest.mark.long
 def test_a_proxys_headers_count_for_nothing_until_the_settings_name_one(tmp_path):
     assert behind_tls(tmp_path, "") == {"http": [LOGO, False], "https": [LOGO, False], "secure_cookies": True}

@@ -31,6 +31,7 @@ def links_in(page):
     return {link for link in map(unescape, found) if "sort=" not in link}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["load", "orders", "nightly", "ops", "warehouse", "raw", "tidy"])
 def test_a_guest_finds_the_object_and_every_link_that_they_see_is_open_to_them(
     objects, logged_in, outsider, owner, name

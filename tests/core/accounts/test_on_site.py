@@ -14,6 +14,8 @@ from tests.core.accounts.support import PASSWORD, link_in
 from tests.receivers import MailReceiver
 from tests.running_site import Site
 
+pytestmark = pytest.mark.long
+
 
 def access_token(user, **_):
     """Opaque, but for one user, whose groups are in it and nowhere else, as Keycloak's roles are."""

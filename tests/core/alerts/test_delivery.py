@@ -53,6 +53,7 @@ def test_a_hanging_mail_server_shows_on_its_channel_and_the_webhook_lands_on_try
     assert (webhook.deliveries.get().status, webhook.deliveries.get().tries) == ("delivered", 3)
 
 
+@pytest.mark.long
 @pytest.mark.django_db(transaction=True)
 def test_a_delivery_survives_a_kill_in_mid_send(job, ops, hook, day):
     day.now = database_now()

@@ -62,6 +62,7 @@ def test_a_text_message_gives_up_its_title_before_its_link(service, job, setting
     assert len(text) <= 160 and f"{settings.SITE_URL}/runs/7" in text
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("host", "url", "key", "state", "closed"),
     [

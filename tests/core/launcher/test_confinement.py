@@ -116,6 +116,7 @@ def test_a_client_without_the_token_starts_nothing(own_launcher, shell, tmp_path
     assert not (work / "started").exists()
 
 
+@pytest.mark.long
 def test_ordinary_work_is_possible(confining, python):
     source = """
 import getpass, multiprocessing, os, socket, ssl, subprocess, tempfile, zoneinfo

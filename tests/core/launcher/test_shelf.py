@@ -123,6 +123,7 @@ def test_it_holds_no_core_while_it_waits_and_then_gets_a_free_one(shelf, ahead, 
             assert main.cpu_affinity() == child.cpu_affinity() != other.cpu_affinity()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("cause", ["dismissed", "idle", "its owner ends", "it is killed", "its keeper is killed"])
 def test_nothing_is_left_of_one_that_nobody_takes(shelf, ahead, work, cause):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as owner:

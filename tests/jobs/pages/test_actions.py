@@ -68,6 +68,7 @@ def test_history_shows_differences_as_text_and_restores(browser, put, saved):
     assert saved("load")["code"] == "one" and "Restored version 1</td>" in browser.get(f"{JOB}/history").text
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("role", [*ROLES, "outsider"])
 def test_each_role_can_do_exactly_what_it_is_offered(request, logged_in, put, role):
     put("load", schedule={"cron": "@daily"})

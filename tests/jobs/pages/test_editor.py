@@ -49,6 +49,7 @@ def test_choosing_git_replaces_the_code_and_the_other_way_round(browser, put, sa
     assert (saved("load")["code"], saved("load")["git"]) == ("pass", None)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "typed, field, words",
     [
@@ -96,6 +97,7 @@ def test_a_development_run_takes_the_unsaved_text_and_stays_in_the_editor(browse
     assert fields_of(page)["code"] == ["pass"] and run.get_absolute_url() in page.text
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("url, field", [(EDITOR, "code"), (f"{EDITOR}/settings", "description")])
 def test_the_second_of_two_saves_keeps_its_text_and_goes_through_only_deliberately(browser, put, saved, url, field):
     put("load")

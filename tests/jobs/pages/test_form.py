@@ -23,6 +23,7 @@ def test_a_duplicate_name_is_a_field_error_and_the_form_keeps_what_was_typed(bro
     assert (fields_of(page)["description"], fields_of(page)["schedule-time"]) == (["<b>mine"], ["04:15"])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "chosen, cron",
     [
@@ -58,6 +59,7 @@ def test_an_expression_is_shown_in_the_simplest_form_that_means_the_same(cron, r
     assert simplest(cron)["repeat"] == repeat
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "typed, field",
     [

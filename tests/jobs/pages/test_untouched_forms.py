@@ -85,6 +85,7 @@ def surroundings(put, api, owner):
         client.put(f"/projects/sales/secrets/{name}", {"value": "hidden value"})
 
 
+@pytest.mark.long
 @examples
 @given(document=job_settings)
 def test_untouched_settings_change_nothing(browser, put, saved, surroundings, document):
@@ -93,6 +94,7 @@ def test_untouched_settings_change_nothing(browser, put, saved, surroundings, do
     assert saved("load") == before
 
 
+@pytest.mark.long
 @examples
 @given(document=workflows)
 def test_an_untouched_editor_changes_nothing(browser, put, saved, surroundings, document):

@@ -8,6 +8,7 @@ from transformations.datasets.models import Dataset
 ONE = {"name": "one", "type": "sql", "config": {"query": "select 1 as n"}}
 
 
+@pytest.mark.long
 def test_a_pipeline_cannot_write_increments_as_partitions(desk, project):
     Dataset.objects.create(project=project, name="orders")
     stages = [

@@ -16,6 +16,8 @@ from tests.jobs_on_site import processes_marked
 from tests.receivers import WebhookReceiver
 from tests.running_site import Site
 
+pytestmark = pytest.mark.long
+
 LEASE_SECONDS = 4
 FORBID = {"cron": "0 0 1 1 *", "concurrency": "forbid"}
 WRITE_THEN_SLEEP = """

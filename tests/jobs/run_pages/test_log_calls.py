@@ -15,6 +15,7 @@ def text_of(piece):
     return "".join(text for text, _ in piece["lines"] + piece["open_line"])
 
 
+@pytest.mark.long
 def test_a_huge_log_is_shown_searched_and_downloaded_in_flat_memory(printing, viewer, logged_in):
     attempt, client = printing(b"first\n"), logged_in(viewer)
     with attempt.log_path.open("r+b") as log:

@@ -106,6 +106,7 @@ def test_a_small_machine_leaves_a_large_run_to_a_large_one(desk):
 STEPS = st.tuples(st.sampled_from(["start", "start", "claim", "claim", "succeed", "fail", "cancel"]), st.integers(0, 9))
 
 
+@pytest.mark.long
 @settings(derandomize=True, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck))
 @given(policy=st.sampled_from(["forbid", "replace"]), steps=st.lists(STEPS, min_size=6, max_size=16))
 def test_whatever_happens_one_run_goes_at_a_time_in_order_and_none_is_stranded(desk, owner, policy, steps):

@@ -84,7 +84,7 @@ class Copier:
             Output(self.dataset(each.name), self.staged(each.name, rows), "append", "", supplies.replaces(each))
             for each in wiring.writes
         ]
-        assert self.desk.end(attempt, outputs=outputs, position=supplies.new_position())
+        assert self.desk.end(attempt, outputs=outputs, position=supplies.new_position({}))
         return ""
 
     def reset(self, confirm=False):
@@ -138,6 +138,7 @@ def test_a_reset_asks_once_and_only_for_the_datasets_that_it_named(copier):
     assert (copier.run(), copier.rows()) == ("", [1])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(3))
 def test_whatever_happens_a_success_is_complete_and_drops_nothing_unconfirmed(copier, seed):
     chance = random.Random(seed)

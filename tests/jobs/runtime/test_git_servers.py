@@ -16,6 +16,8 @@ from jobsite.core.launcher.linux import die_with_parent
 from tests.git_host import Repository
 from tests.servers import HOST, free_port, install, short_folder
 
+pytestmark = pytest.mark.long
+
 LOGIN = "editor:p@ss wörd/91"
 NGINX = """
 daemon off; master_process off; pid {folder}/pid;

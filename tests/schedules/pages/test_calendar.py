@@ -51,6 +51,7 @@ def test_each_day_shows_its_state_and_the_list_its_reason_and_run(troubled, logg
         assert (keys(reply), cells(reply)) == ([f"2026-03-0{day}" for day in wanted], {})
 
 
+@pytest.mark.long
 def test_the_plan_tells_what_the_repair_then_runs(days, troubled, logged_in, operator):
     client = logged_in(operator)
     assert client.get(f"{DATASETS}/clean/repair").context["form"].initial["start"] == date(2026, 3, 2)
@@ -117,6 +118,7 @@ def test_keys_that_are_no_periods_are_listed_as_text_without_a_calendar(days, lo
     assert "It has no periods" in words(logged_in(operator).get(f"{DATASETS}/whole/calendar"))
 
 
+@pytest.mark.long
 def test_many_days_are_shown_three_months_and_one_page_at_a_time(days, logged_in, viewer):
     days.make(job := days.daily("raw"), 31)
     days.work(days.desk.start(job, logical_time="2001-01-01T00:00Z"))

@@ -37,6 +37,7 @@ def found(api, logged_in):
     return names
 
 
+@pytest.mark.long
 def test_schedules_are_found_by_dataset_user_and_project(keeper, found):
     assert found(keeper) == ["daily", "last-step", "payroll", "trial"]
     assert found(keeper, dataset="sales/clean") == ["daily", "payroll", "trial"]

@@ -50,6 +50,7 @@ def test_of_other_projects_only_what_is_connected_shows(shop, hr):
     assert edges == {("hr/staff", "hr/payroll"), ("hr/payroll", "orders")}
 
 
+@pytest.mark.long
 def test_an_upstream_dataset_that_the_user_may_not_see_is_nowhere(shop, hr, api, viewer, logged_in, owner):
     hr.chain("staff", "payroll")
     shop.job("orders", "hr/payroll")
@@ -118,6 +119,7 @@ def test_logstores_lead_through_their_streams_to_datasets(shop):
     assert [nodes[name]["kind"] for name in ("lines", "parse")] == ["logstore", "stream"]
 
 
+@pytest.mark.long
 def test_the_graph_takes_the_same_queries_at_any_size(shop, queries):
     counts = []
     for names in ("ab", "bcdefgh"):

@@ -152,6 +152,7 @@ def test_a_triggered_snapshot_that_is_overtaken_while_it_runs_goes_over_to_the_l
     assert works.rows("count") == [(date_of(2), 2)]
 
 
+@pytest.mark.long
 def test_an_hourly_job_must_say_what_a_partition_is(works):
     document = {"type": "python", "code": ITS_HOUR, "outputs": [{"dataset": "hours", "mode": "partition"}]}
     works.job("ticker", "snapshot", "[]", schedule=HOURLY)
@@ -196,6 +197,7 @@ def test_a_change_of_mode_or_key_does_not_write_a_period_a_second_time(works):
     assert works.rows("log") == [(date_of(day), day * 10) for day in (1, 2, 3)]
 
 
+@pytest.mark.long
 def test_what_is_appended_to_a_database_is_guarded_too_and_outlasts_its_runs(works, postgres):
     postgres.sql("create table copies (day text, amount bigint)")
     works.call("PUT", "/connections/db", postgres.document)

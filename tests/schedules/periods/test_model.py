@@ -170,6 +170,7 @@ class Team:
             assert list(made["total"].values()) == [sum(map(pair, made["pairs"]))]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_no_period_is_doubled_no_row_is_lost_and_what_is_fresh_is_right(shop, postgres, tmp_path, seed):
     works = Works(shop, tmp_path)

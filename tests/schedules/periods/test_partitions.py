@@ -70,6 +70,7 @@ def test_an_incremental_job_is_cured_by_a_success_for_any_period(works):
     assert works.failing() == []
 
 
+@pytest.mark.long
 def test_days_whose_source_has_changed_are_stale_after_the_next_is_built(chain):
     chain.build("total", **in_days(1, 2))
     chain.source([(date_of(day), day * 100) for day in range(1, 6)])
@@ -83,6 +84,7 @@ def test_days_whose_source_has_changed_are_stale_after_the_next_is_built(chain):
     assert (chain.rows("total"), chain.freshness("total")["state"]) == ([(date_of(3), 900)], "fresh")
 
 
+@pytest.mark.long
 def test_a_changed_day_makes_only_its_own_successors_stale(chain):
     chain.build("total", **in_days(1, 5))
     chain.run("days", at(2))
@@ -204,6 +206,7 @@ def test_a_retry_judges_every_step_afresh(works):
     assert set(works.shop.steps(build).values()) == {"succeeded"}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("pure", [True, False])
 def test_an_old_build_has_nothing_to_retry_once_a_later_one_has_succeeded(works, pure):
     works.job("now", "snapshot", SUM.format("raw"), "raw", pure=pure)
@@ -216,6 +219,7 @@ def test_an_old_build_has_nothing_to_retry_once_a_later_one_has_succeeded(works,
     assert works.settle() == [("now", date_of(1))]
 
 
+@pytest.mark.long
 def test_the_commit_is_part_of_a_jobs_logic(works, tmp_path, settings):
     settings.LOCAL_GIT_FOLDERS = [tmp_path / "git"]
     repository = Repository(tmp_path / "git" / "jobs")
@@ -268,6 +272,7 @@ def test_a_pipeline_reads_two_partitions_of_one_dataset(chain):
     assert chain.call("GET", "/jobs/pairs")["inputs"][0]["partitions"] == TWO_DAYS["partitions"]
 
 
+@pytest.mark.long
 def test_saving_a_pipeline_as_it_is_accepts_the_new_type_that_it_failed_for(works):
     stages = [
         {"name": "rows", "type": "read_file", "config": {"path": "rows.csv"}},

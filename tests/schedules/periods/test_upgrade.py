@@ -5,6 +5,7 @@ from importlib import import_module
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
+import pytest
 from django.apps import apps
 from django.db import connection
 
@@ -27,6 +28,7 @@ def carry_over(forgotten=()):
     record.carry_over(SimpleNamespace(get_model=get_model), None)
 
 
+@pytest.mark.long
 def test_the_record_is_what_the_runs_would_have_left(works):
     works.job("days", "partition", SUM_OF_DAY, "raw", schedule={"cron": "@daily", "timezone": "Asia/Tokyo"})
     works.job("log", "append", SUM_OF_DAY, "raw", params={"a": 1, "b": 1})

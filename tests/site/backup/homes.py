@@ -14,7 +14,7 @@ from tests.running_site import Site
 
 @contextmanager
 def unstarted_site(**options):
-    site = Site(**options)
+    site = Site(fresh=True, **options)
     try:
         yield site
     finally:

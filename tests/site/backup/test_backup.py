@@ -23,6 +23,8 @@ from tests.site.backup.homes import (
 )
 from tests.site.backup.test_archive import MANIFEST, archive
 
+pytestmark = pytest.mark.long
+
 ADD_ROW = """
     import os, pyarrow as pa, pyarrow.parquet as pq
     def main(ctx):

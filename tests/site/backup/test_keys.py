@@ -90,6 +90,7 @@ def test_all_that_uses_the_key_is_known_to_the_rotation():
         # Queued tasks.
         "jobsite/core/workers/broker.py",
         "jobsite/core/workers/slot.py",
+        "jobsite/core/workers/migrations/0004_paths_of_tasks.py",
         # The token of spares, which end with their workers.
         "jobs/workspaces/standby.py",
         # Logins and counts of failed ones, which a rotation ends.

@@ -21,6 +21,7 @@ ALL_ROWS = """
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("command", [*COMMANDS, "restore a"])
 def test_a_home_in_a_newer_format_is_refused_untouched(command):
     with unstarted_site() as site:

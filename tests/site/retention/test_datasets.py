@@ -122,6 +122,7 @@ def test_converted_copies_go_when_unused_or_with_their_file(dataset, later):
     assert len(names_in(dataset.folder)) == 1
 
 
+@pytest.mark.long
 def test_ten_thousand_appends_end_as_a_handful_of_files(dataset, later):
     (first,) = append(dataset, [7])
     file, count = DataFile.objects.values().get(), 10_000
@@ -263,6 +264,7 @@ class Model:
         assert rows_of(view) == [blank | row for _, row in expected]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(3))
 def test_no_mix_of_writes_and_rounds_changes_what_a_branch_or_reader_sees(dataset, owner, settings, monkeypatch, seed):
     settings.SWEEP_GRACE_SECONDS = 0

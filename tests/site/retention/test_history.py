@@ -117,6 +117,7 @@ def test_a_backfill_keeps_its_runs_until_all_are_old(desk, later, api, operator)
     assert list(job.runs.all()) == [last] and not Backfill.objects.exists()
 
 
+@pytest.mark.long
 def test_old_builds_go_as_the_dry_run_said_and_what_was_fresh_stays_so(shop, later):
     shop.chain("raw", "a", "b")
     shop.schedule(targets=["b"], trigger={"dataset_updated": "raw"})

@@ -64,6 +64,7 @@ def test_there_is_a_stored_home():
     assert HOMES
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("home", HOMES, ids=lambda home: home.parent.name)
 def test_a_stored_home_answers_as_it_did_and_its_work_goes_on(home):
     expected = json.loads(home.with_name("expected.json").read_text())
@@ -122,6 +123,7 @@ def test_a_stored_home_answers_as_it_did_and_its_work_goes_on(home):
         assert "Traceback" not in site.output
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("home", HOMES, ids=lambda home: home.parent.name)
 def test_a_stored_home_can_be_backed_up_before_it_is_migrated(home):
     with unstarted_site() as site:

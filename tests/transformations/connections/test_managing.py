@@ -123,6 +123,7 @@ def test_a_database_is_tested_from_a_confined_process(api, owner, postgres, cert
     assert "no development settings" in api(owner).post(f"{PATH}/test?development=true").json()["message"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("fixture", ["postgres", "mariadb"])
 def test_a_database_test_tells_the_cause_and_follows_the_tls_setting(request, fixture, certificate):
     server = request.getfixturevalue(fixture)

@@ -35,6 +35,7 @@ def test_downloads_keep_formulas_as_text_and_numbers_as_numbers(api, viewer, wri
     )
 
 
+@pytest.mark.long
 def test_sql_reads_the_dataset_and_nothing_else(api, viewer, write, tmp_path):
     write({"n": [1, 2]})
     (tmp_path / "other.csv").write_text("a\n1\n")
@@ -84,6 +85,7 @@ def test_a_wide_dataset_is_previewed_a_hundred_columns_at_a_time(logged_in, view
     assert (">v100<" in page, ">v99<" in page) == (True, False)
 
 
+@pytest.mark.long
 def test_a_query_is_held_to_its_rows_memory_and_time(api, viewer, write, monkeypatch):
     def ask(query, **more):
         return api(viewer).post(f"{URL}/sql", {"query": query, **more})
@@ -97,6 +99,7 @@ def test_a_query_is_held_to_its_rows_memory_and_time(api, viewer, write, monkeyp
     assert "more than 1 s" in ask("select sum(hash(range)) from range(1000000000000)").text
 
 
+@pytest.mark.long
 def test_a_pivot_is_a_query_but_a_change_that_holds_one_is_not(api, viewer, write):
     def ask(query):
         return api(viewer).post(f"{URL}/sql", {"query": query})

@@ -13,6 +13,7 @@ def partitioned(write):
         write({"n": [2**power]}, "partition", key=key)
 
 
+@pytest.mark.long
 def test_the_calls_read_one_partition_or_a_range(partitioned, api, viewer):
     client = api(viewer)
     for query, wanted in [

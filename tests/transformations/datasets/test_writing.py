@@ -65,6 +65,7 @@ def test_the_snapshot_that_started_later_stands(write):
     assert write({"n": [2]}, started_at=later.started_at - timedelta(seconds=1)) is None
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(3))
 def test_random_histories_agree_with_a_plain_model(dataset, write, editor, seed):
     chance, states, seen = random.Random(seed), {"main": [], "dev": []}, {}

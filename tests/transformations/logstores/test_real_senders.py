@@ -9,10 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
+import pytest
 
 from tests.shippers import needs_syslog_ng, syslog_ng
 from tests.transformations.logstores.support import lines, stored
 from transformations.logstores.shippers import settings_for
+
+pytestmark = pytest.mark.long
 
 NDJSON = {"Content-Type": "application/x-ndjson"}
 EXPORT = """

@@ -56,6 +56,7 @@ def test_pages_give_every_match_once_the_last_received_first(client, limit):
     assert {len(page["items"]) for page in found[:-1]} <= {limit}
 
 
+@pytest.mark.long
 def test_a_page_can_end_between_the_results_of_one_event(client):
     found = pages(client, "search", rule=f".let a = {TWICE}; $a; * | project id", limit=2, from_time=at(14))
     results = [
@@ -99,6 +100,7 @@ def test_the_tail_gives_only_what_has_arrived_since(client):
     assert client.post(f"{URL}/search", {"after": tail["latest"]}).json()["items"] == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("smallest_file", [0, segments.SMALLEST_FILE])
 @pytest.mark.parametrize(
     "rule",
@@ -139,6 +141,7 @@ def test_a_wrong_query_is_refused(client, call, query):
     assert client.post(f"{URL}/{call}", query).status_code == 422
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("rule", "counts"), [("", [3, 10, 10, 5]), (f"{TWICE} | where third = '0'", [1, 4, 3, 2])])
 def test_the_histogram_counts_each_event_once_in_its_step(api, editor, logstore, no_time, rule, counts):
     client = api(editor)

@@ -62,6 +62,7 @@ def test_lines_are_joined_only_on_request(api, editor, logstore):
     assert post(api(editor), "failed\n  at x", "text/plain").json() == {"accepted": 2}
 
 
+@pytest.mark.long
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)
 @given(st.lists(st.lists(st.tuples(st.sampled_from("ab"), st.sampled_from(["x", " y", "E.Error"])), min_size=1)))
 def test_each_sender_keeps_its_lines_in_their_order(posts):

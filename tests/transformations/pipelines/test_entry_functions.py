@@ -71,6 +71,7 @@ def test_the_example_package_once_installed_adds_a_stage_that_runs(tmp_path):
     assert log[:3] == ["hide: rejected 1 row", "out: wrote 1 row", "bad: wrote 1 row"]
 
 
+@pytest.mark.long
 def test_a_plugin_that_does_not_load_is_a_fault_of_only_the_stages_that_use_it(tmp_path):
     add_plugin(tmp_path, "broken", "no_such_module:Stage")
     request = ValidateRequest(stages=[stage("a", "broken"), stage("b", "sql", query="select 1 as n")])
@@ -79,6 +80,7 @@ def test_a_plugin_that_does_not_load_is_a_fault_of_only_the_stages_that_use_it(t
     assert "no_such_module" in result.errors[0].message
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("engine", ["sail", pytest.param("spark", marks=pytest.mark.spark)])
 def test_a_cancel_during_a_query_finishes_the_stages_and_ends_the_engine(tmp_path, engine):
     add_plugin(tmp_path, "wait", "waiter:Wait")
@@ -113,6 +115,7 @@ def test_a_cancel_during_a_query_finishes_the_stages_and_ends_the_engine(tmp_pat
     assert not [child for child in children if not is_gone(child)]
 
 
+@pytest.mark.long
 def test_a_pipeline_runs_in_a_confined_process_forked_after_the_preload(tmp_path):
     work = tmp_path / "work"
     work.mkdir()
@@ -126,6 +129,7 @@ def test_a_pipeline_runs_in_a_confined_process_forked_after_the_preload(tmp_path
     assert pq.read_table(work / "out").to_pylist() == [{"n": 1}]
 
 
+@pytest.mark.long
 def test_a_join_too_large_for_sails_memory_is_left_to_apache_spark(tmp_path):
     pq.write_table(pa.table({"id": range(2_500_000)}), tmp_path / "ids.parquet")
     rows = stage("rows", "sql", "t", query="select id, md5(cast(id as string)) as text from t")

@@ -76,6 +76,7 @@ def play(reader, mark_of, seed):
             del table[::2]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("kind", "keys"),
     [*((kind, ["number"]) for kind in MARKS), *((kind, ["mark"]) for kind in ("serial", "sparse", "unsigned"))]

@@ -33,16 +33,19 @@ def answers_to(group):
     return known
 
 
+@pytest.mark.long
 def test_the_answers_are_those_of_the_installed_versions_to_todays_values():
     assert answers.recorded()["made_from"] == answers.made_from(), RECORD
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", entries.NAMES)
 def test_an_entry_gives_sparks_values_types_and_names(sail, name):
     group = entries.cases_of(name)
     assert list(sail.differences(group, answers_to(group))) == []
 
 
+@pytest.mark.long
 def test_every_entry_is_tried_with_every_kind_of_argument_that_it_takes():
     for name in entries.NAMES:
         for entry, group in entries.by_entry(name):
@@ -55,6 +58,7 @@ def test_every_entry_is_tried_with_every_kind_of_argument_that_it_takes():
         assert sources <= {edges.EVERY_SAMPLE[sample].kind for sample, _ in COLUMN.findall(written)}
 
 
+@pytest.mark.long
 def test_constructs_give_sparks_rows(sail):
     group = cases.constructs()
     assert list(sail.differences(group, answers_to(group))) == []
@@ -70,11 +74,13 @@ def test_every_rule_and_keyword_of_the_grammar_is_tried():
     assert keywords.keys() - words == set()
 
 
+@pytest.mark.long
 def test_a_keyword_is_read_as_a_name_only_where_spark_reads_it_so(sail):
     group = cases.keywords_as_names()
     assert list(sail.differences(group, answers_to(group))) == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", cases.RANDOM)
 def test_random_nestings_give_sparks_answers_and_most_stay_on_sail(sail, name):
     group = cases.RANDOM[name]()
@@ -82,6 +88,7 @@ def test_random_nestings_give_sparks_answers_and_most_stay_on_sail(sail, name):
     assert len(sail.given_up & {case.key for case in group}) < len(group) / 10
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("suite", "left_to_spark"), [("tpch", []), ("tpcds", ["tpcds 41a"])])
 def test_the_tpc_queries_stay_on_sail_and_give_sparks_rows(sail, suite, left_to_spark):
     group, unproven = tpc.cases(suite), []
@@ -94,6 +101,7 @@ def test_the_tpc_queries_stay_on_sail_and_give_sparks_rows(sail, suite, left_to_
     assert list(sail.differences([case for case in group if case.key not in unproven], answers_to(group))) == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("type", sorted({case.type for case in stages.cases()}))
 def test_a_stage_writes_what_it_does_on_spark(sail, type, tmp_path):
     group, pipeline = [case for case in stages.cases() if case.type == type], Pipeline(sail.session, tmp_path / "run")

@@ -93,6 +93,7 @@ def test_each_file_has_its_own_totals(read):
     assert read(TABLE + "Total,36\n", NAMES + "Kiel,4\nTotal,4\n").columns["sold"] == [11, 25, 4]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("section", [10, 30_000])
 def test_totals_of_a_long_file_are_checked_against_all_of_it(read, section):
     rows = "7,2\n" * section + f"Subtotal,{2 * section}\n"

@@ -10,6 +10,7 @@ def having(key):
     return pytest.mark.parametrize("case", [pytest.param(case, id=case["name"]) for case in CASES if key in case])
 
 
+@pytest.mark.long
 @having("expected")
 def test_the_rule_gives_the_expected_rows(case):
     assert preview(case["rule"], case["input"]) == case["expected"]

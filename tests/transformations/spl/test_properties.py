@@ -40,6 +40,7 @@ def test_any_text_compiles_or_gives_a_rule_error_at_its_word(start, text):
     compiles_or_is_refused(start + text)
 
 
+@pytest.mark.long
 def test_a_garbled_rule_runs_or_gives_a_rule_error_at_its_word():
     chance = random.Random(1)
     vocabulary = sorted({word for case in CASES for word in WORD.findall(case["rule"])})
@@ -134,6 +135,7 @@ def some_call(function, chance):
 DISTINCT = {function.signature: function for overloads in FUNCTIONS.values() for function in overloads}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "function", [pytest.param(each, id=key) for key, each in DISTINCT.items() if not each.volatile]
 )
@@ -177,6 +179,7 @@ def some_event(chance):
     return {key: chance.choice(AWKWARD) for key in keys}
 
 
+@pytest.mark.long
 def test_results_and_field_order_do_not_depend_on_how_rows_are_batched():
     chance = random.Random(2)
     for _ in range(50):

@@ -82,6 +82,7 @@ FINDS = {
 }
 
 
+@pytest.mark.long
 def test_terms_find_what_people_mean():
     assert {text: found(text) for text in FINDS} == FINDS
 
@@ -178,6 +179,7 @@ def test_random_searches_agree_with_a_plain_model():
             assert rule.apply(read).matching.tolist() == rule.apply(batch).matching.tolist()
 
 
+@pytest.mark.long
 def test_any_text_finds_itself_when_quoted_and_any_typing_is_a_search_or_a_rule_error():
     rng = random.Random(61)
     pieces = [*"()[]\"'“”\\|;:*?<>=!#$%&-.,/ \n\0ßİ超", " or ", " not ", " in ", "like", "1", "1e999", "a", "--", "/*"]

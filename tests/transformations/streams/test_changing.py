@@ -35,6 +35,7 @@ def written(author):
     return author.get(JOB).json()["totals"]["written"], author.get(f"{JOB}/metrics").json()["written_to"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("before", "after"), [("running",) * 2, ("failed", "running"), ("stopped",) * 2])
 def test_saving_in_the_editor_puts_the_rule_into_effect(author, logged_in, editor, before, after):
     author.put(JOB, document())
@@ -139,6 +140,7 @@ def test_a_copy_in_another_project_writes_there_and_not_into_the_original(author
     assert set(links.values_list("source__project__name", "destination__project__name")) == {("staging", "staging")}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("loss", ["deactivated", "role revoked"])
 def test_a_lost_right_alerts_even_where_rows_may_be_skipped_and_an_unchanged_save_takes_over(
     author, channel, editor, vault_grant, logged_in, site_admin, loss

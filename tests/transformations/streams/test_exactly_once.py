@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import pytest
 from django.db import connection, transaction
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
@@ -124,6 +125,7 @@ def while_sending_again(event):
     ]
 
 
+@pytest.mark.long
 @settings(derandomize=True, deadline=None, max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(STEPS, min_size=8, max_size=25))
 @example(at_every_query("crash"))

@@ -152,6 +152,7 @@ def test_a_logstore_that_tags_picked_is_not_written_twice(author):
     assert (ids_in("odd"), ids_in("out"), kept(author)) == ([0], [0], [])
 
 
+@pytest.mark.long
 def test_of_an_event_with_many_rows_only_the_missing_ones_are_written(author):
     def sizes():
         return [event.get("size") for event in events_in()]
@@ -206,6 +207,7 @@ def test_the_list_is_searched_like_a_logstore_and_by_reason(author, failing):
     assert [author.get(f"{FAILED}?{query}").status_code for query in ("q=(", "cursor=x")] == [422, 422]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("query", ["", "size:*"])
 def test_a_trickle_of_failures_shares_rows_and_paging_gives_each_once(author, monkeypatch, query):
     monkeypatch.setattr(failures, "FEW_EVENTS", 5)

@@ -77,6 +77,7 @@ def test_start_resumes_from_the_checkpoint_and_rerun_from_the_beginning(author):
     assert history[::-1] == ["starting", "running", "stopped", "starting", "running", "starting", "running"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("now", "allowed"),
     [

@@ -13,6 +13,8 @@ from tests.receivers import WebhookReceiver
 from tests.running_site import Site
 from tests.transformations.streams.support import SPLIT, TO_BOTH, document
 
+pytestmark = pytest.mark.long
+
 JOB = "/transformations/split"
 # While the test holds the lock, a batch stops after writing its output and before it records that.
 GATE = """

@@ -40,6 +40,7 @@ def table(pipeline):
     pipeline.dataset("t", TABLE)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("query", ONLY_ON_SPARK)
 def test_sql_that_is_not_proven_runs_on_spark_and_both_the_check_and_the_run_say_why(pipeline, query):
     reason, rows = ONLY_ON_SPARK[query]

@@ -152,6 +152,7 @@ def test_editing_finds_a_read_only_folder_and_a_file_written_twice(pipeline, pla
     assert places(errors) == [("file", "connection"), ("again", "path")]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("place", ["s3"], indirect=True)
 @pytest.mark.parametrize("format", ["csv", "csv.gz", "json", "parquet"])
 def test_editing_fetches_only_a_part_of_a_large_file(pipeline, place, start_web, format):
@@ -209,6 +210,7 @@ def next_rows(pipeline, stages):
     return sorted(pipeline.rows())
 
 
+@pytest.mark.long
 def test_a_folder_is_read_whole_with_its_keys_as_columns(pipeline, place):
     for path in ["lake/store=007/a.csv", "lake/store=008/a.csv", "lake/_SUCCESS", "lake/_temporary/a.csv", "lakes/a"]:
         place.put(path, b"n\n1\n")

@@ -57,6 +57,7 @@ def test_key_index_and_grant_survive_an_overwrite(pipeline, database):
     assert "by_note" in str(before)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "config",
     [{"mode": "overwrite"}, {}, {"mode": "upsert", "keys": ["id"]}, {"mode": "replace", "condition": "id >= 0"}],

@@ -110,6 +110,7 @@ def test_a_row_without_a_mark_is_not_passed_over(pipeline, database):
     assert pipeline.run(query(database, table="t", mark_column="n"), write("db")).error.field == "mark_column"
 
 
+@pytest.mark.long
 def test_a_querys_order_is_kept(pipeline, database):
     """MariaDB puts long texts aside on disk, where a short row fills a gap before longer ones."""
     generator, ranks = random.Random(1), list(range(300))

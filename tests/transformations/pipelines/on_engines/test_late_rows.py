@@ -51,6 +51,7 @@ def shop(database, monkeypatch):
     return shop
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("column", ["id", "at"])
 def test_a_transaction_that_is_open_for_ten_minutes_from_before_the_first_read_loses_nothing(pipeline, shop, column):
     def read():
@@ -68,6 +69,7 @@ def test_a_transaction_that_is_open_for_ten_minutes_from_before_the_first_read_l
     assert position["floor"] == position["mark"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("database", "column"), [("postgres", "at"), ("mariadb", "id")], indirect=["database"])
 def test_a_late_row_is_found_below_more_rows_than_have_fingerprints(pipeline, shop, column):
     stages = query(shop.database, table="t", mark_column=column), write("db")

@@ -177,6 +177,7 @@ def test_a_missing_plugin_is_a_fault(pipeline, calls):
     assert fault.message == "Probing needs the plugin `no_such_driver`, which is not installed."
 
 
+@pytest.mark.long
 def test_the_longest_pipeline_runs(pipeline):
     if not is_sail(pipeline.spark):
         pytest.skip("only Sail limits a plan's depth")

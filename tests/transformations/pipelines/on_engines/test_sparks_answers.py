@@ -95,6 +95,7 @@ def test_an_average_of_decimals_is_rounded(pipeline):
     ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("type", "config"),
     [

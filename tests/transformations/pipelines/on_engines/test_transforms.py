@@ -34,6 +34,7 @@ def test_select_can_drop_columns_and_keep_the_others_in_place(pipeline):
     assert pipeline.table().column_names == ["name", "years"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("type", "good", "bad"),
     [
@@ -93,6 +94,7 @@ def test_a_bad_date_format_is_a_fault(pipeline):
     assert places(pipeline.faults("date_format", {"d": ["x"]}, column="d", from_format="bad")) == [("s", "from_format")]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("how", "expected"),
     [
@@ -234,6 +236,7 @@ def test_an_unmet_row_count_stops_every_sink(pipeline, field, count):
     assert not list((pipeline.last / "out").iterdir())
 
 
+@pytest.mark.long
 def test_awkward_column_names_pass_through_every_stage(pipeline):
     a, b, c = "a b", "c.d", "e`f"
     pipeline.dataset("t", pa.table({a: ["1", "1", None], b: ["2027-01-02"] * 3, c: ['{"k": 5}'] * 3}))
