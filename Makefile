@@ -1,19 +1,22 @@
 # `make run ARGS="--port 9000"`, `make test ARGS="-k cron"`, `make bench`, `make drill ARGS="--seed 3 --minutes 10"`
 PYTHON ?= python3
 BIN := .venv/bin
-# Jobs may not write to the environment, so without compiled files each run would compile what it imports.
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 COMPILE := $(BIN)/python -m compileall -q jobsite jobs schedules transformations
 
-.PHONY: run test test-all check docs pictures answers bench drill constraints
+.PHONY: run test short-tests test-all check docs pictures answers bench drill constraints
 .DELETE_ON_ERROR:
 
 run: .venv/.product
 	@$(COMPILE)
 	@exec $(BIN)/jobsite up --demo $(ARGS)
 
-test: check
+# Side by side, as each leaves a core idle for part of its time.
+test: .venv/.tools
+	@$(MAKE) --no-print-directory --jobs 2 check short-tests
+
+short-tests: .venv/.tools
 	@$(COMPILE)
 	$(BIN)/python .ci/with_programs.py $(PYTEST) -m "not long" $(ARGS)
 
@@ -57,9 +60,10 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 
+# Jobs may not write to the environment, so without compiled files each run would compile what it imports.
 .venv/.product: pyproject.toml constraints.txt | $(BIN)/uv
 	@echo "Installing Jobsite into .venv"
-	@$(INSTALL) --editable .
+	@$(INSTALL) --compile-bytecode --editable .
 	@touch $@
 
 .venv/.tools: .venv/.product

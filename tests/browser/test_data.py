@@ -26,6 +26,7 @@ def test_a_chunked_upload_is_stored_and_an_interrupted_one_is_not(site):
         assert site.api.get("/projects/uploads/files/a").content == b"old"
 
 
+@pytest.mark.essential
 def test_a_user_uploads_a_file_and_queries_a_dataset(site, page):
     site.api.put("/projects/data", json={})
     site.api.put("/projects/data/jobs/load", json={"type": "python", "code": CODE, "outputs": ["orders"]})

@@ -58,6 +58,7 @@ def test_a_logstore_is_created_filled_from_a_file_and_by_a_shipper_and_deleted(s
     assert site.api.get(url).status_code == 404
 
 
+@pytest.mark.essential
 def test_events_are_paged_searched_zoomed_into_and_tailed(site, admin_page):
     page, url = admin_page, "/projects/log-pages/logstores/shop"
     page.expected_errors.append("422")

@@ -198,6 +198,7 @@ def test_a_conflict_keeps_the_work_until_it_is_saved_deliberately(open_editor, p
     assert (saved(live)["params"], saved(live)["retries"]) == ({"least": 21}, 2)
 
 
+@pytest.mark.essential
 def test_a_preview_pins_its_error_to_the_stage_and_shows_rejected_rows_once_they_are_taken(open_editor, page, site):
     checked = {"name": "checked", "type": "expect", "inputs": ["people"], "config": {"not_null": ["age"]}}
     editor = open_editor([STAGES[0], checked, STAGES[2] | {"inputs": ["checked"]}])

@@ -82,6 +82,7 @@ def test_an_open_run_page_goes_blank_when_access_is_removed(page, site, live, ch
     expect(page.get_by_text(f"There is no run {chatty_run}.")).to_be_visible()
 
 
+@pytest.mark.essential
 def test_a_backfill_is_counted_started_and_charted(admin_page, site, live):
     page = admin_page
     live.save("load", "true", type="script")

@@ -48,6 +48,7 @@ def fill_in_the_form(page):
         choose(page, f"alerts-{result}", "ops")
 
 
+@pytest.mark.essential
 def test_the_whole_form_gives_a_scheduled_run_a_triggered_run_and_a_webhook(page, site, hook):
     for name, code in {"works": "true", "breaks": "false"}.items():
         site.api.put(f"{PROJECT}/jobs/{name}", json={"type": "script", "code": code}).raise_for_status()

@@ -52,6 +52,7 @@ def test_back_after_save_and_run_shows_what_was_saved(page, live, go):
     expect(page.get_by_label("Default value")).to_have_value("new")
 
 
+@pytest.mark.essential
 def test_run_now_asks_about_unsaved_code(page, live, go):
     go("/jobs/make")
     page.locator(".code-editor").first.click()
@@ -94,6 +95,7 @@ def test_a_server_that_is_away_is_named_in_plain_words(page, live, go):
     expect(editor.banner).to_contain_text("Not saved. Jobsite cannot be reached.")
 
 
+@pytest.mark.essential
 def test_the_rule_editor_asks_before_it_is_left(page, live, go):
     live.call("PUT", "/logstores/raw", {})
     go("/transformations/_new")
@@ -120,6 +122,7 @@ def test_the_scheduler_keeps_unsaved_work_and_takes_in_a_colleagues_change(page,
     assert (saved["description"], saved["build"]["abort_on_failure"]) == ("Theirs", True)
 
 
+@pytest.mark.essential
 def test_lineage_stays_on_its_branch_and_builds_there(page, live, go):
     live.call("PUT", "/jobs/make/branches/trial")
     go("/lineage")

@@ -25,7 +25,7 @@ EXEMPT = {
 
 
 @pytest.mark.long
-def test_every_call_that_changes_something_is_audited_and_p4_no_entry_holds_a_secret(site_admin):
+def test_every_call_that_changes_something_is_audited_and_no_entry_holds_a_secret(site_admin):
     tour = Tour(site_admin)
     tour.build_up()
     tour.tear_down()

@@ -16,6 +16,7 @@ SECRET = "p@ss/w0rd-91"
 confined = pytest.mark.skipif(not can_confine(), reason="This kernel cannot confine a process.")
 
 
+@pytest.mark.essential
 @confined
 def test_a_job_reads_neither_the_sites_keys_nor_other_data_nor_the_workers_environment(live, site):
     live.save("other", "open('note', 'w').write('private'); print('private')")
@@ -39,6 +40,7 @@ def test_a_job_reads_neither_the_sites_keys_nor_other_data_nor_the_workers_envir
     assert live.log(live.succeed("probe")["id"]).splitlines() == ["refused"] * len(tried)
 
 
+@pytest.mark.essential
 @confined
 def test_a_job_cannot_open_the_sites_database(live, site):
     address = conninfo_to_dict((site.home / "database_url").read_text().strip())
@@ -48,6 +50,7 @@ def test_a_job_cannot_open_the_sites_database(live, site):
     assert "OperationalError" in live.run("probe")["error"]
 
 
+@pytest.mark.essential
 def test_a_job_gets_a_clean_environment_with_only_the_secrets_that_it_names(live, site):
     for name in ("NAMED", "OTHER"):
         live.call("PUT", f"/secrets/{name}", {"value": f"the value of {name}"})

@@ -29,6 +29,7 @@ def test_a_python_job_writes_a_dataset_and_the_run_records_it(live, numbers):
     assert numbers["created_at"] <= numbers["started_at"] <= numbers["finished_at"]
 
 
+@pytest.mark.essential
 def test_a_script_gets_its_parameters_as_data_and_its_inputs_as_folders(live, numbers):
     code = """
         printf '%s\\n' "$JOBSITE_PARAM_NOTE"
@@ -82,6 +83,7 @@ def test_saving_a_spark_job_pins_every_fault_to_its_stage(live, numbers, site):
     assert hints == {("some", "condition"): "Did you mean `n`?", ("gone", "dataset"): "Did you mean `numbers`?"}
 
 
+@pytest.mark.essential
 def test_files_as_people_save_them_reach_the_dataset_right(live, site):
     files = {"a.csv": "\ufeffaddrId,zip,delay,country\r\n1,01220,11,US\r\n2,94107,NA,NA\r\n3,10001,,DE\r\n",
              "b.csv": "addrId,qty\n1,5\n2,7\n3,9\n"}  # fmt: skip
@@ -114,6 +116,7 @@ def test_a_run_from_git_records_its_commit(start_site, tmp_path):
     assert live.log(run["id"]).endswith("from git\n")
 
 
+@pytest.mark.essential
 def test_each_attempt_has_its_own_log(live):
     live.save("flaky", "echo $$; exit 3", "script", retries=1, retry_delay_seconds=0)
     run = live.run("flaky")

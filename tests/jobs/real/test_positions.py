@@ -77,6 +77,7 @@ def test_a_snapshot_of_new_rows_is_refused_until_it_is_meant_and_append_then_bri
     assert numbers(live) == [1, 2, 3]
 
 
+@pytest.mark.essential
 def test_a_new_sink_gets_everything_and_the_old_ones_nothing_twice(live, source):
     copy(live, marked(source), APPEND, load())
     source.sql("delete from source where n = 1")
