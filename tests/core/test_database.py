@@ -48,6 +48,7 @@ def test_an_outage_is_not_taken_for_a_bad_row(state):
         failing_once(state)()
 
 
+@pytest.mark.long
 def test_a_statement_that_always_runs_out_of_time_is_not_tried_for_ever():
     assert persevere(failing_once("57014")) == (1,)
     with pytest.raises(OperationalError, match="statement timeout"):

@@ -34,6 +34,7 @@ def test_a_build_runs_jobs_in_order_and_independent_ones_together(shop):
     assert end["why"] == "never_built" and end["queued_at"] <= end["started_at"] <= end["finished_at"]
 
 
+@pytest.mark.long
 def test_only_what_is_stale_is_built_unless_forced(shop):
     shop.chain("raw", "clean")
     shop.job("report", "clean", "rates")
@@ -73,6 +74,7 @@ def test_abort_on_failure_cancels_everything_else(shop):
     assert shop.call("GET", f"/builds/{build}")["status"] == "failed"
 
 
+@pytest.mark.long
 def test_a_retry_goes_on_from_the_failed_step_with_the_same_time_and_the_present_defaults(shop):
     shop.chain("raw", "a", "b", "c")
     shop.job("a", "raw", pure=False)
@@ -128,6 +130,7 @@ def test_two_builds_do_not_write_a_dataset_at_once_even_through_two_jobs(shop):
     assert shop.settle() == ["make-a", "successor"]
 
 
+@pytest.mark.long
 def test_a_cancelled_build_ends_once_its_running_job_has_stopped(shop):
     build = shop.start(**fork(shop))
     shop.clock()

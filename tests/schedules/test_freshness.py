@@ -52,6 +52,7 @@ def test_a_run_by_hand_counts_as_a_build_but_only_with_the_same_parameters(shop,
     assert whys(shop) == {"a": "fresh", "b": "input_changed"}
 
 
+@pytest.mark.long
 def test_a_rollback_of_one_output_makes_all_of_the_jobs_outputs_out_of_date(shop):
     shop.job("a", "raw", outputs=["a", "twin"])
     shop.build(targets=["a"])
@@ -87,6 +88,7 @@ def test_a_failed_run_makes_a_dataset_neither_fresh_nor_stale(shop, built):
     assert whys(shop)["a"] == "input_changed"
 
 
+@pytest.mark.long
 def test_a_failure_of_a_job_that_reads_from_outside_puts_all_below_it_out_of_date(shop):
     job = shop.job("a", "raw", pure=False)
     shop.job("b", "a")
@@ -121,6 +123,7 @@ def test_a_job_that_uses_the_logical_time_is_fresh_only_for_the_same_time(shop):
     assert found == ["never_built", "fresh", "logical_time"]
 
 
+@pytest.mark.long
 def test_a_branch_is_judged_by_mains_builds_until_it_has_its_own(shop, built):
     assert whys(shop, "dev") == {"a": "fresh", "b": "fresh"}
     shop.job("b", "a", branch="dev", code="x = 1")

@@ -53,6 +53,7 @@ def test_only_what_would_stop_is_listed_with_the_roles_that_it_uses(admin, peopl
     assert "the operator role on the job `people/make-payroll`" in last["reason"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("how", ["deactivate", "delete"])
 def test_one_call_hands_everything_over_or_changes_nothing(admin, people, editor, how):
     def part(hand_to, give_roles=False):
@@ -124,6 +125,7 @@ def test_code_that_cannot_be_confined_passes_between_admins_only(admin, api, des
     assert rights == {"by-admin": "second", "by-owner": "owner"}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("step", "left"), [("hand-over", [True]), ("deactivate", [False]), ("delete", [])])
 def test_each_dialog_lists_and_hands_over_no_more_than_it_has_shown(logged_in, site_admin, shop, people, step, left):
     browser, url = logged_in(site_admin), f"/users/owner/{step}"

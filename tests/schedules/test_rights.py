@@ -23,6 +23,7 @@ def people(shop, shop_of):
     return other
 
 
+@pytest.mark.long
 def test_each_action_needs_its_role(shop, api, viewer, operator, outsider):
     shop.job("a")
     document = shop.schedule(targets=["a"])

@@ -242,6 +242,7 @@ def test_a_branchs_logic_changes_with_its_own_workflow_and_when_that_is_removed(
     assert shop.settle() == ["make-a"]
 
 
+@pytest.mark.long
 def test_schedules_follow_each_others_results(shop):
     for name in "abc":
         shop.job(name, pure=name == "a")
@@ -288,6 +289,7 @@ def test_a_schedule_is_not_fired_by_its_own_output(shop, job):
         assert shop.settle() == ["make-a"]
 
 
+@pytest.mark.long
 def test_a_loop_through_other_schedules_and_trigger_by_goes_round_once(shop, job):
     shop.job("b", pure=False)
     shop.job("c", active=True, trigger_by={"success": ["make-b"]})

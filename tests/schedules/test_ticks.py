@@ -121,6 +121,7 @@ def test_after_a_gap_of_its_own_the_clock_waits_a_full_lease(desk, settings):
     assert desk.fresh(run).status == "failed"
 
 
+@pytest.mark.long
 def test_jobs_that_are_due_together_are_queued_in_a_few_statements(save_at, django_assert_max_num_queries):
     jobs = [
         save_at(at(1, 9), "0 * * * *", f"job-{number}", concurrency=["allow", "forbid", "replace"][number % 3])

@@ -123,6 +123,7 @@ def everything_stored():
     return [list(model.objects.order_by("pk").values()) for model in (Resource, Job, Version, Schedule, Stream, Secret)]
 
 
+@pytest.mark.long
 def test_an_export_holds_no_secret_and_gives_the_same_text_in_an_empty_project(files):
     files.apply(EVERYTHING)
     exported = files.export()
@@ -308,6 +309,7 @@ def test_a_changed_stream_says_that_it_waits_for_a_restart(files):
     assert "until you restart it" in files.warnings["transformations.errors"]
 
 
+@pytest.mark.long
 def test_each_change_takes_the_right_of_its_put(files, files_of, editor, viewer, outsider):
     files.apply(EVERYTHING)
     exported = files.export()

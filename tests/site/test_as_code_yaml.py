@@ -122,6 +122,7 @@ def test_code_with_tabs_and_trailing_spaces_stays_a_block():
     assert as_text({"code": "if x:  \n\tgo()\n"}) == "code: |\n  if x:  \n  \tgo()\n"
 
 
+@pytest.mark.long
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(st.dictionaries(texts, values, min_size=1, max_size=3))
 def test_what_is_written_reads_back_here_and_in_other_programs(document):

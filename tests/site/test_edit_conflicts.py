@@ -58,6 +58,7 @@ def test_a_save_from_an_old_view_shows_the_difference_and_offers_a_way_on(admin,
     assert admin.post(url, agreed(again)).status_code == 302 and saved() == [mine]
 
 
+@pytest.mark.long
 def test_a_jobs_alerts_are_not_undone_from_an_old_view(admin, address):
     url, field = address("job-settings"), "alerts-remind_after_seconds"
     opened = fields_of(admin.get(url))

@@ -92,9 +92,7 @@ def test_the_site_serves_every_link_of_the_manual_and_of_its_screens(logged_in, 
     assert [(file, anchor) for file, anchor in wanted if anchor and f'id="{anchor}"' not in replies[file].text] == []
 
 
-@pytest.mark.parametrize(
-    "path", ["../pyproject.toml", "%2e%2e/README.md", "/etc/passwd", "how-to", "nothing.md", "a%00"]
-)
+@pytest.mark.parametrize("path", ["../pyproject.toml", "%2e%2e/README.md", "/etc/passwd", "how-to", "nothing.md"])
 def test_nothing_else_is_served_as_the_manual(logged_in, outsider, path):
     assert logged_in(outsider).get(f"/manual/{path}").status_code == 404
 

@@ -68,6 +68,7 @@ def test_next_ticks_are_in_order_and_schedules_that_will_not_fire_are_named(desk
     ]
 
 
+@pytest.mark.long
 def test_the_timeline_merges_runs_without_hiding_a_failure(desk, overview):
     job = desk.save("load")
     failure = past_run(job, 600, "failed")

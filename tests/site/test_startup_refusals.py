@@ -67,6 +67,7 @@ def test_a_part_without_a_site_creates_none(refusal, tmp_path, arguments):
     assert not (tmp_path / "home").exists()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("arguments", [["--help"], ["spl", "* | project b"], ["spl", "*", "/dev/stdin"]])
 def test_light_commands_do_not_load_django(arguments):
     command = [sys.executable, "-X", "importtime", JOBSITE, *arguments]

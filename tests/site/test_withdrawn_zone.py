@@ -78,6 +78,7 @@ def test_a_schedule_is_paused_and_alerts_once(schedule):
     assert (Schedule.objects.get().paused, events()) == (True, ["failed"])
 
 
+@pytest.mark.long
 def test_what_names_the_zone_can_be_opened_and_repaired(desk, job, schedule, api, logged_in, owner):
     run = desk.start(job)
     withdraw_the_zone()

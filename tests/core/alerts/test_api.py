@@ -25,6 +25,7 @@ def test_another_kind_does_not_inherit_the_url(api, owner, ops):
     assert api(owner).put(OPS, {"kind": "slack"}).json()["errors"] == [{"message": "This is required.", "field": "url"}]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("document", "field"),
     [

@@ -33,6 +33,7 @@ def alert_slot():
             os.killpg(slot.pid, signal.SIGKILL)
 
 
+@pytest.mark.long
 def test_a_hanging_mail_server_shows_on_its_channel_and_the_webhook_lands_on_try_3(
     job, channel, hook, mail, day, limit_sends
 ):
@@ -68,6 +69,7 @@ def test_a_delivery_survives_a_kill_in_mid_send(job, ops, hook, day):
     assert ops.deliveries.get().status == "delivered"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("answer", [HANG, DRIP])
 def test_a_server_that_never_finishes_is_cut_off_and_tried_again(job, ops, hook, day, limit_sends, answer):
     hook.answers.append(answer)

@@ -35,6 +35,7 @@ def service(tls, stand_in, channel, job, tmp_path, monkeypatch):
         yield start
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("host", "url", "text_of", "limit"),
     [
@@ -102,6 +103,7 @@ def test_a_key_outlasts_a_rename_and_is_shared_with_no_other_job_test_or_one_off
     assert [body["event_action"] for body in receiver.accepted] == ["trigger"] * 5
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("host", "url", "path"),
     [

@@ -91,6 +91,7 @@ def test_the_server_and_its_jobs_end_with_the_owner(tmp_path, shell, log):
         until(lambda: all(map(dead, processes)))
 
 
+@pytest.mark.long
 def test_a_preloaded_server_ends_when_idle_but_not_under_a_job(tmp_path, python):
     launcher = Launcher(tmp_path / "launcher", idle_seconds=0.2)
     ended = launcher.call(python(f"import time; time.sleep(0.5); {SERVER}", preload="csv"), PATIENCE)

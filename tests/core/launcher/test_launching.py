@@ -105,6 +105,7 @@ def test_jobs_get_different_cores_and_matching_thread_counts(own_launcher, pytho
     assert log.read_text().split()[0] != str(core)
 
 
+@pytest.mark.long
 def test_memory_counts_the_whole_tree(launcher, python):
     source = "import os, time; os.fork(); os.fork(); data = b'x' * 50_000_000; time.sleep(600)"
     ended = launcher.call(python(source, memory_mb=128), PATIENCE)

@@ -31,6 +31,7 @@ def test_a_wrong_range_is_refused_when_the_job_is_saved(api, project, site_admin
     assert api(site_admin).put(JOB, job).json()["errors"][0]["field"].startswith("logstores")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("read", "expected"),
     [

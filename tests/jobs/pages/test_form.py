@@ -98,6 +98,7 @@ def test_the_preview_warns_of_what_an_expression_will_not_do(browser, cron, word
     assert words in browser.get("/schedule-preview", chosen).text
 
 
+@pytest.mark.long
 def test_the_actions_faults_land_on_their_fields(browser, put):
     put("load")
     put("clean", trigger_by={"success": ["load"]})

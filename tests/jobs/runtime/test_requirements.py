@@ -38,6 +38,7 @@ def index(host, monkeypatch):
         write_wheel(host.folder / "simple/greeting", version)
 
 
+@pytest.mark.long
 def test_requirements_are_installed_once_for_each_list(job):
     outcomes = [job(SHOW, requirements=[line]) for line in ("greeting<2", "greeting<2", "greeting")]
     assert [outcome.last_line for outcome in outcomes] == ["greeting 1.0", "greeting 1.0", "greeting 2.0"]
@@ -84,6 +85,7 @@ def test_a_requirement_that_cannot_be_met_is_named(job):
     assert "greeting==9" in error
 
 
+@pytest.mark.long
 def test_a_requirements_file_is_keyed_on_its_content(job, host):
     repository = host.repository("jobs.git")
     seen = []

@@ -44,6 +44,7 @@ def test_the_list_is_searched_and_filtered(shop, daily, logged_in, viewer):
     assert "and (the dataset raw is updated or the job make-clean fails)" in text_of(client.get(LIST))
 
 
+@pytest.mark.long
 def test_the_lists_take_the_same_queries_at_any_length(shop, daily, logged_in, viewer, queries):
     client, counts = logged_in(viewer), []
     for names in ("a", "bcd"):

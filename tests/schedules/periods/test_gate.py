@@ -40,6 +40,7 @@ def test_a_backfill_leaves_out_loaded_days_after_the_schedule_has_moved(works):
     assert works.rows("log") == [(date_of(day), day * 10) for day in (1, 2, 3)]
 
 
+@pytest.mark.long
 def test_a_rollback_or_a_new_output_frees_the_days_that_it_lacks(works):
     works.job("log", "append", SUM_OF_DAY, "raw")
     works.backfill("log", 1, 3, parallel=1)

@@ -34,6 +34,7 @@ def chain(works):
     return works
 
 
+@pytest.mark.long
 def test_a_day_that_failed_stays_so_until_it_is_made(chain):
     chain.run("days", at(1))
     failed = chain.run("days", at(2), fails=True)["id"]
@@ -100,6 +101,7 @@ def test_a_rollback_brings_back_what_the_partitions_were_made_from(chain):
     assert chain.states("pairs") == chain.states("days") == days("fresh", "fresh")
 
 
+@pytest.mark.long
 def test_a_branch_has_its_own_states(chain):
     chain.build("pairs", **in_days(1, 2))
     chain.run("days", at(2), branch="dev")
@@ -114,6 +116,7 @@ def test_a_day_with_nothing_to_write_is_made_all_the_same(works):
     assert works.states("days") == works.states("copy") == days("fresh", "fresh")
 
 
+@pytest.mark.long
 def test_periods_run_side_by_side_up_to_the_limit_whatever_the_concurrency_policy(chain):
     chain.job("days", "partition", SUM_OF_DAY, "raw", schedule=DAILY | {"concurrency": "replace"})
     chain.call("POST", "/builds", {"build": {"type": "full", "targets": ["total"], "parallel": 3}, **in_days(1, 5)})
@@ -123,6 +126,7 @@ def test_periods_run_side_by_side_up_to_the_limit_whatever_the_concurrency_polic
     assert set(Run.objects.values_list("status", flat=True)) == {"succeeded"}
 
 
+@pytest.mark.long
 def test_a_failed_period_holds_back_only_itself_and_what_needs_all(chain):
     build = chain.build("total", fails=on(3), **in_days(1, 3))
     undone = [(step["job"], step["period"]) for step in build["steps"] if step["status"] != "succeeded"]
@@ -131,6 +135,7 @@ def test_a_failed_period_holds_back_only_itself_and_what_needs_all(chain):
     assert chain.settle() == [("days", date_of(3)), ("pairs", date_of(3)), ("total", date_of(3))]
 
 
+@pytest.mark.long
 def test_a_backfill_repairs_what_lineage_alone_connects(chain):
     chain.build("total", logical_time=at(5))
     started = chain.call("POST", "/jobs/days/backfills", in_days(1, 4) | {"downstream": True})
@@ -142,6 +147,7 @@ def test_a_backfill_repairs_what_lineage_alone_connects(chain):
     assert chain.call("GET", f"/backfills/{started['id']}")["status"] == "succeeded"
 
 
+@pytest.mark.long
 def test_curing_a_backfills_failed_day_lets_its_repairs_go_on(chain):
     backfill = chain.backfill("days", 1, 3, fails=on(3), downstream=True)
     assert (backfill["status"], chain.states("pairs")) == ("failed", days("fresh", "fresh"))
@@ -233,6 +239,7 @@ def test_the_commit_is_part_of_a_jobs_logic(works, tmp_path, settings):
     assert (works.rows("copy"), works.states("copy")) == ([(date_of(1), 1), (date_of(2), 2)], days("stale", "fresh"))
 
 
+@pytest.mark.long
 def test_a_build_that_waits_for_what_it_builds_is_not_satisfied_by_itself(works):
     for name in ("left", "right"):
         works.job(name, "snapshot", "[]", pure=False)
@@ -255,6 +262,7 @@ def test_an_input_that_is_not_there_is_named_with_its_job(chain):
     assert "`days` has no partition `2024-03-02`. First run the job `days`" in chain.run("copy", at(2))["error"]
 
 
+@pytest.mark.long
 def test_a_pipeline_reads_two_partitions_of_one_dataset(chain):
     chain.backfill("days", 1, 4)
     stages = [

@@ -54,6 +54,7 @@ def test_the_record_is_what_the_runs_would_have_left(works):
     assert state() == before
 
 
+@pytest.mark.long
 def test_periods_whose_runs_and_transactions_are_gone_still_count(works):
     for name, mode in {"days": "partition", "log": "append"}.items():
         works.job(name, mode, SUM_OF_DAY, "raw")

@@ -72,6 +72,7 @@ def test_a_site_outlives_a_new_key_and_yields_to_a_newer_version(start_site):
         assert database.execute(ALL_ROWS).fetchall() == before
 
 
+@pytest.mark.long
 def test_the_private_database_keeps_its_major_version_when_a_newer_one_is_installed(tmp_path, monkeypatch):
     first = default_postgres()
     with unstarted_site() as site:

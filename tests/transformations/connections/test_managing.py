@@ -143,6 +143,7 @@ def test_a_database_test_tells_the_cause_and_follows_the_tls_setting(request, fi
         assert (verdict["ok"], words in verdict["message"].split("`: ")[-1]) == (ok, True), verdict
 
 
+@pytest.mark.long
 def test_the_test_of_a_bucket_and_of_a_web_server(api, owner, s3, start_web):
     api(owner).put(PATH, s3.document | {"development_settings": s3.settings | {"bucket": "absent"}})
     assert api(owner).post(f"{PATH}/test").json()["ok"]
@@ -155,6 +156,7 @@ def test_the_test_of_a_bucket_and_of_a_web_server(api, owner, s3, start_web):
     assert "sesame" in secrets_in(Connection.objects.get(name="warehouse2").settings)
 
 
+@pytest.mark.long
 def test_a_server_that_never_answers_ends_the_test_in_time(api, owner, monkeypatch):
     monkeypatch.setattr(actions, "TEST_SECONDS", 1)
     with socket.create_server((HOST, 0)) as silent:

@@ -126,6 +126,7 @@ def test_posts_take_turns_among_the_shards_unless_they_share_a_key(client, logst
     assert sorted(shard.event_count for shard in logstore.shards.all()) == [2, 5]
 
 
+@pytest.mark.long
 def test_every_window_of_the_list_is_in_posted_order_whatever_happens_to_the_shards(client):
     sent = 0
     for shards in (3, 1, 2):

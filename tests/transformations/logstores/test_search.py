@@ -161,6 +161,7 @@ def test_with_no_range_the_histogram_spans_the_events_even_absurd_ones(client):
     assert len(client.post(f"{URL}/search", {}).json()["items"]) == 32
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("limit", [1, 4, 100])
 def test_the_figures_of_pages_add_up(client, limit):
     rule = "* | where 6 / cast(third as bigint) > 0"

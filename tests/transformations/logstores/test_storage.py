@@ -122,6 +122,7 @@ def test_compaction_changes_no_event_position_or_receiving_time(shard):
     assert [shard_reads.position_at(shard, mark) for mark in [*marks, database_now()]] == list(range(0, 41, 2))
 
 
+@pytest.mark.long
 def test_many_small_posts_leave_few_files(shard, monkeypatch):
     monkeypatch.setattr(compaction, "MOST_SEGMENTS", 20)
     for number in range(120):
@@ -195,6 +196,7 @@ def test_deleting_a_logstore_removes_its_files_and_refuses_what_was_staged(shard
     assert not Segment.objects.exists()
 
 
+@pytest.mark.long
 @pytest.mark.django_db(transaction=True)
 def test_a_reader_skips_nothing_while_four_write_and_compaction_runs(shard):
     def write(first):

@@ -92,6 +92,7 @@ def test_every_row_is_delivered_once_by_the_first_read_after_its_commit(tmp_path
         assert given == expected
 
 
+@pytest.mark.long
 def test_with_too_little_room_a_read_is_right_or_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(delivered, "MOST_FINGERPRINTS", 1)
     monkeypatch.setattr(delivered, "MOST_STRETCHES", 2)

@@ -35,6 +35,7 @@ PACKERS = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("suffix", PACKERS)
 def test_every_format_opens_in_every_packing(read, suffix):
     pack = PACKERS[suffix]

@@ -113,6 +113,7 @@ def test_a_workbook_has_the_same_edges(read):
 SHOPS = st.sampled_from(["Ulm", "Bad Ems", "#7", "Sumatra", "Source", "kg", "Am Alten Markt 4", "--", "(closed)"])
 
 
+@pytest.mark.long
 @seeded
 @given(
     rows=st.lists(st.tuples(SHOPS, st.integers(-999, 99_999), st.integers(1, 50)), min_size=2, max_size=70),

@@ -208,6 +208,7 @@ def test_a_formula_may_give_empty_text_and_totals_need_no_result(read, table):
 PRICES = [["item", "price"], ["tea", 3], ["pie", 4]]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("rows", "first", "second"),
     [

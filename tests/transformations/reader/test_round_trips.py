@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC
 from decimal import Decimal
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -78,6 +79,7 @@ CELLS = st.sampled_from(["", "", " ", "\u00a0", "é", "字", "1", "word", '""', 
 RAGGED_LINES = st.tuples(st.lists(CELLS, max_size=6).map(",".join), st.sampled_from(["\n", "\r\n", "\r"])).map("".join)
 
 
+@pytest.mark.long
 @settings(seeded, max_examples=200)
 @given(st.lists(RAGGED_LINES, max_size=12), st.sampled_from(["", ","]), st.sampled_from(["a", "c", "abc"]))
 def test_ragged_rows_are_read_in_bulk_as_they_are_one_by_one(read, lines, ending, wanted):

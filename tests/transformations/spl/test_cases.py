@@ -16,6 +16,7 @@ def test_the_rule_gives_the_expected_rows(case):
     assert preview(case["rule"], case["input"]) == case["expected"]
 
 
+@pytest.mark.long
 @having("expected")
 def test_the_rule_runs_on_a_batch_without_rows(case):
     assert preview(case["rule"], []) == {name: [] for name in case["expected"]}

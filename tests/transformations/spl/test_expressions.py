@@ -14,6 +14,7 @@ def outcome(expression):
     return to_rows(result.sets["default"])[0].get("out"), result.failed
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("expression", "text"),
     [

@@ -28,6 +28,7 @@ def test_a_rule_at_the_limits_runs():
     assert rows(rule, {"a": "x"}) == [{"a": "x", "b": "deep"}]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "steps",
     [

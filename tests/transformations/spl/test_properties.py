@@ -188,6 +188,7 @@ def test_results_and_field_order_do_not_depend_on_how_rows_are_batched():
         assert_batching_does_not_matter(rule, events, sorted(chance.sample(range(40), 3)))
 
 
+@pytest.mark.long
 def test_parse_json_updates_each_row_as_a_dict_would():
     chance = random.Random(3)
     for _ in range(20):
@@ -227,6 +228,7 @@ JSON_VALUES = st.recursive(
 )
 
 
+@pytest.mark.long
 @seeded(60)
 @given(st.lists(JSON_VALUES, min_size=1, max_size=4), st.sampled_from([None, 1]))
 def test_parsed_json_is_written_without_spaces_or_needless_escapes(values, indent):
@@ -234,6 +236,7 @@ def test_parsed_json_is_written_without_spaces_or_needless_escapes(values, inden
     assert [row["j"] for row in found] == [json.dumps(v, ensure_ascii=False, separators=(",", ":")) for v in values]
 
 
+@pytest.mark.long
 def test_a_regex_matches_what_re2_matches():
     chance = random.Random(5)
     words = [

@@ -89,6 +89,7 @@ def test_written_counts_only_what_the_present_destinations_got(author, logged_in
     assert written(author) == (2, {"out": 2})
 
 
+@pytest.mark.long
 def test_rerun_says_what_it_would_double_in_each_logstore_over_all_passes(author, logged_in, operator):
     def doubled():
         return [tuple(each.values()) for each in author.get(f"{JOB}/rerun").json()["doubled"]]

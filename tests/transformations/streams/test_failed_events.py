@@ -242,6 +242,7 @@ def test_a_new_author_cannot_send_themselves_the_events_of_an_earlier_source(aut
     assert "could not send" in alerts()[0][1]
 
 
+@pytest.mark.long
 def test_on_a_full_disk_keeping_and_sending_wait_and_lose_nothing(author, monkeypatch):
     def work_on_full_disk():
         with monkeypatch.context() as patch:

@@ -15,6 +15,7 @@ def buttons(reply):
     return set(re.findall(r">(Start|Stop|Restart|Re-run|Delete|Edit Rule)</(?:button|a)>", reply.text))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("role", "status", "offered"),
     [
@@ -70,6 +71,7 @@ def test_events_stay_text_on_the_overview(author, logged_in, viewer):
     assert "<code>&lt;script&gt;</code>" in logged_in(viewer).get(JOB).text
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("url", [LIST, f"/api/v1{LIST}"])
 def test_a_list_makes_as_many_queries_for_many_jobs_as_for_one(author, logged_in, editor, url):
     client, counts = logged_in(editor), []

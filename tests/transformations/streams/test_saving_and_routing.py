@@ -119,6 +119,7 @@ def test_hash_keys_divide_evenly_among_shards(author, logstores):
     assert [shard.event_count for shard in logstores["out"].shards.order_by("number")] == [3, 1, 0, 3]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("tags", "cause"),
     [

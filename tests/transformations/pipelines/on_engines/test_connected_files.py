@@ -91,6 +91,7 @@ def test_a_file_that_is_not_there_yet_can_be_saved_but_not_run(pipeline, place):
     assert pipeline.run(*reading("later/*.csv")).error.message == "No file of `place` matches `later/*.csv`."
 
 
+@pytest.mark.long
 def test_only_new_files_are_read_until_one_changes(pipeline, place):
     stages = reading("*.csv", only_new=True)
 
@@ -238,6 +239,7 @@ def test_a_second_download_is_read_once_and_other_equal_files_each(pipeline, pla
     assert len(pipeline.result(*reading("*.csv", keep_copies=True))) == 4
 
 
+@pytest.mark.long
 def test_a_copy_that_arrives_later_is_not_read(pipeline, place):
     stages = reading("*.csv", only_new=True)
     place.put("May.csv", b"n\n1\n")

@@ -100,6 +100,7 @@ def test_an_upsert_refuses_repeated_and_missing_keys(pipeline, database, ids, ca
     assert cause in pipeline.run(read(), load(database, mode="upsert", keys=["id", "part"])).error.message
 
 
+@pytest.mark.long
 def test_replace_takes_only_the_matching_rows_and_only_matching_new_ones(pipeline, database):
     database.sql("create table target (region text, n int)", "insert into target values ('east', 1), ('west', 2)")
     pipeline.dataset("t", {"region": ["west"], "n": [3]})
@@ -179,6 +180,7 @@ def keys_required(mariadb_server):
     mariadb_server.query(f"set global {name} = off")
 
 
+@pytest.mark.long
 @only_mysql
 def test_a_server_that_requires_primary_keys_takes_every_mode(pipeline, database, keys_required):
     pipeline.dataset("t", {"id": [1, 2], "note": ["a", "b"]})

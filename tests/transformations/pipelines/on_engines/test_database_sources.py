@@ -76,6 +76,7 @@ def test_development_reads_a_sample_and_keeps_no_position(pipeline, database):
     assert (report.previews["db"].count, report.positions) == (2, {})
 
 
+@pytest.mark.long
 def test_rows_that_tie_with_the_mark_or_come_late_are_delivered_once(pipeline, database):
     kind = "timestamptz" if database.kind == "postgresql" else "timestamp"
     database.sql(f"create table t (id int primary key, at {kind}, note text)")

@@ -126,6 +126,7 @@ def numbers(draw):
     return type, draw(st.integers(-edge, edge - 1) | st.sampled_from([-edge, edge - 1, -1, 2]))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("spark", ["sail"], indirect=True)
 @settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 @given(first=numbers(), steps=st.lists(st.tuples(st.sampled_from(list(OPERATORS)), numbers()), min_size=1, max_size=6))
