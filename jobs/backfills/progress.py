@@ -40,16 +40,6 @@ class Progress:
         # With one of its runs cancelled by hand, a time is missing.
         return Status.CANCELLED if self.counts[Status.CANCELLED] else Status.SUCCEEDED
 
-    @property
-    def segments(self) -> list[tuple[str, int, int]]:
-        """For a bar: each status that occurs, where it starts, and its count. Ended runs come first."""
-        segments, start = [], 0
-        for status in [*(status for status in Status if status not in UNFINISHED), *reversed(UNFINISHED)]:
-            if count := self.counts[status]:
-                segments.append((status.value, start, count))
-                start += count
-        return segments
-
 
 def attach_progress(user: User, backfills: Sequence[Backfill]) -> None:
     counts: dict[int, Counter[str]] = {backfill.pk: Counter() for backfill in backfills}

@@ -36,6 +36,11 @@ class Bindings:
     """The version that this workflow would replace."""
 
     @property
+    def outside_inputs(self) -> dict[str, Dataset]:
+        """Its own previous output is no part of the graph, or the job would never be fresh."""
+        return {name: dataset for name, dataset in self.inputs.items() if name not in self.outputs}
+
+    @property
     def resources(self) -> list[Resource]:
         kinds = (self.inputs, self.outputs, self.logstores, self.secrets, self.connections)
         return [resource for named in kinds for resource in named.values()]
@@ -43,8 +48,10 @@ class Bindings:
 
 def bind(user: User, project: Project, branch: str, wiring: Wiring, saved: Version | None = None) -> Bindings:
     """What is not there, or not visible, is listed in `missing`. What the user may see but not use is Forbidden."""
-    bindings = Bindings(user, project, branch, wiring, saved=saved)
-    bindings.inputs = _resolve_all(bindings, Dataset, wiring.reads, Role.VIEWER)
+    bindings, own = Bindings(user, project, branch, wiring, saved=saved), wiring.own_inputs
+    bindings.inputs = _resolve_all(
+        bindings, Dataset, [read for read in wiring.reads if read.name not in own], Role.VIEWER
+    )
     bindings.logstores = _resolve_all(bindings, Logstore, wiring.logstores, Role.VIEWER)
     bindings.secrets = _resolve_all(bindings, Secret, wiring.secrets, Role.EDITOR)
     bindings.connections = _resolve_all(bindings, Connection, wiring.connections, Role.EDITOR)
@@ -56,6 +63,7 @@ def bind(user: User, project: Project, branch: str, wiring: Wiring, saved: Versi
             bindings.missing.append(write.fault(str(refusal)))
         except Forbidden:
             raise Forbidden.of([write.fault(f"Writing `{write.name}` needs the editor role on it.")]) from None
+    bindings.inputs |= {name: dataset for name, dataset in bindings.outputs.items() if name in own}
     bindings.missing += _second_spellings("read", wiring.reads, bindings.inputs)
     bindings.missing += _second_spellings("written", wiring.writes, bindings.outputs)
     for mentions, role in ((wiring.files_read, Role.VIEWER), (wiring.files_written, Role.EDITOR)):

@@ -1,6 +1,8 @@
 """Every fault of a workflow that can be found before a run."""
 
 import ast
+import json
+import re
 import warnings
 from collections.abc import Iterator
 
@@ -14,13 +16,19 @@ from jobs.runtime.code import GitSource
 from jobs.runtime.variables import variable_name
 from jobsite.core.documents import default_of
 from jobsite.core.faults import Fault
+from transformations.pipelines.macros import TIME_FUNCTIONS
+from transformations.pipelines.wiring import Wiring
 
+# A parameter's value is never filled in. Other text in `${…}` may be a template that the job fills itself.
+_UNFILLED = re.compile(rf"\$\{{\s*(env:|var:|secret\s*\(|({'|'.join(TIME_FUNCTIONS)})\s*(?=[(}}]))[^}}]*\}}")
 # By type, the keys that it would ignore. They are refused, so that nobody believes they have an effect.
 FOREIGN_KEYS = {
     "python": ["stages", "interpreter", "engine"],
     "pyspark": ["stages", "interpreter"],
     "script": ["stages", "engine"],
-    "spark": [key for key in Workflow.model_fields if key not in ("type", "draft", "stages", "params", "engine")],
+    "spark": [
+        key for key in Workflow.model_fields if key not in ("type", "draft", "stages", "params", "engine", "for_each")
+    ],
 }
 
 
@@ -31,10 +39,29 @@ def faults_in(workflow: Workflow, bindings: Bindings) -> list[Fault]:
         for key in FOREIGN_KEYS[workflow.type]
         if getattr(workflow, key) != default_of(workflow, key)
     ]
+    foreign += flow_faults(workflow, bindings.wiring)
     if workflow.type == "spark":
         return foreign + pipeline_faults(workflow, bindings)
     named = [*bindings.wiring.faults, *bindings.missing, *bindings.wiring.flows.faults]
     return [*named, *foreign, *_source_faults(workflow), *_clashing_variables(workflow)]
+
+
+def flow_faults(workflow: Workflow, wiring: Wiring) -> Iterator[Fault]:
+    for name, value in workflow.params.items():
+        if found := _UNFILLED.search(json.dumps(value)):
+            hint = "In files, write `${var:NAME}`. For the time or a secret, use the macro or `ctx` where it is needed."
+            yield Fault(f"`{found[0]}` would reach the job as plain text.", f"params.{name}", hint=hint)
+    for read in wiring.reads:
+        if read.incremental and read.name in wiring.own_inputs:
+            yield read.fault(f"The job writes `{read.name}`, so it cannot read only what is new there.")
+    if not workflow.for_each:
+        return
+    if wiring.incremental:
+        hint = "Read what is new in a job before it, or keep a key for each item in `ctx.state`."
+        yield Fault("Children cannot share one position, so they cannot read only what is new.", "for_each", hint=hint)
+    for stage in wiring.outside_sinks:
+        message = f"`{stage}` writes outside the datasets, where the children's rows could not appear all together."
+        yield Fault(message, "for_each", hint="Write a dataset, and have a job that follows load it.")
 
 
 def git_source(workflow: Workflow, secrets: dict[str, str]) -> GitSource | None:

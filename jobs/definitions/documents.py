@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PrivateA
 
 from jobsite.core.alerts.documents import AlertSettings
 from jobsite.core.cron import CronExpression, TimeZone
-from jobsite.core.documents import Description, DisplayName, Document, Name, Part, Reference
+from jobsite.core.documents import NAME_PATTERN, Description, DisplayName, Document, Name, Part, Reference
 from jobsite.core.workers.models import DEFAULT_POOL
 from transformations.pipelines.graph import MOST_STAGES
 from transformations.pipelines.partitions import DatasetPart
@@ -23,11 +23,14 @@ MAX_CODE_CHARACTERS = 1_000_000
 # Of a parameter or a stage's settings. With the levels around it, an export stays within what `jobsite apply` reads.
 DEEPEST_VALUE = 32
 YEAR_SECONDS = 366 * 24 * 3600
+MOST_ITEMS = 10_000
+DAY_SECONDS = 24 * 3600
 STRICT_BASH = "bash -e -o pipefail"
 
 JobTypeName = Literal["spark", "pyspark", "python", "script"]
 Engine = Literal["embedded", "spark"]
 WriteMode = Literal["snapshot", "append", "partition"]
+Concurrency = Literal["allow", "forbid", "replace"]
 Preset = Literal["low", "medium", "high"]
 
 
@@ -80,13 +83,78 @@ Stages = Annotated[list[Annotated[StageDocument, AfterValidator(_shallow_stage)]
 class Schedule(Part):
     cron: CronExpression
     timezone: TimeZone = "UTC"
-    concurrency: Literal["allow", "forbid", "replace"] = "forbid"
+    concurrency: Concurrency = "forbid"
     catch_up: Literal["skip", "latest", "all"] = "latest"
 
 
 class TriggerBy(Part):
     success: list[Reference] = Field([], max_length=100)
     failure: list[Reference] = Field([], max_length=100)
+    all: list[Reference] = Field(
+        [], max_length=100, exclude_if=not_, description="Once per period, when each of these has succeeded for it."
+    )
+
+    @model_validator(mode="after")
+    def _one_way_each(self) -> Self:
+        if both := sorted({*self.all} & {*self.success}):
+            raise ValueError(f"`{both[0]}` is under both `success` and `all`. Keep it under one.")
+        return self
+
+
+class WaitFor(Part):
+    """Holds each run in the queue, with no slot. Give `sql` and `connection`, or `approval`."""
+
+    sql: str | None = Field(None, max_length=20_000, description="Until this gives a row. It may hold macros.")
+    connection: Name | None = None
+    poll_seconds: float | None = Field(None, ge=1, le=DAY_SECONDS, description="By default 2 at first, and up to 60.")
+    approval: Literal["operator", "editor", "owner"] | None = Field(None, description="Until such a person approves.")
+    timeout_seconds: float | None = Field(
+        None,
+        gt=0,
+        le=YEAR_SECONDS,
+        description="Then the run fails. By default a day for a query, a week for a person.",
+    )
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        is_query = bool(self.sql and self.connection) and not self.approval
+        if not is_query and (not self.approval or self.sql or self.connection or self.poll_seconds):
+            raise ValueError("Give `sql` and `connection`, or else `approval`.")
+        return self
+
+    @property
+    def seconds(self) -> float:
+        return self.timeout_seconds or DAY_SECONDS * (7 if self.approval else 1)
+
+
+def _checked_items(items: Any) -> Any:
+    if isinstance(items, list):
+        if len(items) > MOST_ITEMS:
+            raise ValueError(f"There are {len(items):,} items, and a run can fan out to {MOST_ITEMS:,}.")
+        for item in items:
+            _checked_params(_shallow_params({"item": item}))
+    elif not (
+        isinstance(items, str) and re.fullmatch(rf"upstream\.({NAME_PATTERN}/)?{NAME_PATTERN}(\.[\w-]+)*", items)
+    ):
+        raise ValueError("Give a list, or `upstream.JOB` for the list that a job returns.")
+    return items
+
+
+class ForEach(Part):
+    items: Annotated[list[JsonValue] | str, BeforeValidator(_checked_items)] = Field(
+        description="A list; or `upstream.JOB`, that job's result; or `upstream.JOB.KEY`, a part of it."
+    )
+    param: str = Field("item", pattern=f"^{PARAM_NAME}$", description="The parameter that gets the item.")
+    parallel: int = Field(4, ge=1, le=1000, description="How many children run at once.")
+
+    @property
+    def source(self) -> str:
+        """The job whose result has the items, if any."""
+        return self.items.split(".")[1] if isinstance(self.items, str) else ""
+
+    @property
+    def keys(self) -> list[str]:
+        return self.items.split(".")[2:] if isinstance(self.items, str) else []
 
 
 class Driver(Part):
@@ -130,13 +198,30 @@ class Settings(Part):
     display_name: DisplayName = ""
     description: Description = ""
     node_pool: Name = DEFAULT_POOL
-    schedule: Schedule | None = Field(None, description="With no schedule, runs may overlap.")
+    schedule: Schedule | None = None
+    concurrency: Concurrency | None = Field(
+        None, exclude_if=not_, description="With a schedule, it sets the schedule's. With neither, runs may overlap."
+    )
     trigger_by: TriggerBy = TriggerBy()
+    wait_for: WaitFor | None = Field(None, exclude_if=not_)
     resources: Resources = Resources()
     alerts: AlertSettings = AlertSettings()
     retries: int = Field(0, ge=0, le=100)
     retry_delay_seconds: float = Field(60, ge=0, le=YEAR_SECONDS)
     timeout_seconds: float | None = Field(None, gt=0, le=YEAR_SECONDS, description="Of each attempt.")
+
+    @model_validator(mode="after")
+    def _keep_one_policy(self) -> Self:
+        """In one place, so that a document that is read, changed and saved again cannot contradict itself."""
+        if self.schedule and self.concurrency:
+            self.schedule = self.schedule.model_copy(update={"concurrency": self.concurrency})
+        if self.schedule or self.concurrency == "allow":
+            self.concurrency = None
+        return self
+
+    @property
+    def policy(self) -> Concurrency:
+        return self.schedule.concurrency if self.schedule else self.concurrency or "allow"
 
 
 class Git(Part):
@@ -171,6 +256,7 @@ class Workflow(Part):
     type: JobTypeName
     draft: bool = Field(False, description="Keep the workflow unchecked. A draft does not run.")
     params: Params = Field({}, description="Defaults; a run may override only these.")
+    for_each: ForEach | None = Field(None, exclude_if=not_, description="Run once for each item, as child runs.")
     secrets: list[str] = Field([], max_length=100)
     connections: list[Name] = Field([], max_length=100)
     inputs: list[Reference | Input] = Field([], max_length=500)
@@ -197,6 +283,21 @@ class Workflow(Part):
         if isinstance(data, dict):
             _Ports.model_validate({key: _spelled_out(data[key]) for key in ("inputs", "outputs") if key in data})
         return validate(data)
+
+    @model_validator(mode="after")
+    def _declare_the_item(self) -> Self:
+        """Checks and development runs use its default."""
+        if self.for_each and self.for_each.param not in self.params:
+            items = self.for_each.items
+            self.params = self.params | {
+                self.for_each.param: items[0] if isinstance(items, list) and items else "example"
+            }
+        return self
+
+    def settable_params(self, mode: str) -> dict[str, Any]:
+        """In production each child gets its item. A development run tries one."""
+        item = self.for_each.param if self.for_each and mode != "development" else None
+        return {name: value for name, value in self.params.items() if name != item}
 
     @property
     def shown_types(self) -> ShownTypes | None:

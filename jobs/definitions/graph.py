@@ -40,9 +40,9 @@ def cycle_through(start: int, edges: Iterable[tuple[int, int]]) -> list[int]:
 
 def check_triggers(user: User, job: Job) -> None:
     """With the job's triggers saved."""
-    on_success = dict(job.triggers.values_list("upstream", "on_success"))
-    if on_success and (cycle := cycle_through(job.pk, JobTrigger.objects.values_list("upstream", "job"))):
-        field = "trigger_by.success" if on_success[cycle[-2]] else "trigger_by.failure"
+    keys = {each.upstream_id: each.key for each in job.triggers.all()}
+    if keys and (cycle := cycle_through(job.pk, JobTrigger.objects.values_list("upstream", "job"))):
+        field = f"trigger_by.{keys[cycle[-2]]}"
         path = " → ".join(_names(user, job, cycle))
         raise Invalid(f"These jobs would trigger each other for ever: {path}.", field)
 
@@ -65,7 +65,8 @@ def check_ports(job: Job, bindings: Bindings) -> None:
     if cycle := cycle_through(job.pk, edges):
         read = next(read for read in bindings.wiring.reads if bindings.inputs[read.name].pk == cycle[-2])
         path = " → ".join(_names(bindings.user, job, cycle))
-        raise Invalid.of([read.fault(f"The job would depend on its own output: {path}.")])
+        hint = "To read what it wrote before, name the input just as the output." if len(cycle) == 3 else None
+        raise Invalid.of([read.fault(f"The job would depend on its own output: {path}.", hint)])
 
 
 def _names(user: User, job: Job, ids: list[int]) -> list[str]:

@@ -31,6 +31,7 @@ class Job(Resource):
     active = models.BooleanField(default=False, help_text="Only an active job starts by itself.")
     next_tick = models.DateTimeField(null=True, blank=True, db_index=True)
     schedule_error = models.TextField(blank=True, help_text="Why the clock gave up on its schedule.")
+    keeps_state = models.BooleanField(db_default=False, default=False, help_text="A run has left a state.")
 
     @cached_property
     def settings(self) -> Settings:
@@ -54,7 +55,7 @@ class Job(Resource):
     @property
     def can_start_itself(self) -> bool:
         triggers = self.settings.trigger_by
-        return bool(self.settings.schedule or triggers.success or triggers.failure)
+        return bool(self.settings.schedule or triggers.success or triggers.failure or triggers.all)
 
     def head(self, branch: str = MAIN) -> "Version | None":
         """The current version on that branch, or else main's."""
@@ -89,12 +90,18 @@ class JobTrigger(models.Model):
     job = models.ForeignKey(Job, models.CASCADE, related_name="triggers")
     upstream = models.ForeignKey(Job, models.CASCADE, related_name="downstream_triggers")
     on_success = models.BooleanField()
+    joins = models.BooleanField(db_default=False, default=False, help_text="Only once all such have succeeded.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["job", "upstream", "on_success"], name="one_trigger_per_result")]
 
     def __str__(self) -> str:
         return f"{self.job} when {self.upstream} {'succeeds' if self.on_success else 'fails'}"
+
+    @property
+    def key(self) -> str:
+        """Of `trigger_by`."""
+        return "all" if self.joins else "success" if self.on_success else "failure"
 
 
 class VersionQuerySet(PermittedQuerySet["Version"]):
@@ -124,6 +131,9 @@ class Version(models.Model):
     is_draft = models.BooleanField()
     logic = models.CharField(max_length=64, help_text="A digest of all in the workflow that can change a result.")
     incremental = models.BooleanField(default=False, help_text="It keeps a position, so runs one at a time.")
+    sequential = models.BooleanField(
+        db_default=False, default=False, help_text="It uses its state or its own output, so runs one at a time."
+    )
     pure = models.BooleanField(default=False, help_text="The same inputs and parameters give the same result.")
     uses_logical_time = models.BooleanField(default=False)
     by_period = models.BooleanField(db_default=False, default=False, help_text="Each period needs a run of its own.")

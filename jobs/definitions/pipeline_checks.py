@@ -63,7 +63,7 @@ def validate(workflow: Workflow, bindings: Bindings) -> Validation:
     """Call every stage's `configure_pipeline`, in a confined process. It changes nothing."""
     require_confinement_here(bindings.user)
     heads = {
-        name: None if name in bindings.changing_inputs else newest(dataset, bindings.branch)
+        name: None if name in bindings.changing_inputs or not dataset.pk else newest(dataset, bindings.branch)
         for name, dataset in bindings.inputs.items()
     }
     patterns = wiring_of(workflow, Values(workflow.params)).files_read

@@ -82,6 +82,7 @@ def add_trial(user: User, job: Job, branch: str, workflow: Workflow) -> Version:
     check_workflow(user, job, branch, workflow, trial=True)
     bindings = bind_checked(user, job.project, branch, workflow)
     bindings.outputs.clear()
+    bindings.inputs = {name: dataset for name, dataset in bindings.inputs.items() if dataset.pk}
     return _store(job, workflow, bindings, logic=_logic(workflow))
 
 
@@ -93,6 +94,7 @@ def _store(job: Job, workflow: Workflow, bindings: Bindings, **place: object) ->
         settings_json=job.settings_json,
         is_draft=workflow.draft,
         incremental=bindings.wiring.incremental,
+        sequential=bindings.wiring.sequential,
         pure=bindings.wiring.pure,
         uses_logical_time=bindings.wiring.uses_logical_time,
         by_period=bindings.wiring.by_period,
@@ -104,7 +106,7 @@ def _store(job: Job, workflow: Workflow, bindings: Bindings, **place: object) ->
     version.named.set([resource.pk for resource in bindings.resources])
     Port.objects.bulk_create(
         Port(version=version, dataset=dataset, reference=reference, is_output=is_output)
-        for is_output, datasets in ((False, bindings.inputs), (True, bindings.outputs))
+        for is_output, datasets in ((False, bindings.outside_inputs), (True, bindings.outputs))
         for reference, dataset in datasets.items()
     )
     return version

@@ -23,6 +23,8 @@ _PERIOD = re.compile(
     r"|\$\{\s*(midnight|period_start)",
     re.IGNORECASE,
 )
+_STATE = re.compile(r"\bctx\.state\b|JOBSITE_STATE_FILE|\$\{\s*state\s*\(")
+_UPSTREAM = re.compile(r"\bctx\.upstream\b|JOBSITE_UPSTREAM_FILE|\$\{\s*upstream\s*\(")
 
 
 def wiring_of(workflow: Workflow, values: Values | None = None) -> Wiring:
@@ -32,6 +34,9 @@ def wiring_of(workflow: Workflow, values: Values | None = None) -> Wiring:
     text += f"{workflow.inputs} {workflow.logstores}"
     wiring.mentions_time, wiring.mentions_period = bool(_TIME.search(text)), bool(_PERIOD.search(text))
     wiring.risks += wiring.flows.risks
+    wiring.uses_state = bool(_STATE.search(text))
+    if wiring.uses_state or _UPSTREAM.search(text) or (workflow.for_each and workflow.for_each.source):
+        wiring.pure = False
     return wiring
 
 

@@ -12,7 +12,17 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from jobs.definitions import history
-from jobs.definitions.documents import PARAM_NAME, Engine, JobDocument, JobTypeName, Params, Settings, Stages, Workflow
+from jobs.definitions.documents import (
+    PARAM_NAME,
+    Engine,
+    ForEach,
+    JobDocument,
+    JobTypeName,
+    Params,
+    Settings,
+    Stages,
+    Workflow,
+)
 from jobs.definitions.models import Job, Version
 from jobs.definitions.versions import validate_pipeline
 from jobs.edits import actions, branches
@@ -69,6 +79,7 @@ class Pipeline(Part):
     stages: Stages
     params: Params | None = Field(None, description="The job's defaults. Left out, every parameter stands for `1`.")
     engine: Engine = "embedded"
+    for_each: ForEach | None = None
     branch: Name = MAIN
     job: Name | None = Field(None, description="Lets someone who may edit only this job check its stages.")
 
@@ -76,7 +87,8 @@ class Pipeline(Part):
         params = self.params
         if params is None:
             params = {name: macros.STAND_IN for name in self._parameters_used() if re.fullmatch(PARAM_NAME, name)}
-        return Workflow.checked({"type": "spark", "stages": self.stages, "engine": self.engine, "params": params})
+        given = {"stages": self.stages, "engine": self.engine, "for_each": self.for_each}
+        return Workflow.checked({"type": "spark", "params": params, **given})
 
     def _parameters_used(self) -> Iterator[str]:
         settings = [setting for node in Graph(self.stages).nodes.values() if node.stage for setting in node.settings]

@@ -7,6 +7,7 @@ from django.db import transaction
 from jobs.definitions import graph, versions
 from jobs.definitions.documents import JobDocument, Settings, Workflow
 from jobs.definitions.models import Job, JobTrigger, Version
+from jobs.definitions.wait_queries import filled_query
 from jobs.definitions.wiring import wiring_of
 from jobs.edits.activation import apply_activation
 from jobs.edits.reliances import take_over
@@ -20,6 +21,7 @@ from jobsite.core.documents import MAIN, check_name, same_json
 from jobsite.core.faults import Conflict, Fault, Invalid
 from jobsite.core.periods import splits_days
 from jobsite.core.workers.pools import granted_pool
+from transformations.connections.models import Connection
 from transformations.pipelines.macros import Values
 from transformations.pipelines.wiring import Wiring
 
@@ -131,6 +133,7 @@ def _save(
             graph.check_triggers(user, job)
         bindings = versions.bind_checked(user, job.project, branch, document)
         _check_timing(job, document, bindings.wiring)
+        named += _check_flow(user, job, document)
         versions.add_head(job, document, bindings, note, origin)
         if not in_batch:
             graph.check_ports(job, bindings)
@@ -185,7 +188,35 @@ def _save_triggers(user: User, job: Job) -> list[Job]:
     for result, references in job.settings.trigger_by:
         for reference in references:
             upstream = resolve(Job, user, job.project, reference, Role.VIEWER, f"trigger_by.{result}")
-            triggers[upstream, result] = JobTrigger(job=job, upstream=upstream, on_success=result == "success")
+            triggers[upstream, result == "failure"] = JobTrigger(
+                job=job, upstream=upstream, on_success=result != "failure", joins=result == "all"
+            )
+    _check_join([each.upstream for each in triggers.values() if each.joins])
     job.triggers.all().delete()
     JobTrigger.objects.bulk_create(triggers.values())
     return [upstream for upstream, _ in triggers]
+
+
+def _check_join(jobs: list[Job]) -> None:
+    """An hour is never a day, so such jobs would wait for each other for ever."""
+    if len(jobs) > 1 and len({splits_days(cadence) for job in jobs if (cadence := job.cadence())}) > 1:
+        message = "Some of these jobs run several times a day and others do not, so they share no period."
+        raise Invalid(message, "trigger_by.all", hint="Use a schedule of builds, whose trigger can wait for any mix.")
+
+
+def _check_flow(user: User, job: Job, workflow: Workflow) -> list[Resource]:
+    """Returns what `wait_for` and `for_each` name."""
+    assert job.project is not None
+    named: list[Resource] = []
+    if (condition := job.settings.wait_for) and condition.connection:
+        connection = resolve(Connection, user, job.project, condition.connection, Role.EDITOR, "wait_for.connection")
+        zone = next((zone for _, zone in job.cadence()), "UTC")
+        filled_query(condition, connection, Values(None if workflow.draft else workflow.params, timezone=zone))
+        named.append(connection)
+    if workflow.for_each and (source := workflow.for_each.source):
+        named.append(resolve(Job, user, job.project, source, Role.VIEWER, "for_each.items"))
+        if named[-1].pk == job.pk:
+            raise Invalid("The items cannot come from the job itself.", "for_each.items")
+        if named[-1].project_id != job.project_id and not job.triggers.filter(upstream=named[-1].pk).exists():
+            raise Invalid(f"`{source}` is in another project, so it must also be in Trigger By.", "for_each.items")
+    return named

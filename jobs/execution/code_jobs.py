@@ -14,10 +14,9 @@ from jobs.execution.sandbox import Product, Sandbox
 from jobs.execution.spark import Spark
 from jobs.runtime import git
 from jobs.runtime.code import CodeRun, StepFailed, run_code
-from jobs.runtime.run import describe
+from jobs.runtime.run import Skipped, describe
 from jobs.workspaces.folders import folder_name
 from jobsite.core.faults import Invalid
-from jobsite.core.launcher import Masker
 from transformations.pipelines.protocol import CHOSEN, WRITE_EVENTS
 from transformations.pipelines.wiring import LogstoreRead
 
@@ -46,7 +45,7 @@ def run_code_job(sandbox: Sandbox, spark: Spark) -> Product:
         code=workflow.code or "",
         git=git_source(workflow, supplies.secrets),
         interpreter=workflow.interpreter.strip() or STRICT_BASH,
-        arguments=arguments.words(workflow.arguments, run.values, folders),
+        arguments=arguments.words(workflow.arguments, sandbox.values, folders),
         requirements=workflow.requirements,
         params=run.params,
         secrets={name: supplies.secrets[name] for name in workflow.secrets},
@@ -58,6 +57,7 @@ def run_code_job(sandbox: Sandbox, spark: Spark) -> Product:
         logstores=folders["logstore"],
         outputs=folders["output"],
         restarted_inputs=supplies.restarted_inputs,
+        about=(sandbox.values.given or {})["run"],
         scratch=sandbox.workspace.scratch,
         cache=cache,
         local_git_folders=settings.LOCAL_GIT_FOLDERS,
@@ -66,6 +66,8 @@ def run_code_job(sandbox: Sandbox, spark: Spark) -> Product:
     )
     try:
         run_code(described, sandbox.launch, sandbox.note_commit, spark.launch if spark.is_provided else None)
+    except Skipped:
+        return Product({}, {}, is_skipped=True)
     except StepFailed as failure:
         raise Invalid(str(failure)) from None
     read = {
@@ -75,7 +77,7 @@ def run_code_job(sandbox: Sandbox, spark: Spark) -> Product:
     if run.is_development:
         from jobs.execution.previews import preview_outputs
 
-        product.report["previews"] = Masker(supplies.masks).mask_json(preview_outputs(product.output_folders))
+        product.report["previews"] = sandbox.masker.mask_json(preview_outputs(product.output_folders))
     return product
 
 

@@ -10,7 +10,6 @@ from jobs.runtime.run import describe
 from jobs.workspaces.folders import folder_name
 from jobsite.core.database import persevere
 from jobsite.core.faults import Invalid
-from jobsite.core.launcher import Masker
 from transformations.datasets.models import WriteMode
 from transformations.datasets.snapshots import newest
 from transformations.files.leftovers import regular_files
@@ -65,7 +64,7 @@ def _convert(sandbox: Sandbox, write: Write, names: list[str]) -> Path:
     launch = replace(sandbox.base_launch, entry=ENTRY, payload=request, cwd=place, read=[folder], write=[place])
     ended = sandbox.launch_afterwards(launch)
     if not ended.ok or ended.result:
-        cause = Masker(sandbox.supplies.masks).mask_text(ended.result or describe(ended))
+        cause = sandbox.masker.mask_text(ended.result or describe(ended))
         raise Invalid(f"The output `{write.name}` could not be read. {cause}")
     return target
 

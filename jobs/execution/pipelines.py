@@ -8,6 +8,7 @@ from jobs.execution.sandbox import Product, Sandbox
 from jobs.execution.spark import Spark
 from jobs.execution.supplies import PinnedInput, Provisions
 from jobs.runtime.run import describe
+from jobsite.core import handover
 from jobsite.core.database import persevere
 from jobsite.core.faults import Conflict, Fault, Invalid
 from jobsite.core.launcher import Exit, Launch
@@ -15,6 +16,8 @@ from transformations.engines import EngineSettings
 from transformations.pipelines import protocol
 from transformations.pipelines.choice import OUT_OF_MEMORY, reason_for_spark
 from transformations.pipelines.protocol import CHOSEN, PRELOAD, DatasetSupply, RunReport, Supplies
+
+_COUNTED = ("rows_read", "rows_written", "rows_rejected")
 
 
 def run_pipeline(sandbox: Sandbox, spark: Spark) -> Product:
@@ -34,7 +37,10 @@ def run_pipeline(sandbox: Sandbox, spark: Spark) -> Product:
     if report.needs_spark and not error:
         error = Fault(f"The run could not move to Apache Spark, as it had begun to append: {report.needs_spark}.")
     shown = report.model_dump(mode="json", include={"stages", "previews", "error"}, exclude_none=True)
-    return Product(sandbox.output_folders, report.positions, shown, error)
+    if error and (sandbox.workspace.scratch / handover.SKIP).exists():
+        return Product({}, {}, is_skipped=True)
+    rows = {key: sum(getattr(each, key) or 0 for each in report.stages.values()) for key in _COUNTED}
+    return Product(sandbox.output_folders, report.positions, shown, error, rows)
 
 
 def _run(sandbox: Sandbox, spark: Spark) -> RunReport:
@@ -82,6 +88,7 @@ def _launch(sandbox: Sandbox, engine: EngineSettings) -> Launch:
         timezone=run.zone,
         period=run.period.key,
         start_before=run.start_before() if sandbox.wiring.mentions_period else None,
+        given=sandbox.values.given,
         supplies=supplies,
         shown_types=sandbox.version.shown_types,
         catch_up=_catch_up(gathered),

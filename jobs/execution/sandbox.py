@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -16,14 +16,17 @@ from jobs.execution import spares
 from jobs.execution.room import Room
 from jobs.execution.supplies import Provisions, gather
 from jobs.execution.watch import Start, Stopped, Watch
-from jobs.runs.models import Attempt, Run, Status
+from jobs.runs import states, upstream
+from jobs.runs.models import Attempt, Run, State, Status
 from jobs.runs.new_runs import engine_of
 from jobs.workspaces.folders import folder_name
+from jobsite.core import handover
 from jobsite.core.database import persevere, storable
 from jobsite.core.faults import Conflict, Fault
 from jobsite.core.launcher import Exit, Launch, Masker
 from jobsite.core.periods import splits_days
 from transformations.engines.settings import EngineName
+from transformations.pipelines.macros import Values
 from transformations.pipelines.wiring import Wiring
 
 
@@ -35,6 +38,9 @@ class Product:
     positions: dict[str, Any]
     report: dict[str, Any] = field(default_factory=dict)
     error: Fault | None = None
+    result: Any = None
+    """Unless the job's code has left one."""
+    is_skipped: bool = False
 
 
 class Sandbox:
@@ -57,7 +63,23 @@ class Sandbox:
 
     @cached_property
     def wiring(self) -> Wiring:
-        return wiring_of(self.version.workflow, self.run.values)
+        return wiring_of(self.version.workflow, self.values)
+
+    @cached_property
+    def state(self) -> State:
+        return persevere(lambda: states.state_of(self.run.job, self.run.branch))
+
+    @cached_property
+    def values(self) -> Values:
+        # A development run gets no production secret, so not one that the state holds either.
+        state = self.state.shown if self.run.is_development else self.state.value or {}
+        return replace(
+            self.run.values, given=persevere(lambda: upstream.given_to(self.run, state, self.attempt.number))
+        )
+
+    @property
+    def masker(self) -> Masker:
+        return Masker(self.supplies.masks)
 
     def prepare(self, *, afresh: str = "") -> None:
         """Pin the inputs and make the output folders. Given a reason in `afresh`, again and from no position."""
@@ -71,6 +93,7 @@ class Sandbox:
         self.supplies = persevere(self._gather)
         for folder in self.output_folders.values():
             folder.mkdir(parents=True, exist_ok=True)
+        handover.lay_out(self.workspace.scratch, self.values.given or {})
         self.attempt.log_path.parent.mkdir(parents=True, exist_ok=True)
 
     @property
@@ -137,7 +160,7 @@ class Sandbox:
             raise Stopped(Status.SKIPPED, "Its inputs, parameters and commit are those of its last build.")
 
     def _masked(self, text: str) -> str:
-        return storable(Masker(self.supplies.masks).mask_text(text))
+        return storable(self.masker.mask_text(text))
 
     def _gather(self) -> Provisions:
         self.workspace.empty_inputs()

@@ -78,6 +78,7 @@ class Provisions:
                 stamp=pin.stamp,
             )
             for pin in pins.values()
+            if pin.dataset.pk and pin.dataset not in self.outputs.values()
         ]
 
     def replaces(self, write: Write) -> bool:
@@ -96,6 +97,8 @@ def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: str = "") 
     """`afresh` has a line from each source that could not go on from its position."""
     supplies = Provisions()
     datasets = _datasets(run) if wiring.reads or wiring.writes else {}
+    # Unsaved work may read an output that does not exist yet.
+    datasets |= {name: Dataset(name=name) for name in wiring.own_inputs if run.is_development and name not in datasets}
     if not run.is_development:
         supplies.outputs = {write.name: _present(datasets, write) for write in wiring.writes}
     if wiring.incremental and not run.is_development:
@@ -121,10 +124,13 @@ def _pin_inputs(
     for number, read in enumerate(sorted(wiring.reads, key=lambda read: bool(read.keys))):
         dataset, pinned = _present(datasets, read), to.inputs.get(read.name)
         folder = workspace.inputs / (f"_partitions-{number}" if pinned else folder_name(read.name))
-        if read.keys:
+        is_own = read.name in wiring.own_inputs
+        if not dataset.pk:
+            pin = PinnedInput(dataset, view_after(None), folder, False)
+        elif read.keys:
             head = pinned.view.transaction if pinned else newest(dataset, run.branch)
             view, stamp = partitions_at(dataset, head, read.keys)
-            if not stamp and read.keys.first == read.keys.last:
+            if not stamp and read.keys.first == read.keys.last and not is_own:
                 raise _lacking(run, read, dataset, f"has no partition {read.keys}")
             pin = PinnedInput(dataset, view, folder, False, read.keys, stamp)
             to.partitions |= {read.stage: pin} if read.stage else {}
@@ -133,7 +139,9 @@ def _pin_inputs(
         else:
             pin = PinnedInput(dataset, views.get(read.name) or view_of(dataset, run.branch), folder, read.name in views)
         # Its job may have run and found nothing to write.
-        if pin.view.transaction is None and not (read.incremental or holdings_of(dataset, run.branch).exists()):
+        if pin.view.transaction is None and not (
+            is_own or read.incremental or holdings_of(dataset, run.branch).exists()
+        ):
             raise _lacking(run, read, dataset, "has not been written yet")
         lay_out(pin.view, folder)
         to.inputs.setdefault(read.name, pin)

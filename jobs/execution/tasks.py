@@ -6,12 +6,13 @@ from functools import partial
 
 from django.db import transaction
 
+from jobs.execution import handbacks
 from jobs.execution.code_jobs import run_code_job
 from jobs.execution.pipelines import run_pipeline
 from jobs.execution.sandbox import Product, Sandbox
 from jobs.execution.spark import Spark
 from jobs.execution.watch import Stopped, Watch
-from jobs.runs import gate
+from jobs.runs import gate, states
 from jobs.runs.claims import claim
 from jobs.runs.commit import finish
 from jobs.runs.models import Attempt, Status
@@ -61,7 +62,8 @@ def _execute(attempt: Attempt, slot: Slot) -> None:
             spark.leave_spare()
         _hand_in(attempt, outcome)
     sandbox.workspace.remove()
-    for output in outcome.outputs:
+    # A child's parent may have published them by now. If it never does, they are swept.
+    for output in () if attempt.run.is_child and outcome.status == Status.SUCCEEDED else outcome.outputs:
         if output.staged:
             persevere(partial(discard_output, output.staged))
     if outcome.files:
@@ -81,6 +83,10 @@ def perform(sandbox: Sandbox, spark: Spark, watch: Watch) -> Outcome:
         outcome.report = product.report
         if product.error:
             raise Invalid.of([product.error])
+        if product.is_skipped:
+            outcome.chose_skip = True
+            raise Stopped(Status.SKIPPED, _why_skipped(sandbox, watch))
+        _take_back(product, sandbox, outcome)
         if not sandbox.run.is_development:
             _stage(product, sandbox, watch, outcome)
     except Stopped as stopped:
@@ -114,10 +120,31 @@ def _check_worker(sandbox: Sandbox) -> None:
 def _ask_gate(sandbox: Sandbox) -> None:
     """A tick has not asked yet, and the commit is too late for what is written outside."""
     wiring = sandbox.wiring
+    if (
+        sandbox.state.value
+        and not sandbox.run.is_child
+        and (loss := persevere(partial(states.loss_ahead, sandbox.run)))
+    ):
+        raise Conflict(loss, hint="Reset the state, or start the job by hand and confirm.")
     if not (wiring.appends or wiring.overwrites_outside):
         return
     if found := persevere(lambda: gate.objection(sandbox.run, rivals=wiring.appends_outside)):
         raise Stopped(Status.SKIPPED, found.reason)
+
+
+def _why_skipped(sandbox: Sandbox, watch: Watch) -> str:
+    """A script gives its reason by printing it last."""
+    is_script = sandbox.version.workflow.type == "script"
+    last_line = watch.last_exit.tail.strip().rpartition("\n")[2][:2000] if is_script and watch.last_exit else ""
+    return handbacks.skip_reason(sandbox.workspace.scratch, sandbox.masker) or last_line or "The job skipped itself."
+
+
+def _take_back(product: Product, sandbox: Sandbox, outcome: Outcome) -> None:
+    folder, masker = sandbox.workspace.scratch, sandbox.masker
+    left = handbacks.result_in(folder, masker)
+    outcome.result = product.result if left is None else left
+    if not sandbox.run.is_development:
+        outcome.state = handbacks.change_in(folder, sandbox.state, masker)
 
 
 def _stage(product: Product, sandbox: Sandbox, watch: Watch, outcome: Outcome) -> None:
@@ -131,7 +158,8 @@ def _stage(product: Product, sandbox: Sandbox, watch: Watch, outcome: Outcome) -
         dataset = supplies.outputs[write.name]
         staged = stage_output(dataset, product.output_folders[write.name], go_on)
         key = write.partition or run.logical_date.isoformat()
-        outcome.outputs.append(Output(dataset, staged, write.mode, key, supplies.replaces(write)))
+        starts_over = supplies.replaces(write) or persevere(partial(states.starts_over, run, dataset))
+        outcome.outputs.append(Output(dataset, staged, write.mode, key, starts_over))
     if wiring.files_written and run.is_production:
         outcome.files = stage_folder(sandbox.workspace.files_written)
     if wiring.incremental:

@@ -39,7 +39,7 @@ def start_or_ask(request: Request, job: Job, document: RunDocument) -> HttpRespo
 def start(request: Request, project: str, name: str) -> HttpResponse:
     """Run now: at once, unless there are parameters to ask for."""
     context = job_context(request, project, name, Role.OPERATOR)
-    if context["version"].workflow.params and "confirm" not in request.POST:
+    if context["version"].workflow.settable_params(Mode.PRODUCTION) and "confirm" not in request.POST:
         return redirect(reverse("job-run", args=[project, name]) + context["on_branch"])
     result = start_or_ask(request, context["job"], RunDocument(branch=context["branch"]))
     return respond(request, result, RUN_DIALOG, context)

@@ -6,7 +6,8 @@ from django.urls import reverse
 from django_htmx.http import HTMX_STOP_POLLING
 
 from jobs.definitions.models import Job, Port, Version
-from jobs.runs import positions
+from jobs.pages.job_context import branch_query
+from jobs.runs import joins, positions, states
 from jobs.runs.models import DatasetAccess, Run
 from jobs.runs.tables import RunTable, run_list
 from jobsite.core.access.resources import load
@@ -51,8 +52,7 @@ def job_position(request: Request, project: str, name: str) -> HttpResponse:
     if request.method == "POST":
         # The button has asked.
         positions.reset_position(job, branch, confirm=True)
-        page = reverse("job-runs", args=[project, name]) + ("" if branch == MAIN else f"?{request.GET.urlencode()}")
-        return done(request, page, f"The next run of `{name}` reads everything again.")
+        return done(request, _runs_page(job, branch), f"The next run of `{name}` reads everything again.")
     version = job.head(branch)
     if not (version and version.incremental):
         return HttpResponse(status=HTMX_STOP_POLLING)
@@ -62,3 +62,26 @@ def job_position(request: Request, project: str, name: str) -> HttpResponse:
         "question": f"Read everything again on the next run? {positions.cost_of_reset(job, branch)}".replace("`", ""),
     }
     return render(request, "jobs/pages/runs/position.html", context)
+
+
+def job_state(request: Request, project: str, name: str) -> HttpResponse:
+    """A panel, which is empty until a run has left a state. A POST resets it."""
+    job, branch = load(Job, request.user, project, name), request.GET.get("branch") or MAIN
+    if request.method == "POST":
+        # The button has asked.
+        states.reset_state(job, branch, confirm=True)
+        return done(request, _runs_page(job, branch), f"The next run of `{name}` starts with an empty state.")
+    if not (state := states.state_of(job, branch)).pk:
+        return HttpResponse()
+    question = f"Start the next run with an empty state? {states.cost_of_reset(job, branch)}".replace("`", "")
+    return render(request, "jobs/pages/runs/state.html", {"job": job, "state": state, "question": question})
+
+
+def job_open_periods(request: Request, project: str, name: str) -> HttpResponse:
+    job = load(Job, request.user, project, name)
+    return render(request, "jobs/pages/runs/open_periods.html", {"periods": joins.open_periods(request.user, job)})
+
+
+def _runs_page(job: Job, branch: str) -> str:
+    assert job.project is not None
+    return reverse("job-runs", args=[job.project.name, job.name]) + branch_query(branch)

@@ -11,10 +11,10 @@ from django_htmx.http import trigger_client_event
 
 from jobs.pages.forms.dialogs import ParamsForm
 from jobs.pages.questions import ask_first, respond
-from jobs.runs import logs, new_runs, stops, terminal
+from jobs.runs import children, logs, new_runs, stops, terminal, upstream
 from jobs.runs.commit import attempts_allowed
 from jobs.runs.lookups import attempt_of, attempt_with_log, load_run, visible_accesses
-from jobs.runs.models import Attempt, Backfill, Run
+from jobs.runs.models import Attempt, Backfill, Run, Status, Wait
 from jobs.runs.queue_reasons import reasons_of
 from jobs.runs.reports import visible_report
 from jobsite.core.access.models import Role, User
@@ -49,6 +49,7 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
         "is_spark": run.version and run.version.workflow_json["type"] == "spark",
         "spark_ui": latest and not latest.finished_at and _spark_ui(latest),
         **_origin(request.user, run),
+        **_flow(request.user, run),
         **(_results(request.user, run, latest) if run.is_finished else {}),
     }
     is_poll = request.htmx.target == "run"
@@ -65,6 +66,7 @@ def cancel(request: Request, run_id: int) -> HttpResponse:
 
 
 def run_again(request: Request, run_id: int) -> HttpResponse:
+    """With `downstream` in the address, as a step of its chain."""
     run = load_run(request.user, run_id, Role.OPERATOR)
     defaults = _defaults(run)
     form = ParamsForm.of(request, defaults=defaults, overrides={} if "defaults" in request.GET else run.overrides)
@@ -76,7 +78,7 @@ def run_again(request: Request, run_id: int) -> HttpResponse:
 
     if form.is_valid():
         with form.catching():
-            document = new_runs.RerunDocument.checked(form.document())
+            document = new_runs.RerunDocument.checked(form.document() | {"downstream": "downstream" in request.GET})
             # The form has shown them, so one that it does not send back was set to its default.
             run.overrides = {}
             return respond(request, ask_first(request, defaults | document.params, start), AGAIN_DIALOG, context)
@@ -85,7 +87,7 @@ def run_again(request: Request, run_id: int) -> HttpResponse:
 
 def _defaults(run: Run) -> dict[str, Any]:
     version = run.job.head(run.branch)
-    return version.workflow_json["params"] if version else {}
+    return version.workflow.settable_params(run.mode) if version else {}
 
 
 def _origin(user: User, run: Run) -> dict[str, Any]:
@@ -95,12 +97,27 @@ def _origin(user: User, run: Run) -> dict[str, Any]:
     }
 
 
+def _flow(user: User, run: Run) -> dict[str, Any]:
+    wait = Wait.objects.select_related("decided_by").filter(pk=run.pk).first()
+    counts = children.counts_of(run) if run.fans_out else None
+    may_be_retried = counts and run.status in children.RETRIED
+    retried_by = children.later_retry(run) if may_be_retried else None
+    return {
+        "upstream": [pair for pair in upstream.visible_upstream(user, run) if pair[1] is not None],
+        "wait": wait,
+        "may_decide": wait and wait.role and wait.next_look and run.job.can.role >= wait.role,
+        "counts": counts,
+        "may_retry": may_be_retried and not retried_by,
+        "retried_by": retried_by,
+    }
+
+
 def _results(user: User, run: Run, latest: Attempt | None) -> dict[str, Any]:
     report = visible_report(user, run, latest.report) if latest else {}
     return {
         "previews_withheld": report.get("previews_withheld"),
         "has_params": run.job.can.operate and bool(_defaults(run)),
-        "effects": run.effects.permitted(user).select_related("job").order_by("pk"),
+        "result": upstream.result_of(run) if run.status == Status.SUCCEEDED else None,
         "accesses": visible_accesses(user, run).order_by("is_output", "pk"),
         "previews": [
             {

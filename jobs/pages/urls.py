@@ -1,6 +1,6 @@
 from django.urls import path
 
-from jobs.pages import editor, history, job_actions, job_list, job_settings, panels, run, run_lists
+from jobs.pages import editor, flows, history, job_actions, job_list, job_settings, panels, run, run_lists
 from jobsite.core.web import conflicts, schedule_picker
 
 _LIST = "projects/<str:project>/jobs"
@@ -29,11 +29,18 @@ urlpatterns = [
     path("runs/<int:run_id>", run.run_page, name="run"),
     path("runs/<int:run_id>/cancel", run.cancel, name="run-cancel"),
     path("runs/<int:run_id>/again", run.run_again, name="run-again"),
+    path("runs/<int:run_id>/children", flows.child_list, name="run-children"),
+    path("runs/<int:run_id>/retry", flows.retry_children, name="run-retry"),
+    path("runs/<int:run_id>/chain", flows.chain, name="run-chain"),
+    path("runs/<int:run_id>/approve", flows.decide, {"approves": True}, name="run-approve"),
+    path("runs/<int:run_id>/reject", flows.decide, {"approves": False}, name="run-reject"),
     path("runs/<int:run_id>/attempts/<int:number>/log", run.log_piece, name="run-log"),
     path("projects/<project>/runs", run_lists.project_runs, name="runs"),
     path("projects/<project>/jobs/<name>/runs", run_lists.job_runs, name="job-runs"),
     path("projects/<project>/jobs/<name>/durations", run_lists.job_durations, name="job-durations"),
     path("projects/<project>/jobs/<name>/position", panels.job_position, name="job-position"),
+    path("projects/<project>/jobs/<name>/state", panels.job_state, name="job-state"),
+    path("projects/<project>/jobs/<name>/open-periods", panels.job_open_periods, name="job-open-periods"),
     path("runs/in-pool/<name>", panels.pool_runs, name="pool-runs"),
     path("projects/<project>/datasets/<name>/jobs", panels.dataset_jobs, name="dataset-jobs"),
     path("projects/<project>/datasets/<name>/runs", panels.transaction_runs, name="transaction-runs"),

@@ -3,7 +3,7 @@ from django.db.models import Q
 
 from jobs.runs import stops
 from jobs.runs.lookups import load_run
-from jobs.runs.models import Attempt, DatasetAccess, Export, Position, Run
+from jobs.runs.models import Attempt, DatasetAccess, Export, Position, Run, RunResult, State, Wait
 from jobsite.core.access.models import User
 from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, bulk_action
 
@@ -53,3 +53,27 @@ class PositionAdmin(ReadOnlyAdmin):
     list_display = ["job", "branch", "transactions", "stages"]
     list_filter = ["branch"]
     search_fields = ["job__name", "job__project__name"]
+
+
+@admin.register(State)
+class StateAdmin(ReadOnlyAdmin):
+    list_display = ["job", "branch", "revision", "changed_at"]
+    list_filter = ["branch"]
+    search_fields = ["job__name", "job__project__name"]
+
+
+@admin.register(RunResult)
+class RunResultAdmin(LargeAdmin):
+    list_display = ["__str__"]
+    list_filter = ["run__status"]
+    search_fields = ["run__job"]
+    number_fields = ["run"]
+
+
+@admin.register(Wait)
+class WaitAdmin(LargeAdmin):
+    list_display = ["__str__", "began_at", "deadline", "approved", "decided_by"]
+    list_filter = ["approved"]
+    list_select_related = ["decided_by"]
+    search_fields = ["run__job"]
+    number_fields = ["run"]

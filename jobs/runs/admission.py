@@ -7,26 +7,29 @@ from datetime import timedelta
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
-from jobs.definitions.models import Job
-from jobs.runs.models import Mode, Run
-from jobsite.core.database import fetch
+from jobs.definitions.models import Job, Version
+from jobs.runs.models import Mode, Run, Wait
+from jobsite.core.database import database_now, fetch, notify
+from jobsite.core.events.delivery import EVENTS_CHANNEL
 from jobsite.core.workers.broker import enqueue_each
 
 # By name, as the worker's side imports this module.
 EXECUTE = "jobs.execution.tasks.execute_run"
+ADVANCE_PARENT = "jobs.runs.children.advance_parent"
 _FIRST_SHORT_OF_MEMORY = "SELECT min(id) FROM runs_run WHERE pool_id = %s AND short_of_memory"
 _UNADMITTED = """
     SELECT DISTINCT branch, CASE WHEN is_repair THEN backfill_id END FROM runs_run
-    WHERE job_id = %s AND finished_at IS NULL AND NOT admitted
+    WHERE job_id = %s AND finished_at IS NULL AND NOT admitted AND mode <> 'child'
 """
 _QUEUED = """
     SELECT count(*) FROM runs_run
-    WHERE job_id = %s AND finished_at IS NULL AND status = 'queued' AND (backfill_id IS NOT NULL) = %s
+    WHERE job_id = %s AND finished_at IS NULL AND status = 'queued' AND mode <> 'child'
+        AND (backfill_id IS NOT NULL) = %s
 """
 
 
 def unfinished_runs(job: Job) -> QuerySet[Run]:
-    return Run.objects.filter(job=job, finished_at=None).order_by("id")
+    return Run.objects.filter(job=job, finished_at=None).exclude(mode=Mode.CHILD).order_by("id")
 
 
 def lane_of(run: Run) -> QuerySet[Run]:
@@ -38,15 +41,15 @@ def in_lanes(runs: QuerySet[Run]) -> QuerySet[Run]:
     return runs.filter(finished_at=None, mode=Mode.PRODUCTION, is_repair=False)
 
 
-def policy_of(job: Job) -> str:
-    return job.settings.schedule.concurrency if job.settings.schedule else "allow"
-
-
 def takes_turns(run: Run) -> bool:
-    """Two runs that read from one position would both process the same rows."""
-    if run.is_development or run.is_repair:
+    if run.mode != Mode.PRODUCTION or run.is_repair:
         return False
-    return policy_of(run.job) != "allow" or bool(run.version and run.version.incremental)
+    return run.job.settings.policy != "allow" or builds_on_the_last(run.job, run.version)
+
+
+def builds_on_the_last(job: Job, version: Version | None) -> bool:
+    """Two runs that begin from one position or state would both process the same rows."""
+    return job.keeps_state or bool(version and (version.incremental or version.sequential))
 
 
 def dispatch(run: Run, delay: timedelta = timedelta()) -> None:
@@ -55,12 +58,31 @@ def dispatch(run: Run, delay: timedelta = timedelta()) -> None:
 
 
 def dispatch_all(runs: Iterable[Run], delay: timedelta = timedelta()) -> None:
-    calls = defaultdict(list)
+    calls, waits = defaultdict(list), []
     for run in runs:
         assert run.pool is not None
-        calls[run.pool.background_queue if run.is_repair else run.pool.queue].append([run.pk])
-    for queue, arguments in calls.items():
-        enqueue_each(queue, EXECUTE, arguments, delay)
+        if run.held and (wait := _wait_of(run)):
+            waits.append(wait)
+        else:
+            queue = run.pool.background_queue if run.is_repair else run.pool.queue
+            calls[queue, ADVANCE_PARENT if run.fans_out else EXECUTE].append([run.pk])
+    for (queue, task), arguments in calls.items():
+        enqueue_each(queue, task, arguments, delay)
+    if waits:
+        Wait.objects.bulk_create(waits, ignore_conflicts=True)
+        notify(EVENTS_CHANNEL)
+
+
+def _wait_of(run: Run) -> Wait | None:
+    """It begins when the run's turn has come, with the job's `wait_for` as it is then."""
+    if begun := Wait.objects.filter(pk=run.pk).first():
+        return begun
+    if not (condition := run.job.settings.wait_for):
+        Run.objects.filter(pk=run.pk).update(held=False)
+        return None
+    now = database_now()
+    deadline = now + timedelta(seconds=condition.seconds)
+    return Wait(run=run, condition_json=condition.model_dump(), began_at=now, deadline=deadline, next_look=now)
 
 
 def admit_new(runs: Sequence[Run]) -> None:
@@ -110,9 +132,20 @@ def _admit_backfill(job: Job, waiting: QuerySet[Run]) -> None:
     # A backfill yields to the job's other runs for as long as one of them has not started.
     if in_lanes(unfinished_runs(job)).filter(Q(admitted=False) | Q(attempt=0)).exists():
         return
-    room = first.backfill.parallel - unfinished_runs(job).filter(backfill=first.backfill, admitted=True).count()
+    parallel = 1 if builds_on_the_last(job, first.version) else first.backfill.parallel
+    room = parallel - unfinished_runs(job).filter(backfill=first.backfill, admitted=True).count()
     for run in waiting.select_related("pool")[: max(room, 0)]:
         _admit(run)
+
+
+def admit_children(parent: int, count: int) -> None:
+    """That many more of them. When none is left, the parent is due."""
+    unfinished = Run.objects.filter(parent=parent, finished_at=None)
+    if following := list(unfinished.filter(admitted=False).select_related("pool").order_by("item")[:count]):
+        Run.objects.filter(pk__in=[run.pk for run in following]).update(admitted=True)
+        dispatch_all(following)
+    elif not unfinished.exists():
+        dispatch_all(Run.objects.filter(pk=parent).select_related("pool"))
 
 
 def _admit(run: Run) -> None:

@@ -1,6 +1,6 @@
 from datetime import datetime
 from itertools import islice
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import ninja
 from django.db.models import QuerySet
@@ -9,9 +9,9 @@ from ninja import Header, Query, Router
 from pydantic import BaseModel, Field, JsonValue
 
 from jobs.definitions.models import Job
-from jobs.runs import logs, new_runs, positions, stops
+from jobs.runs import chains, children, joins, logs, new_runs, positions, states, stops, upstream, waits
 from jobs.runs.lookups import attempt_with_log, load_run, runs_in, runs_of, visible_accesses
-from jobs.runs.models import Engine, Mode, Run, Status, Trigger
+from jobs.runs.models import Engine, Run, Status, Trigger, Wait
 from jobs.runs.new_runs import CONFIRM, RerunDocument, RunDocument
 from jobs.runs.queue_reasons import QueueReason, reasons_of
 from jobs.runs.reports import visible_report
@@ -23,6 +23,7 @@ from jobsite.core.web.http import Request
 from jobsite.core.web.paging import part_of
 
 router = Router(tags=["Runs"])
+ShownMode = Literal["production", "development"]
 
 
 class RunReply(BaseModel):
@@ -32,7 +33,7 @@ class RunReply(BaseModel):
     status: Status
     attempt: int = Field(description="The attempt that is next, under way, or was the last.")
     trigger: Trigger
-    mode: Mode
+    mode: ShownMode
     branch: str
     version: int | None
     params: dict[str, JsonValue]
@@ -49,6 +50,7 @@ class RunReply(BaseModel):
     started_by: str | None
     cause: int | None = Field(description="The run that triggered it.")
     backfill: int | None
+    parent: int | None = Field(description="The run that made it for one of its items.")
 
 
 class AttemptReply(BaseModel):
@@ -74,12 +76,42 @@ class AccessReply(BaseModel):
     note: str
 
 
+class WaitReply(BaseModel):
+    approval: str | None = Field(description="The role that may approve it, unless it waits for a query.")
+    query: str
+    began_at: datetime
+    deadline: datetime
+    ended_at: datetime | None
+    problem: str = Field(description="Why the query last failed.")
+    approved: bool | None
+    decided_by: str | None
+    comment: str
+
+
 class RunDetail(RunReply):
+    result: JsonValue = Field(description="What it returned; a list, in order, if it fanned out.")
+    upstream: dict[str, JsonValue] = Field(description="The results that it got, by job.")
+    files: list[str] = Field(description="Those whose arrival fired it.")
+    children: dict[Status, int] | None = Field(description="How many have each status, if it fans out.")
+    wait: WaitReply | None = Field(description="Its `wait_for`, from when its turn has come.")
     commit: str | None = Field(description="The Git commit that its latest attempt ran.")
     attempts: list[AttemptReply]
     reads: list[AccessReply]
     writes: list[AccessReply]
     started: list[int] = Field(description="The runs that it triggered.")
+
+
+class StateReply(BaseModel):
+    value: dict[str, JsonValue] = Field(description="With secrets masked.")
+    run: int | None = Field(description="The run that last changed it.")
+    changed_at: datetime | None
+
+
+class OpenPeriodReply(BaseModel):
+    period: str
+    succeeded: list[str]
+    waits_for: list[str]
+    hidden: int = Field(description="How many further jobs it waits for, which you may not see.")
 
 
 class LogSearch(BaseModel):
@@ -97,14 +129,17 @@ class Confirmation(Part):
     confirm: bool = Field(False, description=CONFIRM)
 
 
-class RunFilter(Window):
+class StatusFilter(Window):
     status: Status | None = None
+
+
+class RunFilter(StatusFilter):
     trigger: Trigger | None = None
-    mode: Mode | None = None
+    mode: ShownMode | None = None
     backfill: int | None = None
 
 
-_PLAIN_KEYS = ("id", "status", "trigger", "mode", "branch", "params", "logical_time", "engine_used", "engine_reason")
+_PLAIN_KEYS = ("id", "status", "trigger", "branch", "params", "logical_time", "engine_used", "engine_reason")
 _TIME_KEYS = ("created_at", "started_at", "finished_at")
 
 
@@ -112,6 +147,8 @@ def describe_run(run: Run, reason: QueueReason | None = None) -> dict[str, Any]:
     return {key: getattr(run, key) for key in (*_PLAIN_KEYS, *_TIME_KEYS)} | {
         "project": run.project.name,
         "job": run.job.name,
+        "mode": run.shown_mode,
+        "parent": run.parent_id,
         "attempt": max(run.attempt, 1),
         "period": run.period.key,
         "version": run.version and run.version.number,
@@ -138,8 +175,8 @@ def _with_reason(run: Run) -> dict[str, Any]:
     return describe_run(run, reasons_of([run]).get(run.pk))
 
 
-def _list(runs: QuerySet[Run], query: RunFilter) -> dict[str, Any]:
-    runs = runs.filter(**query.model_dump(exclude={"limit", "offset"}, exclude_none=True)).order_by("-id")
+def _list(runs: QuerySet[Run], query: Window, order: str = "-id") -> dict[str, Any]:
+    runs = runs.filter(**query.model_dump(exclude={"limit", "offset"}, exclude_none=True)).order_by(order)
     return {"count": runs.count(), "items": describe_runs(part_of(runs, query.offset, query.offset + query.limit))}
 
 
@@ -157,6 +194,22 @@ def _accesses(user: User, run: Run) -> dict[str, list[dict[str, Any]]]:
             }
         )
     return found
+
+
+def _flow(user: User, run: Run) -> dict[str, Any]:
+    wait = Wait.objects.select_related("decided_by").filter(pk=run.pk).first()
+    plain = WaitReply.model_fields.keys() - {"approval", "decided_by"}
+    return {
+        "result": upstream.result_of(run) if run.status == Status.SUCCEEDED else None,
+        "upstream": {
+            each.job.reference_from(run.project_id): got for each, got in upstream.visible_upstream(user, run)
+        },
+        "files": run.files,
+        "children": children.counts_of(run) if run.fans_out else None,
+        "wait": wait
+        and {key: getattr(wait, key) for key in plain}
+        | {"approval": wait.condition.approval, "decided_by": wait.decided_by and wait.decided_by.username},
+    }
 
 
 @router.post("/projects/{project}/jobs/{name}/runs", response=RunReply)
@@ -192,6 +245,7 @@ def get_run(request: Request, run_id: int) -> Any:
         attempt["report"] = visible_report(request.user, run, attempt["report"])
     started = run.effects.permitted(request.user).order_by("pk").values_list("pk", flat=True)
     details = {"attempts": attempts, "commit": (attempts and attempts[-1]["git_commit"]) or None}
+    details |= _flow(request.user, run)
     if not run.is_finished:
         return _with_reason(run) | details | {"reads": [], "writes": [], "started": []}
     return _with_reason(run) | details | _accesses(request.user, run) | {"started": list(started)}
@@ -232,6 +286,75 @@ def rerun(request: Request, run_id: int, document: RerunDocument = RerunDocument
     """A new run of the job as it is now, with this run's logical time and the parameters that were set for it."""
     run = load_run(request.user, run_id, Role.OPERATOR)
     return _with_reason(new_runs.run_again(request.user, run.job, run, document))
+
+
+@router.get("/runs/{int:run_id}/children", response=Listing[RunReply])
+def list_children(request: Request, run_id: int, query: Query[StatusFilter]) -> Any:
+    """The runs that it made with `for_each`, in the order of their items."""
+    return _list(load_run(request.user, run_id).children.all(), query, "item")
+
+
+@router.post("/runs/{int:run_id}/retry", response=RunReply)
+def retry_children(request: Request, run_id: int, document: RerunDocument = RerunDocument()) -> Any:  # noqa: B008
+    """A new run that keeps what the children that succeeded have made, and runs only the others again."""
+    return _with_reason(children.retry_failed(request.user, load_run(request.user, run_id, Role.OPERATOR), document))
+
+
+@router.post("/runs/{int:run_id}/approve", response=RunReply)
+def approve_run(request: Request, run_id: int, decision: waits.Decision = waits.Decision()) -> Any:  # noqa: B008
+    """Let a run that waits for approval start. It takes the role that the job's `wait_for` names."""
+    waits.decide(request.user, load_run(request.user, run_id), decision, approves=True)
+    return _with_reason(load_run(request.user, run_id))
+
+
+@router.post("/runs/{int:run_id}/reject", response=RunReply)
+def reject_run(request: Request, run_id: int, decision: waits.Decision = waits.Decision()) -> Any:  # noqa: B008
+    """End a run that waits for approval as cancelled, with the comment as its reason."""
+    waits.decide(request.user, load_run(request.user, run_id), decision, approves=False)
+    return _with_reason(load_run(request.user, run_id))
+
+
+@router.get("/runs/{int:run_id}/chain", response=Listing[chains.Step])
+def get_chain(request: Request, run_id: int) -> Any:
+    """The runs that set each other off through Trigger By, before and after this one. Oldest first."""
+    steps = chains.chain_of(request.user, load_run(request.user, run_id))
+    return {"count": len(steps), "items": steps}
+
+
+@router.get("/projects/{project}/jobs/{name}/open-periods", response=Listing[OpenPeriodReply])
+def list_open_periods(request: Request, project: str, name: str) -> Any:
+    """The latest periods that only some of the jobs under `trigger_by.all` have succeeded for."""
+    job = load(Job, request.user, project, name)
+    items = [
+        {
+            "period": each.period.key,
+            "succeeded": [other.reference_from(job.project_id) for other in each.succeeded],
+            "waits_for": [other.reference_from(job.project_id) for other in each.awaited],
+            "hidden": each.hidden,
+        }
+        for each in joins.open_periods(request.user, job)
+    ]
+    return {"count": len(items), "items": items}
+
+
+@router.get("/projects/{project}/jobs/{name}/state", response=StateReply)
+def get_state(request: Request, project: str, name: str, branch: Name = MAIN) -> Any:
+    """What the next run gets as `ctx.state`."""
+    state = states.state_of(load(Job, request.user, project, name), branch)
+    return {"value": state.shown, "run": state.run_id, "changed_at": state.changed_at}
+
+
+@router.delete("/projects/{project}/jobs/{name}/state", response={204: None})
+def reset_state(
+    request: Request,
+    project: str,
+    name: str,
+    branch: Name = MAIN,
+    document: Confirmation = Confirmation(),  # noqa: B008
+) -> Any:
+    """Empty it (editors). If the job appends to a dataset that has rows, that must be confirmed."""
+    states.reset_state(load(Job, request.user, project, name), branch, document.confirm)
+    return ninja.Status(204, None)
 
 
 @router.get("/projects/{project}/jobs/{name}/position", response=Listing[positions.Progress])

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 
-from jobs.runs import admission
+from jobs.runs import admission, connection_limits
 from jobs.runs.models import Attempt, Clock, Run, Status
 from jobs.runs.new_runs import never_fits
 from jobsite.core.access.resources import lock_name
@@ -37,7 +37,7 @@ def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | N
     _lock_memory(worker)
     locked = Run.objects.select_related("job", "version", "pool").select_for_update(of=["self"], no_key=True)
     is_due = Q(retry_at=None) | Q(retry_at__lte=Clock())
-    if not (due := list(locked.filter(is_due, pk=run_id, admitted=True, finished_at=None))):
+    if not (due := list(locked.filter(is_due, pk=run_id, admitted=True, held=False, finished_at=None))):
         return None
     [run] = due
     if run.status == Status.RUNNING:
@@ -46,6 +46,11 @@ def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | N
         admission.dispatch(run, _PASS_ON)
         return None
     if (memory_left_mb := _room_left(run, worker)) is None:
+        return None
+    if full := connection_limits.first_full(run):
+        Run.objects.filter(pk=run.pk).update(awaited_connection=full, short_of_memory=False)
+        if run.short_of_memory:
+            admission.offer_to_first_short_of_memory(run.pool_id)
         return None
     was_short = run.short_of_memory
     attempt = Attempt.objects.create(
@@ -59,8 +64,8 @@ def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | N
     )
     attempt.memory_left_mb = memory_left_mb
     run.status, run.attempt, run.started_at = Status.RUNNING, attempt.number, run.started_at or attempt.started_at
-    run.short_of_memory, run.retry_at = False, None
-    run.save(update_fields=["status", "attempt", "started_at", "short_of_memory", "retry_at"])
+    run.short_of_memory, run.awaited_connection, run.retry_at = False, None, None
+    run.save(update_fields=["status", "attempt", "started_at", "short_of_memory", "awaited_connection", "retry_at"])
     if was_short:
         admission.offer_to_first_short_of_memory(run.pool_id)
     return attempt

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from django.db import transaction
 
 from jobs.definitions.models import Job, JobTrigger
-from jobs.runs import admission, failures, gate, publication
-from jobs.runs.models import Attempt, DatasetAccess, Run, Status, Trigger, runs_ended
+from jobs.runs import admission, connection_limits, failures, gate, joins, publication
+from jobs.runs.models import Attempt, DatasetAccess, Mode, Run, Status, Trigger, runs_ended
 from jobs.runs.new_runs import AIM, PLACEMENT, aim, new_run, pass_gate, place, skip, submit
 from jobs.runs.outcome import Outcome
 from jobs.runs.parts import Parts
@@ -31,13 +31,10 @@ _HOLD = """
 def finish(attempt: Attempt, outcome: Outcome, *, if_expired: bool = False) -> bool:
     """False if the attempt has already ended, so a worker that was given up for dead changes nothing."""
     run = attempt.run
-    triggers = list(JobTrigger.objects.filter(upstream=run.job_id)) if run.is_production else []
-    locked = Job.locked().filter(pk__in=[run.job_id, *(trigger.job_id for trigger in triggers)])
-    jobs = {job.pk: job for job in locked}
+    followers = _lock(run)
     if not (held := fetch(_HOLD, attempt.pk, attempt.token, if_expired)):
         return False
     [[stop_as, now]] = held
-    run.job = jobs[run.job_id]
     assert run.version is not None
     parts, instead = Parts(run.version), None
     try:
@@ -69,14 +66,39 @@ def finish(attempt: Attempt, outcome: Outcome, *, if_expired: bool = False) -> b
     else:
         run.status, run.finished_at, run.retry_at = status, now, None
         run.reason = error if status == Status.SKIPPED else run.reason
-        run.lacks = failures.lack_of(run, parts) if status == Status.FAILED and not run.is_development else None
+        run.lacks = failures.lack_of(run, parts) if status == Status.FAILED and run.mode == Mode.PRODUCTION else None
+        run.chose_skip = outcome.chose_skip and status == Status.SKIPPED
         # A stop has given its reason meanwhile.
-        run.save(update_fields=["status", "error", "started_at", "finished_at", "lacks", *["reason"] * (not stop_as)])
+        ended = ["status", "error", "started_at", "finished_at", "lacks", "chose_skip"]
+        run.save(update_fields=ended + ["reason"] * (not stop_as))
         DatasetAccess.objects.bulk_create(publication.reads_of(run, outcome))
-        followers = [(trigger, jobs[trigger.job_id]) for trigger in triggers if trigger.job_id in jobs]
-        _follow_up(run, outcome, parts, followers)
+        _follow_up(run, outcome, parts, followers or [])
     admission.offer_to_first_short_of_memory(pool_id)
+    connection_limits.offer_after(run)
     return True
+
+
+def lock_with_followers(run: Run) -> bool:
+    """The locks that ending it takes, in their order. False if its job was deleted."""
+    return _lock(run) is not None
+
+
+def _lock(run: Run) -> list[tuple[JobTrigger, Job]] | None:
+    has_followers = run.is_production and not run.is_child
+    triggers = list(JobTrigger.objects.filter(upstream=run.job_id)) if has_followers else []
+    jobs = {job.pk: job for job in Job.locked().filter(pk__in=[run.job_id, *(each.job_id for each in triggers)])}
+    if run.job_id not in jobs:
+        return None
+    run.job = jobs[run.job_id]
+    return [(trigger, jobs[trigger.job_id]) for trigger in triggers if trigger.job_id in jobs]
+
+
+def finish_unattended(run: Run, outcome: Outcome) -> None:
+    """End a run that has no process of its own: a parent, or one whose wait has failed. It is not retried."""
+    run.attempt, outcome.may_retry, now = 1, False, database_now()
+    outcome.process_started_at = run.started_at or now
+    Run.objects.filter(pk=run.pk).update(attempt=1)
+    finish(Attempt.objects.create(run=run, number=1, lease_until=now, started_at=outcome.began_at or now), outcome)
 
 
 def attempts_allowed(run: Run) -> int:
@@ -103,6 +125,9 @@ def _retry(run: Run, now: datetime, delay: timedelta) -> None:
 
 def _follow_up(run: Run, outcome: Outcome, parts: Parts, triggers: list[tuple[JobTrigger, Job]]) -> None:
     assert run.finished_at is not None
+    if run.is_child:
+        admission.admit_children(run.parent_id or 0, 1)
+        return
     succeeded = run.status == Status.SUCCEEDED
     if not run.is_development and (succeeded or run.status == Status.FAILED):
         is_behind = succeeded and (failures.cure(run, parts) or run.backfill_id or run.is_repair)
@@ -111,7 +136,7 @@ def _follow_up(run: Run, outcome: Outcome, parts: Parts, triggers: list[tuple[Jo
                 emit(Kind.JOB_SUCCEEDED if succeeded else Kind.JOB_FAILED, run.job_id, run.branch)
             for trigger, job in triggers:
                 if trigger.on_success == succeeded and job.active:
-                    _try_to_trigger(job, run)
+                    _try_to_trigger(trigger, job, run)
         # An earlier period's success says nothing about the present, so it is no recovery and ends no lateness.
         if run.is_production and not is_behind:
             result = Result(
@@ -128,11 +153,11 @@ def _follow_up(run: Run, outcome: Outcome, parts: Parts, triggers: list[tuple[Jo
     admission.admit_waiting(run.job)
 
 
-def _try_to_trigger(job: Job, cause: Run) -> None:
+def _try_to_trigger(trigger: JobTrigger, job: Job, cause: Run) -> None:
     """Whatever is wrong with that job must not undo its cause's result."""
     try:
         with transaction.atomic():
-            _trigger(job, cause)
+            _trigger(trigger, job, cause)
     except OUTAGES:
         raise
     except Exception as error:
@@ -149,8 +174,10 @@ def _skip_and_alert(run: Run, reason: str) -> None:
     )
 
 
-def _trigger(job: Job, cause: Run) -> None:
+def _trigger(trigger: JobTrigger, job: Job, cause: Run) -> None:
     if cause.trigger == Trigger.BUILD and hasattr(cause, "step") and cause.step.build.sees_to(job, cause):
+        return
+    if not (upstream := joins.complete(job, cause) if trigger.joins else [cause.pk]):
         return
     run = new_run(
         job,
@@ -158,6 +185,8 @@ def _trigger(job: Job, cause: Run) -> None:
         Trigger.JOB,
         cause.moment,
         cause=cause,
+        upstream_ids=upstream,
+        chain_from=cause.chain_from,
         backfill_id=cause.backfill_id,
         interval_start=cause.interval_start,
         is_for_now=cause.is_for_now,

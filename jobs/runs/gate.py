@@ -37,7 +37,7 @@ Found = Iterator[tuple[int, Objection]]
 
 
 def objection(run: Run, parts: Parts | None = None, *, rivals: bool = True, outside: bool = True) -> Objection | None:
-    if run.version is None or run.version.is_draft or run.is_development or run.confirmed:
+    if run.version is None or run.version.is_draft or run.mode != Mode.PRODUCTION or run.confirmed:
         return None
     return objections([run], parts or Parts(run.version), rivals=rivals, outside=outside).get(0)
 
@@ -71,13 +71,17 @@ def objections(runs: Sequence[Run], parts: Parts, *, rivals: bool = True, outsid
 
 def follows(run: Run) -> bool:
     """Whether it goes over to the later period. No person or tick has chosen its own."""
-    return run.trigger in (Trigger.JOB, Trigger.BUILD)
+    was_for_its_period = run.fans_out or hasattr(run, "wait")
+    return run.trigger in (Trigger.JOB, Trigger.BUILD) and not was_for_its_period
 
 
 def _is_once_per_period(run: Run, parts: Parts) -> bool:
     """A job that knows nothing of periods may append whenever it is called on, and for each thing that it follows."""
     if parts.wiring.mentions_period or run.backfill_id:
         return True
+    # Its state says what it has fetched, as a position would.
+    if run.job.keeps_state and run.is_for_now:
+        return False
     settings = run.job.settings
     if run.trigger == Trigger.JOB and (settings.trigger_by.failure or len(settings.trigger_by.success) > 1):
         return False

@@ -1,7 +1,7 @@
 from django.db.models import QuerySet
 
 from jobs.definitions.models import Job
-from jobs.runs.models import Attempt, DatasetAccess, Run
+from jobs.runs.models import Attempt, DatasetAccess, Mode, Run
 from jobsite.core.access.models import Project, Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.faults import NotFound
@@ -40,7 +40,7 @@ def attempt_with_log(run: Run, number: int | None = None) -> Attempt | None:
 
 def runs_in(user: User, project: Project) -> QuerySet[Run]:
     """For a project from `load_project`. Unlike with `Run.objects.permitted`, an index can count them."""
-    runs = Run.objects.filter(project=project)
+    runs = Run.objects.filter(project=project).exclude(mode=Mode.CHILD)
     if project.can.view:
         return runs
     return runs.filter(job__in=list(Job.objects.permitted(user).filter(project=project).values_list("pk", flat=True)))
@@ -48,7 +48,7 @@ def runs_in(user: User, project: Project) -> QuerySet[Run]:
 
 def runs_of(job: Job) -> QuerySet[Run]:
     """With the project, by which the index that counts them begins."""
-    return job.runs.filter(project=job.project_id)
+    return job.runs.filter(project=job.project_id).exclude(mode=Mode.CHILD)
 
 
 def visible_accesses(user: User, run: Run) -> QuerySet[DatasetAccess]:

@@ -1,5 +1,6 @@
 import uuid
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,17 @@ from django.dispatch import Signal
 from django.urls import reverse
 from django.utils import timezone
 
+from jobs.definitions.documents import WaitFor
 from jobs.definitions.models import Job, Version
 from jobs.workspaces.folders import Workspace
-from jobsite.core.access.models import PermittedQuerySet, Project, User
+from jobsite.core.access.encryption import EncryptedField
+from jobsite.core.access.models import PermittedQuerySet, Project, Role, User
 from jobsite.core.cron import zone_named
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Invalid
 from jobsite.core.periods import Moment, Period, start_before
 from jobsite.core.workers.models import NodePool, Worker
+from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset, ForPeriod, Transaction
 from transformations.pipelines.macros import Values
 
@@ -52,11 +56,14 @@ class Trigger(models.TextChoices):
     JOB = "job"
     BUILD = "build"
     BACKFILL = "backfill"
+    PARENT = "parent"
 
 
 class Mode(models.TextChoices):
     PRODUCTION = "production"
     DEVELOPMENT = "development"
+    # Production work for one item. Its parent stands for it in lists, results, turns and freshness.
+    CHILD = "child"
 
 
 class Engine(models.TextChoices):
@@ -124,6 +131,15 @@ class Run(models.Model):
     cause = models.ForeignKey("self", models.SET_NULL, null=True, related_name="effects", db_index=False)
     backfill = models.ForeignKey(Backfill, models.SET_NULL, null=True, related_name="runs", db_index=False)
     idempotency_key = models.CharField(max_length=200, blank=True)
+    upstream_ids = models.JSONField(null=True, help_text="The runs whose results it gets, once they have been chosen.")
+    files = models.JSONField(db_default=[], default=list, help_text="The paths whose arrival fired it.")
+    repeats = models.BigIntegerField(null=True, help_text="The run that it runs again.")
+    chain_from = models.BigIntegerField(null=True, help_text="The run from which its chain is being run again.")
+
+    fans_out = models.BooleanField(db_default=False, default=False, help_text="Its children do the work.")
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children", db_index=False)
+    item = models.PositiveIntegerField(null=True, help_text="A child's place among the items.")
+    retry_of = models.BigIntegerField(null=True, help_text="The parent whose children it took over.")
 
     pool = models.ForeignKey(NodePool, models.SET_NULL, null=True, related_name="runs", db_index=False)
     resources = models.JSONField(default=dict)
@@ -131,12 +147,15 @@ class Run(models.Model):
 
     status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
     admitted = models.BooleanField(default=False, help_text="Its turn has come; it keeps it between attempts.")
+    held = models.BooleanField(db_default=False, default=False, help_text="Its job's `wait_for` has not been met.")
     short_of_memory = models.BooleanField(default=False)
+    awaited_connection = models.BigIntegerField(null=True, help_text="One that has reached its `max_runs`.")
     retry_at = models.DateTimeField(null=True)
     stop_as = models.CharField(max_length=16, blank=True, help_text="The status it gets once its process is gone.")
     attempt = models.PositiveSmallIntegerField(default=0, help_text="How many attempts have begun.")
     error = models.TextField(blank=True)
     reason = models.TextField(blank=True, help_text="Why it was skipped, cancelled or replaced.")
+    chose_skip = models.BooleanField(db_default=False, default=False, help_text="Its own code skipped it.")
     engine_used = models.CharField(  # noqa: DJ001
         max_length=16, choices=Engine, null=True, help_text="By its latest attempt, if it is a Spark or PySpark job's."
     )
@@ -173,7 +192,17 @@ class Run(models.Model):
             # Most runs have none of these, and then cost them no entry.
             *(
                 models.Index(fields=[key], condition=Q((f"{key}__isnull", False)), name=f"runs_by_{key}")
-                for key in ("started_by", "cause", "backfill")
+                for key in ("started_by", "cause", "backfill", "parent")
+            ),
+            models.Index(
+                fields=["parent", "admitted", "item"],
+                condition=Q(finished_at=None, parent__isnull=False),
+                name="unfinished_children",
+            ),
+            models.Index(
+                fields=["awaited_connection", "id"],
+                condition=Q(awaited_connection__isnull=False),
+                name="runs_awaiting_a_connection",
             ),
             models.Index(fields=["job", "id"], condition=Q(finished_at=None), name="unfinished_runs"),
             models.Index(fields=["pool", "id"], condition=Q(short_of_memory=True), name="runs_short_of_memory"),
@@ -197,7 +226,15 @@ class Run(models.Model):
     @property
     def is_production(self) -> bool:
         """Only such a run writes outside Jobsite, gets production secrets, triggers other jobs and alerts."""
-        return self.mode == Mode.PRODUCTION and self.branch == MAIN
+        return not self.is_development and self.branch == MAIN
+
+    @property
+    def is_child(self) -> bool:
+        return self.mode == Mode.CHILD
+
+    @property
+    def shown_mode(self) -> str:
+        return Mode.PRODUCTION.value if self.is_child else str(self.mode)
 
     @property
     def zone(self) -> str:
@@ -342,6 +379,70 @@ class Position(models.Model):
 
     def __str__(self) -> str:
         return f"Position of {self.job} on {self.branch}"
+
+
+class RunResult(models.Model):
+    """What a run returned, with secrets masked. Apart from the run, so that lists need not read it."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="result")
+    value = models.JSONField(null=True)
+    state_change = EncryptedField(null=True, help_text="A child's, until its parent commits it.")
+
+    def __str__(self) -> str:
+        return f"Result of run #{self.run_id}"
+
+
+class State(models.Model):
+    """What a job's last success on a branch has left for the next."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="states", db_index=False)
+    branch = models.CharField(max_length=64)
+    # The job gets it back unmasked, since a cursor that happens to share ten bytes with a secret must still work.
+    value = EncryptedField(null=True)
+    shown = models.JSONField(default=dict, help_text="With secrets masked.")
+    revision = models.PositiveBigIntegerField(default=0)
+    run_id = models.BigIntegerField(null=True)
+    changed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["job", "branch"], name="one_state_per_branch")]
+
+    def __str__(self) -> str:
+        return f"State of {self.job} on {self.branch}"
+
+
+class Wait(models.Model):
+    """A run's `wait_for`, from when its turn came. Its job's row is the lock."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="wait")
+    condition_json = models.JSONField()
+    began_at = models.DateTimeField()
+    deadline = models.DateTimeField()
+    next_look = models.DateTimeField(null=True, help_text="Empty once it is over.")
+    has_begun = models.BooleanField(default=False, help_text="Its query is filled in, or its approvers are told.")
+    is_due = models.BooleanField(default=False, help_text="A worker is to ask its query.")
+    connection = models.ForeignKey(Connection, models.SET_NULL, null=True, related_name="+")
+    query = models.TextField(blank=True)
+    problem = models.TextField(blank=True, help_text="Why the last look failed.")
+    ended_at = models.DateTimeField(null=True, help_text="When it was met or decided.")
+    approved = models.BooleanField(null=True)
+    decided_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    comment = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["next_look"], condition=Q(next_look__isnull=False), name="open_waits")]
+
+    def __str__(self) -> str:
+        return f"Wait of run #{self.run_id}"
+
+    @cached_property
+    def condition(self) -> WaitFor:
+        return WaitFor.model_validate(self.condition_json)
+
+    @property
+    def role(self) -> Role | None:
+        """That which may approve."""
+        return Role[name.upper()] if (name := self.condition_json["approval"]) else None
 
 
 # Sent with `runs`, inside the transaction that gives them their final status and with their jobs' rows locked.

@@ -15,7 +15,7 @@ from jobs.definitions import versions
 from jobs.definitions.documents import Params, Resources, Workflow
 from jobs.definitions.models import Job, Version
 from jobs.definitions.wiring import wiring_of
-from jobs.runs import admission, gate, positions, stops
+from jobs.runs import admission, gate, positions, states, stops
 from jobs.runs.models import Clock, Mode, Run, Status, Trigger
 from jobs.runs.parts import Parts
 from jobsite.core.access.models import Role, User
@@ -46,11 +46,12 @@ class RunDocument(Part):
 
 class RerunDocument(Part):
     params: Params = Field({}, description="Values beside, or in place of, those that were set for that run.")
+    downstream: bool = Field(False, description="Jobs that wait for it under `trigger_by.all` run again too.")
     confirm: bool = Field(False, description=CONFIRM)
 
 
 def start_by_hand(
-    user: User, job: Job, document: RunDocument, idempotency_key: str = "", moment: Moment | None = None
+    user: User, job: Job, document: RunDocument, idempotency_key: str = "", repeats: Run | None = None
 ) -> Run:
     require(job, Role.OPERATOR)
     trial = _trial(user, job, document)
@@ -65,7 +66,7 @@ def start_by_hand(
             job,
             version,
             Trigger.MANUAL,
-            moment or document.logical_time or timezone.now(),
+            repeats.moment if repeats else document.logical_time or timezone.now(),
             mode=document.mode,
             branch=document.branch,
             started_by=user,
@@ -75,6 +76,14 @@ def start_by_hand(
             overrides=document.params,
         )
         run.params = checked_params(version, document.params)
+        if run.fans_out and (param := version.workflow_json["for_each"]["param"]) in document.params:
+            hint = "To try one item, run the job in development mode."
+            raise Invalid(f"Each child gets its item as `{param}`, so it cannot be set.", f"params.{param}", hint=hint)
+        if repeats:
+            run.repeats, run.files = repeats.pk, repeats.files
+            # A join is run again to take in what its jobs have made since.
+            is_same = (repeats.cause_id or repeats.repeats) and not job.settings.trigger_by.all
+            run.upstream_ids = repeats.upstream_ids if is_same else None
         if reason := _to_confirm(run, Parts(version)):
             raise gate.NeedsConfirmation(reason)
         if complaint := never_fits(run):
@@ -86,12 +95,18 @@ def start_by_hand(
         return run
 
 
+@transaction.atomic
 def run_again(user: User, job: Job, run: Run, document: RerunDocument = RerunDocument()) -> Run:  # noqa: B008
     """The job as it is now, for the same time. Parameters that nobody set follow its present defaults."""
+    if run.is_child:
+        raise Conflict("A child cannot be run by itself.", hint=f"Retry the failed children of run #{run.parent_id}.")
     version = job.head(run.branch)
     kept = {name: value for name, value in run.overrides.items() if version and name in version.workflow.params}
     asked = {"mode": run.mode, "branch": run.branch, "logical_time": run.logical_time, "confirm": document.confirm}
-    return start_by_hand(user, job, RunDocument.checked(asked | {"params": kept | document.params}), moment=run.moment)
+    new = start_by_hand(user, job, RunDocument.checked(asked | {"params": kept | document.params}), repeats=run)
+    if document.downstream:
+        Run.objects.filter(pk=new.pk).update(chain_from=new.pk)
+    return new
 
 
 def _repeated(first: Run, document: RunDocument) -> Run:
@@ -109,11 +124,11 @@ def _to_confirm(run: Run, parts: Parts) -> str:
     found = gate.objection(run, parts, rivals=_has_rivals(run))
     is_open = parts.version.incremental and not run.confirmed
     loss = positions.loss_ahead(run, wiring_of(parts.version.workflow, run.values)) if is_open else ""
-    return f"{found.reason if found else ''} {loss}".strip()
+    return " ".join(filter(None, [found and found.reason, loss, states.loss_ahead(run)]))
 
 
 def _has_rivals(run: Run) -> bool:
-    return not admission.takes_turns(run) or admission.policy_of(run.job) != "replace"
+    return not admission.takes_turns(run) or run.job.settings.policy != "replace"
 
 
 def checked_params(version: Version, given: dict[str, Any]) -> dict[str, Any]:
@@ -153,6 +168,8 @@ def new_run(job: Job, version: Version | None, trigger: Trigger, when: datetime 
         cadence = job.cadence()
         zone = cadence[0][1] if cadence else "UTC"
         when = Moment(when, period_at(when, zone, cadence), zone)
+    if not run.is_development:
+        run.fans_out, run.held = bool(version and version.workflow_json.get("for_each")), bool(job.settings.wait_for)
     _set_moment(run, when)
     place(run)
     return run
@@ -193,9 +210,10 @@ def place(run: Run) -> None:
 
 def follow_settings(job: Job) -> None:
     """After a save, with the job's row locked: its queued runs take its pool, resources and concurrency policy."""
-    queued = admission.unfinished_runs(job).filter(status=Status.QUEUED)
+    queued = job.runs.filter(finished_at=None, status=Status.QUEUED).order_by("id")
     elsewhere = queued.exclude(pool=job.pool, resources=job.settings_json["resources"])
     moved = list(elsewhere.select_for_update(of=["self"], no_key=True))
+    job.runs.filter(finished_at=None, status=Status.RUNNING, fans_out=True).update(pool=job.pool)
     by_version = attrgetter("version_id")
     for _, group in groupby(sorted(moved, key=by_version), by_version):
         first, *others = group
@@ -259,7 +277,7 @@ def submit_all(runs: Sequence[Run]) -> None:
     for run in [run for run in queued if not run.admitted]:
         if run.is_repair:
             admission.admit_waiting(run.job)
-        elif admission.policy_of(run.job) == "replace":
+        elif run.job.settings.policy == "replace":
             earlier = admission.lane_of(run).filter(pk__lt=run.pk)
             stops.stop_runs(earlier, Status.REPLACED, f"Replaced by run #{run.pk}.")
             admission.admit_waiting(run.job)

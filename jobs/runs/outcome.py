@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from jobs.runs.models import DatasetAccess, Status
 
 if TYPE_CHECKING:
+    from jobs.runs.states import Change
     from transformations.datasets.commits import StagedOutput
     from transformations.datasets.models import Dataset
     from transformations.files.store import StagedFile
@@ -19,6 +20,8 @@ class Output:
     mode: str
     partition_key: str
     starts_over: bool
+    params: dict[str, Any] | None = None
+    """A child's, if its item is part of the key."""
 
 
 @dataclass
@@ -31,6 +34,9 @@ class Outcome:
     git_commit: str = ""
     peak_memory_mb: int | None = None
     process_started_at: datetime | None = None
+    began_at: datetime | None = None
+    """When the first of a parent's children was made."""
+    chose_skip: bool = False
     report: dict[str, Any] = field(default_factory=dict)
     reads: list[DatasetAccess] = field(default_factory=list)
 
@@ -38,6 +44,8 @@ class Outcome:
     outputs: list[Output] = field(default_factory=list)
     files: "list[StagedFile]" = field(default_factory=list)
     position: dict[str, Any] | None = None
+    state: "Change | None" = None
+    result: Any = None
 
     def fail(self, error: str) -> None:
         self.status, self.error = Status.FAILED, error

@@ -1,18 +1,19 @@
 """Making a successful attempt's outputs visible, all or none."""
 
+from copy import copy
 from typing import Any
 
 from django.db import transaction
 from django.utils.text import Truncator
 
-from jobs.runs import gate
-from jobs.runs.models import Attempt, DatasetAccess, Export, Position, Run
+from jobs.runs import gate, states
+from jobs.runs.models import Attempt, DatasetAccess, Export, Position, Run, RunResult
 from jobs.runs.outcome import Outcome, Output
 from jobs.runs.parts import Parts
 from jobsite.core.events.delivery import caused_by
 from jobsite.core.faults import Conflict
 from jobsite.core.periods import Period
-from transformations.datasets.commits import commit_output
+from transformations.datasets.commits import commit_output, hold_output
 from transformations.datasets.holdings import note_nothing_written
 from transformations.datasets.models import Dataset, Holding, WriteMode
 from transformations.datasets.snapshots import newest
@@ -27,30 +28,62 @@ class Objected(Exception):
 def publish(attempt: Attempt, outcome: Outcome, parts: Parts) -> None:
     """Raises Objected, having published nothing, if what has happened since the run began is in its way."""
     run = attempt.run
+    if run.is_child:
+        _hold(run, outcome)
+        return
+    _publish(attempt, outcome, parts)
+    if outcome.result is not None:
+        RunResult.objects.create(run=run, value=outcome.result)
+
+
+@transaction.atomic
+def _hold(child: Run, outcome: Outcome) -> None:
+    """For its parent to publish."""
+    for output in outcome.outputs:
+        if output.staged:
+            hold_output(output.staged, child.pk, output.partition_key if output.mode == WriteMode.PARTITION else "")
+    if outcome.result is not None or outcome.state:
+        RunResult.objects.create(run=child, value=outcome.result, state_change=outcome.state)
+
+
+def _publish(attempt: Attempt, outcome: Outcome, parts: Parts) -> None:
+    run = attempt.run
     exports = run.is_production and bool(parts.version.workflow_json["stages"] and parts.wiring.outside_sinks)
-    if not (outcome.outputs or outcome.files or outcome.position or exports):
+    if not (outcome.outputs or outcome.files or outcome.position or outcome.state or exports):
         return
     outputs = sorted(outcome.outputs, key=lambda output: output.dataset.pk)
     with transaction.atomic(), caused_by(run.pk):
-        for output in outputs:
-            if not output.dataset.lock():
-                raise Conflict(f"The dataset `{output.dataset.name}` was deleted while the job ran.")
+        for dataset in dict.fromkeys(output.dataset for output in outputs):
+            if not dataset.lock():
+                raise Conflict(f"The dataset `{dataset.name}` was deleted while the job ran.")
         # Project files have not been written yet, unlike all else outside the datasets.
         outside = bool(outcome.files) and not outcome.appended_outside
-        if found := gate.objection(run, parts, rivals=False, outside=outside):
-            raise Objected(found)
+        for asked in [run, *(_with_params(run, output.params) for output in outputs if output.params)]:
+            if found := gate.objection(asked, parts, rivals=False, outside=outside):
+                raise Objected(found)
         record = _record_of(run, outcome, parts)
         for output in outputs:
             # Its position guards an incremental append, so a record for each day is enough.
             by_day = parts.version.incremental and output.mode == WriteMode.APPEND
             day = Holding.fields_for(Period(run.period.day), run.logical_time) if by_day else {}
-            _commit(attempt, output, Holding(**record | day)).save()
+            own = {"made_from": record["made_from"] | {"params": output.params}} if output.params else {}
+            _commit(attempt, output, Holding(**record | day | own)).save()
         if exports:
             _note_export(run, parts, record)
         if outcome.files:
             commit_files(run.project, outcome.files)
         if outcome.position:
             Position.objects.update_or_create(job=run.job, branch=run.branch, defaults=outcome.position)
+        if outcome.state:
+            states.commit(run, outcome.state)
+        elif run.confirmed and run.job.keeps_state:
+            states.accept_rollbacks(run)
+
+
+def _with_params(run: Run, params: dict[str, Any]) -> Run:
+    alike = copy(run)
+    alike.params = params
+    return alike
 
 
 def _note_export(run: Run, parts: Parts, record: dict[str, Any]) -> None:

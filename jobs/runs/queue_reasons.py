@@ -7,7 +7,7 @@ from django.db.models import OuterRef, Subquery, prefetch_related_objects
 from django.utils import timezone
 
 from jobs.runs.admission import in_lanes
-from jobs.runs.models import Run, Status
+from jobs.runs.models import Run, Status, Wait
 from jobsite.core.web.display import exact_time
 from jobsite.core.workers.models import Worker
 
@@ -19,17 +19,25 @@ class QueueReason:
 
 
 def reasons_of(runs: Iterable[Run]) -> dict[int, QueueReason]:
-    """By run id, for those that have one: the queued, and those that were skipped or stopped. Three queries at most."""
+    """By run id, for those that have one: the queued, and those that were skipped or stopped. Four queries at most."""
     runs = list(runs)
     reasons = {run.pk: QueueReason(run.reason) for run in runs if run.reason}
     if not (queued := [run for run in runs if run.status == Status.QUEUED]):
         return reasons
     # Each of a backfill's thousands of runs would search past all the others.
-    in_line = [run.pk for run in queued if not (run.admitted or run.is_repair)]
+    in_line = [run.pk for run in queued if not (run.admitted or run.is_repair or run.is_child)]
     ahead = _runs_ahead(in_line) if in_line else {}
     served = set(Worker.objects.live().values_list("pool", flat=True))
     prefetch_related_objects(queued, "pool")
-    return reasons | {run.pk: _reason(run, ahead.get(run.pk), run.pool_id in served) for run in queued}
+    reasons |= {run.pk: _reason(run, ahead.get(run.pk), run.pool_id in served) for run in queued}
+    held = [run.pk for run in queued if run.held and run.admitted]
+    return reasons | {wait.pk: _awaited(wait) for wait in Wait.objects.filter(pk__in=held).defer("query")}
+
+
+def _awaited(wait: Wait) -> QueueReason:
+    what = f"the approval of an {wait.role.word}" if wait.role else f"a row from `{wait.condition.connection}`"
+    problem = f" The last look failed: {wait.problem}" if wait.problem else ""
+    return QueueReason(f"Waiting for {what}, until {exact_time(wait.deadline)}.{problem}")
 
 
 def _runs_ahead(ids: list[int]) -> dict[int, int | None]:
@@ -40,6 +48,8 @@ def _runs_ahead(ids: list[int]) -> dict[int, int | None]:
 
 def _reason(run: Run, ahead: int | None, has_worker: bool) -> QueueReason:
     pool = run.pool.name if run.pool else ""
+    if not run.admitted and run.is_child:
+        return QueueReason("Waiting for its turn among the children.")
     if not run.admitted and run.is_repair:
         return QueueReason("Waiting for its turn in the backfill.")
     if not run.admitted and ahead:
@@ -48,6 +58,8 @@ def _reason(run: Run, ahead: int | None, has_worker: bool) -> QueueReason:
         return QueueReason(f"Attempt {run.attempt} failed. The next starts at {exact_time(run.retry_at)}.")
     if not has_worker:
         return QueueReason(f"The node pool `{pool}` has no worker. Start one with `jobsite worker --pool {pool}`.")
+    if run.awaited_connection:
+        return QueueReason("Waiting for a connection that has as many runs as its `max_runs` allows.")
     if run.short_of_memory:
         return QueueReason(f"Waiting for {run.memory_mb:,} MB of memory in the node pool `{pool}`.")
     return QueueReason(f"Waiting for a free slot in the node pool `{pool}`.")

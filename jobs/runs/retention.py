@@ -1,13 +1,15 @@
+from datetime import timedelta
 from pathlib import Path
 
 from django.conf import settings
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet, Subquery
 
 from jobs.definitions.models import Job, Version
+from jobs.runs.children import RETRY_WITHIN
 from jobs.runs.models import RESULTS, Attempt, DatasetAccess, Mode, Position, Run, Status, Trigger
 from jobsite.core.database import database_now
 from jobsite.core.retention import Sweep, remove_files, whole_folder
-from transformations.datasets.models import Transaction
+from transformations.datasets.models import PendingOutput, Transaction
 from transformations.datasets.retention import old_transactions
 
 
@@ -15,12 +17,13 @@ def old_runs(sweep: Sweep) -> QuerySet[Run]:
     """On each branch a job keeps its last run, its last result and its last success."""
     alike = Run.objects.filter(job=OuterRef("job"), branch=OuterRef("branch"), mode=Mode.PRODUCTION)
     is_superseded = (
-        Q(mode=Mode.DEVELOPMENT)
+        ~Q(mode=Mode.PRODUCTION)
         | _is_before_last(alike.filter(status=Status.SUCCEEDED))
         | (~Q(status=Status.SUCCEEDED) & _is_before_last(alike.filter(status=Status.FAILED)))
         | (~Q(status__in=RESULTS) & _is_before_last(alike))
     )
     old = Run.objects.filter(is_superseded, finished_at__lt=sweep.before(settings.KEEP_RUNS_DAYS))
+    old = old.exclude(parent__isnull=False, parent__finished_at=None)
     # After the database's clock was set back, these keep their ticks from coming again.
     return old.exclude(trigger=Trigger.SCHEDULE, logical_time__gt=sweep.now)
 
@@ -34,6 +37,12 @@ def remove_runs(runs: QuerySet[Run]) -> None:
     keys = list(runs.select_for_update(of=["self"], skip_locked=True).values_list("pk", flat=True))
     _remove_log_files(Attempt.objects.filter(run__in=keys, log_removed=False))
     Run.objects.filter(pk__in=keys).only("pk").delete()
+
+
+def old_pending_outputs(sweep: Sweep) -> QuerySet[PendingOutput]:
+    """What the children of a failed parent have made, once it is too late to retry the others."""
+    awaited = Run.objects.filter(pk=OuterRef("run_id"), parent__isnull=False, parent__finished_at=None)
+    return PendingOutput.objects.filter(~Exists(awaited), created_at__lt=sweep.now - RETRY_WITHIN - timedelta(days=1))
 
 
 def old_logs(sweep: Sweep) -> QuerySet[Attempt]:

@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 
 from jobs.definitions.models import Job
 from jobs.runs import admission
-from jobs.runs.models import Attempt, Clock, Run, Status, runs_ended
+from jobs.runs.models import Attempt, Clock, Run, Status, Wait, runs_ended
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.audit import entries as audit
@@ -35,12 +35,24 @@ def stop_runs(runs: QuerySet[Run], status: Status, reason: str) -> int:
         Run.objects.filter(pk__in=[run.pk for run in running]).update(stop_as=status, reason=reason)
         for channel in Attempt.objects.filter(run__in=running, finished_at=None).values_list("channel", flat=True):
             notify(channel)
+    if parents := [run for run in found if run.fans_out]:
+        stop_runs(Run.objects.filter(parent__in=parents), status, reason)
     if queued:
         ended = Run.objects.filter(pk__in=[run.pk for run in queued])
-        ended.update(status=status, reason=reason, finished_at=Clock(), short_of_memory=False, retry_at=None)
+        ended.update(
+            status=status,
+            reason=reason,
+            finished_at=Clock(),
+            short_of_memory=False,
+            retry_at=None,
+            awaited_connection=None,
+        )
+        Wait.objects.filter(pk__in=[run.pk for run in queued if run.held]).update(next_look=None)
         for run in queued:
             run.status, run.reason = status, reason
-        runs_ended.send(Run, runs=queued)
+        runs_ended.send(Run, runs=[run for run in queued if not run.is_child])
+        for parent in {run.parent_id for run in queued if run.parent_id}:
+            admission.admit_children(parent, sum(run.admitted for run in queued if run.parent_id == parent))
         for pool_id in {run.pool_id for run in queued if run.short_of_memory}:
             admission.offer_to_first_short_of_memory(pool_id)
     return len(found)

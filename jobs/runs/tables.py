@@ -5,16 +5,22 @@ import django_filters
 import django_tables2 as tables
 from django.db.models import QuerySet, prefetch_related_objects
 from django.utils.html import format_html
+from django.utils.text import Truncator
 
 from jobs.definitions.models import Job
+from jobs.runs.children import item_of
 from jobs.runs.models import Mode, Run, Status, Trigger
 from jobs.runs.queue_reasons import reasons_of
+from jobs.runs.templatetags.runs import value_text
 from jobsite.core.web import display
 from jobsite.core.web.forms import SearchSelect
 from jobsite.core.web.http import Request
 from jobsite.core.web.tables import DayFilter, DurationColumn, Filters, IdColumn, PagedList, Table, TimeColumn
 
 POLL_SECONDS = 3
+# Children are listed under their parent.
+_TRIGGERS = [choice for choice in Trigger.choices if choice[0] != Trigger.PARENT]
+_MODES = [choice for choice in Mode.choices if choice[0] != Mode.CHILD]
 
 
 class RunTable(Table):
@@ -46,6 +52,17 @@ class JobRunTable(RunTable):
         exclude = ("job",)
 
 
+class ChildTable(RunTable):
+    item = tables.Column(empty_values=())
+
+    class Meta(RunTable.Meta):
+        exclude = ("job", "trigger", "logical_time")
+        sequence = ("id", "item", "...")
+
+    def render_item(self, record: Run) -> str:
+        return format_html("<code>{}</code>", Truncator(value_text(item_of(record))).chars(120))
+
+
 class StatusFilters(Filters):
     search_fields = ()
 
@@ -53,8 +70,8 @@ class StatusFilters(Filters):
 
 
 class JobRunFilters(StatusFilters):
-    trigger = django_filters.ChoiceFilter(label="Trigger", choices=Trigger.choices, empty_label="Any trigger")
-    mode = django_filters.ChoiceFilter(label="Mode", choices=Mode.choices, empty_label="Any mode")
+    trigger = django_filters.ChoiceFilter(label="Trigger", choices=_TRIGGERS, empty_label="Any trigger")
+    mode = django_filters.ChoiceFilter(label="Mode", choices=_MODES, empty_label="Any mode")
     since = DayFilter("created_at", "gte", "From")
     until = DayFilter("created_at", "lte", "to")
 

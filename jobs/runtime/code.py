@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from jobs.runtime import environments, git, harness
-from jobs.runtime.run import CodeRun, Execute, GitSource, StepFailed, describe
+from jobs.runtime.run import CodeRun, Execute, GitSource, Skipped, StepFailed, describe
 from jobs.runtime.variables import variables
+from jobsite.core.handover import SKIP_CODE
 from jobsite.core.launcher import Exit, Launch, Masker
 
 __all__ = ["CodeRun", "GitSource", "StepFailed", "run_code"]
@@ -118,5 +119,7 @@ def _description(run: CodeRun, file: Path, report: Path) -> dict[str, Any]:
 def _check(ended: Exit, error: str = "") -> None:
     if ended.ok:
         return
+    if ended.code == SKIP_CODE and not ended.out_of_memory:
+        raise Skipped
     cause = error if error and not ended.out_of_memory else describe(ended)
     raise StepFailed(f"{cause}. {_CONFINED}" if os.strerror(errno.EROFS) in (error or ended.tail) else cause)

@@ -11,10 +11,13 @@ import re
 import sys
 import sysconfig
 import traceback
+from collections.abc import Mapping
 from datetime import date, datetime
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
+
+from jobsite.core import handover
 
 _OUR_PACKAGES = ("jobsite", "jobs", "schedules", "transformations")
 # A Spark error quotes the traceback of the Python worker, whose end is the cause.
@@ -32,7 +35,7 @@ def run_described() -> NoReturn:
 def run(description: dict[str, Any]) -> NoReturn:
     file = Path(description["file"])
     folders = list(dict.fromkeys([str(file.parent), str(Path.cwd())]))
-    ctx = _context(description)
+    ctx = context_of(description, os.environ)
     pid = os.getpid()
     try:
         code = compile(file.read_bytes(), file, "exec", dont_inherit=True)
@@ -47,7 +50,7 @@ def run(description: dict[str, Any]) -> NoReturn:
         if _takes_context(main := getattr(module, "main", None)):
             if description["engine"] is not None:
                 _give_session(ctx)
-            _call(main, ctx)
+            call_main(main, ctx, Path(description["scratch"]))
     except SystemExit as request:
         if isinstance(request.code, str):
             _report(description, pid, request.code)
@@ -59,11 +62,11 @@ def run(description: dict[str, Any]) -> NoReturn:
     sys.exit(0)
 
 
-def _context(description: dict[str, Any]) -> SimpleNamespace:
+def context_of(description: dict[str, Any], secrets: Mapping[str, str]) -> SimpleNamespace:
     start = description["interval_start"]
     return SimpleNamespace(
         params=description["params"],
-        secrets={name: os.environ[name] for name in description["secrets"]},
+        secrets={name: secrets[name] for name in description["secrets"]},
         connections=description["connections"],
         logical_time=datetime.fromisoformat(description["logical_time"]),
         logical_date=date.fromisoformat(description["logical_date"]),
@@ -72,6 +75,7 @@ def _context(description: dict[str, Any]) -> SimpleNamespace:
         logstores={name: Path(path) for name, path in description["logstores"].items()},
         outputs={name: Path(path) for name, path in description["outputs"].items()},
         restarted_inputs=description["restarted_inputs"],
+        **handover.received(Path(description["scratch"])),
     )
 
 
@@ -134,13 +138,25 @@ def _takes_context(main: Any) -> bool:
         return False
 
 
-def _call(main: Any, ctx: SimpleNamespace) -> None:
+def call_main(main: Any, ctx: SimpleNamespace, folder: Path) -> None:
+    """Leaves its result and its state in the folder."""
     by_name = inspect.signature(main).parameters["ctx"].kind is inspect.Parameter.KEYWORD_ONLY
-    result = main(ctx=ctx) if by_name else main(ctx)
-    if inspect.iscoroutine(result):
-        import asyncio
+    pid, before = os.getpid(), repr(ctx.state)
+    try:
+        result = main(ctx=ctx) if by_name else main(ctx)
+        if inspect.iscoroutine(result):
+            import asyncio
 
-        asyncio.run(result)
+            result = asyncio.run(result)
+    except SystemExit as request:
+        if request.code not in (None, 0):
+            raise
+        result = None
+    if os.getpid() == pid:
+        # Otherwise a program that the job has started may have written the file.
+        if repr(ctx.state) != before:
+            handover.keep_state(folder, ctx.state)
+        handover.keep_result(folder, result)
 
 
 def _show(error: BaseException, file: str) -> None:

@@ -18,6 +18,10 @@ class StepFailed(Exception):
     """Its text is the run's error: what failed, and the cure."""
 
 
+class Skipped(Exception):
+    """The job's code has ended its run as skipped."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class GitSource:
     url: str
@@ -48,7 +52,10 @@ class CodeRun:
     outputs: Mapping[str, Path] = field(default_factory=dict)
     """All in one parent, which is in `base.write`."""
     restarted_inputs: Sequence[str] = ()
+    about: Mapping[str, Any] = field(default_factory=dict)
+    """What `ctx.run` holds."""
     scratch: Path
+    """It has the files of `jobsite.core.handover`."""
     cache: Path
     """The project's clones and environments."""
     local_git_folders: Sequence[Path] = ()

@@ -5,9 +5,11 @@ import re
 from typing import Any
 
 from jobs.runtime.run import CodeRun, StepFailed
+from jobsite.core import handover
 
 # Linux starts no program that has a longer variable.
 _LONGEST_VARIABLE = 128 * 1024 - 2
+_FILES = {"STATE": handover.STATE, "RESULT": handover.RESULT, "UPSTREAM": handover.UPSTREAM, "RUN": handover.RUN}
 
 
 def variable_name(*words: str) -> str:
@@ -29,6 +31,8 @@ def variables(run: CodeRun) -> dict[str, str]:
         "JOBSITE_LOGICAL_DATE": run.logical_date.isoformat(),
         "JOBSITE_INTERVAL_START": run.interval_start.isoformat() if run.interval_start else "",
         "JOBSITE_RESTARTED_INPUTS": " ".join(run.restarted_inputs),
+        **{variable_name("RUN", key): value for key, value in run.about.items() if key != "files"},
+        **{variable_name(key, "FILE"): str(run.scratch / name) for key, name in _FILES.items()},
         **run.secrets,
     }
     fitting = {}

@@ -50,6 +50,10 @@ def same_json(one: Any, other: Any) -> bool:
     return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
 
 
+def json_size(value: Any) -> int:
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"))
+
+
 def default_of(document: BaseModel, key: str) -> Any:
     """It may depend on the document's other keys."""
     return type(document).model_fields[key].get_default(call_default_factory=True, validated_data=vars(document))

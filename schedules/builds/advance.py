@@ -11,8 +11,8 @@ from functools import cached_property
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from jobs.definitions.models import Job
-from jobs.runs.admission import admit_waiting
+from jobs.definitions.models import Job, Version
+from jobs.runs.admission import admit_waiting, builds_on_the_last
 from jobs.runs.models import UNFINISHED, Run, Status, Trigger
 from jobs.runs.new_runs import place, submit
 from jobs.runs.stops import stop_runs
@@ -119,13 +119,15 @@ class Advance:
     def _note_ended_runs(self) -> None:
         running = self._having(StepStatus.RUNNING)
         runs = Run.objects.filter(pk__in=among(step.run_id for step in running))
-        found = {pk: facts for pk, *facts in runs.values_list("pk", "status", "attempt", "unless_commit")}
+        found = {pk: facts for pk, *facts in runs.values_list("pk", "status", "attempt", "unless_commit", "chose_skip")}
         for step in running:
             if step.run_id not in found:
                 self._set(step, StepStatus.FAILED, Reason(Why.DELETED))
                 continue
-            status, attempts, commit = found[step.run_id]
-            if status == Status.SKIPPED and attempts:
+            status, attempts, commit, chose_skip = found[step.run_id]
+            if chose_skip:
+                self._set(step, StepStatus.SKIPPED, Reason(Why.CHOSE_SKIP))
+            elif status == Status.SKIPPED and attempts:
                 self._set(step, StepStatus.SKIPPED, FRESH if commit else Reason(Why.LEFT_OUT))
             elif status not in UNFINISHED:
                 self._set(step, _ENDS_AS.get(Status(str(status)), StepStatus.CANCELLED))
@@ -139,14 +141,32 @@ class Advance:
             if not (waiting := [step for step in steps if step.status in UNSTARTED]):
                 continue
             undone, is_ready = self._undone_above(waiting[0]), self._is_ready(waiting[0])
-            room = self.build.parallel - sum(step.status == StepStatus.RUNNING for step in steps)
+            skipped = self._skipped_above(waiting[0])
+            room = self._parallel(steps) - sum(step.status == StepStatus.RUNNING for step in steps)
             for step in waiting:
                 if reason := undone(step.moment):
                     self._set(step, StepStatus.CANCELLED, reason)
+                elif is_ready and (reason := skipped(step.moment)):
+                    self._set(step, StepStatus.SKIPPED, reason)
                 elif is_ready and room > 0 and (need := self._need(step, needs)):
                     to_start.append((step, need))
                     room -= 1
         return to_start
+
+    def _parallel(self, steps: list[Step]) -> int:
+        version = len(steps) > 1 and Version.objects.select_related("job").filter(pk=steps[0].version_id or 0).first()
+        return 1 if version and builds_on_the_last(version.job, version) else self.build.parallel
+
+    def _skipped_above(self, step: Step) -> Callable[[Moment | None], Reason | None]:
+        """Gives a parent whose code has skipped that period. A job that runs once goes on if any period was made."""
+        skipped = []
+        for parents in (self._of_job.get(key, []) for key in step.parents):
+            chosen = [each for each in parents if each.why in (Why.CHOSE_SKIP, Why.AFTER_SKIP)]
+            is_whole = len(chosen) == len(parents)
+            skipped += [(None if is_whole else each.moment, Reason(Why.AFTER_SKIP, each.key)) for each in chosen]
+        periods = ByPeriod((moment.period, reason) for moment, reason in skipped if moment)
+        whole = next((reason for moment, reason in skipped if not moment), None)
+        return lambda moment: whole or (periods.overlapping(moment.period) if moment else None)
 
     def _is_open(self, job: int) -> bool:
         return any(step.status not in (*DONE, *UNDONE) for step in self._of_job.get(job, ()))

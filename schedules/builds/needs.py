@@ -58,6 +58,7 @@ class Needs:
         if run.interval_start is None and version.uses_logical_time and build.schedule:
             ticks = (previous_tick(*each, run.logical_time) for each in build.schedule.timetable())
             run.interval_start = max(filter(None, ticks), default=None)
+        run.files = build.firing.files if build.firing else []
         run.is_repair = self._is_repair(step)
         run.is_for_now, asked = build.is_for_now and not run.is_repair, run.logical_time
         if found := pass_gate(run, periodic.parts if periodic else None):

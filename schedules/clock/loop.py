@@ -4,8 +4,10 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from threading import Thread
 
+from jobs.runs import connection_limits
 from jobs.runs.claims import lease_length
 from jobs.runs.leases import give_up_expired, offer_runs_short_of_memory
+from jobs.runs.waits import tend_waits
 from jobsite.core.alerts.policies import DEADLINES_CHANNEL, check_late
 from jobsite.core.database import (
     CLOCK_CHANNEL,
@@ -51,6 +53,7 @@ class LeaseSweep:
         if now - self._watching_since >= lease:
             give_up_expired(now)
         offer_runs_short_of_memory()
+        connection_limits.offer_all()
         self._last = now
         return now + interval
 
@@ -95,7 +98,7 @@ def serve(
 ) -> None:
     """Until told to stop, or until `check` raises. The chores are the duties of the site as a whole."""
     # On a thread and connection of their own, so that planning never holds up a job's tick.
-    planning = [Vital("schedules", fire_schedules), Vital("builds", advance_builds)]
+    planning = [Vital("schedules", fire_schedules), Vital("builds", advance_builds), Vital("waits", tend_waits)]
     Thread(target=_keep_doing, args=[planning, [EVENTS_CHANNEL], stop], daemon=True).start()
     Thread(target=_keep_doing, args=[chores, [], stop], daemon=True).start()
     timely = [

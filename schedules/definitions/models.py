@@ -98,6 +98,7 @@ class Firing(models.Model):
     period_text = models.CharField(max_length=64, blank=True, db_default="", default="", help_text="Empty for its day.")
     is_for_now = models.BooleanField(db_default=False, default=False, help_text="No person or tick named its time.")
     chain = ArrayField(models.BigIntegerField(), help_text="The schedules that led to it, and its own.")
+    files = models.JSONField(db_default=[], default=list, help_text="The paths whose arrival fired it.")
     created_at = models.DateTimeField(db_default=Clock())
 
     class Meta:

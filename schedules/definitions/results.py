@@ -20,6 +20,7 @@ def new_firing(schedule: Schedule, cause: Mark, user: User | None) -> Firing:
         zone=cause.zone or zone_of(schedule.document.trigger),
         period_text=cause.period,
         is_for_now=cause.is_for_now,
+        files=cause.files,
         chain=[*cause.chain, schedule.pk],
     )
 

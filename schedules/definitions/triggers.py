@@ -27,6 +27,8 @@ class Mark(BaseModel):
     chain: list[int] = []
     is_echo: bool = False
     is_tick: bool = False
+    files: list[str] = []
+    """Those whose arrival it stands for."""
 
 
 class State(BaseModel):
@@ -101,6 +103,7 @@ def _marks_at(trigger: TriggerDocument, instant: datetime) -> dict[str, Mark]:
 
 def _merged(marks: list[Mark], *, prefer_ticks: bool = True) -> Mark:
     """The latest one's times, and the shortest chain. Echoes count only if there is nothing else."""
+    files = sorted({path for mark in marks for path in mark.files})
     marks = [mark for mark in marks if not mark.is_echo] or marks
     latest = max(marks, key=lambda mark: (mark.is_tick and prefer_ticks, mark.at))
-    return latest.model_copy(update={"chain": min((mark.chain for mark in marks), key=len)})
+    return latest.model_copy(update={"chain": min((mark.chain for mark in marks), key=len), "files": files})

@@ -42,6 +42,8 @@ class Why(models.TextChoices):
     DONE_SINCE = "done_since", "It has succeeded since the build began."
     BACKFILL_FAILED = "backfill_failed", "A run of its backfill has failed. It goes on once that period is made."
     PARENT = "parent", "It depends on {}, which did not succeed."
+    CHOSE_SKIP = "chose_skip", "Its own code skipped it."
+    AFTER_SKIP = "after_skip", "It depends on {}, which was skipped."
     ABORTED = "aborted", "Another job failed, and the build aborts on failure."
     CANCELLED = "cancelled", "The build was cancelled."
     DELETED = "deleted", "The job was deleted."

@@ -92,16 +92,22 @@ def _marks(schedule: Schedule, trigger: TriggerDocument, events: list[Event]) ->
     conditions = {condition.key: condition for _, condition in trigger.conditions()}
     subscriptions = schedule.subscriptions.in_bulk({event.subscription_id for event in events})
     live = {pk: each for pk, each in subscriptions.items() if not _is_overridden(each, schedule.branch)}
-    origin, marks = cache(_origin), []
+    origin, marks, arrivals = cache(_origin), [], dict[tuple[str, int | None], Mark]()
     for event in events:
         if (subscription := live.get(event.subscription_id)) is None:
             continue
         pattern = conditions[subscription.key].file_arrived
         if pattern and not matches(pattern, event.path):
             continue
+        # Many files that arrive together make one mark.
+        if pattern and (alike := arrivals.get((subscription.key, event.run_id))):
+            alike.files.append(event.path)
+            continue
         handed_on = origin(event.run_id, event.firing_id)
         mark = Mark(**{"at": event.created_at, "logical_time": event.created_at, "is_for_now": True} | handed_on)
         mark.is_echo = schedule.pk in mark.chain
+        if pattern:
+            mark.files, arrivals[subscription.key, event.run_id] = [event.path], mark
         # What its own build has done is no news to it.
         if not (event.run_id and mark.chain[-1:] == [schedule.pk]):
             marks.append((subscription.key, mark))

@@ -99,10 +99,9 @@ def _take_in(watch: FolderWatch, connection: Connection, files: dict[str, str], 
     arrived = {path: version for path, version in new.items() if watch.settling.get(path) == version}
     if arrived:
         written = _recent_writes(connection, watch.settling_since)
-        # One event for each cause is as good as one for each file, since they collapse into one build.
-        causes = {next((run for glob, run in written if matches(glob, path)), None): path for path in arrived}
+        causes = {path: next((run for glob, run in written if matches(glob, path)), None) for path in arrived}
         place = {"listener_id": watch.subscription.listener_id, "subscription_id": watch.pk, "created_at": listed_at}
-        Event.objects.bulk_create(Event(**place, path=path, run_id=run) for run, path in causes.items())
+        Event.objects.bulk_create(Event(**place, path=path, run_id=run) for path, run in causes.items())
         notify(EVENTS_CHANNEL)
     watch.counted = {path: version for path, version in watch.counted.items() if path in files} | arrived
     watch.settling = {path: version for path, version in new.items() if path not in arrived}

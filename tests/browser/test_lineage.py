@@ -114,7 +114,7 @@ def test_the_six_steps_make_a_schedule_that_builds_only_what_is_stale(page, demo
         "alerts-by-airport": "Succeeded",
         "airport-ranking": "Succeeded",
     }.items():
-        expect(page.locator(".build-graph").get_by_title(name, exact=True)).to_contain_text(status)
+        expect(page.locator(".step-graph").get_by_title(name, exact=True)).to_contain_text(status)
     expect(page.get_by_role("row", name="airports has changed.")).to_contain_text("alerts-by-airport")
     assert [run["job"] for run in runs()[:-before]] == ["rank-airports", "alerts-by-airport", "list-airports"]
 

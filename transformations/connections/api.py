@@ -21,6 +21,7 @@ class ConnectionReply(Identity):
     settings: dict[str, Any]
     development_settings: dict[str, Any] | None
     same_in_development: bool
+    max_runs: int | None
     secrets_set: list[str] = Field(description="The secret settings that have a value, such as `settings.password`.")
 
 

@@ -22,9 +22,10 @@ class ConnectionDocument(Document):
         None, repr=False, description="The same keys, for development-mode and branch runs."
     )
     same_in_development: bool = Field(False, description="Give those runs the production settings instead.")
+    max_runs: int | None = Field(None, ge=1, le=100_000, description="How many runs may use it at once.")
 
 
-PLAIN_KEYS = ("display_name", "description", "same_in_development")
+PLAIN_KEYS = ("display_name", "description", "same_in_development", "max_runs")
 SETTINGS_KEYS = ("settings", "development_settings")
 
 

@@ -20,6 +20,11 @@ class ConnectionForm(Form):
 
     display_name = forms.CharField(label="Name")
     description = TextField(label="Description", required=False)
+    max_runs = forms.IntegerField(
+        label="Runs at once",
+        required=False,
+        help_text="Further runs that use it wait in the queue. Empty for no limit.",
+    )
     development = forms.ChoiceField(
         label="What do previews read?",
         help_text="Their stages never write outside Jobsite, but code can do whatever these settings allow.",

@@ -17,6 +17,7 @@ class Connection(Resource):
     settings = EncryptedField()
     development_settings = EncryptedField(null=True)
     same_in_development = models.BooleanField(default=False)
+    max_runs = models.PositiveIntegerField(null=True, help_text="How many runs may use it at once.")
 
     @property
     def address(self) -> str:

@@ -2,7 +2,7 @@ from django.contrib import admin
 
 from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, by_name, deletion
 from transformations.datasets.actions import delete_dataset
-from transformations.datasets.models import DataFile, Dataset, Holding, Transaction
+from transformations.datasets.models import DataFile, Dataset, Holding, PendingOutput, Transaction
 
 
 @admin.register(Dataset)
@@ -36,3 +36,12 @@ class DataFileAdmin(LargeAdmin):
     list_filter = ["dataset__project"]
     search_fields = ["dataset"]
     list_select_related = ["dataset"]
+
+
+@admin.register(PendingOutput)
+class PendingOutputAdmin(ReadOnlyAdmin):
+    list_display = ["run_id", "dataset", "partition_key", "created_at"]
+    list_filter = ["created_at"]
+    list_select_related = ["dataset"]
+    search_fields = ["dataset__name"]
+    exclude = ["arrow_schema"]

@@ -1,6 +1,6 @@
 """Changing a dataset. Files are staged first, and become visible when their rows commit."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -19,7 +19,7 @@ from jobsite.core.events.models import Kind
 from jobsite.core.faults import Conflict, Invalid, NotFound
 from jobsite.core.periods import period_at
 from transformations.datasets import holdings
-from transformations.datasets.models import NEVER, DataFile, Dataset, Holding, Transaction, WriteMode
+from transformations.datasets.models import NEVER, DataFile, Dataset, Holding, PendingOutput, Transaction, WriteMode
 from transformations.datasets.parts import Part, blob_path
 from transformations.datasets.snapshots import holdings_of, newest, transaction_at, view_after
 from transformations.files.leftovers import regular_files
@@ -65,6 +65,37 @@ def stage_output(dataset: Dataset, folder: Path, go_on: Callable[[], None] = lam
 
     schema, files = take_in(wanted, dataset.folder, go_on)
     return StagedOutput(dataset, schema.serialize().to_pybytes(), files, others)
+
+
+def hold_output(staged: StagedOutput, run_id: int, partition_key: str) -> None:
+    if not Dataset.objects.filter(pk=staged.dataset.pk).exists():
+        raise Conflict(f"The dataset `{staged.dataset.name}` was deleted.")
+    made = {"arrow_schema": staged.arrow_schema, "parts": staged.files}
+    PendingOutput.objects.create(dataset=staged.dataset, run_id=run_id, partition_key=partition_key, **made)
+
+
+def joined_outputs(dataset: Dataset, held: Sequence[PendingOutput]) -> StagedOutput:
+    """As one output, in that order. Their types may differ as those of an append may, but not their columns."""
+    from transformations.datasets import columns, intake, parquet
+
+    alike: dict[bytes, list[PendingOutput]] = {}
+    for each in held:
+        alike.setdefault(bytes(each.arrow_schema), []).append(each)
+    # A writer that found no rows seldom knows its columns.
+    alike = {schema: some for schema, some in alike.items() if _parts(some)} or dict([next(iter(alike.items()))])
+    schemas = [(parquet.load_schema(schema), some) for schema, some in alike.items()]
+    whole, first = schemas[0][0], f"the `{dataset.name}` of run #{schemas[0][1][0].run_id}"
+    for schema, some in schemas[1:]:
+        place = f"that of run #{some[0].run_id}"
+        columns.merged(schema, whole, place, first)
+        whole = columns.merged(whole, schema, first, place)
+    for schema, some in schemas:
+        intake.check_fit(dataset.folder, _parts(some), schema, whole)
+    return StagedOutput(dataset, whole.serialize().to_pybytes(), _parts(held), ())
+
+
+def _parts(held: Iterable[PendingOutput]) -> tuple[Part, ...]:
+    return tuple(Part(*part) for each in held for part in each.parts)
 
 
 @transaction.atomic

@@ -187,3 +187,17 @@ class Holding(ForPeriod):
 @receiver(post_delete, sender=Dataset)
 def _remove_blobs(instance: Dataset, **_: Any) -> None:
     remove_after_commit(instance.folder)
+
+
+class PendingOutput(models.Model):
+    """Checked files that wait for others, to be published together. No view has them, but no sweep takes them."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="pending_outputs")
+    run_id = models.BigIntegerField(db_index=True)
+    partition_key = models.TextField(blank=True)
+    arrow_schema = models.BinaryField()
+    parts = models.JSONField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Output of run #{self.run_id}"

@@ -66,7 +66,9 @@ def leftovers(sweep: Sweep, folder: Path) -> list[Path]:
 
 
 def _unused(sweep: Sweep, dataset: Dataset) -> Iterator[Path]:
-    named = set(dataset.data_files.values_list("blob", flat=True))
+    # These first, as they may become the dataset's files at any moment.
+    named = {part[0] for parts in dataset.pending_outputs.values_list("parts", flat=True) for part in parts}
+    named |= set(dataset.data_files.values_list("blob", flat=True))
     for path in entries(dataset.folder):
         blob, _, ending = path.name.partition(".")
         if blob not in named:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from typing import Any
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
@@ -23,6 +24,8 @@ GLOBS = (fields.FILES_READ, fields.PATTERN)
 PATHS = (*GLOBS, fields.FILE_WRITTEN, fields.PATH)
 STAND_IN = "1"
 TIME_FUNCTIONS = ("logical_time", "logical_date", "logical_period", "period_start", "midnight")
+GIVEN_FUNCTIONS = ("state", "upstream", "run")
+RUN_FACTS = ("id", "attempt", "branch", "mode", "files")
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Values:
     """The key of the run's; by default the logical date."""
     start_before: Callable[[], datetime | None] = lambda: None
     """Of the period before; by default the day before."""
+    given: Mapping[str, Any] | None = None
+    """The run's `state`, `upstream` and `run`."""
 
     def lookup(self, macro: str) -> str:
         function, arguments = parse(macro)
@@ -55,6 +60,8 @@ class Values:
         if function in TIME_FUNCTIONS:
             start = logical_time.start_of_day(self.logical_time, self.timezone, arguments)
             return (start if function == "midnight" else start.date()).isoformat()
+        if function in GIVEN_FUNCTIONS:
+            return self.from_run(function, arguments)
         return self.secret(arguments[0]) if function == "secret" else self.param(arguments[0])
 
     def period_start(self, offset: str) -> str:
@@ -70,8 +77,21 @@ class Values:
         if name not in self.params:
             hint = did_you_mean(name, self.params) or "Add it to the job's parameters."
             raise Invalid(f"No parameter `{name}`.", hint=hint)
-        value = self.params[name]
-        return value if isinstance(value, str) else "" if value is None else json.dumps(value)
+        return as_text(self.params[name])
+
+    def from_run(self, function: str, arguments: list[str]) -> str:
+        """A dotted path, and what to give if it leads nowhere."""
+        path, *fallback = arguments
+        if self.given is None:
+            return fallback[0] if fallback else STAND_IN
+        value = self.given[function]
+        for key in path.split("."):
+            if isinstance(value, list):
+                value = {str(place): item for place, item in enumerate(value)}
+            value = value.get(key) if isinstance(value, dict) else None
+        if value is None and not fallback:
+            raise Invalid(f"`{function}` has no `{path}`.", hint=f"Give a default, as in `${{{function}({path}, 0)}}`.")
+        return fallback[0] if value is None else as_text(value)
 
     def secret(self, name: str) -> str:
         if self.secrets is None:
@@ -81,6 +101,10 @@ class Values:
         return self.secrets[name]
 
 
+def as_text(value: JsonValue) -> str:
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value)
+
+
 def parse(macro: str) -> tuple[str, list[str]]:
     """The function (`param` for a plain name) and its arguments."""
     macro = macro.strip()
@@ -88,9 +112,13 @@ def parse(macro: str) -> tuple[str, list[str]]:
     if not call:
         return (macro, []) if macro in TIME_FUNCTIONS else ("param", [macro])
     function, arguments = call[1], [unquoted(argument.strip()) for argument in call[2].split(",")]
-    if function not in (*TIME_FUNCTIONS, "secret"):
-        hint = "There are `logical_time`, `logical_date`, `logical_period`, `period_start`, `midnight` and `secret`."
+    if function not in (*TIME_FUNCTIONS, *GIVEN_FUNCTIONS, "secret"):
+        hint = f"There are `{'`, `'.join([*TIME_FUNCTIONS, *GIVEN_FUNCTIONS])}` and `secret`."
         raise Invalid(f"No macro function `{function}`.", hint=hint)
+    if function in GIVEN_FUNCTIONS and (len(arguments) > 2 or not arguments[0]):
+        raise Invalid(f"`{function}` takes a path, and a default.", hint="Write it like `${upstream(load.rows, 0)}`.")
+    if function == "run" and arguments[0].partition(".")[0] not in RUN_FACTS:
+        raise Invalid(f"A run has no `{arguments[0]}`.", hint=f"It has `{'`, `'.join(RUN_FACTS)}`.")
     if function == "secret" and not re.fullmatch(fields.SECRET_NAME, ",".join(arguments)):
         raise Invalid("`secret` takes the name of one secret.", hint="Write it like `${secret(API_KEY)}`.")
     return function, arguments
@@ -114,6 +142,8 @@ def fill(setting: Setting, lookup: sql_text.Lookup) -> str:
     def value(macro: str) -> str:
         if setting.kind in (*PATHS, fields.PARTITION, fields.TABLE) and parse(macro)[0] == "secret":
             raise Invalid("A secret cannot be used here, where everyone could read it.")
+        if setting.kind == fields.PARTITION and parse(macro)[0] in GIVEN_FUNCTIONS:
+            raise Invalid("A partition's key must be known before the run starts.", hint="Use a parameter or the time.")
         if setting.kind == fields.TABLE:
             return database_sql.in_name(lookup(macro))
         return glob.escape(lookup(macro)) if setting.kind in GLOBS else lookup(macro)

@@ -101,7 +101,7 @@ class ValidateRequest(Message):
     stages: list[StageDocument]
     params: dict[str, JsonValue] = Field({}, description="The job's parameters, with their defaults.")
     supplies: Supplies = Supplies()
-    files_may_follow: bool = Field(False, description="A project file that is not there yet is no fault.")
+    files_may_follow: bool = Field(False, description="A file or table that is not there yet is no fault.")
     scratch: Path | None = None
 
 
@@ -141,6 +141,7 @@ class RunRequest(Message):
     timezone: str = "UTC"
     period: str = Field("", description="Its key; by default the logical date.")
     start_before: AwareDatetime | None = Field(None, description="Of the period before; by default the day before.")
+    given: dict[str, Any] | None = Field(None, description="State, upstream and run. They also lie in `scratch`.")
     supplies: Supplies = Supplies()
     shown_types: ShownTypes = {}
     catch_up: CatchUp | None = None

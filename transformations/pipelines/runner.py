@@ -169,6 +169,7 @@ class Pass:
             request.timezone,
             request.period,
             lambda: request.start_before,
+            request.given,
         )
         for node in self.graph.nodes.values():
             if node.stage and not node.faults:

@@ -80,6 +80,7 @@ class Wiring:
     """In a macro or in its code."""
     mentions_period: bool = False
     """So two runs in one period may well pick the same rows."""
+    uses_state: bool = False
     faults: list[Fault] = field(default_factory=list)
     risks: list[Fault] = field(default_factory=list)
     """Settings that can lose data, for the job's page."""
@@ -87,6 +88,15 @@ class Wiring:
     @property
     def incremental(self) -> bool:
         return bool(self.flows.sources)
+
+    @property
+    def own_inputs(self) -> set[str]:
+        return {read.name for read in self.reads} & {write.name for write in self.writes}
+
+    @property
+    def sequential(self) -> bool:
+        """Each run builds on what the last has left."""
+        return self.uses_state or bool(self.own_inputs)
 
     @property
     def appends(self) -> bool:
@@ -172,6 +182,8 @@ def text_of(found: Wiring, node: Node, setting: Setting, values: Values | None) 
     used = macros.used_in(setting)
     for function, arguments in used:
         found.uses_logical_time |= function in macros.TIME_FUNCTIONS
+        if function in macros.GIVEN_FUNCTIONS:
+            found.pure = False
         if function == "secret":
             found.secrets.append(Mention(name=arguments[0], stage=node.name, field=setting.field))
     text = setting.text if used and not values else macros.fill(setting, (values or Values()).lookup)

@@ -8,7 +8,7 @@ from jobs.pages.forms import params
 from jobs.runs.models import Mode
 from jobsite.core.documents import same_json
 from jobsite.core.faults import Fault
-from jobsite.core.web.forms import Form, UtcTimeField
+from jobsite.core.web.forms import Form, TextField, UtcTimeField
 
 
 class ParamField(forms.CharField):
@@ -103,3 +103,7 @@ class PromoteForm(ReviewForm):
 class ComparisonForm(Form):
     since = forms.IntegerField(label="From version", required=False, min_value=1)
     to = forms.IntegerField(label="to version", required=False, min_value=1)
+
+
+class DecisionForm(Form):
+    comment = TextField(label="Comment (Optional)", required=False)

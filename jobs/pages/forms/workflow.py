@@ -8,8 +8,8 @@ from typing import Any
 from django import forms
 
 from jobs.definitions.checks import FOREIGN_KEYS
-from jobs.definitions.documents import Input, Output, Workflow
-from jobs.pages.forms.params import ParamsField
+from jobs.definitions.documents import ForEach, Input, Output, Workflow
+from jobs.pages.forms.params import ParamsField, text_of, value_of
 from jobsite.core.access.models import Project, Role, Secret, User
 from jobsite.core.web.forms import CodeField, TextField
 from jobsite.core.web.job_forms import NamesField, Rows, RowsField, SavingForm, offer
@@ -52,6 +52,15 @@ class LinesField(TextField):
 
     def clean(self, value: Any) -> list[str]:
         return [line.strip() for line in super().clean(value).split("\n") if line.strip()]
+
+
+class ItemsField(forms.CharField):
+    def prepare_value(self, value: Any) -> Any:
+        return text_of(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> Any:
+        text = super().clean(value)
+        return value_of("items", "json", text) if text.startswith("[") else text
 
 
 class InputsField(RowsField):
@@ -166,6 +175,18 @@ class WorkflowForm(SavingForm):
     )
     requirements = LinesField(required=False, help_text="Python packages, one a line, such as `requests>=2.32`.")
     params = ParamsField(label="Parameters")
+    for_each__items = ItemsField(
+        label="Run for each item of",
+        required=False,
+        widget=forms.TextInput({"placeholder": '["north", "south"] or upstream.list-shops', "spellcheck": "false"}),
+        help_text="A list, or the list that another job returns. Each item gets a run of its own.",
+    )
+    for_each__param = forms.CharField(
+        label="As the parameter", required=False, initial=ForEach.model_fields["param"].default
+    )
+    for_each__parallel = forms.IntegerField(
+        label="At once", required=False, initial=ForEach.model_fields["parallel"].default
+    )
     inputs = InputsField(label="Inputs")
     outputs = OutputsField(label="Outputs", help_text="A new name creates a dataset.")
     logstores = LogstoresField(label="Logstores")
@@ -203,6 +224,8 @@ class WorkflowForm(SavingForm):
         typed = self.nested_data
         kept = self.initial if draft else {"type": self.initial["type"]}
         workflow = {key: value for key, value in {**kept, **typed}.items() if key in Workflow.model_fields}
+        for_each = {key: value for key, value in typed["for_each"].items() if value not in ("", None)}
+        workflow["for_each"] = for_each if "items" in for_each else None
         if typed["source"] == "inline":
             workflow["git"] = None
         elif typed["source"] == "checkout":

@@ -2,16 +2,20 @@
 
 import json
 import re
+from collections import Counter
+from typing import Any
 
 from django import template
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.text import Truncator
 
 from jobs.runs import terminal
-from jobs.runs.models import Run
+from jobs.runs.models import UNFINISHED, Run, Status
 from jobsite.core.web import display
 
+SHOWN_CHARACTERS = 20_000
 register = template.Library()
 register.filter("terminal_text", terminal.plain)
 
@@ -32,3 +36,20 @@ def with_run_links(reason: str) -> SafeString:
 @register.filter
 def value_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+@register.filter
+def indented(value: object) -> str:
+    """The start of it, which is all that a page can take in."""
+    return Truncator(json.dumps(value, ensure_ascii=False, indent=2)).chars(SHOWN_CHARACTERS)
+
+
+@register.inclusion_tag("jobs/pages/runs/progress_bar.html")
+def progress_bar(counts: Counter[str]) -> dict[str, Any]:
+    """Ended runs come first."""
+    segments, start = [], 0
+    for status in [*(status for status in Status if status not in UNFINISHED), *reversed(UNFINISHED)]:
+        if count := counts[status]:
+            segments.append((status.value, start, count))
+            start += count
+    return {"segments": segments, "total": start, "ended": start - sum(counts[status] for status in UNFINISHED)}

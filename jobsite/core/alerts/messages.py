@@ -23,6 +23,7 @@ class Event(models.TextChoices):
     FAILED = "failed"
     RECOVERED = "recovered"
     LATE = "late"
+    APPROVAL = "approval"
     TEST = "test"
 
 

@@ -9,7 +9,7 @@ from django.db.models import Count, Max, Q, QuerySet
 
 from jobs.definitions.models import Job
 from jobs.runs import failures
-from jobs.runs.models import UNFINISHED, Run, Status
+from jobs.runs.models import UNFINISHED, Mode, Run, Status
 from jobsite.core.access.models import Project, User
 from jobsite.core.documents import MAIN
 from jobsite.site.overview.timeline import Tally, Timeline, timeline_of
@@ -35,7 +35,7 @@ class Overview:
 
     @cached_property
     def runs(self) -> QuerySet[Run]:
-        return Run.objects.permitted(self.user).filter(project=self.project)
+        return Run.objects.permitted(self.user).filter(project=self.project).exclude(mode=Mode.CHILD)
 
     @property
     def _recent(self) -> QuerySet[Run]:

@@ -57,6 +57,7 @@ STEPS: dict[str, Step] = {
     "backfills": rows(backfills.old_backfills),
     "runs": rows(builds.free_runs, runs.remove_runs),
     "logs": rows(runs.old_logs, runs.remove_logs),
+    "outputs of children": rows(runs.old_pending_outputs),
     "unsaved versions": rows(runs.unused_trials),
     "replaced dataset files": rows(datasets.replaced_files, datasets.expire),
     "transactions": rows(runs.unused_transactions),

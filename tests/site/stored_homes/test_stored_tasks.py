@@ -12,6 +12,9 @@ ROOT = Path(__file__).parents[3]
 # With their numbers of arguments. Never change or remove a line: a migration says where a function has moved.
 STORED = {
     "jobs.runs.tasks.execute_run": 1,
+    "jobs.runs.children.advance_parent": 1,
+    "jobs.runs.waits.look": 1,
+    "jobs.runs.waits.mail_approver": 2,
     "jobsite.core.accounts.passwords.mail_reset_links": 1,
     "jobsite.core.alerts.tasks.deliver": 2,
     "jobsite.site.retention.tasks.sweep_machine": 0,

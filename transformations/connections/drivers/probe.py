@@ -4,6 +4,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from jobsite.core.faults import Refusal
+from transformations.connections.drivers import Unreachable
 from transformations.connections.drivers.settings import settings_from
 
 # By name, as each brings a library that the others do not need.
@@ -25,3 +26,16 @@ def probe(asked: dict[str, Any]) -> dict[str, Any]:
         return {"ok": True, "message": driver_for(asked["settings"]).probe()}
     except Refusal as refusal:
         return {"ok": False, "message": str(refusal)}
+
+
+def which_give_rows(asked: dict[str, Any]) -> list[bool | str]:
+    """For each of the `queries`, or else what went wrong."""
+    answers: list[bool | str] = []
+    while len(answers) < len(queries := asked["queries"]):
+        try:
+            with driver_for(asked["settings"]).session() as database:
+                for query in queries[len(answers) :]:
+                    answers.append(bool(database.execute(f"select 1 from ({query}) q limit 1").fetchone()))
+        except Refusal as refusal:
+            answers += [str(refusal)] * (len(queries) - len(answers) if isinstance(refusal, Unreachable) else 1)
+    return answers

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import Field, JsonValue
 
+from jobsite.core import handover
 from jobsite.core.faults import Invalid
 from transformations.pipelines.columns import POSITION, described
 from transformations.pipelines.fields import Config, PythonCode, SecretName, Text
@@ -37,6 +38,10 @@ class Ctx:
     params: dict[str, JsonValue]
     secrets: dict[str, str]
     logical_time: datetime
+    state: dict[str, Any]
+    upstream: dict[str, Any]
+    run: Any
+    skip: Any
 
 
 class PythonConfig(Config):
@@ -107,13 +112,17 @@ class Python(Transform[PythonConfig]):
 
         values = Values(secrets=context.supplies.secrets)
         secrets = {name: values.secret(name) for name in self.config.secrets}
-        ctx = Ctx(context.spark, context.inputs, dict(context.params), secrets, context.logical_time)
+        folder = context.request.scratch
+        given = handover.received(folder)
+        ctx = Ctx(context.spark, context.inputs, dict(context.params), secrets, context.logical_time, **given)
         code = self.config.code
         linecache.cache[self.filename] = (len(code), None, code.splitlines(True), self.filename)
         namespace: dict[str, Any] = {"__name__": "__stage__"}
         try:
             exec(compile(code, self.filename, "exec", dont_inherit=True), namespace)
-            return call_with(namespace["transform"], ctx)
+            result = call_with(namespace["transform"], ctx)
+            handover.keep_state(folder, ctx.state)
+            return result
         except (Exception, SystemExit) as error:
             own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self.filename]
             print("".join(traceback.format_list(own)), end="", flush=True)

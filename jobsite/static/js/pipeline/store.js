@@ -1,4 +1,4 @@
-// The editor's state: the work (stages, parameters and engine) with its history, and what is known about it.
+// The editor's state: the work (stages, parameters, engine and items) with its history, and what is known about it.
 import { Store } from "../lib/store.js";
 import { appendIncrements, named, place } from "./stages.js";
 
@@ -15,7 +15,7 @@ export function parseExactly(text) {
   );
 }
 
-export const workOf = ({ stages, params, engine }) => ({ stages, params, engine });
+export const workOf = ({ stages, params, engine, for_each = null }) => ({ stages, params, engine, for_each });
 
 export class PipelineStore extends Store {
   selected = null;

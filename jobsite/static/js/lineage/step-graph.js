@@ -1,4 +1,4 @@
-// A build's jobs as a graph. It follows the table of steps, which the page polls.
+// A build's jobs, or a chain of runs, as a graph. It follows the table of steps, which the page polls.
 import { onLoad } from "../lib/dom.js";
 import { card, createCanvas } from "../lib/graph/canvas.js";
 import { NODE_SIZE } from "../lib/graph/layout.js";
@@ -10,10 +10,11 @@ const LOOKS = {
   waiting: { label: "Waiting", tone: "info", icon: "hourglass" },
   blocked: { label: "Waits for another build", tone: "warning", icon: "hourglass" },
   cancelled: { ...STATUS_LOOKS.cancelled, tone: "neutral" },
+  replaced: { ...STATUS_LOOKS.cancelled, label: "Replaced", tone: "neutral" },
   skipped: { label: "Skipped", tone: "neutral", icon: "player-skip-forward" },
 };
 
-export default async function showBuild(host) {
+export default async function showSteps(host) {
   const canvas = await createCanvas(host, { onSelect });
   const cards = new Map();
   let places, jobs;
@@ -21,12 +22,12 @@ export default async function showBuild(host) {
   /** Go to the job's row, or list its steps alone. */
   function onSelect(id) {
     const job = jobs.find((each) => `${each.id}` === id);
-    const row = job?.steps === 1 && document.getElementById(`step-${job.step}`);
+    const row = job && !(job.steps > 1) && document.getElementById(`step-${job.step}`);
     if (row) row.scrollIntoView({ block: "center", behavior: "smooth" });
     else if (job) location.assign(`?job=${id}`);
   }
 
-  function cardFor({ id, job, outputs, status, count, steps }) {
+  function cardFor({ id, job, status, outputs = [], count = 1, steps = 1 }) {
     const { label, tone, icon } = LOOKS[status];
     const share = [...new Set([count, steps])].map((each) => each.toLocaleString("en")).join(" of ");
     const note = steps > 1 ? `${share} ${status}` : label;

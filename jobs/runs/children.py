@@ -1,0 +1,219 @@
+"""`for_each`: a parent makes a child run for each item, and publishes what they have made, all together or not at all.
+
+The parent has no process. `advance_parent` is queued when its turn comes, and again when its last child has ended.
+"""
+
+from collections import Counter, defaultdict
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Count, QuerySet, Sum, TextField
+from django.db.models.functions import Cast, Length
+from django.utils import timezone
+from django.utils.text import Truncator
+
+from jobs.definitions.documents import MAX_PARAMS_BYTES, MOST_ITEMS, ForEach
+from jobs.definitions.models import Job, Version
+from jobs.runs import admission, gate, states, upstream
+from jobs.runs.commit import finish_unattended, lock_with_followers
+from jobs.runs.models import Attempt, DatasetAccess, Mode, Run, RunResult, Status, Trigger
+from jobs.runs.new_runs import RerunDocument, run_again
+from jobs.runs.outcome import Outcome, Output
+from jobs.runs.parts import Parts
+from jobsite.core.access.models import User
+from jobsite.core.database import database_now
+from jobsite.core.documents import json_size
+from jobsite.core.faults import Conflict, Invalid, Refusal, TooLarge
+from jobsite.core.workers.slot import Slot
+from transformations.datasets.commits import joined_outputs
+from transformations.datasets.models import PendingOutput
+
+LARGEST_RESULTS = 16 * 2**20
+# What a child has made is kept a day longer than this.
+RETRY_WITHIN = timedelta(days=7)
+DONE = (Status.SUCCEEDED, Status.SKIPPED)
+RETRIED = (Status.FAILED, Status.CANCELLED, Status.REPLACED)
+_INHERITED = (
+    *("job_id", "project_id", "version_id", "branch", "pool_id", "resources", "memory_mb", "is_repair", "files"),
+    *("logical_time", "interval_start", "cause_zone", "period_text", "is_for_now", "started_by_id"),
+)
+
+
+def advance_parent(run_id: int) -> None:
+    with transaction.atomic():
+        advance(run_id)
+        Slot.current.remove_task_from_queue()
+
+
+def advance(run_id: int) -> None:
+    """Safe to repeat."""
+    if not (run := Run.objects.filter(pk=run_id).first()) or not lock_with_followers(run):
+        return
+    job = run.job
+    if not (run := Run.objects.select_related("version").filter(pk=run_id, finished_at=None, held=False).first()):
+        return
+    run.job = job
+    if run.status == Status.RUNNING and run.children.filter(finished_at=None).exists():
+        return
+    try:
+        with transaction.atomic():
+            outcome = _spread(run) if run.status == Status.QUEUED else _gather(run)
+    except Refusal as refusal:
+        outcome = Outcome(Status.FAILED, str(refusal))
+    if outcome:
+        finish_unattended(run, outcome)
+        if run.status == Status.SUCCEEDED:
+            _pending(run).delete()
+
+
+def _spread(run: Run) -> Outcome | None:
+    """Gives an outcome if there is nothing to wait for."""
+    assert run.version is not None and run.version.workflow.for_each is not None
+    for_each = run.version.workflow.for_each
+    if found := gate.objection(run, rivals=False):
+        return Outcome(Status.SKIPPED, found.reason)
+    if loss := states.loss_ahead(run):
+        raise Conflict(loss, hint="Reset the state, or start the job by hand and confirm.")
+    # A retry has been given its children.
+    if not run.children.exists():
+        _add_children(run, dict(enumerate(_items(run, for_each))))
+    run.status, run.started_at = Status.RUNNING, database_now()
+    run.save(update_fields=["status", "started_at"])
+    admission.admit_children(run.pk, for_each.parallel)
+    return None
+
+
+def _items(run: Run, for_each: ForEach) -> list[Any]:
+    if isinstance(for_each.items, list):
+        return for_each.items
+    name, keys = for_each.source, for_each.keys
+    results = upstream.results_for(run)
+    if name not in results and (source := Job.objects.filter(project=run.project_id, name=name).first()):
+        results |= upstream.results_for(run, Run.objects.filter(pk=upstream.last_success(source.pk, run) or 0))
+    if name not in results:
+        raise Invalid(f"The items come from `{name}`, which has not succeeded yet.", hint="Run that job first.")
+    items = results[name]
+    for key in keys:
+        items = items.get(key) if isinstance(items, dict) else None
+    if not isinstance(items, list):
+        found = "nothing" if items is None else f"`{Truncator(str(items)).chars(60)}`"
+        raise Invalid(f"`{for_each.items}` must be a list, and is {found}.", hint=f"Have `{name}` return one.")
+    if len(items) > MOST_ITEMS:
+        message = f"`{for_each.items}` has {len(items):,} items, and a run can fan out to {MOST_ITEMS:,}."
+        raise TooLarge(message, hint="Make each item a list of several.")
+    if any(json_size(item) > MAX_PARAMS_BYTES for item in items):
+        raise TooLarge(f"An item may take {MAX_PARAMS_BYTES >> 10} KB.", hint="Put more in a dataset.")
+    return items
+
+
+def _add_children(parent: Run, items: dict[int, Any]) -> None:
+    assert parent.version is not None and parent.version.workflow.for_each is not None
+    param = parent.version.workflow.for_each.param
+    alike = {name: getattr(parent, name) for name in _INHERITED} | {"upstream_ids": upstream.pin(parent)}
+    alike |= {"parent": parent, "mode": Mode.CHILD, "trigger": Trigger.PARENT, "created_at": database_now()}
+    runs = [Run(**alike, item=place, params=parent.params | {param: item}) for place, item in items.items()]
+    Run.objects.bulk_create(runs, batch_size=1000)
+
+
+def counts_of(parent: Run) -> Counter[str]:
+    return Counter(dict(parent.children.values_list("status").annotate(Count("pk"))))
+
+
+def later_retry(parent: Run) -> int | None:
+    """The run that has taken over its children."""
+    return parent.job.runs.filter(retry_of=parent.pk, pk__gt=parent.pk).values_list("pk", flat=True).first()
+
+
+def item_of(child: Run) -> Any:
+    for_each = child.version and child.version.workflow_json.get("for_each")
+    return child.params.get(for_each["param"]) if for_each else None
+
+
+def _pending(parent: Run) -> QuerySet[PendingOutput]:
+    return PendingOutput.objects.filter(run_id__in=parent.children.values("pk"))
+
+
+def _gather(parent: Run) -> Outcome:
+    assert parent.version is not None
+    if parent.stop_as:
+        return Outcome(parent.stop_as)
+    counts = counts_of(parent)
+    if first := parent.children.exclude(status__in=DONE).order_by("item").first():
+        undone = counts.total() - sum(counts[status] for status in DONE)
+        error = f"{undone:,} of {counts.total():,} children did not succeed, so nothing was published. "
+        error += f"The first is run #{first.pk}, for `{Truncator(str(item_of(first))).chars(80)}`: "
+        tail = first.attempts.order_by("-number").values_list("log_tail", flat=True).first()
+        return Outcome(Status.FAILED, error + (first.error or first.reason), log_tail=tail or "")
+    succeeded = parent.children.filter(status=Status.SUCCEEDED)
+    results = RunResult.objects.filter(run__parent=parent)
+    if results.aggregate(size=Sum(Length(Cast("value", TextField())), default=0))["size"] > LARGEST_RESULTS:
+        message = f"The children's results take more than {LARGEST_RESULTS >> 20} MB together."
+        raise TooLarge(message, hint="Have them write to a dataset instead.")
+    rows = list(results.order_by("run__item").values_list("run__item", "value", "state_change"))
+    values = {place: value for place, value, _ in rows}
+    attempts = Attempt.objects.filter(run__parent=parent, status=Status.SUCCEEDED)
+    commits = set(attempts.values_list("git_commit", flat=True).distinct())
+    return Outcome(
+        result=[values.get(place) for place in range(counts.total())],
+        state=states.joined(change for _, _, change in rows if change),
+        outputs=_outputs(parent, Parts(parent.version)),
+        reads=_oldest_reads(DatasetAccess.objects.filter(run__in=succeeded, is_output=False)),
+        # If the branch moved meanwhile, no one commit has made all of it.
+        git_commit=commits.pop() if len(commits) == 1 else "",
+        began_at=parent.children.order_by("created_at").values_list("created_at", flat=True).first(),
+    )
+
+
+def _outputs(parent: Run, parts: Parts) -> list[Output]:
+    """One for each dataset, or for each partition if the item is part of its key."""
+    order = dict(parent.children.values_list("pk", "item"))
+    groups: dict[tuple[int, str], list[PendingOutput]] = defaultdict(list)
+    for pending in sorted(_pending(parent), key=lambda each: order[each.run_id] or 0):
+        groups[pending.dataset_id, pending.partition_key].append(pending)
+    outputs = []
+    for target in parts.targets:
+        own_key = target.key(parent.moment, parent.params)
+        found = {key: group for (dataset, key), group in groups.items() if dataset == target.dataset.pk}
+        makers = parent.children.in_bulk(group[0].run_id for key, group in found.items() if key not in ("", own_key))
+        starts_over = states.starts_over(parent, target.dataset)
+        for key, group in found.items():
+            staged, maker = joined_outputs(target.dataset, group), makers.get(group[0].run_id)
+            outputs.append(Output(target.dataset, staged, target.mode, key, starts_over, maker and maker.params))
+        if not found:
+            outputs.append(Output(target.dataset, None, target.mode, own_key, False))
+    return outputs
+
+
+def _oldest_reads(reads: QuerySet[DatasetAccess]) -> list[DatasetAccess]:
+    """If an input changed while the children ran, the result is out of date at once."""
+    return list(reads.order_by("dataset", "keys", "transaction").distinct("dataset", "keys"))
+
+
+@transaction.atomic
+def retry_failed(user: User, failed: Run, document: RerunDocument) -> Run:
+    """A new parent, which takes over the children that are done and runs the other items again."""
+    failed.job.lock()
+    if not failed.fans_out or failed.status not in RETRIED:
+        raise Conflict("Only a run that fanned out and did not succeed has children to retry.")
+    if later := later_retry(failed):
+        raise Conflict(f"Its children have been retried, by run #{later}.")
+    children = list(failed.children.select_related("version").order_by("item"))
+    head = failed.job.head(failed.branch)
+    if not children or [child.item for child in children] != list(range(len(children))):
+        raise Conflict("It has no children to go on from.", hint="Run it again.")
+    if not (head and failed.version and head.workflow.for_each) or _writes(head) != _writes(failed.version):
+        raise Conflict("The job's outputs or its `for_each` have changed since.", hint="Run it again.")
+    parent = run_again(user, failed.job, failed, document)
+    # If none has failed, it is what they made that could not be published.
+    is_any_undone = any(child.status not in DONE for child in children)
+    oldest = timezone.now() - RETRY_WITHIN
+    kept = {c.pk for c in children if is_any_undone and c.status in DONE and c.finished_at and c.finished_at > oldest}
+    Run.objects.filter(pk__in=kept).update(parent=parent)
+    Run.objects.filter(pk=parent.pk).update(retry_of=failed.pk)
+    _add_children(parent, {child.item or 0: item_of(child) for child in children if child.pk not in kept})
+    return parent
+
+
+def _writes(version: Version) -> list[tuple[str, str, str]]:
+    return [(target.name, target.mode, target.template) for target in Parts(version).targets]
