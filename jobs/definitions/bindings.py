@@ -31,7 +31,9 @@ class Bindings:
     missing: list[Fault] = field(default_factory=list)
     changing_inputs: set[str] = field(default_factory=set)
     """Their producers change along with this workflow, so their present columns tell nothing."""
-    files_may_follow: bool = False
+    sources_may_follow: bool = False
+    awaited_tables: list[Fault] = field(default_factory=list)
+    """Those that its check has then done without."""
     saved: Version | None = None
     """The version that this workflow would replace."""
 

@@ -34,23 +34,34 @@ FOREIGN_KEYS = {
 
 def faults_in(workflow: Workflow, bindings: Bindings) -> list[Fault]:
     """For a pipeline this starts a process."""
-    foreign = [
+    own = own_faults(workflow, bindings.wiring)
+    if workflow.type == "spark":
+        return own + pipeline_faults(workflow, bindings)
+    return [*bindings.wiring.faults, *bindings.missing, *bindings.wiring.flows.faults, *own]
+
+
+def own_faults(workflow: Workflow, wiring: Wiring) -> list[Fault]:
+    """Those that show without a site or an engine, beside the wiring's."""
+    found = [
         Fault(f"A `{workflow.type}` job has no `{key}`.", key, hint="Leave it out.")
         for key in FOREIGN_KEYS[workflow.type]
         if getattr(workflow, key) != default_of(workflow, key)
     ]
-    foreign += flow_faults(workflow, bindings.wiring)
-    if workflow.type == "spark":
-        return foreign + pipeline_faults(workflow, bindings)
-    named = [*bindings.wiring.faults, *bindings.missing, *bindings.wiring.flows.faults]
-    return [*named, *foreign, *_source_faults(workflow), *_clashing_variables(workflow)]
+    found += [*_unfilled_macros(workflow), *_flow_faults(workflow, wiring)]
+    return found if workflow.type == "spark" else [*found, *_source_faults(workflow), *_clashing_variables(workflow)]
 
 
-def flow_faults(workflow: Workflow, wiring: Wiring) -> Iterator[Fault]:
-    for name, value in workflow.params.items():
+def _unfilled_macros(workflow: Workflow) -> Iterator[Fault]:
+    plain: dict[str, object] = {"for_each.items": workflow.for_each and workflow.for_each.items}
+    plain |= {f"params.{name}": value for name, value in workflow.params.items()}
+    plain |= {f"git.{key}": value for key, value in workflow.git or ()} | {"requirements": workflow.requirements}
+    for field, value in plain.items():
         if found := _UNFILLED.search(json.dumps(value)):
             hint = "In files, write `${var:NAME}`. For the time or a secret, use the macro or `ctx` where it is needed."
-            yield Fault(f"`{found[0]}` would reach the job as plain text.", f"params.{name}", hint=hint)
+            yield Fault(f"`{found[0]}` would reach the job as plain text.", field, hint=hint)
+
+
+def _flow_faults(workflow: Workflow, wiring: Wiring) -> Iterator[Fault]:
     for read in wiring.reads:
         if read.incremental and read.name in wiring.own_inputs:
             yield read.fault(f"The job writes `{read.name}`, so it cannot read only what is new there.")

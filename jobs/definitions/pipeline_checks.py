@@ -52,6 +52,11 @@ def pipeline_faults(workflow: Workflow, bindings: Bindings) -> list[Fault]:
     # With no file to look at, there is nothing to put in its place.
     unseen = (name for name, found in types.items() if not found and protocol.ALL_AMOUNTS in before.get(name, ()))
     workflow.note_types(types | {name: before[name] for name in unseen})
+    bindings.awaited_tables = [
+        Fault(why, "stages", stage)
+        for stage, why in validation.postponed.items()
+        if why.startswith(protocol.TABLE_MAY_FOLLOW)
+    ]
     return validation.errors
 
 
@@ -84,7 +89,7 @@ def validate(workflow: Workflow, bindings: Bindings) -> Validation:
                 connections=connections,
                 text_columns=texts,
             ),
-            files_may_follow=bindings.files_may_follow,
+            sources_may_follow=bindings.sources_may_follow,
             scratch=workspace.scratch,
         )
 

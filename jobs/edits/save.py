@@ -166,7 +166,8 @@ def _timing(settings: dict[str, Any]) -> tuple[str | None, str | None]:
 def _refuse_settings_on_branch(job: Job, document: JobDocument) -> None:
     given = document.settings_json() | {"active": job.active if document.active is None else document.active}
     current = job.settings_json | {"active": job.active}
-    if changed := sorted(key for key in document.model_fields_set & given.keys() if given[key] != current.get(key)):
+    keys = document.model_fields_set & {*given, *current}
+    if changed := sorted(key for key in keys if given.get(key) != current.get(key)):
         hint = "Change it on `main`."
         raise Invalid.of(Fault(f"`{key}` belongs to the job, not to a branch.", key, hint=hint) for key in changed)
 

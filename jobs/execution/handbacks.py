@@ -1,6 +1,5 @@
 """The result and the state that a job's process has left. It may have left anything."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,11 @@ DEEPEST = 32
 
 
 def result_in(folder: Path, masker: Masker) -> Any:
-    return _masked(_read(folder, handover.RESULT, "result"), masker)
+    return _masked(_read(folder, handover.RESULT), masker)
 
 
 def change_in(folder: Path, before: State, masker: Masker) -> Change | None:
-    old, new = before.value or {}, _read(folder, handover.STATE, "state")
+    old, new = before.value or {}, _read(folder, handover.STATE)
     if not isinstance(new, dict):
         raise Invalid("The state must be a JSON object.", hint="To empty it, write `{}`.")
     written = {key: value for key, value in new.items() if key not in old or not same_json(old[key], value)}
@@ -35,15 +34,11 @@ def skip_reason(folder: Path, masker: Masker) -> str:
     return storable(masker.mask_text(text), 2000).strip()
 
 
-def _read(folder: Path, name: str, what: str) -> Any:
-    if len(content := handover.left_in(folder, name)) > handover.LARGEST_VALUE:
-        raise TooLarge(f"The {what} is larger than {handover.LARGEST_VALUE >> 20} MB.", hint="Put more in a dataset.")
+def _read(folder: Path, name: str) -> Any:
     try:
-        value = json.loads(content) if content.strip() else None
-        json.dumps(value, allow_nan=False)
-    except (ValueError, RecursionError) as error:
-        raise Invalid(f"The {what} is not JSON: {error}.") from None
-    return value
+        return handover.value_in(folder, name)
+    except ValueError as error:
+        raise Invalid(str(error)) from None
 
 
 def _masked(value: Any, masker: Masker, depth: int = 0) -> Any:

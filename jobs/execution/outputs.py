@@ -1,6 +1,5 @@
 """A code job's outputs of CSV or partitioned Parquet. A process of the run's turns them into what a dataset takes."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,12 +12,10 @@ from jobsite.core.faults import Invalid
 from transformations.datasets.models import WriteMode
 from transformations.datasets.snapshots import newest
 from transformations.files.leftovers import regular_files
-from transformations.pipelines.paths import shown
+from transformations.pipelines.paths import PARQUET, shown, table_files
 from transformations.pipelines.wiring import Write
 
 ENTRY = "transformations.datasets.output_conversion:convert_output"
-PARQUET = re.compile(r".*\.parquet", re.IGNORECASE | re.DOTALL)
-CSV = re.compile(r".*\.[ct]sv(\.(gz|bz2|xz|zst))?", re.IGNORECASE | re.DOTALL)
 
 
 def converted_outputs(sandbox: Sandbox) -> dict[str, Path]:
@@ -26,9 +23,8 @@ def converted_outputs(sandbox: Sandbox) -> dict[str, Path]:
     folders = sandbox.output_folders
     for write in sandbox.wiring.writes:
         names = regular_files(folders[write.name])
-        parquet = list(filter(PARQUET.fullmatch, names))
-        wanted = parquet or list(filter(CSV.fullmatch, names))
-        if not wanted or (parquet and not any("/" in name for name in names)):
+        wanted = table_files(names)
+        if not wanted or (PARQUET.fullmatch(wanted[0]) and not any("/" in name for name in names)):
             continue
         others = sorted(set(names) - set(wanted))
         _require_one_table(write, wanted, others)

@@ -105,7 +105,7 @@ def _flow(user: User, run: Run) -> dict[str, Any]:
     return {
         "upstream": [pair for pair in upstream.visible_upstream(user, run) if pair[1] is not None],
         "wait": wait,
-        "may_decide": wait and wait.role and wait.next_look and run.job.can.role >= wait.role,
+        "may_decide": wait and wait.role and wait.next_look and (run.job.user_role or 0) >= wait.role,
         "counts": counts,
         "may_retry": may_be_retried and not retried_by,
         "retried_by": retried_by,

@@ -179,7 +179,9 @@ def _outputs(parent: Run, parts: Parts) -> list[Output]:
         starts_over = states.starts_over(parent, target.dataset)
         for key, group in found.items():
             staged, maker = joined_outputs(target.dataset, group), makers.get(group[0].run_id)
-            outputs.append(Output(target.dataset, staged, target.mode, key, starts_over, maker and maker.params))
+            outputs.append(
+                Output(target.dataset, staged, target.mode, key, starts_over, maker.params if maker else None)
+            )
         if not found:
             outputs.append(Output(target.dataset, None, target.mode, own_key, False))
     return outputs

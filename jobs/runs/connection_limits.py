@@ -26,7 +26,7 @@ def offer_all() -> None:
     awaited = (
         Run.objects.filter(awaited_connection__isnull=False).values_list("awaited_connection", flat=True).distinct()
     )
-    for pk in list(awaited):
+    for pk in filter(None, awaited):
         with transaction.atomic():
             _offer([(pk, Connection.objects.filter(pk=pk).values_list("max_runs", flat=True).first())])
 

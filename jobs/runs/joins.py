@@ -54,15 +54,13 @@ def open_periods(user: User, job: Job) -> list[OpenPeriod]:
         runs = successes(upstream).select_related("job").only("job", "period_text", "logical_time", "cause_zone")
         recent[upstream] = [run.period for run in runs[:_LOOKED_AT]]
     # Further back, a job's success may just be out of sight.
-    horizon = max(
-        (min(each.ends_by for each in some) for some in recent.values() if len(some) == _LOOKED_AT), default=0
-    )
+    horizons = [min(each.ends_by for each in some) for some in recent.values() if len(some) == _LOOKED_AT]
     periods = {(each.start or each.day): each for some in recent.values() for each in some}
     made = {upstream: ByPeriod((each, True) for each in some) for upstream, some in recent.items()}
     visible, found = Job.objects.permitted(user).select_related("project").in_bulk(named), []
     for period in sorted(periods.values(), key=lambda each: each.ends_by, reverse=True):
         done = [pk for pk in named if made[pk].overlapping(period)]
-        if len(done) < len(named) and (not horizon or period.ends_by >= horizon) and visible.keys() & done:
+        if len(done) < len(named) and all(period.ends_by >= each for each in horizons) and visible.keys() & done:
             awaited = [visible[pk] for pk in named if pk in visible and pk not in done]
             hidden = len(named) - len(done) - len(awaited)
             found.append(OpenPeriod(period, [visible[pk] for pk in done if pk in visible], awaited, hidden))

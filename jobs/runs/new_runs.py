@@ -103,7 +103,7 @@ def run_again(user: User, job: Job, run: Run, document: RerunDocument = RerunDoc
     version = job.head(run.branch)
     kept = {name: value for name, value in run.overrides.items() if version and name in version.workflow.params}
     asked = {"mode": run.mode, "branch": run.branch, "logical_time": run.logical_time, "confirm": document.confirm}
-    new = start_by_hand(user, job, RunDocument.checked(asked | {"params": kept | document.params}), repeats=run)
+    new = start_by_hand(user, job, RunDocument.checked({**asked, "params": kept | document.params}), repeats=run)
     if document.downstream:
         Run.objects.filter(pk=new.pk).update(chain_from=new.pk)
     return new

@@ -31,6 +31,8 @@ class Change(TypedDict):
 def state_of(job: Job, branch: str) -> State:
     """Unsaved if no run has left one."""
     found = job.states.filter(branch=branch).first() if job.keeps_state else None
+    if found and found.value is None:
+        found.value = found.shown  # the site's key was lost, and an empty state would have rows fetched twice
     return found or State(job=job, branch=branch, value={})
 
 

@@ -43,13 +43,13 @@ def run(description: dict[str, Any]) -> NoReturn:
             _provide_spark(description, folders)
             # With a session there already, a script's `master(…)` cannot take it away from the job's resources.
             if not _makes_context(folders):
-                _give_session(ctx)
+                give_session(ctx)
         _import_from(folders)
         module = _become_main(file, description["arguments"])
         exec(code, vars(module))
         if _takes_context(main := getattr(module, "main", None)):
             if description["engine"] is not None:
-                _give_session(ctx)
+                give_session(ctx)
             call_main(main, ctx, Path(description["scratch"]))
     except SystemExit as request:
         if isinstance(request.code, str):
@@ -90,7 +90,7 @@ def _provide_spark(description: dict[str, Any], folders: list[str]) -> None:
     atexit.register(lambda: stack.close() if os.getpid() == pid else None)
 
 
-def _give_session(ctx: SimpleNamespace) -> None:
+def give_session(ctx: SimpleNamespace) -> None:
     from pyspark.sql import SparkSession
 
     ctx.spark = SparkSession.builder.getOrCreate()

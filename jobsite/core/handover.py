@@ -28,7 +28,8 @@ def lay_out(folder: Path, given: Mapping[str, Any]) -> None:
 def received(folder: Path) -> dict[str, Any]:
     """The members of `ctx` that come from there."""
     files = [folder / name for name in (STATE, UPSTREAM, RUN)]
-    state, upstream, run = (json.loads(file.read_bytes()) if file.exists() else {} for file in files)
+    found: list[Any] = [json.loads(file.read_bytes()) if file.exists() else {} for file in files]
+    state, upstream, run = found
     note = folder / SKIP
 
     # A closure, as Spark may send a `ctx` to executors that have nothing of Jobsite.
@@ -71,6 +72,19 @@ def left_in(folder: Path, name: str) -> bytes:
         return os.pread(descriptor, min(found.st_size, LARGEST_VALUE + 1), 0) if is_plain else b""
     finally:
         os.close(descriptor)
+
+
+def value_in(folder: Path, name: str) -> Any:
+    """The state or the result that was left there. Raises ValueError, with what is wrong."""
+    what = name.removesuffix(".json")
+    if len(content := left_in(folder, name)) > LARGEST_VALUE:
+        raise ValueError(f"The {what} is larger than {LARGEST_VALUE >> 20} MB. Put more in a dataset.")
+    try:
+        value = json.loads(content) if content.strip() else None
+        json.dumps(value, allow_nan=False)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"The {what} is not JSON: {error}.") from None
+    return value
 
 
 def _encoded(value: Any) -> str:

@@ -15,6 +15,8 @@ _MOST_SLOTS = 256
 _COMMANDS = "jobsite.site.commands.site"
 _BACKUP = "jobsite.site.commands.backup"
 _PROJECTS = "jobsite.site.client.projects"
+_RUNS = "jobsite.site.client.runs"
+_FILES = "jobsite.site.commands.files"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -83,12 +85,32 @@ def parser() -> argparse.ArgumentParser:
     export.add_argument("--to", metavar="FOLDER", type=Path, help="write it there, with the schema for editors")
 
     apply = command("apply", "Make a project match YAML files: all of it, or nothing.", (_PROJECTS, "apply"))
-    apply.add_argument("paths", metavar="FILE", nargs="+", help="a file, a folder of them, or - for standard input")
+    check = command("check", "Check YAML files, with no site.", (_FILES, "check"))
+    for reader in (apply, check):
+        reader.add_argument(
+            "paths", metavar="FILE", nargs="+", help="a file, a folder of them, or - for standard input"
+        )
+        values = "a YAML file of values for ${var:NAME}; of several, the last one wins"
+        reader.add_argument("--vars", dest="variables", metavar="FILE", action="append", default=[], help=values)
     apply.add_argument("--project", help="instead of the one that the files name")
     apply.add_argument("--dry-run", action="store_true", help="check, show the difference, and change nothing")
     apply.add_argument("--prune", action="store_true", help="delete what the files lack, unless it holds data")
+    apply.add_argument("--branch", metavar="NAME", default="main", help="save the workflows there; main stays as it is")
+    apply.add_argument("--ref", metavar="COMMIT", default="", help="the Git ref for jobs of the project's repository")
+    changed = "what was changed on the site; by default a terminal is asked, and otherwise it is overwritten"
+    apply.add_argument("--overwrite", action="store_const", const=True, help=f"overwrite {changed}")
+    apply.add_argument("--no-overwrite", dest="overwrite", action="store_const", const=False, help="fail instead")
 
-    run = command("run", "Start a run of a job, and print its id.", ("jobsite.site.client.runs", "run"))
+    taken = command("import", "Print another scheduler's jobs as YAML, with no site.", (_FILES, "import_jobs"))
+    taken.add_argument("kind", metavar="KIND", choices=["crontab"], help="crontab")
+    taken.add_argument("file", metavar="FILE", help="a file, or - for standard input, as in `crontab -l |`")
+    taken.add_argument(
+        "--system", action="store_true", help="its lines name a user, as in /etc/crontab and /etc/cron.d"
+    )
+    taken.add_argument("--timezone", metavar="ZONE", help="that of the machine that it ran on (default: this one's)")
+    taken.add_argument("--project", help="the project to name in the YAML")
+
+    run = command("run", "Start a run of a job, and print its id.", (_RUNS, "run"))
     run.add_argument("job", metavar="PROJECT/JOB", help="such as sales/load-orders")
     run.add_argument("--wait", action="store_true", help="print its log, exit with its result; Ctrl-C leaves it going")
     typed = "text if the parameter's default is text, and else JSON; repeat it for more"
@@ -98,7 +120,12 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument("--logical-time", metavar="TIME", help="ISO 8601; in UTC if it has no offset (default: now)")
     run.add_argument("--confirm", action="store_true", help="go ahead even if rows are doubled, replaced or dropped")
 
-    for client in (export, apply, run):
+    build = command("build", "Run a schedule now, and print its build's id.", (_RUNS, "build"))
+    build.add_argument("schedule", metavar="PROJECT/SCHEDULE", help="such as sales/nightly")
+    build.add_argument("--wait", action="store_true", help="name each job as it ends, and exit with the build's result")
+    build.add_argument("--branch", help="build the schedule's targets on that branch instead")
+
+    for client in (export, apply, run, build):
         client.epilog = "JOBSITE_URL names the site, and JOBSITE_TOKEN holds an API token."
 
     command("manage", "Run one of Django's commands, such as `changepassword admin`.")

@@ -24,6 +24,8 @@ _DATE = re.compile(rf"{_PART}(?:[-_. ]?(?:{_PART}|\d))*", re.IGNORECASE)
 DELTA_LOG = "_delta_log"
 # Hidden names, Spark's `_SUCCESS` and `_temporary`, and what Office, Windows and Hadoop on S3 leave in a folder.
 _NO_DATA = re.compile(rf"\..*|(?!{DELTA_LOG})_[^.=]*|~\$.*|Thumbs\.db|desktop\.ini|.*_\$folder\$")
+PARQUET = re.compile(r".*\.parquet", re.IGNORECASE | re.DOTALL)
+_CSV = re.compile(r".*\.[ct]sv(\.(gz|bz2|xz|zst))?", re.IGNORECASE | re.DOTALL)
 
 
 def check_inside(path: str, field: str | None = None) -> None:
@@ -104,3 +106,8 @@ def entries_in(store: "Store", pattern: str, with_hidden: bool = False) -> list[
         found = [entry for entry in found if "/." not in f"/{entry.name}"]
     matching = {entry.name: entry for entry in found if matches(pattern, entry.name)}
     return [matching[name] for name in sorted(matching)]
+
+
+def table_files(names: list[str]) -> list[str]:
+    """Those of a code job's output that hold its rows."""
+    return list(filter(PARQUET.fullmatch, names)) or list(filter(_CSV.fullmatch, names))

@@ -16,6 +16,7 @@ VALIDATE = "transformations.pipelines.validation:validate"
 RUN = "transformations.pipelines.runner:run"
 WRITE_EVENTS = "transformations.pipelines.events:write_events_for_code"
 ALL_PROVEN = "Everything in it is proven to give Apache Spark's answer"
+TABLE_MAY_FOLLOW = "Its table must be there by the time that it runs."
 CHOSEN = "The job's engine is Apache Spark"
 CONFIRM = 'If that is meant, start the job by hand and confirm, as with `"confirm": true`.'
 LARGEST_POSITIONS = 64 * 2**20
@@ -101,7 +102,7 @@ class ValidateRequest(Message):
     stages: list[StageDocument]
     params: dict[str, JsonValue] = Field({}, description="The job's parameters, with their defaults.")
     supplies: Supplies = Supplies()
-    files_may_follow: bool = Field(False, description="A file or table that is not there yet is no fault.")
+    sources_may_follow: bool = Field(False, description="A file or table that is not there yet is no fault.")
     scratch: Path | None = None
 
 

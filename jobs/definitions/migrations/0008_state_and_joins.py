@@ -4,25 +4,26 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('definitions', '0007_amounts_were_text'),
+        ("definitions", "0007_amounts_were_text"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='job',
-            name='keeps_state',
-            field=models.BooleanField(db_default=False, default=False, help_text='A run has left a state.'),
+            model_name="job",
+            name="keeps_state",
+            field=models.BooleanField(db_default=False, default=False, help_text="A run has left a state."),
         ),
         migrations.AddField(
-            model_name='jobtrigger',
-            name='joins',
-            field=models.BooleanField(db_default=False, default=False, help_text='Only once all such have succeeded.'),
+            model_name="jobtrigger",
+            name="joins",
+            field=models.BooleanField(db_default=False, default=False, help_text="Only once all such have succeeded."),
         ),
         migrations.AddField(
-            model_name='version',
-            name='sequential',
-            field=models.BooleanField(db_default=False, default=False, help_text='It uses its state or its own output, so runs one at a time.'),
+            model_name="version",
+            name="sequential",
+            field=models.BooleanField(
+                db_default=False, default=False, help_text="It uses its state or its own output, so runs one at a time."
+            ),
         ),
     ]

@@ -44,12 +44,17 @@ def indented(value: object) -> str:
     return Truncator(json.dumps(value, ensure_ascii=False, indent=2)).chars(SHOWN_CHARACTERS)
 
 
+@register.filter
+def by_status(counts: Counter[str]) -> list[tuple[str, int]]:
+    """Those that occur. Ended runs come first."""
+    order = [*(status for status in Status if status not in UNFINISHED), *reversed(UNFINISHED)]
+    return [(status.value, counts[status]) for status in order if counts[status]]
+
+
 @register.inclusion_tag("jobs/pages/runs/progress_bar.html")
 def progress_bar(counts: Counter[str]) -> dict[str, Any]:
-    """Ended runs come first."""
     segments, start = [], 0
-    for status in [*(status for status in Status if status not in UNFINISHED), *reversed(UNFINISHED)]:
-        if count := counts[status]:
-            segments.append((status.value, start, count))
-            start += count
+    for status, count in by_status(counts):
+        segments.append((status, start, count))
+        start += count
     return {"segments": segments, "total": start, "ended": start - sum(counts[status] for status in UNFINISHED)}

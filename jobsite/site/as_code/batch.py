@@ -6,14 +6,18 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar
 
-from jobs.definitions.documents import Workflow
+from pydantic import Field
+
+from jobs.definitions.documents import JobDocument, Workflow
 from jobs.definitions.wiring import wiring_of
 from jobsite.core.access.models import Project, User
-from jobsite.core.documents import Document, same_json
+from jobsite.core.documents import MAIN, Document, Name, Part, same_json
 from jobsite.core.faults import Fault, Invalid, Refusal, did_you_mean
 from jobsite.core.teams.projects import ProjectDocument
+from jobsite.site.as_code.repository import Repository, with_repository
 from jobsite.site.as_code.sections import (
     CONNECTIONS,
+    FOUNDATIONS,
     JOBS,
     SCHEDULES,
     SECTIONS,
@@ -31,13 +35,22 @@ D = TypeVar("D", bound=Document)
 T = TypeVar("T")
 State = dict[Section, dict[str, Stored]]
 
-_KEYS = ["project", *(section.key for section in SECTIONS)]
+_KEYS = ["project", "git", *(section.key for section in SECTIONS)]
+
+
+class Options(Part):
+    dry_run: bool = False
+    prune: bool = Field(False, description="Delete what the body lacks, except for what holds data or secret values.")
+    written_for: str = Field("", description="The project that the documents are of; by default `project.name`.")
+    branch: Name = Field(MAIN, description="Save the jobs' workflows there, and change nothing that `main` has.")
+    ref: str = Field("", max_length=250, description="The Git ref for the jobs of the project's repository.")
+    overwrite: bool = Field(True, description="If false, it is refused if a change made on the site would be lost.")
 
 
 class Batch:
-    def __init__(self, user: User, project: str, body: Mapping[str, Any], written_for: str = "") -> None:
-        self.user, self.project_name = user, project
-        named = written_for or (isinstance(body.get("project"), dict) and body["project"].get("name"))
+    def __init__(self, user: User, project: str, body: Mapping[str, Any], options: Options) -> None:
+        self.user, self.project_name, self.options, self.branch = user, project, options, options.branch
+        named = options.written_for or (isinstance(body.get("project"), dict) and body["project"].get("name"))
         # The project that the files are of, if they are applied to another.
         self.original = str(named) if named and str(named) != project else None
         self.warnings: list[Fault] = []
@@ -48,11 +61,22 @@ class Batch:
         for key in sorted(body.keys() - _KEYS):
             hint = did_you_mean(key, _KEYS) or f"Use `{'`, `'.join(_KEYS)}`."
             self._refusals.append((key, Invalid("There is no such section.", hint=hint)))
-        if body.get("project") is not None:
+        entries, block = {section: body.get(section.key) or {} for section in SECTIONS}, body.get("git")
+        if (own := body.get("project")) is not None:
             with self.noting("project"):
-                self.project_document = _checked(ProjectDocument, body["project"])
+                if isinstance(own, dict) and "git" in own:
+                    if block:
+                        raise Invalid("The `git` block is given twice.", "git")
+                    own, block = {key: value for key, value in own.items() if key != "git"}, own["git"]
+                self.project_document = _checked(ProjectDocument, own)
+        with self.noting("git" if "git" in body else "project.git" if block else "jobs"):
+            repository = _checked(Repository, block) if block else None
+            if isinstance(entries[JOBS], dict):
+                entries[JOBS] = with_repository(entries[JOBS], repository, options.ref)
         for section in SECTIONS:
-            self._read(section, body.get(section.key) or {})
+            self._read(section, entries[section])
+        if options.ref and not self._refusals and all(not job.git for job in self.documents[JOBS].values()):
+            self.warnings.append(Fault("No job comes from Git, so the ref changes nothing.", "jobs"))
 
     def _read(self, section: Section, entries: Any) -> None:
         if not isinstance(entries, dict):
@@ -112,7 +136,7 @@ class Batch:
         )
 
     def state(self, project: Project | None) -> State:
-        return {section: section.stored(self.user, project) if project else {} for section in SECTIONS}
+        return {section: section.stored(self.user, project, self.branch) if project else {} for section in SECTIONS}
 
     def differing(self, section: Section, state: State) -> dict[str, Any]:
         """The documents that have to be saved. The others need no right but to see them."""
@@ -123,9 +147,25 @@ class Batch:
             if name not in stored or _may_differ(section, document, stored[name])
         }
 
+    def confine_to_branch(self, state: State) -> None:
+        """Leave out all that would change `main`. What is missing is created, as the jobs may need it."""
+        for section in SECTIONS:
+            for name, document in self.differing(section, state).items():
+                stored, left = state[section].get(name), ""
+                if section is JOBS:
+                    self.documents[JOBS][name], left = _workflow_alone(document, stored)
+                elif stored or section not in FOUNDATIONS:
+                    del self.documents[section][name]
+                    # Secret values are not compared, so nothing is known to differ.
+                    left = "" if stored and any(stored.secrets.values()) else "It"
+                if left:
+                    message = f"{left} belongs to no branch, so it waits for an apply to `main`."
+                    self.warnings.append(Fault(message, f"{section.key}.{name}"))
+
     def put(self, section: Section, name: str, document: Document) -> None:
         with self.noting(f"{section.key}.{name}"):
-            section.put(self.user, self.project_name, name, document)
+            on_branch = {"branch": self.branch} if section is JOBS else {}
+            section.put(self.user, self.project_name, name, document, **on_branch)
 
     def outputs_of(self, job: str) -> list[str]:
         """Even of a faulty document, so that those who read them are not blamed."""
@@ -141,6 +181,16 @@ class Batch:
 
 def placed(place: str, fault: Fault) -> Fault:
     return replace(fault, field=f"{place}.{fault.field}" if fault.field else place)
+
+
+def _workflow_alone(document: JobDocument, stored: Stored | None) -> tuple[JobDocument, str]:
+    """With the settings that the job has, and the first of those that the files would change."""
+    if stored is None:
+        return document.model_copy(update={"active": None}), ""
+    given, present = document.settings_json(), stored.row.settings.model_dump(mode="json")
+    changed = [key for key in sorted({*given, *present}) if given.get(key) != present.get(key)]
+    kept = document.model_copy(update={**dict(stored.row.settings), "active": None})
+    return kept, f"The change of `{changed[0]}`" if changed else ""
 
 
 def _checked(model: type[D], entry: Any) -> D:

@@ -26,9 +26,9 @@ class Applied(BaseModel):
     warnings: list[dict[str, str]] = Field(description="Shaped like errors: what is still to do, and what was kept.")
 
 
-def summarise(batch: Batch, settings: tuple[Any, Any], before: State, after: State, dry_run: bool) -> Applied:
+def summarise(batch: Batch, settings: tuple[Any, Any], before: State, after: State) -> Applied:
     """`settings` are the project's own, before and after."""
-    applied, warnings = Applied(dry_run=dry_run, changes=[], unchanged=0, warnings=[]), []
+    applied, warnings = Applied(dry_run=batch.options.dry_run, changes=[], unchanged=0, warnings=[]), []
     old, new = (None if document is None else Stored(None, document) for document in settings)
     _add(applied, "project", batch.project_name, old, new)
     for section in SECTIONS:
@@ -39,7 +39,7 @@ def summarise(batch: Batch, settings: tuple[Any, Any], before: State, after: Sta
                 applied.unchanged += is_given
             if is_given and new and (warning := new.warning or (section is CONNECTIONS and not old and _no_login(new))):
                 warnings.append(placed(f"{section.key}.{name}", warning))
-    applied.warnings = [warning.as_dict() for warning in warnings + batch.warnings]
+    applied.warnings = [warning.as_dict() for warning in dict.fromkeys(warnings + batch.warnings)]
     return applied
 
 

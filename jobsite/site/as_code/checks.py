@@ -12,7 +12,7 @@ from jobs.definitions.models import Job, JobTrigger, Port, Version
 from jobs.definitions.wiring import wiring_of
 from jobsite.core.access.models import Project, Role
 from jobsite.core.access.resources import require
-from jobsite.core.documents import MAIN, same_json
+from jobsite.core.documents import same_json
 from jobsite.core.faults import Invalid
 from jobsite.site.as_code.batch import Batch, State, placed, untangled
 from jobsite.site.as_code.sections import JOBS
@@ -48,12 +48,12 @@ def bind_pipelines(batch: Batch, project: Project, state: State, names: list[str
         with batch.noting(f"jobs.{name}"):
             # No engine starts for someone who may not save the job.
             require(state[JOBS][name].row if name in state[JOBS] else project, Role.EDITOR)
-            saved = state[JOBS][name].row.head() if name in state[JOBS] else None
-            bindings = bind(batch.user, project, MAIN, wiring_of(batch.documents[JOBS][name]), saved)
+            saved = state[JOBS][name].row.head(batch.branch) if name in state[JOBS] else None
+            bindings = bind(batch.user, project, batch.branch, wiring_of(batch.documents[JOBS][name]), saved)
             bindings.changing_inputs = {
                 read for read in bindings.inputs if read.removeprefix(f"{project.name}/") in changing
             }
-            bindings.files_may_follow = True
+            bindings.sources_may_follow = True
             bound[name] = bindings
     return bound
 
@@ -63,6 +63,7 @@ def check_pipelines(batch: Batch, bound: dict[str, Bindings]) -> None:
         with batch.noting(f"jobs.{name}"):
             if faults := faults_in(batch.documents[JOBS][name], bindings):
                 raise Invalid.of(faults)
+        batch.warnings += [placed(f"jobs.{name}", fault) for fault in bindings.awaited_tables]
         batch.warnings += [
             placed(f"jobs.{name}", read.fault(f"No file matches `{read.name}` yet.", "Upload it before the job runs."))
             for read in bindings.wiring.files_read
@@ -78,7 +79,7 @@ def check_code(batch: Batch, project: Project, state: State, documents: dict[str
             continue
         binder = bind if f"jobs.{name}" in refused else Bindings
         with batch.noting(f"jobs.{name}"):
-            if faults := faults_in(document, binder(batch.user, project, MAIN, wiring_of(document))):
+            if faults := faults_in(document, binder(batch.user, project, batch.branch, wiring_of(document))):
                 raise Invalid.of(faults)
 
 
@@ -87,7 +88,7 @@ def check_graph(batch: Batch, project: Project, documents: dict[str, JobDocument
     if not documents:
         return
     saved = dict(Job.objects.filter(project=project, name__in=documents).values_list("pk", "name"))
-    ports = Port.objects.filter(version__in=Version.objects.in_force(MAIN))
+    ports = Port.objects.filter(version__in=Version.objects.in_force(batch.branch))
     rows = list(ports.values_list("version__job", "dataset", "is_output"))
     producers = Counter(dataset for _, dataset, is_output in rows if is_output)
     suspects = {job for job, dataset, is_output in rows if is_output and producers[dataset] > 1}
@@ -97,7 +98,7 @@ def check_graph(batch: Batch, project: Project, documents: dict[str, JobDocument
     for job in Job.objects.filter(pk__in=suspects & saved.keys()).order_by("name"):
         with batch.noting(f"jobs.{job.name}"):
             graph.check_triggers(batch.user, job)
-            graph.check_ports(job, versions.bind_checked(batch.user, project, MAIN, documents[job.name]))
+            graph.check_ports(job, versions.bind_checked(batch.user, project, batch.branch, documents[job.name]))
 
 
 def _cycles(edges: Iterable[tuple[int, int]]) -> list[list[int]]:

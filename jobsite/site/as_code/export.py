@@ -10,6 +10,7 @@ from jobsite.core.teams.projects import ProjectDocument
 from jobsite.site.as_code.sections import DATASETS, JOBS, SECTIONS
 from jobsite.site.as_code.yaml_text import as_text, plain
 from jobsite.site.client.projects import SCHEMA_FILE
+from jobsite.site.client.variables import with_variables_escaped
 
 _HEADING = f"""\
 # yaml-language-server: $schema={SCHEMA_FILE}
@@ -42,4 +43,4 @@ def export_project(user: User, name: str) -> str:
         for section, objects in stored.items()
         if objects
     ]
-    return "---\n".join(parts)
+    return with_variables_escaped("---\n".join(parts))

@@ -12,11 +12,13 @@ from jobs.definitions.documents import JobDocument, TriggerBy
 from jobs.definitions.models import Job
 from jobsite.core.access.models import Project, Resource, Use, User
 from jobsite.core.access.resources import holding_every_name, load_project
-from jobsite.core.faults import Conflict, Fault, Refusal
+from jobsite.core.documents import MAIN
+from jobsite.core.faults import Conflict, Fault, Invalid, Refusal
 from jobsite.core.teams.projects import ProjectDocument, put_project
 from jobsite.site.as_code import checks, leftovers
-from jobsite.site.as_code.batch import Batch, State, untangled
+from jobsite.site.as_code.batch import Batch, Options, State, untangled
 from jobsite.site.as_code.changes import Applied, summarise
+from jobsite.site.as_code.drift import Drift
 from jobsite.site.as_code.export import project_document
 from jobsite.site.as_code.sections import DATASETS, FOUNDATIONS, JOBS, SCHEDULES, STREAMS, Section
 from jobsite.site.as_code.yaml_text import plain
@@ -24,21 +26,15 @@ from transformations.datasets.actions import DatasetDocument
 from transformations.datasets.models import Dataset
 
 
-def apply(
-    user: User,
-    project: str,
-    body: Mapping[str, Any],
-    *,
-    dry_run: bool = False,
-    prune: bool = False,
-    written_for: str = "",
-) -> Applied:
-    batch = Batch(user, project, body, written_for)
+def apply(user: User, project: str, body: Mapping[str, Any], options: Options) -> Applied:
+    if options.prune and options.branch != MAIN:
+        raise Invalid("Objects belong to no branch, so they are pruned only by an apply to `main`.", "prune")
+    batch = Batch(user, project, body, options)
     try:
         _check_pipelines(batch)
         with transaction.atomic():
-            applied = _change(batch, dry_run, prune)
-            transaction.set_rollback(dry_run)
+            applied = _change(batch)
+            transaction.set_rollback(options.dry_run)
     except OperationalError as error:
         if isinstance(error.__cause__, DeadlockDetected):
             raise Conflict("This crossed another change, and was undone.", hint="Apply it again.") from None
@@ -50,7 +46,7 @@ def _check_pipelines(batch: Batch) -> None:
     """Engines are slow, so they start with no lock held. To bind the pipelines, what they name is saved and undone."""
     if not any(document.type == "spark" for document in batch.documents[JOBS].values()):
         return
-    state = batch.state(_existing(batch))
+    state = _state(batch, _existing(batch))
     if not (pipelines := checks.changed_pipelines(batch, state)):
         return
     with transaction.atomic():
@@ -62,15 +58,22 @@ def _check_pipelines(batch: Batch) -> None:
     checks.check_pipelines(batch, bound)
 
 
-def _change(batch: Batch, dry_run: bool, prune: bool) -> Applied:
+def _state(batch: Batch, project: Project | None) -> State:
+    state = batch.state(project)
+    if batch.branch != MAIN:
+        batch.confine_to_branch(state)
+    return state
+
+
+def _change(batch: Batch) -> Applied:
     existing = _existing(batch)
     settings_before = existing and project_document(existing)
     project = _put_project(batch, existing)
     graph.lock_graph()
     with holding_every_name(project):
-        before = batch.state(project)
+        before = _state(batch, project)
         jobs = batch.differing(JOBS, before)
-        doomed = leftovers.left_out(batch, before) if prune else {}
+        doomed = leftovers.left_out(batch, before) if batch.options.prune else {}
         # In the order in which runs and the clock lock them.
         list(Job.locked().filter(project=project, name__in=[*jobs, *doomed.get(JOBS, ())]).values("active"))
         _put_foundations(batch, before)
@@ -84,7 +87,13 @@ def _change(batch: Batch, dry_run: bool, prune: bool) -> Applied:
         leftovers.delete_foundations(batch, before, doomed)
         batch.refuse_if_faulty()
         _warn_of_the_original(batch, project)
-        return summarise(batch, (settings_before, project_document(project)), before, batch.state(project), dry_run)
+        after = batch.state(project)
+        drift = Drift(batch, project, before, after)
+        if (lost := list(drift.overwritten())) and not batch.options.overwrite:
+            raise Conflict.of([*lost, Fault("Nothing was changed.", "overwrite")])
+        batch.warnings += lost
+        drift.record()
+        return summarise(batch, (settings_before, project_document(project)), before, after)
 
 
 def _warn_of_the_original(batch: Batch, project: Project) -> None:
@@ -112,7 +121,7 @@ def _put_project(batch: Batch, existing: Project | None) -> Project:
         document = document.model_copy(update={"display_name": existing.display_name if existing else ""})
     if existing is None:
         return put_project(batch.user, batch.project_name, document or ProjectDocument())
-    if document and plain(document) != project_document(existing):
+    if document and batch.branch == MAIN and plain(document) != project_document(existing):
         with batch.noting("project"):
             return put_project(batch.user, batch.project_name, document)
     return existing
@@ -146,7 +155,8 @@ def _put_in_order(batch: Batch, section: Section, documents: dict[str, Any], sta
 
 def _upstream(batch: Batch, document: Any) -> set[str]:
     if isinstance(document, JobDocument):
-        references = [*document.trigger_by.success, *document.trigger_by.failure]
+        references = [reference for _, named in document.trigger_by for reference in named]
+        references += [document.for_each.source] if document.for_each else []
     else:
         references = [each.schedule_succeeded or each.schedule_failed or "" for _, each in document.conditions]
     return {reference.removeprefix(f"{batch.project_name}/") for reference in references}

@@ -65,8 +65,8 @@ class Section:
     key: str
     model: type[Resource]
     document: type[Document]
-    describe: Callable[[User, Project, QuerySet[Any]], Iterable[Stored]]
-    put: Callable[[User, str, str, Any], object]
+    describe: Callable[..., Iterable[Stored]]
+    put: Callable[..., object]
     delete: Callable[[User, str, str], object]
     secret_keys: tuple[str, ...] = ()
     # A key that people also change by a button. Left out, it keeps its value.
@@ -76,9 +76,10 @@ class Section:
     def label(self) -> str:
         return str(self.model._meta.verbose_name)
 
-    def stored(self, user: User, project: Project) -> dict[str, Stored]:
-        """Those that the user may see, by name."""
-        found = self.describe(user, project, self.model.objects.permitted(user).filter(project=project))
+    def stored(self, user: User, project: Project, branch: str = MAIN) -> dict[str, Stored]:
+        """Those that the user may see, by name. Only jobs have branches."""
+        rows = self.model.objects.permitted(user).filter(project=project)
+        found = self.describe(user, project, rows, *[branch] * (self.model is Job))
         return {each.row.name: each for each in sorted(found, key=lambda each: each.row.name)}
 
 
@@ -139,9 +140,9 @@ def _logstores(user: User, project: Project, rows: QuerySet[Logstore]) -> Iterat
     )
 
 
-def _jobs(user: User, project: Project, rows: QuerySet[Job]) -> Iterator[Stored]:
-    """Not those that exist only on a branch."""
-    workflows = dict(Version.objects.in_force(MAIN).filter(job__project=project).values_list("job", "workflow_json"))
+def _jobs(user: User, project: Project, rows: QuerySet[Job], branch: str) -> Iterator[Stored]:
+    """Not those that exist only on another branch."""
+    workflows = dict(Version.objects.in_force(branch).filter(job__project=project).values_list("job", "workflow_json"))
     for row in rows:
         if workflow := workflows.get(row.pk):
             saved = row.settings_json | workflow | {"active": row.active or None}

@@ -18,7 +18,7 @@ from jobs.workspaces.folders import Workspace
 from jobsite.site.system.data_folder import MARK
 from jobsite.site.system.models import DataFolder
 from transformations.datasets import parts
-from transformations.datasets.models import DataFile, Dataset
+from transformations.datasets.models import DataFile, Dataset, PendingOutput
 from transformations.files.models import ProjectFile, blob_path
 from transformations.logstores.models import Segment, folder_of
 
@@ -59,12 +59,15 @@ class Contents:
 
 def named_files() -> Iterator[str]:
     """Those that a site cannot do without. A log may be absent."""
-    can_be_marked = DataFolder._meta.db_table in connection.introspection.table_names()
-    if can_be_marked and DataFolder.objects.filter(is_marked=True).exists():
+    tables = connection.introspection.table_names()
+    if DataFolder._meta.db_table in tables and DataFolder.objects.filter(is_marked=True).exists():
         yield str(settings.DATA_FOLDER / MARK)
     folders = {pk: Dataset(uuid=uuid).folder for pk, uuid in Dataset.objects.values_list("pk", "uuid")}
     for dataset, blob in DataFile.objects.values_list("dataset", "blob").distinct().iterator():
         yield str(parts.blob_path(folders[dataset], blob))
+    if PendingOutput._meta.db_table in tables:
+        for dataset, held in PendingOutput.objects.values_list("dataset", "parts").iterator():
+            yield from (str(parts.blob_path(folders[dataset], blob)) for blob, *_ in held)
     for version in ProjectFile.objects.order_by().values_list("version", flat=True).iterator():
         yield str(blob_path(version))
     for logstore, file in Segment.objects.exclude(file="").values_list("shard__logstore__uuid", "file").iterator():

@@ -19,6 +19,7 @@ from django_q.conf import Conf
 from django_q.models import OrmQ
 
 from jobsite.core.access.encryption import EncryptedField, cipher, held_keys
+from jobsite.core.access.models import Resource
 from jobsite.core.audit import entries as audit
 from jobsite.core.home import write_private
 from jobsite.site.backup.keys import fingerprint, note_key_in_use, others_write_without, refuse_wrong_key
@@ -120,6 +121,8 @@ def _rewrite(column: Field, change: Callable[[int, str], str | None]) -> int:
 
 
 def _describe(encrypted: Field, pk: int) -> str:
+    if not issubclass(encrypted.model, Resource):
+        return f"the {encrypted.verbose_name} of the {encrypted.model._meta.verbose_name} {pk}"
     project, name = encrypted.model._base_manager.values_list("project__name", "name").get(pk=pk)
     reference = f"{project}/{name}" if project else name
     return f"the {encrypted.verbose_name} of the {encrypted.model._meta.verbose_name} `{reference}`"

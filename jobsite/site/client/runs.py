@@ -1,4 +1,4 @@
-"""`jobsite run`. The log goes to standard output, and all else to standard error."""
+"""`jobsite run` and `jobsite build`. A log goes to standard output, and all else to standard error."""
 
 import json
 import sys
@@ -17,6 +17,7 @@ T = TypeVar("T")
 POLL_SECONDS = 0.25
 PATIENCE_SECONDS = 300
 _BLOCK = 256 * 1024
+_ENDED = ("succeeded", "failed", "skipped", "cancelled")
 
 
 class ResultUnknown(CommandFailed):
@@ -26,10 +27,7 @@ class ResultUnknown(CommandFailed):
 def run(
     job: str, wait: bool, params: Sequence[str], development: bool, branch: str, logical_time: str | None, confirm: bool
 ) -> int:
-    project, _, name = job.partition("/")
-    if not (project and name):
-        raise CommandFailed(f"`{job}` is not PROJECT/JOB, such as `sales/load-orders`.")
-    site, path = Site(), f"{project_path(project)}/jobs/{quote(name, safe='', errors='replace')}"
+    path, site = _path_of(job, "jobs", "PROJECT/JOB, such as `sales/load-orders`"), Site()
     defaults = site.json(path, query={"branch": branch})["params"]
     document = {
         "params": dict(_param(text, defaults) for text in params),
@@ -49,6 +47,49 @@ def run(
     except KeyboardInterrupt:
         _say(f"\nStopped waiting. The run goes on; cancel it at {address}")
         raise
+
+
+def build(schedule: str, wait: bool, branch: str | None) -> int:
+    path, site = _path_of(schedule, "schedules", "PROJECT/SCHEDULE, such as `sales/nightly`"), Site()
+    if branch:
+        asked = {"branch": branch, "build": site.json(path)["build"]}
+        number = site.json(f"{project_path(schedule.partition('/')[0])}/builds", body=asked)["id"]
+    elif not (number := (firing := site.json(f"{path}/runs", body={}))["build_id"]):
+        _say(f"No build was started. {firing['message']}")
+        return 0 if firing["outcome"] == "ignored" else 1
+    address = f"{site.url}/builds/{number}"
+    _say(f"Build #{number} of {schedule}: {address}")
+    if not wait:
+        print(number)
+        return 0
+    try:
+        return _follow_build(site, number)
+    except KeyboardInterrupt:
+        _say(f"\nStopped waiting. The build goes on; cancel it at {address}")
+        raise
+
+
+def _follow_build(site: Site, number: int) -> int:
+    told: set[int] = set()
+    while True:
+        found = _persevere(partial(site.json, f"/builds/{number}"))
+        for step in found["steps"]:
+            if step["id"] not in told and (step["status"] in _ENDED or found["finished_at"]):
+                told.add(step["id"])
+                cause = step["error"] or (step["status"] != "succeeded" and step["reason"])
+                name = " ".join(filter(None, [step["job"], step["period"]]))
+                _say(f"{name} {step['status']}{f': {cause}' if cause else '.'}")
+        if found["finished_at"]:
+            _say(f"Build #{number} {found['status']}.")
+            return 0 if found["status"] == "succeeded" else 1
+        time.sleep(POLL_SECONDS)
+
+
+def _path_of(reference: str, kind: str, form: str) -> str:
+    project, _, name = reference.partition("/")
+    if not (project and name):
+        raise CommandFailed(f"`{reference}` is not {form}.")
+    return f"{project_path(project)}/{kind}/{quote(name, safe='', errors='replace')}"
 
 
 def _start(site: Site, path: str, document: dict[str, Any]) -> Any:
@@ -138,7 +179,7 @@ def _persevere(call: Callable[[], T]) -> T:
                 deadline = time.monotonic() + PATIENCE_SECONDS
                 _say(f"{outage} Trying again for {PATIENCE_SECONDS} s.")
             if time.monotonic() > deadline:
-                raise ResultUnknown(f"{outage} The run's result is not known.") from None
+                raise ResultUnknown(f"{outage} The result is not known.") from None
             time.sleep(4 * POLL_SECONDS)
 
 

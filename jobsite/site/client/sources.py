@@ -1,19 +1,19 @@
 """Many files as one body for `apply`, and the way back from a fault to its file and line."""
 
-import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from jobsite.site.client import CommandFailed
+from jobsite.site.client.variables import Filler
 from jobsite.site.client.yaml_lines import MAX_SIZE, UNREADABLE, Node, Unreadable, read_documents
 
 _ENDINGS = (".yaml", ".yml")
 # Elsewhere `${env:NAME}` is text, as in a script.
-_SECTIONS_WITH_VARIABLES = ("secrets", "channels", "connections")
-_VARIABLE = re.compile(r"\$\{env:(\w+)\}")
+_SECTIONS_WITH_ENVIRONMENT = ("secrets", "channels", "connections")
 
 
 class Problem(NamedTuple):
@@ -26,7 +26,7 @@ class Problem(NamedTuple):
 
 
 class Sources:
-    def __init__(self, paths: Sequence[str]) -> None:
+    def __init__(self, paths: Sequence[str], variables: Sequence[str] = (), *, reads_environment: bool = True) -> None:
         self.body: dict[str, Any] = {}
         self.problems: list[Problem] = []
         self.project: str | None = None
@@ -34,13 +34,33 @@ class Sources:
         """False if something could not be read, so that what names it would seem wrong too."""
         self._unreadable: set[str] = set()
         self._places: dict[str, tuple[str, Node]] = {}
-        for file, content in _contents(paths):
+        self._fillers: dict[str, Filler] = {}
+        values = self._variables(variables)
+        for file, document in self._documents(paths, but=variables):
+            self._fillers.setdefault(file, Filler(values, partial(self._note, file), reads_environment))
+            self._add_document(file, document)
+
+    def _documents(self, paths: Sequence[str], but: Sequence[str] = ()) -> Iterator[tuple[str, Node]]:
+        for file, content in _contents(paths, {Path(path).resolve() for path in but}):
             unreadable: list[Unreadable] = []
             documents = read_documents(content, unreadable)
             self.problems += [Problem(file, problem.line, str(problem)) for problem in unreadable]
             self.is_whole &= bool(documents) or not unreadable
-            for document in documents:
-                self._add_document(file, document)
+            yield from ((file, document) for document in documents)
+
+    def _variables(self, paths: Sequence[str]) -> dict[str, Node]:
+        """Of several files, the last one wins."""
+        values: dict[str, Node] = {}
+        for file, document in self._documents(paths):
+            if not isinstance(document.value, dict):
+                self._refuse(file, document, "A file of variables maps names to values, as in `bucket: sales-staging`.")
+            values |= document.parts
+        self.is_whole &= not self.problems
+        return values
+
+    def _note(self, file: str, line: int, message: str) -> None:
+        if (problem := Problem(file, line, message)) not in self.problems:
+            self.problems.append(problem)
 
     def place_of(self, fault: Mapping[str, str]) -> tuple[str, int]:
         """As near to its field as the files go."""
@@ -59,9 +79,11 @@ class Sources:
             node = node.parts[key]
         return file, _line_within(node, fault["message"])
 
-    def follows_from_bad_syntax(self, fault: Mapping[str, str]) -> bool:
-        """It is about an object that could not be read, or misses something that such an object may define."""
+    def follows_from_a_problem(self, fault: Mapping[str, str]) -> bool:
+        """It is about what could not be read or filled in, or misses something that such an object may define."""
+        file, line = self.place_of(fault)
         is_inside = not self._unreadable.isdisjoint(_beginnings(fault.get("field", "")))
+        is_inside |= file in self._fillers and line in self._fillers[file].guessed
         return is_inside or (bool(self._unreadable) and fault["message"].startswith("There is no "))
 
     def _add_document(self, file: str, document: Node) -> None:
@@ -71,6 +93,7 @@ class Sources:
         for key, node in document.parts.items():
             if key.startswith("x-") or node.value is None:
                 continue
+            node = self._fillers[file].filled(node, environment=key in _SECTIONS_WITH_ENVIRONMENT)
             self._places.setdefault(key, (file, node))
             self._unreadable |= {f"{key}.{name}" for name, part in node.parts.items() if part.value == UNREADABLE}
             if key == "project":
@@ -84,8 +107,7 @@ class Sources:
         entries = self.body.setdefault(key, {})
         for name, node in section.parts.items():
             if self._claim(f"{key}.{name}", file, node):
-                value = self._filled(file, node) if key in _SECTIONS_WITH_VARIABLES else node.value
-                entries[name] = {} if value is None else value
+                entries[name] = {} if node.value is None and key != "git" else node.value
 
     def _add_project(self, file: str, node: Node) -> None:
         name = node.value.get("name") if isinstance(node.value, dict) else node.value
@@ -104,19 +126,6 @@ class Sources:
             self.problems.append(Problem(file, node.line, message))
         return first is node
 
-    def _filled(self, file: str, node: Node) -> Any:
-        if isinstance(node.value, dict):
-            return {key: self._filled(file, part) for key, part in node.parts.items()}
-        if isinstance(node.value, list):
-            return [self._filled(file, part) for part in node.parts.values()]
-        if not isinstance(node.value, str):
-            return node.value
-        # CI systems give a secret that was never defined as an empty variable.
-        if unset := [name for name in _VARIABLE.findall(node.value) if not os.environ.get(name)]:
-            self.problems.append(Problem(file, node.line, f"The environment variable `{unset[0]}` is not set."))
-            return None
-        return _VARIABLE.sub(lambda found: os.environ[found[1]], node.value)
-
     def _refuse(self, file: str, node: Node, message: str) -> None:
         self.problems.append(Problem(file, node.line, message))
         self.is_whole = False
@@ -134,12 +143,12 @@ def _line_within(node: Node, message: str) -> int:
     return next((item.line for item in items if f"`{item.value}`" in message), node.line)
 
 
-def _contents(paths: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+def _contents(paths: Sequence[str], left_out: set[Path]) -> Iterator[tuple[str, bytes]]:
     if "-" in paths:
         yield _bounded("(standard input)", sys.stdin.buffer)
     try:
         files = {file.resolve(): file for path in paths if path != "-" for file in _files_at(Path(path))}
-        for file in files.values():
+        for file in (file for resolved, file in files.items() if resolved not in left_out):
             with file.open("rb") as content:
                 yield _bounded(str(file), content)
     except OSError as error:

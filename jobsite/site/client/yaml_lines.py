@@ -42,6 +42,8 @@ class Node:
     size: int = _VALUE_SIZE
     depth: int = 0
     is_block: bool = False
+    text: str = ""
+    """A single value as it was written: `1.10`, not 1.1."""
 
 
 def read_documents(content: bytes, problems: list[Unreadable]) -> list[Node]:
@@ -98,12 +100,12 @@ class _Reader:
             if not (node := self._anchors.get(str(event.anchor))):
                 raise Unreadable(line, f"No anchor `&{event.anchor}` is defined above. Put text with a `*` in quotes.")
             self._count(line, node.size, depth + node.depth)
-            return Node(node.value, line, node.parts, node.size, node.depth)
+            return Node(node.value, line, node.parts, node.size, node.depth, text=node.text)
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             self._problems.append(Unreadable(line, f"The tag `{event.tag}` means nothing here. Put text in quotes."))
         self._count(line, _VALUE_SIZE + len(getattr(event, "value", "")), depth)
         if isinstance(event, yaml.ScalarEvent):
-            node = Node(self._scalar(event, line), line, is_block=event.style == "|")
+            node = Node(self._scalar(event, line), line, is_block=event.style == "|", text=event.value)
         else:
             is_list = isinstance(event, yaml.SequenceStartEvent)
             parts = self._items(depth + 1) if is_list else self._pairs(depth + 1)

@@ -4,15 +4,14 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('schedules', '0003_periods'),
+        ("schedules", "0003_periods"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='firing',
-            name='files',
-            field=models.JSONField(db_default=[], default=list, help_text='The paths whose arrival fired it.'),
+            model_name="firing",
+            name="files",
+            field=models.JSONField(db_default=[], default=list, help_text="The paths whose arrival fired it."),
         ),
     ]

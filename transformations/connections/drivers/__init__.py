@@ -7,3 +7,7 @@ CONNECT_SECONDS = 10
 
 class Unreachable(Invalid):
     """The server gave no answer or let nobody in, which says nothing about the pipeline that asked."""
+
+
+class NoSuchTable(Invalid):
+    """Another job may yet create it."""

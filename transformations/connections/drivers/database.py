@@ -12,7 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from jobsite.core.faults import Invalid
-from transformations.connections.drivers import Unreachable
+from transformations.connections.drivers import NoSuchTable, Unreachable
 from transformations.connections.drivers.settings import DatabaseSettings
 from transformations.duck import open_duckdb
 
@@ -130,7 +130,8 @@ class Database(ABC):
             self.start(writable)
             yield self
         except self.errors as error:
-            raise Invalid(f"The database says: {self.cause(error)}") from None
+            kind = NoSuchTable if self.misses_table(error) else Invalid
+            raise kind(f"The database says: {self.cause(error)}") from None
         finally:
             self.close()
 
@@ -188,6 +189,9 @@ class Database(ABC):
     @abstractmethod
     def cause(self, error: Exception) -> str:
         """One of the library's errors as a sentence."""
+
+    @abstractmethod
+    def misses_table(self, error: Exception) -> bool: ...
 
     @abstractmethod
     def probe(self) -> str: ...

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 import pymysql
-from pymysql.constants import FIELD_TYPE, FLAG
+from pymysql.constants import ER, FIELD_TYPE, FLAG
 
 from jobsite.core.faults import Invalid
 from transformations.connections.drivers import CONNECT_SECONDS
@@ -133,6 +133,9 @@ class MySql(Database):
     def cause(self, error: Exception) -> str:
         text = str(error.args[-1] if error.args else error)
         return re.sub(r"\[SSL: \w+\] | \(_ssl\.c:\d+\)", "", text)[:400].rstrip(".") + "."
+
+    def misses_table(self, error: Exception) -> bool:
+        return error.args[:1] == (ER.NO_SUCH_TABLE,)
 
     def probe(self) -> str:
         with self.session():

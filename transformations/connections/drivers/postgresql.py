@@ -111,6 +111,9 @@ class Postgres(Database):
         sentences = [details.message_primary + (f" ({column[1]})" if column else ""), details.message_detail]
         return " ".join(f"{text[:300].rstrip('.')}." for text in [*sentences, details.message_hint] if text)
 
+    def misses_table(self, error: Exception) -> bool:
+        return isinstance(error, psycopg.errors.UndefinedTable | psycopg.errors.InvalidSchemaName)
+
     def probe(self) -> str:
         with self.session():
             version = self.connection.info.parameter_status("server_version").split()[0]

@@ -4,15 +4,14 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('connections', '0001_initial'),
+        ("connections", "0001_initial"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='connection',
-            name='max_runs',
-            field=models.PositiveIntegerField(help_text='How many runs may use it at once.', null=True),
+            model_name="connection",
+            name="max_runs",
+            field=models.PositiveIntegerField(help_text="How many runs may use it at once.", null=True),
         ),
     ]

@@ -5,22 +5,28 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('datasets', '0003_holdings'),
+        ("datasets", "0003_holdings"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='PendingOutput',
+            name="PendingOutput",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('run_id', models.BigIntegerField(db_index=True)),
-                ('partition_key', models.TextField(blank=True)),
-                ('arrow_schema', models.BinaryField()),
-                ('parts', models.JSONField()),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-                ('dataset', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='pending_outputs', to='datasets.dataset')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("run_id", models.BigIntegerField(db_index=True)),
+                ("partition_key", models.TextField(blank=True)),
+                ("arrow_schema", models.BinaryField()),
+                ("parts", models.JSONField()),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "dataset",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="pending_outputs",
+                        to="datasets.dataset",
+                    ),
+                ),
             ],
         ),
     ]

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 
 from jobsite.core.faults import Invalid
-from transformations.connections.drivers import Unreachable
+from transformations.connections.drivers import NoSuchTable, Unreachable
 from transformations.connections.drivers.probe import driver_for
 from transformations.connections.drivers.settings import KINDS
 from transformations.pipelines.fields import connection_to
+from transformations.pipelines.protocol import TABLE_MAY_FOLLOW
 from transformations.pipelines.stage import Postponed
 
 if TYPE_CHECKING:
@@ -35,9 +36,13 @@ def driver(context: Context, name: str, *kinds: str) -> Any:
 
 
 @contextmanager
-def while_editing() -> Iterator[None]:
+def while_editing(table_may_follow: bool = False) -> Iterator[None]:
     """A server that is down, or that only the workers can reach, must not keep a job from being saved."""
     try:
         yield
     except Unreachable as error:
         raise Postponed(f"It is checked when it runs. {error}") from None
+    except NoSuchTable as error:
+        if not table_may_follow:
+            raise
+        raise Postponed(f"{TABLE_MAY_FOLLOW} {error}") from None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Self, TypeVar
 from pydantic import Field, model_validator
 
 from jobsite.core.faults import Fault, Invalid, did_you_mean
+from transformations.connections.drivers import NoSuchTable
 from transformations.pipelines import database_sql, fields
 from transformations.pipelines.columns import lowered, spark_schema
 from transformations.pipelines.fields import FILLED, Config, TableName, Text, WholeNumber, refuse
@@ -105,7 +106,8 @@ class ReadDatabase(Source[ReadT]):
         # Not a rule of the config's, as the tables to choose from are looked up first.
         if not (self.config.table or self.config.query):
             configurer.fault(NOTHING_TO_READ, "table")
-        with configurer.checking("query" if self.config.query else "table"), while_editing(), database.session():
+        field = "query" if self.config.query else "table"
+        with configurer.checking(field), while_editing(configurer.sources_may_follow), database.session():
             configurer.offers["table"] = [] if self.config.query else database.table_names()
             configurer.stop_if_faulty()
             query, primary_key = stage.describe(database)
@@ -122,7 +124,7 @@ class ReadDatabase(Source[ReadT]):
         if config.table:
             if not (table := database.table(config.table)):
                 message = f"The database has no table `{config.table}` that this user can see."
-                raise Invalid(message, "table", hint=did_you_mean(config.table, database.table_names()))
+                raise NoSuchTable(message, "table", hint=did_you_mean(config.table, database.table_names()))
             sql, primary_key = f"select * from {table.sql}", table.primary_key
         if sql is None:
             raise Invalid(NOTHING_TO_READ, "table")

@@ -117,7 +117,7 @@ class ReadFile(Source[ReadFileConfig]):
             raise Postponed(f"Its {selection.field} holds a macro, so its files are known only when it runs.")
         with configurer.checking(selection.field), while_editing():
             entries = selection.matching()
-            if not entries and (config.connection or configurer.files_may_follow):
+            if not entries and (config.connection or configurer.sources_may_follow):
                 raise Postponed(f"No file matches `{selection.pattern}` yet.")
             files, are_whole = selection.samples(entries)
             files, notes = without_copies(files) if are_whole and not config.keep_copies else (files, [])
