@@ -11,6 +11,7 @@ pytest_plugins = [
     "tests.shippers",
     "tests.jobs_by_hand",
     "tests.jobs_on_site",
+    "tests.site.applying",
 ]
 
 

@@ -6,6 +6,13 @@ from textwrap import dedent
 import psutil
 import pytest
 
+# The start of a job's code.
+WRITE_ROWS = """
+import pyarrow as pa, pyarrow.parquet as pq
+def write(ctx, output, rows):
+    pq.write_table(pa.Table.from_pylist(rows), ctx.outputs[output] / "rows.parquet")
+"""
+
 
 class LiveProject:
     def __init__(self, site):

@@ -124,7 +124,7 @@ def _to_confirm(run: Run, parts: Parts) -> str:
     found = gate.objection(run, parts, rivals=_has_rivals(run))
     is_open = parts.version.incremental and not run.confirmed
     loss = positions.loss_ahead(run, wiring_of(parts.version.workflow, run.values)) if is_open else ""
-    return " ".join(filter(None, [found and found.reason, loss, states.loss_ahead(run)]))
+    return " ".join(filter(None, [found.reason if found else "", loss, states.loss_ahead(run)]))
 
 
 def _has_rivals(run: Run) -> bool:

@@ -23,17 +23,17 @@ PAGES = {
         dataset-periods dataset-calendar dataset-schedules backfill-build
         logstore logstore-send logstore-details logstore-audit stream stream-failed
         job job-settings job-history job-runs job-durations job-position job-backfills job-audit job-trial backfill
-        run run-log run-pipeline run-build run-fallout
+        job-state job-open-periods run run-log run-pipeline run-build run-fallout run-children run-chain
         schedule schedule-trigger schedule-plan schedule-versions schedule-audit build
         POST:members""",
     "operator": """stream-stop stream-start stream-restart stream-rerun stream-resend
         job-start job-run job-activate job-deactivate job-backfill job-backfill-plan backfill-cancel
-        run-catch-up dataset-repair dataset-repair-plan
+        run-retry run-approve run-reject run-catch-up dataset-repair dataset-repair-plan
         run-cancel run-again schedule-start schedule-pause schedule-resume build-cancel build-retry""",
     "editor": """file-delete dataset-edit dataset-rollback dataset-delete
         logstore-new logstore-upload logstore-edit logstore-delete stream-new stream-edit stream-delete
         stream-discard
-        job-new POST:job POST:job-settings POST:job-position job-restore job-clone job-delete
+        job-new POST:job POST:job-settings POST:job-position POST:job-state job-restore job-clone job-delete
         job-branch-new job-promote job-branch-delete
         schedule-restore schedule-delete lineage-save connection-test""",
     "owner": """POST:project-settings project-delete share share-invitations secret-new secret-edit secret-delete
@@ -64,6 +64,7 @@ CALLS = {
         GET P/transformations/*   GET P/transformations/*/metrics   GET P/transformations/*/history
         GET P/jobs/*   GET P/jobs/*/versions   GET P/jobs/*/versions/*   GET P/jobs/*/runs   GET P/jobs/*/position
         GET P/jobs/*/schemas   GET P/jobs/*/backfills   GET /backfills/*
+        GET P/jobs/*/state   GET P/jobs/*/open-periods   GET /runs/*/children   GET /runs/*/chain
         GET /runs/*   GET /runs/*/log   GET /runs/*/log/search
         GET P/schedules/*   GET P/schedules/*/plan   GET P/schedules/*/trigger   GET P/schedules/*/runs
         GET P/schedules/*/versions   GET P/schedules/*/versions/*   GET /builds/*   POST P/plan""",
@@ -71,6 +72,7 @@ CALLS = {
         POST P/transformations/*/restart   POST P/transformations/*/rerun   POST P/transformations/*/failed/resend
         POST P/jobs/*/runs   POST P/jobs/*/activate   POST P/jobs/*/deactivate   POST P/jobs/*/backfills
         POST /backfills/*/cancel   POST /runs/*/cancel   POST /runs/*/rerun
+        POST /runs/*/retry   POST /runs/*/approve   POST /runs/*/reject
         POST P/schedules/*/runs   POST P/schedules/*/pause   POST P/schedules/*/resume
         POST P/builds   POST /builds/*/cancel   POST /builds/*/retry""",
     "editor": """POST P/apply   POST P/connections/*/test
@@ -78,6 +80,7 @@ CALLS = {
         PUT,DELETE P/logstores/*   POST P/logstores/*/events   POST P/logstores/*/uploads   POST P/logstores/*/v1/logs
         PUT,DELETE P/transformations/*   DELETE P/transformations/*/failed
         PUT,DELETE P/jobs/*   POST P/jobs/*/clone   POST P/jobs/*/versions/*/restore   DELETE P/jobs/*/position
+        DELETE P/jobs/*/state
         PUT,DELETE P/jobs/*/branches/*   POST P/jobs/*/branches/*/promote   POST P/pipelines/validate
         POST P/schedules   PUT,DELETE P/schedules/*   POST P/schedules/*/versions/*/restore""",
     "owner": """PUT,DELETE P   PUT,DELETE P/members/*

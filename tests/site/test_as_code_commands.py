@@ -10,7 +10,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from jobsite.site.cli import main
 from jobsite.site.client import runs
 from tests.running_site import JOBSITE, WAIT_SECONDS
 
@@ -25,15 +24,6 @@ jobs:
   fail: {type: script, retries: 1, retry_delay_seconds: 0, code: echo trying; exit 4}
   slow: {type: script, code: echo started; sleep 600}
 """
-
-
-@pytest.fixture
-def jobsite(monkeypatch, capfd):
-    def command(*arguments):
-        return (main(list(map(str, arguments))), *capfd.readouterr())
-
-    monkeypatch.setenv("no_proxy", "*")
-    return command
 
 
 @pytest.fixture
@@ -205,3 +195,25 @@ def test_a_site_that_stays_away_leaves_the_result_unknown(jobsite, scripted, mon
 def test_the_commands_import_no_django():
     code = "import sys, jobsite.site.cli, jobsite.site.client.projects, jobsite.site.client.runs; print(*sys.modules)"
     assert {"django", "pydantic"}.isdisjoint(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+
+def test_a_build_is_waited_for_and_gives_its_status(jobsite, applied, tmp_path):
+    schedules = "schedules: {good: {build: {jobs: [greet]}}, bad: {build: {jobs: [fail]}}}"
+    (file := tmp_path / "more.yaml").write_text(schedules)
+    jobsite("apply", file, "--project", applied)
+    code, _, said = jobsite("build", f"{applied}/good", "--wait")
+    assert code == 0 and "greet succeeded." in said
+    code, _, said = jobsite("build", f"{applied}/bad", "--wait")
+    assert code == 1 and "fail failed: Exited with code 4" in said
+    file.write_text("jobs: {fail: {type: script, code: '${var:code}'}}")
+    (values := tmp_path / "values.yaml").write_text("code: echo mended")
+    assert jobsite("apply", file, "--project", applied, "--branch", "pr-1", "--vars", values)[0] == 0
+    assert jobsite("build", f"{applied}/bad", "--wait", "--branch", "pr-1")[0] == 0
+
+
+def test_a_change_on_the_site_is_named_and_kept_on_request(jobsite, applied, site, tmp_path):
+    site.api.put(f"/projects/{applied}/jobs/slow", json={"type": "script", "code": "echo mended"}).raise_for_status()
+    code, _, said = jobsite("apply", tmp_path, "--project", applied, "--no-overwrite")
+    assert code == 1 and "jobs.yaml:9: warning: jobs.slow: This overwrites a change" in said
+    code, out, said = jobsite("apply", tmp_path, "--project", applied)
+    assert (code, said.count("This overwrites")) == (0, 1) and "Updated: job slow" in out

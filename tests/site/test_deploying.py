@@ -1,0 +1,164 @@
+"""One set of files for several places: variables, the project's repository, branches, and changes made on the site."""
+
+import random
+
+import pytest
+import yaml
+
+from jobs.definitions.models import Job
+from jobsite.core.access.models import Secret
+from jobsite.site.client.sources import Sources
+from schedules.definitions.models import Schedule
+from tests.site.applying import scripts
+
+REPOSITORY = "https://git.example.com/team/jobs.git"
+FROM_GIT = f"""
+git: {{url: "{REPOSITORY}", ref: main}}
+jobs:
+  own: {{type: python, git: {{path: own.py}}}}
+  pinned: {{type: python, git: {{path: pinned.py, ref: v1}}}}
+  foreign: {{type: python, git: {{url: "https://git.example.com/other.git", path: other.py}}}}
+"""
+
+
+def workflow(name, branch="main"):
+    return Job.objects.get(name=name).head(branch).workflow
+
+
+def read(tmp_path, text, variables):
+    (tmp_path / "jobs.yaml").write_text(text)
+    (tmp_path / "values.yaml").write_text(variables)
+    return Sources([str(tmp_path)], [str(tmp_path / "values.yaml")])
+
+
+def test_a_variable_works_anywhere_and_a_whole_one_keeps_its_type(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHA", "abc")
+    text = """
+project: sales-${var:place}
+jobs:
+  load-${var:place}:
+    retries: ${var:retries}
+    params: {shops: "${var:shops}", image: "tool:${var:version}-${var:commit}"}
+    code: echo $${var:place} ${var:-default} ${env:HOME}
+"""
+    sources = read(tmp_path, text, "place: staging\nretries: 2\nshops: [a, b]\nversion: 1.10\ncommit: ${env:SHA}")
+    assert (sources.problems, sources.project) == ([], "sales-staging")
+    assert sources.body["jobs"] == {
+        "load-staging": {
+            "retries": 2,
+            "params": {"shops": ["a", "b"], "image": "tool:1.10-abc"},
+            "code": "echo ${var:place} ${var:-default} ${env:HOME}",
+        }
+    }
+
+
+@pytest.mark.parametrize(
+    "value, words",
+    [("${var:bukcet}", "Did you mean `bucket`?"), ("x ${var:shops}", "holds several values"), ("${var:x}", "--vars")],
+)
+def test_a_faulty_variable_is_named_with_its_line(tmp_path, value, words):
+    [problem] = read(tmp_path, f"jobs:\n  load:\n    code: {value}", "bucket: b\nshops: [a]").problems
+    assert problem.line == 3 and words in problem.message
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_text_that_looks_like_a_variable_comes_back_from_an_export(files, desk, seed):
+    chance = random.Random(seed)
+    code = "echo " + "".join(chance.choices(["$", "${var:x}", "{", "}", "${var:", "x", " ", "\n", "'"], k=60))
+    desk.save("load", type="script", code=code)
+    assert files.apply(files.export(), variables="x: filled") == set()
+
+
+def test_the_projects_repository_fills_in_and_a_ref_moves_only_its_jobs(files):
+    files.apply(FROM_GIT)
+    assert [(workflow(name).git.url, workflow(name).git.ref) for name in ("own", "pinned")] == [
+        (REPOSITORY, "main"),
+        (REPOSITORY, "v1"),
+    ]
+    assert files.apply(FROM_GIT, ref="abc123") == {("update", "own"), ("update", "pinned")}
+    assert (workflow("own").git.ref, workflow("foreign").git.ref) == ("abc123", "")
+    assert "several repositories" in files.errors(files.export(), ref="abc123")[0][1]
+    under_project = FROM_GIT.replace(
+        f'git: {{url: "{REPOSITORY}", ref: main}}', f'project: {{git: {{url: "{REPOSITORY}"}}}}'
+    )
+    files.apply(under_project)
+    assert workflow("own").git.ref == ""
+
+
+def test_a_branch_gets_the_workflows_and_main_stays_as_it_is(files):
+    main = scripts(load={"active": True, "schedule": {"cron": "@daily"}}, same={}) + "secrets: {KEY: {value: real-one}}"
+    files.apply(main)
+    before = files.export()
+    follower = {"active": True, "trigger_by": {"success": ["load"]}}
+    changed = scripts(load={"code": "echo new", "schedule": {"cron": "@hourly"}}, same={}, new=follower)
+    changed += "secrets: {KEY: {value: other-one}}\nschedules: {nightly: {build: {jobs: [load]}}}"
+    assert files.apply(changed, branch="pr-7") == {("update", "load"), ("create", "new")}
+    assert files.warnings.keys() == {"jobs.load", "schedules.nightly"} and "`schedule`" in files.warnings["jobs.load"]
+    assert (files.export(), Secret.objects.get().value, Schedule.objects.count()) == (before, "real-one", 0)
+    assert (workflow("load", "pr-7").code, Job.objects.get(name="new").active) == ("echo new", False)
+    assert files.apply(changed, branch="pr-7") == set()
+    assert "only by an apply to `main`" in files.errors(changed, branch="pr-7", prune=True)[0][1]
+    files.apply(changed)
+    assert (workflow("load").code, Job.objects.get(name="new").active) == ("echo new", True)
+
+
+def test_a_change_on_the_site_is_named_before_it_is_overwritten(files, desk):
+    files.apply(text := scripts(load={}, other={}))
+    desk.save("load", type="script", code="echo mended")
+    [refusal, _] = files.post(text, overwrite=False).json()["errors"]
+    assert refusal["field"] == "jobs.load" and refusal["message"].endswith("since the last apply: `code`.")
+    assert workflow("load").code == "echo mended"
+    files.apply(text, dry_run=True)
+    assert "jobs.load" in files.warnings
+    files.apply(text)
+    assert (list(files.warnings), workflow("load").code) == (["jobs.load"], "true")
+    files.apply(scripts(load={"code": "echo next"}, other={}), overwrite=False)
+
+
+def test_what_the_files_take_over_or_leave_alone_is_no_conflict(files, desk, api):
+    files.apply(scripts(load={"schedule": {"cron": "@daily"}}) + "secrets: {KEY: {}}")
+    desk.save("load", type="script", code="echo mended", schedule={"cron": "@daily"}, active=True)
+    api(desk.user).put("/projects/sales/secrets/KEY", {"value": "set on the site"})
+    taken_over = scripts(load={"schedule": {"cron": "@daily"}, "code": "echo mended", "retries": 1})
+    files.apply(taken_over + "secrets: {KEY: {}}", overwrite=False)
+    api(desk.user).put("/projects/sales/secrets/KEY", {"value": "changed in a hurry"})
+    assert files.post(taken_over + "secrets: {KEY: {value: old}}", overwrite=False).status_code == 409
+
+
+def test_pruning_what_was_made_on_the_site_is_named_and_a_viewer_hides_nothing(files, files_of, desk, viewer):
+    files.apply(text := scripts(load={}))
+    desk.save("by-hand")
+    files_of(viewer).apply(files.export())
+    assert "deletes what was created on the site" in files.errors(text, 409, prune=True, overwrite=False)[0][1]
+
+
+def test_a_flow_is_applied_in_any_order_and_exported_whole(files):
+    flow = {
+        "a-deliver": {"trigger_by": {"all": ["b-wide", "c-list"]}, "wait_for": {"approval": "owner"}},
+        "b-wide": {"for_each": {"items": "upstream.c-list", "param": "shop"}, "concurrency": "forbid"},
+        "c-list": {},
+    }
+    files.apply(scripts(**flow))
+    exported = next(each for each in yaml.safe_load_all(files.export()) if "jobs" in each)["jobs"]
+    assert all(exported[name].items() >= keys.items() for name, keys in flow.items())
+    assert files.apply(files.export()) == files.apply(scripts(**flow)) == set()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kind", ["postgres", "mariadb"])
+def test_a_new_environment_deploys_although_its_tables_are_yet_to_be_made(live, request, kind):
+    server = request.getfixturevalue(kind)
+
+    def reader(**config):
+        source = {"name": "in", "type": f"read_{server.kind}", "config": {"connection": "dw", **config}}
+        sink = {"name": "out", "type": "write_dataset", "inputs": ["in"], "config": {"dataset": next(iter(config))}}
+        return {"type": "spark", "stages": [source, sink]}
+
+    jobs = {"by-name": reader(table="orders"), "by-query": reader(query="select n from orders")}
+    body = {"connections": {"dw": {"kind": server.kind, "settings": server.settings}}, "jobs": jobs}
+    warnings = live.call("POST", "/apply", body)["warnings"]
+    assert [each["stage"] for each in warnings if "must be there" in each["message"]] == ["in", "in"]
+    assert live.site.api.put(f"{live.path}/jobs/typo", json=reader(table="ordres")).status_code == 422
+    server.query("create table orders (n int)", "insert into orders values (1)")
+    live.succeed("by-query")
+    assert live.rows("query") == [{"n": 1}]
