@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from benchmarks import workloads
-from benchmarks.contenders import Contender, airflow, jobsite
+from benchmarks.contenders import ITEMS, Contender, airflow, jobsite
 from benchmarks.table import Row
 
 
@@ -14,6 +14,7 @@ class Figures:
     latency: float
     hop: float
     rate: float
+    children: float
     lateness: float
     memory: float
     cpu: float
@@ -27,6 +28,7 @@ def figures_of(contender: Contender) -> Figures:
         latency=1000 * median(workloads.latencies(contender)),
         hop=1000 * median(workloads.hops(contender)),
         rate=workloads.burst(contender),
+        children=workloads.fan_out(contender),
         lateness=1000 * median(workloads.lateness(contender)),
         memory=memory,
         cpu=cpu,
@@ -44,6 +46,8 @@ def measure() -> Iterator[Row]:
     work = f"{workloads.BURST} trivial runs, beside Airflow"
     rates = f"{ours.rate:.1f} against {theirs.rate:.1f} runs/s"
     yield Row(work, ours.rate / theirs.rate, "x", at_least=10, detail=rates)
+    work, rates = f"{ITEMS:,} trivial children", f"{ours.children:.1f} against {theirs.children:.1f} a second"
+    yield Row(f"{work}, beside Airflow's mapped tasks", ours.children / theirs.children, "x", at_least=5, detail=rates)
     yield _times_less("Tick to the job's first line", ours.lateness, theirs.lateness, "ms", 2)
     yield _times_less("Idle memory without PostgreSQL", ours.memory, theirs.memory, "MB", 2)
     yield _times_less("Idle CPU with PostgreSQL", ours.cpu, theirs.cpu, "% of a core", 2)

@@ -6,7 +6,7 @@ from typing import TypeVar
 import httpx
 
 T = TypeVar("T")
-LONGEST_SECONDS = 300
+LONGEST_SECONDS = 900
 
 
 def wait_for(condition: Callable[[], T], pause: float = 0.05) -> T:

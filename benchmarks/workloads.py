@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import httpx
 
-from benchmarks.contenders import CHAIN, SINGLE, SLOTS, TICKING, Contender
+from benchmarks.contenders import CHAIN, ITEMS, SINGLE, SLOTS, TICKING, WIDE, Contender
 from benchmarks.waiting import wait_for
 
 BURST, CHAIN_ROUNDS, IDLE_SECONDS, RESTARTS = 100, 3, 20, 3
@@ -44,6 +44,15 @@ def burst(contender: Contender, count: int = BURST) -> float:
         list(threads.map(contender.start, [SINGLE] * count))
     _await(contender, SINGLE, before + count, runs=10)
     return count / (contender.last_success(SINGLE) - began)
+
+
+def fan_out(contender: Contender) -> float:
+    """Children a second, from the request to their parent's success."""
+    before, began = contender.count_successes(WIDE), time.time()
+    contender.start(WIDE)
+    time.sleep(ITEMS * contender.seconds_per_run / SLOTS)
+    _await(contender, WIDE, before + 1, runs=10)
+    return ITEMS / (contender.last_success(WIDE) - began)
 
 
 def lateness(contender: Contender) -> list[float]:

@@ -63,6 +63,12 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def login_of(home, port):
+    """A connection's settings for a private PostgreSQL that listens on `HOST`."""
+    password = home.database_password_file.read_text().strip()
+    return {"host": HOST, "port": port, "database": NAME, "user": NAME, "password": password}
+
+
 def new_name():
     return f"test{uuid.uuid4().hex[:12]}"
 

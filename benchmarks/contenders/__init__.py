@@ -7,7 +7,9 @@ import psutil
 SLOTS = 4
 # Each is triggered by the success of the one before.
 CHAIN = [f"link-{number}" for number in range(10)]
-SINGLE, TICKING = "single", "ticking"
+SINGLE, TICKING, WIDE = "single", "ticking", "wide"
+# Of `WIDE`, which runs that many times for one request.
+ITEMS = 1000
 
 
 class Contender(Protocol):

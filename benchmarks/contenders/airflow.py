@@ -56,7 +56,7 @@ class Airflow:
         self.launch()
         token = wait_for(lambda: self._api.get(f"{self.url}/auth/token").json()["access_token"])
         self._api.headers["Authorization"] = f"Bearer {token}"
-        wait_for(lambda: self._call("GET", "/dags")["total_entries"] == len(CHAIN) + 2, pause=0.5)
+        wait_for(lambda: self._call("GET", "/dags")["total_entries"] == len(CHAIN) + 3, pause=0.5)
 
     def start(self, job: str) -> None:
         self._call("POST", f"/dags/{job}/dagRuns", {"logical_date": None})

@@ -23,3 +23,5 @@ job("single")
 job("ticking", "* * * * *", paused=True)
 for number in range(10):
     job(f"link-{number}", [Asset(f"link-{number - 1}")] if number else None, announces=True)
+with DAG("wide", schedule=None, is_paused_upon_creation=False):
+    task(first_line).expand(job=["wide"] * 1000)

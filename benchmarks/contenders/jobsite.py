@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import psutil
 
-from benchmarks.contenders import CHAIN, SINGLE, SLOTS, TICKING
+from benchmarks.contenders import CHAIN, ITEMS, SINGLE, SLOTS, TICKING, WIDE
 from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
 
@@ -19,6 +19,7 @@ class Jobsite:
         self.site, self.live, self.url = site, LiveProject(site), f"{site.url}/login"
         self.live.save(SINGLE, STAMP)
         self.live.save(TICKING, STAMP, schedule={"cron": f"*/{self.tick_seconds} * * * * *"}, active=False)
+        self.live.save(WIDE, STAMP, for_each={"items": list(range(ITEMS)), "parallel": 16})
         for previous, name in pairwise([None, *CHAIN]):
             self.live.save(name, STAMP, active=bool(previous), trigger_by={"success": [previous] if previous else []})
 

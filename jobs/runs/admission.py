@@ -58,16 +58,20 @@ def dispatch(run: Run, delay: timedelta = timedelta()) -> None:
 
 
 def dispatch_all(runs: Iterable[Run], delay: timedelta = timedelta()) -> None:
-    calls, waits = defaultdict(list), []
+    plain: dict[str, list[list[int]]] = defaultdict(list)
+    parents: dict[str, list[list[int]]] = defaultdict(list)
+    waits = []
     for run in runs:
         assert run.pool is not None
         if run.held and (wait := _wait_of(run)):
             waits.append(wait)
         else:
             queue = run.pool.background_queue if run.is_repair else run.pool.queue
-            calls[queue, ADVANCE_PARENT if run.fans_out else EXECUTE].append([run.pk])
-    for (queue, task), arguments in calls.items():
-        enqueue_each(queue, task, arguments, delay)
+            (parents if run.fans_out else plain)[queue].append([run.pk])
+    for queue, arguments in plain.items():
+        enqueue_each(queue, EXECUTE, arguments, delay)
+    for queue, arguments in parents.items():
+        enqueue_each(queue, ADVANCE_PARENT, arguments, delay)
     if waits:
         Wait.objects.bulk_create(waits, ignore_conflicts=True)
         notify(EVENTS_CHANNEL)

@@ -23,7 +23,7 @@ def fill_in_the_form(page):
     page.get_by_label("Job Type").select_option(label="Python Job")
     page.get_by_label("Node Pool").select_option("default")
 
-    expect(page.get_by_role("heading", name="Concurrency Policy")).to_be_hidden()
+    expect(page.get_by_role("radio", name="Allow")).to_be_checked()
     page.get_by_label("Is Scheduled?").check()
     page.get_by_label("Scheduler Time").select_option(label="Cron expression")
     page.get_by_label("Expression", exact=True).fill("*/2 * * * * *")
@@ -31,7 +31,7 @@ def fill_in_the_form(page):
     expect(page.locator(".schedule-picker")).to_contain_text("Next runs, Europe/Berlin")
     expect(page.locator(".schedule-picker")).to_contain_text("*/2 * * * * *")
     page.get_by_label("Missed ticks").select_option("skip")
-    page.get_by_label("Allow").check()
+    page.get_by_role("radio", name="Allow").check()
 
     choose(page, "trigger_by__success", "works")
     choose(page, "trigger_by__failure", "breaks")

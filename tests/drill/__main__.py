@@ -50,7 +50,7 @@ def drill(site, seed, seconds):
         with WebhookReceiver(502, 200, 503) as receiver:
             site.start()
             api = Api(site)
-            workload = Workload(api, seed, receiver.url)
+            workload = Workload(api, seed, receiver.url, site.database.shop_settings())
             workload.start()
             saboteur = faults.Saboteur(site, seed)
             saboteur.perform(faults.plan(seed, seconds), seconds)
@@ -59,6 +59,7 @@ def drill(site, seed, seconds):
             records = Records(
                 seconds, saboteur.done, workload.first_ticks, ticking_until, *seen, saboteur.ended_by_itself
             )
+            records.decided = workload.decided
             read_site(records, site, api)
     finally:
         left = site.stop()

@@ -6,9 +6,11 @@ from datetime import timedelta
 from itertools import pairwise
 
 from tests.drill.faults import DECK
-from tests.drill.workload import FILES, MARKED, ON_PURPOSE, TICKING, TRIGGERED
+from tests.drill.workload import FILES, MARKED, ON_PURPOSE, SHOP_RUNS, TICKING, TRIGGERED
 
-_EXPECTED_ERROR = re.compile(rf"Lost: |The launcher |.*\bcode {ON_PURPOSE}\b")
+_EXPECTED_ERROR = re.compile(
+    rf"(\d of \d children .*: )?(Lost: |The launcher |.*\bcode {ON_PURPOSE}\b)|Nobody approved it"
+)
 # What gunicorn says of a process that the drill has killed.
 _KILLED = "was sent SIGKILL"
 _TROUBLE_IN_LOG = re.compile(r"^(Traceback \(most recent call last\)|\S+ \S+ (ERROR|CRITICAL) ).*", re.MULTILINE)
@@ -112,6 +114,48 @@ def builds_read_whole_inputs(records):
             yield f"The pipeline read {row['files']} files of {row['marks']} runs."
 
 
+def _numbers(records, dataset):
+    return [int(row["mark"]) for row in records.rows[dataset]]
+
+
+def a_cursor_moves_with_its_rows(records):
+    return _differences("Rows of page", range(len(records.runs_of("paged", "succeeded"))), _numbers(records, "pages"))
+
+
+def children_publish_together(records):
+    lists = {run["id"]: run["result"] for run in records.runs_of("paged", "succeeded")}
+    yield from _differences("Parents for run", list(lists), [run["cause"] for run in records.runs_of("per-shop")])
+    parents = records.runs_of("per-shop", "succeeded")
+    items = [item for run in parents for item in lists.get(run["cause"], ())]
+    yield from _differences("Rows in `sales` of item", items, _numbers(records, "sales"))
+    yield from (f"Run {run['id']} gave {run['result']}." for run in parents if run["result"] != lists.get(run["cause"]))
+    spans = [(each["started_at"], each["finished_at"]) for each in records.attempts_of(_children(records))]
+    for at, _ in spans:
+        if sum(start <= at < end for start, end in spans if end) > SHOP_RUNS:
+            yield f"More than {SHOP_RUNS} runs used the connection at {at}."
+
+
+def _children(records):
+    return [run for run in records.runs if run["parent"]]
+
+
+def a_join_starts_once_for_each_whole_period(records):
+    left, right = (
+        {run["logical_time"] for run in records.runs_of(job, "succeeded")} for job in ("per-shop", "sometimes")
+    )
+    return _differences("Joins for", left & right, [run["logical_time"] for run in records.runs_of("joined")])
+
+
+def only_what_is_approved_runs(records):
+    causes = [run["id"] for run in records.runs_of("joined", "succeeded")]
+    yield from _differences("Deliveries for run", causes, [run["cause"] for run in records.runs_of("deliver")])
+    for run in records.runs_of("deliver"):
+        verb, is_acknowledged = records.decided.get(run["id"], ("", False))
+        has_run = any(not each["error"].startswith("Nobody approved") for each in records.attempts_of([run]))
+        if has_run != bool(run["approved"]) or (has_run != (verb == "approve") and (has_run or is_acknowledged)):
+            yield f"Run {run['id']} is {run['status']}, although the decision was `{verb}`."
+
+
 def every_event_arrives_once(records):
     for logstore, numbers in records.events.items():
         yield from _differences(f"Events in `{logstore}` with the number", range(records.events_posted), numbers)
@@ -124,7 +168,7 @@ def every_failure_is_alerted(records):
         if alert["event"] == "failed":
             is_run = alert["kind"] == "job"
             subjects[alert["id"]].add(f"run {alert['run_id']}" if is_run else f"build {alert['url'].split('/')[-1]}")
-    failures = [f"run {run['id']}" for run in records.runs if run["status"] == "failed"]
+    failures = [f"run {run['id']}" for run in records.runs if run["status"] == "failed" and not run["parent"]]
     failures += [f"build {build['id']}" for build in records.builds if build["status"] == "failed"]
     return _differences("Alerts about", failures, [" and ".join(sorted(about)) for about in subjects.values()])
 
@@ -156,6 +200,9 @@ def counts(records):
         "attempts lost to a fault": (sum(error.startswith(("Lost", "The launcher")) for error in errors), 0.2),
         "builds that succeeded": (sum(build["status"] == "succeeded" for build in records.builds), 2),
         "pipeline runs": (len(records.runs_of("write-totals", "succeeded")), 0.2),
+        "children": (len(_children(records)), 3),
+        "joins": (len(records.runs_of("joined")), 0.9),
+        "runs approved": (sum(bool(run["approved"]) for run in records.runs), 0.5),
         "dataset transactions": (len(records.transactions), 5),
         "events": (records.events_posted, 60),
         "rounds of retention on record": (len(records.rounds), 1),
@@ -180,6 +227,10 @@ CHECKS = [
     each_run_ends_once_and_for_a_known_cause,
     outputs_are_those_of_the_successes,
     builds_read_whole_inputs,
+    a_cursor_moves_with_its_rows,
+    children_publish_together,
+    a_join_starts_once_for_each_whole_period,
+    only_what_is_approved_runs,
     every_event_arrives_once,
     every_failure_is_alerted,
     no_process_is_left,

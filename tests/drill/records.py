@@ -10,8 +10,10 @@ from tests.drill.workload import DATASETS, MARKED
 
 _RUNS = """
     select run.id, job.name as job, job_id, status, trigger, logical_time, run.created_at, cause_id as cause, reason,
-        idempotency_key as key
-    from runs_run run join access_resource job on job.id = job_id order by run.id
+        idempotency_key as key, parent_id as parent, result.value as result, wait.approved
+    from runs_run run join access_resource job on job.id = job_id
+    left join runs_runresult result on result.run_id = run.id left join runs_wait wait on wait.run_id = run.id
+    order by run.id
 """
 _ATTEMPTS = "select run_id as run, number, status, error, started_at, finished_at from runs_attempt order by id"
 _BUILDS = """
@@ -53,6 +55,8 @@ class Records:
     alerts: list[dict]
     ended_by_itself: list[str]
 
+    # By run: `approve` or `reject`, and whether the site acknowledged it.
+    decided: dict[int, tuple[str, bool]] = field(default_factory=dict)
     unfinished: list[str] = field(default_factory=list)
     runs: list[dict] = field(default_factory=list)
     attempts: list[dict] = field(default_factory=list)
@@ -65,7 +69,7 @@ class Records:
     logs: dict[str, str] = field(default_factory=dict)
 
     def runs_of(self, job, status=None):
-        return [run for run in self.runs if run["job"] == job and status in (None, run["status"])]
+        return [run for run in self.runs if run["job"] == job and status in (None, run["status"]) and not run["parent"]]
 
     def attempts_of(self, runs):
         ids = {run["id"] for run in runs}

@@ -17,6 +17,7 @@ from jobsite.core.home import Home
 from jobsite.core.launcher.linux import adopt_orphans, die_with_parent
 from jobsite.site.startup.postgres import Postgres
 from tests.running_site import JOBSITE, WAIT_SECONDS, environment_without_settings, is_gone
+from tests.servers import HOST, free_port, login_of
 
 LEASE_SECONDS = 4
 SETTINGS = {
@@ -109,7 +110,9 @@ class Database:
         self.home = Home(folder / self.name)
         self.home.path.mkdir()
         # Only processes are killed, so what it has written is safe. Syncing would make each recovery take seconds.
-        self.server = Postgres(self.home, {"max_connections": 200, "shared_buffers": "32MB", "fsync": "off"})
+        settings = {"max_connections": 200, "shared_buffers": "32MB", "fsync": "off"}
+        self._port = free_port()
+        self.server = Postgres(self.home, settings | {"listen_addresses": HOST, "port": self._port})
         self.process = None
 
     def start(self):
@@ -125,6 +128,10 @@ class Database:
 
     def connect(self):
         return psycopg.connect(self.home.database_url(), autocommit=True, row_factory=namedtuple_row)
+
+    def shop_settings(self):
+        """For a connection whose queries meet the faults too."""
+        return login_of(self.home, self._port)
 
 
 class Site:

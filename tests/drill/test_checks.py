@@ -15,14 +15,33 @@ START = datetime(2026, 1, 1, tzinfo=UTC)
 def add_run(records, job, status="succeeded", trigger="build", second=0, **more):
     run_id = len(records.runs) + 1
     run = {"id": run_id, "job": job, "status": status, "trigger": trigger, "cause": None, "reason": "", "key": ""}
+    run |= {"parent": None, "result": None, "approved": None}
     records.runs.append(run | {"logical_time": START + timedelta(seconds=second)} | more)
     began = START + timedelta(seconds=run_id)
     attempt = {"run": run_id, "started_at": began, "finished_at": began, "mark": f"mark-{run_id}"}
     records.attempts.append(attempt | {"number": 1, "status": "failed", "error": "Lost: gone.", "mark": "lost"})
     records.attempts.append(attempt | {"number": 2, "status": status, "error": "It exited with code 7."})
-    if status == "failed":
+    if status == "failed" and not more.get("parent"):
         records.alerts.append({"id": f"alert-{run_id}", "event": "failed", "kind": "job", "run_id": run_id})
     return run_id
+
+
+def add_flow(records):
+    paged = records.runs_of("paged")
+    records.rows |= {name: [{"mark": f"{page:032}"} for page in range(len(paged))] for name in ("pages", "sales")}
+    for page, run in enumerate(paged):
+        run["result"] = [page]
+        parent = add_run(records, "per-shop", cause=run["id"], second=page, result=[page])
+        add_run(records, "per-shop", parent=parent)
+        add_run(records, "sometimes", "succeeded" if page else "skipped", second=page)
+        if page:
+            delivery = add_run(records, "deliver", cause=add_run(records, "joined", second=page), approved=True)
+            records.decided[delivery] = "approve", True
+
+
+def overlap_children(records):
+    for attempt in records.attempts_of(checks._children(records)):
+        attempt["started_at"] = START
 
 
 def files_of(mark):
@@ -50,6 +69,7 @@ def records():
         sound.rows[dataset] = [row for run in ids[0 if mode == "append" else -1 :] for row in files_of(f"mark-{run}")]
     sound.rows |= {"copy": [*sound.rows["ledger"]], "mirror": [*sound.rows["source"]]}
     sound.rows["totals"] = [{"files": 2 * FILES, "marks": 2}]
+    add_flow(sound)
     sound.builds = [{"id": n, "schedule": "on-time", "status": "succeeded", "logical_time": n} for n in (1, 2)]
     sound.events = {"raw": [*range(100)], "clean": [*range(100)]}
     sound.rounds = [{"removed": {"workspaces": 1}, "errors": []}]
@@ -111,6 +131,27 @@ BREACHES = {
         "of a lost attempt": lambda r: r.rows.update(mirror=files_of("lost")),
         "partial": lambda r: r.rows["totals"][0].update(files=1),
         "not appended": lambda r: r.rows["totals"].clear(),
+    },
+    checks.a_cursor_moves_with_its_rows: {
+        "page lost": lambda r: r.rows["pages"].pop(),
+        "page fetched twice": lambda r: r.rows["pages"].append(r.rows["pages"][0]),
+    },
+    checks.children_publish_together: {
+        "no parent": lambda r: drop(r, "per-shop", 0),
+        "partial": lambda r: r.rows["sales"].pop(),
+        "of a failed parent": lambda r: r.runs_of("per-shop")[0].update(status="failed"),
+        "wrong result": lambda r: r.runs_of("per-shop")[0].update(result=[]),
+        "too many on the connection": overlap_children,
+    },
+    checks.a_join_starts_once_for_each_whole_period: {
+        "lost": lambda r: drop(r, "joined", 0),
+        "after a skip": lambda r: add_run(r, "joined"),
+        "doubled": lambda r: add_run(r, "joined", second=1),
+    },
+    checks.only_what_is_approved_runs: {
+        "lost": lambda r: drop(r, "deliver", 0),
+        "unasked": lambda r: r.decided.clear(),
+        "although rejected": lambda r: r.runs_of("deliver")[0].update(approved=False),
     },
     checks.every_event_arrives_once: {
         "lost": lambda r: r.events["clean"].pop(),

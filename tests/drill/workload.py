@@ -14,6 +14,7 @@ import httpx
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tests.drill.flow import flow_jobs
 from tests.drill.site import wait_until
 from tests.running_site import WAIT_SECONDS
 
@@ -28,6 +29,7 @@ TICKING = {
     "write-ledger": (5, "forbid", "all"),
     "write-latest": (6, "replace", "latest"),
     "doomed": (10, "forbid", "skip"),
+    "paged": (4, "forbid", "latest"),
 }
 # Each job's cause, and how that has to end.
 TRIGGERED = {
@@ -47,7 +49,8 @@ SCHEDULES = {
     "on-time": {"build": {"type": "full", "targets": ["mirror"]}, "trigger": {"cron": "*/15 * * * * *"}},
     "pipeline": {"build": {"type": "single", "targets": ["totals"]}, "trigger": {"cron": "* * * * *"}},
 }
-DATASETS = [*MARKED, "copy", "mirror", "totals"]
+DATASETS = [*MARKED, "copy", "mirror", "totals", "pages", "sales"]
+SHOP_RUNS = 2
 
 # Loading Arrow would cost more than all the rest of a run, so it fills its mark into ready-made files.
 WRITER = """
@@ -92,6 +95,7 @@ def _jobs():
         pause = {"latest": 2.5, "orders": 1}.get(dataset, 0.15)
         code = WRITER.format(blanks=[_blank(part) for part in range(FILES)], pause=pause, code=ON_PURPOSE)
         jobs[name] = {"type": "python", "code": code, "outputs": [{"dataset": dataset, "mode": mode}], "retries": 1}
+    jobs |= flow_jobs(_blank(0), ON_PURPOSE)
     for name, (cause, status) in TRIGGERED.items():
         result = "success" if status == "succeeded" else "failure"
         jobs[name] = script("true", trigger_by={result: [cause]}, active=True)
@@ -142,26 +146,29 @@ class Api:
     def post(self, path, **options):
         return self.call("POST", PROJECT + path, **options).json()
 
-    def items(self, path):
+    def items(self, path, **filters):
         found = []
-        while page := self.call("GET", PROJECT + path, params={"limit": 10_000, "offset": len(found)}).json()["items"]:
+        while page := self.call(
+            "GET", PROJECT + path, params={"limit": 10_000, "offset": len(found), **filters}
+        ).json()["items"]:
             found += page
         return found
 
 
 class Workload:
-    def __init__(self, api, seed, alert_url):
-        self._api, self._seed, self._alert_url = api, seed, alert_url
+    def __init__(self, api, seed, alert_url, database):
+        self._api, self._seed, self._alert_url, self._database = api, seed, alert_url, database
         self._stop = threading.Event()
         self._clients = []
         self.first_ticks = {}
         # What the site has acknowledged.
-        self.events_posted, self.started, self.cancelled = 0, {}, []
+        self.events_posted, self.started, self.cancelled, self.decided = 0, {}, [], {}
 
     def start(self):
         api = self._api
         api.put("", {})
         api.put("/channels/ops", {"kind": "webhook", "url": self._alert_url, "default_on_failure": True})
+        api.put("/connections/shop", {"kind": "postgresql", "settings": self._database, "max_runs": SHOP_RUNS})
         for name, job in _jobs().items():
             api.put(f"/jobs/{name}", job)
         for name in ("raw", "clean"):
@@ -173,7 +180,7 @@ class Workload:
         wait_until(lambda: api.items("/datasets/ledger/rows"), "The pipeline's input was not written")
         for name, schedule in SCHEDULES.items():
             api.put(f"/schedules/{name}", schedule)
-        self._clients = [_in_background(self._produce), _in_background(self._start_and_cancel)]
+        self._clients = [_in_background(each) for each in (self._produce, self._start_and_cancel, self._decide)]
 
     def stop_clients(self):
         """Each first gets an answer to the call that it has begun."""
@@ -208,6 +215,15 @@ class Workload:
                 time.sleep(chance.uniform(0, 1))
                 if self._api.call("POST", f"/runs/{run}/cancel", accept=[409], timeout=3).is_success:
                     self.cancelled.append(run)
+
+    def _decide(self):
+        chance = random.Random(self._seed)
+        while not self._stop.wait(2):
+            for run in self._api.items("/jobs/deliver/runs", status="queued"):
+                if "approval" in run["reason"] and run["id"] not in self.decided:
+                    verb = "approve" if chance.random() < 0.8 else "reject"
+                    reply = self._api.call("POST", f"/runs/{run['id']}/{verb}", accept=[409], timeout=3)
+                    self.decided[run["id"]] = verb, reply.is_success
 
 
 def _in_background(action):

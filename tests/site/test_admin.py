@@ -15,7 +15,7 @@ from django.utils import timezone
 from django_q.models import OrmQ
 
 from jobs.definitions.models import Job
-from jobs.runs.models import DatasetAccess, Export, Position, Run
+from jobs.runs.models import DatasetAccess, Export, Position, Run, RunResult
 from jobsite.core.access.models import ApiToken, Grant, Project, Secret, User
 from jobsite.core.accounts.models import Identity, Invitation, Throttle
 from jobsite.core.audit.models import Entry
@@ -29,7 +29,7 @@ from schedules.definitions.models import FolderWatch
 from tests.jobs_by_hand import Desk
 from tests.site.tour import BUILD, PLANTED, Tour
 from tests.transformations.streams.support import work
-from transformations.datasets.models import Dataset
+from transformations.datasets.models import Dataset, PendingOutput
 
 MODELS = [
     *(model for model in apps.get_models() if model._meta.app_config.name in settings.SUBJECTS),
@@ -76,6 +76,8 @@ def full_site(site_admin, logged_in):
     attempt = desk.claim(desk.start(job))
     DatasetAccess.objects.create(run=attempt.run, dataset=Dataset.objects.get(), is_output=False)
     Position.objects.create(job=job, branch="main")
+    RunResult.objects.create(run=attempt.run, value=1, state_change=PLANTED)
+    PendingOutput.objects.create(dataset=Dataset.objects.get(), run_id=attempt.run_id, arrow_schema=b"", parts=[])
     subscription = Subscription.objects.first()
     FolderWatch.objects.create(subscription=subscription, listed_at=now, settling_since=now, next_poll=now)
     Event.objects.create(listener_id=subscription.listener_id, subscription_id=subscription.pk, created_at=now)

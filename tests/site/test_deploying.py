@@ -129,7 +129,7 @@ def test_pruning_what_was_made_on_the_site_is_named_and_a_viewer_hides_nothing(f
     files.apply(text := scripts(load={}))
     desk.save("by-hand")
     files_of(viewer).apply(files.export())
-    assert "deletes what was created on the site" in files.errors(text, 409, prune=True, overwrite=False)[0][1]
+    assert "deletes what was created on the site" in files.errors(text, 409, prune=True, overwrite=False)[-1][1]
 
 
 def test_a_flow_is_applied_in_any_order_and_exported_whole(files):
@@ -155,10 +155,16 @@ def test_a_new_environment_deploys_although_its_tables_are_yet_to_be_made(live, 
         return {"type": "spark", "stages": [source, sink]}
 
     jobs = {"by-name": reader(table="orders"), "by-query": reader(query="select n from orders")}
-    body = {"connections": {"dw": {"kind": server.kind, "settings": server.settings}}, "jobs": jobs}
+    body = {"connections": {"dw": server.document}, "jobs": jobs}
     warnings = live.call("POST", "/apply", body)["warnings"]
     assert [each["stage"] for each in warnings if "must be there" in each["message"]] == ["in", "in"]
     assert live.site.api.put(f"{live.path}/jobs/typo", json=reader(table="ordres")).status_code == 422
-    server.query("create table orders (n int)", "insert into orders values (1)")
+    server.sql("create table orders (n int)", "insert into orders values (1)")
     live.succeed("by-query")
     assert live.rows("query") == [{"n": 1}]
+
+
+def test_a_faulty_rule_is_an_error_like_any_other(files):
+    stream = "{source: raw, rule: '* | wher x', destinations: [{name: out, logstore: clean}]}"
+    [(line, message)] = files.errors(f"logstores: {{raw: , clean: }}\ntransformations:\n  copy: {stream}")
+    assert line == 3 and "wher" in message

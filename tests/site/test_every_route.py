@@ -92,7 +92,10 @@ class Walk:
         self.expect(SECRET not in reply.text, f"{method} {url} shows a secret")
         # Whoever holds an invitation's link may know what it is for, and an error may repeat what was sent.
         for name in () if "/login/invitation/" in url or reply.status == 422 else self.hidden:
-            self.expect(name in url or name not in reply.text, f"{method} {url} names `{name}`")
+            # The manual's examples use such names too.
+            self.expect(
+                name in url or url.startswith("/manual/") or name not in reply.text, f"{method} {url} names `{name}`"
+            )
         if "text/html" in reply.headers.get("Content-Type", ""):
             self.expect("<img data-planted" not in reply.text, f"{method} {url} has a user's markup")
             self.expect(not re.search(r"<\w[^<>]*\s(on\w+|hx-on\S*)=|<style", reply.text), f"{url} has inline code")

@@ -7,8 +7,9 @@ import pytest
 from django.conf import settings
 
 from jobs.definitions import documents as jobs
-from jobs.execution import room
-from jobsite.core import faults
+from jobs.execution import handbacks, room
+from jobs.runs import children
+from jobsite.core import faults, handover
 from jobsite.core.teams import secrets
 from jobsite.core.web import api, bodies
 from jobsite.site.as_code import api as apply
@@ -71,6 +72,9 @@ IN_CODE = {
     "Inputs, outputs and requirements": [longest("inputs"), longest("outputs"), longest("requirements")],
     "A secret": [secrets.MAX_VALUE_BYTES],
     "An attempt's log": [settings.MAX_LOG_BYTES],
+    "A result, and a state": [handover.LARGEST_VALUE, handbacks.DEEPEST],
+    "Items of a `for_each`": [jobs.MOST_ITEMS, jobs.MAX_PARAMS_BYTES],
+    "The results of a run's children together": [children.LARGEST_RESULTS],
     "Queued runs of one job, and again as many in its backfills": [settings.MAX_QUEUED_RUNS],
     "Runs in a backfill, or periods' steps in a build": [settings.MAX_BACKFILL_RUNS],
     "Waiting ticks of one job": [settings.MAX_WAITING_TICKS],

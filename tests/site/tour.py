@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 
 from django.utils import timezone
 
-from jobs.runs.models import Position
+from jobs.definitions.models import Job
+from jobs.runs import children
+from jobs.runs.models import Position, State
 from jobsite.core.access.models import Resource, User
 from jobsite.core.accounts.invitations import InvitationDocument, invite
 from jobsite.core.audit.models import Entry
@@ -127,6 +129,7 @@ class Tour:
         Position.objects.create(job_id=Resource.objects.get(name="load").pk, branch="main")
         call("DELETE", "/position", "position_reset")
         call("DELETE", "/position", "")
+        self._flows()
         run = call("POST", "/runs", "started", {})
         for leaves in ("cancelled job", ""):
             self.call("POST", "/runs/{run_id}/cancel", leaves, run_id=run["id"])
@@ -135,6 +138,24 @@ class Tour:
         backfill = call("POST", "/backfills", "backfilled", {"start": "2024-01-01", "end": "2024-01-02"})
         for leaves in ("cancelled job", ""):
             self.call("POST", "/backfills/{backfill_id}/cancel", leaves, backfill_id=backfill["id"])
+
+    def _flows(self):
+        def start():
+            return self.call("POST", f"{JOB}/runs", "started job", {}, name="wide")["id"]
+
+        flow = {"outputs": [], "for_each": {"items": [1]}, "wait_for": {"approval": "owner"}}
+        self.put(JOB, "job", CODE | flow, name="wide")
+        self.call("POST", "/runs/{run_id}/reject", "rejected job", run_id=start())
+        self.call("POST", "/runs/{run_id}/approve", "approved job", run_id=(parent := start()))
+        children.advance(parent)
+        self.call("POST", "/runs/{run_id}/cancel", "cancelled job", run_id=parent)
+        children.advance(parent)
+        retry = self.call("POST", "/runs/{run_id}/retry", "started job", run_id=parent)
+        self.call("POST", "/runs/{run_id}/cancel", "cancelled job", run_id=retry["id"])
+        State.objects.create(job=Job.objects.get(name="wide"), branch="main", value={"page": 2})
+        Job.objects.filter(name="wide").update(keeps_state=True)
+        for leaves in ("state_reset job", ""):
+            self.call("DELETE", f"{JOB}/state", leaves, name="wide")
 
     def _schedules(self):
         call = self.call
@@ -164,7 +185,7 @@ class Tour:
 
         for plural, kind, *names in (
             ("schedules", "schedule", "daily"),
-            ("jobs", "job", "twin", "load"),
+            ("jobs", "job", "twin", "load", "wide"),
             ("transformations", "stream", "copy"),
             ("logstores", "logstore", "raw", "clean"),
             ("datasets", "dataset", "orders"),

@@ -127,9 +127,6 @@ class Grid(Source):
                 pass
         return super().sample()
 
-    def watch_for_totals(self, last_row: str) -> None:
-        """For a subclass that does not take its rows through `runs`."""
-
     def runs(self, records: Iterator[Record], count: int) -> Iterator[list[Record]]:
         """The rows of values, about `count` at a time, without what stands below the table."""
         held = list(islice(records, count))

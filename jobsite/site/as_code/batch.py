@@ -130,10 +130,10 @@ class Batch:
             for reference in (name, f"{self.project_name}/{name}")
         }
         faults = dict.fromkeys(placed(place, fault) for place, refusal in self._refusals for fault in refusal.faults)
-        kinds = {type(refusal) for _, refusal in self._refusals}
-        raise (kinds.pop() if len(kinds) == 1 else Invalid).of(
-            [fault for fault in faults if fault.message not in echoes] or faults
-        )
+        statuses = {refusal.status for _, refusal in self._refusals}
+        joined = Refusal.of([fault for fault in faults if fault.message not in echoes] or faults)
+        joined.status = statuses.pop() if len(statuses) == 1 else Invalid.status
+        raise joined
 
     def state(self, project: Project | None) -> State:
         return {section: section.stored(self.user, project, self.branch) if project else {} for section in SECTIONS}

@@ -58,8 +58,7 @@ def test_a_cursor_and_its_rows_stay_together_through_resets_rollbacks_and_branch
     assert numbers(live, branch="trial") == [0, 1]
     reset = live.site.api.delete(f"{live.path}/jobs/fetch/state")
     assert reset.status_code == 409 and "twice in `rows`" in reset.text
-    first = live.call("GET", "/datasets/rows/transactions")["items"][-1]["id"]
-    live.call("POST", "/datasets/rows/rollback", {"transaction": first})
+    live.call("POST", "/datasets/rows/rollback", {"transaction": 1})
     refused = live.site.api.post(f"{live.path}/jobs/fetch/runs", json={})
     assert refused.status_code == 409 and "rolled back" in refused.text
     live.succeed("fetch", confirm=True)
@@ -78,7 +77,7 @@ def main(ctx):
         assert live.site.wait_for_run(run)["status"] == "succeeded"
     assert numbers(live) == [0, 1, 2]
     [state] = live.call("GET", "/freshness")["items"]
-    assert not state["freshness"]["stale"]
+    assert state["freshness"]["state"] == "fresh"
 
 
 @pytest.mark.essential

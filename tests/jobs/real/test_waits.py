@@ -8,7 +8,7 @@ SPAN = "import time\ndef main(ctx):\n    began = time.time()\n    time.sleep(0.1
 
 
 def connect(live, server, **more):
-    live.call("PUT", "/connections/shop", {"kind": server.kind, "settings": server.settings, **more})
+    live.call("PUT", "/connections/shop", server.document | more)
 
 
 def most_at_once(live, runs):
@@ -25,7 +25,7 @@ def test_runs_wait_without_a_slot_until_their_own_day_has_a_row(live, request, k
     live.site.wait_for(lambda: "The last look failed" in live.get(runs[0])["reason"])
     live.save("other", "true", type="script")
     live.succeed("other")
-    server.query("create table orders (day date)", "insert into orders values ('2026-01-02')")
+    server.sql("create table orders (day date)", "insert into orders values ('2026-01-02')")
     assert live.site.wait_for_run(runs[1])["status"] == "succeeded"
     assert [run["status"] for run in live.runs("load")].count("queued") == 5
     assert "Waiting for a row from `shop`" in live.get(runs[0])["reason"]
@@ -44,7 +44,7 @@ def test_a_timeout_fails_the_run_and_sets_off_what_a_failure_does(live, postgres
 
 def test_a_query_cannot_change_the_database(live, postgres):
     connect(live, postgres)
-    postgres.query("create sequence counter")
+    postgres.sql("create sequence counter")
     live.save("load", "true", type="script", wait_for={"sql": "select nextval('counter')", "connection": "shop"})
     run = live.start("load")
     live.site.wait_for(lambda: "read-only" in live.get(run)["reason"])

@@ -45,16 +45,16 @@ def test_each_attempt_has_its_own_log(desk, page_of):
     assert "has no attempt 3" in page_of(run, query="?attempt=3")
 
 
-def test_runs_link_to_their_cause_and_effects_only_where_those_are_visible(desk, page_of, outsider):
+def test_runs_link_to_their_cause_and_effects_only_where_those_are_visible(desk, page_of, logged_in, outsider):
     desk.save("payroll")
     middle = desk.save("middle", active=True, trigger_by={"success": ["payroll"]})
     desk.save("bonuses", active=True, trigger_by={"success": ["middle"]})
     cause = desk.work(desk.start(desk.save("payroll")))
     run = desk.work(middle.runs.get())
     assert f"Run #{cause.pk} of payroll" in page_of(run)
-    assert f"Run #{run.effects.get().pk} of bonuses" in page_of(run)
+    assert f"Run #{run.effects.get().pk} of bonuses" in logged_in(desk.user).get(f"/runs/{run.pk}/chain").text
     Grant.objects.create(resource=middle, user=outsider, role=Role.VIEWER)
-    page = page_of(run, outsider)
+    page = page_of(run, outsider) + logged_in(outsider).get(f"/runs/{run.pk}/chain?steps").text
     assert "Another job" in page and "payroll" not in page and "bonuses" not in page
 
 

@@ -52,7 +52,7 @@ class Watch:
             return Exit(1)
         if launch.entry != "jobs.runtime.harness:run":
             return launcher().call(launch, 60)
-        ctx = harness._context(launch.payload)
+        ctx = harness.context_of(launch.payload, {})
         names = {"ctx": ctx, "read": lambda name: pq.read_table(ctx.inputs[name]).to_pylist()}
         rows = eval(Path(launch.payload["file"]).read_text(), names)
         for folder in ctx.outputs.values() if rows is not None else ():

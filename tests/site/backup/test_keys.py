@@ -6,15 +6,20 @@ import psycopg
 import pytest
 from django.core import signing
 from django.db import connection
+from django.utils import timezone
 from django_q.conf import Conf
 from django_q.models import OrmQ
 from django_q.signing import PickleSerializer
 
+from jobs.definitions.models import Job
+from jobs.runs.models import Run, RunResult, State
+from jobs.runs.states import state_of
 from jobsite.core.access.models import Secret
 from jobsite.core.alerts.models import Channel
 from jobsite.core.home import Home
 from jobsite.core.workers.broker import enqueue
 from jobsite.core.workers.models import NodePool
+from jobsite.site.as_code.models import LastApply
 from jobsite.site.backup import rotation
 from jobsite.site.backup.keys import fingerprint, note_key_in_use, refuse_wrong_key
 from jobsite.site.backup.rotation import Rotation, encrypted_fields
@@ -33,8 +38,18 @@ DOCUMENTS = {
         "signing_secret": PLAIN,
     },
     "/projects/sales/connections/shop": {"kind": "postgresql", "settings": SHOP, "development_settings": SHOP},
+    "/projects/sales/jobs/load": {"type": "script", "code": "true"},
     "/node-pools/big": {"spark_settings": {"spark.ssl.keyPassword": PLAIN}},
 }
+
+
+def fill_what_runs_and_applies_keep():
+    job, value, now = Job.objects.get(), {"cursor": PLAIN}, timezone.now()
+    run = Run.objects.create(job=job, project=job.project, logical_time=now)
+    RunResult.objects.create(run=run, state_change=value)
+    State.objects.update_or_create(job=job, branch="main", defaults={"value": value, "shown": {"cursor": 7}})
+    LastApply.objects.update_or_create(resource=job, branch="main", defaults={"digests": value, "applied_at": now})
+    Job.objects.update(keeps_state=True)
 
 
 @pytest.fixture
@@ -47,6 +62,7 @@ def restart(db, settings, monkeypatch, tmp_path, api, site_admin):
     note_key_in_use()
     for path, document in DOCUMENTS.items():
         assert api(site_admin).put(path, document).status_code == 200
+    fill_what_runs_and_applies_keep()
     enqueue("alerts", "some.task", 7)
 
     def read_keys(**variables):
@@ -186,6 +202,8 @@ def test_a_lost_key_costs_the_secrets_and_nothing_else(restart, settings, api, s
         None,
     )
     assert signing.loads(OrmQ.objects.get().payload, salt=Conf.PREFIX, serializer=PickleSerializer)["args"] == (7,)
+    assert state_of(Job.objects.get(), "main").value == {"cursor": 7}
+    fill_what_runs_and_applies_keep()
     for path, document in DOCUMENTS.items():
         assert api(site_admin).get(path).status_code == 200
         assert api(site_admin).put(path, document).status_code == 200
