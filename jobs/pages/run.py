@@ -39,7 +39,7 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
         "job": run.job,
         "reason": reasons_of([run]).get(run.pk),
         "waited": run.started_at and run.started_at - run.created_at,
-        "params": run.params.items(),
+        "params": _shown_params(run),
         "attempts": attempts,
         "attempts_allowed": max(attempts_allowed(run), run.attempt),
         "latest": latest,
@@ -90,6 +90,12 @@ def _defaults(run: Run) -> dict[str, Any]:
     return version.workflow.settable_params(run.mode) if version else {}
 
 
+def _shown_params(run: Run) -> list[tuple[str, Any]]:
+    """A parent has no item."""
+    item = run.version.workflow_json["for_each"]["param"] if run.fans_out and run.version else None
+    return [(name, value) for name, value in run.params.items() if name != item]
+
+
 def _origin(user: User, run: Run) -> dict[str, Any]:
     return {
         "cause": run.cause_id and Run.objects.permitted(user).select_related("job").filter(pk=run.cause_id).first(),
@@ -114,10 +120,11 @@ def _flow(user: User, run: Run) -> dict[str, Any]:
 
 def _results(user: User, run: Run, latest: Attempt | None) -> dict[str, Any]:
     report = visible_report(user, run, latest.report) if latest else {}
+    result = upstream.result_of(run) if run.status == Status.SUCCEEDED else None
     return {
         "previews_withheld": report.get("previews_withheld"),
         "has_params": run.job.can.operate and bool(_defaults(run)),
-        "result": upstream.result_of(run) if run.status == Status.SUCCEEDED else None,
+        "result": None if run.fans_out and all(each is None for each in result or ()) else result,
         "accesses": visible_accesses(user, run).order_by("is_output", "pk"),
         "previews": [
             {

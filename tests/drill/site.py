@@ -126,8 +126,12 @@ class Database:
     def everything(self):
         return [self.process, *descendants(self.process)]
 
+    def url(self):
+        """A socket's name has the port in it."""
+        return self.home.database_url().replace(":5432/", f":{self._port}/")
+
     def connect(self):
-        return psycopg.connect(self.home.database_url(), autocommit=True, row_factory=namedtuple_row)
+        return psycopg.connect(self.url(), autocommit=True, row_factory=namedtuple_row)
 
     def shop_settings(self):
         """For a connection whose queries meet the faults too."""
@@ -145,7 +149,7 @@ class Site:
         adopt_orphans()
         self.database.start()
         env = environment_without_settings() | {f"JOBSITE_{name}": str(value) for name, value in SETTINGS.items()}
-        env |= {"DATABASE_URL": self.database.home.database_url(), "JOBSITE_DATA": str(self.data)}
+        env |= {"DATABASE_URL": self.database.url(), "JOBSITE_DATA": str(self.data)}
         env |= {"JOBSITE_SECRET_KEY": secrets.token_urlsafe(48), "JOBSITE_ADMIN_PASSWORD": secrets.token_urlsafe()}
         env |= {"PYTHONPATH": str(CHECKOUT), "no_proxy": "*"}
         self.parts = [Part(kind, number, self.folder, env) for kind in COMMANDS for number in (1, 2)]
