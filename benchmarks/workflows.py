@@ -8,12 +8,11 @@ from benchmarks import workloads
 from benchmarks.contenders import jobsite
 from benchmarks.table import Row
 from benchmarks.waiting import wait_for
-from jobs.definitions.documents import MOST_ITEMS
 from jobsite.core.home import Home
 from jobsite.site.startup.postgres import Postgres
 from tests.servers import HOST, free_port, login_of, short_folder
 
-WAITING = 1000
+WAITING, MOST_ITEMS = 1000, 10_000
 
 
 def measure() -> Iterator[Row]:
