@@ -9,7 +9,7 @@ from benchmarks.table import HEADER
 
 # Each is a module with a `measure()` that yields rows.
 GROUPS = [
-    *("peers", "runs", "workflows", "footprint", "pages", "searches", "builds", "partitions"),
+    *("peers", "runs", "workflows", "footprint", "pages", "searches", "builds", "partitions", "merges"),
     *("pipelines", "tpch", "pyspark", "stages", "streams", "instructions", "spl_command"),
 ]
 

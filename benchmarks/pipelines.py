@@ -110,10 +110,10 @@ def save(live: LiveProject, name: str, query: str, folder: Path, tables: list[st
     live.save(name, type="spark", stages=stages)
 
 
-def seconds(live: LiveProject, name: str) -> float:
+def seconds(live: LiveProject, name: str, **request: object) -> float:
     time.sleep(0.5)
     began = time.time()
-    run = live.site.wait_for_run(live.start(name), 900)
+    run = live.site.wait_for_run(live.start(name, **request), 900)
     assert run["status"] == "succeeded", run["error"]
     return datetime.fromisoformat(run["finished_at"]).timestamp() - began
 

@@ -19,3 +19,7 @@ def open_duckdb(memory_mb: int, spill: Path | None, threads: int = 1) -> duckdb.
     database = duckdb.connect(config={**limits, **dict.fromkeys(_OFF, False)})
     database.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
     return database
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -1,6 +1,6 @@
 """From the names in a workflow to the resources that they stand for. Nobody gains through a job what they lack."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -38,7 +38,7 @@ class Bindings:
     """The version that this workflow would replace."""
 
     @property
-    def outside_inputs(self) -> dict[str, Dataset]:
+    def others_inputs(self) -> dict[str, Dataset]:
         """Its own previous output is no part of the graph, or the job would never be fresh."""
         return {name: dataset for name, dataset in self.inputs.items() if name not in self.outputs}
 
@@ -66,6 +66,7 @@ def bind(user: User, project: Project, branch: str, wiring: Wiring, saved: Versi
         except Forbidden:
             raise Forbidden.of([write.fault(f"Writing `{write.name}` needs the editor role on it.")]) from None
     bindings.inputs |= {name: dataset for name, dataset in bindings.outputs.items() if name in own}
+    bindings.missing += _misused_tables(bindings)
     bindings.missing += _second_spellings("read", wiring.reads, bindings.inputs)
     bindings.missing += _second_spellings("written", wiring.writes, bindings.outputs)
     for mentions, role in ((wiring.files_read, Role.VIEWER), (wiring.files_written, Role.EDITOR)):
@@ -88,6 +89,19 @@ def _resolve_all(bindings: Bindings, model: type[R], mentions: Sequence[Mention]
         except Forbidden as refusal:
             raise Forbidden.of(mention.fault(fault.message, fault.hint) for fault in refusal.faults) from None
     return found
+
+
+def _misused_tables(bindings: Bindings) -> Iterator[Fault]:
+    """Code reads and writes an outside table itself, so Jobsite has no rows to hand over or to take."""
+    wiring = bindings.wiring
+    ways: list[tuple[Mention, Dataset | None, bool]] = [
+        *((read, bindings.inputs.get(read.name), bool(read.incremental or read.keys)) for read in wiring.reads),
+        *((write, bindings.outputs.get(write.name), write.mode != "snapshot") for write in wiring.writes),
+    ]
+    for mention, dataset, has_options in ways:
+        if dataset and dataset.is_outside and (mention.stage or has_options):
+            hint = "Use a database stage." if mention.stage else "Give only its name."
+            yield mention.fault(f"`{mention.name}` is a table in another database.", hint)
 
 
 def _second_spellings(kind: str, mentions: Sequence[Mention], datasets: dict[str, Dataset]) -> list[Fault]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from django.conf import settings
 
 from jobs.definitions.bindings import Bindings
-from jobs.definitions.documents import Workflow
+from jobs.definitions.documents import Dbt, Workflow
 from jobs.definitions.pipeline_checks import pipeline_faults
 from jobs.runtime import git
 from jobs.runtime.code import GitSource
@@ -23,8 +23,8 @@ from transformations.pipelines.wiring import Wiring
 _UNFILLED = re.compile(rf"\$\{{\s*(env:|var:|secret\s*\(|({'|'.join(TIME_FUNCTIONS)})\s*(?=[(}}]))[^}}]*\}}")
 # By type, the keys that it would ignore. They are refused, so that nobody believes they have an effect.
 FOREIGN_KEYS = {
-    "python": ["stages", "interpreter", "engine"],
-    "pyspark": ["stages", "interpreter"],
+    "python": ["stages", "interpreter", "engine", "dbt"],
+    "pyspark": ["stages", "interpreter", "dbt"],
     "script": ["stages", "engine"],
     "spark": [
         key for key in Workflow.model_fields if key not in ("type", "draft", "stages", "params", "engine", "for_each")
@@ -37,6 +37,8 @@ def faults_in(workflow: Workflow, bindings: Bindings) -> list[Fault]:
     own = own_faults(workflow, bindings.wiring)
     if workflow.type == "spark":
         return own + pipeline_faults(workflow, bindings)
+    if workflow.dbt and (found := bindings.connections.get(workflow.dbt.connection)) and found.service != "postgresql":
+        own.append(Fault(f"`{found.name}` is not a PostgreSQL connection.", "dbt.connection"))
     return [*bindings.wiring.faults, *bindings.missing, *bindings.wiring.flows.faults, *own]
 
 
@@ -84,6 +86,8 @@ def git_source(workflow: Workflow, secrets: dict[str, str]) -> GitSource | None:
 def _source_faults(workflow: Workflow) -> list[Fault]:
     code, source = workflow.code, git_source(workflow, {})
     found = git.faults(source, settings.LOCAL_GIT_FOLDERS) if source else []
+    if workflow.dbt:
+        return [*_dbt_faults(workflow, workflow.dbt), *found]
     if source and source.path:
         hint = "Without a file to run, the code runs in the checkout."
         both = Fault("A job runs its code or a file from Git, not both.", "code", hint=hint)
@@ -92,6 +96,20 @@ def _source_faults(workflow: Workflow) -> list[Fault]:
         hint = "Write some, or name a file in a Git repository."
         return [Fault("The job has no code.", "git.path" if source and code is None else "code", hint=hint), *found]
     return found if workflow.type == "script" else _syntax_faults(code) + found
+
+
+def _dbt_faults(workflow: Workflow, dbt: Dbt) -> Iterator[Fault]:
+    if not workflow.git:
+        yield Fault("A dbt job needs the Git repository of its project.", "git.url")
+    given: dict[str, object] = {
+        "code": workflow.code,
+        "git.path": workflow.git and workflow.git.path,
+        "for_each": workflow.for_each,
+    }
+    given |= {"outputs": workflow.outputs, "pure": workflow.pure}
+    yield from (Fault(f"A dbt job has no `{key}`.", key, hint="Leave it out.") for key, value in given.items() if value)
+    if dbt.folder.startswith("/") or ".." in dbt.folder.split("/"):
+        yield Fault("The folder must be inside the repository.", "dbt.folder")
 
 
 def _clashing_variables(workflow: Workflow) -> Iterator[Fault]:

@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from operator import not_
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PrivateAttr, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, JsonValue, PrivateAttr, model_validator
 
 from jobsite.core.alerts.documents import AlertSettings
 from jobsite.core.cron import CronExpression, TimeZone
 from jobsite.core.documents import NAME_PATTERN, Description, DisplayName, Document, Name, Part, Reference
 from jobsite.core.workers.models import DEFAULT_POOL
 from transformations.pipelines.graph import MOST_STAGES
+from transformations.pipelines.merges import DatasetWrite
 from transformations.pipelines.partitions import DatasetPart
 from transformations.pipelines.protocol import ShownTypes, StageDocument
 from transformations.pipelines.stages.logstores import ReadLogstoreConfig
@@ -29,7 +30,6 @@ STRICT_BASH = "bash -e -o pipefail"
 
 JobTypeName = Literal["spark", "pyspark", "python", "script"]
 Engine = Literal["embedded", "spark"]
-WriteMode = Literal["snapshot", "append", "partition"]
 Concurrency = Literal["allow", "forbid", "replace"]
 Preset = Literal["low", "medium", "high"]
 
@@ -231,13 +231,25 @@ class Git(Part):
     secret: str | None = Field(None, description="Holds a token, `user:password`, or an SSH private key.")
 
 
+class Dbt(Part):
+    """Runs `dbt build` in the job's repository."""
+
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
+    connection: Name = Field(description="To PostgreSQL. The profile is written from it.")
+    select: str = Field("", max_length=2000, description="As for `dbt build --select`; by default everything.")
+    exclude: str = Field("", max_length=2000)
+    target_schema: str = Field("public", alias="schema", pattern=r"^[A-Za-z_]\w{0,39}$", description="For its models.")
+    folder: str = Field("", max_length=1000, description="That of `dbt_project.yml`, from the repository's root.")
+    threads: int = Field(4, ge=1, le=64)
+
+
 class Input(DatasetPart):
     dataset: Reference
 
 
-class Output(Part):
+class Output(DatasetWrite):
     dataset: Reference
-    mode: WriteMode = "snapshot"
     partition: str | None = Field(None, max_length=200, description="The key; by default the logical date.")
     latest_only: bool = Field(
         False, exclude_if=not_, description="A snapshot of only the last run's new rows is meant."
@@ -273,8 +285,10 @@ class Workflow(Part):
     arguments: str = Field("", max_length=10_000, description="A command line's arguments, which may hold macros.")
     code: str | None = Field(None, max_length=MAX_CODE_CHARACTERS)
     git: Git | None = None
+    dbt: Dbt | None = Field(None, exclude_if=not_, description="A script job's, in place of code.")
     stages: Stages = []
     _shown_types: ShownTypes | None = PrivateAttr(None)
+    _written_types: ShownTypes = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="wrap")
     @classmethod
@@ -303,6 +317,11 @@ class Workflow(Part):
     def shown_types(self) -> ShownTypes | None:
         """What its check found, on the way to being saved."""
         return self._shown_types
+
+    @property
+    def written_types(self) -> ShownTypes:
+        """Likewise by sink, where they are known."""
+        return self._written_types
 
     def note_types(self, types: ShownTypes) -> None:
         self._shown_types = types
@@ -336,7 +355,7 @@ def _spelled_out(ports: Any) -> Any:
 
 
 class JobDocument(Workflow, Settings):
-    read_only = Document.read_only | {"branch", "runs_as", "next_tick", "schedule_error"}
+    read_only = Document.read_only | {"branch", "runs_as", "next_tick", "schedule_error", "warnings"}
 
     active: bool | None = Field(None, description="False when created; left out, it keeps its value.")
     version: int | None = Field(None, description="If given, the save is refused unless this is the current one.")

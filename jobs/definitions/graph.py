@@ -48,10 +48,10 @@ def check_triggers(user: User, job: Job) -> None:
 
 
 def check_ports(job: Job, bindings: Bindings) -> None:
-    """With the job's new version saved."""
+    """With the job's new version saved. An outside table may have several writers, and lie on a cycle."""
     if not bindings.outputs:
         return
-    ports = Port.objects.filter(version__in=Version.objects.in_force(bindings.branch))
+    ports = Port.objects.filter(version__in=Version.objects.in_force(bindings.branch), dataset__table="")
     rivals = ports.filter(is_output=True, dataset__in=bindings.outputs.values()).exclude(version__job=job)
     producer_of = dict(rivals.values_list("dataset", "version__job"))
     for write in bindings.wiring.writes:

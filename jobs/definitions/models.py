@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
@@ -8,7 +9,7 @@ from jobs.definitions.documents import Settings, Workflow
 from jobsite.core.access.models import PermittedQuerySet, Resource, User
 from jobsite.core.cron import AS_STORED
 from jobsite.core.documents import MAIN
-from jobsite.core.faults import NotFound
+from jobsite.core.faults import Fault, NotFound
 from jobsite.core.workers.models import NodePool
 from transformations.datasets.models import Dataset
 
@@ -32,6 +33,9 @@ class Job(Resource):
     next_tick = models.DateTimeField(null=True, blank=True, db_index=True)
     schedule_error = models.TextField(blank=True, help_text="Why the clock gave up on its schedule.")
     keeps_state = models.BooleanField(db_default=False, default=False, help_text="A run has left a state.")
+
+    # Not stored: what the save that gave this instance may break.
+    warnings: Sequence[Fault] = ()
 
     @cached_property
     def settings(self) -> Settings:
@@ -168,6 +172,11 @@ class Port(models.Model):
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="ports")
     reference = models.CharField(max_length=129, help_text="The dataset as the workflow names it.")
     is_output = models.BooleanField()
+    is_found = models.BooleanField(db_default=False, default=False, help_text="An outside table that it does not name.")
+    stages = models.JSONField(db_default=[], default=list, help_text="Those that use that table.")
+    node = models.TextField(blank=True, db_default="", default="", help_text="dbt's id for it.")
+    made_from = models.JSONField(null=True, help_text="The ids of a dbt model's parents.")
+    query = models.TextField(blank=True, db_default="", default="", help_text="A dbt model's, as it last ran.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["version", "dataset", "is_output"], name="one_port_per_dataset")]

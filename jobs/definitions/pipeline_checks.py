@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from jobs.definitions.bindings import Bindings
 from jobs.definitions.documents import PRESETS, Workflow
+from jobs.definitions.tables import awaited_stages
 from jobs.definitions.text_columns import settled_types, text_columns
 from jobs.definitions.wiring import wiring_of
 from jobs.workspaces import checkers
@@ -52,6 +53,9 @@ def pipeline_faults(workflow: Workflow, bindings: Bindings) -> list[Fault]:
     # With no file to look at, there is nothing to put in its place.
     unseen = (name for name, found in types.items() if not found and protocol.ALL_AMOUNTS in before.get(name, ()))
     workflow.note_types(types | {name: before[name] for name in unseen})
+    for stage in workflow.stages:
+        if stage.type == "write_dataset" and stage.inputs and stage.inputs[0] in validation.schemas:
+            workflow.written_types[stage.name] = validation.types_of(stage.inputs[0])
     bindings.awaited_tables = [
         Fault(why, "stages", stage)
         for stage, why in validation.postponed.items()
@@ -74,7 +78,7 @@ def validate(workflow: Workflow, bindings: Bindings) -> Validation:
     patterns = wiring_of(workflow, Values(workflow.params)).files_read
     texts = text_columns(settled_types(bindings, _sources(workflow)))
     stored = {name: row.settings for name, row in bindings.connections.items()}
-    connections = dict(stored)
+    connections, awaited = dict(stored), awaited_stages(workflow, bindings.connections)
     for name, row in bindings.connections.items():
         with suppress(Unreachable):  # its stages' checks then wait for a run
             connections[name] = row.supply(production=True)
@@ -90,6 +94,7 @@ def validate(workflow: Workflow, bindings: Bindings) -> Validation:
                 text_columns=texts,
             ),
             sources_may_follow=bindings.sources_may_follow,
+            awaited_stages=awaited,
             scratch=workspace.scratch,
         )
 

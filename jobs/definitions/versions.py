@@ -5,6 +5,7 @@ import json
 
 from django.db.models import Max
 
+from jobs.definitions import tables
 from jobs.definitions.bindings import Bindings, bind
 from jobs.definitions.checks import faults_in
 from jobs.definitions.documents import Workflow
@@ -63,7 +64,13 @@ def add_head(job: Job, workflow: Workflow, bindings: Bindings, note: str, origin
         workflow.note_types(replaced.shown_types)  # it has not been checked again
     if origin is None and replaced and replaced.branch != bindings.branch:
         origin = replaced.number
-    return _store(job, workflow, bindings, logic=logic, number=number, is_head=True, note=note, origin=origin)
+    version = _store(job, workflow, bindings, logic=logic, number=number, is_head=True, note=note, origin=origin)
+    if workflow.dbt and replaced and replaced.workflow.dbt and not workflow.draft:
+        # Until the project has been read again.
+        tables.replace_found(version, list(replaced.ports.filter(is_found=True)))
+    elif workflow.stages and bindings.connections:
+        tables.connect_stages(version, bindings.connections)
+    return version
 
 
 def common_base(version: Version) -> Version | None:
@@ -95,7 +102,7 @@ def _store(job: Job, workflow: Workflow, bindings: Bindings, **place: object) ->
         is_draft=workflow.draft,
         incremental=bindings.wiring.incremental,
         sequential=bindings.wiring.sequential,
-        pure=bindings.wiring.pure,
+        pure=bindings.wiring.pure and not any(each.is_outside for each in bindings.inputs.values()),
         uses_logical_time=bindings.wiring.uses_logical_time,
         by_period=bindings.wiring.by_period,
         shown_types=workflow.shown_types or {},
@@ -106,7 +113,7 @@ def _store(job: Job, workflow: Workflow, bindings: Bindings, **place: object) ->
     version.named.set([resource.pk for resource in bindings.resources])
     Port.objects.bulk_create(
         Port(version=version, dataset=dataset, reference=reference, is_output=is_output)
-        for is_output, datasets in ((False, bindings.outside_inputs), (True, bindings.outputs))
+        for is_output, datasets in ((False, bindings.others_inputs), (True, bindings.outputs))
         for reference, dataset in datasets.items()
     )
     return version

@@ -55,12 +55,21 @@ def _wire_code(workflow: Workflow, values: Values | None) -> Wiring:
         follows_time = port.mode == "partition" and (not port.partition or macros.mentions_time(port.partition))
         part = port.partition and key("outputs", port.partition)
         wiring.writes.append(
-            Write(name=port.dataset, field="outputs", mode=port.mode, partition=part, key_follows_time=follows_time)
+            Write(
+                name=port.dataset,
+                field="outputs",
+                mode=port.mode,
+                partition=part,
+                key_follows_time=follows_time,
+                merge=port.merge,
+            )
         )
         wiring.uses_logical_time |= follows_time
     wiring.flows = _flows(workflow, wiring)
     wiring.uses_logical_time |= macros.mentions_time(workflow.arguments)
     wiring.faults += _argument_faults(workflow, wiring, values or Values(workflow.params))
+    if workflow.dbt:
+        wiring.connections.append(Mention(name=workflow.dbt.connection, field="dbt.connection"))
     if workflow.git and workflow.git.secret:
         wiring.secrets.append(Mention(name=workflow.git.secret, field="git.secret"))
     if workflow.type == "script" and workflow.interpreter.strip() == "bash":

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
+from operator import not_
 from typing import Any
 
 from django.db.models import Prefetch
@@ -12,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from jobs.definitions import history
+from jobs.definitions.columns import ColumnLineage, lineage_of_column
 from jobs.definitions.documents import (
     PARAM_NAME,
     Engine,
@@ -35,6 +37,7 @@ from jobsite.core.documents import MAIN, DisplayName, Name, Part
 from jobsite.core.faults import Invalid
 from jobsite.core.web.api import Identity, Listing, Window, identity, listing
 from jobsite.core.web.http import Request
+from transformations.datasets.models import Dataset
 from transformations.pipelines import macros
 from transformations.pipelines.graph import Graph
 from transformations.pipelines.protocol import Validation
@@ -52,6 +55,7 @@ class JobReply(Workflow, Settings, Identity):
     runs_as: str | None = Field(description="Whose rights it has in other projects.")
     next_tick: datetime | None
     schedule_error: str
+    warnings: list[dict[str, str]] = Field([], exclude_if=not_, description="After a save: the jobs that it may break.")
 
 
 class VersionReply(BaseModel):
@@ -117,7 +121,7 @@ class CronReply(BaseModel):
 def describe_job(job: Job, version: Version) -> dict[str, Any]:
     state = {key: getattr(job, key) for key in ("active", "next_tick", "schedule_error")}
     state |= {"branch": version.branch, "runs_as": version.runs_as and version.runs_as.username}
-    return document_of(job, version) | identity(job) | state
+    return document_of(job, version) | identity(job) | state | {"warnings": [each.as_dict() for each in job.warnings]}
 
 
 def describe_version(version: Version) -> dict[str, Any]:
@@ -254,3 +258,9 @@ def delete_branch(request: Request, project: str, name: str, branch: Name) -> An
     """Let main's workflow apply on that branch again. Its versions stay in the history."""
     branches.delete_branch(request.user, load(Job, request.user, project, name), branch)
     return Status(204, None)
+
+
+@router.get("/projects/{project}/datasets/{name}/column", response=ColumnLineage, tags=["Datasets"])
+def get_column(request: Request, project: str, name: str, column: str, branch: Name = MAIN) -> Any:
+    """What a column is made from, and the jobs that use it."""
+    return lineage_of_column(request.user, load(Dataset, request.user, project, name), column, branch)

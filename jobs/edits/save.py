@@ -4,7 +4,8 @@ from typing import Any
 
 from django.db import transaction
 
-from jobs.definitions import graph, versions
+from jobs.definitions import graph, tables, versions
+from jobs.definitions.columns import broken_by
 from jobs.definitions.documents import JobDocument, Settings, Workflow
 from jobs.definitions.models import Job, JobTrigger, Version
 from jobs.definitions.wait_queries import filled_query
@@ -12,7 +13,7 @@ from jobs.definitions.wiring import wiring_of
 from jobs.edits.activation import apply_activation
 from jobs.edits.reliances import take_over
 from jobs.runs import failures
-from jobs.runs.new_runs import follow_settings
+from jobs.runs.new_runs import follow_settings, survey
 from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.resources import load_for_put, resolve, set_uses
 from jobsite.core.alerts.policies import set_alerts
@@ -72,6 +73,8 @@ def save_job(
         _save(user, job, document, branch, note, always, in_batch, origin)
         said = ". ".join(filter(None, [note, "" if branch == MAIN else f"On `{branch}`"]))
         audit.saved(user, job, before, said, after=_audited(job, branch), action=action)
+    if document.written_types and not in_batch and (head := job.head(branch)):
+        job.warnings = list(broken_by(user, head, document))
     return job
 
 
@@ -134,12 +137,18 @@ def _save(
         bindings = versions.bind_checked(user, job.project, branch, document)
         _check_timing(job, document, bindings.wiring)
         named += _check_flow(user, job, document)
-        versions.add_head(job, document, bindings, note, origin)
+        version = versions.add_head(job, document, bindings, note, origin)
+        if document.dbt and not document.draft and not _holds(head, document):
+            survey(job, version, branch)
         if not in_batch:
             graph.check_ports(job, bindings)
         set_uses(job, [*named, *Resource.objects.filter(pk__in=job.versions.filter(is_head=True).values("named"))])
     elif head:
         take_over(user, head)
+        if document.stages and not document.draft:
+            tables.connect_stages(
+                head, {each.name: each for each in Connection.objects.filter(pk__in=head.named.all())}
+            )
     if before and settings != before:
         follow_settings(job)
     active = job.active if document.active is None else document.active

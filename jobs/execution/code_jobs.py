@@ -27,20 +27,38 @@ _READ_BY_JAVA = re.compile(r"(_?JAVA|JDK|SPARK|PYSPARK|HADOOP|AWS|AZURE|GOOGLE)_
 
 def run_code_job(sandbox: Sandbox, spark: Spark) -> Product:
     workflow, run = sandbox.version.workflow, sandbox.run
-    cache = settings.HOME.cache / str(run.project_id)
     if workflow.type == "pyspark":
         spark.provide(
             CHOSEN if workflow.engine == "spark" else ALWAYS_SPARK,
-            read=[git.mirror_of(workflow.git.url, cache)] if workflow.git else [],
+            read=[git.mirror_of(workflow.git.url, _cache(sandbox))] if workflow.git else [],
             cold=any(map(str.strip, workflow.requirements)) or any(map(_READ_BY_JAVA.match, workflow.secrets)),
         )
-    supplies = sandbox.supplies
+    described, supplies = code_run_of(sandbox), sandbox.supplies
+    try:
+        run_code(described, sandbox.launch, sandbox.note_commit, spark.launch if spark.is_provided else None)
+    except Skipped:
+        return Product({}, {}, is_skipped=True)
+    except StepFailed as failure:
+        raise Invalid(str(failure)) from None
+    read = {
+        each.key: supplies.logstores[each.key].position for each in sandbox.wiring.logstores if each.config.incremental
+    }
+    product = Product(converted_outputs(sandbox), supplies.stage_positions | read, loads=sandbox.declared_loads)
+    if run.is_development:
+        from jobs.execution.previews import preview_outputs
+
+        product.report["previews"] = sandbox.masker.mask_json(preview_outputs(product.output_folders))
+    return product
+
+
+def code_run_of(sandbox: Sandbox) -> CodeRun:
+    workflow, run, supplies = sandbox.version.workflow, sandbox.run, sandbox.supplies
     folders = {
         "input": {name: pinned.folder for name, pinned in supplies.inputs.items()},
         "logstore": {read.name: _write_events(sandbox, read) for read in sandbox.wiring.logstores},
         "output": sandbox.output_folders,
     }
-    described = CodeRun(
+    return CodeRun(
         type=workflow.type,  # type: ignore[arg-type]
         code=workflow.code or "",
         git=git_source(workflow, supplies.secrets),
@@ -59,26 +77,15 @@ def run_code_job(sandbox: Sandbox, spark: Spark) -> Product:
         restarted_inputs=supplies.restarted_inputs,
         about=(sandbox.values.given or {})["run"],
         scratch=sandbox.workspace.scratch,
-        cache=cache,
+        cache=_cache(sandbox),
         local_git_folders=settings.LOCAL_GIT_FOLDERS,
         engine=sandbox.engine,
         base=sandbox.base_launch,
     )
-    try:
-        run_code(described, sandbox.launch, sandbox.note_commit, spark.launch if spark.is_provided else None)
-    except Skipped:
-        return Product({}, {}, is_skipped=True)
-    except StepFailed as failure:
-        raise Invalid(str(failure)) from None
-    read = {
-        each.key: supplies.logstores[each.key].position for each in sandbox.wiring.logstores if each.config.incremental
-    }
-    product = Product(converted_outputs(sandbox), supplies.stage_positions | read)
-    if run.is_development:
-        from jobs.execution.previews import preview_outputs
 
-        product.report["previews"] = sandbox.masker.mask_json(preview_outputs(product.output_folders))
-    return product
+
+def _cache(sandbox: Sandbox) -> Path:
+    return settings.HOME.cache / str(sandbox.run.project_id)
 
 
 def _write_events(sandbox: Sandbox, read: LogstoreRead) -> Path:

@@ -1,20 +1,27 @@
 """Running a pipeline: on Sail where that is proven, and else on Apache Spark."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from jobs.definitions.pipeline_checks import lay_out_files
 from jobs.definitions.text_columns import text_columns
 from jobs.execution.sandbox import Product, Sandbox
 from jobs.execution.spark import Spark
 from jobs.execution.supplies import PinnedInput, Provisions
+from jobs.runs.outcome import Checked, Load
 from jobs.runtime.run import describe
 from jobsite.core import handover
 from jobsite.core.database import persevere
 from jobsite.core.faults import Conflict, Fault, Invalid
 from jobsite.core.launcher import Exit, Launch
+from transformations.checks import Finding, Status
+from transformations.datasets import outside
+from transformations.datasets.check_results import Source, examination_of
 from transformations.engines import EngineSettings
 from transformations.pipelines import protocol
 from transformations.pipelines.choice import OUT_OF_MEMORY, reason_for_spark
+from transformations.pipelines.graph import ERRORS
 from transformations.pipelines.protocol import CHOSEN, PRELOAD, DatasetSupply, RunReport, Supplies
 
 _COUNTED = ("rows_read", "rows_written", "rows_rejected")
@@ -36,11 +43,50 @@ def run_pipeline(sandbox: Sandbox, spark: Spark) -> Product:
     error = report.error
     if report.needs_spark and not error:
         error = Fault(f"The run could not move to Apache Spark, as it had begun to append: {report.needs_spark}.")
-    shown = report.model_dump(mode="json", include={"stages", "previews", "error"}, exclude_none=True)
+    unshown = {"stages": {"__all__": {"table"}}}
+    shown = report.model_dump(mode="json", include={"stages", "previews", "error"}, exclude=unshown, exclude_none=True)
     if error and (sandbox.workspace.scratch / handover.SKIP).exists():
         return Product({}, {}, is_skipped=True)
     rows = {key: sum(getattr(each, key) or 0 for each in report.stages.values()) for key in _COUNTED}
-    return Product(sandbox.output_folders, report.positions, shown, error, rows)
+    product = Product(sandbox.output_folders, report.positions, shown, error, rows)
+    _note_tables(sandbox, report, product)
+    if not (error or sandbox.run.is_development or sandbox.run.is_child):
+        product.checked += _diverted(sandbox, report)
+    return product
+
+
+def _note_tables(sandbox: Sandbox, report: RunReport, product: Product) -> None:
+    """A sink checks its table before it commits."""
+    for port in sandbox.tables:
+        stages = [report.stages[name] for name in port.stages if name in report.stages]
+        if looks := [stage.table for stage in stages if stage.table]:
+            product.checked.append(Checked(port.dataset, Source.DATASET, looks[-1].findings, bool(looks[-1].findings)))
+        if written := [stage for stage in stages if stage.table and stage.rows_written is not None]:
+            persevere(partial(outside.note_columns, port.dataset, looks[-1].columns))
+            product.checked_loads.append(Load(port.dataset, sum(stage.rows_written or 0 for stage in written)))
+
+
+def _diverted(sandbox: Sandbox, report: RunReport) -> Iterator[Checked]:
+    """The rows that Expect stages have set aside count as a check of the outputs that lack them."""
+    stages = {stage.name: stage for stage in sandbox.version.workflow.stages}
+    sinks = {write.stage: sandbox.supplies.outputs[write.name] for write in sandbox.wiring.writes}
+    sinks |= {
+        name: port.dataset
+        for port in sandbox.tables
+        if port.is_output and sandbox.run.is_production
+        for name in port.stages
+    }
+    holders = {stages[name].inputs[0]: dataset for name, dataset in sinks.items() if name and stages[name].inputs}
+    for sink, dataset in sinks.items():
+        above, findings = [sink or ""], []
+        for name in above:
+            above += [each for each in stages[name].inputs if each in stages and each not in above]
+            if stages[name].type == "expect" and name in report.stages:
+                count, holder = report.stages[name].rows_rejected or 0, holders.get(f"{name}{ERRORS}")
+                message = "They were set aside" + (f", in `{holder.name}`." if holder else ".") if count else ""
+                status: Status = "warned" if count else "passed"
+                findings.append(Finding(name=name, status=status, failing_count=count, message=message))
+        yield Checked(dataset, Source.EXPECT, findings)
 
 
 def _run(sandbox: Sandbox, spark: Spark) -> RunReport:
@@ -80,6 +126,12 @@ def _launch(sandbox: Sandbox, engine: EngineSettings) -> Launch:
         positions=gathered.stage_positions,
         replaced_positions=gathered.replaced_positions,
         text_columns=text_columns(sandbox.version.shown_types),
+        examinations={
+            stage: persevere(partial(examination_of, port.dataset, is_confirmed=run.confirmed))
+            for port in sandbox.tables
+            if port.is_output and port.dataset.is_checked
+            for stage in port.stages
+        },
     )
     request = protocol.RunRequest(
         stages=sandbox.version.workflow.stages,

@@ -11,14 +11,16 @@ from uuid import UUID
 
 from django.conf import settings
 
+from jobs.definitions.models import Port
 from jobs.definitions.wiring import wiring_of
 from jobs.execution import spares
 from jobs.execution.room import Room
 from jobs.execution.supplies import Provisions, gather
 from jobs.execution.watch import Start, Stopped, Watch
 from jobs.runs import states, upstream
-from jobs.runs.models import Attempt, Run, State, Status
+from jobs.runs.models import Attempt, DatasetAccess, Run, State, Status
 from jobs.runs.new_runs import engine_of
+from jobs.runs.outcome import Checked, Load
 from jobs.workspaces.folders import folder_name
 from jobsite.core import handover
 from jobsite.core.database import persevere, storable
@@ -26,6 +28,7 @@ from jobsite.core.faults import Conflict, Fault
 from jobsite.core.launcher import Exit, Launch, Masker
 from jobsite.core.periods import splits_days
 from transformations.engines.settings import EngineName
+from transformations.pipelines.flows import Flows
 from transformations.pipelines.macros import Values
 from transformations.pipelines.wiring import Wiring
 
@@ -41,6 +44,10 @@ class Product:
     result: Any = None
     """Unless the job's code has left one."""
     is_skipped: bool = False
+    loads: list[Load] = field(default_factory=list)
+    """Those that are yet to be checked."""
+    checked_loads: list[Load] = field(default_factory=list)
+    checked: list[Checked] = field(default_factory=list)
 
 
 class Sandbox:
@@ -63,7 +70,28 @@ class Sandbox:
 
     @cached_property
     def wiring(self) -> Wiring:
-        return wiring_of(self.version.workflow, self.values)
+        """Without the outside tables that code names, for which it gets no folders."""
+        wiring = wiring_of(self.version.workflow, self.values)
+        if not self.version.workflow.stages and (tables := {port.reference for port in self.tables}):
+            wiring.reads = [each for each in wiring.reads if each.name not in tables]
+            wiring.writes = [each for each in wiring.writes if each.name not in tables]
+        if self.run.is_survey:
+            wiring.reads, wiring.logstores, wiring.flows = [], [], Flows()
+        return wiring
+
+    @cached_property
+    def tables(self) -> list[Port]:
+        """Those of its ports that are outside tables."""
+        if not any(self.version.workflow_json.get(key) for key in ("inputs", "outputs", "stages", "dbt")):
+            return []
+        ports = self.version.ports.exclude(dataset__table="").select_related("dataset__database").order_by("pk")
+        return persevere(lambda: list(ports.all()))
+
+    @property
+    def declared_loads(self) -> list[Load]:
+        """Of the tables that its code writes. A parent stands for its children."""
+        is_ours = self.run.is_production and not self.run.is_child
+        return [Load(port.dataset) for port in self.tables if is_ours and port.is_output and not port.is_found]
 
     @cached_property
     def state(self) -> State:
@@ -164,4 +192,9 @@ class Sandbox:
 
     def _gather(self) -> Provisions:
         self.workspace.empty_inputs()
-        return gather(self.run, self.wiring, self.workspace, afresh=self._afresh)
+        supplies = gather(self.run, self.wiring, self.workspace, afresh=self._afresh)
+        read = [port.dataset for port in self.tables if not port.is_output]
+        supplies.tables_read = [
+            DatasetAccess(dataset=each, is_output=False, transaction_id=each.head_id) for each in read
+        ]
+        return supplies

@@ -11,6 +11,7 @@ from jobs.runs.models import DatasetAccess, Run
 from jobs.runs.resumptions import Resumption
 from jobs.workspaces.folders import Workspace, folder_name
 from jobsite.core.access.models import Role, Secret
+from jobsite.core.documents import MAIN
 from jobsite.core.faults import Conflict, Invalid
 from jobsite.core.teams.handover import lost_right
 from transformations.connections.folders import folders_of
@@ -61,6 +62,8 @@ class Provisions:
     whole_logstores: dict[str, LogstoreSupply] = field(default_factory=dict)
     """Incremental inputs once more, in full, for what needs both."""
 
+    tables_read: list[DatasetAccess] = field(default_factory=list)
+
     @property
     def restarted_inputs(self) -> list[str]:
         has_restarted = not (self.resumption and self.resumption.going_on)
@@ -68,7 +71,7 @@ class Provisions:
 
     def reads(self) -> list[DatasetAccess]:
         pins = {(pin.dataset.pk, pin.keys): pin for pin in (*self.inputs.values(), *self.partitions.values())}
-        return [
+        return self.tables_read + [
             DatasetAccess(
                 dataset=pin.dataset,
                 is_output=False,
@@ -108,8 +111,9 @@ def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: str = "") 
     _pin_whole_inputs(wiring, workspace, supplies)
     _pin_logstores(run, wiring, workspace, supplies)
     for secret in _named(Secret, run, wiring.secrets):
-        supplies.secrets[secret.name] = secret.value_for(production=run.is_production)
-    for connection in _named(Connection, run, _connections_used(run, wiring)):
+        is_trusted = run.is_production or (run.is_survey and run.branch == MAIN)
+        supplies.secrets[secret.name] = secret.value_for(production=is_trusted)
+    for connection in _named(Connection, run, [] if run.is_survey else _connections_used(run, wiring)):
         supplies.connections[connection.name] = connection.supply(production=run.is_production)
         supplies.masks += secrets_in(supplies.connections[connection.name])
     supplies.folders = folders_of(supplies.connections.values())
@@ -195,6 +199,8 @@ def _datasets(run: Run) -> dict[str, Dataset]:
 def _present(datasets: dict[str, Dataset], mention: Mention) -> Dataset:
     if mention.name not in datasets:
         raise Invalid.of([mention.fault(f"The dataset `{mention.name}` has been deleted.")])
+    if datasets[mention.name].is_outside:
+        raise Invalid.of([mention.fault(f"`{mention.name}` is a table in another database.", "Use a database stage.")])
     return datasets[mention.name]
 
 

@@ -2,17 +2,21 @@
 
 import logging
 import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from django.db import transaction
 
 from jobs.execution import handbacks
 from jobs.execution.code_jobs import run_code_job
+from jobs.execution.dbt import run_dbt
 from jobs.execution.pipelines import run_pipeline
+from jobs.execution.preparation import Preparation, check_loads, refuse_if_failed
 from jobs.execution.sandbox import Product, Sandbox
 from jobs.execution.spark import Spark
 from jobs.execution.watch import Stopped, Watch
-from jobs.runs import gate, states
+from jobs.runs import artifacts, children, gate, states
 from jobs.runs.claims import claim
 from jobs.runs.commit import finish
 from jobs.runs.models import Attempt, Status
@@ -25,7 +29,7 @@ from jobsite.core.launcher import LaunchError
 from jobsite.core.log_lines import about
 from jobsite.core.workers.site_launcher import require_confinement
 from jobsite.core.workers.slot import Slot
-from transformations.datasets.commits import discard_output, stage_output
+from transformations.datasets.commits import Moved, discard_output, stage_output
 from transformations.files.store import discard_files, stage_folder
 
 logger = logging.getLogger(__name__)
@@ -60,35 +64,89 @@ def _execute(attempt: Attempt, slot: Slot) -> None:
         # Not sooner, or it would slow this run; nor later, or the runs that this one triggers would compete with it.
         if not slot.stop:
             spark.leave_spare()
-        _hand_in(attempt, outcome)
+        hand_in(sandbox, watch, outcome)
     sandbox.workspace.remove()
-    # A child's parent may have published them by now. If it never does, they are swept.
-    for output in () if attempt.run.is_child and outcome.status == Status.SUCCEEDED else outcome.outputs:
-        if output.staged:
-            persevere(partial(discard_output, output.staged))
+    # What children have made is their parent's to publish, or else is swept.
+    is_held = attempt.run.gathers or (attempt.run.is_child and outcome.status == Status.SUCCEEDED)
+    for staged in [*outcome.merged, *(each.staged for each in outcome.staged if each.staged and not is_held)]:
+        persevere(partial(discard_output, staged))
     if outcome.files:
         persevere(partial(discard_files, outcome.files))
 
 
 def perform(sandbox: Sandbox, spark: Spark, watch: Watch) -> Outcome:
     outcome = Outcome(may_retry=False)
-    try:
+    with _ending(sandbox, outcome):
         _check_worker(sandbox)
         outcome.may_retry = True
-        _ask_gate(sandbox)
         sandbox.workspace.create()
-        sandbox.prepare()
-        handler = run_pipeline if sandbox.version.workflow.type == "spark" else run_code_job
-        product = handler(sandbox, spark)
-        outcome.report = product.report
-        if product.error:
-            raise Invalid.of([product.error])
-        if product.is_skipped:
-            outcome.chose_skip = True
-            raise Stopped(Status.SKIPPED, _why_skipped(sandbox, watch))
-        _take_back(product, sandbox, outcome)
-        if not sandbox.run.is_development:
-            _stage(product, sandbox, watch, outcome)
+        if sandbox.run.gathers:
+            _gather_children(sandbox, outcome)
+        else:
+            _run_job(sandbox, spark, watch, outcome)
+        Preparation(sandbox, _go_on(sandbox, watch), outcome).prepare()
+    spark.let_go()
+    if ended := watch.last_exit:
+        outcome.log_tail, outcome.peak_memory_mb = ended.tail, ended.peak_memory_mb
+        _keep_artifacts(sandbox, outcome)
+    if not sandbox.run.gathers:
+        outcome.reads, outcome.git_commit = sandbox.supplies.reads(), sandbox.git_commit
+    outcome.process_started_at, outcome.appended_outside = sandbox.process_started_at, sandbox.workspace.has_appended
+    sandbox.room.settle(outcome)
+    return outcome
+
+
+def _run_job(sandbox: Sandbox, spark: Spark, watch: Watch, outcome: Outcome) -> None:
+    _ask_gate(sandbox)
+    sandbox.prepare()
+    workflow = sandbox.version.workflow
+    product = (run_pipeline if workflow.type == "spark" else run_dbt if workflow.dbt else run_code_job)(sandbox, spark)
+    outcome.report = product.report
+    check_loads(sandbox, product, outcome)
+    if product.error:
+        raise Invalid.of([product.error])
+    refuse_if_failed(outcome.checked, "after the job had written to the database")
+    if product.is_skipped:
+        outcome.chose_skip = True
+        raise Stopped(Status.SKIPPED, _why_skipped(sandbox, watch))
+    _take_back(product, sandbox, outcome)
+    if not sandbox.run.is_development:
+        _stage(product, sandbox, watch, outcome)
+
+
+def _gather_children(sandbox: Sandbox, outcome: Outcome) -> None:
+    vars(outcome).update(vars(persevere(partial(children.gather, sandbox.run))))
+    outcome.staged = outcome.outputs
+    sandbox.attempt.log_path.parent.mkdir(parents=True, exist_ok=True)
+    check_loads(sandbox, Product({}, {}, loads=sandbox.declared_loads), outcome)
+    refuse_if_failed(outcome.checked, "after the children had written to the database")
+
+
+def _keep_artifacts(sandbox: Sandbox, outcome: Outcome) -> None:
+    kept, problem = artifacts.keep(sandbox.attempt, sandbox.workspace.artifacts, sandbox.supplies.masks)
+    outcome.report |= {"artifacts": kept} if kept else {}
+    if problem:
+        sandbox.say(problem)
+
+
+def hand_in(sandbox: Sandbox, watch: Watch, outcome: Outcome) -> None:
+    while True:
+        with suppress(Moved):
+            return _commit(sandbox.attempt, outcome)
+        with _ending(sandbox, outcome):
+            Preparation(sandbox, _go_on(sandbox, watch), outcome).prepare()
+
+
+def _go_on(sandbox: Sandbox, watch: Watch) -> Callable[[], None]:
+    """Once all is appended outside, a stop would only have it appended again."""
+    return (lambda: None) if sandbox.workspace.has_appended else watch.raise_if_stopped
+
+
+@contextmanager
+def _ending(sandbox: Sandbox, outcome: Outcome) -> Iterator[None]:
+    """Whatever is raised inside becomes the outcome."""
+    try:
+        yield
     except Stopped as stopped:
         outcome.status, outcome.error = stopped.status, stopped.error
     except (Refusal, LaunchError) as failure:
@@ -99,13 +157,6 @@ def perform(sandbox: Sandbox, spark: Spark, watch: Watch) -> Outcome:
     except Exception as error:
         logger.exception("Run %s failed inside Jobsite.", sandbox.run.pk)
         outcome.fail(f"Jobsite itself failed ({type(error).__name__}). The worker's log has the details.")
-    spark.let_go()
-    if ended := watch.last_exit:
-        outcome.log_tail, outcome.peak_memory_mb = ended.tail, ended.peak_memory_mb
-    outcome.reads, outcome.git_commit = sandbox.supplies.reads(), sandbox.git_commit
-    outcome.process_started_at, outcome.appended_outside = sandbox.process_started_at, sandbox.workspace.has_appended
-    sandbox.room.settle(outcome)
-    return outcome
 
 
 def _check_worker(sandbox: Sandbox) -> None:
@@ -152,14 +203,13 @@ def _stage(product: Product, sandbox: Sandbox, watch: Watch, outcome: Outcome) -
     run, wiring, supplies = sandbox.run, sandbox.wiring, sandbox.supplies
     if wiring.writes or wiring.files_written:
         disk.require_room()
-    # Once all is appended outside, a stop would only have it appended again.
-    go_on = (lambda: None) if sandbox.workspace.has_appended else watch.raise_if_stopped
+    go_on = _go_on(sandbox, watch)
     for write in wiring.writes:
         dataset = supplies.outputs[write.name]
         staged = stage_output(dataset, product.output_folders[write.name], go_on)
         key = write.partition or run.logical_date.isoformat()
         starts_over = supplies.replaces(write) or persevere(partial(states.starts_over, run, dataset))
-        outcome.outputs.append(Output(dataset, staged, write.mode, key, starts_over))
+        outcome.staged.append(Output(dataset, staged, write.mode, key, starts_over, merge=write.merge))
     if wiring.files_written and run.is_production:
         outcome.files = stage_folder(sandbox.workspace.files_written)
     if wiring.incremental:
@@ -167,9 +217,11 @@ def _stage(product: Product, sandbox: Sandbox, watch: Watch, outcome: Outcome) -
     go_on()
 
 
-def _hand_in(attempt: Attempt, outcome: Outcome) -> None:
+def _commit(attempt: Attempt, outcome: Outcome) -> None:
     try:
         persevere(partial(finish, attempt, outcome))
+    except Moved:
+        raise
     except Exception as error:
         # Or the run would hang until its lease ran out, and then be called lost.
         logger.exception("The outcome of run %s could not be saved.", attempt.run_id)

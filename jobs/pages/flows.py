@@ -6,7 +6,7 @@ from django.views.decorators.http import require_POST
 
 from jobs.pages.forms.dialogs import DecisionForm
 from jobs.pages.questions import ask_first, respond
-from jobs.runs import chains, children, upstream, waits
+from jobs.runs import chains, retries, upstream, waits
 from jobs.runs.lookups import load_run
 from jobs.runs.models import UNFINISHED
 from jobs.runs.new_runs import RerunDocument
@@ -25,11 +25,11 @@ def child_list(request: Request, run_id: int) -> HttpResponse:
 
 
 @require_POST
-def retry_children(request: Request, run_id: int) -> HttpResponse:
+def retry(request: Request, run_id: int) -> HttpResponse:
     run = load_run(request.user, run_id, Role.OPERATOR)
 
     def start(confirm: bool) -> HttpResponse:
-        new = children.retry_failed(request.user, run, RerunDocument(confirm=confirm))
+        new = retries.retry_failed(request.user, run, RerunDocument(confirm=confirm))
         return done(request, new, f"Started run #{new.pk}.")
 
     return respond(request, ask_first(request, run.pk, start), "jobs/pages/runs/again_dialog.html", {"run": run})

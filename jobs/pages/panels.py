@@ -1,10 +1,11 @@
 """What the pages of lower layers show of jobs and runs."""
 
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django_htmx.http import HTMX_STOP_POLLING
 
+from jobs.definitions.columns import columns_in, lineage_of_column
 from jobs.definitions.models import Job, Port, Version
 from jobs.pages.job_context import branch_query
 from jobs.runs import joins, positions, states
@@ -35,6 +36,18 @@ def dataset_jobs(request: Request, project: str, name: str) -> HttpResponse:
         "readers": jobs.filter(pk__in=ports.filter(is_output=False).values("version__job")),
     }
     return render(request, "jobs/pages/runs/dataset_jobs.html", context)
+
+
+def dataset_column(request: Request, project: str, name: str) -> HttpResponse:
+    dataset, branch = load(Dataset, request.user, project, name), request.GET.get("branch") or MAIN
+    known = columns_in(dataset, branch)
+    if not (
+        column := next((each for each in known if each["name"].lower() == request.GET.get("column", "").lower()), None)
+    ):
+        return redirect("dataset-schema", project, name)
+    lineage = lineage_of_column(request.user, dataset, column["name"], branch)
+    context = {"project": dataset.project, "dataset": dataset, "column": column, "branch": branch, "lineage": lineage}
+    return render(request, "jobs/pages/column.html", context)
 
 
 def transaction_runs(request: Request, project: str, name: str) -> HttpResponse:

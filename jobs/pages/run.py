@@ -11,7 +11,7 @@ from django_htmx.http import trigger_client_event
 
 from jobs.pages.forms.dialogs import ParamsForm
 from jobs.pages.questions import ask_first, respond
-from jobs.runs import children, logs, new_runs, stops, terminal, upstream
+from jobs.runs import artifacts, children, logs, new_runs, retries, stops, terminal, upstream
 from jobs.runs.commit import attempts_allowed
 from jobs.runs.lookups import attempt_of, attempt_with_log, load_run, visible_accesses
 from jobs.runs.models import Attempt, Backfill, Run, Status, Wait
@@ -19,9 +19,11 @@ from jobs.runs.queue_reasons import reasons_of
 from jobs.runs.reports import visible_report
 from jobsite.core.access.models import Role, User
 from jobsite.core.web.http import Request, done, number_in
+from transformations.datasets.models import CheckResult
 
 AGAIN_DIALOG = "jobs/pages/runs/again_dialog.html"
 _WEB_ADDRESS = re.compile(rb"https?://[\w.:\[\]-]+(/[\w./-]*)?")
+_DBT_ORDER = {status: place for place, status in enumerate(["error", "fail", "warn", "skipped"])}
 
 
 @vary_on_headers("HX-Target")
@@ -106,8 +108,8 @@ def _origin(user: User, run: Run) -> dict[str, Any]:
 def _flow(user: User, run: Run) -> dict[str, Any]:
     wait = Wait.objects.select_related("decided_by").filter(pk=run.pk).first()
     counts = children.counts_of(run) if run.fans_out else None
-    may_be_retried = counts and run.status in children.RETRIED
-    retried_by = children.later_retry(run) if may_be_retried else None
+    may_be_retried = retries.has_parts_to_retry(run) and (counts or not run.fans_out)
+    retried_by = retries.later_retry(run) if may_be_retried else None
     return {
         "upstream": [pair for pair in upstream.visible_upstream(user, run) if pair[1] is not None],
         "wait": wait,
@@ -125,6 +127,14 @@ def _results(user: User, run: Run, latest: Attempt | None) -> dict[str, Any]:
         "previews_withheld": report.get("previews_withheld"),
         "has_params": run.job.can.operate and bool(_defaults(run)),
         "result": None if run.fans_out and all(each is None for each in result or ()) else result,
+        "dbt": sorted(report.get("dbt", []), key=lambda line: _DBT_ORDER.get(line["status"], len(_DBT_ORDER))),
+        "artifacts": sorted(artifacts.listed(latest).items()),
+        "checks": CheckResult.objects.permitted(user)
+        .filter(run_id=run.pk)
+        .exclude(source="dbt")
+        .select_related("dataset__project")
+        .defer("sample")
+        .order_by("status", "pk")[:200],
         "accesses": visible_accesses(user, run).order_by("is_output", "pk"),
         "previews": [
             {

@@ -30,7 +30,7 @@ urlpatterns = [
     path("runs/<int:run_id>/cancel", run.cancel, name="run-cancel"),
     path("runs/<int:run_id>/again", run.run_again, name="run-again"),
     path("runs/<int:run_id>/children", flows.child_list, name="run-children"),
-    path("runs/<int:run_id>/retry", flows.retry_children, name="run-retry"),
+    path("runs/<int:run_id>/retry", flows.retry, name="run-retry"),
     path("runs/<int:run_id>/chain", flows.chain, name="run-chain"),
     path("runs/<int:run_id>/approve", flows.decide, {"approves": True}, name="run-approve"),
     path("runs/<int:run_id>/reject", flows.decide, {"approves": False}, name="run-reject"),
@@ -43,5 +43,6 @@ urlpatterns = [
     path("projects/<project>/jobs/<name>/open-periods", panels.job_open_periods, name="job-open-periods"),
     path("runs/in-pool/<name>", panels.pool_runs, name="pool-runs"),
     path("projects/<project>/datasets/<name>/jobs", panels.dataset_jobs, name="dataset-jobs"),
+    path("projects/<project>/datasets/<name>/column", panels.dataset_column, name="dataset-column"),
     path("projects/<project>/datasets/<name>/runs", panels.transaction_runs, name="transaction-runs"),
 ]

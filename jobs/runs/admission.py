@@ -67,7 +67,7 @@ def dispatch_all(runs: Iterable[Run], delay: timedelta = timedelta()) -> None:
             waits.append(wait)
         else:
             queue = run.pool.background_queue if run.is_repair else run.pool.queue
-            (parents if run.fans_out else plain)[queue].append([run.pk])
+            (parents if run.fans_out and not run.gathers else plain)[queue].append([run.pk])
     for queue, arguments in plain.items():
         enqueue_each(queue, EXECUTE, arguments, delay)
     for queue, arguments in parents.items():

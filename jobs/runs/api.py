@@ -4,12 +4,25 @@ from typing import Annotated, Any, Literal
 
 import ninja
 from django.db.models import QuerySet
-from django.http import StreamingHttpResponse
+from django.http import FileResponse, StreamingHttpResponse
 from ninja import Header, Query, Router
 from pydantic import BaseModel, Field, JsonValue
 
 from jobs.definitions.models import Job
-from jobs.runs import chains, children, joins, logs, new_runs, positions, states, stops, upstream, waits
+from jobs.runs import (
+    artifacts,
+    chains,
+    children,
+    joins,
+    logs,
+    new_runs,
+    positions,
+    retries,
+    states,
+    stops,
+    upstream,
+    waits,
+)
 from jobs.runs.lookups import attempt_with_log, load_run, runs_in, runs_of, visible_accesses
 from jobs.runs.models import Engine, Run, Status, Trigger, Wait
 from jobs.runs.new_runs import CONFIRM, RerunDocument, RunDocument
@@ -21,6 +34,7 @@ from jobsite.core.documents import MAIN, Name, Part
 from jobsite.core.web.api import Listing, Window
 from jobsite.core.web.http import Request
 from jobsite.core.web.paging import part_of
+from transformations.files.api import BYTES
 
 router = Router(tags=["Runs"])
 ShownMode = Literal["production", "development"]
@@ -288,6 +302,13 @@ def rerun(request: Request, run_id: int, document: RerunDocument = RerunDocument
     return _with_reason(new_runs.run_again(request.user, run.job, run, document))
 
 
+@router.get("/runs/{int:run_id}/artifacts/{path:path}", openapi_extra={"responses": {200: BYTES}})
+def download_artifact(request: Request, run_id: int, path: str, attempt: int | None = None) -> FileResponse:
+    """A file that the run has kept. Each attempt's `report` lists them under `artifacts`; by default the latest."""
+    found = artifacts.path_of(attempt_with_log(load_run(request.user, run_id), attempt), path)
+    return FileResponse(found.open("rb"), as_attachment=True, content_type="application/octet-stream")
+
+
 @router.get("/runs/{int:run_id}/children", response=Listing[RunReply])
 def list_children(request: Request, run_id: int, query: Query[StatusFilter]) -> Any:
     """The runs that it made with `for_each`, in the order of their items."""
@@ -295,9 +316,9 @@ def list_children(request: Request, run_id: int, query: Query[StatusFilter]) -> 
 
 
 @router.post("/runs/{int:run_id}/retry", response=RunReply)
-def retry_children(request: Request, run_id: int, document: RerunDocument = RerunDocument()) -> Any:  # noqa: B008
-    """A new run that keeps what the children that succeeded have made, and runs only the others again."""
-    return _with_reason(children.retry_failed(request.user, load_run(request.user, run_id, Role.OPERATOR), document))
+def retry_run(request: Request, run_id: int, document: RerunDocument = RerunDocument()) -> Any:  # noqa: B008
+    """A new run that takes up only the children, or the dbt models and tests, that did not succeed."""
+    return _with_reason(retries.retry_failed(request.user, load_run(request.user, run_id, Role.OPERATOR), document))
 
 
 @router.post("/runs/{int:run_id}/approve", response=RunReply)

@@ -1,6 +1,7 @@
 """`for_each`: a parent makes a child run for each item, and publishes what they have made, all together or not at all.
 
 The parent has no process. `advance_parent` is queued when its turn comes, and again when its last child has ended.
+Only if its outputs have to be merged or checked does it then take a slot, as that can take long.
 """
 
 from collections import Counter, defaultdict
@@ -33,7 +34,6 @@ LARGEST_RESULTS = 16 * 2**20
 # What a child has made is kept a day longer than this.
 RETRY_WITHIN = timedelta(days=7)
 DONE = (Status.SUCCEEDED, Status.SKIPPED)
-RETRIED = (Status.FAILED, Status.CANCELLED, Status.REPLACED)
 _INHERITED = (
     *("job_id", "project_id", "version_id", "branch", "pool_id", "resources", "memory_mb", "is_repair", "files"),
     *("logical_time", "interval_start", "cause_zone", "period_text", "is_for_now", "started_by_id"),
@@ -54,17 +54,27 @@ def advance(run_id: int) -> None:
     if not (run := Run.objects.select_related("version").filter(pk=run_id, finished_at=None, held=False).first()):
         return
     run.job = job
+    if run.gathers:
+        return
     if run.status == Status.RUNNING and run.children.filter(finished_at=None).exists():
         return
     try:
         with transaction.atomic():
-            outcome = _spread(run) if run.status == Status.QUEUED else _gather(run)
+            outcome = _spread(run) if run.status == Status.QUEUED else gather(run)
     except Refusal as refusal:
         outcome = Outcome(Status.FAILED, str(refusal))
-    if outcome:
+    if outcome and outcome.status == Status.SUCCEEDED and _has_own_work(run, outcome):
+        run.status, run.gathers = Status.QUEUED, True
+        run.save(update_fields=["status", "gathers"])
+        admission.dispatch(run)
+    elif outcome:
         finish_unattended(run, outcome)
-        if run.status == Status.SUCCEEDED:
-            _pending(run).delete()
+
+
+def _has_own_work(parent: Run, outcome: Outcome) -> bool:
+    assert parent.version is not None
+    tables = parent.version.ports.filter(is_output=True).exclude(dataset__table="")
+    return any(output.needs_preparation for output in outcome.outputs) or tables.exists()
 
 
 def _spread(run: Run) -> Outcome | None:
@@ -120,11 +130,6 @@ def counts_of(parent: Run) -> Counter[str]:
     return Counter(dict(parent.children.values_list("status").annotate(Count("pk"))))
 
 
-def later_retry(parent: Run) -> int | None:
-    """The run that has taken over its children."""
-    return parent.job.runs.filter(retry_of=parent.pk, pk__gt=parent.pk).values_list("pk", flat=True).first()
-
-
 def item_of(child: Run) -> Any:
     for_each = child.version and child.version.workflow_json.get("for_each")
     return child.params.get(for_each["param"]) if for_each else None
@@ -134,7 +139,7 @@ def _pending(parent: Run) -> QuerySet[PendingOutput]:
     return PendingOutput.objects.filter(run_id__in=parent.children.values("pk"))
 
 
-def _gather(parent: Run) -> Outcome:
+def gather(parent: Run) -> Outcome:
     assert parent.version is not None
     if parent.stop_as:
         return Outcome(parent.stop_as)
@@ -177,10 +182,11 @@ def _outputs(parent: Run, parts: Parts) -> list[Output]:
         found = {key: group for (dataset, key), group in groups.items() if dataset == target.dataset.pk}
         makers = parent.children.in_bulk(group[0].run_id for key, group in found.items() if key not in ("", own_key))
         starts_over = states.starts_over(parent, target.dataset)
+        merge = next(write.merge for write in parts.wiring.writes if write.name == target.name)
         for key, group in found.items():
             staged, maker = joined_outputs(target.dataset, group), makers.get(group[0].run_id)
             outputs.append(
-                Output(target.dataset, staged, target.mode, key, starts_over, maker.params if maker else None)
+                Output(target.dataset, staged, target.mode, key, starts_over, maker.params if maker else None, merge)
             )
         if not found:
             outputs.append(Output(target.dataset, None, target.mode, own_key, False))
@@ -189,17 +195,11 @@ def _outputs(parent: Run, parts: Parts) -> list[Output]:
 
 def _oldest_reads(reads: QuerySet[DatasetAccess]) -> list[DatasetAccess]:
     """If an input changed while the children ran, the result is out of date at once."""
-    return list(reads.order_by("dataset", "keys", "transaction").distinct("dataset", "keys"))
+    return list(reads.select_related("dataset").order_by("dataset", "keys", "transaction").distinct("dataset", "keys"))
 
 
-@transaction.atomic
-def retry_failed(user: User, failed: Run, document: RerunDocument) -> Run:
+def retry_children(user: User, failed: Run, document: RerunDocument) -> Run:
     """A new parent, which takes over the children that are done and runs the other items again."""
-    failed.job.lock()
-    if not failed.fans_out or failed.status not in RETRIED:
-        raise Conflict("Only a run that fanned out and did not succeed has children to retry.")
-    if later := later_retry(failed):
-        raise Conflict(f"Its children have been retried, by run #{later}.")
     children = list(failed.children.select_related("version").order_by("item"))
     head = failed.job.head(failed.branch)
     if not children or [child.item for child in children] != list(range(len(children))):
@@ -212,7 +212,6 @@ def retry_failed(user: User, failed: Run, document: RerunDocument) -> Run:
     oldest = timezone.now() - RETRY_WITHIN
     kept = {c.pk for c in children if is_any_undone and c.status in DONE and c.finished_at and c.finished_at > oldest}
     Run.objects.filter(pk__in=kept).update(parent=parent)
-    Run.objects.filter(pk=parent.pk).update(retry_of=failed.pk)
     _add_children(parent, {child.item or 0: item_of(child) for child in children if child.pk not in kept})
     return parent
 

@@ -17,6 +17,7 @@ from jobsite.core.events.delivery import caused_by, emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Refusal
 from jobsite.core.teams.handover import lost_right
+from transformations.datasets.models import PendingOutput
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,10 @@ _HOLD = """
 
 @transaction.atomic
 def finish(attempt: Attempt, outcome: Outcome, *, if_expired: bool = False) -> bool:
-    """False if the attempt has already ended, so a worker that was given up for dead changes nothing."""
+    """False if the attempt has already ended, so a worker that was given up for dead changes nothing.
+
+    Raises Moved, having done nothing, if an output has to be prepared again.
+    """
     run = attempt.run
     followers = _lock(run)
     if not (held := fetch(_HOLD, attempt.pk, attempt.token, if_expired)):
@@ -37,10 +41,12 @@ def finish(attempt: Attempt, outcome: Outcome, *, if_expired: bool = False) -> b
     [[stop_as, now]] = held
     assert run.version is not None
     parts, instead = Parts(run.version), None
+    publication.lock_datasets(outcome)
     try:
         status, error = _publish(attempt, outcome, stop_as, parts)
     except publication.Objected as objected:
         status, error, instead = Status.SKIPPED, objected.objection.reason, objected.objection.instead
+    publication.note_tables_and_checks(attempt, outcome, succeeded=status == Status.SUCCEEDED)
     error, may_retry, pool_id = storable(error), outcome.may_retry, run.pool_id
     if status == Status.FAILED and outcome.appended_outside:
         error += " It had begun to append outside Jobsite, so it is not retried. Check the target first."
@@ -129,6 +135,8 @@ def _follow_up(run: Run, outcome: Outcome, parts: Parts, triggers: list[tuple[Jo
         admission.admit_children(run.parent_id or 0, 1)
         return
     succeeded = run.status == Status.SUCCEEDED
+    if run.fans_out and succeeded:
+        PendingOutput.objects.filter(run_id__in=run.children.values("pk")).delete()
     if not run.is_development and (succeeded or run.status == Status.FAILED):
         is_behind = succeeded and (failures.cure(run, parts) or run.backfill_id or run.is_repair)
         if run.backfill is None or (run.backfill.downstream and not run.backfill.cancelled):

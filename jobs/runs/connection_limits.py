@@ -32,7 +32,7 @@ def offer_all() -> None:
 
 
 def _limited(version: Version | None) -> list[tuple[int, int | None]]:
-    if version is None or not (version.workflow_json["connections"] or version.workflow_json["stages"]):
+    if version is None or not any(version.workflow_json.get(key) for key in ("connections", "stages", "dbt")):
         return []
     limited = Connection.objects.filter(pk__in=version.named.values("pk"), max_runs__isnull=False)
     return list(limited.order_by("pk").values_list("pk", "max_runs"))

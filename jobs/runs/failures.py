@@ -30,11 +30,15 @@ def cure(success: Run, parts: Parts) -> bool:
     alike = failures.filter(lacks__in=[slot, ""]) if slot else failures.filter(is_repair=False)
     # A backfill is for each of its periods, whatever the job. And after an edit, a period may have another key.
     alike |= failures.filter(period_text=success.period_text, overrides=success.overrides)
-    now, found = timezone.now(), alike.only("job", "period_text", "logical_time")
+    now, found = timezone.now(), list(alike.only("job", "period_text", "logical_time", "only"))
     # An incremental job catches up with everything, whichever period it is run for.
     earlier = [] if parts.version.incremental else [each for each in found if success.period.precedes(each.period)]
+    # A run that made only some of the job's tables makes up for no more.
+    found = [each for each in found if success.only is None or (each.only and set(each.only) <= set(success.only))]
     cured = {each.pk for each in found} - {each.pk for each in earlier if each.logical_time <= now}
     if failures.filter(pk__in=cured).update(lacks=None):
         # A build may have waited for that.
         notify(EVENTS_CHANNEL)
+    if success.only is not None:
+        return failures.exists()
     return failures.filter(logical_time__range=(success.logical_time, now), backfill=None).exists()

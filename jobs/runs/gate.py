@@ -51,11 +51,11 @@ def objections(runs: Sequence[Run], parts: Parts, *, rivals: bool = True, outsid
     is_once = wiring.appends and not wiring.incremental and _is_once_per_period(first, parts)
     found: list[Found] = []
     for target in parts.targets:
-        if target.mode == WriteMode.SNAPSHOT:
+        if target.mode != WriteMode.PARTITION and not target.adds:
             found.append(_rewinds(runs, holdings_of(target.dataset, first.branch), f"The dataset `{target.name}`"))
         elif target.mode == WriteMode.PARTITION:
             found.append(_in_partitions(runs, target, parts.version.logic))
-        elif is_once:
+        elif is_once and target.mode == WriteMode.APPEND:
             held = holdings_of(target.dataset, first.branch).around(periods)
             found.append(_doubles(runs, held, f"to `{target.name}`"))
     if outside and first.is_production and wiring.overwrites_outside:

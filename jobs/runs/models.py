@@ -57,6 +57,7 @@ class Trigger(models.TextChoices):
     BUILD = "build"
     BACKFILL = "backfill"
     PARENT = "parent"
+    SAVE = "save"
 
 
 class Mode(models.TextChoices):
@@ -139,7 +140,9 @@ class Run(models.Model):
     fans_out = models.BooleanField(db_default=False, default=False, help_text="Its children do the work.")
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children", db_index=False)
     item = models.PositiveIntegerField(null=True, help_text="A child's place among the items.")
-    retry_of = models.BigIntegerField(null=True, help_text="The parent whose children it took over.")
+    gathers = models.BooleanField(db_default=False, default=False, help_text="A parent's own work is due.")
+    retry_of = models.BigIntegerField(null=True, help_text="The run whose children or dbt models it took over.")
+    only = models.JSONField(null=True, help_text="The ids of the tables that it is to make, unless that is all.")
 
     pool = models.ForeignKey(NodePool, models.SET_NULL, null=True, related_name="runs", db_index=False)
     resources = models.JSONField(default=dict)
@@ -227,6 +230,11 @@ class Run(models.Model):
     def is_production(self) -> bool:
         """Only such a run writes outside Jobsite, gets production secrets, triggers other jobs and alerts."""
         return not self.is_development and self.branch == MAIN
+
+    @property
+    def is_survey(self) -> bool:
+        """It only reads a dbt project that was saved, to learn its tables."""
+        return self.trigger == Trigger.SAVE
 
     @property
     def is_child(self) -> bool:
@@ -320,6 +328,10 @@ class Attempt(models.Model):
     @property
     def log_path(self) -> Path:
         return log_folder(self.run.job_id) / f"{self.run_id}-{self.number}.log"
+
+    @property
+    def artifacts_folder(self) -> Path:
+        return self.log_path.with_suffix(".files")
 
 
 def log_folder(job_id: int) -> Path:

@@ -100,6 +100,10 @@ def run_again(user: User, job: Job, run: Run, document: RerunDocument = RerunDoc
     """The job as it is now, for the same time. Parameters that nobody set follow its present defaults."""
     if run.is_child:
         raise Conflict("A child cannot be run by itself.", hint=f"Retry the failed children of run #{run.parent_id}.")
+    if run.is_survey:
+        require(job, Role.OPERATOR)
+        job.lock()
+        return survey(job, job.head(run.branch), run.branch)
     version = job.head(run.branch)
     kept = {name: value for name, value in run.overrides.items() if version and name in version.workflow.params}
     asked = {"mode": run.mode, "branch": run.branch, "logical_time": run.logical_time, "confirm": document.confirm}
@@ -107,6 +111,13 @@ def run_again(user: User, job: Job, run: Run, document: RerunDocument = RerunDoc
     if document.downstream:
         Run.objects.filter(pk=new.pk).update(chain_from=new.pk)
     return new
+
+
+def survey(job: Job, version: Version | None, branch: str) -> Run:
+    """Have a worker read a dbt job's project. The job's row is locked."""
+    if not (version and version.workflow_json.get("dbt")):
+        raise Conflict("The job is no longer a dbt job.")
+    return submit(new_run(job, version, Trigger.SAVE, timezone.now(), mode=Mode.DEVELOPMENT, branch=branch))
 
 
 def _repeated(first: Run, document: RunDocument) -> Run:

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jobs.runs.models import DatasetAccess, Status
 
 if TYPE_CHECKING:
     from jobs.runs.states import Change
+    from transformations.checks import Finding
     from transformations.datasets.commits import StagedOutput
     from transformations.datasets.models import Dataset
     from transformations.files.store import StagedFile
+    from transformations.pipelines.merges import Merge
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,34 @@ class Output:
     starts_over: bool
     params: dict[str, Any] | None = None
     """A child's, if its item is part of the key."""
+    merge: "Merge | None" = None
+    basis: "Basis | None" = None
+
+    @property
+    def needs_preparation(self) -> bool:
+        return self.merge is not None or self.dataset.is_checked
+
+
+class Basis(NamedTuple):
+    """What a dataset was like when an output was merged with it or checked."""
+
+    head: int | None
+    checks: list[Any]
+
+
+class Load(NamedTuple):
+    """Of an outside table."""
+
+    dataset: "Dataset"
+    rows: int = 0
+
+
+class Checked(NamedTuple):
+    dataset: "Dataset"
+    source: str
+    findings: "list[Finding]"
+    is_all: bool = True
+    """No other check of that source counts any longer."""
 
 
 @dataclass
@@ -39,6 +69,14 @@ class Outcome:
     chose_skip: bool = False
     report: dict[str, Any] = field(default_factory=dict)
     reads: list[DatasetAccess] = field(default_factory=list)
+    checked: list[Checked] = field(default_factory=list)
+    loads: list[Load] = field(default_factory=list)
+    """They have happened, whatever becomes of the run."""
+
+    staged: list[Output] = field(default_factory=list)
+    """As the job has left them."""
+    merged: "list[StagedOutput]" = field(default_factory=list)
+    """All that was made of those, to be removed unless it is published."""
 
     # Published only with a success.
     outputs: list[Output] = field(default_factory=list)

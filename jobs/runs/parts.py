@@ -8,7 +8,7 @@ from jobs.definitions.models import Version
 from jobs.definitions.wiring import wiring_of
 from jobsite.core.faults import Invalid
 from jobsite.core.periods import Moment
-from transformations.datasets.models import Dataset, WriteMode
+from transformations.datasets.models import BY_PERIOD, Dataset, WriteMode
 from transformations.pipelines import macros
 from transformations.pipelines.fields import PARTITION, Setting
 from transformations.pipelines.wiring import Wiring
@@ -23,11 +23,12 @@ class Target(NamedTuple):
     template: str
     """Of its partition key."""
     by_period: bool
+    adds: bool
 
     def key(self, moment: Moment, params: Mapping[str, Any]) -> str:
         """As its holding has it."""
         if self.mode != WriteMode.PARTITION:
-            return moment.period.key if self.mode == WriteMode.APPEND else ""
+            return moment.period.key if self.mode in BY_PERIOD else ""
         values = macros.Values(params, moment.time, timezone=moment.zone, period=moment.period.key)
         try:
             return macros.fill(Setting((), PARTITION, self.template), values.lookup)
@@ -48,9 +49,10 @@ class Parts:
 
     @cached_property
     def targets(self) -> list[Target]:
+        """Not outside tables: what code writes there itself is beyond the gate."""
         if not self.wiring.writes:
             return []
-        ports = self.version.ports.filter(is_output=True).select_related("dataset")
+        ports = self.version.ports.filter(is_output=True, dataset__table="").select_related("dataset")
         datasets = {port.reference: port.dataset for port in ports}
         written = {port.dataset: port.partition for port in self.version.workflow.output_ports}
         return [
@@ -59,7 +61,8 @@ class Parts:
                 datasets[write.name],
                 write.mode,
                 written.get(write.name, write.partition) or _BY_DATE,
-                self.version.by_period and (write.key_follows_time or write.mode == WriteMode.APPEND),
+                self.version.by_period and (write.key_follows_time or write.adds),
+                write.adds,
             )
             for write in self.wiring.writes
             if write.name in datasets
@@ -69,9 +72,7 @@ class Parts:
     def replaces_whole(self) -> bool:
         """Runs for different periods would replace each other's rows."""
         writes = self.wiring.writes
-        return self.wiring.overwrites_outside or any(
-            not (w.key_follows_time or w.mode == WriteMode.APPEND) for w in writes
-        )
+        return self.wiring.overwrites_outside or any(not (w.key_follows_time or w.adds) for w in writes)
 
     @property
     def can_overlap(self) -> bool:

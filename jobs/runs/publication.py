@@ -1,5 +1,6 @@
 """Making a successful attempt's outputs visible, all or none."""
 
+from contextlib import nullcontext
 from copy import copy
 from typing import Any
 
@@ -8,14 +9,18 @@ from django.utils.text import Truncator
 
 from jobs.runs import gate, states
 from jobs.runs.models import Attempt, DatasetAccess, Export, Position, Run, RunResult
-from jobs.runs.outcome import Outcome, Output
+from jobs.runs.outcome import Basis, Checked, Load, Outcome, Output
 from jobs.runs.parts import Parts
+from jobsite.core.alerts.messages import Event
+from jobsite.core.alerts.policies import report_on_run
 from jobsite.core.events.delivery import caused_by
 from jobsite.core.faults import Conflict
 from jobsite.core.periods import Period
-from transformations.datasets.commits import commit_output, hold_output
+from transformations.checks import in_words
+from transformations.datasets import check_results
+from transformations.datasets.commits import Moved, commit_load, commit_output, hold_output
 from transformations.datasets.holdings import note_nothing_written
-from transformations.datasets.models import Dataset, Holding, WriteMode
+from transformations.datasets.models import BY_PERIOD, Dataset, Holding, WriteMode
 from transformations.datasets.snapshots import newest
 from transformations.files.store import commit_files
 
@@ -56,6 +61,8 @@ def _publish(attempt: Attempt, outcome: Outcome, parts: Parts) -> None:
         for dataset in dict.fromkeys(output.dataset for output in outputs):
             if not dataset.lock():
                 raise Conflict(f"The dataset `{dataset.name}` was deleted while the job ran.")
+        if any(output.basis != basis_of(output.dataset, run.branch) for output in outputs if output.basis):
+            raise Moved
         # Project files have not been written yet, unlike all else outside the datasets.
         outside = bool(outcome.files) and not outcome.appended_outside
         for asked in [run, *(_with_params(run, output.params) for output in outputs if output.params)]:
@@ -64,7 +71,7 @@ def _publish(attempt: Attempt, outcome: Outcome, parts: Parts) -> None:
         record = _record_of(run, outcome, parts)
         for output in outputs:
             # Its position guards an incremental append, so a record for each day is enough.
-            by_day = parts.version.incremental and output.mode == WriteMode.APPEND
+            by_day = parts.version.incremental and output.mode in BY_PERIOD
             day = Holding.fields_for(Period(run.period.day), run.logical_time) if by_day else {}
             own = {"made_from": record["made_from"] | {"params": output.params}} if output.params else {}
             _commit(attempt, output, Holding(**record | day | own)).save()
@@ -78,6 +85,43 @@ def _publish(attempt: Attempt, outcome: Outcome, parts: Parts) -> None:
             states.commit(run, outcome.state)
         elif run.confirmed and run.job.keeps_state:
             states.accept_rollbacks(run)
+
+
+def basis_of(dataset: Dataset, branch: str) -> Basis:
+    head = newest(dataset, branch)
+    return Basis(
+        head.pk if head else None, Dataset.objects.filter(pk=dataset.pk).values_list("checks", flat=True).first() or []
+    )
+
+
+def lock_datasets(outcome: Outcome) -> None:
+    """All in one order, if there are others than the outputs. Those that are gone are left out of the outcome."""
+    if outcome.loads or outcome.checked:
+        parts: list[Output | Load | Checked] = [*outcome.outputs, *outcome.loads, *outcome.checked]
+        used = {each.dataset for each in parts}
+        gone = {dataset for dataset in sorted(used, key=lambda each: each.pk) if not dataset.lock()}
+        outcome.loads = [each for each in outcome.loads if each.dataset not in gone]
+        outcome.checked = [each for each in outcome.checked if each.dataset not in gone]
+
+
+def note_tables_and_checks(attempt: Attempt, outcome: Outcome, *, succeeded: bool) -> None:
+    run = attempt.run
+    with caused_by(run.pk) if outcome.loads else nullcontext():
+        for dataset, rows in outcome.loads:
+            change = commit_load(dataset, rows, attempt.started_at)
+            DatasetAccess.objects.create(run=run, dataset=dataset, is_output=True, transaction=change, rows=rows)
+    warnings = []
+    for dataset, source, findings, is_all in outcome.checked:
+        check_results.record(dataset, run.branch, source, findings, run.pk)
+        if run.is_production and is_all:
+            check_results.keep_only(dataset, source, [each.name for each in findings])
+        if run.is_production and (succeeded or dataset.is_outside):
+            check_results.plan_next_look(dataset, findings)
+        if warned := [each for each in findings if each.status == "warned"]:
+            warnings.append(f"`{dataset.table or dataset.reference_from(run.project_id)}`: {in_words(warned)}.")
+    if warnings and succeeded and run.is_production:
+        news = "published data that fails checks"
+        report_on_run(run.job, Event.CHECK, news, "\n".join(warnings), run.get_absolute_url(), run.pk)
 
 
 def _with_params(run: Run, params: dict[str, Any]) -> Run:
@@ -103,7 +147,8 @@ def _record_of(run: Run, outcome: Outcome, parts: Parts) -> dict[str, Any]:
         "params": run.params,
         "zone": run.zone,
         "for_now": run.is_for_now and not parts.wiring.mentions_period,
-        "reads": [read.source for read in outcome.reads],
+        # Which of a table's rows a load has changed is not known, so it would make every period stale.
+        "reads": [read.source for read in outcome.reads if not read.dataset.is_outside],
     }
     return Holding.fields_for(run.period, run.logical_time) | {"run_id": run.pk, "made_from": made_from}
 
@@ -123,7 +168,7 @@ def _commit(attempt: Attempt, output: Output, made: Holding) -> DatasetAccess:
     access = DatasetAccess(run=attempt.run, dataset=output.dataset, is_output=True)
     branch, mode, key = attempt.run.branch, output.mode, output.partition_key
     if output.staged is None:
-        access.note = "Nothing was written, so the dataset is unchanged."
+        access.note = f"Nothing {'new ' * bool(output.merge)}was written, so the dataset is unchanged."
         note_nothing_written(output.dataset, branch, mode, key, made)
         return access
     if mode == WriteMode.APPEND and output.starts_over and newest(output.dataset, branch):

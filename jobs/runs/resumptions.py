@@ -12,6 +12,8 @@ from transformations.datasets.snapshots import newest
 from transformations.pipelines.flows import Flows, Inflow, Outflow
 
 MOST_TARGETS = 1000
+# The dataset needs the rows of all earlier runs.
+_BUILT_UP = ("append", "upsert")
 DROPS = "Starting over replaces the rows of {}, and drops those that the source no longer has."
 DOUBLES = "Starting over appends everything to {} a second time, unless you first remove it there."
 
@@ -115,7 +117,7 @@ class Resumption:
 
     def _last_rollback(self, sink: Outflow) -> dict[str, int]:
         """As a position keeps it, beside the transactions read. Empty if there has been none."""
-        if sink.effect != "append" or not (head := self.heads[sink.name]):
+        if sink.effect not in _BUILT_UP or not (head := self.heads[sink.name]):
             return {}
         rollbacks = head.dataset.transactions.filter(branch=head.branch, mode=WriteMode.ROLLBACK).order_by("-position")
         return {f"rollback:{head.dataset_id}": pk for pk in rollbacks.values_list("pk", flat=True)[:1]}
@@ -150,7 +152,7 @@ class Resumption:
 
     def _why_altered(self, sink: Outflow, fed: FedSink) -> str:
         assert self.position is not None
-        if sink.effect != "append" or not (head := self.heads[sink.name]):
+        if sink.effect not in _BUILT_UP or not (head := self.heads[sink.name]):
             return ""
         if not self.rollbacks[sink.name].items() <= self.position.transactions.items():
             return f"The dataset {sink.label} was rolled back, and may lack rows that the job has already read."

@@ -56,7 +56,8 @@ def remove_logs(attempts: QuerySet[Attempt]) -> None:
 
 def _remove_log_files(attempts: QuerySet[Attempt]) -> None:
     """No backup can begin until the open transaction ends, so none finds a row without its file."""
-    if paths := [attempt.log_path for attempt in attempts.select_related("run").only("number", "run__job")]:
+    found = attempts.select_related("run").only("number", "run__job")
+    if paths := [path for attempt in found for path in (attempt.log_path, attempt.artifacts_folder)]:
         remove_files(paths)
 
 

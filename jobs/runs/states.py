@@ -1,6 +1,6 @@
 """A job's state: a small dict for each branch, which changes only with a success."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, TypedDict
 
 from django.db import transaction
@@ -14,7 +14,7 @@ from jobsite.core.audit import entries as audit
 from jobsite.core.documents import MAIN, json_size, same_json
 from jobsite.core.faults import Conflict, TooLarge
 from jobsite.core.handover import LARGEST_VALUE
-from transformations.datasets.models import Dataset, Transaction, WriteMode
+from transformations.datasets.models import BY_PERIOD, Dataset, Transaction, WriteMode
 from transformations.datasets.snapshots import newest
 
 
@@ -92,7 +92,7 @@ def loss_ahead(run: Run) -> str:
     if not (state := state_of(run.job, run.branch)).value:
         return ""
     rollbacks = Transaction.objects.filter(
-        dataset__in=[dataset.pk for dataset in _appended(run.version).values()],
+        dataset__in=[dataset.pk for dataset in _written(run.version, BY_PERIOD).values()],
         branch=run.branch,
         mode=WriteMode.ROLLBACK,
         created_at__gt=state.changed_at,
@@ -107,15 +107,15 @@ def accept_rollbacks(run: Run) -> None:
     State.objects.filter(job=run.job_id, branch=run.branch).update(changed_at=Clock())
 
 
-def _appended(version: Version) -> dict[str, Dataset]:
-    names = [write.name for write in wiring_of(version.workflow).writes if write.mode == WriteMode.APPEND]
+def _written(version: Version, modes: Collection[str]) -> dict[str, Dataset]:
+    names = [write.name for write in wiring_of(version.workflow).writes if write.mode in modes]
     ports = version.ports.filter(is_output=True, reference__in=names).select_related("dataset")
     return {port.reference: port.dataset for port in ports}
 
 
 def cost_of_reset(job: Job, branch: str) -> str:
     version = job.head(branch)
-    appended = _appended(version) if version else {}
+    appended = _written(version, [WriteMode.APPEND]) if version else {}
     filled = [f"`{name}`" for name, dataset in appended.items() if (head := newest(dataset, branch)) and head.row_count]
     return f"Rows that the job fetches again would be twice in {', '.join(filled)}." if filled else ""
 

@@ -22,7 +22,8 @@ from jobs.runs.outcome import Outcome
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.accounts.mail import send_mail
-from jobsite.core.alerts.policies import ask_for_approval
+from jobsite.core.alerts.messages import Event
+from jobsite.core.alerts.policies import report_on_run
 from jobsite.core.audit import entries as audit
 from jobsite.core.database import database_now, notify, on_its_own, storable, unless_held
 from jobsite.core.documents import MAIN, Part
@@ -129,7 +130,7 @@ def _ask_approvers(wait: Wait) -> None:
         f"{name}: {Truncator(json.dumps(value, ensure_ascii=False)).chars(300)}" for name, value in results.items()
     ]
     cause = "\n".join([f"Run #{run.pk}, for {run.period.key}, waits for an {wait.condition.approval}.", *lines])
-    ask_for_approval(run.job, run.get_absolute_url(), run.pk, cause)
+    report_on_run(run.job, Event.APPROVAL, "waits for approval", cause, run.get_absolute_url(), run.pk)
     if settings.SMTP_URL:
         enqueue_each(ALERTS_QUEUE, mail_approver, [(run.pk, user.pk) for user in approvers(wait) if user.email])
 

@@ -75,6 +75,7 @@ def context_of(description: dict[str, Any], secrets: Mapping[str, str]) -> Simpl
         logstores={name: Path(path) for name, path in description["logstores"].items()},
         outputs={name: Path(path) for name, path in description["outputs"].items()},
         restarted_inputs=description["restarted_inputs"],
+        artifacts=Path(description["scratch"], handover.ARTIFACTS),
         **handover.received(Path(description["scratch"])),
     )
 

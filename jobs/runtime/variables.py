@@ -33,6 +33,7 @@ def variables(run: CodeRun) -> dict[str, str]:
         "JOBSITE_RESTARTED_INPUTS": " ".join(run.restarted_inputs),
         **{variable_name("RUN", key): value for key, value in run.about.items() if key != "files"},
         **{variable_name(key, "FILE"): str(run.scratch / name) for key, name in _FILES.items()},
+        "JOBSITE_ARTIFACTS": str(run.scratch / handover.ARTIFACTS),
         **run.secrets,
     }
     fitting = {}

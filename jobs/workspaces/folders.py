@@ -7,6 +7,7 @@ from typing import Self
 
 from django.conf import settings
 
+from jobsite.core.handover import ARTIFACTS
 from jobsite.core.launcher import remove_tree
 from transformations.engines import CODE_FOLDER, UI_FILE
 
@@ -47,6 +48,15 @@ class Workspace:
     @property
     def converted(self) -> Path:
         return self.root / "converted"
+
+    @property
+    def workshop(self) -> Path:
+        """For merging and checking its outputs. The job's own code cannot write there."""
+        return self.root / "workshop"
+
+    @property
+    def artifacts(self) -> Path:
+        return self.scratch / ARTIFACTS
 
     @property
     def scratch(self) -> Path:

@@ -14,12 +14,16 @@ SKIP_CODE = 99
 # Of a state, and of a result.
 LARGEST_VALUE = 2**20
 STATE, RESULT, UPSTREAM, RUN, SKIP = "state.json", "result.json", "upstream.json", "about.json", "skip.txt"
+# A folder, whose files are kept with the run.
+ARTIFACTS = "artifacts"
 
 
 def lay_out(folder: Path, given: Mapping[str, Any]) -> None:
     """`given` has `state`, `upstream` and `run`. An earlier process may have left anything under these names."""
     for name in (STATE, RESULT, UPSTREAM, RUN, SKIP):
         (folder / name).unlink(missing_ok=True)
+    if not os.path.lexists(folder / ARTIFACTS):
+        (folder / ARTIFACTS).mkdir()
     for name, key in ((STATE, "state"), (UPSTREAM, "upstream"), (RUN, "run")):
         with (folder / name).open("x", encoding="utf-8") as file:
             file.write(json.dumps(given[key], ensure_ascii=False))
@@ -60,7 +64,7 @@ def keep_result(folder: Path, result: Any) -> None:
         print(f"What `main` returned is not kept as the run's result: {error}.", flush=True)
 
 
-def left_in(folder: Path, name: str) -> bytes:
+def left_in(folder: Path, name: str, limit: int = LARGEST_VALUE) -> bytes:
     """Up to one byte past the limit. The job may have put a link or a pipe there, which counts as nothing."""
     try:
         descriptor = os.open(folder / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
@@ -69,7 +73,7 @@ def left_in(folder: Path, name: str) -> bytes:
     try:
         found = os.fstat(descriptor)
         is_plain = stat.S_ISREG(found.st_mode) and found.st_nlink == 1
-        return os.pread(descriptor, min(found.st_size, LARGEST_VALUE + 1), 0) if is_plain else b""
+        return os.pread(descriptor, min(found.st_size, limit + 1), 0) if is_plain else b""
     finally:
         os.close(descriptor)
 

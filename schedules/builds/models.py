@@ -118,6 +118,7 @@ class Step(models.Model):
     position = models.PositiveIntegerField(help_text="After those of its parents.")
     parents = ArrayField(models.BigIntegerField(), help_text="Their keys.")
     version = models.ForeignKey(Version, models.SET_NULL, null=True, related_name="+")
+    only = models.JSONField(null=True, help_text="The ids of the outputs that it is to make, unless that is all.")
     logical_time = models.DateTimeField(null=True, help_text="If it is one of its job's periods.")
     period_text = models.CharField(max_length=64, blank=True, db_default="", default="")
     zone = models.CharField(max_length=64, blank=True, db_default="", default="")

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from jobs.backfills.plans import Day
 from jobs.definitions.models import JobTrigger
+from jobs.runs.models import Run, Trigger
 from jobsite.core.access.models import Project, User
 from jobsite.core.audit import entries as audit
 from jobsite.core.cron import Instant, TimeZone
@@ -44,6 +45,7 @@ class BuildRequest(Part):
 def work_for(user: User, project: Project, request: BuildRequest) -> tuple[Work, Plan]:
     """`project` comes from `load_project`; the rights that count are those on the jobs."""
     request.build.require_complete()
+    refuse_while_surveyed(project.pk, request.branch)
     graph = load_graph(request.branch)
     planned = plan_for(user, project.pk, graph, select(user, project, request.build))
     require_right_to_run(user, project.pk, planned.parents)
@@ -52,11 +54,20 @@ def work_for(user: User, project: Project, request: BuildRequest) -> tuple[Work,
         raise Conflict(f"`{Names(user, project.pk, [target])[target]}` cannot be built. {reason}", "build.targets")
     time, zone = request.logical_time or database_now(), request.timezone
     time = min(time, midnight(request.end, zone)) if request.end else time
-    work = Work(graph, planned.parents, Moment(time, period_at(time, zone), zone))
+    work = Work(graph, planned.parents, Moment(time, period_at(time, zone), zone), planned.only)
     if request.start and request.end:
         work.add_days(request.start, request.end)
     work.add_recent(request.build.recent)
     return work, planned
+
+
+def refuse_while_surveyed(project_id: int | None, branch: str) -> None:
+    """A build would leave out a dbt job whose tables are not known yet, and still succeed."""
+    surveys = Run.objects.filter(project=project_id, trigger=Trigger.SAVE, finished_at=None, branch__in=[branch, MAIN])
+    if run := surveys.filter(version__ports__isnull=True).first():
+        raise Conflict(
+            f"A new dbt project is still being read, by run #{run.pk}.", hint="Try again when that has ended."
+        )
 
 
 @transaction.atomic
@@ -99,7 +110,7 @@ def start_build(build: Build, options: BuildDocument, work: Work) -> Build:
         for when in (map(_for_period, work.periods[job]) if job in work.periods else [{}])
     ]
     for position, step in enumerate(steps):
-        step.position = position
+        step.position, step.only = position, work.only.get(step.key)
     Step.objects.bulk_create(steps, batch_size=1000)
     notify(EVENTS_CHANNEL)
     return build

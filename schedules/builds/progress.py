@@ -103,7 +103,7 @@ def _view(step: Step, spec: Spec | None, shown: dict[int, list[Brief]], names: N
         job=names[step.key] if step.job_id else None,
         period=step.moment and step.moment.period.key,
         inputs=names.of(spec.inputs) if spec else [],
-        outputs=names.of(spec.outputs) if spec else [],
+        outputs=names.of(step.only or spec.outputs) if spec else [],
         parents=[shown[key][-1].pk for key in step.parents if key in shown],
         status=StepStatus(step.status),
         why=step.why or None,

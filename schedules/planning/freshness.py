@@ -21,7 +21,7 @@ from transformations.pipelines.partitions import Keys
 
 FRESH = Reason(Why.FRESH)
 # Nothing is known to have changed.
-UNCHANGED = (Why.FRESH, Why.IMPURE, Why.GIT)
+UNCHANGED = (Why.FRESH, Why.IMPURE, Why.GIT, Why.OUTSIDE)
 
 
 class Head(NamedTuple):
@@ -73,7 +73,7 @@ class Present:
         if (made.params or params) and not same_json(made.params, params):
             return Reason(Why.PARAMS)
         read = {dataset for dataset, _, _ in made.reads}
-        if unread := [dataset for dataset in spec.inputs if dataset not in read]:
+        if unread := [dataset for dataset in spec.inputs if dataset not in read and dataset not in spec.tables]:
             return Reason(Why.INPUT, unread[0])
         for dataset, keys, stamp in made.reads:
             if dataset in spec.inputs and stamp != self._stamp(dataset, keys and Keys(*keys)):
@@ -125,14 +125,14 @@ class LastBuilds:
             return changed
         if last.was_reset:
             return Reason(Why.RESET)
-        for dataset in spec.outputs:
+        for dataset in spec.stored_outputs:
             if not _is_as_left(last, dataset, self.present.heads[dataset]):
                 return Reason(Why.OUTPUT, dataset)
         if spec.uses_logical_time and logical_time not in (None, last.logical_time):
             return Reason(Why.LOGICAL_TIME)
         # A failure publishes nothing, so what is made of datasets alone stays as fresh as it was. Any other job has
         # missed what it was to bring in, or may have left its work half done.
-        if spec.job in self.failed and (not spec.outputs or not spec.pure or spec.uses_logical_time):
+        if spec.job in self.failed and (spec.tables or not spec.outputs or not spec.pure or spec.uses_logical_time):
             return Reason(Why.LAST_FAILED)
         return unchanged(spec)
 

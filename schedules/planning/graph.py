@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
@@ -10,6 +10,8 @@ from django.db.models.expressions import RawSQL
 from django.db.models.fields.json import KT
 
 from jobs.definitions.models import Port, Version
+
+_OF_A_PORT = ("version", "dataset", "is_output", "dataset__table", "made_from")
 
 
 class Spec(NamedTuple):
@@ -25,6 +27,17 @@ class Spec(NamedTuple):
     uses_logical_time: bool
     by_period: bool = False
     git_ref: str | None = None
+    tables: Collection[int] = ()
+    """Those of its inputs and outputs that are outside tables."""
+    parents: Mapping[int, list[int]] = {}
+    """By output, for a job that can make each by itself."""
+
+    def sources_of(self, output: int) -> list[int]:
+        return self.parents.get(output, self.inputs)
+
+    @property
+    def stored_outputs(self) -> list[int]:
+        return [dataset for dataset in self.outputs if dataset not in self.tables]
 
     @property
     def follows_git(self) -> bool:
@@ -53,11 +66,17 @@ def load_graph(branch: str) -> Graph:
 def load_specs(versions: QuerySet[Version]) -> list[Spec]:
     facts = ("branch", "is_draft", "logic", "workflow_json__params", "pure", "uses_logical_time", "by_period")
     rows = versions.values_list("pk", "job", *facts, KT("workflow_json__git__ref"))
-    specs = {pk: Spec(job, [], [], pk, *rest) for pk, job, *rest in rows}
+    tables: dict[int, set[int]] = defaultdict(set)
+    parents: dict[int, dict[int, list[int]]] = defaultdict(dict)
+    specs = {pk: Spec(job, [], [], pk, *rest, tables[pk], parents[pk]) for pk, job, *rest in rows}  # type: ignore[call-arg]
     # By id, as other versions may be in force by now.
     ports = Port.objects.filter(version__in=among(specs)).order_by("dataset_id")
-    for version, dataset, is_output in ports.values_list("version", "dataset", "is_output"):
+    for version, dataset, is_output, table, made_from in ports.values_list(*_OF_A_PORT):
         (specs[version].outputs if is_output else specs[version].inputs).append(dataset)
+        if table:
+            tables[version].add(dataset)
+        if made_from is not None:
+            parents[version][dataset] = made_from
     return list(specs.values())
 
 

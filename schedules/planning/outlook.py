@@ -66,7 +66,9 @@ def view_plan(
     specs = [graph.specs[job] for job in planned.parents]
     verdicts = dict.fromkeys(planned.parents, Reason(Why.FORCED)) if force else judge(specs, graph.branch, now)
     verdicts = _with_upstream(graph, verdicts, {job for job, verdict in verdicts.items() if verdict != FRESH})
-    attempted = verdicts | {dataset: verdicts[spec.job] for spec in specs for dataset in spec.outputs}
+    attempted = verdicts | {
+        dataset: verdicts[spec.job] for spec in specs for dataset in planned.only.get(spec.job, spec.outputs)
+    }
     read = [dataset for spec in specs for dataset in spec.inputs]
     roles = _roles(selection, planned, [*read, *triggers])
     reasons = dict.fromkeys(read, Reason(Why.READ)) | attempted | planned.unreachable

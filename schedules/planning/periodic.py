@@ -18,7 +18,7 @@ from jobsite.core.periods import DAILY, ByPeriod, Moment, Period, Timetable, mid
 from schedules.planning.freshness import UNCHANGED, Made, Present, unchanged
 from schedules.planning.graph import Spec, among
 from schedules.planning.reasons import Reason, Why
-from transformations.datasets.models import WriteMode
+from transformations.datasets.models import BY_PERIOD, WriteMode
 
 # How far back gaps are looked for.
 MOST_EXPECTED = 10_000
@@ -91,7 +91,7 @@ class Periodic:
 
     def _held_for(self, target: Target, moments: Sequence[Moment]) -> list[Held | None]:
         holdings = self.present.holdings(target.dataset.pk)
-        if target.mode == WriteMode.APPEND:
+        if target.mode in BY_PERIOD:
             near = held_in(holdings.around([moment.period for moment in moments]))
             known = ByPeriod((each.moment.period, each) for each in near)
             return [known.overlapping(moment.period) for moment in moments]
@@ -110,7 +110,7 @@ class Periodic:
             return Reason(Why.MISSING)
         if changed := self.present.compare(self.spec, held.made, self.spec.params):
             return changed
-        is_exact = exact and self.spec.uses_logical_time and not (target and target.mode == WriteMode.APPEND)
+        is_exact = exact and self.spec.uses_logical_time and not (target and target.adds)
         if held.moment.period.precedes(moment.period) or (is_exact and held.moment.time != moment.time):
             return Reason(Why.LOGICAL_TIME)
         return None

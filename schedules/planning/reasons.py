@@ -23,6 +23,7 @@ class Why(models.TextChoices):
     MISSING = "missing", "No run has made this period."
     GIT = "git_may_have_moved", "Its Git branch may have a new commit. A run looks, and is skipped if there is none."
     IMPURE = "impure", "It may depend on more than its input datasets, so it is never fresh."
+    OUTSIDE = "outside", "Its last load is up to date, but others may have changed the table since."
     UPSTREAM = "upstream", "It depends on {}, which is out of date."
     FORCED = "forced", "The build is forced."
 

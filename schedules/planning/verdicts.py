@@ -1,11 +1,12 @@
 """Whether a build has to run a job, and what is out of date with all that is upstream taken into account."""
 
 from collections.abc import Collection, Iterator, Sequence
+from graphlib import TopologicalSorter
 from typing import Any
 
 from jobsite.core.periods import Moment, moment_for
 from schedules.planning.cadences import Cadences
-from schedules.planning.freshness import UNCHANGED, LastBuilds, Present, unchanged, within
+from schedules.planning.freshness import FRESH, UNCHANGED, Head, LastBuilds, Present, unchanged, within
 from schedules.planning.graph import Graph, Spec
 from schedules.planning.periodic import Slice, load_periodic
 from schedules.planning.reasons import Reason, Why
@@ -46,13 +47,34 @@ class Standing:
         specs = [graph.specs[job] for job in _upstream_first(graph, datasets)]
         self.judge = Judge(specs, graph.branch)
         for spec in specs:
+            verdict = None
             if spec.job in self.judge.periodic:
                 self._settle_periods(spec)
-            else:
+            elif not spec.parents:
                 verdict = self.judge.whole.verdict(spec, None)
                 if verdict.why in UNCHANGED:
                     verdict = self.spoiled(self.judge.whole.builds[spec.job].reads) or verdict
-                self.verdicts |= dict.fromkeys(spec.outputs, verdict)
+                self.verdicts |= dict.fromkeys(spec.stored_outputs, verdict)
+            self._settle_tables(spec, verdict)
+
+    def _settle_tables(self, spec: Spec, of_job: Reason | None) -> None:
+        """An outside table is never called fresh. With several writers, it is as far behind as any of them."""
+        own = [dataset for dataset in spec.outputs if dataset in spec.tables]
+        if spec.parents:
+            own = [each for each in TopologicalSorter(spec.parents).static_order() if each in spec.outputs]
+        for table in own:
+            verdict = of_job or self._by_loads(spec, table)
+            if table not in self.verdicts or self.verdicts[table].why in UNCHANGED:
+                self.verdicts[table] = Reason(Why.OUTSIDE) if verdict.why in UNCHANGED else verdict
+
+    def _by_loads(self, spec: Spec, table: int) -> Reason:
+        heads = self.judge.present.heads
+        if (loaded_at := heads[table].created_at) is None:
+            return Reason(Why.NEVER_BUILT)
+        for parent in spec.parents.get(table, ()):
+            if (changed_at := heads.get(parent, Head()).created_at) and changed_at > loaded_at:
+                return Reason(Why.INPUT, parent)
+        return self.spoiled([(parent, None, None) for parent in spec.parents.get(table, ())]) or FRESH
 
     def _settle_periods(self, spec: Spec) -> None:
         periodic = self.judge.periodic[spec.job]

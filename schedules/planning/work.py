@@ -1,5 +1,6 @@
 """The steps of a build: each job once, or once for each of some periods."""
 
+from collections.abc import Mapping
 from datetime import date
 from functools import cached_property
 
@@ -15,9 +16,11 @@ from schedules.planning.verdicts import Judge
 
 
 class Work:
-    def __init__(self, graph: Graph, parents: dict[int, list[int]], moment: Moment) -> None:
-        """`parents` has the jobs in build order. Those that run once do so for `moment`."""
-        self.graph, self.parents, self.moment = graph, parents, moment
+    def __init__(
+        self, graph: Graph, parents: dict[int, list[int]], moment: Moment, only: Mapping[int, list[int]] = {}
+    ) -> None:
+        """`parents` and `only` are as in a plan. The jobs that run once do so for `moment`."""
+        self.graph, self.parents, self.moment, self.only = graph, parents, moment, only
         self.periods: dict[int, list[Moment]] = {}
         """For the jobs that run once for each."""
         self.days: tuple[date, date] | None = None

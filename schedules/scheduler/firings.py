@@ -12,7 +12,7 @@ from jobsite.core.database import OUTAGES, database_now
 from jobsite.core.faults import Conflict, Refusal
 from jobsite.core.periods import period_at
 from schedules.builds.models import Build
-from schedules.builds.new_builds import start_build
+from schedules.builds.new_builds import refuse_while_surveyed, start_build
 from schedules.builds.rights import require_authors_rights
 from schedules.definitions.models import Firing, Outcome, Schedule, hold
 from schedules.definitions.results import new_firing, record_error, report
@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 def run_now(user: User, schedule: Schedule) -> Firing:
     """Also while it is paused. It builds with the rights of whoever last saved it, as its trigger would."""
     require(schedule, Role.OPERATOR)
+    refuse_while_surveyed(schedule.project_id, schedule.branch)
     hold(schedule)
     now = database_now()
     # A firing that is due is for a time of its own, so it still happens.
@@ -68,7 +69,7 @@ def _submit(firing: Firing) -> None:
     if not planned.parents:
         raise Conflict(f"No target can be built. {left_out}")
     firing.period_text = firing.period_text or str(period_at(firing.logical_time, firing.zone, schedule.timetable()))
-    work = Work(graph, planned.parents, firing.moment)
+    work = Work(graph, planned.parents, firing.moment, planned.only)
     work.add_recent(options.recent)
     is_needed = options.force or not work.is_fresh()
     firing.outcome = Outcome.SUBMITTED if is_needed else Outcome.IGNORED

@@ -20,7 +20,7 @@ PAGES = {
     "viewer": """rid resource-audit audit-entry
         channel channel-health channel-delivery connection
         dataset dataset-schema dataset-transactions dataset-sql dataset-jobs dataset-audit transaction-runs
-        dataset-periods dataset-calendar dataset-schedules backfill-build
+        dataset-checks dataset-column dataset-periods dataset-calendar dataset-schedules backfill-build
         logstore logstore-send logstore-details logstore-audit stream stream-failed
         job job-settings job-history job-runs job-durations job-position job-backfills job-audit job-trial backfill
         job-state job-open-periods run run-log run-pipeline run-build run-fallout run-children run-chain
@@ -28,9 +28,9 @@ PAGES = {
         POST:members""",
     "operator": """stream-stop stream-start stream-restart stream-rerun stream-resend
         job-start job-run job-activate job-deactivate job-backfill job-backfill-plan backfill-cancel
-        run-retry run-approve run-reject run-catch-up dataset-repair dataset-repair-plan
+        POST:dataset-checks run-retry run-approve run-reject run-catch-up dataset-repair dataset-repair-plan
         run-cancel run-again schedule-start schedule-pause schedule-resume build-cancel build-retry""",
-    "editor": """file-delete dataset-edit dataset-rollback dataset-delete
+    "editor": """file-delete table-new dataset-checks-edit dataset-edit dataset-rollback dataset-delete
         logstore-new logstore-upload logstore-edit logstore-delete stream-new stream-edit stream-delete
         stream-discard
         job-new POST:job POST:job-settings POST:job-position POST:job-state job-restore job-clone job-delete
@@ -58,6 +58,7 @@ CALLS = {
         GET P/secrets/*   GET P/connections/*   GET P/files/*
         GET P/channels/*   GET P/channels/*/deliveries   GET P/channels/*/deliveries/*
         GET P/datasets/*   GET P/datasets/*/rows   GET P/datasets/*/download   GET P/datasets/*/transactions
+        GET P/datasets/*/checks   GET P/datasets/*/column   GET /runs/*/artifacts/*
         GET P/datasets/*/partitions   POST P/datasets/*/sql
         GET P/logstores/*   GET P/logstores/*/events   POST P/logstores/*/search   POST P/logstores/*/histogram
         GET P/transformations/*/failed   GET P/transformations/*/rerun
@@ -72,7 +73,7 @@ CALLS = {
         POST P/transformations/*/restart   POST P/transformations/*/rerun   POST P/transformations/*/failed/resend
         POST P/jobs/*/runs   POST P/jobs/*/activate   POST P/jobs/*/deactivate   POST P/jobs/*/backfills
         POST /backfills/*/cancel   POST /runs/*/cancel   POST /runs/*/rerun
-        POST /runs/*/retry   POST /runs/*/approve   POST /runs/*/reject
+        POST /runs/*/retry   POST /runs/*/approve   POST /runs/*/reject   POST P/datasets/*/checks
         POST P/schedules/*/runs   POST P/schedules/*/pause   POST P/schedules/*/resume
         POST P/builds   POST /builds/*/cancel   POST /builds/*/retry""",
     "editor": """POST P/apply   POST P/connections/*/test
@@ -146,6 +147,7 @@ BODIES = {
 QUERIES = {
     "GET /cron": "?cron=@daily",
     "GET /search": "?q=job",
+    "GET P/datasets/*/column": "?column=id",
     "GET /runs/*/log/search": "?q=a",
     "GET P/pipelines/choices": "?kind=dataset",
 }

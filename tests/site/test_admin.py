@@ -29,7 +29,7 @@ from schedules.definitions.models import FolderWatch
 from tests.jobs_by_hand import Desk
 from tests.site.tour import BUILD, PLANTED, Tour
 from tests.transformations.streams.support import work
-from transformations.datasets.models import Dataset, PendingOutput
+from transformations.datasets.models import CheckResult, Dataset, PendingOutput
 
 MODELS = [
     *(model for model in apps.get_models() if model._meta.app_config.name in settings.SUBJECTS),
@@ -75,6 +75,9 @@ def full_site(site_admin, logged_in):
     job = desk.save("after", trigger_by={"success": ["load"]})
     attempt = desk.claim(desk.start(job))
     DatasetAccess.objects.create(run=attempt.run, dataset=Dataset.objects.get(), is_output=False)
+    CheckResult.objects.create(
+        dataset=Dataset.objects.get(), name="some", status="passed", checked_at=now, sample=PLANTED
+    )
     Position.objects.create(job=job, branch="main")
     RunResult.objects.create(run=attempt.run, value=1, state_change=PLANTED)
     PendingOutput.objects.create(dataset=Dataset.objects.get(), run_id=attempt.run_id, arrow_schema=b"", parts=[])

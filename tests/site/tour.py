@@ -39,7 +39,7 @@ class Tour:
         """`leaves` is each entry's action and kind, oldest first."""
         earlier = Entry.objects.count()
         reply = self.api.call(method, path.format(project="sales", **values), body)
-        assert reply.status_code in (200, 204), (method, path, reply.content)
+        assert reply.status_code in (200, 202, 204), (method, path, reply.content)
         new = Entry.objects.order_by("pk")[earlier:]
         assert ", ".join(f"{entry.action} {entry.kind}" for entry in new) == leaves, (method, path)
         assert {(entry.username, entry.token) for entry in new if entry.via != "invitation"} <= {
@@ -98,7 +98,10 @@ class Tour:
     def _data(self):
         for leaves in ("uploaded projectfile", ""):
             self.call("PUT", f"{P}/files/{{path}}", leaves, b"a\n1\n", path="raw/a.csv")
-        self.put(f"{P}/datasets/{{name}}", "dataset", {}, name="orders")
+        self.put(
+            f"{P}/datasets/{{name}}", "dataset", {"checks": [{"name": "some", "row_count_change": 900}]}, name="orders"
+        )
+        self.call("POST", f"{P}/datasets/{{name}}/checks", "tested dataset", name="orders")
         rows = staged(Dataset.objects.get(name="orders"))
         commit_output(rows, branch="main", mode="snapshot", partition_key="", started_at=timezone.now())
         self.call("POST", f"{P}/datasets/{{name}}/rollback", "rolled_back dataset", {"transaction": 1}, name="orders")

@@ -2,7 +2,7 @@ from django.contrib import admin
 
 from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, by_name, deletion
 from transformations.datasets.actions import delete_dataset
-from transformations.datasets.models import DataFile, Dataset, Holding, PendingOutput, Transaction
+from transformations.datasets.models import CheckResult, DataFile, Dataset, Holding, PendingOutput, Transaction
 
 
 @admin.register(Dataset)
@@ -45,3 +45,11 @@ class PendingOutputAdmin(ReadOnlyAdmin):
     list_select_related = ["dataset"]
     search_fields = ["dataset__name"]
     exclude = ["arrow_schema"]
+
+
+@admin.register(CheckResult)
+class CheckResultAdmin(LargeAdmin):
+    list_display = ["name", "dataset", "branch", "status", "failing_count", "checked_at"]
+    list_filter = ["status", "is_latest"]
+    search_fields = ["dataset"]
+    list_select_related = ["dataset"]

@@ -1,4 +1,5 @@
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.http import StreamingHttpResponse
@@ -9,9 +10,11 @@ from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN, Document
 from jobsite.core.web.api import Identity, Listing, Window, identity, listing
 from jobsite.core.web.http import Request
-from transformations.datasets import actions
+from transformations.checks import Check, FreshWithin, Sample
+from transformations.checks import Status as CheckStatus
+from transformations.datasets import actions, check_results, outside
 from transformations.datasets.commits import roll_back
-from transformations.datasets.models import Dataset, Transaction, WriteMode
+from transformations.datasets.models import CheckResult, Dataset, Transaction, WriteMode
 from transformations.datasets.partition_ranges import ONE, keys_in_address, view_within
 from transformations.datasets.snapshots import View, transaction_at
 from transformations.datasets.sql_box import Answer, Column, SqlDocument, run_query
@@ -40,8 +43,11 @@ class ReadPart(ReadAt):
 class DatasetReply(Identity):
     display_name: str
     description: str
+    external: actions.External | None
+    checks: list[Check]
+    fresh_within: FreshWithin | None
     columns: list[Column] = Field(alias="schema")
-    row_count: int
+    row_count: int | None = Field(description="Null for an outside table, which others may write too.")
     size: int = Field(description="In bytes.")
     branch: str = Field(description="Where the data comes from.")
     transaction: int | None
@@ -63,12 +69,26 @@ class TransactionReply(BaseModel):
     created_by: str | None = Field(description="Who rolled back.")
 
 
+class CheckReply(BaseModel):
+    name: str
+    source: CheckResult.Source = Field(description="What defines it: the dataset, an Expect stage, or a dbt test.")
+    status: CheckStatus
+    failing_count: int
+    checked_at: datetime
+    run: int | None
+    message: str = Field(description="Like `sample`, it is only for those who may see the rows.")
+    sample: Sample | None
+
+
 class RollbackDocument(Document):
     transaction: int = Field(description="The position to go back to.")
 
 
 def _reply(dataset: Dataset, at: Transaction | None) -> dict[str, Any]:
-    described = identity(dataset) | {"display_name": dataset.display_name, "description": dataset.description}
+    described = identity(dataset) | actions.document_of(dataset)
+    if dataset.is_outside:
+        last = {"transaction": at and at.position, "written_at": at and at.created_at}
+        return described | last | {"schema": dataset.table_columns, "row_count": None, "size": 0, "branch": MAIN}
     if at is None:
         return described | {
             "schema": [],
@@ -117,10 +137,18 @@ def delete_dataset(request: Request, project: str, name: str) -> Status[None]:
 
 @router.get(f"{DATASET}/rows", response=Listing[dict[str, Any]])
 def list_rows(request: Request, project: str, name: str, at: Query[ReadPart], window: Query[Window]) -> dict[str, Any]:
-    """Rows as objects. Times are ISO 8601, bytes Base64; NaN, infinities and very long decimals are text."""
+    """Rows as objects. Times are ISO 8601, bytes Base64; NaN, infinities and very long decimals are text.
+
+    An outside table is read from its database, in no fixed order. Its `count` goes only one row beyond the page.
+    """
     from transformations.datasets.contents import row_objects
 
-    view = at.view_of(load(Dataset, request.user, project, name))
+    if (dataset := load(Dataset, request.user, project, name)).is_outside:
+        look = outside.preview(request.user, dataset, window.offset, window.limit + 1)
+        names = [column["name"] for column in look.columns]
+        rows = [dict(zip(names, row, strict=True)) for row in look.rows[: window.limit]]
+        return {"count": window.offset + len(look.rows), "items": rows}
+    view = at.view_of(dataset)
     return {"count": view.row_count, "items": row_objects(view, window.offset, window.limit)}
 
 
@@ -159,3 +187,25 @@ def query_dataset(request: Request, project: str, name: str, document: SqlDocume
     dataset = load(Dataset, request.user, project, name)
     view = view_within(transaction_at(dataset, at.branch, at.transaction), document.keys)
     return run_query(request.user, dataset, view, document)
+
+
+def _check_reply(result: CheckResult, shows_rows: bool) -> dict[str, Any]:
+    told = {key: getattr(result, key) for key in CheckReply.model_fields.keys() - {"run"}} | {"run": result.run_id}
+    return told if shows_rows else told | {"message": "", "sample": None}
+
+
+@router.get(f"{DATASET}/checks", response=Listing[CheckReply])
+def list_checks(
+    request: Request, project: str, name: str, window: Query[Window], branch: str = MAIN, history: str = ""
+) -> dict[str, Any]:
+    """The latest result of each check. With a check's name as `history`, all of that one's, newest first."""
+    dataset = load(Dataset, request.user, project, name)
+    found = check_results.history(dataset, branch, history) if history else check_results.latest(dataset, branch)
+    return listing(found, window, partial(_check_reply, shows_rows=outside.may_see_rows(request.user, dataset)))
+
+
+@router.post(f"{DATASET}/checks", response={202: None})
+def run_checks(request: Request, project: str, name: str) -> Status[None]:
+    """Have a worker ask the dataset's own checks of what `main` holds now (operators)."""
+    actions.check_now(request.user, load(Dataset, request.user, project, name))
+    return Status(202, None)

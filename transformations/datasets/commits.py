@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, Sum
@@ -19,11 +20,35 @@ from jobsite.core.events.models import Kind
 from jobsite.core.faults import Conflict, Invalid, NotFound
 from jobsite.core.periods import period_at
 from transformations.datasets import holdings
-from transformations.datasets.models import NEVER, DataFile, Dataset, Holding, PendingOutput, Transaction, WriteMode
+from transformations.datasets.models import (
+    BY_PERIOD,
+    NEVER,
+    DataFile,
+    Dataset,
+    Holding,
+    PendingOutput,
+    Transaction,
+    WriteMode,
+)
 from transformations.datasets.parts import Part, blob_path
 from transformations.datasets.snapshots import holdings_of, newest, transaction_at, view_after
 from transformations.files.leftovers import regular_files
 from transformations.pipelines.paths import shown
+
+
+class Moved(Exception):
+    """The dataset is no longer as it was when an output was merged with it or checked, so that is to be done again."""
+
+
+@dataclass(frozen=True)
+class Merged:
+    leaving: tuple[str, ...]
+    """The blobs whose place the output's files take."""
+    record: dict[str, Any]
+    rows: int
+    """How many changes came."""
+    blobs: tuple[str, ...]
+    """All that were written for it."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +60,7 @@ class StagedOutput:
     """The names of files beside the Parquet ones, which are not published."""
     commits: list[int] = field(default_factory=list, compare=False)
     """The ids of the transactions that were made of it, which may have been rolled back."""
+    merged: Merged | None = None
 
     @property
     def row_count(self) -> int:
@@ -120,16 +146,26 @@ def commit_output(
         raise Invalid(f"The partition of `{dataset.name}` has no key.", "partition_key")
     key = partition_key if mode == WriteMode.PARTITION else ""
     change = Transaction(dataset=dataset, branch=branch, mode=WriteMode(mode).value, partition_key=key)
-    change.started_at, change.rows_written = started_at, staged.row_count
+    change.started_at, change.rows_written = started_at, staged.merged.rows if staged.merged else staged.row_count
     made = made or Holding(**Holding.fields_for(period_at(started_at, "UTC"), started_at))
     if _is_overtaken(change, made):
         return None
     previous = newest(dataset, branch)
-    _set_schema(change, staged, None if mode == WriteMode.SNAPSHOT else previous)
-    _record(change, previous, [file._replace(partition_key=key) for file in staged.files])
+    extended = None if mode == WriteMode.SNAPSHOT else previous
+    _set_schema(change, staged, None if staged.merged else extended)
+    change.merging = staged.merged.record if staged.merged else extended.merging if extended else None
+    files = [file._replace(partition_key=key) for file in staged.files]
+    _record(change, previous, files, staged.merged.leaving if staged.merged else ())
     holdings.note_write(change, previous, made)
     staged.commits.append(change.pk)
     return change
+
+
+def commit_load(dataset: Dataset, rows: int, started_at: datetime) -> Transaction:
+    """Put on record that a job has loaded an outside table, which is locked."""
+    change = Transaction(dataset=dataset, branch=MAIN, mode=WriteMode.LOAD.value, rows_written=rows)
+    change.started_at, change.schema, change.arrow_schema = started_at, dataset.table_columns, b""
+    return _record(change, newest(dataset, MAIN), ())
 
 
 @transaction.atomic
@@ -138,28 +174,38 @@ def discard_output(staged: StagedOutput) -> None:
     # A commit that is still under way holds the lock.
     staged.dataset.lock()
     if not Transaction.objects.filter(pk__in=staged.commits).exists():
-        file_removal.remove(blob_path(staged.dataset.folder, file.blob) for file in staged.files)
+        blobs = staged.merged.blobs if staged.merged else [file.blob for file in staged.files]
+        file_removal.remove(blob_path(staged.dataset.folder, blob) for blob in blobs)
 
 
 @transaction.atomic
 def roll_back(user: User, dataset: Dataset, branch: str, position: int) -> Transaction:
     """Make an earlier view the current one, by a new transaction."""
     require(dataset, Role.EDITOR)
+    require_stored(dataset, "rolled back")
     dataset.lock()
     target = transaction_at(dataset, branch, position)
     if target is None or target.branch != branch:
         raise NotFound(f"The dataset `{dataset.name}` has no transaction {position} on `{branch}`.")
     change = Transaction(dataset=dataset, branch=branch, mode=WriteMode.ROLLBACK.value, restored_position=position)
     change.started_at, change.rows_written, change.created_by = database_now(), 0, user
-    change.schema, change.arrow_schema = target.schema, target.arrow_schema
+    change.schema, change.arrow_schema, change.merging = target.schema, target.arrow_schema, target.merging
     audit.record(user, audit.Action.ROLLED_BACK, dataset, f"To transaction {position} on `{branch}`")
     _record(change, newest(dataset, branch), view_after(target).files)
     holdings.note_rollback(change, target)
+    if dataset.fresh_within and branch == MAIN:
+        Dataset.objects.filter(pk=dataset.pk).update(next_check=change.created_at)
     return change
 
 
+def require_stored(dataset: Dataset, what: str) -> None:
+    if dataset.is_outside:
+        message = f"`{dataset.name}` is a table in another database, so it cannot be {what} here."
+        raise Conflict(message, hint="Use that database, or a pipeline that reads the table.")
+
+
 def _is_overtaken(change: Transaction, made: Holding) -> bool:
-    if change.mode == WriteMode.APPEND:
+    if change.mode in BY_PERIOD:
         return False
     rivals = Q(mode__in=[WriteMode.SNAPSHOT, WriteMode.ROLLBACK]) | Q(
         mode=WriteMode.PARTITION, partition_key=change.partition_key
@@ -173,8 +219,15 @@ def _is_overtaken(change: Transaction, made: Holding) -> bool:
 
 
 def _set_schema(change: Transaction, staged: StagedOutput, extended: Transaction | None) -> None:
-    from transformations.datasets import columns, intake, parquet
     from transformations.schema import columns_of
+
+    schema = schema_after(staged, extended)
+    change.schema, change.arrow_schema = columns_of(schema), schema.serialize().to_pybytes()
+
+
+def schema_after(staged: StagedOutput, extended: Transaction | None) -> Any:
+    """The Arrow schema of the staged rows together with those of that view."""
+    from transformations.datasets import columns, intake, parquet
 
     schema = arriving = parquet.load_schema(staged.arrow_schema)
     if extended:
@@ -185,26 +238,36 @@ def _set_schema(change: Transaction, staged: StagedOutput, extended: Transaction
             intake.check_fit(folder, staged.files, arriving, schema)
             if schema != held:
                 intake.check_fit(folder, view_after(extended).files, held, schema)
-    change.schema, change.arrow_schema = columns_of(schema), schema.serialize().to_pybytes()
+    return schema
 
 
-def _record(change: Transaction, previous: Transaction | None, files: Iterable[Part]) -> Transaction:
-    """Give the change its position, and its files their place in the branch's view."""
+def _record(
+    change: Transaction, previous: Transaction | None, files: Iterable[Part], merged: Sequence[str] = ()
+) -> Transaction:
+    """Give the change its position, and its files their place in the branch's view, for which `merged` make way."""
     files = list(files)
     replaces_all = change.mode in (WriteMode.SNAPSHOT, WriteMode.ROLLBACK)
     if previous and previous.branch == change.branch:
         change.position = previous.position + 1
         leaving = change.dataset.data_files.filter(branch=change.branch, removed=NEVER)
         if not replaces_all:
-            leaving = leaving.filter(partition_key=change.partition_key) if change.partition_key else leaving.none()
+            leaving = leaving.filter(
+                Q(partition_key=change.partition_key) if change.partition_key else Q(blob__in=merged)
+            )
         gone = leaving.aggregate(rows=Sum("rows", default=0), size=Sum("size", default=0))
         has_removed = leaving.update(removed=change.position)
+        # Compaction changes files, and makes no transaction.
+        if has_removed < len(merged):
+            raise Moved
         change.row_count, change.size = previous.row_count - gone["rows"], previous.size - gone["size"]
         change.appends_since = change.position if replaces_all or has_removed else previous.appends_since
     else:
         change.position, change.appends_since, change.row_count, change.size = 1, 1, 0, 0
         inherited = () if replaces_all else view_after(previous).files
-        files[:0] = [file for file in inherited if not file.partition_key or file.partition_key != change.partition_key]
+        if not {file.blob for file in inherited}.issuperset(merged):
+            raise Moved
+        staying = (file for file in inherited if file.blob not in merged)
+        files[:0] = [file for file in staying if not file.partition_key or file.partition_key != change.partition_key]
     change.row_count += sum(file.rows for file in files)
     change.size += sum(file.size for file in files)
     change.created_at = database_now()

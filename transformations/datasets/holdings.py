@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from jobsite.core.documents import MAIN
-from transformations.datasets.models import NEVER, Dataset, Holding, PeriodQuerySet, Transaction, WriteMode
+from transformations.datasets.models import BY_PERIOD, NEVER, Dataset, Holding, PeriodQuerySet, Transaction, WriteMode
 from transformations.datasets.snapshots import held_at, holdings_of, newest
 
 
@@ -12,9 +12,7 @@ def note_write(change: Transaction, previous: Transaction | None, made: Holding)
         _copy(held_at(previous), change)
     _place(made, change.dataset, change.branch, change.mode, change.partition_key)
     leaving = holdings_of(change.dataset, change.branch) if change.mode == WriteMode.SNAPSHOT else _alike(made)
-    made.rows = change.rows_written + sum(
-        leaving.values_list("rows", flat=True) if change.mode == WriteMode.APPEND else ()
-    )
+    made.rows = change.rows_written + sum(leaving.values_list("rows", flat=True) if change.mode in BY_PERIOD else ())
     leaving.update(removed=change.position)
     made.added, made.stamp = change.position, change.pk
     made.save()
@@ -40,7 +38,7 @@ def note_rollback(change: Transaction, target: Transaction) -> None:
 
 def _place(made: Holding, dataset: Dataset, branch: str, mode: str, partition_key: str) -> None:
     made.dataset, made.branch, made.mode = dataset, branch, WriteMode(mode).value
-    made.key = partition_key if mode == WriteMode.PARTITION else made.period.key if mode == WriteMode.APPEND else ""
+    made.key = partition_key if mode == WriteMode.PARTITION else made.period.key if mode in BY_PERIOD else ""
 
 
 def _alike(made: Holding) -> PeriodQuerySet:

@@ -2,10 +2,11 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args
 
 from django.conf import settings
 from django.db import connection, models
+from django.db.models import Q
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
@@ -13,12 +14,14 @@ from jobsite.core.access.models import PermittedQuerySet, Resource, User
 from jobsite.core.database import OUTAGES
 from jobsite.core.file_removal import remove_after_commit
 from jobsite.core.periods import Moment, Period
+from transformations.checks import Status
+from transformations.connections.models import Connection
 
 NEVER = 2**31 - 1
 
 
 class Dataset(Resource):
-    """A named table of Parquet files."""
+    """A named table of Parquet files. Or an outside table: one in someone else's database, which holds no files."""
 
     rid_service = "datasets"
 
@@ -30,6 +33,30 @@ class Dataset(Resource):
         related_name="+",
         help_text="The newest transaction on main.",
     )
+
+    database = models.ForeignKey(Connection, models.SET_NULL, null=True, editable=False, related_name="tables")
+    table = models.TextField(blank=True, db_default="", default="", help_text="An outside one's `schema.name`.")
+    is_found = models.BooleanField(db_default=False, default=False, help_text="A job has added it, and not a person.")
+    table_columns = models.JSONField(db_default=[], default=list, help_text="An outside one's, as last seen.")
+    checks = models.JSONField(db_default=[], default=list)
+    fresh_within = models.JSONField(null=True)
+    next_check = models.DateTimeField(null=True, help_text="When its data's age is next looked at.")
+
+    class Meta:
+        indexes = [models.Index(fields=["next_check"], condition=Q(next_check__isnull=False), name="checks_due")]
+
+    @property
+    def is_outside(self) -> bool:
+        return bool(self.table)
+
+    @property
+    def stored(self) -> "Transaction | None":
+        """Its head, if that tells how much it holds."""
+        return None if self.is_outside else self.head
+
+    @property
+    def is_checked(self) -> bool:
+        return bool(self.checks or self.fresh_within)
 
     @property
     def folder(self) -> Path:
@@ -63,7 +90,13 @@ class WriteMode(models.TextChoices):
     SNAPSHOT = "snapshot"
     APPEND = "append"
     PARTITION = "partition"
+    MERGE = "merge"
+    LOAD = "load"
     ROLLBACK = "rollback"
+
+
+# Their holdings are kept by period.
+BY_PERIOD = (WriteMode.APPEND, WriteMode.MERGE)
 
 
 class Transaction(models.Model):
@@ -87,6 +120,7 @@ class Transaction(models.Model):
     row_count = models.PositiveBigIntegerField()
     size = models.PositiveBigIntegerField()
     appends_since = models.PositiveIntegerField(help_text="After this position, rows were only added.")
+    merging = models.JSONField(null=True, help_text="How its rows were merged, and the files of the deleted keys.")
     is_expired = models.BooleanField(db_default=False, default=False, help_text="Retention has removed its data.")
 
     objects: ClassVar[PermittedQuerySet[Self]] = PermittedQuerySet.as_manager()  # type: ignore[assignment]
@@ -201,3 +235,39 @@ class PendingOutput(models.Model):
 
     def __str__(self) -> str:
         return f"Output of run #{self.run_id}"
+
+
+class CheckResult(models.Model):
+    """What one check found once."""
+
+    class Source(models.TextChoices):
+        DATASET = "dataset"
+        EXPECT = "expect"
+        DBT = "dbt"
+
+    access_paths: ClassVar[tuple[str, str]] = ("dataset", "dataset__project")
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="check_results", db_index=False)
+    branch = models.CharField(max_length=200)
+    source = models.CharField(max_length=16, choices=Source, help_text="What defines the check.")
+    name = models.TextField()
+    status = models.CharField(max_length=16, choices=[(each, each.capitalize()) for each in get_args(Status)])
+    failing_count = models.PositiveBigIntegerField()
+    message = models.TextField(blank=True)
+    sample = models.JSONField(null=True, help_text="Some of the failing rows.")
+    measured = models.BigIntegerField(null=True, help_text="The rows that a check of their number counted.")
+    run_id = models.BigIntegerField(null=True)
+    checked_at = models.DateTimeField()
+    is_latest = models.BooleanField(default=True)
+
+    objects: ClassVar[PermittedQuerySet[Self]] = PermittedQuerySet.as_manager()  # type: ignore[assignment]
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["dataset", "branch", "name", "id"], name="history_of_a_check"),
+            models.Index(fields=["branch", "dataset"], condition=Q(is_latest=True), name="latest_checks"),
+            models.Index(fields=["run_id"], name="checks_of_a_run"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Check {self.name}"

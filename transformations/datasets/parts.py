@@ -1,6 +1,6 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Part(NamedTuple):
@@ -18,6 +18,11 @@ class Part(NamedTuple):
 
 def blob_path(folder: Path, blob: str) -> Path:
     return folder / f"{blob}.parquet"
+
+
+def buried_in(merging: dict[str, Any] | None) -> list[Part]:
+    """The files of the keys that merges have deleted, by a transaction's `merging`."""
+    return [Part(*part) for part in merging["buried"]] if merging else []
 
 
 def between(parts: Iterable[Part], start: int, end: int) -> Iterator[Part]:

@@ -9,8 +9,8 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Subquery
 
 from jobsite.core.file_removal import start_grace
 from jobsite.core.retention import Sweep, changed_before, entries, uuid_of, whole_folder
-from transformations.datasets.models import NEVER, DataFile, Dataset, Holding, Transaction, WriteMode
-from transformations.datasets.parts import blob_path
+from transformations.datasets.models import NEVER, CheckResult, DataFile, Dataset, Holding, Transaction, WriteMode
+from transformations.datasets.parts import blob_path, buried_in
 
 
 def history(**filters: object) -> QuerySet[Transaction]:
@@ -56,6 +56,10 @@ def replaced_holdings(_: Sweep) -> QuerySet[Holding]:
     return Holding.objects.filter(~Exists(views), removed__lt=NEVER)
 
 
+def old_check_results(sweep: Sweep) -> QuerySet[CheckResult]:
+    return CheckResult.objects.filter(is_latest=False, checked_at__lt=sweep.before(settings.KEEP_LOGS_DAYS))
+
+
 def leftovers(sweep: Sweep, folder: Path) -> list[Path]:
     if not (uuid := uuid_of(folder)):
         return []
@@ -68,6 +72,8 @@ def leftovers(sweep: Sweep, folder: Path) -> list[Path]:
 def _unused(sweep: Sweep, dataset: Dataset) -> Iterator[Path]:
     # These first, as they may become the dataset's files at any moment.
     named = {part[0] for parts in dataset.pending_outputs.values_list("parts", flat=True) for part in parts}
+    merges = dataset.transactions.filter(is_expired=False, merging__isnull=False).values_list("merging", flat=True)
+    named |= {part.blob for merging in merges.distinct() for part in buried_in(merging)}
     named |= set(dataset.data_files.values_list("blob", flat=True))
     for path in entries(dataset.folder):
         blob, _, ending = path.name.partition(".")

@@ -1,7 +1,6 @@
 from typing import Any
 
 import django_tables2 as tables
-from django import forms
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -10,11 +9,11 @@ from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
 from jobsite.core.access.models import Role
-from jobsite.core.access.resources import load, load_project
+from jobsite.core.access.resources import derive_name, load, load_project
 from jobsite.core.documents import MAIN
-from jobsite.core.faults import Invalid, NotFound
-from jobsite.core.web.forms import CodeField, Form
+from jobsite.core.faults import Invalid, NotFound, Refusal
 from jobsite.core.web.http import Request, done
+from jobsite.core.web.job_forms import offer
 from jobsite.core.web.tables import (
     ActionsColumn,
     BytesColumn,
@@ -25,7 +24,9 @@ from jobsite.core.web.tables import (
     Table,
     TimeColumn,
 )
-from transformations.datasets import actions, commits, snapshots
+from transformations.connections.models import Connection
+from transformations.datasets import actions, check_results, commits, outside, snapshots
+from transformations.datasets.forms import ChecksForm, DatasetForm, QueryForm, TableForm
 from transformations.datasets.grid import grid
 from transformations.datasets.models import Dataset
 from transformations.datasets.partition_ranges import has_partitions, view_within
@@ -40,8 +41,8 @@ QUERY_ROWS = 200
 
 class DatasetTable(Table):
     name = NameColumn()
-    row_count = NumberColumn("Rows", accessor="head__row_count")
-    size = BytesColumn("Size", accessor="head__size")
+    row_count = NumberColumn("Rows", accessor="stored__row_count", order_by="head__row_count")
+    size = BytesColumn("Size", accessor="stored__size", order_by="head__size")
     written_at = TimeColumn("Last updated", accessor="head__created_at")
 
 
@@ -54,13 +55,12 @@ class TransactionTable(Table):
     actions = ActionsColumn(f"{PAGES}/transaction_actions.html")
 
 
-class QueryForm(Form):
-    query = CodeField("sql", rows=6, help_text="One SELECT, in DuckDB's dialect. The table is called dataset.")
+class LoadTable(TransactionTable):
+    position = tables.Column("Load")
 
-
-class DatasetForm(Form):
-    display_name = forms.CharField(required=False)
-    description = forms.CharField(required=False, widget=forms.Textarea({"rows": 4}))
+    class Meta:
+        exclude = ("row_count", "actions")
+        sequence = ("position", "...")
 
 
 def dataset_list(request: Request, project: str) -> HttpResponse:
@@ -74,6 +74,8 @@ def dataset_page(request: Request, project: str, name: str) -> HttpResponse:
     from transformations.schema import rows_of
 
     context = _context(request, project, name)
+    if context["dataset"].is_outside:
+        return _table_page(request, context)
     view = _chosen_view(request, context)
     rows = Paginator(range(view.row_count), PAGE_ROWS).get_page(request.GET.get("page"))
     columns = Paginator(view.schema, PAGE_COLUMNS).get_page(request.GET.get("columns"))
@@ -81,6 +83,70 @@ def dataset_page(request: Request, project: str, name: str) -> HttpResponse:
     cells = [row for batch in found for row in rows_of(batch)]
     context |= {"row_page": rows, "column_page": columns} | grid(columns.object_list, cells, rows.start_index())
     return render(request, f"{PAGES}/preview.html", context)
+
+
+def _table_page(request: Request, context: dict[str, Any]) -> HttpResponse:
+    """The page comes first, and then asks for the rows, as the database may be slow."""
+    if "rows" not in request.GET:
+        return render(request, f"{PAGES}/table.html", context)
+    try:
+        look = outside.preview(request.user, context["dataset"], 0, PAGE_ROWS)
+    except Refusal as refusal:
+        return render(request, f"{PAGES}/table_rows.html", {"refusal": str(refusal)})
+    # The database's names for types mean nothing to the grid.
+    columns = [column | {"type": f"{column['type']} "} for column in look.columns[:PAGE_COLUMNS]]
+    return render(request, f"{PAGES}/table_rows.html", grid(columns, look.rows))
+
+
+def new_table(request: Request, project: str) -> HttpResponse:
+    parent = load_project(request.user, project, Role.EDITOR)
+    form = TableForm.of(request)
+    usable = Connection.objects.permitted(request.user, Role.EDITOR).filter(
+        project=parent, service__in=outside.DATABASES
+    )
+    offer(form["external__connection"], usable.order_by("name").values_list("name", flat=True))
+    if form.is_valid():
+        with form.catching():
+            typed = form.nested_data
+            typed["display_name"] = typed["display_name"] or typed["external"]["table"]
+            if Dataset.objects.filter(project=parent, name=(name := derive_name(typed["display_name"]))).exists():
+                raise Invalid(f"This project already has a dataset named `{name}`.", "display_name")
+            made = actions.put_dataset(request.user, project, name, actions.DatasetDocument.checked(typed))
+            return done(request, made, f"Added the table `{name}`.")
+    return render(request, f"{PAGES}/new_table.html", {"form": form})
+
+
+def checks_page(request: Request, project: str, name: str) -> HttpResponse:
+    """With `history` in the address, of one check. A POST has them asked now."""
+    context = _context(request, project, name)
+    dataset, branch, chosen = context["dataset"], context["branch"], request.GET.get("history", "")
+    if request.method == "POST":
+        actions.check_now(request.user, dataset)
+        return done(request, request.path, "A worker is checking it. Reload for the results.")
+    found = check_results.history(dataset, branch, chosen) if chosen else check_results.latest(dataset, branch)
+    results = Paginator(found, PAGE_ROWS).get_page(request.GET.get("page"))
+    known = set(found.values_list("name", flat=True))
+    context |= {"results": results, "history": chosen, "shows_rows": outside.may_see_rows(request.user, dataset)}
+    context["unasked"] = [] if chosen else [check["name"] for check in dataset.checks if check["name"] not in known]
+    return render(request, f"{PAGES}/checks.html", context)
+
+
+def edit_checks(request: Request, project: str, name: str) -> HttpResponse:
+    dataset = load(Dataset, request.user, project, name, Role.EDITOR)
+    form = ChecksForm.of(
+        request, {"checks": dataset.checks, "fresh_within": dataset.fresh_within or {}}, editing=dataset
+    )
+    if form.is_valid():
+        with form.catching():
+            _save(request, dataset, form.document())
+            return done(request, reverse("dataset-checks", args=[project, name]), "Saved the checks.")
+    return render(request, f"{PAGES}/edit_checks.html", _context(request, project, name) | {"form": form})
+
+
+def _save(request: Request, dataset: Dataset, changes: dict[str, Any]) -> None:
+    assert dataset.project is not None
+    document = actions.DatasetDocument.checked(actions.document_of(dataset) | changes)
+    actions.put_dataset(request.user, dataset.project.name, dataset.name, document)
 
 
 def schema_page(request: Request, project: str, name: str) -> HttpResponse:
@@ -99,8 +165,10 @@ def audit_page(request: Request, project: str, name: str) -> HttpResponse:
 def transactions_page(request: Request, project: str, name: str) -> HttpResponse:
     context = _context(request, project, name)
     head = context["head"]
-    rows = PagedList(request, actions.history_of(context["dataset"], context["branch"]), TransactionTable)
-    for change in rows.records:
+    is_outside = context["dataset"].is_outside
+    history = actions.history_of(context["dataset"], context["branch"])
+    rows = PagedList(request, history, LoadTable if is_outside else TransactionTable)
+    for change in () if is_outside else rows.records:
         change.can_restore = context["dataset"].can.edit and change.branch == context["branch"] and change != head
     if rows.records and (url := _panel("transaction-runs", project, name)):
         rows.records[-1].runs_url = f"{url}?{urlencode({'id': [change.pk for change in rows.records]}, doseq=True)}"
@@ -125,7 +193,7 @@ def edit_dataset(request: Request, project: str, name: str) -> HttpResponse:
     form = DatasetForm.of(request, initial, editing=dataset)
     if form.is_valid():
         with form.catching():
-            actions.put_dataset(request.user, project, name, actions.DatasetDocument.checked(form.cleaned_data))
+            _save(request, dataset, form.cleaned_data)
             return done(request, dataset, f"Saved the dataset `{name}`.")
     return render(request, f"{PAGES}/edit.html", {"form": form})
 
@@ -160,7 +228,10 @@ def _context(request: Request, project: str, name: str) -> dict[str, Any]:
         "branch": branch,
         "branches": [MAIN, *sorted({branch, *branches} - {MAIN})],
         "head": head,
+        "schema": dataset.table_columns if dataset.is_outside else shown.schema if shown else [],
+        "failing": check_results.latest(dataset, branch).exclude(status="passed").count(),
         "shown": shown,
+        "is_stored": shown and not dataset.is_outside,
         "excess_for_excel": shown and actions.excess_for_excel(shown.row_count, len(shown.schema)),
         "place": f"?{urlencode(place)}" if place else "",
         "jobs_url": _panel("dataset-jobs", project, name),

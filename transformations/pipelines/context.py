@@ -108,7 +108,7 @@ class Configurer(Context):
     def __init__(self, name: str, store: Store, request: ValidateRequest) -> None:
         super().__init__(name, store, request.supplies)
         self.values = macros.Values(request.params)
-        self.sources_may_follow = request.sources_may_follow
+        self.sources_may_follow, self.awaited_stages = request.sources_may_follow, request.awaited_stages
         self.datasets: list[str] = []
         self.detection: Detection | None = None
         # By setting, the values that its picker offers.

@@ -64,7 +64,8 @@ class Outflow:
 
     @classmethod
     def of_dataset(cls, name: str, dataset: str, sources: frozenset[str], config: Any, is_stage: bool) -> "Outflow":
-        effect: Any = getattr(config, "mode", "snapshot").replace("snapshot", "replace")
+        mode = getattr(config, "mode", "snapshot")
+        effect: Any = {"snapshot": "replace", "merge": "upsert"}.get(mode, mode)
         latest_only = getattr(config, "latest_only", None)
         return cls(name, Place("dataset", (dataset,)), sources, effect, latest_only, is_stage=is_stage)
 
@@ -127,7 +128,7 @@ class Flows:
 def _cure(sink: Outflow) -> str:
     if sink.place.kind == "write_file":
         return "To keep them all, put the logical time in the file's name, or append to a dataset."
-    return f"To keep them all, use the mode `append`{' or `upsert`' if sink.is_outside else ''}."
+    return f"To keep them all, use the mode `append` or `{'upsert' if sink.is_outside else 'merge'}`."
 
 
 def flows_of(graph: Graph, values: Values | None) -> Flows:

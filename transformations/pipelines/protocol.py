@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, field_serializer, field_validator
 
 from jobsite.core.faults import Fault
+from transformations.checks import Examination, Look
 from transformations.engines.settings import EngineName, EngineSettings
 
 PRELOAD = "transformations.pipelines.preload"
@@ -85,6 +86,7 @@ class Supplies(Message):
         {}, description="Of sources whose rows are about to be replaced unconfirmed: they must still have them."
     )
     text_columns: dict[str, list[str]] = Field({}, description="By source, those whose amounts keep their spelling.")
+    examinations: dict[str, Examination] = Field({}, description="By sink, the checks of the table that it loads.")
 
     def is_held_as_text(self, stage: str, column: str) -> bool:
         return not {column.lower(), ALL_AMOUNTS}.isdisjoint(self.text_columns.get(stage, ()))
@@ -103,6 +105,7 @@ class ValidateRequest(Message):
     params: dict[str, JsonValue] = Field({}, description="The job's parameters, with their defaults.")
     supplies: Supplies = Supplies()
     sources_may_follow: bool = Field(False, description="A file or table that is not there yet is no fault.")
+    awaited_stages: list[str] = Field([], description="Nor is it for these, as another job makes their tables.")
     scratch: Path | None = None
 
 
@@ -162,6 +165,9 @@ class StageReport(Message):
     rows_written: int | None = None
     rows_rejected: int | None = None
     skipped: bool = Field(False, description="A sink that this kind of run leaves alone.")
+    table: Look | None = Field(
+        None, description="Of a sink that loads one. It may hold rows, so it is not stored here."
+    )
 
 
 class Preview(Message):

@@ -10,6 +10,7 @@ from transformations.pipelines.fields import Setting
 from transformations.pipelines.flows import Flows, flows_of
 from transformations.pipelines.graph import Graph, Node
 from transformations.pipelines.macros import Values
+from transformations.pipelines.merges import Merge
 from transformations.pipelines.partitions import DatasetPart, Keys
 from transformations.pipelines.protocol import StageDocument
 from transformations.pipelines.stage import Sink, Source, Stage
@@ -41,6 +42,12 @@ class Write(Mention):
     mode: str
     partition: str | None
     key_follows_time: bool = False
+    merge: Merge | None = None
+
+    @property
+    def adds(self) -> bool:
+        """Runs for different periods may come in any order, and all their rows count."""
+        return self.mode == "append" or bool(self.merge and self.merge.order_by)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +115,7 @@ class Wiring:
         if self.incremental:
             return False
         adds = self.appends or (bool(self.outside_sinks) and not self.overwrites_outside)
+        adds |= any(write.adds for write in self.writes)
         return any(write.key_follows_time for write in self.writes) or (adds and self.mentions_time)
 
     @property
@@ -172,7 +180,8 @@ def add_stage(found: Wiring, node: Node, stage: Stage, values: Values | None) ->
         elif setting.kind == fields.DATASET_WRITTEN:
             mode = getattr(stage.config, "mode", "snapshot")
             follows_time = mode == "partition" and all(macros.mentions_time(key.text) for key in keys)
-            found.writes.append(Write(**place, mode=mode, partition=first, key_follows_time=follows_time))
+            merge = getattr(stage.config, "merge", None)
+            found.writes.append(Write(**place, mode=mode, partition=first, key_follows_time=follows_time, merge=merge))
             found.uses_logical_time |= follows_time
         elif (listed := list_for(found, setting)) is not None:
             listed.append(Mention(**place))

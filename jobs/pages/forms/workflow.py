@@ -8,7 +8,7 @@ from typing import Any
 from django import forms
 
 from jobs.definitions.checks import FOREIGN_KEYS
-from jobs.definitions.documents import ForEach, Input, Output, Workflow
+from jobs.definitions.documents import Dbt, ForEach, Input, Output, Workflow
 from jobs.pages.forms.params import ParamsField, text_of, value_of
 from jobsite.core.access.models import Project, Role, Secret, User
 from jobsite.core.web.forms import CodeField, TextField
@@ -43,7 +43,7 @@ echo "Running for $JOBSITE_LOGICAL_DATE"
 
 _TIME_KEYS = ("from_time", "to_time")
 _RANGES = {"day": ("${midnight(-1d)}", "${midnight}"), "period": ("${period_start(-1)}", "${period_start}")}
-_SOURCES = {"inline": "Code", "git": "Git repository", "checkout": "Code in a Git checkout"}
+_SOURCES = {"inline": "Code", "git": "Git repository", "checkout": "Code in a Git checkout", "dbt": "dbt project"}
 
 
 class LinesField(TextField):
@@ -89,7 +89,7 @@ class InputsField(RowsField):
 
 
 class OutputsField(RowsField):
-    columns = ("dataset", "mode", "partition")
+    columns = ("dataset", "mode", "partition", "keys", "order_by", "delete_when")
 
     def prepare_value(self, value: Any) -> Rows:
         """In other modes the key's box is hidden, and holds only a proposal."""
@@ -100,12 +100,27 @@ class OutputsField(RowsField):
         for port in saved:
             write = Output(dataset=port) if isinstance(port, str) else Output(**port)
             mode = "latest" if write.mode == "snapshot" and write.latest_only else write.mode
-            yield {"dataset": write.dataset, "mode": mode, "partition": write.partition or ""}
+            texts = {key: getattr(write, key) or "" for key in ("partition", "order_by", "delete_when")}
+            yield texts | {
+                "dataset": write.dataset,
+                "mode": "history" if write.history else mode,
+                "keys": _line(write.keys),
+            }
 
     def value_of(self, rows: Rows) -> list[Any]:
-        return [self._port(name, row["mode"], row["partition"]) for row in rows if (name := row["dataset"].strip())]
+        return [self._port(name, row) for row in rows if (name := row["dataset"].strip())]
 
-    def _port(self, name: str, mode: str, key: str) -> Any:
+    def _port(self, name: str, row: dict[str, str]) -> Any:
+        mode, key = row["mode"], row["partition"]
+        if mode in ("merge", "history"):
+            texts = {each: row[each].strip() or None for each in ("order_by", "delete_when")}
+            return {
+                "dataset": name,
+                "mode": "merge",
+                "keys": _names(row["keys"]),
+                "history": mode == "history",
+                **texts,
+            }
         if mode == "snapshot":
             return name
         if mode == "latest":
@@ -121,8 +136,7 @@ class LogstoresField(RowsField):
             times = {key: read[key] or "" for key in _TIME_KEYS}
             otherwise = "range" if any(times.values()) else "all"
             kind = next((name for name, ends in _RANGES.items() if ends == tuple(times.values())), otherwise)
-            csv.writer(fields := io.StringIO(), lineterminator="").writerow(read["fields"])
-            named = {"logstore": read["logstore"], "fields": fields.getvalue()}
+            named = {"logstore": read["logstore"], "fields": _line(read["fields"])}
             yield named | times | {"read": "new" if read["incremental"] else kind}
 
     def value_of(self, rows: Rows) -> list[dict[str, Any]]:
@@ -131,11 +145,19 @@ class LogstoresField(RowsField):
     def _read(self, name: str, row: dict[str, str]) -> dict[str, Any]:
         ranges = {**_RANGES, "range": [row[key].strip() or None for key in _TIME_KEYS]}
         times = dict(zip(_TIME_KEYS, ranges.get(row["read"], ()), strict=False))
-        try:
-            fields = [field.strip() for field in next(csv.reader([row["fields"]], skipinitialspace=True))]
-        except csv.Error:
-            raise forms.ValidationError("List the fields on one line, with commas between them.") from None
-        return {"logstore": name, **times, "incremental": row["read"] == "new", "fields": list(filter(None, fields))}
+        return {"logstore": name, **times, "incremental": row["read"] == "new", "fields": _names(row["fields"])}
+
+
+def _line(names: list[str]) -> str:
+    csv.writer(line := io.StringIO(), lineterminator="").writerow(names)
+    return line.getvalue()
+
+
+def _names(line: str) -> list[str]:
+    try:
+        return [name.strip() for name in next(csv.reader([line], skipinitialspace=True)) if name.strip()]
+    except csv.Error:
+        raise forms.ValidationError("List the names on one line, with commas between them.") from None
 
 
 def _text(label: str, placeholder: str = "", help_text: str = "") -> forms.CharField:
@@ -144,6 +166,8 @@ def _text(label: str, placeholder: str = "", help_text: str = "") -> forms.CharF
 
 
 def _source_of(workflow: dict[str, Any]) -> str:
+    if workflow.get("dbt"):
+        return "dbt"
     if not workflow["git"]:
         return "inline"
     return "checkout" if workflow["code"] and not workflow["git"]["path"] else "git"
@@ -161,6 +185,12 @@ class WorkflowForm(SavingForm):
         empty_value=None,
         help_text="For a private repository: a token, `user:password`, or an SSH private key.",
     )
+    dbt__connection = forms.ChoiceField(label="Connection", required=False, help_text="The profile is written from it.")
+    dbt__schema = _text("Schema", "public", "For the models.")
+    dbt__select = _text("Selector", "tag:nightly", "As for `dbt build --select`. Empty means everything.")
+    dbt__exclude = _text("Exclude")
+    dbt__folder = _text("Folder", help_text="That of `dbt_project.yml`, unless it is the repository's root.")
+    dbt__threads = forms.IntegerField(label="Threads", required=False, initial=Dbt.model_fields["threads"].default)
     arguments = _text(
         "Arguments",
         "Such as: --date ${logical_date}",
@@ -210,13 +240,14 @@ class WorkflowForm(SavingForm):
             self.fields.pop(key, None)
         if job_type == "script" and "python" not in initial["interpreter"]:
             self.fields["code"].widget.attrs["data-code"] = "sh"
-        secrets, connections = (
-            model.objects.permitted(user, Role.EDITOR).filter(project=project).order_by("name")
-            for model in (Secret, Connection)
-        )
+        secrets = Secret.objects.permitted(user, Role.EDITOR).filter(project=project).order_by("name")
+        connections = Connection.objects.permitted(user, Role.EDITOR).filter(project=project).order_by("name")
         secret_names = list(secrets.values_list("name", flat=True))
         offer(self["secrets"], secret_names)
         offer(self["git__secret"], ["", *secret_names])
+        offer(self["dbt__connection"], connections.filter(service="postgresql").values_list("name", flat=True))
+        if job_type != "script":
+            self.fields["source"].choices = {key: label for key, label in _SOURCES.items() if key != "dbt"}  # type: ignore[attr-defined]
         offer(self["connections"], connections.values_list("name", flat=True))
 
     def workflow(self, draft: bool) -> dict[str, Any]:
@@ -226,7 +257,11 @@ class WorkflowForm(SavingForm):
         workflow = {key: value for key, value in {**kept, **typed}.items() if key in Workflow.model_fields}
         for_each = {key: value for key, value in typed["for_each"].items() if value not in ("", None)}
         workflow["for_each"] = for_each if "items" in for_each else None
-        if typed["source"] == "inline":
+        dbt = {key: value for key, value in typed["dbt"].items() if value not in ("", None)}
+        workflow["dbt"] = dbt if typed["source"] == "dbt" else None
+        if typed["source"] == "dbt":
+            workflow |= {"git": typed["git"] | {"path": ""}, "code": None}
+        elif typed["source"] == "inline":
             workflow["git"] = None
         elif typed["source"] == "checkout":
             workflow["git"] = typed["git"] | {"path": ""}

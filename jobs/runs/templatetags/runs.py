@@ -13,6 +13,7 @@ from django.utils.text import Truncator
 
 from jobs.runs import terminal
 from jobs.runs.models import UNFINISHED, Run, Status
+from jobsite.core.access.models import Project
 from jobsite.core.web import display
 
 SHOWN_CHARACTERS = 20_000
@@ -58,3 +59,10 @@ def progress_bar(counts: Counter[str]) -> dict[str, Any]:
         segments.append((status, start, count))
         start += count
     return {"segments": segments, "total": start, "ended": start - sum(counts[status] for status in UNFINISHED)}
+
+
+@register.simple_tag
+def page_of(route: str, project: Project, reference: str) -> str:
+    """Of what a document in that project names so."""
+    home, _, name = reference.rpartition("/")
+    return reverse(route, args=[home or project.name, name])

@@ -24,6 +24,7 @@ class Event(models.TextChoices):
     RECOVERED = "recovered"
     LATE = "late"
     APPROVAL = "approval"
+    CHECK = "check"
     TEST = "test"
 
 

@@ -89,10 +89,10 @@ def report_news(resource: Resource, event: Event, news: str, cause: str = "", *,
     _raise(event, resource, channels, message, database_now())
 
 
-def ask_for_approval(resource: Resource, url: str, run_id: int, cause: str) -> None:
+def report_on_run(resource: Resource, event: Event, news: str, cause: str, url: str, run_id: int) -> None:
     """It goes where a failure would, as that is where someone is expected to act."""
-    message = Message.about(resource, "waits for approval", url, cause, run_id=run_id, one_off=True)
-    _raise(Event.APPROVAL, resource, _failure_channels(resource, alert_settings(resource)), message, database_now())
+    message = Message.about(resource, news, url, cause, run_id=run_id, one_off=True)
+    _raise(event, resource, _failure_channels(resource, alert_settings(resource)), message, database_now())
 
 
 def check_late(now: datetime) -> datetime | None:

@@ -14,9 +14,9 @@ NOTHING = "–"
 ICONS = Path(__file__).resolve().parents[2] / "static/vendor/tabler-icons-3.57.0"
 
 _STATES_BY_TONE = {
-    "success": "succeeded active live delivered sent submitted fresh committed",
-    "danger": "failed error lost",
-    "warning": "stale late paused stopping draft",
+    "success": "succeeded active live delivered sent submitted fresh committed passed pass success",
+    "danger": "failed error lost fail",
+    "warning": "stale late paused stopping draft warned warn",
     "info": "queued pending waiting scheduled",
     "busy": "running starting restarting",
 }

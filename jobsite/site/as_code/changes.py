@@ -24,6 +24,7 @@ class Applied(BaseModel):
     changes: list[Change]
     unchanged: int
     warnings: list[dict[str, str]] = Field(description="Shaped like errors: what is still to do, and what was kept.")
+    runs: list[int] = Field([], description="Those that now read the dbt projects which were saved.")
 
 
 def summarise(batch: Batch, settings: tuple[Any, Any], before: State, after: State) -> Applied:

@@ -7,6 +7,7 @@ from typing import Any
 from jobs.definitions import graph, versions
 from jobs.definitions.bindings import Bindings, bind
 from jobs.definitions.checks import faults_in
+from jobs.definitions.columns import broken_by
 from jobs.definitions.documents import JobDocument, Workflow
 from jobs.definitions.models import Job, JobTrigger, Port, Version
 from jobs.definitions.wiring import wiring_of
@@ -88,7 +89,7 @@ def check_graph(batch: Batch, project: Project, documents: dict[str, JobDocument
     if not documents:
         return
     saved = dict(Job.objects.filter(project=project, name__in=documents).values_list("pk", "name"))
-    ports = Port.objects.filter(version__in=Version.objects.in_force(batch.branch))
+    ports = Port.objects.filter(version__in=Version.objects.in_force(batch.branch), dataset__table="")
     rows = list(ports.values_list("version__job", "dataset", "is_output"))
     producers = Counter(dataset for _, dataset, is_output in rows if is_output)
     suspects = {job for job, dataset, is_output in rows if is_output and producers[dataset] > 1}
@@ -99,6 +100,17 @@ def check_graph(batch: Batch, project: Project, documents: dict[str, JobDocument
         with batch.noting(f"jobs.{job.name}"):
             graph.check_triggers(batch.user, job)
             graph.check_ports(job, versions.bind_checked(batch.user, project, batch.branch, documents[job.name]))
+
+
+def warn_of_broken_jobs(batch: Batch, project: Project, documents: dict[str, JobDocument]) -> None:
+    """Once all are saved, as the jobs downstream may change with them."""
+    for job in Job.objects.filter(
+        project=project, name__in=[name for name in documents if documents[name].written_types]
+    ):
+        if head := job.head(batch.branch):
+            batch.warnings += [
+                placed(f"jobs.{job.name}", each) for each in broken_by(batch.user, head, documents[job.name])
+            ]
 
 
 def _cycles(edges: Iterable[tuple[int, int]]) -> list[list[int]]:

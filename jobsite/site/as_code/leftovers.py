@@ -63,7 +63,7 @@ def _contents(section: Section, stored: Stored) -> str | None:
     """With its writers locked out, so that nothing arrives before it is deleted."""
     if section is DATASETS:
         stored.row.lock()
-        return "data" if stored.row.transactions.exists() else None
+        return "data" if not stored.row.is_outside and stored.row.transactions.exists() else None
     if section is LOGSTORES:
         shards = stored.row.shards.select_for_update().order_by("pk")
         return "events" if any(shards.values_list(F("next_position") - F("first_position"), flat=True)) else None

@@ -10,6 +10,7 @@ from psycopg.errors import DeadlockDetected
 from jobs.definitions import graph
 from jobs.definitions.documents import JobDocument, TriggerBy
 from jobs.definitions.models import Job
+from jobs.runs.models import Run, Trigger
 from jobsite.core.access.models import Project, Resource, Use, User
 from jobsite.core.access.resources import holding_every_name, load_project
 from jobsite.core.documents import MAIN
@@ -87,13 +88,17 @@ def _change(batch: Batch) -> Applied:
         leftovers.delete_foundations(batch, before, doomed)
         batch.refuse_if_faulty()
         _warn_of_the_original(batch, project)
+        checks.warn_of_broken_jobs(batch, project, jobs)
         after = batch.state(project)
         drift = Drift(batch, project, before, after)
         if (lost := list(drift.overwritten())) and not batch.options.overwrite:
             raise Conflict.of([*lost, Fault("Nothing was changed.", "overwrite")])
         batch.warnings += lost
         drift.record()
-        return summarise(batch, (settings_before, project_document(project)), before, after)
+        applied = summarise(batch, (settings_before, project_document(project)), before, after)
+        surveys = Run.objects.filter(project=project, trigger=Trigger.SAVE, finished_at=None, job__name__in=jobs)
+        applied.runs = [] if batch.options.dry_run else list(surveys.values_list("pk", flat=True))
+        return applied
 
 
 def _warn_of_the_original(batch: Batch, project: Project) -> None:
@@ -128,13 +133,27 @@ def _put_project(batch: Batch, existing: Project | None) -> Project:
 
 
 def _put_foundations(batch: Batch, state: State) -> None:
+    """A dataset's checks come last, as they may refer to any other."""
+    checked = {}
     for section in FOUNDATIONS:
         for name, document in batch.differing(section, state).items():
+            if section is DATASETS and any(check.references for check in document.checks):
+                checked[name] = document
+                if name in state[section]:
+                    continue
+                document = document.model_copy(update={"checks": []})
             batch.put(section, name, document)
+    _put_outputs(batch, state)
+    for name, document in checked.items():
+        batch.put(DATASETS, name, document)
+
+
+def _put_outputs(batch: Batch, state: State) -> None:
     # A job may read what a later one writes.
     for reference in sorted({output for job in batch.given[JOBS] for output in batch.outputs_of(job)}):
         project, _, name = reference.rpartition("/")
-        if project and Dataset.objects.filter(project__name=project, name=name).exists():
+        is_unlisted = project or "__" in name
+        if is_unlisted and Dataset.objects.filter(project__name=project or batch.project_name, name=name).exists():
             continue
         if reference not in state[DATASETS] and reference not in batch.documents[DATASETS]:
             # The job that writes it will say why not.

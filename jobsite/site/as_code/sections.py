@@ -130,7 +130,9 @@ def _connections(user: User, project: Project, rows: QuerySet[Connection]) -> It
 
 
 def _datasets(user: User, project: Project, rows: QuerySet[Dataset]) -> Iterator[Stored]:
-    return (Stored(row, plain(datasets.DatasetDocument(**_fields(row, "display_name", "description")))) for row in rows)
+    """Not the outside tables that jobs have added: those come with the jobs."""
+    for row in rows.filter(is_found=False).select_related("database"):
+        yield Stored(row, plain(datasets.DatasetDocument(**datasets.document_of(row))))
 
 
 def _logstores(user: User, project: Project, rows: QuerySet[Logstore]) -> Iterator[Stored]:

@@ -66,9 +66,10 @@ def _faults(section: Section, document: Any, wiring: Wiring | None) -> Iterator[
 
 def _check_graph(batch: Batch, wirings: dict[str, Wiring]) -> None:
     producers: dict[str, str] = {}
+    tables = {name for name, dataset in batch.documents[DATASETS].items() if dataset.external}
     for name in wirings:
         for output in batch.outputs_of(name):
-            if (first := producers.setdefault(output, name)) != name:
+            if output not in tables and (first := producers.setdefault(output, name)) != name:
                 with batch.noting(f"jobs.{name}"):
                     raise Invalid(f"The dataset `{output}` is already produced by `{first}`.")
     reads, triggers = defaultdict(set), defaultdict(set)

@@ -18,7 +18,7 @@ from jobs.workspaces.folders import Workspace
 from jobsite.site.system.data_folder import MARK
 from jobsite.site.system.models import DataFolder
 from transformations.datasets import parts
-from transformations.datasets.models import DataFile, Dataset, PendingOutput
+from transformations.datasets.models import CheckResult, DataFile, Dataset, PendingOutput, Transaction
 from transformations.files.models import ProjectFile, blob_path
 from transformations.logstores.models import Segment, folder_of
 
@@ -68,6 +68,10 @@ def named_files() -> Iterator[str]:
     if PendingOutput._meta.db_table in tables:
         for dataset, held in PendingOutput.objects.values_list("dataset", "parts").iterator():
             yield from (str(parts.blob_path(folders[dataset], blob)) for blob, *_ in held)
+    if CheckResult._meta.db_table in tables:
+        merges = Transaction.objects.filter(is_expired=False, merging__isnull=False).values_list("dataset", "merging")
+        for dataset, merging in merges.distinct().iterator():
+            yield from (str(parts.blob_path(folders[dataset], part.blob)) for part in parts.buried_in(merging))
     for version in ProjectFile.objects.order_by().values_list("version", flat=True).iterator():
         yield str(blob_path(version))
     for logstore, file in Segment.objects.exclude(file="").values_list("shard__logstore__uuid", "file").iterator():

@@ -9,6 +9,7 @@ from typing import Any
 
 from jobsite.site.client import CommandFailed
 from jobsite.site.client.calls import Outage, Refused, Site, in_words, project_path
+from jobsite.site.client.runs import await_survey
 from jobsite.site.client.sources import Problem, Sources
 
 SCHEMA_FILE = "jobsite.schema.json"
@@ -60,7 +61,8 @@ def apply(
     if problems:
         return report_problems(problems)
     _report_result(sources, target + ("" if options["branch"] == "main" else f" on {options['branch']}"), result)
-    return 0
+    # So that a build which follows knows their tables.
+    return max((await_survey(site, run) for run in result["runs"]), default=0)
 
 
 def _send(site: Site, sources: Sources, path: str, query: dict[str, Any], overwrite: bool | None) -> Any:

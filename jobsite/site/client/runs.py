@@ -85,6 +85,13 @@ def _follow_build(site: Site, number: int) -> int:
         time.sleep(POLL_SECONDS)
 
 
+def await_survey(site: Site, number: int) -> int:
+    _say(f"Run #{number} reads a dbt project: {site.url}/runs/{number}")
+    while not (found := _persevere(partial(site.json, f"/runs/{number}")))["finished_at"]:
+        time.sleep(POLL_SECONDS)
+    return _conclude(found)
+
+
 def _path_of(reference: str, kind: str, form: str) -> str:
     project, _, name = reference.partition("/")
     if not (project and name):

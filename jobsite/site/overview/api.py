@@ -33,10 +33,18 @@ class TimelineRow(BaseModel):
     bars: list[Bar] = Field(description="One for each quarter of an hour in which runs started, with the worst status.")
 
 
+class FailingCheck(BaseModel):
+    dataset: str
+    name: str
+    status: str
+    failing_count: int
+
+
 class OverviewReply(BaseModel):
     counts: dict[Status, int] = Field(description="The runs that are unfinished, or ended in the last 24 hours.")
     unfinished: Listing[RunReply]
     failing: Listing[RunReply] = Field(description="Each job's last failure that no success has cured.")
+    failing_checks: Listing[FailingCheck]
     upcoming: list[NextTick]
     stalled: Listing[StalledJob] = Field(description="Jobs that have a schedule, but will not start by it.")
     timeline: Listing[TimelineRow]
@@ -54,6 +62,10 @@ def get_overview(request: Request, project: str) -> Any:
             "items": describe_runs(overview.unfinished),
         },
         "failing": {"count": len(overview.failure_ids), "items": describe_runs(overview.failures)},
+        "failing_checks": {
+            "count": overview.failing_check_count,
+            "items": [vars(each) | {"dataset": each.dataset.name} for each in overview.failing_checks],
+        },
         "upcoming": [{"kind": each.kind, "name": each.name, "time": each.next_tick} for each in overview.upcoming],
         "stalled": {
             "count": overview.stalled_count,

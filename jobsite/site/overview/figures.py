@@ -14,6 +14,8 @@ from jobsite.core.access.models import Project, User
 from jobsite.core.documents import MAIN
 from jobsite.site.overview.timeline import Tally, Timeline, timeline_of
 from schedules.definitions.models import Schedule
+from transformations.datasets import check_results
+from transformations.datasets.models import CheckResult
 
 LISTED = 5
 DAY = timedelta(days=1)
@@ -79,6 +81,19 @@ class Overview:
     @property
     def failures(self) -> QuerySet[Run]:
         return Run.objects.filter(pk__in=self.failure_ids[:LISTED]).order_by("-finished_at")
+
+    @cached_property
+    def _failing_checks(self) -> QuerySet[CheckResult]:
+        return check_results.failing(self.user).filter(dataset__project=self.project)
+
+    @cached_property
+    def failing_check_count(self) -> int:
+        return self._failing_checks.count()
+
+    @cached_property
+    def failing_checks(self) -> list[CheckResult]:
+        found = self._failing_checks.select_related("dataset").defer("sample").order_by("status", "-pk")
+        return list(found[:LISTED]) if self.failing_check_count else []
 
     @cached_property
     def upcoming(self) -> list[Job | Schedule]:

@@ -62,6 +62,7 @@ STEPS: dict[str, Step] = {
     "replaced dataset files": rows(datasets.replaced_files, datasets.expire),
     "transactions": rows(runs.unused_transactions),
     "records of replaced data": rows(datasets.replaced_holdings),
+    "results of checks": rows(datasets.old_check_results),
     "batches of failed events": rows(streams.old_failures, streams.remove_failures),
     "deliveries": rows(alerts.old_deliveries),
     "audit entries": rows(audit.old_entries, audit.remove_entries),

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from jobs.runs import children, stops, waits
+from jobs.runs import children, retries, stops, waits
 from jobs.runs.lookups import load_run
 from jobs.runs.models import Run, Wait
 from jobs.runs.new_runs import RerunDocument
@@ -24,7 +24,7 @@ def test_whatever_happens_to_its_children_a_parent_ends_once_with_one_result_for
         due = list(parent.children.filter(admitted=True, finished_at=None))
         assert len(due) <= 2 and not follower.runs.exists()
         if parent.is_finished:
-            parent = children.retry_failed(desk.user, load_run(desk.user, parent.pk), RerunDocument())
+            parent = retries.retry_failed(desk.user, load_run(desk.user, parent.pk), RerunDocument())
         elif (roll := chance.random()) < 0.25 or not due:
             children.advance(parent.pk)
         elif roll < 0.3:

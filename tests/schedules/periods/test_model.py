@@ -3,21 +3,27 @@
 import os
 import random
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
-from jobs.runs.commit import finish
 from jobs.runs.models import Run
 from schedules.builds.models import Build
 from tests.schedules.periods.works import DAY_OF_RAW, Works, at, date_of
+from transformations.datasets.contents import row_objects
+from transformations.datasets.snapshots import view_of
 
 STEPS, SEEDS = int(os.environ.get("STEPS", "60")), int(os.environ.get("SEEDS", "1"))
 DAYS = range(1, 6)
 NAMES = ["raw", "days", "log", "pairs", "total"]
+MERGED = ["latest", "versions"]
 
 
 class Team:
-    """orders (PostgreSQL) → raw (only new rows) → days → log (appends), and days → pairs → total (a snapshot)."""
+    """orders (PostgreSQL) → raw (only new rows) → days → log (appends), and days → pairs → total (a snapshot).
+
+    `latest` merges what is new in raw, and `versions` each day's rows of it, with history.
+    """
 
     def __init__(self, works, database, seed):
         self.works, self.database, self.random = works, database, random.Random(seed)
@@ -34,6 +40,11 @@ class Team:
         works.job("log", "append", total.format("days"), own, active=True, trigger_by={"success": ["days"]})
         works.job("pairs", "partition", total.format("days"), two)
         works.job("total", "snapshot", total.format("pairs"), "pairs", active=True, trigger_by={"success": ["pairs"]})
+        by_day = {"keys": ["day"], "order_by": "amount", "delete_when": "amount % 4 = 0"}
+        new_rows = "[(row['day'], row['amount']) for row in read('raw')]"
+        works.job("latest", "merge", new_rows, {"dataset": "raw", "incremental": True}, merge=by_day)
+        own_rows = f"[(row['day'], row['amount']) for row in {DAY_OF_RAW}]"
+        works.job("versions", "merge", own_rows, "raw", merge=by_day | {"history": True})
         works.run("raw")
 
     def save_raw(self):
@@ -81,7 +92,7 @@ class Team:
         self.save_days()
 
     def run(self):
-        name = self.random.choice(NAMES)
+        name = self.random.choice(NAMES + MERGED)
         params = {"rate": 7} if name == "days" and self.random.random() < 0.2 else {}
         self.ask(f"/jobs/{name}/runs", {"logical_time": self.some_time(), "params": params})
 
@@ -90,17 +101,17 @@ class Team:
 
     def backfill(self):
         body = self.some_days() | {"downstream": self.random.random() < 0.6}
-        self.ask(f"/jobs/{self.random.choice(NAMES[1:4])}/backfills", body)
+        self.ask(f"/jobs/{self.random.choice([*NAMES[1:4], 'versions'])}/backfills", body)
 
     def build(self):
-        build = {"type": self.random.choice(["single", "full"]), "targets": self.random.sample(NAMES, 2)}
+        build = {"type": self.random.choice(["single", "full"]), "targets": self.random.sample(NAMES + MERGED, 2)}
         build |= {"force": self.random.random() < 0.2}
         self.ask(
             "/builds", {"build": build} | self.random.choice([self.some_days(), {"logical_time": self.some_time()}])
         )
 
     def repair(self):
-        self.ask("/builds", {"build": {"targets": NAMES[1:]}, "start": date_of(1), "end": date_of(5)})
+        self.ask("/builds", {"build": {"targets": NAMES[1:] + MERGED}, "start": date_of(1), "end": date_of(5)})
         while self.under_way:
             self.end()
         self.works.settle()
@@ -114,7 +125,7 @@ class Team:
 
     def roll_back(self):
         # An incremental load goes on after a rollback only if a person confirms it.
-        name = self.random.choice(NAMES[1:])
+        name = self.random.choice(NAMES[1:] + MERGED)
         if last := self.works.call("GET", f"/datasets/{name}")["transaction"]:
             self.ask(f"/datasets/{name}/rollback", {"transaction": self.random.randint(max(1, last - 3), last)})
             self.held.pop(name, None)
@@ -126,7 +137,7 @@ class Team:
 
     def end(self):
         if self.under_way:
-            assert finish(*self.under_way.pop(self.random.randrange(len(self.under_way))))
+            self.works.end(*self.under_way.pop(self.random.randrange(len(self.under_way))))
             self.check_nothing_is_lost_or_doubled()
 
     def work(self):
@@ -151,9 +162,25 @@ class Team:
             before = self.held.get(name, [])
             assert kept >= before if name == "total" else set(kept) >= set(before), (name, before, rows)
             self.held[name] = kept
+        for name in MERGED:
+            keys = [row if name == "versions" else row[0] for row in self.works.rows(name)]
+            assert len(keys) == len(set(keys)), (name, keys)
+
+    def check_fresh_merges(self, raw):
+        last = dict(raw)
+        if self.works.freshness("latest")["state"] == "fresh":
+            self.seen["fresh merge"] += 1
+            assert self.works.rows("latest") == [row for row in last.items() if row[1] % 4]
+        held = row_objects(view_of(self.works.shop.dataset("versions"), "main"), 0, 100_000)
+        for day in (day for day, state in self.works.states("versions").items() if state == "fresh"):
+            self.seen["fresh history"] += 1
+            times = [amount for of, amount in raw if of == day]
+            found = sorted((row["valid_from"], row["valid_to"]) for row in held if row["day"] == day)
+            assert found == [pair for pair in pairwise([*times, None]) if pair[0] % 4], day
 
     def check_what_is_fresh(self):
         raw, made = self.works.rows("raw"), {name: dict(self.works.rows(name)) for name in NAMES[1:]}
+        self.check_fresh_merges(raw)
         days = {day: sum(n for of, n in raw if of == day) * self.rate + self.bonus for day in map(date_of, DAYS)}
 
         def pair(day):
@@ -180,9 +207,10 @@ def test_no_period_is_doubled_no_row_is_lost_and_what_is_fresh_is_right(shop, po
     while team.under_way:
         team.end()
     works.settle()
-    assert works.build("total", start=date_of(1), end=date_of(5))["status"] == "succeeded"
+    assert works.build("total", *MERGED, start=date_of(1), end=date_of(5))["status"] == "succeeded"
     team.check_nothing_is_lost_or_doubled()
     team.check_what_is_fresh()
     assert set(works.states("pairs").values()) == {"fresh"} and team.seen["fresh total"]
+    assert team.seen["fresh merge"] and team.seen["fresh history"]
     assert set(postgres.sql("select day, amount from orders")) <= set(works.rows("raw"))
     print(dict(team.seen), f"{Run.objects.count()} runs")

@@ -11,8 +11,7 @@ import pyarrow.parquet as pq
 
 from jobs.execution.sandbox import Sandbox
 from jobs.execution.spark import Spark
-from jobs.execution.tasks import perform
-from jobs.runs.commit import finish
+from jobs.execution.tasks import hand_in, perform
 from jobs.runs.models import Run
 from jobs.runtime import harness
 from jobsite.core.launcher import Exit
@@ -63,6 +62,7 @@ class Watch:
 class Works:
     def __init__(self, shop, folder):
         self.shop, self.desk, self.folder = shop, shop.desk, folder
+        self.begun = {}
 
     def call(self, method, path, body=None, status=200):
         is_global = path.startswith(("/runs/", "/backfills/", "/builds/"))
@@ -79,9 +79,9 @@ class Works:
         staged = stage_output(self.shop.dataset(name), self.folder)
         commit_output(staged, branch="main", mode="snapshot", partition_key="", started_at=datetime.now(UTC))
 
-    def job(self, name, mode, code, *inputs, key=None, **document):
+    def job(self, name, mode, code, *inputs, key=None, merge=None, **document):
         """Its code is an expression that gives the rows of the dataset of the same name."""
-        outputs = [{"dataset": name, "mode": mode, "partition": key}]
+        outputs = [{"dataset": name, "mode": mode, "partition": key, **(merge or {})}]
         document = {"inputs": [*inputs], "outputs": outputs, "pure": True, "code": code} | document
         return self.desk.save(name, **document)
 
@@ -99,7 +99,13 @@ class Works:
         sandbox = Sandbox(attempt, watch := Watch(fails))
         outcome = perform(sandbox, Spark(sandbox), watch)
         sandbox.workspace.remove()
+        self.begun[attempt] = sandbox, watch
         return attempt, outcome
+
+    def end(self, attempt, outcome):
+        sandbox, watch = self.begun.pop(attempt)
+        hand_in(sandbox, watch, outcome)
+        sandbox.workspace.remove()
 
     def settle(self, fails=lambda run: False):
         """Returns each run's job and period."""
@@ -110,7 +116,7 @@ class Works:
             if not (runs := self.shop.queued()):
                 return ran
             for run in runs:
-                assert finish(*self.begin(run, fails(run)))
+                self.end(*self.begin(run, fails(run)))
                 ran.append((run.job.name, run.period.key))
         raise AssertionError(f"It never ends: {ran}")
 

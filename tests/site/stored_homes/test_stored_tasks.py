@@ -20,6 +20,7 @@ STORED = {
     "jobsite.site.retention.tasks.sweep_machine": 0,
     "jobsite.site.retention.tasks.work": 0,
     "schedules.definitions.watching.poll_on_worker": 2,
+    "transformations.datasets.duties.check": 2,
     "transformations.logstores.compaction.compact": 1,
     "transformations.logstores.upkeep.do_round": 2,
     "transformations.logstores.upkeep.expire": 1,

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -14,7 +14,7 @@ import pyarrow as pa
 from jobsite.core.faults import Invalid
 from transformations.connections.drivers import NoSuchTable, Unreachable
 from transformations.connections.drivers.settings import DatabaseSettings
-from transformations.duck import open_duckdb
+from transformations.duck import open_duckdb, quoted
 
 MOST_DIGITS = 38
 MOST_TABLES_LISTED = 2000
@@ -92,13 +92,21 @@ class Staged:
     schema: pa.Schema
     count: int
     scratch: Path
+    where: str = "true"
+    """DuckDB's SQL for those of the files' rows that are meant. `schema` may have only some of their columns."""
+
+    def part(self, where: str, names: list[str]) -> "Staged":
+        chosen = replace(self, where=where, schema=pa.schema(map(self.schema.field, names)))
+        with chosen.opened() as engine:
+            return replace(chosen, count=engine.execute("select count(*) from rows").fetchall()[0][0])
 
     @contextmanager
     def opened(self) -> Iterator[duckdb.DuckDBPyConnection]:
         """DuckDB, which spells values for a server, with the view `rows` of the columns `c0`, `c1` and so on."""
         with open_duckdb(512, self.scratch) as engine:
             rows = engine.read_parquet(list(map(str, self.files)), hive_partitioning=False)
-            rows.project(", ".join(f"#{i + 1} as c{i}" for i in range(len(self.schema)))).create_view("rows")
+            numbered = ", ".join(f"{quoted(name)} as c{i}" for i, name in enumerate(self.schema.names))
+            rows.filter(self.where).project(numbered).create_view("rows")
             yield engine
 
 
@@ -232,6 +240,10 @@ class Database(ABC):
 
     @abstractmethod
     def upsert(self, table: Table, columns: list[TableColumn], keys: list[str], staged: Staged) -> None: ...
+
+    @abstractmethod
+    def delete(self, table: Table, keys: list[TableColumn], staged: Staged) -> None:
+        """The rows that have the staged keys."""
 
 
 def family_of(type: pa.DataType) -> Family:

@@ -266,6 +266,14 @@ class MySql(Database):
             f"where not exists (select 1 from {table.sql} t where {same})"
         )
 
+    def delete(self, table: Table, keys: list[TableColumn], staged: Staged) -> None:
+        names = self.quote_all(key.name for key in keys)
+        self.execute(
+            f"create temporary table jobsite_keys ({ROW_ID} primary key) select {names} from {table.sql} limit 0"
+        )
+        self.insert("jobsite_keys", keys, staged)
+        self.execute(f"delete {table.sql} from {table.sql} join jobsite_keys using ({names})")
+
     def _unique_index(self, table: Table, keys: list[str]) -> str:
         """The columns of the table's index on those keys, with their lengths where it takes only a text's start."""
         indexes: dict[str, dict[str, int | None]] = {}

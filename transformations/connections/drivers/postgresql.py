@@ -206,6 +206,13 @@ class Postgres(Database):
         change = "update set " + ", ".join(f"{name} = excluded.{name}" for name in others) if others else "nothing"
         self._insert_by_statement(table, columns, staged, f"on conflict ({self.quote_all(keys)}) do {change}")
 
+    def delete(self, table: Table, keys: list[TableColumn], staged: Staged) -> None:
+        declared = ", ".join(f"{self.quote(key.name)} {key.declared}" for key in keys)
+        self.execute(f"create temporary table jobsite_keys ({declared}) on commit drop")
+        self.insert("pg_temp.jobsite_keys", keys, staged)
+        names = self.quote_all(key.name for key in keys)
+        self.execute(f"delete from {table.sql} where ({names}) in (select {names} from pg_temp.jobsite_keys)")
+
     def _insert_by_statement(self, table: Table, columns: list[TableColumn], staged: Staged, ending: str = "") -> None:
         names = self.quote_all(column.name for column in columns)
         # Spelled out, since a user who may add rows need not be allowed to select any.

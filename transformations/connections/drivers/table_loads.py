@@ -1,11 +1,14 @@
 """Loading rows into a table, in one transaction."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import duckdb
 import pyarrow as pa
 
 from jobsite.core.faults import Fault, Invalid, did_you_mean
+from transformations.checks import Examination, Look, in_words
 from transformations.connections.drivers.database import (
     Database,
     Family,
@@ -14,6 +17,7 @@ from transformations.connections.drivers.database import (
     TableColumn,
     family_of,
 )
+from transformations.connections.drivers.table_looks import findings_in
 from transformations.schema import type_name
 
 # Where values go without losing anything. Text goes anywhere: the server reads it, or refuses it.
@@ -35,6 +39,8 @@ class Load:
     mode: str
     keys: list[str]
     condition: str | None
+    delete_when: str | None = None
+    examination: Examination | None = None
 
     @property
     def deletes(self) -> bool:
@@ -45,9 +51,21 @@ class Load:
         if faults := [*self._name_faults(database, schema)]:
             raise Invalid.of(faults)
         table = database.table(self.table)
-        if table and (faults := [*column_faults(database, table, schema), *self._table_faults(database, table)]):
+        if table and (
+            faults := [
+                *column_faults(database, table, self._stored(table, schema)),
+                *self._table_faults(database, table),
+            ]
+        ):
             raise Invalid.of(faults)
         return table
+
+    def _stored(self, table: Table, schema: pa.Schema) -> pa.Schema:
+        """A column that only marks the deletes need not be in the table."""
+        marks = {word.lower() for word in re.findall(r"\w+", self.delete_when or "")}
+        return pa.schema(
+            field for field in schema if field.name.lower() not in marks or column_named(table, field.name)
+        )
 
     def _name_faults(self, database: Database, schema: pa.Schema) -> Iterator[Fault]:
         parts = self.table.split(".")
@@ -87,15 +105,29 @@ class Load:
             hint = "Put a deduplicate stage before this one."
             raise Invalid(f"Several rows have the key `{', '.join(found[0])}`.", "keys", hint=hint)
 
-    def perform(self, database: Database, staged: Staged) -> None:
+    def split(self, staged: Staged, names: list[str]) -> tuple[Staged, Staged | None]:
+        """The rows to write, with those columns, and the keys to delete."""
+        if not self.delete_when:
+            return staged, None
+        is_delete = f"coalesce(cast(({self.delete_when}\n) as boolean), false)"
+        try:
+            return staged.part(f"not {is_delete}", names), staged.part(is_delete, self.keys)
+        except duckdb.Error as error:
+            raise Invalid(str(error).partition("\n")[0][:500], "delete_when") from None
+
+    def perform(self, database: Database, staged: Staged, look: Look) -> None:
+        """What it learns of the table is noted in `look`, also if a check fails."""
+        table = self.check(database, staged.schema)
+        staged, gone = self.split(staged, (self._stored(table, staged.schema) if table else staged.schema).names)
         schema, count = staged.schema, staged.count
-        table = self.check(database, schema)
         if table is None:
             columns = [TableColumn(field.name, "", family_of(field.type), False, False) for field in schema]
+            look.columns = [{"name": f.name, "type": database.declare(f.type, f.name in self.keys)} for f in schema]
             with database.creating(self.table, schema, self.keys) as target:
                 database.insert(target, columns, staged)
-                self._finish(database, target, count)
+                self._finish(database, target, count, look)
             return
+        look.columns = [{"name": column.name, "type": column.declared} for column in table.columns]
         columns = [column for name in database.as_stored(schema.names) if (column := column_named(table, name))]
         if self.deletes:
             # Not `truncate`, which MySQL commits at once and which would hold up PostgreSQL's readers.
@@ -105,25 +137,30 @@ class Load:
                 message = f"Row-level security keeps this user from deleting {left:,} old rows of `{self.table}`."
                 raise Invalid(message, "mode", hint="Let a policy allow it, or use the mode `upsert`.")
         if self.mode == "upsert":
-            keys = [columns[schema.names.index(key)].name for key in self.keys]
-            database.upsert(table, columns, keys, staged)
+            keys = [columns[schema.names.index(key)] for key in self.keys]
+            if gone and gone.count:
+                database.delete(table, keys, gone)
+            database.upsert(table, columns, [key.name for key in keys], staged)
         else:
             database.append(table, columns, staged)
         if self.deletes and table.has_row_security and (unseen := count - self._matching(database, table.sql)) > 0:
             cause = "Row-level security hides" + " or the condition leaves out" * bool(self.condition)
             message = f"{cause} {unseen:,} of the new rows, so running again would add them twice."
             raise Invalid(message, "mode", hint="This user must be able to select and delete every row that it loads.")
-        self._finish(database, table.sql, count)
+        self._finish(database, table.sql, count, look)
 
     def _matching(self, database: Database, target: str) -> int:
         return database.execute(f"select count(*) from {target} where ({self.condition or 'true'})").fetchone()[0]
 
-    def _finish(self, database: Database, target: str, count: int) -> None:
+    def _finish(self, database: Database, target: str, count: int, look: Look) -> None:
         if self.condition and (others := count - self._matching(database, target)) > 0:
             message = (
                 f"The condition is not true for {others:,} of the new rows, so running again would add them twice."
             )
             raise Invalid(message, "condition", hint="Filter the rows by the same condition.")
+        look.findings = findings_in(database, target, self.examination) if self.examination else []
+        if failed := [each for each in look.findings if each.status == "failed"]:
+            raise Invalid(f"`{self.table}` was left as it was, as checks failed: {in_words(failed)}.", "table")
         database.commit()
 
 

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self, TypeVar
 from pydantic import Field, model_validator
 
 from jobsite.core.faults import Invalid
+from transformations.checks import Look
 from transformations.pipelines import fields
 from transformations.pipelines.fields import FILLED, ColumnNames, Config, LatestOnly, TableName, refuse
 from transformations.pipelines.macros import uses_logical_time
+from transformations.pipelines.merges import DELETE_WHEN, DeleteWhen
 from transformations.pipelines.protocol import CONFIRM
 from transformations.pipelines.stage import Postponed, Sink
 from transformations.pipelines.stages.connection_drivers import (
@@ -43,12 +45,15 @@ class WriteConfig(Config):
         [], title="Key columns", description="What `upsert` matches rows by, and the primary key of a new table."
     )
     condition: str | None = None
+    delete_when: DeleteWhen | None = Field(None, title="Delete when", description=f"For `upsert`. {DELETE_WHEN}")
     latest_only: LatestOnly = False
 
     @model_validator(mode="after")
     def mode_has_what_it_needs(self) -> Self:
         if self.mode == "upsert" and not self.keys:
             refuse("keys", "The mode `upsert` needs key columns.")
+        if self.delete_when and self.mode != "upsert":
+            refuse("delete_when", "`delete_when` needs the mode `upsert`.")
         if (self.mode == "replace") != (self.condition is not None):
             refuse("condition", "The mode `replace` needs a condition, and no other mode takes one.")
         return self
@@ -103,6 +108,7 @@ class WriteDatabase(Sink[WriteT]):
         self.rows = Staged(files, input_schema(context), count_rows(files), context.new_folder())
         if self.config.mode == "upsert":
             self.load.check_keys(self.rows)
+            self.load.split(self.rows, self.rows.schema.names)
         if self.name in context.request.newcomers:
             self.refuse_doubles()
 
@@ -119,7 +125,10 @@ class WriteDatabase(Sink[WriteT]):
         config = self.config
         keys = [context.find(key, f"keys.{index}").name for index, key in enumerate(config.keys)]
         context.stop_if_faulty()
-        load = Load(config.table, config.mode, list(dict.fromkeys(keys)), config.condition)
+        examination = context.supplies.examinations.get(self.name)
+        load = Load(
+            config.table, config.mode, [*dict.fromkeys(keys)], config.condition, config.delete_when, examination
+        )
         with database.session():
             table = load.check(database, input_schema(context))
         if table and config.condition:
@@ -128,8 +137,9 @@ class WriteDatabase(Sink[WriteT]):
         return load
 
     def publish(self, context: RunContext, files: list[Path]) -> None:
+        context.report.table = Look()
         with self.database.session(writable=True):
-            self.load.perform(self.database, self.rows)
+            self.load.perform(self.database, self.rows, context.report.table)
 
 
 def input_schema(context: Context) -> pa.Schema:

@@ -107,7 +107,8 @@ class ReadDatabase(Source[ReadT]):
         if not (self.config.table or self.config.query):
             configurer.fault(NOTHING_TO_READ, "table")
         field = "query" if self.config.query else "table"
-        with configurer.checking(field), while_editing(configurer.sources_may_follow), database.session():
+        may_follow = configurer.sources_may_follow or self.name in configurer.awaited_stages
+        with configurer.checking(field), while_editing(may_follow), database.session():
             configurer.offers["table"] = [] if self.config.query else database.table_names()
             configurer.stop_if_faulty()
             query, primary_key = stage.describe(database)

@@ -2,13 +2,14 @@ from __future__ import annotations
 
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, model_validator
 
 from jobsite.core.faults import Invalid
 from transformations.pipelines.columns import described, spark_schema
-from transformations.pipelines.fields import Config, DatasetToRead, DatasetToWrite, LatestOnly, PartitionKey
+from transformations.pipelines.fields import DatasetToRead, DatasetToWrite, LatestOnly, PartitionKey
+from transformations.pipelines.merges import DatasetWrite
 from transformations.pipelines.partitions import DatasetPart
 from transformations.pipelines.protocol import Column, DatasetSupply
 from transformations.pipelines.stage import Postponed, Sink, Source
@@ -97,13 +98,8 @@ def completed(context: Context, found: StructType, supply: DatasetSupply) -> Str
     return StructType([agreeing.get((column.name, column.type)) or next(parsed) for column in supply.columns])
 
 
-class WriteDatasetConfig(Config):
+class WriteDatasetConfig(DatasetWrite):
     dataset: DatasetToWrite = Field(title="Dataset", description="It is created when the job is saved.")
-    mode: Literal["snapshot", "append", "partition"] = Field(
-        "snapshot",
-        title="Mode",
-        description="Replace all rows, add to them, or replace those last written under the same partition key.",
-    )
     partition: PartitionKey | None = Field(
         None,
         title="Partition key",
@@ -129,6 +125,10 @@ class WriteDataset(Sink[WriteDatasetConfig]):
     def configure_pipeline(self, configurer: Configurer) -> None:
         configurer.register_dataset(self.config.dataset)
         super().configure_pipeline(configurer)
+        if merge := self.config.merge:
+            configurer.columns(merge.keys, "keys")
+            if merge.order_by:
+                configurer.find(merge.order_by, "order_by")
 
     def publish(self, context: RunContext, files: list[Path]) -> None:
         for file in files:

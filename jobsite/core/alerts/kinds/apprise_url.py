@@ -33,7 +33,8 @@ SCHEMES = frozenset(
 )
 # They read files, follow redirects, stretch a try, hide its failure, or make text into markup.
 _REFUSED_OPTIONS = {"template", "attach", "redirect", "cto", "rto", "retry", "wait", "optional", "format", "emojis"}
-_TYPES: dict[str, str] = {Event.FAILED: "failure", Event.LATE: "warning", Event.APPROVAL: "warning", Event.TEST: "info"}
+_TYPES: dict[str, str] = {Event.FAILED: "failure", Event.LATE: "warning", Event.TEST: "info"}
+_TYPES |= dict.fromkeys([Event.APPROVAL, Event.CHECK], "warning")
 # For each service that keeps incidents: the option that holds the key by which a recovery closes one.
 _INCIDENT_KEYS = {
     **dict.fromkeys(["firehydrant", "goalert", "goalerts", "ilert", "incidentio", "pagerduty", "squadcast"], "dedup"),

@@ -8,7 +8,12 @@ from jobsite.core.alerts.kinds.http import check_url, post_json
 from jobsite.core.alerts.messages import Event
 from jobsite.core.alerts.models import Delivery
 
-_EMOJI: dict[str, str] = {Event.FAILED: "red_circle", Event.LATE: "warning", Event.APPROVAL: "hourglass"}
+_EMOJI: dict[str, str] = {
+    Event.FAILED: "red_circle",
+    Event.LATE: "warning",
+    Event.CHECK: "warning",
+    Event.APPROVAL: "hourglass",
+}
 
 
 def send(delivery: Delivery) -> None:

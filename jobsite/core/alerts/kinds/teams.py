@@ -8,7 +8,12 @@ from jobsite.core.alerts.kinds.http import check_url, post_json
 from jobsite.core.alerts.messages import Event
 from jobsite.core.alerts.models import Delivery
 
-_COLOURS: dict[str, str] = {Event.FAILED: "Attention", Event.LATE: "Warning", Event.APPROVAL: "Accent"}
+_COLOURS: dict[str, str] = {
+    Event.FAILED: "Attention",
+    Event.LATE: "Warning",
+    Event.CHECK: "Warning",
+    Event.APPROVAL: "Accent",
+}
 
 
 def send(delivery: Delivery) -> None:

@@ -2,7 +2,7 @@
 import { el, fill, iconOf } from "../lib/dom.js";
 import { card, createCanvas } from "../lib/graph/canvas.js";
 import { directionOf, nextNode } from "../lib/graph/keys.js";
-import { colouringOf, KINDS, TRIGGER_LOOK } from "./colours.js";
+import { colouringOf, kindOf, TRIGGER_LOOK } from "./colours.js";
 import { place } from "./places.js";
 
 const SIZE = { width: 204, height: 56 };
@@ -13,6 +13,8 @@ const [FEW, READABLE] = [8, 0.42];
 // Of a name at its largest; see lineage.css.
 const [LETTERS_PER_LINE, LINE_HEIGHT] = [11, 30];
 const HANDLES = { upstream: "chevron-left", downstream: "chevron-right" };
+
+const titleOf = ({ kind, name, table }) => table ?? (kind === "file" ? name : name.split("/").at(-1));
 
 function handle([direction, count]) {
   return count > 0 &&
@@ -51,16 +53,16 @@ export async function createBoard(host, store, onPick) {
     ) => [direction, node[direction].filter((id) => !store.shown.has(id)).length]);
     const signature = JSON.stringify([label, tone, isTrigger, hidden]);
     if (drawn.signature !== signature) {
-      const [title, home] = node.name.split("/").reverse();
+      const home = node.kind !== "file" && node.name.split("/").at(-2);
       const fresh = card({
-        icon: KINDS[node.kind].icon,
+        icon: kindOf(node).icon,
         tone,
-        title,
+        title: titleOf(node),
         note: [iconOf(icon), label],
         badge: home && el("span.lineage-home", {}, home),
       });
       const badge = isTrigger && el("span.lineage-trigger", {}, iconOf(TRIGGER_LOOK.icon), TRIGGER_LOOK.label);
-      const inWords = [...new Set([node.name, KINDS[node.kind].label, label, isTrigger && TRIGGER_LOOK.label])].filter(
+      const inWords = [...new Set([node.name, kindOf(node).label, label, isTrigger && TRIGGER_LOOK.label])].filter(
         Boolean,
       ).join(", ");
       fill(
@@ -82,7 +84,7 @@ export async function createBoard(host, store, onPick) {
     const elements = ids.map((id) => drawCard(store.nodes.get(id), colouring));
     const [tabStop = ids[0]] = store.selected;
     elements.forEach((element, index) => (element.tabIndex = ids[index] === tabStop ? 0 : -1));
-    const pairs = store.edges.filter((ends) => ends.every((id) => store.shown.has(id)));
+    const pairs = store.edges.filter(([source, target]) => store.shown.has(source) && store.shown.has(target));
     if (laidOut !== (laidOut = JSON.stringify([ids, pairs]))) layOut(ids, elements, pairs);
     host.classList.toggle("has-selection", store.selected.size > 0);
     for (const edge of canvas.graph.getEdges()) {
@@ -92,8 +94,8 @@ export async function createBoard(host, store, onPick) {
   }
 
   function layOut(ids, elements, pairs) {
-    const edges = pairs.map(([source, target]) => ({ source: `${source}`, target: `${target}` }));
-    const longest = Math.max(0, ...ids.map((id) => store.nodes.get(id).name.split("/").at(-1).length));
+    const edges = pairs.map(([source, target, className]) => ({ source: `${source}`, target: `${target}`, className }));
+    const longest = Math.max(0, ...ids.map((id) => titleOf(store.nodes.get(id)).length));
     const height = Math.max(SIZE.height, Math.ceil(longest / LETTERS_PER_LINE) * LINE_HEIGHT - 10);
     const places = place(ids.map(String), edges, { ...SIZE, height });
     canvas.show(

@@ -24,11 +24,13 @@ function age(node) {
 export const COLOURINGS = {
   freshness: {
     label: "Out-of-date",
-    of: ({ freshness, job }) => freshness?.state ?? (job ? "unknown" : "none"),
-    detail: ({ freshness }) => freshness?.periods,
+    of: ({ freshness, job, failing_checks }) =>
+      failing_checks ? "failing" : freshness?.state ?? (job ? "unknown" : "none"),
+    detail: ({ freshness, failing_checks }) => failing_checks ? null : freshness?.periods,
     looks: {
       fresh: look("Up to date", "success", "circle-check"),
       out_of_date: look("Out of date", "warning", "clock-exclamation"),
+      failing: look("Failing checks", "danger", "alert-triangle"),
       unknown: look("Cannot tell", "info", "help-circle"),
       none: NO_JOB,
     },
@@ -73,6 +75,7 @@ export const TRIGGER_LOOK = look("Trigger", "info", "bolt");
 const CONTINUOUS = {
   logstore: look("Logstore", "neutral", "logs"),
   stream: look("Data transformation", "neutral", "transform"),
+  file: look("File", "neutral", "file"),
 };
 
 // The states would be those of `main`, under another name.
@@ -89,9 +92,12 @@ export function colouringOf({ draft, colouring, isBranchKnown }) {
   };
 }
 
-export const KINDS = {
+const KINDS = {
   dataset: { label: "Dataset", icon: "table", list: "datasets" },
   job: { label: "Job", icon: "stack-2", list: "jobs" },
   logstore: { label: "Logstore", icon: "logs", list: "logstores" },
   stream: { label: "Data transformation job", icon: "transform", list: "transformations" },
+  table: { label: "Outside table", icon: "database", list: "datasets" },
+  file: { label: "File", icon: "file" },
 };
+export const kindOf = ({ kind, table }) => KINDS[table ? "table" : kind];

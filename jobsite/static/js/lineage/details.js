@@ -1,6 +1,6 @@
 // The panel that tells of the selected nodes.
 import { el, iconOf } from "../lib/dom.js";
-import { builtAt, COLOURINGS, KINDS, STATUS_LOOKS } from "./colours.js";
+import { builtAt, COLOURINGS, kindOf, STATUS_LOOKS } from "./colours.js";
 import { calendarUrl, hint, region, section, state, time } from "./controls.js";
 
 const MOST_LISTED = 100;
@@ -18,8 +18,13 @@ export function createDetails(store, onFound) {
       store.select([id]);
       onFound(id);
     };
-    const item = ({ id, kind, name }) =>
-      el("button.lineage-row", { onclick: goTo(id) }, iconOf(KINDS[kind].icon), el("span", {}, name));
+    const item = (node) =>
+      el(
+        "button.lineage-row",
+        { onclick: goTo(node.id) },
+        iconOf(kindOf(node).icon),
+        el("span", {}, node.table ?? node.name),
+      );
     const more = ids.length > MOST_LISTED && hint(`And ${ids.length - MOST_LISTED} more.`);
     return ids.length > 0 && section(title, ids.slice(0, MOST_LISTED).map((id) => item(store.nodes.get(id))), more);
   }
@@ -31,14 +36,20 @@ export function createDetails(store, onFound) {
       el(
         "div.lineage-title",
         {},
-        link(KINDS[kind].list, name, job ? onBranch() : ""),
-        el("span.tag", {}, KINDS[kind].label),
+        kind === "file" ? name : link(kindOf(node).list, name, job ? onBranch() : ""),
+        el("span.tag", {}, kindOf(node).label),
       ),
       description && el("p.lineage-hint", {}, description),
       el(
         "dl.lineage-facts",
         {},
         freshness && fact("State", state(COLOURINGS.freshness.looks[freshness.state]), hint(freshness.reason)),
+        node.failing_checks > 0 &&
+          fact(
+            "Checks",
+            el("a", { href: `${store.urlOf("datasets", name)}/checks${onBranch()}` }, `${node.failing_checks} failing`),
+          ),
+        fact("Table", node.table),
         freshness?.periods && fact("Periods", el("a", { href: calendarUrl(store, name) }, "Open the calendar")),
         kind === "dataset" && job && fact("Built by", link("jobs", job.name, onBranch())),
         run &&

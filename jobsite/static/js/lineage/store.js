@@ -4,6 +4,7 @@ import { api, pause } from "../lib/server.js";
 import { Store } from "../lib/store.js";
 
 const PRESS_MILLISECONDS = 100;
+const FILE = { kind: "file", schedules: [], waiting_schedules: [] };
 
 export class LineageStore extends Store {
   nodes = new Map();
@@ -20,9 +21,14 @@ export class LineageStore extends Store {
   }
 
   async #fetch(branch, quiet) {
-    const { nodes, edges, schedules, branches } = await api("GET", `${this.path}/lineage?branch=${branch}`, undefined, {
-      quiet,
-    });
+    const lineage = await api("GET", `${this.path}/lineage?branch=${branch}`, undefined, { quiet });
+    const { files, triggers, schedules, branches } = lineage;
+    const nodes = [...lineage.nodes, ...files.map((file) => ({ ...file, ...FILE }))];
+    const edges = [
+      ...lineage.edges,
+      ...files.flatMap(({ id, readers }) => readers.map((reader) => [id, reader])),
+      ...triggers.map((ends) => [...ends, "is-dashed"]),
+    ];
     while (quiet && isPressing()) await pause(PRESS_MILLISECONDS);
     const byId = new Map(nodes.map((node) => [node.id, { ...node, upstream: [], downstream: [] }]));
     for (const [source, target] of edges) {

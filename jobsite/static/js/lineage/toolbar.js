@@ -1,6 +1,6 @@
 // Above and around the canvas: search, colouring with its legend, and the branch.
 import { el, fill, iconOf, stepThrough } from "../lib/dom.js";
-import { colouringOf, COLOURINGS, KINDS, TRIGGER_LOOK } from "./colours.js";
+import { colouringOf, COLOURINGS, kindOf, TRIGGER_LOOK } from "./colours.js";
 import { attempt, branchPicker, options, region } from "./controls.js";
 
 const MOST_FOUND = 12;
@@ -25,7 +25,7 @@ function setUpSearch(box, store, onFound) {
       b.name.startsWith(text) - a.name.startsWith(text) || a.name.length - b.name.length
     ).slice(0, MOST_FOUND);
     const items = found.map((node) =>
-      el("button.dropdown-item", { onclick: () => choose(node) }, iconOf(KINDS[node.kind].icon), node.name)
+      el("button.dropdown-item", { onclick: () => choose(node) }, iconOf(kindOf(node).icon), node.name)
     );
     fill(menu, items.length ? items : el("span.dropdown-item.disabled", {}, "Nothing matches.")).classList.toggle(
       "show",

@@ -76,6 +76,7 @@ export function createSaver(banner, store, server, { base, results }) {
           ? unchanged
           : `Saved version ${saved.version}${saved.draft ? " as a draft" : ""}.`,
       );
+      saved.warnings?.forEach(({ message }) => toast(message, "warning"));
       return true;
     } catch (error) {
       store.update({ isSaving: false, refusal: error.status === 422 ? { logic, errors: error.errors } : null });

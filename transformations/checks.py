@@ -1,0 +1,198 @@
+"""A dataset's checks, and asking them of DuckDB or of a database. That happens in a confined process."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from operator import not_
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from jobsite.core.documents import Name, Part
+
+MOST_CHECKS, SAMPLE_ROWS, SAMPLE_COLUMNS, LONGEST_CELL = 100, 20, 50, 200
+FRESHNESS = "fresh_within"
+Status = Literal["passed", "warned", "failed"]
+Column = Annotated[str, Field(min_length=1, max_length=300)]
+# Gives a query's names and rows. It raises CannotAsk.
+Ask = Callable[[str], tuple[list[str], list[Any]]]
+
+
+class CannotAsk(Exception):
+    pass
+
+
+class AcceptedValues(Part):
+    column: Column
+    values: list[bool | int | float | str] = Field(min_length=1, max_length=1000)
+
+
+class References(Part):
+    column: Column
+    dataset: Name = Field(description="Of the same project. For an outside table, one in the same database.")
+    to: Column | None = Field(None, exclude_if=not_, description="Its column; by default that of the same name.")
+
+
+class Check(Part):
+    """Give its name and one kind. A NULL fails only `not_null`."""
+
+    name: str = Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f`]+$")
+    not_null: list[Column] = Field([], exclude_if=not_, description="Each of these columns has a value.")
+    unique: list[Column] = Field([], exclude_if=not_, description="Together, these are a key.")
+    accepted_values: AcceptedValues | None = Field(None, exclude_if=not_)
+    references: References | None = Field(None, exclude_if=not_, description="Each value is in that dataset.")
+    row_count_change: float | None = Field(None, gt=0, exclude_if=not_, description="At most so many percent.")
+    failing_rows: str = Field(
+        "", max_length=20_000, exclude_if=not_, description="A query on `dataset` that finds none."
+    )
+    severity: Literal["fail", "warn"] = Field(
+        "fail", description="`fail` publishes nothing. `warn` publishes and alerts."
+    )
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if sum(bool(getattr(self, kind)) for kind in KINDS) != 1:
+            raise ValueError(f"Give exactly one of `{'`, `'.join(KINDS)}`.")
+        if self.name == FRESHNESS:
+            raise ValueError(f"The name `{FRESHNESS}` is taken.")
+        return self
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in KINDS if getattr(self, kind))
+
+
+KINDS = [key for key in Check.model_fields if key not in ("name", "severity")]
+
+
+class FreshWithin(Part):
+    column: Column = Field(description="A time or a date.")
+    seconds: float = Field(ge=1, le=10**9, description="It warns when the newest value is older.")
+
+
+class Sample(BaseModel):
+    columns: list[str]
+    rows: list[list[str | None]]
+
+
+class Finding(BaseModel):
+    name: str
+    status: Status
+    failing_count: int = 0
+    message: str = ""
+    sample: Sample | None = None
+    measured: int | None = None
+    fresh_until: datetime | None = None
+
+
+class Look(BaseModel):
+    """At an outside table. Without columns, it is not there."""
+
+    columns: list[dict[str, str]] = []
+    rows: list[list[Any]] = []
+    findings: list[Finding] = []
+
+
+class Examination(BaseModel):
+    """Of the table that SQL knows as `dataset`."""
+
+    checks: list[Check] = []
+    fresh_within: FreshWithin | None = None
+    others: dict[str, str] = Field({}, description="SQL for the datasets that are referred to.")
+    counted: str = Field("dataset", description="SQL for the rows whose number is compared.")
+    rows_before: int | None = None
+    is_confirmed: bool = Field(False, description="A person has said that a change in the number of rows is meant.")
+
+    def findings(self, ask: Ask, quote_mark: str = '"') -> list[Finding]:
+        return list(_Examiner(self, ask, quote_mark).findings())
+
+
+class _Examiner:
+    def __init__(self, examination: Examination, ask: Ask, quote_mark: str) -> None:
+        self.given, self.ask, self.mark = examination, ask, quote_mark
+
+    def findings(self) -> Iterator[Finding]:
+        for check in self.given.checks:
+            is_let_off = check.severity == "warn" or (check.row_count_change and self.given.is_confirmed)
+            bad: Status = "warned" if is_let_off else "failed"
+            try:
+                yield self._of_number(check, bad) if check.row_count_change else self._of_rows(check, bad)
+            except CannotAsk as error:
+                yield Finding(name=check.name, status=bad, message=f"It could not be asked. {error}")
+        if self.given.fresh_within:
+            try:
+                yield self._of_age(self.given.fresh_within)
+            except CannotAsk as error:
+                yield Finding(name=FRESHNESS, status="warned", message=f"It could not be asked. {error}")
+
+    def _of_rows(self, check: Check, bad: Status) -> Finding:
+        failing = f"({self._failing_rows(check)}\n) failing"
+        if not (count := self._value(f"select count(*) from {failing}")):
+            return Finding(name=check.name, status="passed")
+        names, rows = self.ask(f"select * from {failing} limit {SAMPLE_ROWS}")
+        cells = [[None if cell is None else str(cell)[:LONGEST_CELL] for cell in row[:SAMPLE_COLUMNS]] for row in rows]
+        sample = Sample(columns=names[:SAMPLE_COLUMNS], rows=cells)
+        return Finding(name=check.name, status=bad, failing_count=count, sample=sample)
+
+    def _failing_rows(self, check: Check) -> str:
+        if check.not_null:
+            return f"select * from dataset d where {' or '.join(f'{self._in(key)} is null' for key in check.not_null)}"
+        if check.unique:
+            keys = ", ".join(map(self._in, check.unique))
+            shared = f"select {keys} from dataset d group by {keys} having count(*) > 1"
+            same = " and ".join(f"{self._in(key)} = {self._in(key, 'shared')}" for key in check.unique)
+            return f"select d.* from dataset d join ({shared}) shared on {same} order by {keys}"
+        if accepted := check.accepted_values:
+            listed = ", ".join(map(self._literal, accepted.values))
+            return f"select * from dataset d where {self._in(accepted.column)} not in ({listed})"
+        if reference := check.references:
+            if reference.dataset not in self.given.others:
+                raise CannotAsk(f"`{reference.dataset}` has not been written.")
+            own, theirs = self._in(reference.column), self._in(reference.to or reference.column, "other")
+            match = f"select 1 from {self.given.others[reference.dataset]} other where {theirs} = {own}"
+            return f"select * from dataset d where {own} is not null and not exists ({match})"
+        return check.failing_rows.strip().rstrip(";")
+
+    def _of_number(self, check: Check, bad: Status) -> Finding:
+        count, before = self._value(f"select count(*) from {self.given.counted}"), self.given.rows_before
+        if not before or 100 * abs(count - before) <= (check.row_count_change or 0) * before:
+            return Finding(name=check.name, status="passed", measured=count)
+        message = f"The rows went from {before:,} to {count:,}."
+        return Finding(name=check.name, status=bad, failing_count=abs(count - before), message=message, measured=count)
+
+    def _of_age(self, limit: FreshWithin) -> Finding:
+        if (newest := self._value(f"select max({self._in(limit.column)}) from dataset d")) is None:
+            return Finding(name=FRESHNESS, status="warned", message=f"`{limit.column}` has no value.")
+        try:
+            time = datetime.fromisoformat(text := str(newest))
+        except ValueError:
+            raise CannotAsk(f"`{limit.column}` is not a time or a date.") from None
+        # A date stands for all of its day.
+        end = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() + 86_400 * (len(text) == 10)
+        now = datetime.now(UTC)
+        until = now + timedelta(seconds=max(min(end - now.timestamp(), 0), -(10**10)) + limit.seconds)
+        status: Status = "passed" if until > now else "warned"
+        return Finding(
+            name=FRESHNESS, status=status, message=f"The newest `{limit.column}` is {text}.", fresh_until=until
+        )
+
+    def _value(self, query: str) -> Any:
+        return self.ask(query)[1][0][0]
+
+    def _in(self, column: str, table: str = "d") -> str:
+        return f"{table}.{self.mark}{column.replace(self.mark, self.mark * 2)}{self.mark}"
+
+    def _literal(self, value: object) -> str:
+        if not isinstance(value, str):
+            return str(value)
+        # Only MySQL quotes names with backticks, and only it reads a backslash as an escape.
+        return "'" + (value.replace("\\", "\\\\") if self.mark == "`" else value).replace("'", "''") + "'"
+
+
+def in_words(findings: Sequence[Finding]) -> str:
+    """With no value of the data, so that it may stand in a run's error and in an alert."""
+    named = [f"`{each.name}`" + _rows(each.failing_count) for each in findings]
+    return ", ".join(named[:10]) + (f" and {len(named) - 10:,} more" if named[10:] else "")
+
+
+def _rows(count: int) -> str:
+    return f" ({count:,} row{'s' * (count != 1)})" if count else ""
