@@ -110,25 +110,19 @@ def test_one_build_makes_it_all_in_order_and_a_broken_test_stops_the_mart(page, 
         page.goto(f"{site.url}/runs/{steps['dbt']['run_id']}")
         expect(page.locator("#run-dbt tbody tr").first).to_contain_text(re.compile("unique_stg_orders_id.*Fail"))
         expect(page.locator("#run-artifacts")).to_contain_text("run_results.json")
-        page.screenshot(path="/tmp/s1.png", full_page=True)
         table = f"{site.url}{live.path}/datasets/dw__analytics__stg_orders"
         page.goto(table)
         expect(page.locator("#table-rows tbody tr")).to_have_count(3)
-        page.screenshot(path="/tmp/s2.png", full_page=True)
         page.get_by_role("link", name="1 failing check").click()
         expect(page.locator(".check-sample")).to_contain_text("n_records")
-        page.screenshot(path="/tmp/s3.png", full_page=True)
         page.goto(f"{table}/schema")
         page.get_by_role("link", name="amount").click()
         expect(page.locator("#made-from code")).to_have_text(["price", "quantity"])
         expect(page.locator("#used-by code")).to_have_text(["total"])
-        page.screenshot(path="/tmp/s4.png", full_page=True)
         page.goto(f"{site.url}{live.path}/lineage")
         expect(page.locator("[data-node]")).to_have_count(10)
         expect(page.locator('[data-node="dw__analytics__stg_orders"]')).to_contain_text("Failing checks")
-        page.screenshot(path="/tmp/s5.png", full_page=True)
         page.goto(f"{site.url}{live.path}/jobs/dbt")
-        page.screenshot(path="/tmp/s6.png", full_page=True)
         press(page, "Save")
         expect(page.locator("#toasts")).to_contain_text("Nothing has changed")
 
@@ -136,14 +130,11 @@ def test_one_build_makes_it_all_in_order_and_a_broken_test_stops_the_mart(page, 
             PROJECT["models/stg_orders.sql"].replace("select", "select distinct on (id)") + " order by id, amount desc"
         )
         repository.commit({"models/stg_orders.sql": mended})
-        ended, steps = build("mart", f"/builds/{ended['id']}/retry")
-        assert ran(steps["dbt"]) == {
-            "stg_orders",
-            "unique_stg_orders_id",
-            "not_null_stg_orders_amount",
-            "revenue",
-            "best",
-        }
+        retried = site.api.post(f"/runs/{steps['dbt']['run_id']}/retry").raise_for_status().json()
+        assert site.wait_for_run(retried["id"], 120)["status"] == "succeeded"
+        tests = {"unique_stg_orders_id", "not_null_stg_orders_amount"}
+        assert ran({"run_id": retried["id"]}) == {"stg_orders", "revenue", "best", *tests}
+        build("mart", f"/builds/{ended['id']}/retry")
         assert live.rows("mart") == [{"name": "South", "total": 63}]
         assert live.call("GET", "/overview")["failing_checks"]["count"] == 0
 
@@ -160,6 +151,7 @@ def test_the_forms_save_a_table_checks_and_a_merge(page, site, live, postgres):
     log_in(page, site.url, "admin", site.admin_password)
     page.goto(f"{site.url}{live.path}/datasets")
     press(page, "Add outside table")
+    page.get_by_label("Connection").select_option("dw")
     page.get_by_label("Table", exact=True).fill("raw.events")
     press(page.locator("#dialog"), "Add")
     expect(page.locator("#table-rows")).to_contain_text("has no table raw.events")
@@ -174,7 +166,6 @@ def test_the_forms_save_a_table_checks_and_a_merge(page, site, live, postgres):
         row.get_by_label("Columns").fill("state")
         if value:
             row.locator("textarea").fill(value)
-    page.screenshot(path="/tmp/s7.png", full_page=True)
     press(page, "Save")
     expect(page.locator("#checks")).to_contain_text("Not checked yet")
     assert live.call("GET", "/datasets/orders")["checks"] == [
@@ -189,7 +180,6 @@ def test_the_forms_save_a_table_checks_and_a_merge(page, site, live, postgres):
     page.goto(f"{site.url}{live.path}/jobs/load")
     page.get_by_label("Write mode").select_option(label="Merge, with history")
     page.get_by_label("Key columns").fill("shop, id")
-    page.screenshot(path="/tmp/s8.png", full_page=True)
     press(page, "Save")
     expect(page.locator("#toasts")).to_contain_text("Saved version 2")
     [output] = live.call("GET", "/jobs/load")["outputs"]

@@ -40,7 +40,7 @@ def test_a_failing_check_publishes_nothing_and_a_warning_publishes_and_alerts(li
         "failed": False,
     }
     found = results(live)
-    assert (found["key"]["status"], found["known"]["sample"]["rows"]) == ("failed", [["3", "lost", "a"]])
+    assert (found["key"]["status"], found["known"]["sample"]["rows"]) == ("failed", [["3", "a", "lost"]])
     assert live.call("GET", "/datasets/orders/checks?history=key")["count"] == 2
     assert live.call("GET", "/overview")["failing_checks"]["count"] == 2
     assert [node["failing_checks"] for node in live.call("GET", "/lineage")["nodes"]] == [2]
@@ -79,7 +79,7 @@ def test_merges_at_the_same_time_lose_nothing(live):
     loader(live, mode="merge", keys=["id"], order_by="at")
     runs = [live.start("load", params={"rows": [{"id": 0, "at": n}, {"id": n, "at": 0}]}) for n in (3, 1, 2)]
     assert {live.site.wait_for_run(run)["status"] for run in runs} == {"succeeded"}
-    assert sorted(tuple(row.values()) for row in live.rows("orders")) == [(0, 3), (1, 0), (2, 0), (3, 0)]
+    assert sorted((row["id"], row["at"]) for row in live.rows("orders")) == [(0, 3), (1, 0), (2, 0), (3, 0)]
 
 
 def test_a_merge_with_no_order_does_not_go_back_to_an_earlier_day(live):
@@ -91,7 +91,7 @@ def test_a_merge_with_no_order_does_not_go_back_to_an_earlier_day(live):
 
 
 def test_a_parent_merges_and_checks_what_its_children_made(live):
-    live.call("PUT", "/datasets/orders", {"checks": [{"name": "small", "failing_rows": "from dataset where at > 5"}]})
+    live.call("PUT", "/datasets/orders", {"checks": [{"name": "small", "failing_rows": 'from dataset where "at" > 5'}]})
     code = f"{WRITE_ROWS}\ndef main(ctx):\n    write(ctx, 'orders', [{{'id': 1, 'at': ctx.params['item']}}])"
     output = {"dataset": "orders", "mode": "merge", "keys": ["id"], "order_by": "at"}
     for items, status in (([2, 1], "succeeded"), ([9, 3], "failed")):

@@ -22,7 +22,8 @@ def test_a_job_reads_neither_the_sites_keys_nor_other_data_nor_the_workers_envir
     live.save("other", "open('note', 'w').write('private'); print('private')")
     live.succeed("other")
     data, slot = site.home / "data", site.processes()["slot 1"]
-    paths = [site.home / "secret_key", site.home / "database_url", next(data.glob("logs/*/*.log"))]
+    log = next(path for path in data.glob("logs/*/*.log") if path.stat().st_size)
+    paths = [site.home / "secret_key", site.home / "database_url", log]
     assert all(path.read_bytes() for path in paths)
     code = """
         import os
