@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field, model_validator
 
 from jobsite.core.documents import Name, Part
 
-MOST_CHECKS, SAMPLE_ROWS, SAMPLE_COLUMNS, LONGEST_CELL = 100, 20, 50, 200
+MOST_CHECKS, MOST_VALUES = 100, 1000
+SAMPLE_ROWS, SAMPLE_COLUMNS, LONGEST_CELL = 20, 50, 200
 FRESHNESS = "fresh_within"
 Status = Literal["passed", "warned", "failed"]
 Column = Annotated[str, Field(min_length=1, max_length=300)]
@@ -23,7 +24,7 @@ class CannotAsk(Exception):
 
 class AcceptedValues(Part):
     column: Column
-    values: list[bool | int | float | str] = Field(min_length=1, max_length=1000)
+    values: list[bool | int | float | str] = Field(min_length=1, max_length=MOST_VALUES)
 
 
 class References(Part):

@@ -58,7 +58,9 @@ class Needs:
         if run.interval_start is None and version.uses_logical_time and build.schedule:
             ticks = (previous_tick(*each, run.logical_time) for each in build.schedule.timetable())
             run.interval_start = max(filter(None, ticks), default=None)
-        run.only, run.retry_of = step.only, step.run_id if version.workflow_json.get("dbt") else None
+        run.only = step.only
+        if version.workflow_json.get("dbt") and step.earlier_runs and not step.run_id:
+            run.retry_of = step.earlier_runs[-1]
         run.files = build.firing.files if build.firing else []
         run.is_repair = self._is_repair(step)
         run.is_for_now, asked = build.is_for_now and not run.is_repair, run.logical_time

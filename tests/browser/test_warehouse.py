@@ -34,6 +34,7 @@ models:
     "models/best.sql": "select * from {{ ref('revenue') }} order by total desc limit 1",
     "models/shop_count.sql": "select count(*) as n from {{ ref('stg_shops') }}",
 }
+OF_ORDERS = {"unique_stg_orders_id", "not_null_stg_orders_amount"}
 ORDERS = "id,shop,price,quantity\n1,1,5,2\n2,2,7,1\n"
 
 
@@ -126,15 +127,16 @@ def test_one_build_makes_it_all_in_order_and_a_broken_test_stops_the_mart(page, 
         press(page, "Save")
         expect(page.locator("#toasts")).to_contain_text("Nothing has changed")
 
+        retried = site.api.post(f"/runs/{steps['dbt']['run_id']}/retry").raise_for_status().json()
+        assert site.wait_for_run(retried["id"], 120)["status"] == "failed"
+        assert ran({"run_id": retried["id"]}) == {"stg_orders", "revenue", "best", *OF_ORDERS}
+
         mended = (
             PROJECT["models/stg_orders.sql"].replace("select", "select distinct on (id)") + " order by id, amount desc"
         )
         repository.commit({"models/stg_orders.sql": mended})
-        retried = site.api.post(f"/runs/{steps['dbt']['run_id']}/retry").raise_for_status().json()
-        assert site.wait_for_run(retried["id"], 120)["status"] == "succeeded"
-        tests = {"unique_stg_orders_id", "not_null_stg_orders_amount"}
-        assert ran({"run_id": retried["id"]}) == {"stg_orders", "revenue", "best", *tests}
-        build("mart", f"/builds/{ended['id']}/retry")
+        ended, steps = build("mart", f"/builds/{ended['id']}/retry")
+        assert ran(steps["dbt"]) == {"stg_orders", "revenue", "best", *OF_ORDERS}
         assert live.rows("mart") == [{"name": "South", "total": 63}]
         assert live.call("GET", "/overview")["failing_checks"]["count"] == 0
 

@@ -8,7 +8,7 @@ from django.conf import settings
 
 from jobs.definitions import documents as jobs
 from jobs.execution import handbacks, room
-from jobs.runs import children
+from jobs.runs import artifacts, children
 from jobsite.core import faults, handover
 from jobsite.core.teams import secrets
 from jobsite.core.web import api, bodies
@@ -18,6 +18,7 @@ from jobsite.site.startup import spare
 from schedules.definitions import documents as schedules
 from schedules.definitions.documents import MAX_SELECTED
 from schedules.lineage import saved
+from transformations import checks
 from transformations.datasets import actions as datasets
 from transformations.datasets import contents, excel, query_process, sql_box
 from transformations.files import leftovers, store
@@ -72,6 +73,7 @@ IN_CODE = {
     "Inputs, outputs and requirements": [longest("inputs"), longest("outputs"), longest("requirements")],
     "A secret": [secrets.MAX_VALUE_BYTES],
     "An attempt's log": [settings.MAX_LOG_BYTES],
+    "Files that a run keeps": [artifacts.MOST_FILES, artifacts.MOST_BYTES],
     "A result, and a state": [handover.LARGEST_VALUE, handbacks.DEEPEST],
     "Items of a `for_each`": [jobs.MOST_ITEMS, jobs.MAX_PARAMS_BYTES],
     "The results of a run's children together": [children.LARGEST_RESULTS],
@@ -88,6 +90,7 @@ IN_CODE = {
         sql_box.MOST_ROWS,
         query_process.MOST_ANSWER_BYTES,
     ],
+    "Checks": [checks.MOST_CHECKS, checks.MOST_VALUES],
     "One page of rows": [contents.MOST_REPLY_BYTES],
     "A YAML file, with its aliases written out": [yaml.MAX_SIZE, yaml.MAX_DEPTH],
     "One apply": [apply.MAX_BODY_BYTES, apply.MOST_VALUES],

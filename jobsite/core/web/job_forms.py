@@ -1,6 +1,7 @@
 """What the forms that save a job of any kind share."""
 
 from collections.abc import Iterable
+from itertools import zip_longest
 from typing import Any, ClassVar
 
 from django import forms
@@ -73,7 +74,7 @@ class RowsWidget(forms.Widget):
         self.columns = columns
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> Rows:
-        cells = zip(*(data.getlist(f"{name}-{column}") for column in self.columns), strict=False)
+        cells = zip_longest(*(data.getlist(f"{name}-{column}") for column in self.columns), fillvalue="")
         return Rows(dict(zip(self.columns, row, strict=True)) for row in cells)
 
 
