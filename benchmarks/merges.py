@@ -15,7 +15,7 @@ from tests.running_site import Site
 
 VERSION = "1.8.*"
 LIBRARY = Path(sys.prefix, "deltalake")
-ROWS, CHANGES, ROUNDS = 20_000_000, 1000, 5
+ROWS, CHANGES, ROUNDS = 20_000_000, 1000, 11
 SPREADS = {"among the newest 100,000": 100_000, "anywhere": ROWS}
 ROWS_OF = f"""
 import numpy as np, pyarrow as pa, pyarrow.parquet as pq

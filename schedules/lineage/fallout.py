@@ -44,6 +44,7 @@ def panel(request: Request, run_id: int) -> HttpResponse:
         "stale": list(stale.items())[:MOST_SHOWN],
         "count": len(stale),
         "more": max(0, len(stale) - MOST_SHOWN),
+        "writes_tables": (spec := graph.specs.get(run.job_id)) and spec.outputs != spec.stored_outputs,
         "success": success,
         "other_success": None if success else since,
         "followers": Names(user, run.project_id, followers := _followers(run)).of(followers),

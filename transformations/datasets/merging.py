@@ -30,6 +30,8 @@ from transformations.pipelines.merges import VALID_FROM, VALID_TO, Merge
 DECIDE = "transformations.datasets.merge_decisions:decide"
 # So that a change of one row costs little.
 FILE_ROWS, FILE_BYTES = 2**18, 64 * 2**20
+# In so small a file, a larger dictionary saves no room and takes nearly half the time.
+DICTIONARY_BYTES = 2**16
 # From so many on, small files are written again together with those that change.
 MOST_SMALL_FILES = 32
 _START_OVER = "Write to another dataset, or run the job once with the mode `snapshot` and no rows."
@@ -180,7 +182,7 @@ class _Merging:
         parts, digest = [], columns.digest(schema)
         for held in _filefuls(batches):
             self.made.append(blob := uuid.uuid4().hex)
-            parquet.write(path := blob_path(self.folder, blob), schema, held)
+            parquet.write(path := blob_path(self.folder, blob), schema, held, DICTIONARY_BYTES)
             parts.append(Part(blob, sum(map(len, held)), path.stat().st_size, digest, digest))
         return parts
 

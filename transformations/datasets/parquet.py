@@ -91,11 +91,11 @@ def row_groups(rows: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(held)
 
 
-def write(path: Path, schema: pa.Schema, rows: Iterable[pa.RecordBatch]) -> None:
+def write(path: Path, schema: pa.Schema, rows: Iterable[pa.RecordBatch], dictionary_bytes: int | None = None) -> None:
     """The file appears whole or not at all."""
     partial = path.with_name(f"{uuid.uuid4().hex}.partial")
     try:
-        with pq.ParquetWriter(partial, bare(schema)) as writer:
+        with pq.ParquetWriter(partial, bare(schema), dictionary_pagesize_limit=dictionary_bytes) as writer:
             for table in row_groups(rows):
                 writer.write_table(table)
         adopt(partial, path)
