@@ -140,3 +140,29 @@ def test_a_failed_run_keeps_its_files_masked(live):
     live.save("link", 'ln -s /etc/hostname "$JOBSITE_ARTIFACTS/name"', type="script")
     run = live.succeed("link")
     assert "artifacts" not in run["attempts"][0]["report"] and "Not all of the run's files" in live.log(run["id"])
+
+
+def test_changes_that_are_read_once_are_merged_with_history_and_a_branch_leaves_main_alone(live):
+    load = loader(live, mode="append")
+    merge = {"dataset": "clean", "mode": "merge", "keys": ["id"], "order_by": "n", "history": True}
+    stages = [
+        {"name": "in", "type": "read_dataset", "config": {"dataset": "orders", "incremental": True}},
+        {"name": "out", "type": "write_dataset", "inputs": ["in"], "config": merge},
+    ]
+    load([{"id": 1, "n": 5}])
+    live.call("PUT", "/datasets/clean", {"checks": [{"name": "small", "failing_rows": "from dataset where n > 8"}]})
+    live.save("clean", type="spark", stages=stages)
+    live.succeed("clean")
+    load([{"id": 1, "n": 3}])
+    live.succeed("clean")
+    versions = [(3, 5), (5, None)]
+    assert sorted((row["valid_from"], row["valid_to"]) for row in live.rows("clean")) == versions
+    load([{"id": 1, "n": 9}], branch="trial")
+    assert "`small`" in live.run("clean", branch="trial")["error"]
+    assert results(live, "clean")["small"]["status"] == "passed" and len(live.rows("clean", "trial")) == 2
+    # What a check has held back is read again.
+    load([{"id": 1, "n": 9}])
+    assert live.run("clean")["status"] == "failed"
+    live.call("PUT", "/datasets/clean", {})
+    live.succeed("clean")
+    assert sorted(row["n"] for row in live.rows("clean")) == [3, 5, 9]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.jobs_on_site import WRITE_ROWS
+from tests.jobs_on_site import WRITE_ROWS, LiveProject
 
 ROWS = f"{WRITE_ROWS}\ndef main(ctx):\n    write(ctx, 'changes', ctx.params['rows'])"
 
@@ -79,3 +79,33 @@ def test_code_declares_its_tables_whose_loads_fire_triggers_and_are_never_called
     )
     assert "after the job had written to the database" in live.run("load")["error"]
     assert live.call("GET", "/datasets/orders/transactions")["count"] == 1
+
+
+def test_a_project_with_tables_checks_and_merges_is_copied_as_code_and_deleted(live, site, postgres, tmp_path):
+    postgres.sql("create table orders (id int)", "create table shops (id int)", "insert into orders values (1)")
+    live.call("PUT", "/connections/shop", postgres.document | {"same_in_development": True})
+    live.call("PUT", "/datasets/shops", {"external": {"connection": "shop", "table": "shops"}})
+    known = {"name": "known", "references": {"column": "id", "dataset": "shops"}, "severity": "warn"}
+    live.call("PUT", "/datasets/copy", {"external": {"connection": "shop", "table": "copy"}, "checks": [known]})
+    source = ("read_postgresql", {"connection": "shop", "table": "orders"})
+    live.save("copy", **pipeline(source, ("write_postgresql", {"connection": "shop", "table": "copy"})))
+    live.save("merge", **pipeline(source, ("write_dataset", {"dataset": "kept", "mode": "merge", "keys": ["id"]})))
+    live.succeed("copy", mode="development")
+    assert live.call("GET", "/datasets/copy/transactions")["count"] == 0
+    live.succeed("copy")
+    assert [each["status"] for each in live.call("GET", "/datasets/copy/checks")["items"]] == ["warned"]
+
+    twin = LiveProject(site)
+    twin.call("PUT", "/connections/shop", postgres.document | {"same_in_development": True})
+    client = {"JOBSITE_URL": site.url, "JOBSITE_TOKEN": site.token}
+    site.command("export", live.name, "--to", tmp_path, env=client, check=True)
+    applied = site.command("apply", tmp_path, "--project", twin.name, env=client)
+    assert applied.returncode == 0, applied.stderr
+    one, other = (each.call("GET", "/datasets")["items"] for each in (live, twin))
+    assert [(each["name"], each["external"], each["checks"]) for each in one] == [
+        (each["name"], each["external"], each["checks"]) for each in other
+    ]
+    assert site.api.delete(f"{live.path}/connections/shop").status_code == 409
+    for path in ("jobs/copy", "jobs/merge", "connections/shop", *(f"datasets/{each['name']}" for each in other)):
+        twin.call("DELETE", f"/{path}")
+    twin.call("DELETE", "")
