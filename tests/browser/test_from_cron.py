@@ -14,7 +14,7 @@ from tests.chromium import choose, go_to, log_in, type_code
 from tests.git_host import git_host
 from tests.jobs_on_site import LiveProject
 
-pytestmark = [pytest.mark.browser, pytest.mark.spark]
+pytestmark = [pytest.mark.browser, pytest.mark.spark, pytest.mark.slowest]
 
 FILES = {
     "bin/orders.sh": '#!/bin/sh\nprintf "day,region,amount\\n$2,$1,40\\n$2,$1,2\\n"\n',

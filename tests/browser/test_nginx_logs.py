@@ -13,7 +13,7 @@ from tests.chromium import choose, go_to, log_in, type_code
 from tests.jobs_on_site import LiveProject
 from tests.shippers import needs_syslog_ng, syslog_ng
 
-pytestmark = [pytest.mark.browser, needs_syslog_ng]
+pytestmark = [pytest.mark.browser, needs_syslog_ng, pytest.mark.slowest]
 
 BERLIN = ZoneInfo("Europe/Berlin")
 # Clocks change in the second of these days, which has 23 hours.

@@ -6,7 +6,7 @@ import pytest
 from jobsite.core.launcher.linux import LINUX, die_with_parent
 from tests.drill.site import CHECKOUT
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.slowest]
 
 
 @pytest.mark.skipif(not LINUX, reason="The drill finds its processes by adopting orphans.")

@@ -10,6 +10,7 @@ import pytest
 from django.test import Client
 
 from jobs.definitions.models import Job
+from jobs.runs.models import Attempt
 from jobsite.core.access.models import ApiToken, Project, User
 from jobsite.core.accounts.logins import issue_link
 from jobsite.core.alerts.models import Delivery
@@ -179,6 +180,10 @@ def furnish(saved):
     shop.call("POST", "/schedules/nightly/runs")
     shop.settle()
     run = call("GET", f"{job}/runs")["items"][0]
+    kept = Attempt.objects.get(run=run["id"])
+    kept.artifacts_folder.mkdir(parents=True, exist_ok=True)
+    (kept.artifacts_folder / "page.html").write_text(MARKUP)
+    Attempt.objects.filter(pk=kept.pk).update(report={"artifacts": {"page.html": len(MARKUP)}})
     shop.work(shop.desk.start(Job.objects.get(name="make-orders")), MARKUP)
     link = call("POST", "/invitations", {"email": "new@example.com", "rid": rid, "role": "viewer"})
     call("PUT", "/users/outsider", {"creates_projects": False})

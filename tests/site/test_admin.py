@@ -76,7 +76,7 @@ def full_site(site_admin, logged_in):
     attempt = desk.claim(desk.start(job))
     DatasetAccess.objects.create(run=attempt.run, dataset=Dataset.objects.get(), is_output=False)
     CheckResult.objects.create(
-        dataset=Dataset.objects.get(), name="some", status="passed", checked_at=now, sample=PLANTED
+        dataset=Dataset.objects.get(), name="some", status="passed", failing_count=0, checked_at=now, sample=PLANTED
     )
     Position.objects.create(job=job, branch="main")
     RunResult.objects.create(run=attempt.run, value=1, state_change=PLANTED)

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from jobs.definitions.models import Job
+from jobsite.site.as_code.batch import Options
 from jobsite.site.as_code.export import export_project
 from jobsite.site.as_code.one_change import apply
 from jobsite.site.as_code.yaml_text import as_text
@@ -152,11 +153,11 @@ def test_a_project_comes_back_from_its_export(owner, tmp_path, documents):
     owner.creates_projects = True
     owner.save()
     with transaction.atomic():
-        apply(owner, "first", {"jobs": documents})
-        assert apply(owner, "first", {"jobs": documents}).changes == []
+        apply(owner, "first", {"jobs": documents}, Options())
+        assert apply(owner, "first", {"jobs": documents}, Options()).changes == []
         exported = export_project(owner, "first")
         (tmp_path / "first.yaml").write_bytes(exported.encode())
-        apply(owner, "second", Sources([str(tmp_path)]).body)
+        apply(owner, "second", Sources([str(tmp_path)]).body, Options())
         assert export_project(owner, "second") == exported.replace("name: first", "name: second")
         for name, document in documents.items():
             first, second = Job.objects.filter(name=name)

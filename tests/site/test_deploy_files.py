@@ -10,7 +10,7 @@ import pytest
 
 from tests.running_site import JOBSITE
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.slowest]
 
 DEPLOY = Path(__file__).parents[2] / "docs/operations/deploy"
 

@@ -11,7 +11,7 @@ from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
 from tests.small_disk import MB, small_disk
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.slowest]
 
 RESERVE = 64 * MB
 WRITE_ROW = """

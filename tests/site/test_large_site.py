@@ -13,7 +13,7 @@ from tests.large_site.polls import polls_in
 from tests.large_site.routes import addresses_of
 from tests.site.walking import rolled_back
 
-pytestmark = [pytest.mark.django_db, pytest.mark.long]
+pytestmark = [pytest.mark.django_db, pytest.mark.long, pytest.mark.slowest]
 
 
 def query_counts(site):

@@ -11,7 +11,7 @@ import httpx
 import pytest
 from uv import find_uv_bin
 
-pytestmark = [pytest.mark.packaging, pytest.mark.long]
+pytestmark = [pytest.mark.packaging, pytest.mark.long, pytest.mark.slowest]
 
 CHECKOUT = Path(__file__).parents[2]
 

@@ -18,7 +18,7 @@ from tests.receivers import WebhookReceiver
 from tests.running_site import WAIT_SECONDS, Site
 from tests.transformations.streams.support import document
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.slowest]
 
 PARTS = {
     "web-1": ["web", "--port", "0"],

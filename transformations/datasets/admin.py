@@ -49,6 +49,7 @@ class PendingOutputAdmin(ReadOnlyAdmin):
 
 @admin.register(CheckResult)
 class CheckResultAdmin(LargeAdmin):
+    exclude = ["sample", "message"]
     list_display = ["name", "dataset", "branch", "status", "failing_count", "checked_at"]
     list_filter = ["status", "is_latest"]
     search_fields = ["dataset"]

@@ -58,6 +58,7 @@ def test_an_ordinary_pyspark_script_runs_unchanged(live, numbers):
     assert live.rows("total") == [{"total": 3}]
 
 
+@pytest.mark.slowest
 def test_a_spark_job_takes_a_parameter_as_one_literal(live, numbers):
     stages = [
         {"name": "all", "type": "read_dataset", "config": {"dataset": "numbers"}},

@@ -118,6 +118,7 @@ def original():
         yield SimpleNamespace(site=site, project=project, file=file, acknowledged=acknowledged, **runs)
 
 
+@pytest.mark.slowest
 def test_a_busy_site_comes_back_as_it_was_at_the_snapshot_and_goes_on(original):
     with unstarted_site(slots=2, env={"JOBSITE_LEASE_SECONDS": "4"}) as site:
         succeed(site, "restore", original.file, "--hold")

@@ -90,7 +90,8 @@ OLD_RUNS = """
 
 
 def columns_of(model, *but):
-    return ", ".join(field.column for field in apps.get_model(model)._meta.concrete_fields if field.name not in but)
+    fields = apps.get_model(model)._meta.concrete_fields
+    return ", ".join(f'"{field.column}"' for field in fields if field.name not in but)
 
 
 @pytest.mark.timeout(900)

@@ -37,6 +37,7 @@ print(json.dumps(found))
 
 
 @pytest.mark.spark
+@pytest.mark.slowest
 def test_a_run_takes_over_the_java_that_was_started_ahead_and_finds_nothing_of_the_warming(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", AHEAD_THEN_A_RUN, tmp_path], cwd=tmp_path)
     found = json.loads(printed)

@@ -15,7 +15,7 @@ from tests.shippers import needs_syslog_ng, syslog_ng
 from tests.transformations.logstores.support import lines, stored
 from transformations.logstores.shippers import settings_for
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.slowest]
 
 NDJSON = {"Content-Type": "application/x-ndjson"}
 EXPORT = """

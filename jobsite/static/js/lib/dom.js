@@ -14,7 +14,7 @@ export function el(selector, { dataset, ...properties } = {}, ...children) {
   );
   if (tag === "button") element.type = "button";
   Object.assign(element.dataset, dataset);
-  return fill(element, ...children);
+  return fill(element, ...element.childNodes, ...children);
 }
 
 /** Replace an element's children, by the rules of `el`. */
