@@ -59,6 +59,7 @@ def processes_in(site):
     return found
 
 
+@pytest.mark.slowest
 def test_a_run_that_sail_cannot_fit_in_memory_moves_to_spark(start_site):
     live = with_numbers(start_site(slots=1, env={"JOBSITE_ENGINE_IDLE_SECONDS": 0}), ROWS)
     live.save("shares", type="spark", stages=pipeline(SHARES), resources=SMALL)
@@ -70,6 +71,7 @@ def test_a_run_that_sail_cannot_fit_in_memory_moves_to_spark(start_site):
     assert not list(live.site.home.glob("standby/spares/*"))
 
 
+@pytest.mark.slowest
 def test_checks_on_spark_share_a_process_only_within_a_project(start_site):
     site = start_site(slots=1)
     live = with_numbers(site)

@@ -5,6 +5,7 @@ import os
 import signal
 
 import psutil
+import pytest
 
 from tests.git_host import Repository
 from tests.jobs_on_site import LiveProject
@@ -59,6 +60,7 @@ def facts_of(live, run):
     return json.loads(live.log(run["id"]).partition("facts ")[2].partition("\n")[0])
 
 
+@pytest.mark.slowest
 def test_a_spark_run_leaves_a_spare_for_the_next(start_site, tmp_path):
     settings = {"JOBSITE_LOCAL_GIT_FOLDERS": tmp_path, "JOBSITE_WORKER_MEMORY_MB": 3500}
     site = start_site(slots=2, env=settings | {"JOBSITE_SWEEP_GRACE_SECONDS": 0})

@@ -95,6 +95,7 @@ def columns_of(model, *but):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.slowest
 def test_old_runs_and_logs_go_in_batches_while_ticks_stay_on_time(start_site):
     site = start_site(env={"JOBSITE_KEEP_RUNS_DAYS": 30, "JOBSITE_SWEEP_INTERVAL_SECONDS": 2})
     live = LiveProject(site)
