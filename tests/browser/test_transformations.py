@@ -102,6 +102,8 @@ def test_a_user_creates_views_stops_starts_modifies_reruns_and_deletes_a_job(sit
     # An end time, and both ways to delete
     ended = live.call("GET", "/transformations/split-errors") | {"to_time": 1, "display_name": "Ended"}
     live.call("PUT", "/transformations/ended", ended)
+    # A poll of the job's page may be on its way when the job goes.
+    page.expected_errors.append(f"{live.path}/transformations/split-errors")
     act("Delete")
     expect(page.locator("#confirm")).to_contain_text("cannot be restored")
     page.locator("#confirm").get_by_role("button", name="Delete").click()
