@@ -21,5 +21,16 @@ def open_duckdb(memory_mb: int, spill: Path | None, threads: int = 1) -> duckdb.
     return database
 
 
+def lock_in(database: duckdb.DuckDBPyConnection, *folders: Path | str) -> None:
+    """For users' SQL: from now on it reaches only these folders, and no setting can be changed."""
+    database.execute("set allowed_directories = ?", [list(map(str, folders))])
+    database.execute("set enable_external_access = false; set lock_configuration = true")
+
+
+def is_true(condition: str) -> str:
+    """A user's condition, which may be NULL or end in a comment."""
+    return f"coalesce(cast(({condition}\n) as boolean), false)"
+
+
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'

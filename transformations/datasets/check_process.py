@@ -6,7 +6,7 @@ from typing import Any
 import duckdb
 
 from transformations.checks import CannotAsk, Examination
-from transformations.duck import open_duckdb
+from transformations.duck import lock_in, open_duckdb
 
 
 def examine(request: dict[str, Any]) -> list[dict[str, Any]]:
@@ -15,8 +15,7 @@ def examine(request: dict[str, Any]) -> list[dict[str, Any]]:
     database = open_duckdb(request["memory_mb"] // 2, folder / "spill", request["threads"])
     for name, files in request["tables"].items():
         database.read_parquet(files, hive_partitioning=False).create_view(name)
-    database.execute("set allowed_directories = ?", [[str(folder), *request["readable"]]])
-    database.execute("set enable_external_access = false; set lock_configuration = true")
+    lock_in(database, folder, *request["readable"])
 
     def ask(query: str) -> tuple[list[str], list[Any]]:
         try:

@@ -8,7 +8,7 @@ from typing import Any
 
 import duckdb
 
-from transformations.duck import open_duckdb, quoted
+from transformations.duck import is_true, lock_in, open_duckdb, quoted
 
 DROP, BURY, RETIME = "drop", "bury", "retime"
 OLD, NEW = 1, 2
@@ -25,9 +25,8 @@ def decide(request: dict[str, Any]) -> str | None:
     """What is wrong, if anything."""
     folder = Path(request["folder"])
     database = open_duckdb(request["memory_mb"] // 2, folder / "spill", request["threads"])
-    database.execute("set allowed_directories = ?", [[str(folder), *request["readable"]]])
     database.execute("set preserve_insertion_order = false")
-    database.execute("set enable_external_access = false; set lock_configuration = true")
+    lock_in(database, folder, *request["readable"])
     try:
         Decisions(database, request).write(folder / "decisions.parquet")
     except Refused as refusal:
@@ -85,7 +84,7 @@ class Decisions:
         """)
 
     def _read_new(self) -> None:
-        is_delete = f"coalesce(cast(({self.request['delete_when'] or 'false'}\n) as boolean), false)"
+        is_delete = is_true(self.request["delete_when"] or "false")
         if self.request["order_is_text"]:
             unfit = f"not regexp_full_match({self.time}, '{_ANY_TIME}') or try_cast({self.time} as timestamptz) is null"
             if self.one(f"select 1 from {self.files('new')} where {self.time} is not null and ({unfit}) limit 1"):

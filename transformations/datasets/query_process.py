@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from transformations.duck import open_duckdb
+from transformations.duck import lock_in, open_duckdb
 from transformations.schema import columns_of, rows_of
 
 MOST_ANSWER_BYTES = 8 * 2**20
@@ -53,6 +53,5 @@ def _open(folder: Path, name: str, memory_mb: int) -> duckdb.DuckDBPyConnection:
     rows = database.read_parquet(f"{glob.escape(str(folder))}/*.parquet", hive_partitioning=False)
     for table in ("dataset", name):
         rows.create_view(table)
-    database.execute("SET allowed_directories = ?", [[str(folder)]])
-    database.execute("SET enable_external_access = false; SET lock_configuration = true")
+    lock_in(database, folder)
     return database

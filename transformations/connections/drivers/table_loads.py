@@ -18,6 +18,7 @@ from transformations.connections.drivers.database import (
     family_of,
 )
 from transformations.connections.drivers.table_looks import findings_in
+from transformations.duck import is_true
 from transformations.schema import type_name
 
 # Where values go without losing anything. Text goes anywhere: the server reads it, or refuses it.
@@ -109,7 +110,7 @@ class Load:
         """The rows to write, with those columns, and the keys to delete."""
         if not self.delete_when:
             return staged, None
-        is_delete = f"coalesce(cast(({self.delete_when}\n) as boolean), false)"
+        is_delete = is_true(self.delete_when)
         try:
             return staged.part(f"not {is_delete}", names), staged.part(is_delete, self.keys)
         except duckdb.Error as error:
