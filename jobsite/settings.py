@@ -100,6 +100,8 @@ SUBJECTS = [
     "transformations.datasets",
     "transformations.logstores",
     "transformations.streams",
+    "transformations.workbench",
+    "transformations.sharing",
     "jobs.definitions",
     "jobs.runs",
     "jobs.execution",

@@ -20,6 +20,8 @@ from tests.schedules.conftest import Shop
 from tests.site import routes
 from tests.site.routes import BUILD, PASSWORD
 from tests.site.walking import rolled_back
+from transformations.duck import quoted
+from transformations.workbench.models import PastQuery
 
 MARKUP = "'\"></script></textarea></title><img data-planted src=/planted>"
 SECRET = "never-to-be-shown"
@@ -32,6 +34,7 @@ NAMES = {
     "connections": "warehouse",
     "datasets": "orders",
     "logstores": "raw-events",
+    "queries": "top-orders",
     "transformations": "tidy-events",
     "jobs": "make-orders",
     "schedules": "nightly",
@@ -52,6 +55,12 @@ def documents(address):
         },
         "/datasets/payroll": TEXTS,
         "/datasets/orders": TEXTS,
+        "/queries/top-orders": {
+            "query": f"select 1 as {quoted(MARKUP)}, 2 as n",
+            "chart": {"type": "bar", "x": MARKUP},
+            "pinned": True,
+            **TEXTS,
+        },
         "/logstores/raw-events": TEXTS,
         "/logstores/clean-events": TEXTS,
         "/transformations/tidy-events": {
@@ -188,6 +197,8 @@ def furnish(saved):
     link = call("POST", "/invitations", {"email": "new@example.com", "rid": rid, "role": "viewer"})
     call("PUT", "/users/outsider", {"creates_projects": False})
     people = {username: Person(username) for username in ["admin", *usernames]} | {"anonymous": Person()}
+    past = {"project": Project.objects.get(name="sales"), "key": routes.PAST_QUERY, "query": MARKUP, "branch": "main"}
+    PastQuery.objects.bulk_create(PastQuery(user=user, status="failed", **past) for user in User.objects.all())
     reset = call("POST", "/users/viewer/reset-link")["link"].split("/")
     values = NAMES | {
         "projects": "sales",

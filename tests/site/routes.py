@@ -5,6 +5,7 @@ methods and path, in which `P` is the project and `*` a parameter.
 """
 
 PASSWORD = "a long enough password"
+PAST_QUERY = "5d0c1b52-6f4e-4a57-9c1d-0c2f6f1f7a11"
 BUILD = {"build": {"type": "full", "targets": ["orders"]}}
 
 # Each may use all that those before it may. A guest has a role on some other object of the project.
@@ -13,14 +14,15 @@ LEVELS = ["anyone", "user", "guest", "viewer", "operator", "editor", "owner", "a
 PAGES = {
     "anyone": "login login-link logout password-forgotten password-reset invitation health favicon",
     "user": """home account password admin-password tokens token-new token-revoke nodepools
-        logged-in schedule-preview merge search manual all-schedules""",
+        logged-in schedule-preview merge search manual all-schedules profile-file""",
     "guest": """project project-settings members secrets channels connections files datasets logstores transformations
-        stream-range
+        stream-range sql sql-answer sql-history queries queries-pinned
         jobs runs schedules builds lineage lineage-time lineage-alerts audit nodepool pool-runs""",
     "viewer": """rid resource-audit audit-entry
         channel channel-health channel-delivery connection
         dataset dataset-schema dataset-transactions dataset-sql dataset-jobs dataset-audit transaction-runs
         dataset-checks dataset-column dataset-periods dataset-calendar dataset-schedules backfill-build
+        dataset-profile dataset-compare dataset-connect savedquery query-answer query-audit
         logstore logstore-send logstore-details logstore-audit stream stream-failed
         job job-settings job-history job-runs job-durations job-position job-backfills job-audit job-trial backfill
         job-state job-open-periods run run-log run-pipeline run-build run-fallout run-children run-chain
@@ -32,7 +34,7 @@ PAGES = {
         run-cancel run-again schedule-start schedule-pause schedule-resume build-cancel build-retry""",
     "editor": """file-delete table-new dataset-checks-edit dataset-edit dataset-rollback dataset-delete
         logstore-new logstore-upload logstore-edit logstore-delete stream-new stream-edit stream-delete
-        stream-discard
+        stream-discard query-new POST:savedquery query-edit query-pin query-delete
         job-new POST:job POST:job-settings POST:job-position POST:job-state job-restore job-clone job-delete
         job-branch-new job-promote job-branch-delete
         schedule-restore schedule-delete lineage-save connection-test""",
@@ -53,13 +55,15 @@ CALLS = {
     "guest": """GET P   GET P/overview   GET P/export   GET P/audit   GET P/audit/export   GET /node-pools/*
         GET P/secrets   GET P/channels   GET P/connections   GET P/files   GET P/datasets   GET P/logstores
         GET P/transformations   GET P/jobs   GET P/runs   GET P/schedules   GET P/builds
-        GET P/lineage   GET P/freshness   GET P/pipelines/choices   POST P/file-readers""",
+        GET P/lineage   GET P/freshness   GET P/pipelines/choices   POST P/file-readers
+        POST P/sql   POST P/sql/download   POST P/sql/cancel   GET P/sql/history   GET P/sql/tables   GET P/queries""",
     "viewer": """GET P/members   GET P/members/*   GET /resources/*/audit   GET /resources/*/audit/export
         GET P/secrets/*   GET P/connections/*   GET P/files/*
         GET P/channels/*   GET P/channels/*/deliveries   GET P/channels/*/deliveries/*
         GET P/datasets/*   GET P/datasets/*/rows   GET P/datasets/*/download   GET P/datasets/*/transactions
         GET P/datasets/*/checks   GET P/datasets/*/column   GET /runs/*/artifacts/*
-        GET P/datasets/*/partitions   POST P/datasets/*/sql
+        GET P/datasets/*/partitions   POST P/datasets/*/sql   GET P/datasets/*/profile   GET P/datasets/*/comparison
+        GET P/queries/*
         GET P/logstores/*   GET P/logstores/*/events   POST P/logstores/*/search   POST P/logstores/*/histogram
         GET P/transformations/*/failed   GET P/transformations/*/rerun
         GET P/transformations/*   GET P/transformations/*/metrics   GET P/transformations/*/history
@@ -77,7 +81,7 @@ CALLS = {
         POST P/schedules/*/runs   POST P/schedules/*/pause   POST P/schedules/*/resume
         POST P/builds   POST /builds/*/cancel   POST /builds/*/retry""",
     "editor": """POST P/apply   POST P/connections/*/test
-        PUT,DELETE P/files/*   PUT,DELETE P/datasets/*   POST P/datasets/*/rollback
+        PUT,DELETE P/queries/*   PUT,DELETE P/files/*   PUT,DELETE P/datasets/*   POST P/datasets/*/rollback
         PUT,DELETE P/logstores/*   POST P/logstores/*/events   POST P/logstores/*/uploads   POST P/logstores/*/v1/logs
         PUT,DELETE P/transformations/*   DELETE P/transformations/*/failed
         PUT,DELETE P/jobs/*   POST P/jobs/*/clone   POST P/jobs/*/versions/*/restore   DELETE P/jobs/*/position
@@ -133,6 +137,9 @@ BODIES = {
     "POST /triggers/describe": {"cron": "@daily"},
     "POST P/datasets/*/rollback": {"transaction": 1},
     "POST P/datasets/*/sql": {"query": "select 1"},
+    "POST P/sql": {"query": "select 1"},
+    "POST P/sql/download": {"query": "select 1"},
+    "POST P/sql/cancel": {"id": PAST_QUERY},
     "POST P/logstores/*/events": [{"a": "1"}],
     "POST P/jobs/*/clone": {"name": "copy"},
     "POST P/jobs/*/backfills": {"start": "2022-01-01T00:00Z", "end": "2023-06-01T00:00Z"},

@@ -1,6 +1,7 @@
 import csv
 import html
 import re
+import uuid
 from datetime import timedelta
 
 import pytest
@@ -30,6 +31,7 @@ from tests.jobs_by_hand import Desk
 from tests.site.tour import BUILD, PLANTED, Tour
 from tests.transformations.streams.support import work
 from transformations.datasets.models import CheckResult, Dataset, PendingOutput
+from transformations.workbench.models import PastQuery
 
 MODELS = [
     *(model for model in apps.get_models() if model._meta.app_config.name in settings.SUBJECTS),
@@ -87,6 +89,7 @@ def full_site(site_admin, logged_in):
     Identity.objects.create(user=user, issuer="https://id.example.org", subject="1")
     Throttle.objects.create(key="k", kind="login", tries=1, ends_at=now + timedelta(hours=1))
     Export.objects.create(job=job, period_text=str(now.date()), ends_by=now, logical_time=now)
+    PastQuery.objects.create(key=uuid.uuid4(), user=user, project=job.project, branch="main", query=PLANTED)
     Round.objects.create()
     ClockProcess.objects.create(host="one", pid=1)
     DataFolder.objects.get_or_create()

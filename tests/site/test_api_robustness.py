@@ -20,6 +20,8 @@ LEFT_OUT = {
     "POST P/connections/*/test",
     "POST P/pipelines/validate",
     "POST P/datasets/*/sql",
+    "POST P/sql",
+    "POST P/sql/download",
 }
 EXAMPLES = 6
 HUGE = 10**30

@@ -191,6 +191,17 @@ def test_a_token_for_one_logstore_opens_no_other_call(furnished):
     assert opened == {"POST P/logstores/*/events", "POST P/logstores/*/v1/logs"}
 
 
+@pytest.mark.long
+def test_a_token_that_only_reads_opens_every_get_and_changes_nothing(furnished):
+    made = furnished.people["admin"].api.post("/api/v1/tokens", {"name": "bi", "only_reads": True}, "application/json")
+    client = Client(headers={"Authorization": f"Bearer {made.json()['token']}"})
+    replies = {route: send(client, route.method, *furnished.request(route)) for route in listed() if route.is_call}
+    assert [route.key for route, reply in replies.items() if route.method == "GET" and reply.status == 403] == []
+    opened = {route.key for route, reply in replies.items() if route.method != "GET" and reply.status != 403}
+    reads = ["sql", "sql/download", "sql/cancel", "datasets/*/sql", "logstores/*/search", "logstores/*/histogram"]
+    assert opened == {f"POST P/{path}" for path in reads}
+
+
 def test_the_django_admin_is_for_site_admins_alone(furnished):
     urls = [reverse("admin:index")]
     for model in admin.site._registry:

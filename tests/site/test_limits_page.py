@@ -20,7 +20,7 @@ from schedules.definitions.documents import MAX_SELECTED
 from schedules.lineage import saved
 from transformations import checks
 from transformations.datasets import actions as datasets
-from transformations.datasets import contents, excel, query_process, sql_box
+from transformations.datasets import contents, excel
 from transformations.files import leftovers, store
 from transformations.logstores import actions as logstores
 from transformations.logstores import intake, otlp
@@ -29,6 +29,8 @@ from transformations.reader import delimited, source
 from transformations.spl import formats, rule, syntax
 from transformations.streams import documents as streams
 from transformations.streams import preview
+from transformations.workbench import answering, calls, queries, views
+from transformations.workbench.saved import MOST_PINNED
 
 PAGE = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text()
 UNITS = {"": 1, "KB": 2**10, "MB": 2**20}
@@ -84,11 +86,16 @@ IN_CODE = {
     "Conditions in one `all` or `any`": [schedules.MAX_CONDITIONS, schedules.MAX_DEPTH],
     "Datasets or jobs in one list of a build": [MAX_SELECTED],
     "Nodes in a saved graph": [saved.MAX_NODES],
-    "A SQL query": [
-        sql_box.QUERY_SECONDS,
-        sql_box.QUERY_MEMORY_MB * UNITS["MB"],
-        sql_box.MOST_ROWS,
-        query_process.MOST_ANSWER_BYTES,
+    "Rows in a chart": [views.CHART_ROWS],
+    "Queries pinned to an overview": [MOST_PINNED],
+    "A query, a profile or a comparison": [
+        calls.QUERY_SECONDS,
+        calls.QUERY_MEMORY_MB * UNITS["MB"],
+        calls.QUERY_DISK_MB * UNITS["MB"],
+    ],
+    "An answer, unless it is downloaded": [
+        queries.MOST_ROWS,
+        answering.MOST_ANSWER_BYTES,
     ],
     "Checks": [checks.MOST_CHECKS, checks.MOST_VALUES],
     "One page of rows": [contents.MOST_REPLY_BYTES],

@@ -105,6 +105,7 @@ class Tour:
         rows = staged(Dataset.objects.get(name="orders"))
         commit_output(rows, branch="main", mode="snapshot", partition_key="", started_at=timezone.now())
         self.call("POST", f"{P}/datasets/{{name}}/rollback", "rolled_back dataset", {"transaction": 1}, name="orders")
+        self.put(f"{P}/queries/{{name}}", "savedquery", {"query": "select 1"}, name="one")
         for name in ("raw", "clean"):
             self.put(f"{P}/logstores/{{name}}", "logstore", {}, name=name)
         rule = {"source": "raw", "rule": "*", "destinations": [{"name": "main", "logstore": "clean"}]}

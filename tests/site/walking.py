@@ -47,7 +47,8 @@ def read_table():
 def pages(patterns=None):
     for pattern in get_resolver().url_patterns if patterns is None else patterns:
         if isinstance(pattern, URLResolver):
-            yield from () if pattern.namespace in ("admin", "api") else pages(pattern.url_patterns)
+            # Delta Sharing takes no login. tests/transformations/sharing tries its calls as each kind of caller.
+            yield from () if pattern.namespace in ("admin", "api", "sharing") else pages(pattern.url_patterns)
         elif str(pattern.pattern) != "^api/":
             path = "/" + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", str(pattern.pattern))
             yield from (Route(method, path, pattern.name or path) for method in ("GET", "POST"))

@@ -1,7 +1,9 @@
 """What users do with datasets, from a page or the API."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 from django.db import transaction
@@ -13,7 +15,7 @@ from jobsite.core import spreadsheets
 from jobsite.core.access.models import Project, Role, Use, User
 from jobsite.core.access.resources import load, load_for_put, lock_name, require, resolve, save_changes, set_uses
 from jobsite.core.audit import entries as audit
-from jobsite.core.documents import Description, DisplayName, Document, Name, Part, check_name
+from jobsite.core.documents import MAIN, Description, DisplayName, Document, Name, Part, check_name
 from jobsite.core.faults import Conflict, Invalid, TooLarge
 from jobsite.core.teams.deletion import delete_resource
 from jobsite.core.web import http
@@ -27,6 +29,7 @@ from transformations.datasets.models import Dataset, Transaction
 from transformations.datasets.snapshots import View, newest
 
 Format = Literal["csv", "parquet", "xlsx"]
+PARQUET = "application/vnd.apache.parquet"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 # A sheet's size, less the row of names.
 MOST_EXCEL_ROWS, MOST_EXCEL_COLUMNS = 2**20 - 1, 2**14
@@ -71,6 +74,12 @@ def datasets_of(user: User, project: Project) -> QuerySet[Dataset]:
         .defer("head__arrow_schema", "head__merging")
         .order_by("name")
     )
+
+
+def branches_of(user: User, project: Project) -> list[str]:
+    """Those on which a dataset has rows of its own, after `main`."""
+    firsts = Transaction.objects.permitted(user).filter(dataset__project=project, position=1).exclude(branch=MAIN)
+    return [MAIN, *firsts.order_by("branch").values_list("branch", flat=True).distinct()]
 
 
 def history_of(dataset: Dataset, branch: str) -> QuerySet[Transaction]:
@@ -183,15 +192,24 @@ def excess_for_excel(rows: int, columns: int) -> str:
 
 
 def download(dataset: Dataset, view: View, format: Format, with_bom: bool) -> StreamingHttpResponse:
-    from transformations.datasets import contents, downloads, excel
+    from transformations.datasets import contents
 
     require_columns(dataset, view)
-    name, schema, rows = f"{dataset.name}.{format}", contents.schema_of(view), partial(contents.batches, view)
+    rows = partial(contents.batches, view)
+    return as_file(dataset.name, contents.schema_of(view), rows, view.row_count, format, with_bom, dataset.folder)
+
+
+def as_file(
+    stem: str, schema: Any, rows: Callable[[], Any], count: int, format: Format, with_bom: bool, scratch: Path
+) -> StreamingHttpResponse:
+    """`rows` gives Arrow's batches, from the first, each time that it is called."""
+    from transformations.datasets import downloads, excel
+
+    name = f"{stem}.{format}"
     if format == "csv":
         return http.download(downloads.as_csv(schema, rows(), with_bom), name, spreadsheets.CONTENT_TYPE)
     if format == "parquet":
-        return http.download(downloads.as_parquet(schema, rows()), name, "application/vnd.apache.parquet")
-    if excess := excess_for_excel(view.row_count, len(schema)):
-        raise TooLarge(excess, "format", hint="Download CSV or Parquet, or choose fewer partitions.")
-    workbook = excel.as_workbook(schema, rows, dataset.folder)
-    return FileResponse(workbook, as_attachment=True, filename=name, content_type=XLSX)
+        return http.download(downloads.as_parquet(schema, rows()), name, PARQUET)
+    if excess := excess_for_excel(count, len(schema)):
+        raise TooLarge(excess, "format", hint="Download CSV or Parquet, or choose fewer rows.")
+    return FileResponse(excel.as_workbook(schema, rows, scratch), as_attachment=True, filename=name, content_type=XLSX)

@@ -17,12 +17,16 @@ from transformations.datasets.commits import roll_back
 from transformations.datasets.models import CheckResult, Dataset, Transaction, WriteMode
 from transformations.datasets.partition_ranges import ONE, keys_in_address, view_within
 from transformations.datasets.snapshots import View, transaction_at
-from transformations.datasets.sql_box import Answer, Column, SqlDocument, run_query
 from transformations.files.api import BYTES
 
 router = Router(tags=["Datasets"])
 
 DATASET = "/projects/{project}/datasets/{name}"
+
+
+class Column(BaseModel):
+    name: str
+    type: str
 
 
 class ReadAt(BaseModel):
@@ -179,14 +183,6 @@ def roll_back_dataset(
     """Make an earlier transaction's rows the current ones, by a new transaction (editors)."""
     dataset = load(Dataset, request.user, project, name)
     return _transaction_reply(roll_back(request.user, dataset, branch, document.transaction))
-
-
-@router.post(f"{DATASET}/sql", response=Answer)
-def query_dataset(request: Request, project: str, name: str, document: SqlDocument, at: Query[ReadAt]) -> Answer:
-    """Run one read-only query that sees only this dataset."""
-    dataset = load(Dataset, request.user, project, name)
-    view = view_within(transaction_at(dataset, at.branch, at.transaction), document.keys)
-    return run_query(request.user, dataset, view, document)
 
 
 def _check_reply(result: CheckResult, shows_rows: bool) -> dict[str, Any]:

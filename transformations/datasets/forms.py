@@ -6,13 +6,9 @@ from typing import Any
 
 from django import forms
 
-from jobsite.core.web.forms import CodeField, Form
+from jobsite.core.web.forms import Form
 from jobsite.core.web.job_forms import Rows, RowsField
 from transformations.checks import Check
-
-
-class QueryForm(Form):
-    query = CodeField("sql", rows=6, help_text="One SELECT, in DuckDB's dialect. The table is called dataset.")
 
 
 class DatasetForm(Form):

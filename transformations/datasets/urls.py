@@ -15,7 +15,6 @@ urlpatterns = [
     path(f"{_ONE}/transactions/<int:position>/rollback", views.roll_back, name="dataset-rollback"),
     path(f"{_ONE}/checks", views.checks_page, name="dataset-checks"),
     path(f"{_ONE}/checks/edit", views.edit_checks, name="dataset-checks-edit"),
-    path(f"{_ONE}/sql", views.sql_page, name="dataset-sql"),
     path(f"{_ONE}/audit", views.audit_page, name="dataset-audit"),
     path(f"{_ONE}/edit", views.edit_dataset, name="dataset-edit"),
     path(f"{_ONE}/delete", views.delete_dataset, name="dataset-delete"),

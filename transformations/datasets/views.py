@@ -26,17 +26,15 @@ from jobsite.core.web.tables import (
 )
 from transformations.connections.models import Connection
 from transformations.datasets import actions, check_results, commits, outside, snapshots
-from transformations.datasets.forms import ChecksForm, DatasetForm, QueryForm, TableForm
+from transformations.datasets.forms import ChecksForm, DatasetForm, TableForm
 from transformations.datasets.grid import grid
 from transformations.datasets.models import Dataset
 from transformations.datasets.partition_ranges import has_partitions, view_within
-from transformations.datasets.sql_box import SqlDocument, run_query
 from transformations.pipelines.partitions import Keys
 
 PAGES = "transformations/datasets"
 PAGE_ROWS = 50
 PAGE_COLUMNS = 100
-QUERY_ROWS = 200
 
 
 class DatasetTable(Table):
@@ -73,10 +71,10 @@ def dataset_page(request: Request, project: str, name: str) -> HttpResponse:
     from transformations.datasets.contents import batches
     from transformations.schema import rows_of
 
-    context = _context(request, project, name)
+    context = tab_context(request, project, name)
     if context["dataset"].is_outside:
         return _table_page(request, context)
-    view = _chosen_view(request, context)
+    view = chosen_view(request, context)
     rows = Paginator(range(view.row_count), PAGE_ROWS).get_page(request.GET.get("page"))
     columns = Paginator(view.schema, PAGE_COLUMNS).get_page(request.GET.get("columns"))
     found = batches(view, (rows.number - 1) * PAGE_ROWS, PAGE_ROWS, [column["name"] for column in columns])
@@ -118,7 +116,7 @@ def new_table(request: Request, project: str) -> HttpResponse:
 
 def checks_page(request: Request, project: str, name: str) -> HttpResponse:
     """With `history` in the address, of one check. A POST has them asked now."""
-    context = _context(request, project, name)
+    context = tab_context(request, project, name)
     dataset, branch, chosen = context["dataset"], context["branch"], request.GET.get("history", "")
     if request.method == "POST":
         actions.check_now(request.user, dataset)
@@ -140,7 +138,7 @@ def edit_checks(request: Request, project: str, name: str) -> HttpResponse:
         with form.catching():
             _save(request, dataset, form.document())
             return done(request, reverse("dataset-checks", args=[project, name]), "Saved the checks.")
-    return render(request, f"{PAGES}/edit_checks.html", _context(request, project, name) | {"form": form})
+    return render(request, f"{PAGES}/edit_checks.html", tab_context(request, project, name) | {"form": form})
 
 
 def _save(request: Request, dataset: Dataset, changes: dict[str, Any]) -> None:
@@ -150,20 +148,20 @@ def _save(request: Request, dataset: Dataset, changes: dict[str, Any]) -> None:
 
 
 def schema_page(request: Request, project: str, name: str) -> HttpResponse:
-    return render(request, f"{PAGES}/schema.html", _context(request, project, name))
+    return render(request, f"{PAGES}/schema.html", tab_context(request, project, name))
 
 
 def periods_page(request: Request, project: str, name: str) -> HttpResponse:
-    context = _context(request, project, name) | {"calendar_url": _panel("dataset-calendar", project, name)}
+    context = tab_context(request, project, name) | {"calendar_url": _panel("dataset-calendar", project, name)}
     return render(request, f"{PAGES}/periods.html", context)
 
 
 def audit_page(request: Request, project: str, name: str) -> HttpResponse:
-    return render(request, f"{PAGES}/audit.html", _context(request, project, name))
+    return render(request, f"{PAGES}/audit.html", tab_context(request, project, name))
 
 
 def transactions_page(request: Request, project: str, name: str) -> HttpResponse:
-    context = _context(request, project, name)
+    context = tab_context(request, project, name)
     head = context["head"]
     is_outside = context["dataset"].is_outside
     history = actions.history_of(context["dataset"], context["branch"])
@@ -173,18 +171,6 @@ def transactions_page(request: Request, project: str, name: str) -> HttpResponse
     if rows.records and (url := _panel("transaction-runs", project, name)):
         rows.records[-1].runs_url = f"{url}?{urlencode({'id': [change.pk for change in rows.records]}, doseq=True)}"
     return rows.respond(f"{PAGES}/transactions.html", context)
-
-
-def sql_page(request: Request, project: str, name: str) -> HttpResponse:
-    context = _context(request, project, name)
-    form = QueryForm.of(request, initial={"query": "select * from dataset limit 100"})
-    view = _chosen_view(request, context)
-    if form.is_valid() and "keys_fault" not in context:
-        with form.catching():
-            document = SqlDocument.checked(form.cleaned_data | {"limit": QUERY_ROWS})
-            result = run_query(request.user, context["dataset"], view, document)
-            context |= {"result": result} | grid([column.model_dump() for column in result.columns], result.rows)
-    return render(request, f"{PAGES}/sql.html", context | {"form": form})
 
 
 def edit_dataset(request: Request, project: str, name: str) -> HttpResponse:
@@ -212,7 +198,7 @@ def delete_dataset(request: Request, project: str, name: str) -> HttpResponse:
     return done(request, reverse("datasets", args=[project]), f"Deleted the dataset `{name}`.")
 
 
-def _context(request: Request, project: str, name: str) -> dict[str, Any]:
+def tab_context(request: Request, project: str, name: str) -> dict[str, Any]:
     dataset, branch = load(Dataset, request.user, project, name), request.GET.get("branch") or MAIN
     try:
         position = int(text) if (text := request.GET.get("transaction")) else None
@@ -238,7 +224,7 @@ def _context(request: Request, project: str, name: str) -> dict[str, Any]:
     }
 
 
-def _chosen_view(request: Request, context: dict[str, Any]) -> snapshots.View:
+def chosen_view(request: Request, context: dict[str, Any]) -> snapshots.View:
     """The partitions that the address or the form names. What the page says of them is added to the context."""
     shown, given = context["shown"], request.POST or request.GET
     first, last = (given.get(key, "").strip() for key in ("from", "to"))

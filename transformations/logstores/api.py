@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
 from jobsite.core.access.resources import load, load_project
-from jobsite.core.web.api import Identity, Listing, TokenOrLogin, Window, identity, listing
+from jobsite.core.web.api import ONLY_READS, Identity, Listing, TokenOrLogin, Window, identity, listing
 from jobsite.core.web.http import Request
 from transformations import spl
 from transformations.logstores import actions
@@ -169,7 +169,7 @@ def list_events(request: Request, project: str, name: str, window: Query[Window]
     return HttpResponse(to_json({"count": count, "items": events}), content_type="application/json")
 
 
-@router.post(f"{_ONE}/search", response=Found)
+@router.post(f"{_ONE}/search", response=Found, auth=ONLY_READS)
 def search_events(request: Request, project: str, name: str, query: Search) -> Any:
     """The results of a rule, from the last event received backwards.
 
@@ -180,7 +180,7 @@ def search_events(request: Request, project: str, name: str, query: Search) -> A
     return search(load(Logstore, request.user, project, name), query)
 
 
-@router.post(f"{_ONE}/histogram", response=Histogram)
+@router.post(f"{_ONE}/histogram", response=Histogram, auth=ONLY_READS)
 def count_events(request: Request, project: str, name: str, query: Count) -> Any:
     """Events by their `__time__`, in steps that begin at multiples of `step_seconds`."""
     from transformations.logstores.histogram import histogram

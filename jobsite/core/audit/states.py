@@ -64,7 +64,8 @@ def _group(group: Group) -> State:
 
 @state_of.register
 def _token(token: ApiToken) -> State:
-    return {"user": token.user.username, "logstore": token.logstore, "expires_at": token.expires_at}
+    limits = {"logstore": token.logstore, "only_reads": token.only_reads, "expires_at": token.expires_at}
+    return {"user": token.user.username, **limits}
 
 
 def difference(before: State | None, after: State | None) -> tuple[list[str], State | None, State | None]:

@@ -21,6 +21,7 @@ class TokenDocument(Document):
 
     name: str = Field(min_length=1, max_length=100, description="What it is for.")
     logstore: str | None = Field(None, description="`project/name`: the token may only send events to this Logstore.")
+    only_reads: bool = Field(False, description="The token may read all that its user may, and change nothing.")
     expires_at: Instant | None = Field(None, description="Without one, it works until it is revoked.")
 
 
@@ -51,9 +52,11 @@ def issue_token(
     check_issuer(user, holder)
     if document.expires_at and document.expires_at <= timezone.now():
         raise Invalid("This time has passed.", "expires_at")
+    if document.only_reads and document.logstore is not None:
+        raise Invalid("A token that only sends events cannot be one that only reads.", "only_reads")
     limit = None if document.logstore is None else _writable_logstore(holder, document.logstore)
     expiry = min(filter(None, [document.expires_at, latest]), default=None)
-    token, text = ApiToken.issue(holder, document.name, limit, expiry)
+    token, text = ApiToken.issue(holder, document.name, limit=limit, expires_at=expiry, only_reads=document.only_reads)
     audit.saved(user, token, None)
     return token, text
 

@@ -25,10 +25,10 @@ MAX_LIMIT = 10_000
 class TokenOrLogin(HttpBearer):
     """Scripts send a token; Jobsite's own pages call the API with their login and a CSRF token."""
 
-    def __init__(self, takes_limited_tokens: bool = False) -> None:
-        """A call that takes limited tokens has to check `request.token_limit`."""
+    def __init__(self, takes_limited_tokens: bool = False, only_reads: bool = False) -> None:
+        """A call that takes limited tokens has to check `request.token_limit`. Every GET counts as only reading."""
         super().__init__()
-        self._takes_limited_tokens = takes_limited_tokens
+        self._takes_limited_tokens, self._only_reads = takes_limited_tokens, only_reads
 
     def __call__(self, request: HttpRequest) -> User | None:
         request.token_limit = request.token_expiry = None  # type: ignore[attr-defined]
@@ -45,9 +45,16 @@ class TokenOrLogin(HttpBearer):
             return None
         if found.limit and not self._takes_limited_tokens:
             raise limited_token_refusal(found.limit)
+        if found.only_reads and not (self._only_reads or request.method == "GET"):
+            raise Forbidden("This token may only read.", hint="Create another for changes.")
+        request.token_id = found.pk  # type: ignore[attr-defined]
         request.user, request.token_limit = found.user, found.limit  # type: ignore[attr-defined]
         request.token_expiry, request.token_name = found.expires_at, found.name  # type: ignore[attr-defined]
         return found.user
+
+
+# For a call that is no GET only because it needs a body.
+ONLY_READS = TokenOrLogin(only_reads=True)
 
 
 def limited_token_refusal(limit: Resource) -> Forbidden:

@@ -26,6 +26,7 @@ class Request(HttpRequest):
     # In API calls: the Logstore to which the token is limited.
     token_limit: Resource | None
     token_expiry: datetime | None
+    token_id: int
 
 
 def whole_number(text: str, name: str) -> int:

@@ -18,6 +18,7 @@ _PROJECT_PAGES = {
         ("jobs", "Jobs", "stack-2", "how-to/jobs.md"),
         ("runs", "Runs", "player-play", "how-to/runs.md"),
         ("datasets", "Datasets", "table", "how-to/datasets.md"),
+        ("sql", "SQL", "sql", "how-to/sql.md"),
         ("files", "Files", "folder", "how-to/datasets.md#project-files"),
         ("lineage", "Data Lineage", "sitemap", "how-to/lineage.md"),
         ("schedules", "Schedules", "calendar-time", "how-to/schedules.md"),

@@ -40,6 +40,8 @@ from transformations.logstores.models import Logstore
 from transformations.streams import actions as streams
 from transformations.streams.documents import StreamDocument
 from transformations.streams.models import Stream
+from transformations.workbench import saved as queries
+from transformations.workbench.models import SavedQuery
 
 NOTE = "Applied from files"
 
@@ -142,6 +144,10 @@ def _logstores(user: User, project: Project, rows: QuerySet[Logstore]) -> Iterat
     )
 
 
+def _queries(user: User, project: Project, rows: QuerySet[SavedQuery]) -> Iterator[Stored]:
+    return (Stored(row, plain(queries.QueryDocument(**queries.document_of(row)))) for row in rows)
+
+
 def _jobs(user: User, project: Project, rows: QuerySet[Job], branch: str) -> Iterator[Stored]:
     """Not those that exist only on another branch."""
     workflows = dict(Version.objects.in_force(branch).filter(job__project=project).values_list("job", "workflow_json"))
@@ -211,12 +217,13 @@ DATASETS = Section(
 LOGSTORES = Section(
     "logstores", Logstore, logstores.LogstoreDocument, _logstores, logstores.put_logstore, logstores.delete_logstore
 )
+QUERIES = Section("queries", SavedQuery, queries.QueryDocument, _queries, queries.put_query, queries.delete_query)
 JOBS = Section(
     "jobs", Job, JobDocument, _jobs, partial(save_job, note=NOTE, in_batch=True), _delete_job, switch="active"
 )
 SCHEDULES = Section("schedules", Schedule, ScheduleEntry, _schedules, _put_schedule, _delete_schedule, switch="paused")
 STREAMS = Section("transformations", Stream, StreamDocument, _streams, streams.put_stream, streams.delete_stream)
 
-# These name at most a channel, and are what holds data or secret values.
-FOUNDATIONS = (SECRETS, CHANNELS, CONNECTIONS, DATASETS, LOGSTORES)
+# These name at most a channel. Among them is all that holds data or secret values.
+FOUNDATIONS = (SECRETS, CHANNELS, CONNECTIONS, DATASETS, LOGSTORES, QUERIES)
 SECTIONS = (*FOUNDATIONS, JOBS, SCHEDULES, STREAMS)

@@ -21,6 +21,7 @@ from transformations.datasets.compaction import compact
 from transformations.files import retention as project_files
 from transformations.logstores import retention as logstores
 from transformations.streams import retention as streams
+from transformations.workbench import history
 
 KEPT_ROUNDS = 100
 LONGEST_DATABASE_LOG = 16 * 2**20
@@ -63,6 +64,7 @@ STEPS: dict[str, Step] = {
     "transactions": rows(runs.unused_transactions),
     "records of replaced data": rows(datasets.replaced_holdings),
     "results of checks": rows(datasets.old_check_results),
+    "past queries": rows(history.old_entries),
     "batches of failed events": rows(streams.old_failures, streams.remove_failures),
     "deliveries": rows(alerts.old_deliveries),
     "audit entries": rows(audit.old_entries, audit.remove_entries),

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from transformations.datasets import parquet, sql_box
+from transformations.datasets import parquet
 
 URL = "/projects/sales/datasets/orders"
 
@@ -33,15 +33,6 @@ def test_downloads_keep_formulas_as_text_and_numbers_as_numbers(api, viewer, wri
     assert (
         pq.read_table(io.BytesIO(api(viewer).get(f"{URL}/download?format=parquet").getvalue())).to_pydict() == columns
     )
-
-
-@pytest.mark.long
-def test_sql_reads_the_dataset_and_nothing_else(api, viewer, write, tmp_path):
-    write({"n": [1, 2]})
-    (tmp_path / "other.csv").write_text("a\n1\n")
-    assert api(viewer).post(f"{URL}/sql", {"query": "select sum(n) from dataset"}).json()["rows"] == [[3]]
-    for query in (f"from '{tmp_path}/other.csv'", "drop view dataset"):
-        assert api(viewer).post(f"{URL}/sql", {"query": query}).status_code == 422
 
 
 def test_only_editors_change_a_dataset(api, viewer, editor, dataset, write, django_capture_on_commit_callbacks):
@@ -83,34 +74,3 @@ def test_a_wide_dataset_is_previewed_a_hundred_columns_at_a_time(logged_in, view
     write({f"c{index}": [f"v{index}"] for index in range(101)})
     page = logged_in(viewer).get(f"{URL}?columns=2").text
     assert (">v100<" in page, ">v99<" in page) == (True, False)
-
-
-@pytest.mark.long
-def test_a_query_is_held_to_its_rows_memory_and_time(api, viewer, write, monkeypatch):
-    def ask(query, **more):
-        return api(viewer).post(f"{URL}/sql", {"query": query, **more})
-
-    write({"n": [1, 2]})
-    answer = ask("from range(1000000000000)", limit=3).json()
-    assert (answer["rows"], answer["truncated"]) == ([[0], [1], [2]], True)
-    monkeypatch.setattr(sql_box, "QUERY_MEMORY_MB", 400)
-    assert "Narrow it" in ask("select len(list(range)) from range(1000000000)").text
-    monkeypatch.setattr(sql_box, "QUERY_SECONDS", 1)
-    assert "more than 1 s" in ask("select sum(hash(range)) from range(1000000000000)").text
-
-
-@pytest.mark.long
-def test_a_pivot_is_a_query_but_a_change_that_holds_one_is_not(api, viewer, write):
-    def ask(query):
-        return api(viewer).post(f"{URL}/sql", {"query": query})
-
-    write({"shop": ["é;", "b", "b"], "n": [1, 2, 3]})
-    assert ask("pivot (from dataset where shop <> 'é;') on shop using sum(n); -- by shop").json()["rows"] == [[5]]
-    assert "cannot change" in ask("create table kept as pivot dataset on shop using sum(n)").text
-
-
-def test_an_interval_shows_as_sql_writes_it(api, viewer, write):
-    write({"n": [1]})
-    query = "select interval '1 month 2 days 30 hours 0.5 seconds', [interval '-10 seconds', interval 0 day]"
-    answer = api(viewer).post(f"{URL}/sql", {"query": query}).json()
-    assert answer["rows"] == [["1 month 2 days 30:00:00.5", ["-00:00:10", "00:00:00"]]]

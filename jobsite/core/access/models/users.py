@@ -1,7 +1,7 @@
 import hashlib
 import secrets
-from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from datetime import timedelta
+from typing import Any, ClassVar, Self
 
 from django.conf import settings
 from django.contrib.auth.models import AbstractUser, Group, UserManager
@@ -10,9 +10,6 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
-
-if TYPE_CHECKING:
-    from jobsite.core.access.models.resources import Resource
 
 TOKEN_PREFIX = "jobsite_"
 # Writing the time of every use would put a commit in front of every API call.
@@ -86,6 +83,7 @@ class ApiToken(models.Model):
     name = models.CharField(max_length=100)
     # The only thing that this token may do is to send events to this Logstore.
     limit = models.ForeignKey("Resource", models.CASCADE, null=True, blank=True, related_name="tokens")
+    only_reads = models.BooleanField(default=False, db_default=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True, blank=True)
@@ -106,14 +104,10 @@ class ApiToken(models.Model):
         return self.expires_at is not None and self.expires_at <= timezone.now()
 
     @classmethod
-    def issue(
-        cls, user: User, name: str, limit: "Resource | None" = None, expires_at: datetime | None = None
-    ) -> tuple[Self, str]:
+    def issue(cls, user: User, name: str, **limits: Any) -> tuple[Self, str]:
         """The new row, and the token itself, which cannot be shown again."""
         token = TOKEN_PREFIX + secrets.token_urlsafe(32)
-        return cls.objects.create(
-            user=user, name=name, limit=limit, expires_at=expires_at, digest=digest_of(token)
-        ), token
+        return cls.objects.create(user=user, name=name, digest=digest_of(token), **limits), token
 
     @classmethod
     def authenticate(cls, token: str) -> "ApiToken | None":

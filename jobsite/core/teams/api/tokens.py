@@ -17,6 +17,7 @@ class TokenReply(BaseModel):
     id: int
     name: str
     logstore: str | None
+    only_reads: bool
     created_at: datetime
     expires_at: datetime | None
     last_used_at: datetime | None
@@ -43,7 +44,7 @@ def list_tokens(request: Request, window: Query[Window]) -> Any:
 
 @router.post("/tokens", response=NewToken)
 def create_token(request: Request, document: TokenDocument) -> Any:
-    """A new token, which may do all that you may, or only send events to one Logstore.
+    """A new token, which may do all that you may, only read, or only send events to one Logstore.
 
     It expires no later than the token that asks for it.
     """

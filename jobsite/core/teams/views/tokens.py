@@ -19,6 +19,9 @@ from jobsite.core.web.forms import Form
 from jobsite.core.web.http import Request, done
 from jobsite.core.web.tables import ActionsColumn, PagedList, Table, TimeColumn
 
+# Among the choices of Logstores, whose references all have a slash.
+READING = "reading"
+
 
 class TokenTable(Table):
     name = tables.Column(attrs={"td": {"class": "row-name"}})
@@ -29,9 +32,7 @@ class TokenTable(Table):
     actions = ActionsColumn("core/teams/token_actions.html")
 
 
-class TokenForm(Form):
-    name = forms.CharField(help_text="What it is for, such as `CI` or `laptop`.")
-    logstore = forms.TypedChoiceField(label="It may", required=False, empty_value=None)
+class ExpiryForm(Form):
     expires_at = forms.TypedChoiceField(
         label="Expires",
         choices=[*((days, f"In {days} days") for days in (7, 30, 90, 365)), ("", "Never")],
@@ -41,11 +42,24 @@ class TokenForm(Form):
         empty_value=None,
     )
 
+
+class TokenForm(ExpiryForm):
+    name = forms.CharField(help_text="What it is for, such as `CI` or `laptop`.")
+    logstore = forms.TypedChoiceField(label="It may", required=False, empty_value=None)
+    field_order = ["name", "logstore"]
+
     def __init__(self, holder: User, **options: Any) -> None:
         super().__init__(**options)
         names = [logstore.reference_from(None) for logstore in tokens.writable_logstores(holder)]
         limits = [(name, f"Only send events to {name}") for name in names]
-        self.fields["logstore"].choices = [("", f"Do all that {holder} may"), *limits]  # type: ignore[attr-defined]
+        choices = [("", f"Do all that {holder} may"), (READING, f"Only read what {holder} may see"), *limits]
+        self.fields["logstore"].choices = choices  # type: ignore[attr-defined]
+
+    def document(self) -> tokens.TokenDocument:
+        typed = self.nested_data
+        return tokens.TokenDocument.checked(
+            typed | {"logstore": None, "only_reads": True} if typed["logstore"] == READING else typed
+        )
 
 
 def _list_url(username: str) -> str:
@@ -68,7 +82,7 @@ def new_token(request: Request, username: str = "") -> HttpResponse:
     form = TokenForm.of(request, initial, holder=holder)
     if form.is_valid():
         with form.catching():
-            row, token = tokens.issue_token(request.user, holder, tokens.TokenDocument.checked(form.nested_data))
+            row, token = tokens.issue_token(request.user, holder, form.document())
             context = {"token": token, "limit": row.limit, "site_url": settings.SITE_URL}
             list_url = None if "logstore" in request.GET else _list_url(username)
             return render(request, "core/teams/token_shown.html", context | {"list_url": list_url})

@@ -17,7 +17,10 @@ export function createChart(box, data, { height, x, y, xScale = {}, cursor, ...o
   const defaults = {
     legend: { show: false },
     cursor: { y: false, drag: { x: false }, points: { show: false }, ...cursor },
-    scales: { x: xScale, y: { range: (_, _least, most) => [0, most * 1.05 || 1] } },
+    scales: {
+      x: xScale,
+      y: { range: (_, least, most) => [Math.min(least, 0) * 1.05, Math.max(most, 0) * 1.05 || (least < 0 ? 0 : 1)] },
+    },
     axes: [{ ...axis, size: 26, space: 70, grid: { show: false }, ...x }, {
       ...axis,
       grid: { stroke: colour("--line"), width: 1 },

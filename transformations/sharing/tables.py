@@ -1,0 +1,71 @@
+"""Datasets in the words of Delta Sharing: a share is a project, a schema a branch, and a version a transaction."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from uuid import UUID, uuid5
+
+from django.db.models import QuerySet
+
+from jobsite.core.access.models import Project, User
+from jobsite.core.access.resources import load
+from jobsite.core.documents import MAIN
+from jobsite.core.faults import Invalid, NotFound
+from transformations.datasets.actions import branches_of
+from transformations.datasets.models import Dataset, Transaction
+from transformations.datasets.snapshots import newest, transaction_at
+
+
+def require_schema(user: User, project: Project, branch: str) -> None:
+    """Elsewhere any branch shows main's rows. Here a mistyped one would go unnoticed."""
+    if branch != MAIN and branch not in branches_of(user, project):
+        raise NotFound(f"There is no schema `{branch[:80]}`.", hint="A schema is a branch, such as `main`.")
+
+
+def tables_of(user: User, project: Project, branch: str) -> QuerySet[Dataset]:
+    datasets = Dataset.objects.permitted(user).filter(project=project, table="")
+    written = Transaction.objects.filter(dataset__project=project, branch__in=[branch, MAIN], position=1)
+    return datasets.filter(pk__in=written.values("dataset"))
+
+
+def described(user: User, project: Project, branches: list[str]) -> Iterator[tuple[str, dict[str, str]]]:
+    for branch in branches:
+        for name, key in tables_of(user, project, branch).values_list("name", "uuid"):
+            table = {"name": name, "schema": branch, "share": project.name, "shareId": str(project.uuid)}
+            yield f"{branch}.{name}", table | {"id": table_id(key, branch)}
+
+
+def table_id(dataset: UUID, branch: str) -> str:
+    return str(uuid5(dataset, branch))
+
+
+def head_of(user: User, share: str, schema: str, table: str) -> Transaction:
+    dataset = load(Dataset, user, share, table)
+    assert dataset.project is not None
+    require_schema(user, dataset.project, schema)
+    if dataset.is_outside:
+        raise NotFound(f"`{table}` is a table in another database, so it is not shared from here.")
+    if not (head := newest(dataset, schema)) or not head.schema:
+        raise NotFound(f"Nothing has been written to `{table}` yet.")
+    return head
+
+
+def as_of(head: Transaction, version: int | None, time: datetime | None) -> Transaction:
+    if time:
+        earlier = _history(head).filter(created_at__lte=_aware(time))
+        if (version := earlier.values_list("position", flat=True).last()) is None:
+            raise Invalid(f"The table has no version as early as {time}.")
+    return transaction_at(head.dataset, head.branch, head.position if version is None else version) or head
+
+
+def first_since(head: Transaction, time: datetime) -> Transaction:
+    if found := _history(head).filter(created_at__gte=_aware(time)).first():
+        return found
+    raise Invalid(f"The table has not changed since {time}.")
+
+
+def _history(head: Transaction) -> QuerySet[Transaction]:
+    return head.dataset.transactions.filter(branch=head.branch).order_by("position")
+
+
+def _aware(time: datetime) -> datetime:
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
