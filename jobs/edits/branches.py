@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from jobs.definitions import graph, versions
 from jobs.definitions.documents import JobDocument
@@ -18,6 +19,7 @@ from jobsite.core.events.delivery import emit
 from jobsite.core.events.models import Kind
 from jobsite.core.faults import Conflict, Invalid, NotFound
 from jobsite.core.web.conflicts import document_changes
+from transformations.datasets.models import Dataset
 
 OnConflict = Literal["refuse", "merge", "replace"]
 MOST_NAMED_CHANGES = 10
@@ -70,6 +72,13 @@ class Promotion:
     @property
     def own_changes(self) -> list[Change]:
         return document_changes(self.base if self.is_behind else self.theirs, self.mine)
+
+    def outputs(self, user: User) -> QuerySet[Dataset]:
+        """The datasets that the branch's workflow writes, and whose rows the user may compare."""
+        written = self.source.ports.filter(is_output=True).values("dataset")
+        return (
+            Dataset.objects.permitted(user).filter(pk__in=written, table="").select_related("project").order_by("name")
+        )
 
     def carry_out(self, user: User, on_conflict: OnConflict = "refuse") -> Job:
         """The branch stays."""

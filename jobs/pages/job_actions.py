@@ -105,7 +105,8 @@ def promote(request: Request, project: str, name: str, branch: str) -> HttpRespo
         with form.catching():
             job = promotion.carry_out(request.user, form.cleaned_data["on_conflict"] or "refuse")
             return done(request, job, f"Promoted `{branch}` to `main`.")
-    return render(request, "jobs/pages/promote_dialog.html", {"form": form, "promotion": promotion})
+    context = {"form": form, "promotion": promotion, "outputs": promotion.outputs(request.user)}
+    return render(request, "jobs/pages/promote_dialog.html", context)
 
 
 @require_POST

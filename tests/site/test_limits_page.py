@@ -12,6 +12,7 @@ from jobs.runs import artifacts, children
 from jobsite.core import faults, handover
 from jobsite.core.teams import secrets
 from jobsite.core.web import api, bodies
+from jobsite.core.workers import short_work
 from jobsite.site.as_code import api as apply
 from jobsite.site.client import yaml_lines as yaml
 from jobsite.site.startup import spare
@@ -115,7 +116,9 @@ def test_the_table_has_the_numbers_of_the_code():
 
 
 def test_so_has_the_part_on_a_full_disk():
-    numbers = [number for number in numbers_in(PAGE.partition("\n## ")[2]) if number != faults.DiskFull.status]
+    numbers = [
+        number for number in numbers_in(PAGE.partition("\n## A full disk")[2]) if number != faults.DiskFull.status
+    ]
     assert numbers == [2 * room.KEPT_LOG_BYTES, room.PATIENCE_SECONDS, spare.SPARE_BYTES, spare.NEEDED_BYTES]
 
 
@@ -126,3 +129,8 @@ def test_the_nesting_of_a_document_is_the_parsers_limit():
     assert bodies.parse_json(nested(bodies.DEEPEST_JSON))
     with pytest.raises(faults.Invalid, match="nested at most"):
         bodies.parse_json(nested(bodies.DEEPEST_JSON + 1))
+
+
+def test_so_has_the_part_on_queries_checks_and_previews():
+    part = PAGE.partition("\n## Queries")[2].partition("\n## ")[0]
+    assert f"at most {short_work.MOST_PLACES}." in part and f"up to {short_work.WAIT_SECONDS} s" in part

@@ -193,6 +193,7 @@ class Tour:
             ("transformations", "stream", "copy"),
             ("logstores", "logstore", "raw", "clean"),
             ("datasets", "dataset", "orders"),
+            ("queries", "savedquery", "one"),
             ("connections", "connection", "shop"),
             ("channels", "channel", "ops"),
             ("secrets", "secret", "KEY"),

@@ -118,7 +118,9 @@ def _samples(found: studies.Comparison) -> list[dict[str, Any]]:
     changing = [*found.keys, *found.changed_columns][:SAMPLE_COLUMNS]
     old, new = (cells([getattr(pair, side) for pair in found.changed_rows], changing) for side in ("old", "new"))
     for (_, before), (_, after) in zip(old["grid"], new["grid"], strict=True):
-        after[:] = [b if a == b else (f"{b[0]} cell-changed", f"{a[1]} → {b[1]}") for a, b in zip(before, after, strict=True)]
+        after[:] = [
+            b if a == b else (f"{b[0]} cell-changed", f"{a[1]} → {b[1]}") for a, b in zip(before, after, strict=True)
+        ]
     samples = [
         cells(found.added_rows, every) | {"title": "Added", "count": found.added},
         cells(found.removed_rows, every) | {"title": "Removed", "count": found.removed},

@@ -39,7 +39,11 @@ def entry(work: Callable[[Database, Request], Any]) -> Callable[[Request], dict[
         except duckdb.PermissionException:
             return {"error": "A query can read only tables, and no file or address."}
         except duckdb.OutOfMemoryException as error:
-            lacking = f"{request['disk_mb']:,} MB of disk" if "temp_directory_size" in str(error) else "the memory that it has"
+            lacking = (
+                f"{request['disk_mb']:,} MB of disk"
+                if "temp_directory_size" in str(error)
+                else "the memory that it has"
+            )
             return {"error": f"This needs more than {lacking}. Narrow it, or run it as a job."}
         except (Refused, duckdb.Error, pa.ArrowException, OSError) as error:
             return {"error": str(error)[:2000].replace(f"{request['folder']}/", "")}

@@ -31,6 +31,13 @@ def test_promotion_brings_the_workflow_and_keeps_the_settings_on_main(client, pu
     assert (job["retries"], job["active"]) == (3, True)
 
 
+def test_promoting_offers_the_comparison_of_each_output(browser, put):
+    put("load", outputs=["orders"])
+    put("load", "dev", outputs=["orders", "trial"])
+    dialog = browser.get(f"{BRANCHES}/dev/promote").text
+    assert all(f"/datasets/{name}/compare?branch=dev" in dialog for name in ("orders", "trial"))
+
+
 def test_a_draft_or_a_missing_branch_is_not_promoted(client, put):
     put("load")
     put("load", "dev", draft=True)
