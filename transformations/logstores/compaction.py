@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 from jobsite.core.file_removal import start_grace
 from jobsite.core.workers.broker import UPKEEP_QUEUE, enqueue
 from transformations import spl
-from transformations.logstores import segments
+from transformations.logstores import segments, word_index
 from transformations.logstores.models import Segment, Shard
 
 # One task looks at no more than this, so that it is short.
@@ -37,6 +37,8 @@ def compact(shard_id: int) -> None:
             written += sum(segment.size for segment in merged)
         elif closed:
             Segment.objects.filter(pk=group[0].pk).update(settled=True)
+    if len(groups) > 1 or sum(segment.size for segment in waiting) >= _LARGE_ENOUGH:
+        word_index.queue(shard)
     if more and Shard.objects.filter(pk=shard_id, compaction_due_at=None).update(compaction_due_at=Now()):
         enqueue(UPKEEP_QUEUE, compact, shard_id)
 

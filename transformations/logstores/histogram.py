@@ -8,7 +8,7 @@ import numpy as np
 from django.db.models import Max, Min
 
 from transformations import spl
-from transformations.logstores import time_scans
+from transformations.logstores import time_scans, word_index
 from transformations.logstores.models import Logstore, Segment
 from transformations.logstores.queries import Count, Histogram
 from transformations.logstores.segments import TIME
@@ -47,6 +47,9 @@ class _Counts:
         self._add(times, len(times))
 
     def add_matches(self, group: list[Part], rule: Rule) -> None:
+        if word_index.rule_out(group, self.span, rule) is not None:
+            self.scanned += sum(part.end - part.position for part in group)
+            return
         batch = time_scans.load(group, self.span, rule.deciding).batch
         result = rule.apply(batch)
         self._add(batch[TIME].to_numpy()[result.matching], batch.num_rows)

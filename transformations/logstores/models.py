@@ -8,6 +8,8 @@ from jobsite.core.access.models import Resource
 
 DEFAULT_RETENTION_DAYS = 30
 DEFAULT_SHARDS = 2
+# After the name of a segment's file, for the filter of its words.
+WORDS_ENDING = ".words"
 
 
 def folder_of(logstore_uuid: object) -> Path:
@@ -49,6 +51,7 @@ class Shard(models.Model):
     # No event will get an earlier receiving time.
     received_at = models.DateTimeField(null=True)
     compaction_due_at = models.DateTimeField(null=True)
+    indexed_to = models.BigIntegerField(default=0, db_default=0, help_text="Words are indexed up to this position")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["logstore", "number"], name="one_shard_per_number")]

@@ -47,7 +47,7 @@ class Found(BaseModel):
     items: list[Hit] = Field([], description="The last received first.")
     cursor: str | None = Field(None, description="Null when the whole range has been searched.")
     latest: str | None = Field(None, description="Where the Logstore ended, for `after`.")
-    scanned: int = Field(0, description="Events that the rule has read.")
+    scanned: int = Field(0, description="Events that have been searched.")
     scanned_to: datetime | None = Field(None, description="What is left was received at this time or before.")
     matched: int = Field(0, description="Results of the events scanned; `items` may be only the first of them.")
     fields: dict[str, int] = Field({}, description="How many of those results have each field.")

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from transformations import spl
-from transformations.logstores import segments, time_scans
+from transformations.logstores import segments, time_scans, word_index
 from transformations.logstores.arrival_order import to_events
 from transformations.logstores.models import Logstore, Shard
 from transformations.logstores.queries import Found, Hit, Search
@@ -149,16 +149,24 @@ def search(logstore: Logstore, query: Search) -> Found:
 
 def _scan(group: list[Part], span: Span, rule: Rule, found: Found, counted_from: int) -> tuple[Piece, Result] | None:
     """The results, if there are any. Fields that do not decide what matches are read only where something does."""
+    if (named := word_index.rule_out(group, span, rule)) is not None:
+        found.scanned += sum(max(min(part.end, counted_from) - part.position, 0) for part in group)
+        _note_fields(found, named)
+        return None
     piece = time_scans.load(group, span, rule.deciding or None)
     result = rule.apply(piece.batch)
     new = int(piece.positions.searchsorted(counted_from))
     found.scanned += new
     found.failed += new - result.reasons[:new].null_count if result.failed else 0
     found.row_errors = list(dict.fromkeys([*found.row_errors, *map(str, result.errors)]))[:MOST_ROW_ERRORS]
-    found.named_fields |= {name: had for name, had in result.named.items() if not found.named_fields.get(name)}
+    _note_fields(found, result.named)
     if result.dropped == result.read:
         return None
     if rule.deciding:
         piece = time_scans.load(group, span).take(result.matching)
         result = rule.apply(piece.batch)
     return piece, result
+
+
+def _note_fields(found: Found, named: dict[str, bool]) -> None:
+    found.named_fields |= {name: had for name, had in named.items() if not found.named_fields.get(name)}

@@ -12,7 +12,7 @@ from django.db.models import F
 from jobsite.core import file_removal
 from jobsite.core.database import database_now
 from jobsite.core.workers.broker import UPKEEP_QUEUE, enqueue
-from transformations.logstores.models import Logstore, Segment, Shard, folder_of
+from transformations.logstores.models import WORDS_ENDING, Logstore, Segment, Shard, folder_of
 
 INTERVAL = timedelta(hours=1)
 # Twice the time for which events may be staged, and far longer than any read.
@@ -72,7 +72,7 @@ def sweep(logstore_id: int) -> None:
     if not logstore or not logstore.folder.is_dir():
         return
     named = set(Segment.objects.filter(shard__logstore=logstore).values_list("file", flat=True))
-    unnamed = (path for path in logstore.folder.iterdir() if path.name not in named)
+    unnamed = (path for path in logstore.folder.iterdir() if path.name.removesuffix(WORDS_ENDING) not in named)
     if _remove_some(filter(_is_past_grace, unnamed)):
         enqueue(UPKEEP_QUEUE, sweep, logstore_id)
 

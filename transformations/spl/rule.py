@@ -78,10 +78,17 @@ class Rule:
     """A compiled rule. It holds no state, so threads may share it.
 
     Which rows give results or row errors depends only on the fields in `deciding`, unless that is None.
+    A row gives neither unless it fits all the terms in `required`.
     """
 
-    def __init__(self, statements: list[_Statement], deciding: frozenset[str] | None, filters: Sequence[Step] = ()):
-        self._statements, self.deciding, self._filters = statements, deciding, filters
+    def __init__(
+        self,
+        statements: list[_Statement],
+        deciding: frozenset[str] | None,
+        filters: Sequence[Step] = (),
+        required: Sequence[Terms] = (),
+    ):
+        self._statements, self.deciding, self._filters, self.required = statements, deciding, filters, required
         self.result_sets = list(dict.fromkeys(each.outputs for each in statements if each.outputs))
 
     def apply(self, batch: pa.Table) -> Result:
@@ -179,10 +186,14 @@ def compile_search(text: str, filters: Sequence[str] = ()) -> Rule:
     # Blanks stand in for the terms, so that the rule's faults keep their places.
     rule = compile_rule(re.sub(".", " ", text[: terms.end]) + text[terms.end :] if terms else text)
     later = list(map(Terms.alone, filters))
-    read = [rule.deciding, *(each.fields for each in (terms, *later) if each)]
-    deciding = None if None in read else frozenset(name for names in read for name in names or ())
-    first = [_Statement(_SOURCE, [terms.keep], {}, defines=_SOURCE)] if terms else []
-    return Rule(first + rule._statements, deciding, [each.keep for each in later])
+    leading = [terms] if terms else []
+    deciding = rule.deciding
+    for each in (*leading, *later):
+        deciding = None if deciding is None or each.reads_all else deciding | each.named
+    first = [_Statement(_SOURCE, [each.keep], {}, defines=_SOURCE) for each in leading]
+    # After an instruction, a filter sees other values than the event's own.
+    required = leading + later * (not any(statement.steps for statement in rule._statements))
+    return Rule(first + rule._statements, deciding, [each.keep for each in later], required)
 
 
 def _deciding_fields(trees: list[Any]) -> frozenset[str] | None:

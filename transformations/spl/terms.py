@@ -5,9 +5,9 @@ A term is true or false, never NULL, and meets no row errors: `not status:500` f
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,9 +21,17 @@ from .regexes import Regex, literal
 from .syntax import DEEPEST_NESTING, check_text, error_at
 from .types import DOUBLE, VARCHAR
 from .vectors import flags
+from .words import words_in
 
 MOST_TERMS = 200
-Test = Callable[[Frame, Run], np.ndarray]
+# Whether a batch may hold that word.
+MayHold = Callable[[str], bool]
+
+
+class Test(NamedTuple):
+    rows: Callable[[Frame, Run], np.ndarray]
+    may_match: Callable[[MayHold], bool] = lambda _: True
+
 
 _GAP = r"(?:\s|--[^\n]*+|/\*[\s\S]*?\*/)*+"
 _PLAIN_RULE = re.compile(rf"{_GAP}(?:\*{_GAP}(?:[|;]|\Z)|\||\.let\b|\Z)", re.IGNORECASE)
@@ -47,15 +55,16 @@ _WILDCARDS = {"*": r"\S*", "?": r"\S"}
 
 
 class Terms:
-    """The terms at the start of a text, up to `end`. `fields` are those that they read; None for all."""
+    """The terms at the start of a text, up to `end`. They read the fields that are `named`, or all."""
 
     def __init__(self, text: str):
         check_text(text)
         self._text, self._count = text, 0
         self.end = 0
-        self.fields: frozenset[str] | None = frozenset()
+        self.named: set[str] = set()
+        self.reads_all = False
         self._take("")
-        self._test = self._any_of(None, 0)
+        self.test = self._any_of(None, 0)
         if self._sees(r"\)"):
             raise self._error("This bracket was not opened.", _QUOTE_IT)
 
@@ -71,7 +80,7 @@ class Terms:
         return terms
 
     def keep(self, frame: Frame, run: Run) -> Frame:
-        kept = np.flatnonzero(self._test(frame, run))
+        kept = np.flatnonzero(self.test.rows(frame, run))
         return frame if len(kept) == frame.height else frame.take(kept)
 
     def _sees(self, pattern: str) -> re.Match[str] | None:
@@ -127,7 +136,7 @@ class Terms:
 
     def _field(self, written: str) -> str:
         name = _unquoted(written)
-        self.fields = None if self.fields is None else self.fields | {name}
+        self.named.add(name)
         return name
 
     def _value(self, pattern: str = _VALUE) -> re.Match[str]:
@@ -146,16 +155,17 @@ class Terms:
         text, is_quoted = _unquoted(written[0]), _is_quoted(written[0])
         if not is_quoted and not text.strip("*"):
             if field is None:
-                return lambda frame, _: np.ones(frame.height, bool)
+                return Test(lambda frame, _: np.ones(frame.height, bool))
             return _of_field(field, lambda values, _: values.is_not_null())
         try:
             regex = _whole_words(text, {} if is_quoted else _WILDCARDS)
         except Unusable:
             raise self._error("This is too long to search for.", "Search for a part of it.", written.start()) from None
+        needed = words_in(text, "" if is_quoted else "".join(_WILDCARDS))
         if field is not None:
-            return _of_field(field, lambda values, run: regex.matches(values, run.budget))
-        self.fields = None
-        return _anywhere(text, regex)
+            return _of_field(field, lambda values, run: regex.matches(values, run.budget), needed)
+        self.reads_all = True
+        return _anywhere(text, regex, needed)
 
     def _comparison(self, field: str, sign: str, written: re.Match[str]) -> Test:
         if sign in ("!=", "<>"):
@@ -170,7 +180,8 @@ class Terms:
             raise self._error(f"`{sign}` takes no wildcard.", "Use `:` in its place.", written.start())
         if re.fullmatch(_NUMBER, text) and compare is not operator.eq:
             return _of_field(field, lambda values, _: _compared(values, compare, text))
-        return _of_field(field, lambda values, _: compare(values, text))
+        needed = words_in(text) if compare is operator.eq else ()
+        return _of_field(field, lambda values, _: compare(values, text), needed)
 
     def _among(self, field: str) -> Test:
         """A range such as `[200 300)`, or a list such as `(200, 204)`."""
@@ -200,22 +211,25 @@ def _unquoted(written: str) -> str:
 
 
 def _joined(combine: Callable[[Any, Any], Any], tests: list[Test]) -> Test:
-    return tests[0] if len(tests) == 1 else lambda frame, run: reduce(combine, (test(frame, run) for test in tests))
+    return Test(
+        lambda frame, run: reduce(combine, (test.rows(frame, run) for test in tests)),
+        lambda may_hold: reduce(combine, (test.may_match(may_hold) for test in tests)),
+    )
 
 
 def _negated(test: Test) -> Test:
-    return lambda frame, run: ~test(frame, run)
+    return Test(lambda frame, run: ~test.rows(frame, run))
 
 
-def _of_field(name: str, holds: Callable[[pl.Series, Run], pl.Series]) -> Test:
+def _of_field(name: str, holds: Callable[[pl.Series, Run], pl.Series], needed: Collection[str] = ()) -> Test:
     def test(frame: Frame, run: Run) -> np.ndarray:
         run.budget.allow()
         return flags(holds(Rows.of(frame, run).read(name, VARCHAR.dtype).cast(pl.String), run))
 
-    return test
+    return Test(test, lambda may_hold: name in TIME_FIELDS or all(map(may_hold, needed)))
 
 
-def _anywhere(text: str, regex: Regex) -> Test:
+def _anywhere(text: str, regex: Regex, needed: Collection[str]) -> Test:
     """In any field's value, or as a field's whole name."""
 
     def test(frame: Frame, run: Run) -> np.ndarray:
@@ -230,7 +244,7 @@ def _anywhere(text: str, regex: Regex) -> Test:
             found[loose["row"].filter(hits).to_numpy()] = True
         return found
 
-    return test
+    return Test(test, lambda may_hold: all(map(may_hold, needed)))
 
 
 def _compared(values: pl.Series, compare: Callable[[Any, Any], pl.Series], number: str) -> pl.Series:

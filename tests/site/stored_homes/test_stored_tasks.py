@@ -26,6 +26,7 @@ STORED = {
     "transformations.logstores.upkeep.expire": 1,
     "transformations.logstores.upkeep.remove_folder": 1,
     "transformations.logstores.upkeep.sweep": 1,
+    "transformations.logstores.word_index.extend": 2,
     "transformations.streams.turns.resend": 3,
     "transformations.streams.turns.review": 1,
     "transformations.streams.turns.work": 2,
