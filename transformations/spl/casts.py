@@ -1,5 +1,7 @@
 """From one type to another, output text included."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
@@ -7,6 +9,7 @@ from . import clock, jsontext
 from .types import BOOLEAN, DATE, DOUBLE, JSON, NULL, TIMESTAMP, VARBINARY, VARCHAR, Type
 from .vectors import Items, each, encode, integers, joined, nulls, on_present, pairs, patch, pick
 
+_KEYS_AT_ONCE = 16_384
 NUMBER = r"^ *[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)? *$"
 _NARROW = {"tinyint": pl.Int8, "smallint": pl.Int16, "integer": pl.Int32, "bigint": pl.Int64}
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
@@ -110,13 +113,20 @@ def _members(items: Items, sources: tuple[Type, ...], target: Type) -> pl.Series
 
 
 def is_first(owner: np.ndarray, keys: pl.Series) -> pl.Series:
-    """Whether each key is the first of its kind in its list."""
+    """Whether each key is the first of its kind in its list. `owner` is in rising order."""
+    # A few lists at a time, so that the table of keys stays in the processor's cache.
+    cuts = np.unique(np.searchsorted(owner, owner[_KEYS_AT_ONCE::_KEYS_AT_ONCE])).tolist()
+    parts = [_firsts(owner[start:end], keys[start:end]) for start, end in pairwise([0, *cuts, len(keys)])]
+    return pl.Series(np.concatenate(parts))
+
+
+def _firsts(owner: np.ndarray, keys: pl.Series) -> np.ndarray:
     # Sorting numbers is several times quicker than Polars' search for distinct pairs. Arrow would tell -0.0 from 0.0.
     codes = integers(keys.rank("dense")) if keys.dtype == pl.Float64 else encode(keys)[0]
     numbers = owner.astype(np.int64, copy=False) * (len(keys) + 1) + codes
     order, first = np.argsort(numbers), np.zeros(len(keys), bool)
     first[np.minimum.reduceat(order, np.flatnonzero(np.diff(numbers[order], prepend=-1)))] = True
-    return pl.Series(first)
+    return first
 
 
 def last_of_each_key(entries: Items) -> Items:

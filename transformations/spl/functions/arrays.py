@@ -105,8 +105,10 @@ def _distinct(call: Call, items: Items) -> Items:
 def _shared(call: Call, first: pl.Series, second: pl.Series) -> tuple[Items, pl.Series]:
     """The first array's distinct elements, and whether the second has each."""
     ours, theirs = _distinct(call, Items.of(first)), Items.of(second)
-    keys = pl.concat([_keys(call, theirs), _keys(call, ours)])
-    return ours, ~casts.is_first(np.concatenate([theirs.owner, ours.owner]), keys).slice(len(theirs.owner))
+    owner = np.concatenate([theirs.owner, ours.owner])
+    order = np.argsort(owner, kind="stable")
+    keys = pl.concat([_keys(call, theirs), _keys(call, ours)], rechunk=True).gather(order)
+    return ours, ~casts.is_first(owner[order], keys).filter(order >= len(theirs.owner))
 
 
 def _selection(shared: bool) -> Kernel:
