@@ -104,6 +104,8 @@ def _unwound(term: str, cycle: range, names: list[str]) -> str:
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs if run)
 
 
+# Every load of a stored document checks it again.
+@lru_cache(maxsize=4096)
 def _checked_expression(expression: str) -> str:
     expression = " ".join(expression.split())
     if len(expression) > 200:

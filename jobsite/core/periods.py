@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from heapq import merge
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Generic, NamedTuple, Self, TypeVar
 
 from cronsim import CronSim
@@ -125,6 +125,29 @@ def moments_from(start: datetime, timetable: Timetable) -> Iterator[Moment]:
     if splits_days(timetable):
         return (Moment(tick, _stretch(tick, after, zone), zone) for tick, after in pairwise(ticks) if tick < after)
     return (Moment(tick, period_at(tick, zone), zone) for tick in ticks)
+
+
+def moments_between(known: Iterable[Moment], start: datetime, end: datetime, timetable: Timetable) -> Iterator[Moment]:
+    """The ticks from the first known moment on, within those times. Between two whose periods adjoin, every tick is
+    for one of the two, so those are left out, and a year without a gap costs no look at the timetable."""
+    ordered, zone, splits = sorted(known, key=lambda each: each.time), timetable[0][1], splits_days(timetable)
+    gaps = [
+        (one.time, other.time)
+        for one, other in pairwise(ordered)
+        if not (one.zone == other.zone == zone and _adjoin(one, other, splits))
+    ]
+    for after, before in [*gaps, (ordered[-1].time, end)]:
+        if (first := max(after, start)) < (last := min(before, end)):
+            yield from takewhile(lambda moment, last=last: moment.time < last, moments_from(first, timetable))  # type: ignore[misc]
+
+
+def _adjoin(one: Moment, other: Moment, splits: bool) -> bool:
+    earlier, later = one.period, other.period
+    if earlier.start and later.end:
+        return splits and earlier.end == later.start and earlier.start <= one.time and other.time < later.end
+    zone = zone_named(one.zone)
+    are_own = (one.time.astimezone(zone).date(), other.time.astimezone(zone).date()) == (earlier.day, later.day)
+    return are_own and not (earlier.start or later.start) and (later.day - earlier.day).days <= 1
 
 
 def start_before(moment: Moment, timetable: Timetable, known_tick: datetime | None) -> datetime:

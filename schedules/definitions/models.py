@@ -42,7 +42,7 @@ class Schedule(Resource):
         return ScheduleDocument.model_validate(self.document_json, context=AS_STORED)
 
     def timetable(self) -> list[tuple[str, str]]:
-        conditions = self.document.trigger.conditions() if self.document.trigger else ()
+        conditions = trigger.conditions() if (trigger := self.document.trigger) else ()
         return [(each.cron, each.zone) for _, each in conditions if each.cron]
 
     @property

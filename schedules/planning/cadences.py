@@ -8,7 +8,7 @@ from jobs.definitions.models import Job, Version
 from jobsite.core.periods import DAILY, Timetable, splits_days
 from schedules.definitions.models import Schedule
 from schedules.planning.graph import Graph, among
-from schedules.planning.planner import Clash, plan
+from schedules.planning.planner import Clash, plan, reach
 
 _FINER_THAN_DAYS = re.compile("logical_(period|time)|(interval|period)_start", re.IGNORECASE)
 
@@ -48,8 +48,18 @@ class Cadences:
     @cached_property
     def _by_schedules(self) -> dict[int, Timetable]:
         found: dict[int, Timetable] = {}
-        for schedule in Schedule.objects.filter(branch=self.graph.branch).order_by("-pk"):
+        below = self._made_by_period()
+        on_branch = Schedule.objects.filter(branch=self.graph.branch).order_by("-pk")
+        selections = on_branch.values_list("pk", "selection_json__targets", "selection_json__jobs")
+        concerned = [pk for pk, targets, jobs in selections if not below.isdisjoint([*(targets or ()), *(jobs or ())])]
+        for schedule in on_branch.filter(pk__in=among(concerned)):
             with suppress(Clash):
                 if timetable := schedule.timetable():
                     found |= dict.fromkeys(plan(self.graph, schedule.selection).parents, timetable)
         return found
+
+    def _made_by_period(self) -> set[int]:
+        """The jobs that go by period, and all datasets and jobs below them. Only a build of these can run them."""
+        graph = self.graph
+        periodic = (spec.job for spec in graph.specs.values() if spec.by_period)
+        return reach(periodic, lambda pk: graph.specs[pk].outputs if pk in graph.specs else graph.readers[pk])

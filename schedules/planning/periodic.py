@@ -14,7 +14,7 @@ from jobs.runs.models import Export, Run
 from jobs.runs.parts import Parts, Target
 from jobsite.core.cron import previous_tick
 from jobsite.core.documents import MAIN
-from jobsite.core.periods import DAILY, ByPeriod, Moment, Period, Timetable, midnight, moments_from
+from jobsite.core.periods import DAILY, ByPeriod, Moment, Period, Timetable, midnight, moments_between, moments_from
 from schedules.planning.freshness import UNCHANGED, Made, Present, unchanged
 from schedules.planning.graph import Spec, among
 from schedules.planning.reasons import Reason, Why
@@ -144,15 +144,14 @@ class Periodic:
         return Slice(held.key, held.moment, state, reason, held.run, held.rows, held.made.reads)
 
     def _expected(self, known: list[Moment], cadence: Timetable) -> Iterator[Moment]:
-        """From the first that a run was for, to the last. An active job owes its ticks until now."""
-        first, last = min(known, key=_time), max(known, key=_time)
+        """Those that it may lack, from the first that a run was for. An active job owes its ticks until now."""
+        last = max(known, key=_time)
         end = last.time
         if self.job.next_tick and self.present.branch == MAIN and not self.job.runs.filter(finished_at=None).exists():
             end = max(end, self.job.next_tick)
         length = last.period.end - last.period.start if last.period.end and last.period.start else timedelta(days=1)
         end = min(end, timezone.now())
-        moments = moments_from(max(first.time, end - MOST_EXPECTED * length), cadence or [(DAILY, last.zone)])
-        return takewhile(lambda moment: moment.time < end, moments)
+        return moments_between(known, end - MOST_EXPECTED * length, end, cadence or [(DAILY, last.zone)])
 
     def moments_in(self, first: date, last: date, cadence: Timetable, zone: str, most: int) -> list[Moment]:
         """One for each of its past periods in those days, or more than `most`. A run may have been for no tick."""

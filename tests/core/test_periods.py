@@ -1,11 +1,12 @@
+import random
 from datetime import UTC, datetime, timedelta
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jobsite.core.periods import ByPeriod, Period, moments_from, period_at, splits_days
+from jobsite.core.periods import ByPeriod, Period, moments_between, moments_from, period_at, splits_days
 
 CRONS = st.sampled_from(["30 2 * * *", "0 * * * *", "0 9,17 * * MON-FRI", "*/20 1-3 * * *"])
 TIMETABLES = st.tuples(CRONS, st.sampled_from(["UTC", "Europe/Berlin", "Asia/Kolkata"])).map(lambda each: [each])
@@ -45,3 +46,16 @@ def test_ticks_have_periods_that_follow_each_other_under_keys_of_their_own(start
 def test_an_overlap_is_found_exactly_if_there_is_one(known, asked):
     found = ByPeriod((each, each) for each in known).overlapping(asked)
     assert found.overlaps(asked) if found else not any(each.overlaps(asked) for each in known)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_looking_only_between_periods_that_do_not_adjoin_misses_no_gap(seed):
+    chance, start = random.Random(seed), datetime(2027, 3, 8, tzinfo=UTC)
+    crons, zones = ["0 3 * * *", "30 23 * * MON-FRI", "0 */6 * * *", "0 9,17 * * MON-FRI"], ["UTC", "America/New_York"]
+    old, new = ([(chance.choice(crons), chance.choice(zones))] for _ in range(2))
+    ticks = [*islice(moments_from(start, old), 15), *islice(moments_from(start + timedelta(days=9), new), 25)]
+    known = [each for each in ticks if chance.random() < 0.85]
+    covered, end = ByPeriod((each.period, each) for each in known), start + timedelta(days=40)
+    every = takewhile(lambda each: each.time < end, moments_from(min(each.time for each in known), new))
+    lacking = [each for each in every if not covered.overlapping(each.period)]
+    assert [each for each in moments_between(known, start, end, new) if not covered.overlapping(each.period)] == lacking

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from django.utils import timezone
 
+from jobsite.core.periods import Period
 from tests.large_site.copying import copy, execute, numbers
 from transformations.datasets.commits import commit_output, stage_output
-from transformations.datasets.models import Dataset
+from transformations.datasets.models import Dataset, Holding
 from transformations.datasets.parts import blob_path
+from transformations.datasets.snapshots import stamp_of
 
 ROWS_PER_TRANSACTION = 200
+DAYS = 365
 
 
 def fill_dataset(transactions):
@@ -41,3 +45,16 @@ def add_heads(count, first_id):
     head = Dataset.objects.get(name="payroll").head
     copy(head, numbers(count), id=key, dataset_id=key, rows_written=0, row_count=0, size=0)
     execute(f"UPDATE {Dataset._meta.db_table} SET head_id = resource_ptr_id WHERE resource_ptr_id >= {first_id}")
+
+
+def add_days(version):
+    """A year of partitions in its output, each made of its input's partition of that day."""
+    *reads, written = version.ports.order_by("is_output")
+    holdings = []
+    for back in range(1, DAYS + 1):
+        time = timezone.now().replace(hour=3, minute=0, second=0, microsecond=0) - timedelta(days=back)
+        key = str(time.date())
+        made = {"logic": version.logic, "reads": [[port.dataset_id, [key, key], stamp_of([back])] for port in reads]}
+        place = {"dataset": written.dataset, "branch": "main", "added": 0, "mode": "partition", "key": key}
+        holdings.append(Holding(**place, **Holding.fields_for(Period(time.date()), time), made_from=made, stamp=back))
+    Holding.objects.bulk_create(holdings)

@@ -1,4 +1,7 @@
-"""Half of the jobs are in `sales`, in chains of five with a schedule each; the others are in projects of twenty."""
+"""Half of the jobs are in `sales`, in chains of five with a schedule each; the others are in projects of twenty.
+
+Every fourth chain ends in an outside table, and a few more jobs write partitions.
+"""
 
 from dataclasses import dataclass
 
@@ -27,10 +30,11 @@ class Size:
     detailed_runs: int
     users: int
     transactions: int
+    daily_pairs: int
 
 
-SMALL = Size(jobs=10, runs=200, detailed_runs=200, users=2, transactions=10)
-LARGE = Size(jobs=2000, runs=1_000_000, detailed_runs=1_000_000, users=200, transactions=10_000)
+SMALL = Size(jobs=10, runs=200, detailed_runs=200, users=2, transactions=10, daily_pairs=1)
+LARGE = Size(jobs=2000, runs=1_000_000, detailed_runs=1_000_000, users=200, transactions=10_000, daily_pairs=10)
 
 
 @transaction.atomic
@@ -39,6 +43,7 @@ def grow(size):
     sales = Project.objects.get(name="sales")
     job, schedule = _save_originals()
     contents.fill_dataset(size.transactions)
+    _add_daily_jobs(size.daily_pairs)
     # Checking foreign keys would take longer than all the rest.
     execute("SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL session_replication_role = replica")
     execute("SET LOCAL maintenance_work_mem = '256MB'; SELECT setseed(0.5)")
@@ -69,6 +74,8 @@ def _add_jobs(job, count, project):
     read, written = version.ports.order_by("is_output")
     copy_resource(written.dataset, count, DATASETS, project)
     contents.add_heads(count, DATASETS)
+    outside = f"resource_ptr_id >= {DATASETS} AND resource_ptr_id % {4 * CHAIN} = {CHAIN - 1}"
+    execute(f"""UPDATE datasets_dataset SET "table" = 'public.t' || resource_ptr_id WHERE {outside}""")
     copy_resource(job, count, JOBS, project, active="n % 9 <> 0", next_tick="CASE WHEN n % 9 <> 0 THEN o.next_tick END")
     workflow = replaced("workflow_json", upstream="'dataset-' || n - 1", downstream="'dataset-' || n")
     workflow = f"CASE n % {CHAIN} WHEN 0 THEN jsonb_set({workflow}, '{{inputs}}', '[]') ELSE {workflow} END"
@@ -77,6 +84,19 @@ def _add_jobs(job, count, project):
         source, key = numbers(count) + where, f"{DATASETS} + {dataset}"
         copy(port, source, version_id=f"{JOBS} + n", dataset_id=key, reference=f"'dataset-' || {dataset}")
         copy(Use.objects.first(), source, dependant_id=f"{JOBS} + n", resource_id=key)
+
+
+def _add_daily_jobs(pairs):
+    """Each second one reads the first one's day, and both hold a year."""
+    api, daily = Api(User.objects.get(username="admin")), {"cron": "0 3 * * *"}
+    for number in range(pairs):
+        raw = {"schedule": daily}
+        clean = {"inputs": [{"dataset": f"raw-{number}", "partition": "${logical_date}"}]}
+        for name, more in ((f"raw-{number}", raw), (f"clean-{number}", clean)):
+            job = {"type": "python", "code": "pass", "outputs": [{"dataset": name, "mode": "partition"}]}
+            reply = api.put(f"/projects/sales/jobs/daily-{name}", job | more)
+            assert reply.status_code == 200, reply.content
+            contents.add_days(Job.objects.get(name=f"daily-{name}").head())
 
 
 def _add_schedules(schedule, count, project):
