@@ -204,6 +204,9 @@ class Settings(Part):
     )
     trigger_by: TriggerBy = TriggerBy()
     wait_for: WaitFor | None = Field(None, exclude_if=not_)
+    priority: int = Field(
+        0, ge=-100, le=100, exclude_if=not_, description="Among its project's jobs, the highest gets a free slot first."
+    )
     resources: Resources = Resources()
     alerts: AlertSettings = AlertSettings()
     retries: int = Field(0, ge=0, le=100)

@@ -41,6 +41,11 @@ class Job(Resource):
     def settings(self) -> Settings:
         return Settings.model_validate(self.settings_json, context=AS_STORED)
 
+    @property
+    def priority(self) -> int:
+        """Without checking all its settings, as a thousand jobs may be queued at once."""
+        return self.settings_json.get("priority", 0)
+
     def timetable(self) -> list[tuple[str, str]]:
         schedule = self.settings.schedule
         return [(schedule.cron, schedule.timezone)] if schedule else []

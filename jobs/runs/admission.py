@@ -8,15 +8,16 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from jobs.definitions.models import Job, Version
+from jobs.runs import lines
 from jobs.runs.models import Mode, Run, Wait
 from jobsite.core.database import database_now, fetch, notify
 from jobsite.core.events.delivery import EVENTS_CHANNEL
-from jobsite.core.workers.broker import enqueue_each
+from jobsite.core.workers.broker import Owner, enqueue_each
 
 # By name, as the worker's side imports this module.
 EXECUTE = "jobs.execution.tasks.execute_run"
 ADVANCE_PARENT = "jobs.runs.children.advance_parent"
-_FIRST_SHORT_OF_MEMORY = "SELECT min(id) FROM runs_run WHERE pool_id = %s AND short_of_memory"
+_ANY_SHORT_OF_MEMORY = "SELECT min(id) FROM runs_run WHERE pool_id = %s AND short_of_memory"
 _UNADMITTED = """
     SELECT DISTINCT branch, CASE WHEN is_repair THEN backfill_id END FROM runs_run
     WHERE job_id = %s AND finished_at IS NULL AND NOT admitted AND mode <> 'child'
@@ -58,8 +59,8 @@ def dispatch(run: Run, delay: timedelta = timedelta()) -> None:
 
 
 def dispatch_all(runs: Iterable[Run], delay: timedelta = timedelta()) -> None:
-    plain: dict[str, list[list[int]]] = defaultdict(list)
-    parents: dict[str, list[list[int]]] = defaultdict(list)
+    plain: dict[str, list[Owner]] = defaultdict(list)
+    parents: dict[str, list[Owner]] = defaultdict(list)
     waits = []
     for run in runs:
         assert run.pool is not None
@@ -67,11 +68,12 @@ def dispatch_all(runs: Iterable[Run], delay: timedelta = timedelta()) -> None:
             waits.append(wait)
         else:
             queue = run.pool.background_queue if run.is_repair else run.pool.queue
-            (parents if run.fans_out and not run.gathers else plain)[queue].append([run.pk])
-    for queue, arguments in plain.items():
-        enqueue_each(queue, EXECUTE, arguments, delay)
-    for queue, arguments in parents.items():
-        enqueue_each(queue, ADVANCE_PARENT, arguments, delay)
+            owner = Owner(run.project_id, run.job_id, run.job.priority, run.pk)
+            (parents if run.fans_out and not run.gathers else plain)[queue].append(owner)
+    for queue, owners in plain.items():
+        enqueue_each(queue, EXECUTE, ([each.run] for each in owners), delay, owners)
+    for queue, owners in parents.items():
+        enqueue_each(queue, ADVANCE_PARENT, ([each.run] for each in owners), delay, owners)
     if waits:
         Wait.objects.bulk_create(waits, ignore_conflicts=True)
         notify(EVENTS_CHANNEL)
@@ -138,18 +140,18 @@ def _admit_backfill(job: Job, waiting: QuerySet[Run]) -> None:
         return
     parallel = 1 if builds_on_the_last(job, first.version) else first.backfill.parallel
     room = parallel - unfinished_runs(job).filter(backfill=first.backfill, admitted=True).count()
-    for run in waiting.select_related("pool")[: max(room, 0)]:
+    for run in waiting.select_related("job", "pool")[: max(room, 0)]:
         _admit(run)
 
 
 def admit_children(parent: int, count: int) -> None:
     """That many more of them. When none is left, the parent is due."""
     unfinished = Run.objects.filter(parent=parent, finished_at=None)
-    if following := list(unfinished.filter(admitted=False).select_related("pool").order_by("item")[:count]):
+    if following := list(unfinished.filter(admitted=False).select_related("job", "pool").order_by("item")[:count]):
         Run.objects.filter(pk__in=[run.pk for run in following]).update(admitted=True)
         dispatch_all(following)
     elif not unfinished.exists():
-        dispatch_all(Run.objects.filter(pk=parent).select_related("pool"))
+        dispatch_all(Run.objects.filter(pk=parent).select_related("job", "pool"))
 
 
 def _admit(run: Run) -> None:
@@ -157,8 +159,9 @@ def _admit(run: Run) -> None:
     dispatch(run)
 
 
-def offer_to_first_short_of_memory(pool_id: int | None) -> None:
-    """Memory has come free. When that run starts it wakes the next. This needs no lock."""
-    [[first]] = fetch(_FIRST_SHORT_OF_MEMORY, pool_id)
-    if first:
-        dispatch_all(Run.objects.filter(pk=first, short_of_memory=True).select_related("pool"))
+def offer_to_first_short_of_memory(pool_id: int | None, unless: int | None = None) -> None:
+    """Memory has come free, or another run has come first. When that starts it wakes the next. This needs no lock."""
+    if pool_id and fetch(_ANY_SHORT_OF_MEMORY, pool_id)[0][0]:
+        short = Run.objects.filter(pool=pool_id, short_of_memory=True)
+        if (first := lines.first_of(short, pool_id)) not in (None, unless):
+            dispatch_all(short.filter(pk=first or 0).select_related("job", "pool"))

@@ -59,6 +59,7 @@ class RunReply(BaseModel):
     error: str | None
     reason: str | None = Field(description="Why it is queued, or was skipped, cancelled or replaced.")
     waits_for: int | None
+    place: int | None = Field(description="From 1, in the line for its pool's slots and memory. Only a GET gives it.")
     engine_used: Engine | None = Field(description="For Spark and PySpark jobs, once the run has started.")
     engine_reason: str | None = Field(description="Why that engine.")
     started_by: str | None
@@ -169,6 +170,7 @@ def describe_run(run: Run, reason: QueueReason | None = None) -> dict[str, Any]:
         "error": run.error or None,
         "reason": reason and reason.text,
         "waits_for": reason and reason.waits_for,
+        "place": reason and reason.place,
         "started_by": run.started_by and run.started_by.username,
         "cause": run.cause_id,
         "backfill": run.backfill_id,
@@ -185,8 +187,9 @@ def describe_runs(runs: QuerySet[Run]) -> list[dict[str, Any]]:
     return [describe_run(run, reasons.get(run.pk)) for run in loaded]
 
 
-def _with_reason(run: Run) -> dict[str, Any]:
-    return describe_run(run, reasons_of([run]).get(run.pk))
+def _with_reason(run: Run, *, with_place: bool = False) -> dict[str, Any]:
+    """A place takes a look at the whole queue, which would slow down whoever starts many runs."""
+    return describe_run(run, reasons_of([run], with_places=with_place).get(run.pk))
 
 
 def _list(runs: QuerySet[Run], query: Window, order: str = "-id") -> dict[str, Any]:
@@ -261,7 +264,7 @@ def get_run(request: Request, run_id: int) -> Any:
     details = {"attempts": attempts, "commit": (attempts and attempts[-1]["git_commit"]) or None}
     details |= _flow(request.user, run)
     if not run.is_finished:
-        return _with_reason(run) | details | {"reads": [], "writes": [], "started": []}
+        return _with_reason(run, with_place=True) | details | {"reads": [], "writes": [], "started": []}
     return _with_reason(run) | details | _accesses(request.user, run) | {"started": list(started)}
 
 

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 
-from jobs.runs import admission, connection_limits
+from jobs.runs import admission, connection_limits, lines
 from jobs.runs.models import Attempt, Clock, Run, Status
 from jobs.runs.new_runs import never_fits
 from jobsite.core.access.resources import lock_name
@@ -16,14 +16,13 @@ from jobsite.core.workers.models import Worker
 
 # Long enough for a worker that has the memory to take the run instead.
 _PASS_ON = timedelta(seconds=1)
-_LAST_ID = 2**63 - 1
-# The memory that is held on a machine, and whether an older run waits: small ones must not starve a large one.
+# The memory that is held on a machine, and whether another run waits for some of it.
 _COMPETITORS = """
     SELECT (
         SELECT coalesce(sum(run.memory_mb), 0) FROM runs_attempt attempt
         JOIN runs_run run ON run.id = attempt.run_id JOIN workers_worker worker ON worker.id = attempt.worker_id
         WHERE attempt.finished_at IS NULL AND attempt.host = %s AND worker.boot_id = %s AND run.id <> %s
-    ), EXISTS (SELECT FROM runs_run WHERE pool_id = %s AND short_of_memory AND id < %s AND memory_mb <= %s)
+    ), EXISTS (SELECT FROM runs_run WHERE pool_id = %s AND short_of_memory AND id <> %s AND memory_mb <= %s)
 """
 
 
@@ -77,12 +76,12 @@ def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | N
 def memory_after(run: Run, worker: Worker) -> int:
     """What no other run on the machine holds or waits for. None is claimed there until the transaction ends."""
     _lock_memory(worker)
-    held, one_waits = _competitors(run, worker, before=_LAST_ID)
+    held, one_waits = _competitors(run, worker)
     return 0 if one_waits else worker.memory_mb - held
 
 
-def _competitors(run: Run, worker: Worker, before: int) -> tuple[int, bool]:
-    [[held, waits]] = fetch(_COMPETITORS, worker.host, worker.boot_id, run.pk, worker.pool_id, before, worker.memory_mb)
+def _competitors(run: Run, worker: Worker) -> tuple[int, bool]:
+    [[held, waits]] = fetch(_COMPETITORS, worker.host, worker.boot_id, run.pk, worker.pool_id, run.pk, worker.memory_mb)
     return held, waits
 
 
@@ -98,11 +97,21 @@ def _room_left(run: Run, worker: Worker) -> int | None:
             return 0
         admission.dispatch(run, _PASS_ON)
         return None
-    held, older_waits = _competitors(run, worker, before=run.pk)
-    if held + run.memory_mb <= worker.memory_mb and not older_waits:
+    held, one_waits = _competitors(run, worker)
+    fits = held + run.memory_mb <= worker.memory_mb
+    if fits and (not one_waits or _is_first(run, worker)):
         return worker.memory_mb - held - run.memory_mb
     Run.objects.filter(pk=run.pk).update(short_of_memory=True)
+    if run.short_of_memory:
+        # It was woken as the first, which it may no longer be.
+        admission.offer_to_first_short_of_memory(run.pool_id, unless=run.pk)
     return None
+
+
+def _is_first(run: Run, worker: Worker) -> bool:
+    """Or small runs would starve a large one."""
+    rivals = Q(pool=worker.pool_id, short_of_memory=True, memory_mb__lte=worker.memory_mb)
+    return lines.first_of(Run.objects.filter(rivals | Q(pk=run.pk)), worker.pool_id) == run.pk
 
 
 def renew_lease(attempt: Attempt) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from django.db import transaction
 
 from jobs.definitions.models import Version
-from jobs.runs import admission
+from jobs.runs import admission, lines
 from jobs.runs.models import Attempt, Run
 from jobsite.core.access.resources import lock_name
 from transformations.connections.models import Connection
@@ -46,7 +46,10 @@ def _room(connection: int, most: int | None) -> int:
 def _offer(connections: Iterable[tuple[int, int | None]]) -> None:
     for pk, most in connections:
         if (room := _room(pk, most)) > 0:
-            waiting = Run.objects.filter(awaited_connection=pk).select_related("pool").order_by("pk")
-            runs = list(waiting.select_for_update(of=["self"], no_key=True, skip_locked=True)[:room])
+            waiting = Run.objects.filter(awaited_connection=pk).select_related("job", "pool").order_by("pk")
+            if not (oldest := waiting.first()):
+                continue
+            due = waiting.filter(pk__in=lines.in_order(waiting, oldest.pool_id or 0)[:room])
+            runs = list(due.select_for_update(of=["self"], no_key=True, skip_locked=True))
             Run.objects.filter(pk__in=[run.pk for run in runs]).update(awaited_connection=None)
             admission.dispatch_all(runs)

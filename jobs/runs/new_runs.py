@@ -26,6 +26,7 @@ from jobsite.core.database import database_now
 from jobsite.core.documents import MAIN, Name, Part, same_json
 from jobsite.core.faults import Conflict, Fault, Invalid, TooLarge, did_you_mean
 from jobsite.core.periods import Moment, moment_for, period_at
+from jobsite.core.workers import sharing
 from jobsite.core.workers.models import NodePool, Worker
 from transformations.engines import EngineSettings
 
@@ -220,7 +221,7 @@ def place(run: Run) -> None:
 
 
 def follow_settings(job: Job) -> None:
-    """After a save, with the job's row locked: its queued runs take its pool, resources and concurrency policy."""
+    """After a save, with the job's row locked: its queued runs take its pool, resources, priority and policy."""
     queued = job.runs.filter(finished_at=None, status=Status.QUEUED).order_by("id")
     elsewhere = queued.exclude(pool=job.pool, resources=job.settings_json["resources"])
     moved = list(elsewhere.select_for_update(of=["self"], no_key=True))
@@ -232,8 +233,10 @@ def follow_settings(job: Job) -> None:
         place(first)
         alike = Run.objects.filter(pk__in=[run.pk for run in (first, *others)])
         alike.update(short_of_memory=False, **{field: getattr(first, field) for field in PLACEMENT})
+    sharing.withdraw([run.pk for run in moved])
+    sharing.set_priority(job.pk, job.priority)
     for run in filter(attrgetter("admitted"), moved):
-        run.pool = job.pool
+        run.job, run.pool = job, job.pool
         admission.dispatch(run, run.retry_at - database_now() if run.retry_at else timedelta())
     admission.admit_waiting(job)
 

@@ -7,6 +7,7 @@ from django.db.models import OuterRef, Subquery, prefetch_related_objects
 from django.utils import timezone
 
 from jobs.runs.admission import in_lanes
+from jobs.runs.lines import places_in
 from jobs.runs.models import Run, Status, Wait
 from jobsite.core.web.display import exact_time
 from jobsite.core.workers.models import Worker
@@ -16,10 +17,14 @@ from jobsite.core.workers.models import Worker
 class QueueReason:
     text: str
     waits_for: int | None = None
+    place: int | None = None
 
 
-def reasons_of(runs: Iterable[Run]) -> dict[int, QueueReason]:
-    """By run id, for those that have one: the queued, and those that were skipped or stopped. Four queries at most."""
+def reasons_of(runs: Iterable[Run], *, with_places: bool = True) -> dict[int, QueueReason]:
+    """By run id, for those that have one: the queued, and those that were skipped or stopped.
+
+    It takes a few queries, and for places a few more for each pool.
+    """
     runs = list(runs)
     reasons = {run.pk: QueueReason(run.reason) for run in runs if run.reason}
     if not (queued := [run for run in runs if run.status == Status.QUEUED]):
@@ -29,7 +34,10 @@ def reasons_of(runs: Iterable[Run]) -> dict[int, QueueReason]:
     ahead = _runs_ahead(in_line) if in_line else {}
     served = set(Worker.objects.live().values_list("pool", flat=True))
     prefetch_related_objects(queued, "pool")
-    reasons |= {run.pk: _reason(run, ahead.get(run.pk), run.pool_id in served) for run in queued}
+    places: dict[int, int] = {}
+    for pool in {run.pool for run in queued if with_places and run.pool and run.admitted and not run.held}:
+        places |= places_in(pool)
+    reasons |= {run.pk: _reason(run, ahead.get(run.pk), run.pool_id in served, places.get(run.pk)) for run in queued}
     held = [run.pk for run in queued if run.held and run.admitted]
     return reasons | {wait.pk: _awaited(wait) for wait in Wait.objects.filter(pk__in=held).defer("query")}
 
@@ -46,7 +54,7 @@ def _runs_ahead(ids: list[int]) -> dict[int, int | None]:
     return dict(Run.objects.filter(pk__in=ids).values_list("pk", ahead))
 
 
-def _reason(run: Run, ahead: int | None, has_worker: bool) -> QueueReason:
+def _reason(run: Run, ahead: int | None, has_worker: bool, place: int | None) -> QueueReason:
     pool = run.pool.name if run.pool else ""
     if not run.admitted and run.is_child:
         return QueueReason("Waiting for its turn among the children.")
@@ -60,6 +68,6 @@ def _reason(run: Run, ahead: int | None, has_worker: bool) -> QueueReason:
         return QueueReason(f"The node pool `{pool}` has no worker. Start one with `jobsite worker --pool {pool}`.")
     if run.awaited_connection:
         return QueueReason("Waiting for a connection that has as many runs as its `max_runs` allows.")
-    if run.short_of_memory:
-        return QueueReason(f"Waiting for {run.memory_mb:,} MB of memory in the node pool `{pool}`.")
-    return QueueReason(f"Waiting for a free slot in the node pool `{pool}`.")
+    lacking = f"{run.memory_mb:,} MB of memory" if run.short_of_memory else "a free slot"
+    in_line = f" It is {'next' if place == 1 else f'number {place:,}'} in line." if place else ""
+    return QueueReason(f"Waiting for {lacking} in the node pool `{pool}`.{in_line}", place=place)

@@ -11,6 +11,7 @@ from jobsite.core.access.resources import require
 from jobsite.core.audit import entries as audit
 from jobsite.core.database import notify
 from jobsite.core.faults import Conflict
+from jobsite.core.workers.sharing import withdraw
 
 
 @transaction.atomic
@@ -47,6 +48,7 @@ def stop_runs(runs: QuerySet[Run], status: Status, reason: str) -> int:
             retry_at=None,
             awaited_connection=None,
         )
+        withdraw([run.pk for run in queued if run.admitted])
         Wait.objects.filter(pk__in=[run.pk for run in queued if run.held]).update(next_look=None)
         for run in queued:
             run.status, run.reason = status, reason

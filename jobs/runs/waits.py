@@ -212,7 +212,7 @@ def _release(waits: QuerySet[Wait], **decision: object) -> None:
     Wait.objects.filter(pk__in=ids).update(next_look=None, problem="", ended_at=database_now(), **decision)
     runs = Run.objects.filter(pk__in=ids, finished_at=None)
     runs.update(held=False)
-    admission.dispatch_all(runs.select_related("pool"))
+    admission.dispatch_all(runs.select_related("job", "pool"))
 
 
 def awaiting_approval(run: Run) -> Wait | None:

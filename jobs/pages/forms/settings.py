@@ -95,6 +95,11 @@ class JobForm(SavingForm):
     resources__executor__cores = forms.IntegerField(label="Executor cores")
     resources__executor__memory_mb = forms.IntegerField(label="Executor memory (MB)")
     resources__executor__instances = forms.IntegerField(label="Executor instances")
+    priority = forms.IntegerField(
+        label="Priority",
+        required=False,
+        help_text="From -100 to 100. Among this project's jobs, the highest goes first.",
+    )
     retries = forms.IntegerField(label="Retries")
     retry_delay_seconds = SecondsField(label="Retry delay (seconds)")
     timeout_seconds = SecondsField(label="Timeout (seconds)", required=False, help_text="Of each attempt.")
@@ -108,6 +113,7 @@ class JobForm(SavingForm):
         shown = {
             "is_scheduled": bool(initial["schedule"]),
             "concurrency": initial.get("concurrency", "allow"),
+            "priority": initial.get("priority", 0),
             "waits": "approval" if condition.get("approval") else "query" if condition else "nothing",
             "wait_for": {key: value for key, value in condition.items() if value is not None},
         }
@@ -155,6 +161,7 @@ class JobForm(SavingForm):
         settings["concurrency"] = None if typed["is_scheduled"] else typed["concurrency"] or None
         keys = _WAIT_KEYS.get(typed["waits"], ())
         settings["wait_for"] = {key: typed["wait_for"][key] or None for key in keys} or None
+        settings["priority"] = typed["priority"] or 0
         settings["alerts"] = self.alerts.document()
         return settings | _retyped(workflow, typed["type"]) | {"version": typed["version"]}
 

@@ -5,7 +5,7 @@ from django_q.models import Failure, OrmQ, Schedule, Success
 
 from jobsite.core.web.admin import ReadOnlyAdmin, deletion
 from jobsite.core.workers import pools
-from jobsite.core.workers.models import NodePool, Worker
+from jobsite.core.workers.models import NodePool, Share, Ticket, Worker
 
 # Jobsite keeps its own schedules and results, and django-q2's pages could queue any function.
 import_module("django_q.admin")
@@ -34,3 +34,17 @@ class QueuedTaskAdmin(ReadOnlyAdmin):
     list_filter = ["key"]
     search_fields = ["key"]
     fields = ["id", "key", "func", "lock"]
+
+
+@admin.register(Ticket)
+class TicketAdmin(ReadOnlyAdmin):
+    list_display = ["task_id", "run", "project", "job", "priority", "slot", "taken_at"]
+    list_filter = ["taken_at"]
+    search_fields = ["run", "job"]
+
+
+@admin.register(Share)
+class ShareAdmin(ReadOnlyAdmin):
+    list_display = ["owner", "pool", "used"]
+    list_filter = ["pool"]
+    search_fields = ["owner"]

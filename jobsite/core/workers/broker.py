@@ -6,6 +6,7 @@ Delivery is at least once: a task claims its work with a conditional update, and
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
 from django_q.brokers.orm import ORM
 from django_q.conf import Conf
@@ -23,6 +24,17 @@ _ENQUEUE = """
     SELECT %s, payload, clock_timestamp() + make_interval(secs => %s) FROM unnest(%s::text[]) payload
     RETURNING pg_notify(%s, '')
 """
+_ENQUEUE_WITH_TICKETS = """
+    WITH new AS (
+        SELECT nextval(pg_get_serial_sequence('django_q_ormq', 'id')) id, *
+        FROM unnest(%s::text[], %s::int8[], %s::int8[], %s::int2[], %s::int8[]) _(payload, project, job, priority, run)
+    ), tickets AS (
+        INSERT INTO workers_ticket (task_id, project, job, priority, run) SELECT id, project, job, priority, run FROM new
+    )
+    INSERT INTO django_q_ormq (id, key, payload, lock)
+    SELECT id, %s, payload, clock_timestamp() + make_interval(secs => %s) FROM new
+    RETURNING pg_notify(%s, '')
+"""
 # Losing this commit in a crash only hands the task out again, so it does not wait for the disk.
 _DEQUEUE = """
     UPDATE django_q_ormq SET lock = clock_timestamp() + make_interval(secs => %s)
@@ -33,6 +45,15 @@ _DEQUEUE = """
     RETURNING id, payload, set_config('synchronous_commit', 'off', true)
 """
 _NEXT_DUE = "SELECT min(lock) - clock_timestamp() FROM django_q_ormq WHERE key = ANY(%s)"
+
+
+class Owner(NamedTuple):
+    """What a task's `Ticket` says."""
+
+    project: int
+    job: int
+    priority: int
+    run: int
 
 
 def channel_of(queue: str) -> str:
@@ -53,9 +74,13 @@ class NotifyBroker(ORM):
     def enqueue(self, task: str) -> None:
         self._payloads.append(task)
 
-    def send(self) -> None:
+    def send(self, owners: Sequence[Owner] = ()) -> None:
         """All that was enqueued, in one statement."""
-        fetch(_ENQUEUE, self.list_key, self.delay.total_seconds(), self._payloads, channel_of(self.list_key))
+        queue, seconds, channel = self.list_key, self.delay.total_seconds(), channel_of(self.list_key)
+        if owners:
+            fetch(_ENQUEUE_WITH_TICKETS, self._payloads, *map(list, zip(*owners, strict=True)), queue, seconds, channel)
+        else:
+            fetch(_ENQUEUE, queue, seconds, self._payloads, channel)
 
     @staticmethod
     def take(queues: Sequence[str], seconds: float = Conf.RETRY) -> tuple[int, str] | None:
@@ -77,10 +102,15 @@ def enqueue(queue: str, task: Callable[..., object] | str, *args: int | str, del
 
 
 def enqueue_each(
-    queue: str, task: Callable[..., object] | str, calls: Iterable[Sequence[int | str]], delay: timedelta = timedelta()
+    queue: str,
+    task: Callable[..., object] | str,
+    calls: Iterable[Sequence[int | str]],
+    delay: timedelta = timedelta(),
+    owners: Sequence[Owner] = (),
 ) -> None:
+    """In a pool's queue, `owners` has for each call whose share of the slots it uses."""
     path = task if isinstance(task, str) else f"{task.__module__}.{task.__name__}"
     broker = NotifyBroker(queue, delay)
     for args in calls:
         async_task(path, *args, broker=broker)
-    broker.send()
+    broker.send(owners)

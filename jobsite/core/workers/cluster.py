@@ -19,8 +19,9 @@ from jobsite.core.workers.models import BEAT, NodePool, Worker
 from jobsite.core.workers.presence import beat
 from jobsite.core.workers.processes import StopRequest, Supervisor
 from jobsite.core.workers.retention import own_queue
+from jobsite.core.workers.sharing import forget_faded_use
 from jobsite.core.workers.site_launcher import launcher
-from jobsite.core.workers.slot import PassingSlot, StreamSlot, serve_slot
+from jobsite.core.workers.slot import PassingSlot, SharedSlot, StreamSlot, serve_slot
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +44,11 @@ def new_worker(pool_name: str, slots: int) -> Worker:
 
 def serve_pool(worker: Worker, stop: StopRequest, check: Callable[[], object]) -> None:
     """Run the pool's work until told to stop, or until `check` raises. Then let the runs in hand finish."""
-    parts = {name: partial(serve_slot, worker, queues) for name, queues in _slots(worker).items()}
+    persevere(forget_faded_use)
+    parts = {
+        name: partial(serve_slot, worker, queues, partial(SharedSlot, name=name))
+        for name, queues in _slots(worker).items()
+    }
     short_tasks = [ALERTS_QUEUE, UPKEEP_QUEUE, own_queue(worker)]
     for number in range(ALERT_SLOTS):
         parts[f"alert slot {number + 1}"] = partial(serve_slot, worker, short_tasks, PassingSlot)

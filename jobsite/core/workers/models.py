@@ -43,7 +43,7 @@ class NodePool(Resource):
 
     @property
     def background_queue(self) -> str:
-        """Served only while `queue` is empty, because it sorts after it."""
+        """Served only while a project has nothing in `queue`, because it sorts after it."""
         return f"{self.queue}:background"
 
     @property
@@ -100,3 +100,35 @@ class Worker(Part):
     @property
     def memory_bytes(self) -> int:
         return self.memory_mb * 1024 * 1024
+
+
+class Ticket(models.Model):
+    """Whose a task in a pool's queue is. It stays while a slot works on it, when the task itself has been removed."""
+
+    task_id = models.BigIntegerField(primary_key=True)
+    project = models.BigIntegerField()
+    job = models.BigIntegerField()
+    priority = models.SmallIntegerField()
+    run = models.BigIntegerField(null=True)
+    # A worker whose row was swept during a long silence must still be able to take tasks.
+    worker = models.ForeignKey(Worker, models.CASCADE, null=True, related_name="+", db_constraint=False)
+    slot = models.CharField(max_length=32, blank=True, db_default="")
+    taken_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Ticket of task {self.pk}"
+
+
+class Share(models.Model):
+    """How much a project or a job has used a pool's slots of late."""
+
+    pool = models.ForeignKey(NodePool, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
+    owner = models.BigIntegerField(help_text="The project or job.")
+    # So two can be compared as they are stored, whenever each was last changed.
+    used = models.FloatField(help_text="The logarithm of its slot time, in which later seconds count for ever more.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["pool", "owner"], name="one_share_per_owner")]
+
+    def __str__(self) -> str:
+        return f"Share of {self.owner}"

@@ -7,7 +7,7 @@ Here a task leaves the table only for a slot that is idle, and slots share nothi
 import logging
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from multiprocessing import Value
 from typing import Any, ClassVar
@@ -23,6 +23,7 @@ from jobsite.core.database import OUTAGES, RECONNECT_SECONDS, Listener, drop_con
 from jobsite.core.workers.broker import NotifyBroker, channel_of
 from jobsite.core.workers.models import Worker
 from jobsite.core.workers.processes import StopRequest
+from jobsite.core.workers.sharing import Seat
 
 logger = logging.getLogger(__name__)
 
@@ -83,8 +84,11 @@ class Slot:
     def _is_done(self) -> bool:
         return bool(self.stop)
 
+    def _take_row(self) -> tuple[int, str] | None:
+        return NotifyBroker.take(self._queues, self.retry_seconds)
+
     def _take(self) -> dict[str, Any] | None:
-        if not (row := NotifyBroker.take(self._queues, self.retry_seconds)):
+        if not (row := self._take_row()):
             return None
         self._queue_row, payload = row
         try:
@@ -94,6 +98,21 @@ class Slot:
             # It stays in the queue for a machine that has the right key.
             logger.error("A task was signed with another key. Is JOBSITE_SECRET_KEY the same on every machine?")
             return None
+
+
+class SharedSlot(Slot):
+    """One of those for runs, which a pool shares among projects."""
+
+    def __init__(self, worker: Worker, queues: Sequence[str], name: str) -> None:
+        super().__init__(worker, queues)
+        self._seat = Seat(worker, name, queues)
+
+    def put(self, task: dict[str, Any]) -> None:
+        super().put(task)
+        persevere(self._seat.give_back)
+
+    def _take_row(self) -> tuple[int, str] | None:
+        return self._seat.take(self.retry_seconds)
 
 
 class PassingSlot(Slot):
@@ -121,5 +140,5 @@ def _perform(path: str, *arguments: object) -> None:
     persevere(partial(import_string(path), *arguments))
 
 
-def serve_slot(worker: Worker, queues: Sequence[str], kind: type[Slot] = Slot) -> None:
+def serve_slot(worker: Worker, queues: Sequence[str], kind: Callable[[Worker, Sequence[str]], Slot]) -> None:
     kind(worker, queues).serve()
