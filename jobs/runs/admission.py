@@ -59,8 +59,8 @@ def dispatch(run: Run, delay: timedelta = timedelta()) -> None:
 
 
 def dispatch_all(runs: Iterable[Run], delay: timedelta = timedelta()) -> None:
-    plain: dict[str, list[Owner]] = defaultdict(list)
-    parents: dict[str, list[Owner]] = defaultdict(list)
+    plain: dict[str, list[Run]] = defaultdict(list)
+    parents: dict[str, list[Run]] = defaultdict(list)
     waits = []
     for run in runs:
         assert run.pool is not None
@@ -68,15 +68,18 @@ def dispatch_all(runs: Iterable[Run], delay: timedelta = timedelta()) -> None:
             waits.append(wait)
         else:
             queue = run.pool.background_queue if run.is_repair else run.pool.queue
-            owner = Owner(run.project_id, run.job_id, run.job.priority, run.pk)
-            (parents if run.fans_out and not run.gathers else plain)[queue].append(owner)
-    for queue, owners in plain.items():
-        enqueue_each(queue, EXECUTE, ([each.run] for each in owners), delay, owners)
-    for queue, owners in parents.items():
-        enqueue_each(queue, ADVANCE_PARENT, ([each.run] for each in owners), delay, owners)
+            (parents if run.fans_out and not run.gathers else plain)[queue].append(run)
+    for queue, some in plain.items():
+        enqueue_each(queue, EXECUTE, ([run.pk] for run in some), delay, _owners(some))
+    for queue, some in parents.items():
+        enqueue_each(queue, ADVANCE_PARENT, ([run.pk] for run in some), delay, _owners(some))
     if waits:
         Wait.objects.bulk_create(waits, ignore_conflicts=True)
         notify(EVENTS_CHANNEL)
+
+
+def _owners(runs: Iterable[Run]) -> list[Owner]:
+    return [Owner(run.project_id, run.job_id, run.job.priority, run.pk) for run in runs]
 
 
 def _wait_of(run: Run) -> Wait | None:

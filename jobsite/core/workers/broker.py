@@ -13,6 +13,7 @@ from django_q.conf import Conf
 from django_q.tasks import async_task
 
 from jobsite.core.database import fetch
+from jobsite.core.workers.models import NodePool
 
 # Served by every worker, in slots that runs never take.
 ALERTS_QUEUE = "alerts"
@@ -26,13 +27,14 @@ _ENQUEUE = """
 """
 _ENQUEUE_WITH_TICKETS = """
     WITH new AS (
-        SELECT nextval(pg_get_serial_sequence('django_q_ormq', 'id')) id, *
+        SELECT nextval(pg_get_serial_sequence('django_q_ormq', 'id')) id, %s queue, *
         FROM unnest(%s::text[], %s::int8[], %s::int8[], %s::int2[], %s::int8[]) _(payload, project, job, priority, run)
     ), tickets AS (
-        INSERT INTO workers_ticket (task_id, project, job, priority, run) SELECT id, project, job, priority, run FROM new
+        INSERT INTO workers_ticket (task_id, queue, project, job, priority, run)
+        SELECT id, queue, project, job, priority, run FROM new
     )
     INSERT INTO django_q_ormq (id, key, payload, lock)
-    SELECT id, %s, payload, clock_timestamp() + make_interval(secs => %s) FROM new
+    SELECT id, queue, payload, clock_timestamp() + make_interval(secs => %s) FROM new
     RETURNING pg_notify(%s, '')
 """
 # Losing this commit in a crash only hands the task out again, so it does not wait for the disk.
@@ -53,7 +55,11 @@ class Owner(NamedTuple):
     project: int
     job: int
     priority: int
-    run: int
+    run: int | None
+
+
+# What is no job's, such as a look at a folder. All of that shares as one more project.
+CHORE = Owner(0, -1, 0, None)
 
 
 def channel_of(queue: str) -> str:
@@ -77,8 +83,9 @@ class NotifyBroker(ORM):
     def send(self, owners: Sequence[Owner] = ()) -> None:
         """All that was enqueued, in one statement."""
         queue, seconds, channel = self.list_key, self.delay.total_seconds(), channel_of(self.list_key)
-        if owners:
-            fetch(_ENQUEUE_WITH_TICKETS, self._payloads, *map(list, zip(*owners, strict=True)), queue, seconds, channel)
+        if owners or NodePool.shares(queue):
+            owners = owners or [CHORE] * len(self._payloads)
+            fetch(_ENQUEUE_WITH_TICKETS, queue, self._payloads, *map(list, zip(*owners, strict=True)), seconds, channel)
         else:
             fetch(_ENQUEUE, queue, seconds, self._payloads, channel)
 

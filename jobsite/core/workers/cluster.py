@@ -19,7 +19,7 @@ from jobsite.core.workers.models import BEAT, NodePool, Worker
 from jobsite.core.workers.presence import beat
 from jobsite.core.workers.processes import StopRequest, Supervisor
 from jobsite.core.workers.retention import own_queue
-from jobsite.core.workers.sharing import forget_faded_use
+from jobsite.core.workers.sharing import tidy_up
 from jobsite.core.workers.site_launcher import launcher
 from jobsite.core.workers.slot import PassingSlot, SharedSlot, StreamSlot, serve_slot
 
@@ -44,7 +44,7 @@ def new_worker(pool_name: str, slots: int) -> Worker:
 
 def serve_pool(worker: Worker, stop: StopRequest, check: Callable[[], object]) -> None:
     """Run the pool's work until told to stop, or until `check` raises. Then let the runs in hand finish."""
-    persevere(forget_faded_use)
+    persevere(partial(tidy_up, worker.pool))
     parts = {
         name: partial(serve_slot, worker, queues, partial(SharedSlot, name=name))
         for name, queues in _slots(worker).items()
@@ -93,7 +93,7 @@ class _Draining:
 def _slots(worker: Worker) -> dict[str, list[str]]:
     """The queues of each slot for runs, by its name."""
     pool = worker.pool
-    slots = {f"slot {number + 1}": [pool.queue, pool.background_queue] for number in range(worker.slots)}
+    slots = {f"slot {number + 1}": pool.shared_queues for number in range(worker.slots)}
     if worker.slots > 1:
         # Background work never takes the last slot.
         slots["slot 1"] = [pool.queue]

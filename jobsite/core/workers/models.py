@@ -47,6 +47,15 @@ class NodePool(Resource):
         return f"{self.queue}:background"
 
     @property
+    def shared_queues(self) -> list[str]:
+        """Those of the slots for runs. Each of their tasks has a `Ticket`."""
+        return [self.queue, self.background_queue]
+
+    @classmethod
+    def shares(cls, queue: str) -> bool:
+        return queue in cls(name=queue.removeprefix("pool:").partition(":")[0]).shared_queues
+
+    @property
     def stream_queue(self) -> str:
         return f"{self.queue}:streams"
 
@@ -106,14 +115,18 @@ class Ticket(models.Model):
     """Whose a task in a pool's queue is. It stays while a slot works on it, when the task itself has been removed."""
 
     task_id = models.BigIntegerField(primary_key=True)
+    queue = models.CharField(max_length=100)
     project = models.BigIntegerField()
     job = models.BigIntegerField()
     priority = models.SmallIntegerField()
     run = models.BigIntegerField(null=True)
     # A worker whose row was swept during a long silence must still be able to take tasks.
-    worker = models.ForeignKey(Worker, models.CASCADE, null=True, related_name="+", db_constraint=False)
+    worker = models.ForeignKey(Worker, models.DO_NOTHING, null=True, related_name="+", db_constraint=False)
     slot = models.CharField(max_length=32, blank=True, db_default="")
     taken_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["queue", "project", "-priority", "job", "task_id"], name="tickets_in_line")]
 
     def __str__(self) -> str:
         return f"Ticket of task {self.pk}"

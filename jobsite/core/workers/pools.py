@@ -83,7 +83,7 @@ def waiting_tasks(user: User, pool: NodePool) -> int | None:
     """How many tasks are due and wait for a free slot. They are of all projects, so only admins are told."""
     if not user.is_superuser:
         return None
-    return OrmQ.objects.filter(key__in=[pool.queue, pool.background_queue], lock__lte=Now()).count()
+    return OrmQ.objects.filter(key__in=pool.shared_queues, lock__lte=Now()).count()
 
 
 def document_of(pool: NodePool) -> dict[str, object]:
