@@ -22,7 +22,8 @@ def converted_outputs(sandbox: Sandbox) -> dict[str, Path]:
     """By output, the folder that has its plain Parquet files."""
     folders = sandbox.output_folders
     for write in sandbox.wiring.writes:
-        names = regular_files(folders[write.name])
+        with sandbox.progress.step(f"Listing the files of `{write.name}`"):
+            names = regular_files(folders[write.name])
         wanted = table_files(names)
         if not wanted or (PARQUET.fullmatch(wanted[0]) and not any("/" in name for name in names)):
             continue
@@ -31,7 +32,8 @@ def converted_outputs(sandbox: Sandbox) -> dict[str, Path]:
         if others:
             some = ", ".join(f"`{shown(name)}`" for name in others[:5])
             sandbox.say(f"Not published in `{write.name}`: {some}{' and more' * (len(others) > 5)}.")
-        folders[write.name] = _convert(sandbox, write, wanted)
+        with sandbox.progress.step(f"Converting the {len(wanted):,} file{'s' * (len(wanted) > 1)} of `{write.name}`"):
+            folders[write.name] = _convert(sandbox, write, wanted)
     return folders
 
 

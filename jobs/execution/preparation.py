@@ -59,7 +59,8 @@ class Preparation:
             if each.dataset.is_checked:
                 self.sandbox.say(f"Checking `{each.dataset.name}`.")
                 asked = examination_of(each.dataset, is_confirmed=self.run.confirmed)
-                findings = examine(each, self.run.branch, asked, shop, rows)
+                with self.sandbox.progress.step(f"Checking `{each.dataset.name}`"):
+                    findings = examine(each, self.run.branch, asked, shop, rows)
                 outcome.checked.append(Checked(each.dataset, Source.DATASET, findings))
         refuse_if_failed(outcome.checked, "so nothing was published")
 
@@ -70,7 +71,8 @@ class Preparation:
             return output
         self.sandbox.say(f"Merging {output.staged.row_count:,} rows into `{output.dataset.name}`.")
         try:
-            merged = merged_output(output.staged, view, output.merge, self.run.logical_time, shop)
+            with self.sandbox.progress.step(f"Merging into `{output.dataset.name}`"):
+                merged = merged_output(output.staged, view, output.merge, self.run.logical_time, shop)
         except Invalid as refusal:
             raise Invalid(f"The rows could not be merged into `{output.dataset.name}`. {refusal}") from None
         self.outcome.merged += filter(None, [merged])
@@ -107,7 +109,8 @@ def check_loads(sandbox: Sandbox, product: Product, outcome: Outcome) -> None:
     for loads in by_connection.values():
         asked = [(load.dataset, examination_of(load.dataset, is_confirmed=sandbox.run.confirmed)) for load in loads]
         try:
-            looks = outside.look_at(asked)
+            with sandbox.progress.step("Checking the outside tables"):
+                looks = outside.look_at(asked)
         except Refusal as refusal:
             if any(load.dataset.checks for load in loads):
                 raise Invalid(f"The checks of the outside tables could not be asked. {refusal}") from None

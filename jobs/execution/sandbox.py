@@ -14,6 +14,7 @@ from django.conf import settings
 from jobs.definitions.models import Port
 from jobs.definitions.wiring import wiring_of
 from jobs.execution import spares
+from jobs.execution.progress import Progress
 from jobs.execution.room import Room
 from jobs.execution.supplies import Provisions, gather
 from jobs.execution.watch import Start, Stopped, Watch
@@ -58,6 +59,7 @@ class Sandbox:
         self.engine = engine_of(self.run)
         self.supplies = Provisions()
         self.room = Room(self.workspace, attempt.log_path)
+        self.progress = Progress(self.say)
         self.process_started_at: datetime | None = None
         self.git_commit = ""
         self._watch = watch
@@ -118,11 +120,11 @@ class Sandbox:
             if not timetable or splits_days(timetable):
                 raise Conflict.of(undecided)
         self._afresh = afresh or self._afresh
-        self.supplies = persevere(self._gather)
+        with self.progress.step("Laying out the inputs"):
+            self.supplies = persevere(self._gather)
         for folder in self.output_folders.values():
             folder.mkdir(parents=True, exist_ok=True)
         handover.lay_out(self.workspace.scratch, self.values.given or {})
-        self.attempt.log_path.parent.mkdir(parents=True, exist_ok=True)
 
     @property
     def base_launch(self) -> Launch:

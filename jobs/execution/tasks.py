@@ -60,11 +60,12 @@ def _execute(attempt: Attempt, slot: Slot) -> None:
     with Watch(attempt, slot, attempt.run.job.settings.timeout_seconds) as watch:
         sandbox = Sandbox(attempt, watch)
         spark = Spark(sandbox)
-        outcome = perform(sandbox, spark, watch)
-        # Not sooner, or it would slow this run; nor later, or the runs that this one triggers would compete with it.
-        if not slot.stop:
-            spark.leave_spare()
-        hand_in(sandbox, watch, outcome)
+        with sandbox.progress:
+            outcome = perform(sandbox, spark, watch)
+            # Not sooner, or it would slow this run; nor later, or the runs that it triggers would compete with it.
+            if not slot.stop:
+                spark.leave_spare()
+            hand_in(sandbox, watch, outcome)
     sandbox.workspace.remove()
     # What children have made is their parent's to publish, or else is swept.
     is_held = attempt.run.gathers or (attempt.run.is_child and outcome.status == Status.SUCCEEDED)
@@ -80,6 +81,7 @@ def perform(sandbox: Sandbox, spark: Spark, watch: Watch) -> Outcome:
         _check_worker(sandbox)
         outcome.may_retry = True
         sandbox.workspace.create()
+        sandbox.attempt.log_path.parent.mkdir(parents=True, exist_ok=True)
         if sandbox.run.gathers:
             _gather_children(sandbox, outcome)
         else:
@@ -100,7 +102,12 @@ def _run_job(sandbox: Sandbox, spark: Spark, watch: Watch, outcome: Outcome) -> 
     _ask_gate(sandbox)
     sandbox.prepare()
     workflow = sandbox.version.workflow
-    product = (run_pipeline if workflow.type == "spark" else run_dbt if workflow.dbt else run_code_job)(sandbox, spark)
+    if workflow.type == "spark":
+        # Code tells of its own progress.
+        with sandbox.progress.step("Running the pipeline"):
+            product = run_pipeline(sandbox, spark)
+    else:
+        product = (run_dbt if workflow.dbt else run_code_job)(sandbox, spark)
     outcome.report = product.report
     check_loads(sandbox, product, outcome)
     if product.error:
@@ -115,15 +122,16 @@ def _run_job(sandbox: Sandbox, spark: Spark, watch: Watch, outcome: Outcome) -> 
 
 
 def _gather_children(sandbox: Sandbox, outcome: Outcome) -> None:
-    vars(outcome).update(vars(persevere(partial(children.gather, sandbox.run))))
+    with sandbox.progress.step("Gathering what the children have made"):
+        vars(outcome).update(vars(persevere(partial(children.gather, sandbox.run))))
     outcome.staged = outcome.outputs
-    sandbox.attempt.log_path.parent.mkdir(parents=True, exist_ok=True)
     check_loads(sandbox, Product({}, {}, loads=sandbox.declared_loads), outcome)
     refuse_if_failed(outcome.checked, "after the children had written to the database")
 
 
 def _keep_artifacts(sandbox: Sandbox, outcome: Outcome) -> None:
-    kept, problem = artifacts.keep(sandbox.attempt, sandbox.workspace.artifacts, sandbox.supplies.masks)
+    with sandbox.progress.step("Keeping the run's files"):
+        kept, problem = artifacts.keep(sandbox.attempt, sandbox.workspace.artifacts, sandbox.supplies.masks)
     outcome.report |= {"artifacts": kept} if kept else {}
     if problem:
         sandbox.say(problem)
@@ -131,7 +139,7 @@ def _keep_artifacts(sandbox: Sandbox, outcome: Outcome) -> None:
 
 def hand_in(sandbox: Sandbox, watch: Watch, outcome: Outcome) -> None:
     while True:
-        with suppress(Moved):
+        with suppress(Moved), sandbox.progress.step("Saving the outcome", is_last=True):
             return _commit(sandbox.attempt, outcome)
         with _ending(sandbox, outcome):
             Preparation(sandbox, _go_on(sandbox, watch), outcome).prepare()
@@ -206,12 +214,14 @@ def _stage(product: Product, sandbox: Sandbox, watch: Watch, outcome: Outcome) -
     go_on = _go_on(sandbox, watch)
     for write in wiring.writes:
         dataset = supplies.outputs[write.name]
-        staged = stage_output(dataset, product.output_folders[write.name], go_on)
+        with sandbox.progress.step(f"Storing `{write.name}`"):
+            staged = stage_output(dataset, product.output_folders[write.name], go_on, sandbox.progress.reach)
         key = write.partition or run.logical_date.isoformat()
         starts_over = supplies.replaces(write) or persevere(partial(states.starts_over, run, dataset))
         outcome.staged.append(Output(dataset, staged, write.mode, key, starts_over, merge=write.merge))
     if wiring.files_written and run.is_production:
-        outcome.files = stage_folder(sandbox.workspace.files_written)
+        with sandbox.progress.step("Storing the project files"):
+            outcome.files = stage_folder(sandbox.workspace.files_written)
     if wiring.incremental:
         outcome.position = supplies.new_position(product.positions)
     go_on()

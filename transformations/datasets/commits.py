@@ -67,10 +67,15 @@ class StagedOutput:
         return sum(file.rows for file in self.files)
 
 
-def stage_output(dataset: Dataset, folder: Path, go_on: Callable[[], None] = lambda: None) -> StagedOutput | None:
+def stage_output(
+    dataset: Dataset,
+    folder: Path,
+    go_on: Callable[[], None] = lambda: None,
+    reach: Callable[[str], None] = lambda _: None,
+) -> StagedOutput | None:
     """Check what a job left and move it into the data folder. Call it outside any database transaction.
 
-    That can take long, so `go_on` is called often, and may raise.
+    That can take long, so `go_on` is called often, and may raise. `reach` is told how far it has come.
     """
     names = regular_files(folder)
     if not names:
@@ -89,7 +94,7 @@ def stage_output(dataset: Dataset, folder: Path, go_on: Callable[[], None] = lam
         )
     from transformations.datasets.intake import take_in
 
-    schema, files = take_in(wanted, dataset.folder, go_on)
+    schema, files = take_in(wanted, dataset.folder, go_on, reach)
     return StagedOutput(dataset, schema.serialize().to_pybytes(), files, others)
 
 

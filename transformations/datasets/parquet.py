@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,7 +24,7 @@ def load_schema(serialized: bytes | memoryview) -> pa.Schema:
     return pa.ipc.read_schema(pa.py_buffer(serialized))
 
 
-def open_file(path: Path) -> pq.ParquetFile:
+def open_file(path: Path | pa.NativeFile) -> pq.ParquetFile:
     return pq.ParquetFile(
         path, coerce_int96_timestamp_unit="us", buffer_size=2**16, pre_buffer=False, page_checksum_verification=True
     )
@@ -62,7 +63,13 @@ def _conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     return pa.record_batch([_cast(found.get(field.name), field, len(batch)) for field in schema], schema=bare(schema))
 
 
-def _cast(values: pa.Array | None, field: pa.Field, length: int) -> pa.Array:
+def conformed_table(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    found = dict(zip(table.schema.names, table.columns, strict=True))
+    return pa.table([_cast(found.get(field.name), field, len(table)) for field in schema], schema=bare(schema))
+
+
+def _cast(values: Any, field: pa.Field, length: int) -> Any:
+    """An array, in chunks or not."""
     if values is None or values.null_count == length:
         return pa.nulls(length, field.type)
     try:

@@ -1,0 +1,46 @@
+"""From the last line of a job that has written many small files, to its success."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import psutil
+
+from benchmarks.table import Row
+from benchmarks.waiting import wait_for
+from tests.jobs_on_site import LiveProject
+from tests.running_site import Site
+
+ROWS_IN_EACH = 10
+JOB = f"""
+import time, pyarrow as pa, pyarrow.parquet as pq
+
+def main(ctx):
+    for number in range(ctx.params["files"]):
+        ids = range(number * {ROWS_IN_EACH}, (number + 1) * {ROWS_IN_EACH})
+        rows = pa.table({{"id": ids, "name": [f"name {{n}}" for n in ids], "amount": [n / 4 for n in ids]}})
+        pq.write_table(rows, ctx.outputs["many"] / f"part-{{number}}.parquet")
+    return time.time()
+"""
+
+
+def measure() -> Iterator[Row]:
+    with Site(slots=1) as site:
+        live = LiveProject(site)
+        live.save("write", JOB, outputs=["many"], params={"files": 1})
+        live.succeed("write")
+        for files, target in ((5000, 10), (50_000, 90)):
+            yield publish(live, files, target)
+
+
+def publish(live: LiveProject, files: int, target: float) -> Row:
+    before, run_id = worker_seconds(live.site), live.start("write", params={"files": files})
+    run = wait_for(lambda: (found := live.get(run_id))["finished_at"] and found, pause=0.5)
+    assert live.call("GET", "/datasets/many")["row_count"] == files * ROWS_IN_EACH, run["error"]
+    seconds = datetime.fromisoformat(run["finished_at"]).timestamp() - run["result"]
+    detail = f"{worker_seconds(live.site) - before:.1f} s of CPU"
+    return Row(f"Publishing {files:,} small files", seconds, "s", under=target, detail=detail)
+
+
+def worker_seconds(site: Site) -> float:
+    """Of the site's processes that are alive, so not of the job's own."""
+    return sum(sum(each.cpu_times()[:2]) for each in psutil.Process(site.process.pid).children(recursive=True))
