@@ -24,8 +24,12 @@ def ask_first(request: Request, asked: Any, act: Callable[[bool], HttpResponse])
         return act(False)
     except NeedsConfirmation as refusal:
         reason = refusal.faults[0].message
-    answer = hashlib.sha256(json.dumps([reason, asked], sort_keys=True, default=str).encode()).hexdigest()
+    answer = answer_to(reason, asked)
     return act(True) if request.POST.get("confirm") == answer else Question(reason, answer)
+
+
+def answer_to(reason: str, asked: Any) -> str:
+    return hashlib.sha256(json.dumps([reason, asked], sort_keys=True, default=str).encode()).hexdigest()
 
 
 def respond(request: Request, result: HttpResponse | Question, template: str, context: dict[str, Any]) -> HttpResponse:

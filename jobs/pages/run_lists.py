@@ -3,6 +3,7 @@ from django.shortcuts import render
 
 from jobs.definitions.models import Job
 from jobs.pages.job_context import job_context
+from jobs.runs.bulk import operated_jobs
 from jobs.runs.lookups import runs_in, runs_of
 from jobs.runs.models import RESULTS, Mode, Status
 from jobs.runs.tables import JobRunFilters, JobRunTable, RunFilters, RunTable, run_list
@@ -17,7 +18,9 @@ CHARTED_RUNS = 100
 def project_runs(request: Request, project: str) -> HttpResponse:
     parent = load_project(request.user, project)
     rows = run_list(request, runs_in(request.user, parent).order_by("-id"), RunTable, RunFilters)
-    return rows.respond("jobs/pages/runs/list.html", {"project": parent})
+    return rows.respond(
+        "jobs/pages/runs/list.html", {"project": parent, "operated": operated_jobs(request.user, parent)}
+    )
 
 
 def job_runs(request: Request, project: str, name: str) -> HttpResponse:

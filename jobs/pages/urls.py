@@ -1,6 +1,6 @@
 from django.urls import path
 
-from jobs.pages import editor, flows, history, job_actions, job_list, job_settings, panels, run, run_lists
+from jobs.pages import bulk_dialogs, editor, flows, history, job_actions, job_list, job_settings, panels, run, run_lists
 from jobsite.core.web import conflicts, schedule_picker
 
 _LIST = "projects/<str:project>/jobs"
@@ -36,6 +36,8 @@ urlpatterns = [
     path("runs/<int:run_id>/reject", flows.decide, {"approves": False}, name="run-reject"),
     path("runs/<int:run_id>/attempts/<int:number>/log", run.log_piece, name="run-log"),
     path("projects/<project>/runs", run_lists.project_runs, name="runs"),
+    path("projects/<project>/runs/cancel", bulk_dialogs.act_on_runs, {"action": "cancel"}, name="runs-cancel"),
+    path("projects/<project>/runs/again", bulk_dialogs.act_on_runs, {"action": "rerun"}, name="runs-rerun"),
     path("projects/<project>/jobs/<name>/runs", run_lists.job_runs, name="job-runs"),
     path("projects/<project>/jobs/<name>/durations", run_lists.job_durations, name="job-durations"),
     path("projects/<project>/jobs/<name>/position", panels.job_position, name="job-position"),

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, JsonValue
 from jobs.definitions.models import Job
 from jobs.runs import (
     artifacts,
+    bulk,
     chains,
     children,
     joins,
@@ -30,6 +31,7 @@ from jobs.runs.queue_reasons import QueueReason, reasons_of
 from jobs.runs.reports import visible_report
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import load, load_project
+from jobsite.core.cron import Instant
 from jobsite.core.documents import MAIN, Name, Part
 from jobsite.core.web.api import Listing, Window
 from jobsite.core.web.http import Request
@@ -148,10 +150,46 @@ class StatusFilter(Window):
     status: Status | None = None
 
 
-class RunFilter(StatusFilter):
+class Criteria(BaseModel):
+    status: Status | None = None
     trigger: Trigger | None = None
     mode: ShownMode | None = None
     backfill: int | None = None
+    since: Instant | None = Field(None, serialization_alias="created_at__gte", description="Created then or later.")
+    until: Instant | None = Field(None, serialization_alias="created_at__lte", description="Created then or earlier.")
+
+
+class ProjectCriteria(Criteria):
+    job: Name | None = Field(None, serialization_alias="job__name")
+
+
+class RunFilter(Criteria, Window):
+    pass
+
+
+class ProjectRunFilter(ProjectCriteria, Window):
+    pass
+
+
+RunId = Annotated[int, Field(ge=1, lt=2**63)]
+
+
+class BulkCancel(Part):
+    runs: list[RunId] = Field(max_length=bulk.MOST["cancel"])
+
+
+class BulkRerun(Confirmation):
+    runs: list[RunId] = Field(max_length=bulk.MOST["rerun"])
+
+
+class SelectionReply(BaseModel):
+    runs: list[int] = Field(description="Those that the action is for, or was done to.")
+    left_out: list[bulk.LeftOut] = Field(description="By reason.")
+
+
+class BulkRerunReply(SelectionReply):
+    started: list[int] = Field(description="The new run for each of `runs`.")
+    questions: list[bulk.Question] = Field(description="These start only with `confirm`.")
 
 
 _PLAIN_KEYS = ("id", "status", "trigger", "branch", "params", "logical_time", "engine_used", "engine_reason")
@@ -192,8 +230,12 @@ def _with_reason(run: Run, *, with_place: bool = False) -> dict[str, Any]:
     return describe_run(run, reasons_of([run], with_places=with_place).get(run.pk))
 
 
+def _matching(runs: QuerySet[Run], query: BaseModel) -> QuerySet[Run]:
+    return runs.filter(**query.model_dump(exclude={"limit", "offset"}, exclude_none=True, by_alias=True))
+
+
 def _list(runs: QuerySet[Run], query: Window, order: str = "-id") -> dict[str, Any]:
-    runs = runs.filter(**query.model_dump(exclude={"limit", "offset"}, exclude_none=True)).order_by(order)
+    runs = _matching(runs, query).order_by(order)
     return {"count": runs.count(), "items": describe_runs(part_of(runs, query.offset, query.offset + query.limit))}
 
 
@@ -248,9 +290,39 @@ def list_job_runs(request: Request, project: str, name: str, query: Query[RunFil
 
 
 @router.get("/projects/{project}/runs", response=Listing[RunReply])
-def list_runs(request: Request, project: str, query: Query[RunFilter]) -> Any:
+def list_runs(request: Request, project: str, query: Query[ProjectRunFilter]) -> Any:
     """The project's runs, newest first."""
     return _list(runs_in(request.user, load_project(request.user, project)), query)
+
+
+def _select(user: User, name: str, action: bulk.Action, query: ProjectCriteria) -> dict[str, Any]:
+    project = load_project(user, name)
+    return vars(bulk.select(user, project, action, _matching(runs_in(user, project), query)))
+
+
+@router.get("/projects/{project}/runs/cancel", response=SelectionReply)
+def select_to_cancel(request: Request, project: str, query: Query[ProjectCriteria]) -> Any:
+    """Which of the runs that match can be cancelled, and why the others cannot. It changes nothing."""
+    return _select(request.user, project, "cancel", query)
+
+
+@router.post("/projects/{project}/runs/cancel", response=SelectionReply)
+def cancel_runs(request: Request, project: str, document: BulkCancel) -> Any:
+    """Cancel exactly these runs."""
+    return vars(bulk.cancel(request.user, load_project(request.user, project), document.runs))
+
+
+@router.get("/projects/{project}/runs/rerun", response=SelectionReply)
+def select_to_rerun(request: Request, project: str, query: Query[ProjectCriteria]) -> Any:
+    """Which of the runs that match can be run again, and why the others cannot. It changes nothing."""
+    return _select(request.user, project, "rerun", query)
+
+
+@router.post("/projects/{project}/runs/rerun", response=BulkRerunReply)
+def rerun_runs(request: Request, project: str, document: BulkRerun) -> Any:
+    """Run exactly these runs again. The same request, sent twice, starts each once."""
+    parent = load_project(request.user, project)
+    return vars(bulk.rerun(request.user, parent, document.runs, lambda _: document.confirm))
 
 
 @router.get("/runs/{int:run_id}", response=RunDetail)
