@@ -104,3 +104,23 @@ def test_a_backfill_is_counted_started_and_charted(admin_page, site, live):
     page.goto(f"{site.url}{live.path}")
     expect(page.locator("#timeline .run-mark").first).to_be_attached()
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_a_filtered_list_is_cancelled_and_run_again(admin_page, site, live):
+    for name, count in {"held": 3, "other": 1}.items():
+        live.save(name, "pass", wait_for={"approval": "owner"})
+        for _ in range(count):
+            live.start(name)
+    admin_page.goto(f"{site.url}{live.path}/runs?job=held")
+    dialog = admin_page.get_by_role("dialog")
+    admin_page.get_by_role("button", name="Cancel these runs").click()
+    dialog.get_by_role("button", name="Cancel 3 runs").click()
+    expect(dialog).to_contain_text("Cancelled 3 runs.")
+    live.start("held")
+    admin_page.goto(f"{site.url}{live.path}/jobs/held/runs")
+    admin_page.get_by_label("Status").select_option("cancelled")
+    admin_page.get_by_role("button", name="Run these again").click()
+    expect(dialog).not_to_contain_text("Left out")
+    dialog.get_by_role("button", name="Run 3 again").click()
+    expect(dialog).to_contain_text("Started 3 runs.")
+    assert len(live.call("POST", "/runs/cancel", {"runs": live.call("GET", "/runs/cancel")["runs"]})["runs"]) == 5

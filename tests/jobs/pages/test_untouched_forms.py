@@ -46,6 +46,7 @@ job_settings = part(
         ),
     },
     active=st.booleans(),
+    priority=st.integers(-100, 100),
     retry_delay_seconds=seconds,
     timeout_seconds=seconds,
 )

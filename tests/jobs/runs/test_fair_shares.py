@@ -238,7 +238,9 @@ def test_a_priority_is_exported_applied_and_checked(desk, api):
     client = api(desk.user)
     exported = client.get("/projects/sales/export").text
     assert exported.count("priority") == 1
-    document = yaml.safe_load(exported)
+    document = {"jobs": {}}
+    for part in yaml.safe_load_all(exported):
+        document["jobs"] |= part.get("jobs", {})
     assert document["jobs"]["urgent"]["priority"] == 7
     for priority, status in ((101, 422), ("high", 422), (-3, 200)):
         document["jobs"]["urgent"]["priority"] = priority
