@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from jobsite.core.faults import Invalid, Refusal
 from transformations.datasets.columns import with_leaves
+from transformations.datasets.small_files import JOINED_BYTES, LEAST_COLUMN_BYTES, MANY_FILES
 from transformations.pipelines.paths import shown
 from transformations.reader.files import SourceFile, convert, open_all
 from transformations.reader.folders import folder_columns
@@ -61,8 +62,9 @@ def read_csv(request: OutputConversion) -> None:
 def add_folder_columns(request: OutputConversion) -> None:
     """The files' own types and metadata stay, so that they are published as if they had not been partitioned."""
     keys = folder_columns(request.names, request.text_columns)
+    target = None
     for index, name in enumerate(request.names):
-        target = request.target / f"{index}-{PurePosixPath(name).stem[:50]}.parquet"
+        constants = {key: values[index] for key, values in keys.items()}
         try:
             with pq.ParquetFile(
                 request.folder / name,
@@ -70,28 +72,60 @@ def add_folder_columns(request: OutputConversion) -> None:
                 pre_buffer=False,
                 page_checksum_verification=True,
             ) as file:
-                write_with(file, {key: values[index] for key, values in keys.items()}, target)
+                if not (target and len(request.names) >= MANY_FILES and target.has_room_for(file)):
+                    if target:
+                        target.close()
+                    path = request.target / f"{index}-{PurePosixPath(name).stem[:50]}.parquet"
+                    target = Target(path, file, constants)
+                target.add(file, constants)
         except (pa.ArrowException, OSError) as error:
             if getattr(error, "errno", None):
                 raise
             raise Invalid(f"`{shown(name)}` is not a valid Parquet file: {shown(str(error)).rstrip('. ')}.") from None
+    if target:
+        target.close()
 
 
-def write_with(file: pq.ParquetFile, constants: dict[str, pa.Scalar], target: Path) -> None:
-    own = file.schema_arrow
-    # Spark's old format names no zone, but holds instants.
-    are_instants = (column.physical_type == "INT96" for column in file.schema)
-    fields = [
-        field.with_type(with_leaves(field.type, lambda leaf: pa.timestamp("us", "UTC") if next(are_instants) else leaf))
-        for field in own
-    ]
-    added = {name: value for name, value in constants.items() if name.lower() not in map(str.lower, own.names)}
-    schema = pa.schema([*fields, *((name, value.type) for name, value in added.items())], own.metadata)
-    count = 0
-    with pq.ParquetWriter(target, schema) as writer:
-        for batch in file.iter_batches(BATCH_ROWS):
-            repeated = (pa.repeat(value, len(batch)) for value in added.values())
-            writer.write_batch(pa.record_batch([*batch.columns, *repeated], names=schema.names).cast(schema))
+class Target:
+    """A file for the rows of another, and of the small ones like it that follow."""
+
+    def __init__(self, path: Path, first: pq.ParquetFile, constants: dict[str, pa.Scalar]) -> None:
+        self._layout, self._own = first.schema, (own := first.schema_arrow)
+        # Spark's old format names no zone, but holds instants.
+        are_instants = (column.physical_type == "INT96" for column in first.schema)
+
+        def stored(leaf: pa.DataType) -> pa.DataType:
+            return pa.timestamp("us", "UTC") if next(are_instants) else leaf
+
+        fields = [field.with_type(with_leaves(field.type, stored)) for field in own]
+        self._added = [name for name in constants if name.lower() not in map(str.lower, own.names)]
+        schema = pa.schema([*fields, *((name, constants[name].type) for name in self._added)], own.metadata)
+        self._writer = pq.ParquetWriter(path, schema)
+        self._held: list[pa.RecordBatch] = []
+        self._size = 0
+
+    def has_room_for(self, file: pq.ParquetFile) -> bool:
+        is_alike = file.schema == self._layout and file.schema_arrow.equals(self._own, check_metadata=True)
+        return is_alike and self._size < JOINED_BYTES
+
+    def add(self, file: pq.ParquetFile, constants: dict[str, pa.Scalar]) -> None:
+        count, schema = 0, self._writer.schema
+        for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
+            repeated = (pa.repeat(constants[name], len(batch)) for name in self._added)
+            whole = pa.record_batch([*batch.columns, *repeated], names=schema.names)
+            self._held.append(whole if whole.schema == schema else whole.cast(schema))
+            self._size += batch.get_total_buffer_size() + len(schema) * LEAST_COLUMN_BYTES
             count += len(batch)
-    if count != file.metadata.num_rows:
-        raise pa.ArrowInvalid("a part of its data is missing")
+            if self._size >= JOINED_BYTES:
+                self._flush()
+        if count != file.metadata.num_rows:
+            raise pa.ArrowInvalid("a part of its data is missing")
+
+    def close(self) -> None:
+        self._flush()
+        self._writer.close()
+
+    def _flush(self) -> None:
+        if self._held:
+            self._writer.write_table(pa.Table.from_batches(self._held, self._writer.schema))
+            self._held = []

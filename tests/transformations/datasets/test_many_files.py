@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from jobsite.core.faults import Invalid
-from transformations.datasets import intake, parquet
+from transformations.datasets import intake, joining, parquet
 from transformations.datasets.commits import stage_output
 
 NOON = datetime(2027, 1, 1, 12, tzinfo=UTC)
@@ -65,8 +65,9 @@ def random_tables(chance):
 def test_joining_changes_no_row_type_or_order(dataset, new_folder, monkeypatch, seed):
     tables = list(random_tables(random.Random(seed)))
     apart = stage_output(dataset, fill(new_folder(), tables))
-    for name, value in {"MANY_FILES": 2, "SMALL_BYTES": 4000, "JOINED_BYTES": 30_000}.items():
-        monkeypatch.setattr(intake, name, value)
+    monkeypatch.setattr(intake, "MANY_FILES", 2)
+    monkeypatch.setattr(joining, "SMALL_BYTES", 4000)
+    monkeypatch.setattr(joining, "JOINED_BYTES", 30_000)
     joined = stage_output(dataset, fill(new_folder(), tables))
     assert len(joined.files) < len(apart.files)
     assert joined.arrow_schema == apart.arrow_schema and rows_of(joined) == rows_of(apart)
@@ -88,7 +89,7 @@ def test_pandas_still_gets_its_own_types_back(dataset, new_folder):
     ],
 )
 def test_one_bad_file_among_many_is_named_and_nothing_stays(dataset, new_folder, monkeypatch, spoil):
-    monkeypatch.setattr(intake, "JOINED_BYTES", 20_000)
+    monkeypatch.setattr(joining, "JOINED_BYTES", 20_000)
     folder = fill(new_folder(), [{"t": ["ab"] * 99}] * 60)
     spoil(folder / "part-55.parquet")
     with pytest.raises(Invalid, match=r"`part-55\.parquet`"):

@@ -52,3 +52,16 @@ def test_partitioned_files_keep_their_types_and_sparks_times_their_zone(converte
     content = parquet(columns, use_deprecated_int96_timestamps=True, store_schema=False)
     assert converted({"shop=12/a.parquet": content}, ["shop"]) == columns | {"took": [10**6], "shop": ["12"]}
     assert converted({"shop=12/a.parquet": parquet(columns)}) == columns | {"shop": [12]}
+
+
+def test_many_partitioned_files_are_joined_while_they_are_alike(new_folder):
+    folder, target, names = new_folder(), new_folder(), [f"k={n}/a.parquet" for n in range(60)]
+    for n, name in enumerate(names):
+        (folder / name).parent.mkdir()
+        (folder / name).write_bytes(parquet({"n": [n / 2 if n == 30 else n]}))
+    assert not convert_output(
+        {"folder": folder, "names": names, "target": target, "text_columns": [], "memory_mb": 512}
+    )
+    found = [pq.read_table(path).to_pylist() for path in sorted(target.iterdir())]
+    stretches = [range(30), [30], range(31, 60)]
+    assert found == [[{"n": 15.0 if n == 30 else n, "k": n} for n in stretch] for stretch in stretches]
