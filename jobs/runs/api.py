@@ -33,6 +33,7 @@ from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import load, load_project
 from jobsite.core.cron import Instant
 from jobsite.core.documents import MAIN, Name, Part
+from jobsite.core.faults import Invalid, did_you_mean
 from jobsite.core.web.api import Listing, Window
 from jobsite.core.web.http import Request
 from jobsite.core.web.paging import part_of
@@ -295,15 +296,19 @@ def list_runs(request: Request, project: str, query: Query[ProjectRunFilter]) ->
     return _list(runs_in(request.user, load_project(request.user, project)), query)
 
 
-def _select(user: User, name: str, action: bulk.Action, query: ProjectCriteria) -> dict[str, Any]:
+def _select(request: Request, name: str, action: bulk.Action, query: ProjectCriteria) -> dict[str, Any]:
+    user, known = request.user, ProjectCriteria.model_fields
     project = load_project(user, name)
+    # Without the filter that was meant, more runs would be chosen.
+    if unknown := next((key for key in request.GET if key not in known), None):
+        raise Invalid(f"There is no filter `{unknown[:80]}`.", hint=did_you_mean(unknown, known))
     return vars(bulk.select(user, project, action, _matching(runs_in(user, project), query)))
 
 
 @router.get("/projects/{project}/runs/cancel", response=SelectionReply)
 def select_to_cancel(request: Request, project: str, query: Query[ProjectCriteria]) -> Any:
     """Which of the runs that match can be cancelled, and why the others cannot. It changes nothing."""
-    return _select(request.user, project, "cancel", query)
+    return _select(request, project, "cancel", query)
 
 
 @router.post("/projects/{project}/runs/cancel", response=SelectionReply)
@@ -315,7 +320,7 @@ def cancel_runs(request: Request, project: str, document: BulkCancel) -> Any:
 @router.get("/projects/{project}/runs/rerun", response=SelectionReply)
 def select_to_rerun(request: Request, project: str, query: Query[ProjectCriteria]) -> Any:
     """Which of the runs that match can be run again, and why the others cannot. It changes nothing."""
-    return _select(request.user, project, "rerun", query)
+    return _select(request, project, "rerun", query)
 
 
 @router.post("/projects/{project}/runs/rerun", response=BulkRerunReply)

@@ -22,15 +22,16 @@ Action = Literal["cancel", "rerun"]
 # Each rerun goes through the gate by itself.
 MOST: dict[Action, int] = {"cancel": 20_000, "rerun": 1000}
 
-_NOT_FOUND = "The project has no such run, or it is a child, which goes with its parent."
-_NOT_PERMITTED = "You lack the operator role on its job."
-_ENDED = "It has already ended."
-_STOPPING = "It is already being stopped."
-_UNFINISHED = "It has not ended."
-_SURVEY = "It only read a dbt project that was saved."
-_REPEATED = "It has been run again already."
+# Each is said of one run or of many.
+_NOT_FOUND = "Not among the project's runs. Children go with their parent."
+_NOT_PERMITTED = "You lack the operator role on the job."
+_ENDED = "Already ended."
+_STOPPING = "Already being stopped."
+_UNFINISHED = "Not ended yet."
+_SURVEY = "Only read a dbt project that was saved."
+_REPEATED = "Already run again."
 _TWIN = "A later one of these runs is for the same time and parameters."
-_REPLACES = "Its job's policy is Replace, so it would stop another run of that job."
+_REPLACES = "Would stop another run, as the job's policy is Replace."
 
 
 @dataclass

@@ -30,11 +30,11 @@ def test_the_dialog_cancels_what_it_counted_and_nothing_that_came_later(desk, op
     runs, elsewhere = [desk.start(job) for _ in range(4)], desk.start(desk.save("other"))
     attempt = desk.claim(runs[0])
     dialog = client.get(f"{RUNS}/cancel?job=load")
-    assert "Cancel 4 runs" in dialog.text and "1 run: It has already ended." in dialog.text
+    assert "Cancel 4 runs" in dialog.text and "1 run: Already ended." in dialog.text
     later = desk.start(job)
     desk.end(attempt)
     done = client.post(f"{RUNS}/cancel", {"runs": field(dialog, "runs")})
-    assert "Cancelled 3 runs." in done.text and f"#{runs[0].pk}</a>): It has already ended." in done.text
+    assert "Cancelled 3 runs." in done.text and f"#{runs[0].pk}</a>): Already ended." in done.text
     assert desk.statuses(job) == ["succeeded"] * 2 + ["cancelled"] * 3 + ["queued"]
     assert desk.claim(later) and desk.claim(elsewhere)
     entry = Entry.objects.get(action="cancelled")
@@ -47,6 +47,7 @@ def test_a_bad_filter_or_id_does_nothing(desk, operator, logged_in, api):
         assert client.get(f"{RUNS}/cancel?{query}").status_code == 422
     assert client.post(f"{RUNS}/cancel", {"runs": f"{run.pk} x"}).status_code == 422
     assert api(operator).post(f"{RUNS}/cancel", {}).status_code == 422
+    assert "`status`" in api(operator).get(f"{RUNS}/cancel?statsu=failed").text
     assert api(operator).get(f"{RUNS}/cancel?job=renamed").json()["runs"] == []
     assert api(operator).get(f"{RUNS}/cancel?until=2020-01-01T00:00Z").json()["runs"] == []
     assert desk.fresh(run).status == "queued"
