@@ -10,7 +10,7 @@ from benchmarks.table import HEADER
 # Each is a module with a `measure()` that yields rows.
 GROUPS = [
     *("peers", "runs", "workflows", "footprint", "pages", "searches", "builds", "partitions", "merges"),
-    *("pipelines", "tpch", "pyspark", "stages", "streams", "instructions", "spl_command"),
+    *("queues", "publishing", "pipelines", "tpch", "pyspark", "stages", "streams", "instructions", "spl_command"),
 ]
 
 

@@ -31,6 +31,7 @@ PAGES = {
     "operator": """stream-stop stream-start stream-restart stream-rerun stream-resend
         job-start job-run job-activate job-deactivate job-backfill job-backfill-plan backfill-cancel
         POST:dataset-checks run-retry run-approve run-reject run-catch-up dataset-repair dataset-repair-plan
+        runs-cancel runs-rerun
         run-cancel run-again schedule-start schedule-pause schedule-resume build-cancel build-retry""",
     "editor": """file-delete table-new dataset-checks-edit dataset-edit dataset-rollback dataset-delete
         logstore-new logstore-upload logstore-edit logstore-delete stream-new stream-edit stream-delete
@@ -77,6 +78,7 @@ CALLS = {
         POST P/transformations/*/restart   POST P/transformations/*/rerun   POST P/transformations/*/failed/resend
         POST P/jobs/*/runs   POST P/jobs/*/activate   POST P/jobs/*/deactivate   POST P/jobs/*/backfills
         POST /backfills/*/cancel   POST /runs/*/cancel   POST /runs/*/rerun
+        GET,POST P/runs/cancel   GET,POST P/runs/rerun
         POST /runs/*/retry   POST /runs/*/approve   POST /runs/*/reject   POST P/datasets/*/checks
         POST P/schedules/*/runs   POST P/schedules/*/pause   POST P/schedules/*/resume
         POST P/builds   POST /builds/*/cancel   POST /builds/*/retry""",
@@ -143,6 +145,8 @@ BODIES = {
     "POST P/logstores/*/events": [{"a": "1"}],
     "POST P/jobs/*/clone": {"name": "copy"},
     "POST P/jobs/*/backfills": {"start": "2022-01-01T00:00Z", "end": "2023-06-01T00:00Z"},
+    "POST P/runs/cancel": {"runs": [1]},
+    "POST P/runs/rerun": {"runs": [1]},
     "POST P/file-readers": {"paths": ["a.csv"]},
     "POST P/pipelines/validate": {"stages": []},
     "POST P/schedules": BUILD | {"display_name": "Weekly"},

@@ -23,6 +23,7 @@ from jobsite.core.audit.models import Entry
 from jobsite.core.events.models import Event, Subscription
 from jobsite.core.web import admin as pages
 from jobsite.core.workers.broker import enqueue
+from jobsite.core.workers.models import Share
 from jobsite.site.backup.models import Backup, KeyInUse
 from jobsite.site.retention.models import Round
 from jobsite.site.system.models import ClockProcess, DataFolder
@@ -91,6 +92,7 @@ def full_site(site_admin, logged_in):
     Export.objects.create(job=job, period_text=str(now.date()), ends_by=now, logical_time=now)
     PastQuery.objects.create(key=uuid.uuid4(), user=user, project=job.project, branch="main", query=PLANTED)
     Round.objects.create()
+    Share.objects.create(pool=job.pool, owner=job.pk, used=0)
     ClockProcess.objects.create(host="one", pid=1)
     DataFolder.objects.get_or_create()
     Backup.objects.create(taken_at=now, finished_at=now, size_bytes=1, files=1, host="one", destination="site.tar")

@@ -8,7 +8,7 @@ from django.conf import settings
 
 from jobs.definitions import documents as jobs
 from jobs.execution import handbacks, room
-from jobs.runs import artifacts, children
+from jobs.runs import artifacts, bulk, children
 from jobsite.core import faults, handover
 from jobsite.core.teams import secrets
 from jobsite.core.web import api, bodies
@@ -81,6 +81,7 @@ IN_CODE = {
     "Items of a `for_each`": [jobs.MOST_ITEMS, jobs.MAX_PARAMS_BYTES],
     "The results of a run's children together": [children.LARGEST_RESULTS],
     "Queued runs of one job, and again as many in its backfills": [settings.MAX_QUEUED_RUNS],
+    "Runs cancelled, or run again, at once": [*bulk.MOST.values()],
     "Runs in a backfill, or periods' steps in a build": [settings.MAX_BACKFILL_RUNS],
     "Waiting ticks of one job": [settings.MAX_WAITING_TICKS],
     "Missed ticks that are caught up": [settings.MAX_CAUGHT_UP_TICKS],

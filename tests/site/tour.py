@@ -139,6 +139,9 @@ class Tour:
             self.call("POST", "/runs/{run_id}/cancel", leaves, run_id=run["id"])
         again = self.call("POST", "/runs/{run_id}/rerun", "started job", run_id=run["id"])
         self.call("POST", "/runs/{run_id}/cancel", "cancelled job", run_id=again["id"])
+        more = self.call("POST", "/projects/{project}/runs/rerun", "started job", {"runs": [again["id"]]})
+        for leaves in ("cancelled job", ""):
+            self.call("POST", "/projects/{project}/runs/cancel", leaves, {"runs": more["started"]})
         backfill = call("POST", "/backfills", "backfilled", {"start": "2024-01-01", "end": "2024-01-02"})
         for leaves in ("cancelled job", ""):
             self.call("POST", "/backfills/{backfill_id}/cancel", leaves, backfill_id=backfill["id"])

@@ -1,5 +1,6 @@
 """Taking files out of a folder that a job wrote. Its processes are dead, but nothing that they left is trusted."""
 
+import os
 import re
 import shutil
 import stat
@@ -27,12 +28,11 @@ def regular_files(folder: Path) -> list[str]:
         return []
     if not folder.is_dir():
         raise Invalid(f"The folder `{folder.name}` was replaced by a file.", hint="Write the files into it instead.")
-    found, folders = [], [folder]
+    found, folders = [], [""]
     while folders:
-        for entry in _entries(folders.pop()):
-            path = str(entry.relative_to(folder))
-            if _is_folder(entry, path):
-                folders.append(entry)
+        for entry in _entries(folder / (parent := folders.pop())):
+            if _is_folder(entry, path := parent + entry.name):
+                folders.append(f"{path}/")
             elif not MARKER.fullmatch(entry.name):
                 found.append(path)
             if len(found) + len(folders) > MOST_FILES:
@@ -49,21 +49,22 @@ def adopt(source: Path, blob: Path) -> None:
     sync(blob)
 
 
-def _entries(folder: Path) -> list[Path]:
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
     _set_mode(folder, 0o700)
-    return list(folder.iterdir())
+    return list(os.scandir(folder))
 
 
-def _is_folder(entry: Path, path: str) -> bool:
+def _is_folder(entry: os.DirEntry[str], path: str) -> bool:
     if len(path.encode(errors="replace")) > LONGEST_PATH:
         raise Invalid(f"The path `{shown(path)}…` is longer than {LONGEST_PATH:,} bytes.")
-    status = entry.lstat()
+    status = entry.stat(follow_symlinks=False)
     if stat.S_ISDIR(status.st_mode):
         return True
     if not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
         kind = "a link" if entry.is_symlink() else "a hard link" if entry.is_file() else "not a regular file"
         raise Invalid(f"`{shown(path)}` is {kind}.", hint="Copy the file instead, with `shutil.copyfile` or `cp`.")
-    _set_mode(entry, 0o444)
+    if not status.st_mode & stat.S_IRUSR:
+        _set_mode(Path(entry), 0o444)
     return False
 
 
