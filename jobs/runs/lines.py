@@ -5,7 +5,7 @@ from collections import Counter
 from django.db.models import Min, QuerySet
 
 from jobs.runs.models import Attempt, Run
-from jobsite.core.workers import sharing
+from jobsite.core.workers import fair_queue
 from jobsite.core.workers.models import NodePool
 from jobsite.core.workers.turns import Waiter, in_turn, recent_use, slots_held
 
@@ -28,7 +28,7 @@ def in_order(runs: QuerySet[Run], pool_id: int) -> list[int]:
 
 def places_in(pool: NodePool) -> dict[int, int]:
     """By run, from 1, for those that lack only a slot or memory."""
-    runs = sharing.waiting_in(pool)
+    runs = fair_queue.waiting_in(pool)
     offered = set(runs.values())
     short = _waiters(Run.objects.filter(pool=pool, short_of_memory=True))
     # They have been taken once, so they are ahead of their jobs' tasks.

@@ -26,7 +26,7 @@ from jobsite.core.database import database_now
 from jobsite.core.documents import MAIN, Name, Part, same_json
 from jobsite.core.faults import Conflict, Fault, Invalid, TooLarge, did_you_mean
 from jobsite.core.periods import Moment, moment_for, period_at
-from jobsite.core.workers import sharing
+from jobsite.core.workers import fair_queue
 from jobsite.core.workers.models import NodePool, Worker
 from transformations.engines import EngineSettings
 
@@ -233,8 +233,8 @@ def follow_settings(job: Job) -> None:
         place(first)
         alike = Run.objects.filter(pk__in=[run.pk for run in (first, *others)])
         alike.update(short_of_memory=False, **{field: getattr(first, field) for field in PLACEMENT})
-    sharing.withdraw([run.pk for run in moved])
-    sharing.set_priority(job.pk, job.priority)
+    fair_queue.withdraw([run.pk for run in moved])
+    fair_queue.set_priority(job.pk, job.priority)
     for run in filter(attrgetter("admitted"), moved):
         run.job, run.pool = job, job.pool
         admission.dispatch(run, run.retry_at - database_now() if run.retry_at else timedelta())

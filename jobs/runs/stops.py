@@ -11,7 +11,7 @@ from jobsite.core.access.resources import require
 from jobsite.core.audit import entries as audit
 from jobsite.core.database import notify
 from jobsite.core.faults import Conflict
-from jobsite.core.workers.sharing import withdraw
+from jobsite.core.workers.fair_queue import withdraw
 
 
 @transaction.atomic

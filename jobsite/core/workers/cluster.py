@@ -15,11 +15,11 @@ from jobsite.core.database import persevere
 from jobsite.core.faults import NotFound
 from jobsite.core.launcher import can_confine
 from jobsite.core.workers.broker import ALERTS_QUEUE, UPKEEP_QUEUE
+from jobsite.core.workers.fair_queue import tidy_up
 from jobsite.core.workers.models import BEAT, NodePool, Worker
 from jobsite.core.workers.presence import beat
 from jobsite.core.workers.processes import StopRequest, Supervisor
 from jobsite.core.workers.retention import own_queue
-from jobsite.core.workers.sharing import tidy_up
 from jobsite.core.workers.site_launcher import launcher
 from jobsite.core.workers.slot import PassingSlot, SharedSlot, StreamSlot, serve_slot
 

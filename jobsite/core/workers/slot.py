@@ -21,9 +21,9 @@ from django_q.worker import worker as run_tasks
 
 from jobsite.core.database import OUTAGES, RECONNECT_SECONDS, Listener, drop_connection, persevere
 from jobsite.core.workers.broker import NotifyBroker, channel_of
+from jobsite.core.workers.fair_queue import Taker
 from jobsite.core.workers.models import Worker
 from jobsite.core.workers.processes import StopRequest
-from jobsite.core.workers.sharing import Seat
 
 logger = logging.getLogger(__name__)
 
@@ -105,14 +105,14 @@ class SharedSlot(Slot):
 
     def __init__(self, worker: Worker, queues: Sequence[str], name: str) -> None:
         super().__init__(worker, queues)
-        self._seat = Seat(worker, name, queues)
+        self._taker = Taker(worker, name, queues)
 
     def put(self, task: dict[str, Any]) -> None:
         super().put(task)
-        persevere(self._seat.give_back)
+        persevere(self._taker.give_back)
 
     def _take_row(self) -> tuple[int, str] | None:
-        return self._seat.take(self.retry_seconds)
+        return self._taker.take(self.retry_seconds)
 
 
 class PassingSlot(Slot):

@@ -24,7 +24,7 @@ class Waiter(NamedTuple):
 def in_turn(waiters: Iterable[Waiter], held: Mapping[int, int], used: Mapping[int, float]) -> list[Waiter]:
     """The order in which they start, if nothing ends or arrives. `held` and `used` are by project and by job.
 
-    `sharing._FAIREST` picks the first of this order inside the database.
+    `fair_queue._FAIREST` picks the first of this order inside the database.
     """
     slots = Counter(held)
 

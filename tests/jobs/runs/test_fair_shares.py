@@ -19,7 +19,7 @@ from jobs.runs.models import Run
 from jobs.runs.new_runs import new_run, submit_all
 from jobsite.core.access.models import Grant, Project, Role
 from jobsite.core.database import database_now
-from jobsite.core.workers import sharing
+from jobsite.core.workers import fair_queue
 from jobsite.core.workers.broker import NotifyBroker, Owner, enqueue, enqueue_each
 from jobsite.core.workers.models import Share, Ticket, Worker
 from jobsite.core.workers.turns import Waiter, in_turn, recent_use, slots_held
@@ -30,7 +30,7 @@ from transformations.connections.models import Connection
 class Slot:
     def __init__(self, desk, name, worker=None):
         self.desk, self.worker, self.name, self.attempt = desk, worker or desk.worker, str(name), None
-        self.seat = sharing.Seat(self.worker, self.name, self.worker.pool.shared_queues)
+        self.seat = fair_queue.Taker(self.worker, self.name, self.worker.pool.shared_queues)
 
     def take(self):
         """The task's function and argument."""
@@ -108,7 +108,7 @@ def test_one_slot_is_shared_by_time_and_past_use_fades(desk):
 
     assert [work() for _ in range(8)] == [1, 2, 2, 2, 2, 2, 1, 2]
     Share.objects.filter(owner=1).update(used=F("used") - 100)
-    sharing.tidy_up(pool)
+    fair_queue.tidy_up(pool)
     assert 1 not in Share.objects.values_list("owner", flat=True) and work() == 1
 
 
@@ -160,7 +160,7 @@ def test_chores_and_the_tasks_of_an_earlier_release_get_their_turn(desk):
     [old] = queue(job := desk.save("flood"))
     Ticket.objects.all().delete()
     new = [run.pk for run in queue(job, 3)]
-    sharing.tidy_up(job.pool)
+    fair_queue.tidy_up(job.pool)
     enqueue(job.pool.queue, print, 0)
     assert [Slot(desk, number).take()[1] for number in range(5)] == [old.pk, new[0], 0, *new[1:]]
 
@@ -227,7 +227,7 @@ def test_slots_take_tasks_in_the_order_of_their_places(desk, seed):
     for slot in chance.choices(slots[:4], k=10):
         slot.end(seconds=chance.choice([0.1, 5, 5000]))
         slot.take()
-    waiting = sharing.waiting_in(pool)
+    waiting = fair_queue.waiting_in(pool)
     line = in_turn(waiting, slots_held(pool.pk), recent_use(pool.pk, waiting))
     assert [slot.take()[1] for slot in slots[4:]] == [waiting[each] for each in line]
 

@@ -114,7 +114,7 @@ _WITHDRAW = """
 _prepared: WeakSet[Any] = WeakSet()
 
 
-class Seat:
+class Taker:
     """One slot of a worker. Its name outlasts its process, so the next one gives back what a killed one held."""
 
     def __init__(self, worker: Worker, name: str, queues: Sequence[str]) -> None:
