@@ -1,41 +1,29 @@
-"""The WSGI application, for a server that decodes chunked request bodies, as gunicorn does. Django must be set up."""
+"""The WSGI application, for gunicorn. Django must be set up.
+
+Django works in one of the process's seats. Whatever waits for the client does so outside them.
+"""
 
 import sys
 from typing import Any
 
+from django.conf import settings
 from django.core.handlers.wsgi import LimitedStream, WSGIHandler, WSGIRequest
-from django.http import UnreadablePostError
+from django.http import FileResponse, HttpRequest, HttpResponseBase, StreamingHttpResponse
+
+from jobsite.core.web.seats import seats
+from jobsite.core.web.transfers import ArrivingBody, begin_stream
 
 # How much of an unread body gunicorn is sure to skip.
 _SKIPPED_BYTES = 32 * 1024
 
 
-class _WholeBody(LimitedStream):
-    """Django would take an upload that broke off for a shorter one."""
-
-    _pos: int
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        data = super().read(size)
-        return self._checked(data, at_end=len(data) != size)
-
-    def readline(self, size: int | None = -1, /) -> bytes:
-        line = super().readline(size)
-        return self._checked(line, at_end=len(line) != size and not line.endswith(b"\n"))
-
-    def _checked(self, data: bytes, at_end: bool) -> bytes:
-        if at_end and self._pos < self.limit:
-            raise UnreadablePostError("The request ended before its Content-Length.")
-        return data
-
-
 class _Request(WSGIRequest):
     def __init__(self, environ: dict[str, Any]) -> None:
         super().__init__(environ)
-        body, length = environ["wsgi.input"], environ.get("CONTENT_LENGTH")
+        length = int(environ.get("CONTENT_LENGTH") or 0)
         # Django would take a chunked body, which states no length, for an empty one.
-        stream = _WholeBody(body, int(length)) if length else LimitedStream(body, sys.maxsize)
-        self._stream = stream  # type: ignore[assignment]
+        limit = sys.maxsize if "HTTP_TRANSFER_ENCODING" in environ else length
+        self._stream = LimitedStream(ArrivingBody(environ["wsgi.input"], length), limit)  # type: ignore[arg-type]
 
 
 class _Handler(WSGIHandler):
@@ -50,7 +38,17 @@ class _Handler(WSGIHandler):
                 start_response.__self__.force_close()
             return start_response(status, headers, exc_info)
 
-        return super().__call__(environ, start)
+        with seats.taken():
+            return super().__call__(environ, start)
+
+    def get_response(self, request: HttpRequest) -> HttpResponseBase:
+        response = super().get_response(request)
+        if isinstance(response, FileResponse):
+            # It is sent as it is, with no seat. Python's `sendfile` heeds no timeout but Python's own.
+            request.META["gunicorn.socket"].settimeout(settings.SILENCE_SECONDS or None)
+        elif isinstance(response, StreamingHttpResponse):
+            return begin_stream(request, response)
+        return response
 
 
 application = _Handler()

@@ -133,6 +133,11 @@ SECTIONS = {
     ],
     "Limits": [
         Variable("MAX_UPLOAD_MB", 10_240, "The size of one project file, or of a file uploaded to a Logstore"),
+        Variable(
+            "SILENCE_SECONDS",
+            60,
+            "How long a request or download may [stand still](../operations/security.md#slow-clients). 0 is for ever",
+        ),
         Variable("MAX_LOG_MB", 1024, "The size of one attempt's log"),
         Variable("MAX_FAILED_EVENTS_MB", 1024, "The failed events of one data transformation job, compressed"),
         Variable("MAX_WAITING_TICKS", 10, "Ticks of one job that may wait. Further ones are recorded as skipped"),

@@ -1,14 +1,15 @@
-"""The answer to a request that met a full disk, a database that is away or a failed launcher. It needs none of them."""
+"""The answer to a request that met passing trouble, such as a full disk or an absent database. It needs neither."""
 
 import logging
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse, UnreadablePostError
 from django.template.loader import render_to_string
 
 from jobsite.core import disk
 from jobsite.core.database import OUTAGES
 from jobsite.core.faults import Refusal, Unavailable
 from jobsite.core.launcher import LaunchError
+from jobsite.core.web.bodies import broke_off
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +21,10 @@ def answer_outage(request: HttpRequest, error: Exception) -> HttpResponse | None
     if not (refusal := disk.refusal_for(error) or _passing_trouble(error)):
         return None
     logger.warning("`%s` could not be answered: %s", request.path, " ".join(str(error).split()))
+    return answer_later(request, refusal)
+
+
+def answer_later(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     response: HttpResponse
     if request.path.startswith("/api/"):
         response = JsonResponse({"errors": [fault.as_dict() for fault in refusal.faults]}, status=refusal.status)
@@ -34,6 +39,8 @@ def answer_outage(request: HttpRequest, error: Exception) -> HttpResponse | None
 def _passing_trouble(error: Exception) -> Refusal | None:
     if isinstance(error, LaunchError):
         return Unavailable("The server could not start a process for this.", hint="Try again in a moment.")
+    if isinstance(error, UnreadablePostError):
+        return broke_off()
     if not isinstance(error, OUTAGES):
         return None
     # A database that cannot write its log ends without a word to its clients.

@@ -22,8 +22,6 @@ def listen(host: str, port: int) -> socket.socket:
                 f"Port {port} is in use. Stop what listens there, or choose another with --port."
             ) from error
         raise CannotStart(f"Cannot listen on `{host}`, port {port}: {error.strerror}.") from error
-    # Transfers have no time limit, so this is how a thread learns that its client has vanished.
-    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     if not os.environ.get("JOBSITE_URL"):
         _name_site(host, *listener.getsockname()[:2])
     return listener

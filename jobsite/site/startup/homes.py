@@ -18,7 +18,7 @@ from jobsite.site.startup.postgres import Postgres
 
 # Goes up when a home is laid out in a way that earlier versions would misread.
 HOME_FORMAT = 1
-# For the web server's threads, the clock, commands, and parts that are started beside `jobsite up`.
+# For the web server's seats, the clock, commands, and parts that are started beside `jobsite up`.
 _BASE_CONNECTIONS = 200
 _CONNECTIONS_PER_SLOT = 3
 _LEFTOVER_SECONDS = 10
