@@ -114,7 +114,7 @@ def test_clients_that_never_hang_up_do_not_hold_up_the_server(transfers):
 def test_silent_clients_are_dropped_and_slow_ones_are_not(start_site):
     transfers = Transfers(start_site(env={"JOBSITE_SILENCE_SECONDS": 3}, slots=1))
     site = transfers.site
-    with transfers.held(["upload", "file", *DOWNLOADS, *UPLOADS]) as (upload, download, *silent):
+    with transfers.held(DOWNLOADS + UPLOADS) as silent, transfers.held(["upload", "file"]) as (upload, download):
         reply, received = HTTPResponse(download), []
         reply.begin()
 
@@ -124,10 +124,10 @@ def test_silent_clients_are_dropped_and_slow_ones_are_not(start_site):
             return not transfers.still_served(silent)
 
         site.wait_for(only_the_slow_are_left)
-        assert_left_nothing(transfers)
-        assert transfers.live.call("GET", "/logstores/events")["event_count"] == 0
-
         upload.sendall(b"a" * (1_000_000 - len(received)))
         assert b"".join(received) + reply.read() == transfers.content
         assert status_of(upload) == 200
     assert site.api.get(f"{transfers.live.path}/files/partial").content == b"a" * 1_000_000
+    transfers.live.call("DELETE", "/files/partial")
+    assert transfers.live.call("GET", "/logstores/events")["event_count"] == 0
+    assert_left_nothing(transfers)

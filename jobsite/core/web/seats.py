@@ -4,9 +4,11 @@ A request works only while it has a seat, and leaves it while it waits for its c
 which are cheap, and neither connections nor anyone else's time.
 """
 
+import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from django.db import DEFAULT_DB_ALIAS, close_old_connections, connections
@@ -44,24 +46,28 @@ class Seats:
         self._line: list[_Claim] = []
         self._lock = threading.Lock()
         self._current = _Current()
+        # The claims are its limit. It starts a thread only when none is idle.
+        self._bulk_threads = ThreadPoolExecutor(sys.maxsize)
 
-    @contextmanager
-    def taken(self, seat: Seat | None = None, is_bulk: bool = False) -> Iterator[None]:
+    def taken(self, seat: Seat | None = None) -> AbstractContextManager[None]:
         """That seat, or any. Within the block, Django's connection is the seat's."""
-        self._take(seat, is_bulk)
-        try:
-            yield
-        finally:
-            try:
-                # As at the end of any request, which Django announces only when the seat is someone else's.
-                close_old_connections()
-            finally:
-                self._leave()
+        return self._sitting(self._wait_for(seat, is_bulk=False))
+
+    def in_bulk(self, seat: Seat, work: Callable[[], object]) -> None:
+        """Done by one of a few threads, since each thread that has used much memory keeps some of it."""
+        claim = self._wait_for(seat, is_bulk=True)
+
+        def seated() -> None:
+            with self._sitting(claim):
+                work()
+
+        self._bulk_threads.submit(seated).result()
 
     @contextmanager
     def promised(self) -> Iterator[Seat]:
         """The present seat, which others avoid during the block if they can."""
-        assert self._current.claim and (seat := self._current.claim.seat)
+        assert self._current.claim and self._current.claim.seat
+        seat = self._current.claim.seat
         with self._lock:
             seat.promised += 1
         try:
@@ -85,14 +91,29 @@ class Seats:
             try:
                 yield
             finally:
-                self._take(seat, claim.is_bulk)
+                self._sit(self._wait_for(seat, claim.is_bulk))
 
-    def _take(self, seat: Seat | None, is_bulk: bool) -> None:
+    def _wait_for(self, seat: Seat | None, is_bulk: bool) -> _Claim:
         claim = _Claim(seat, is_bulk)
         with self._lock:
             if not self._grant(claim):
                 self._line.append(claim)
         claim.granted.wait()
+        return claim
+
+    @contextmanager
+    def _sitting(self, claim: _Claim) -> Iterator[None]:
+        self._sit(claim)
+        try:
+            yield
+        finally:
+            try:
+                # As at the end of any request, which Django announces only when the seat is someone else's.
+                close_old_connections()
+            finally:
+                self._leave()
+
+    def _sit(self, claim: _Claim) -> None:
         assert claim.seat
         self._current.claim = claim
         connections[DEFAULT_DB_ALIAS] = claim.seat.connection

@@ -14,7 +14,7 @@ from jobsite.core.web.outages import answer_later, answer_outage
 from jobsite.core.web.seats import seats
 
 PART_BYTES = 2**20
-# A download that is made as it is sent holds up to 100 MB. A process takes on this many whatever they hold, and more
+# A download that is made as it is sent holds some 100 MB. A process takes on this many whatever they hold, and more
 # while it has less than its share of the machine's memory.
 SURE_STREAMS = 16
 MEMORY_SHARE = 1 / 16
@@ -84,30 +84,30 @@ class _Stream(StreamingHttpResponse):
         self._ending.callback(_under_way.discard, self)
 
     def begin(self) -> None:
-        with seats.taken(self._seat, is_bulk=True):
-            self._make_part()
-            if not self._pieces:
-                return
-            if len(_under_way) >= SURE_STREAMS and _is_short_of_memory():
-                self._end()
-                raise Unavailable("Too many large downloads are under way.", hint="Try again in a moment.")
-            _under_way.add(self)
+        seats.in_bulk(self._seat, self._make_first_part)
 
     def __iter__(self) -> Iterator[bytes]:
         while True:
-            # The server copies what it is given.
-            for start in range(0, len(self._part), PART_BYTES):
-                yield self._part[start : start + PART_BYTES]
+            yield self._part
             self._part = b""
             if not self._pieces:
                 return
-            with seats.taken(self._seat, is_bulk=True):
-                self._make_part()
+            seats.in_bulk(self._seat, self._make_part)
 
     def close(self) -> None:
         if self._pieces:
             with seats.taken(self._seat):
                 self._end()
+
+    def _make_first_part(self) -> None:
+        self._make_part()
+        if not self._pieces:
+            return
+        if len(_under_way) >= SURE_STREAMS and _is_short_of_memory():
+            self._part = b""
+            self._end()
+            raise Unavailable("Too many large downloads are under way.", hint="Try again in a moment.")
+        _under_way.add(self)
 
     def _make_part(self) -> None:
         gathered, size = [], 0

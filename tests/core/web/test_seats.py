@@ -30,20 +30,21 @@ def backend():
     return fetch("SELECT pg_backend_pid()")[0][0]
 
 
-def visit(seats, **claim):
-    with seats.taken(**claim):
+def visit(seats):
+    with seats.taken():
         return backend()
 
 
 class Sitter:
     """A request that has taken a seat, and stays in it, or `away` from it, until it is told to leave."""
 
-    def __init__(self, seats, away=False, atomic=False, **claim):
+    def __init__(self, seats, away=False, atomic=False):
         has_sat, self._may_leave = threading.Event(), threading.Event()
 
         def sit():
-            with seats.taken(**claim), ExitStack() as stack:
-                self.backend = backend()
+            with seats.taken(), ExitStack() as stack:
+                with seats.promised() as self.seat:
+                    self.backend = backend()
                 if atomic:
                     stack.enter_context(transaction.atomic())
                 with ExitStack() as waiting:
@@ -89,12 +90,16 @@ def test_a_transaction_keeps_its_seat(seats):
 
 
 def test_a_download_in_line_holds_up_no_page(seats):
-    making = Sitter(seats, is_bulk=True)
-    next_download = seats.run(visit, seats, is_bulk=True)
-    assert seats.run(visit, seats).result() != making.backend
+    first, second = Sitter(seats), Sitter(seats)
+    first.leave(), second.leave()
+    is_making, may_end = threading.Event(), threading.Event()
+    making = seats.run(seats.in_bulk, first.seat, lambda: (is_making.set(), may_end.wait(60)))
+    assert is_making.wait(60)
+    next_download = seats.run(seats.in_bulk, second.seat, backend)
+    assert seats.run(visit, seats).result() == second.backend
     assert not next_download.done()
-    making.leave()
-    assert next_download.result() == making.backend
+    may_end.set()
+    making.result(), next_download.result()
 
 
 def stream(seats, rf, pieces):
