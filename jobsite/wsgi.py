@@ -23,7 +23,7 @@ class _Request(WSGIRequest):
         length = int(environ.get("CONTENT_LENGTH") or 0)
         # Django would take a chunked body, which states no length, for an empty one.
         limit = sys.maxsize if "HTTP_TRANSFER_ENCODING" in environ else length
-        self._stream = LimitedStream(ArrivingBody(environ["wsgi.input"], length), limit)  # type: ignore[arg-type]
+        self._stream = LimitedStream(ArrivingBody(environ["wsgi.input"], length), limit)  # type: ignore[arg-type, assignment]
 
 
 class _Handler(WSGIHandler):
