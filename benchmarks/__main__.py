@@ -9,8 +9,9 @@ from benchmarks.table import HEADER
 
 # Each is a module with a `measure()` that yields rows.
 GROUPS = [
-    *("peers", "runs", "workflows", "footprint", "pages", "searches", "builds", "partitions", "merges"),
-    *("queues", "publishing", "pipelines", "tpch", "pyspark", "stages", "streams", "instructions", "spl_command"),
+    *("peers", "runs", "workflows", "queues", "footprint", "pages", "transfers", "builds", "partitions", "publishing"),
+    *("merges", "workbench", "pipelines", "tpch", "pyspark", "stages"),
+    *("searches", "words", "streams", "instructions", "spl_command"),
 ]
 
 

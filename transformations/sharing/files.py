@@ -1,15 +1,14 @@
 """A table's files, and the signed addresses at which clients fetch them, since those send no token."""
 
-import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.core import signing
-from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
 
 from jobsite.core.access.models import ApiToken
@@ -80,27 +79,23 @@ def serve(request: HttpRequest, signed: str) -> HttpResponseBase:
     if not (dataset := Dataset.objects.permitted(token.user).filter(pk=dataset_id).first()):
         raise Forbidden("The table is no longer shared with you.")
     try:
-        file = (dataset.folder / name).open("rb")
+        return _respond(request, dataset.folder / name)
     except FileNotFoundError:
         raise NotFound("This file has been removed.", hint="Ask for the table again.") from None
-    response = _respond(request, file)
-    response["Accept-Ranges"] = "bytes"
-    return response
 
 
-def _respond(request: HttpRequest, file: BinaryIO) -> HttpResponseBase:
-    size = os.fstat(file.fileno()).st_size
-    wanted = range_of(request.headers.get("Range", ""), size)
-    if wanted is None and request.method == "GET":
-        return FileResponse(file, content_type=PARQUET)
-    if wanted is not None and not wanted:
-        file.close()
+def _respond(request: HttpRequest, path: Path) -> HttpResponseBase:
+    size = path.stat().st_size
+    if (wanted := range_of(request.headers.get("Range", ""), size)) is not None and not wanted:
         return HttpResponse(status=416, headers={"Content-Range": f"bytes */{size}"})
-    headers = {"Content-Length": str(len(wanted) if wanted else size), "Content-Type": PARQUET}
-    if wanted:
-        headers["Content-Range"] = f"bytes {wanted[0]}-{wanted[-1]}/{size}"
-    chunks = _chunks(file, wanted if wanted and request.method == "GET" else range(0))
-    return StreamingHttpResponse(chunks, status=206 if wanted else 200, headers=headers)
+    headers = {"Content-Length": str(len(wanted) if wanted else size), "Accept-Ranges": "bytes"}
+    headers |= {"Content-Range": f"bytes {wanted[0]}-{wanted[-1]}/{size}"} if wanted else {}
+    if request.method == "HEAD":
+        return HttpResponse(content_type=PARQUET, status=206 if wanted else 200, headers=headers)
+    file = _Stretch(path, wanted) if wanted else path.open("rb")
+    response = FileResponse(file, content_type=PARQUET, status=206 if wanted else 200, headers=headers)
+    response.block_size = _CHUNK_BYTES
+    return response
 
 
 def range_of(header: str, size: int) -> range | None:
@@ -113,8 +108,17 @@ def range_of(header: str, size: int) -> range | None:
     return None if last and int(last) < int(first) else range(int(first), min(int(last or size) + 1, size))
 
 
-def _chunks(file: BinaryIO, wanted: range) -> Iterator[bytes]:
-    with file:
-        file.seek(wanted.start)
-        for start in wanted[::_CHUNK_BYTES]:
-            yield file.read(min(_CHUNK_BYTES, wanted.stop - start))
+class _Stretch:
+    """A part of a file, to be read as if it were all of it."""
+
+    def __init__(self, path: Path, wanted: range) -> None:
+        self._file, self._left = path.open("rb"), len(wanted)
+        self._file.seek(wanted.start)
+
+    def read(self, size: int) -> bytes:
+        data = self._file.read(min(size, self._left))
+        self._left -= len(data)
+        return data
+
+    def close(self) -> None:
+        self._file.close()

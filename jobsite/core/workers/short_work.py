@@ -14,14 +14,15 @@ from django.conf import settings
 
 from jobsite.core.audit.entries import caller
 from jobsite.core.faults import Unavailable
+from jobsite.core.web.seats import seats
 
 PLACE_MB = 1024
 MOST_PLACES = 8
 WAIT_SECONDS = 10
 _PAUSE_SECONDS = 0.02
-# Whoever waits holds one of a web process's threads, and pages need the others.
-MOST_WAITING = 8
-_seats = threading.BoundedSemaphore(MOST_WAITING)
+# In one web process. So many have little hope of a place in time.
+MOST_WAITING = 32
+_waiting = threading.BoundedSemaphore(MOST_WAITING)
 
 
 def places() -> int:
@@ -40,16 +41,17 @@ def place(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
 
 
 def _wait(user_id: int, meanwhile: Callable[[], object]) -> ExitStack:
-    if _seats.acquire(blocking=False):
+    if _waiting.acquire(blocking=False):
         try:
             deadline = time.monotonic() + WAIT_SECONDS
             while time.monotonic() < deadline:
-                time.sleep(_PAUSE_SECONDS)
+                with seats.vacated():
+                    time.sleep(_PAUSE_SECONDS)
                 meanwhile()
                 if held := _take(user_id):
                     return held
         finally:
-            _seats.release()
+            _waiting.release()
     raise Unavailable(
         f"The server is busy with other queries, checks and previews. It runs {places()} at a time, "
         f"and {places() // 2} for one user, as far as its memory allows.",

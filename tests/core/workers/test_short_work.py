@@ -39,7 +39,7 @@ def test_one_user_gets_half_of_the_places_and_all_users_together_no_more_than_th
 
 def test_whoever_waits_gets_a_place_that_comes_free_unless_too_many_wait(monkeypatch):
     monkeypatch.setattr(short_work, "WAIT_SECONDS", 600)
-    monkeypatch.setattr(short_work, "_seats", BoundedSemaphore(1))
+    monkeypatch.setattr(short_work, "_waiting", BoundedSemaphore(1))
 
     def meanwhile():
         with ThreadPoolExecutor() as pool, pytest.raises(Unavailable):
