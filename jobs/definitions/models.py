@@ -1,3 +1,5 @@
+import json
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
@@ -8,10 +10,19 @@ from django.db.models import Exists, OuterRef, Q
 from jobs.definitions.documents import Settings, Workflow
 from jobsite.core.access.models import PermittedQuerySet, Resource, User
 from jobsite.core.cron import AS_STORED
+from jobsite.core.database import fetch
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Fault, NotFound
 from jobsite.core.workers.models import NodePool
 from transformations.datasets.models import Dataset
+
+_TRIGGERS_ABOVE = """
+    WITH RECURSIVE above (job, upstream) AS (
+        SELECT job_id, upstream_id FROM definitions_jobtrigger WHERE job_id = %s
+        UNION SELECT job_id, upstream_id FROM definitions_jobtrigger JOIN above ON job_id = above.upstream
+    )
+    SELECT job, upstream, settings_json FROM above JOIN definitions_job ON resource_ptr_id = upstream ORDER BY upstream
+"""
 
 
 class JobType(models.TextChoices):
@@ -52,13 +63,18 @@ class Job(Resource):
 
     def cadence(self) -> list[tuple[str, str]]:
         """Its timetable, or else that of the nearest job that sets it off through Trigger By."""
+        if (timetable := self.timetable()) or not self.can_start_itself:
+            return timetable
+        above: dict[int, list[Job]] = defaultdict(list)
+        for job, upstream, settings in fetch(_TRIGGERS_ABOVE, self.pk):
+            above[job].append(Job(pk=upstream, settings_json=json.loads(settings)))
         jobs, seen = [self], {self.pk}
-        for job in jobs:
-            if timetable := job.timetable():
+        for each in jobs:
+            if timetable := each.timetable():
                 return timetable
-            if job.can_start_itself:
-                jobs += Job.objects.filter(downstream_triggers__job=job).exclude(pk__in=seen).order_by("pk")
-                seen |= {each.pk for each in jobs}
+            if each.can_start_itself:
+                jobs += [upstream for upstream in above[each.pk] if upstream.pk not in seen]
+                seen |= {upstream.pk for upstream in above[each.pk]}
         return []
 
     @property

@@ -30,7 +30,7 @@ def lease_length() -> timedelta:
     return timedelta(seconds=settings.LEASE_SECONDS)
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | None:
     """Begin the run's next attempt, or None if it is not this slot's to run now. Safe to repeat with one token."""
     _lock_memory(worker)

@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 
 from django.conf import settings
 from django.core import signing
+from django.db import transaction
 from django.utils.module_loading import import_string
 from django_q.conf import Conf
 from django_q.signing import PickleSerializer
@@ -56,9 +57,13 @@ class Slot:
         """A long task calls this in the transaction that claims its work, so that it is not handed out again."""
         if self._queue_row is not None:
             NotifyBroker.remove(self._queue_row)
+            transaction.on_commit(self._forget_row)
 
     def leave_task_in_queue(self) -> None:
         """It is handed out again after `retry_seconds`."""
+        self._forget_row()
+
+    def _forget_row(self) -> None:
         self._queue_row = None
 
     def get(self) -> dict[str, Any] | str:
