@@ -1,5 +1,6 @@
 """Runs a Python file as the main module, inside the job's process. It may have only the standard library."""
 
+import ast
 import atexit
 import builtins
 import contextlib
@@ -47,10 +48,13 @@ def run(description: dict[str, Any]) -> NoReturn:
         _import_from(folders)
         module = _become_main(file, description["arguments"])
         exec(code, vars(module))
-        if _takes_context(main := getattr(module, "main", None)):
+        parameters = _parameters_of(main := getattr(module, "main", None))
+        if parameters == ["ctx"]:
             if description["engine"] is not None:
                 give_session(ctx)
             call_main(main, ctx, Path(description["scratch"]))
+        elif parameters[:1] in (["ctx"], ["context"]) and not _uses_main(file):
+            sys.exit(f"Nothing called main({', '.join(parameters)}). Write `def main(ctx):`, and use ctx.params.")
     except SystemExit as request:
         if isinstance(request.code, str):
             _report(description, pid, request.code)
@@ -132,11 +136,19 @@ def _makes_context(folders: list[str]) -> bool:
     return any(re.search(rb"\bSparkContext\s*\(", file.read_bytes()) for file in files)
 
 
-def _takes_context(main: Any) -> bool:
+def _parameters_of(main: Any) -> list[str]:
     try:
-        return list(inspect.signature(main).parameters) == ["ctx"]
+        return list(inspect.signature(main).parameters)
     except (TypeError, ValueError):
-        return False
+        return []
+
+
+def _uses_main(file: Path) -> bool:
+    return any(
+        (isinstance(node, ast.Name) and node.id == "main")
+        or (isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == "main" and node.decorator_list)
+        for node in ast.walk(ast.parse(file.read_bytes()))
+    )
 
 
 def call_main(main: Any, ctx: SimpleNamespace, folder: Path) -> None:

@@ -41,11 +41,17 @@ def main(ctx):
         ("def main(*, ctx)", True),
         ("def main()", False),
         ("def main(argv=None)", False),
-        ("def main(ctx, other=1)", False),
     ],
 )
 def test_main_is_called_only_if_its_one_parameter_is_ctx(job, definition, called):
     assert job(f"{definition}: print('called')\nprint('loaded')").last_line == ("called" if called else "loaded")
+
+
+@pytest.mark.parametrize("parameters", ["ctx, day", "ctx, day=1", "context"])
+def test_a_main_that_waits_for_a_context_and_is_never_called_fails_the_run(job, parameters):
+    code = f"def main({parameters}): print('called')\n"
+    assert f"Nothing called main({parameters.removesuffix('=1')})" in job(code).error
+    assert job(f"{code}main(*range({parameters.count(',') + 1}))").last_line == "called"
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
