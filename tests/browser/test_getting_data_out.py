@@ -14,7 +14,7 @@ from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
 from tests.site.routes import PASSWORD
 
-pytestmark = [pytest.mark.browser, pytest.mark.long]
+pytestmark = [pytest.mark.browser, pytest.mark.in_ci]
 
 JOIN = """select f.origin, w.visib < 10 as hazy, round(avg(arr_delay), 1) as delay
 from flights f join weather w using (origin, time_hour) group by all order by all"""

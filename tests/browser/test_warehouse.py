@@ -10,7 +10,7 @@ from tests.chromium import log_in
 from tests.git_host import git_host
 from tests.receivers import WebhookReceiver
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.in_ci]
 
 PROJECT = {
     "dbt_project.yml": "{name: shop, profile: anything, models: {shop: {+materialized: table}}}",
