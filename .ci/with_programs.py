@@ -10,8 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from jobsite.core import java
+from jobsite.core.programs import Package
 from jobsite.site.startup import CannotStart
 from jobsite.site.startup.programs import fetch
+
+MINIO = Package("minio-server", 2025)
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,11 @@ def _download_java() -> bool:
     return _has_java()
 
 
+def _download_minio() -> bool:
+    fetch(MINIO.name, MINIO.major)
+    return MINIO.is_fetched
+
+
 def _has_mariadb() -> bool:
     # The script that makes a data folder calls a program of the client's package.
     return all(map(shutil.which, ["mariadbd", "mariadb-install-db", "my_print_defaults"]))
@@ -92,6 +100,7 @@ FOR_LONG_TESTS = [
     Program("fcgiwrap", lambda: shutil.which("fcgiwrap"), "fcgiwrap"),
     Program("OpenSSH's server and client", lambda: shutil.which("sshd") and shutil.which("ssh"), "openssh-server"),
     Program("Caddy", lambda: shutil.which("caddy"), "caddy"),
+    Program("MinIO (conda-forge's `minio-server`)", lambda: MINIO.is_fetched, "", _download_minio),
 ]
 
 
@@ -99,10 +108,13 @@ def main() -> None:
     # Debian keeps servers where an ordinary user's PATH does not look.
     os.environ["PATH"] += ":/usr/sbin"
     command, needed = (sys.argv[2:], PROGRAMS + FOR_LONG_TESTS) if sys.argv[1] == "--all" else (sys.argv[1:], PROGRAMS)
-    _offer_apt([program for program in needed if not program.is_there()])
+    _offer_apt([program for program in needed if program.debian_packages and not program.is_there()])
     missing = [program for program in needed if not program.provide()]
     for program in missing:
-        print(f"Some tests need {program.name}. Install it (on Debian: `{program.debian_packages}`).", file=sys.stderr)
+        cure = (
+            f"Install it (on Debian: `{program.debian_packages}`)." if program.debian_packages else "Fetching failed."
+        )
+        print(f"Some tests need {program.name}. {cure}", file=sys.stderr)
     if missing and os.environ.get("CI"):
         sys.exit(1)
     os.execv(command[0], command)

@@ -10,7 +10,7 @@ from benchmarks.table import HEADER
 # Each is a module with a `measure()` that yields rows.
 GROUPS = [
     *("peers", "runs", "workflows", "queues", "footprint", "pages", "transfers", "builds", "partitions", "publishing"),
-    *("merges", "copies", "workbench", "pipelines", "tpch", "pyspark", "stages"),
+    *("merges", "copies", "sources", "workbench", "pipelines", "tpch", "pyspark", "stages"),
     *("searches", "words", "streams", "instructions", "spl_command"),
 ]
 

@@ -1,12 +1,15 @@
-"""Real servers on loopback for connections to point at: `postgres`, `mariadb`, `s3` and `start_web`.
+"""Real servers on loopback for connections to point at: `postgres`, `mariadb`, `s3`, `minio`, `sftp`, `start_web`.
 
-The first three give a test a database or bucket of its own. Its `document` is the body of `PUT …/connections/NAME`.
+All but the last give a test a database, bucket or folder of its own.
+Its `document` is the body of `PUT …/connections/NAME`.
 """
 
+import getpass
 import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -21,6 +24,7 @@ from pathlib import Path
 import psycopg
 import pymysql
 import pytest
+import urllib3
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -28,11 +32,19 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from jobsite.core.home import Home, write_private
 from jobsite.core.launcher import remove_tree
-from jobsite.core.launcher.linux import die_with_parent
+from jobsite.core.programs import Package
 from jobsite.site.startup.postgres import NAME, Postgres
 
 HOST = "127.0.0.1"
 USER, PASSWORD = "loader", "p@ss/w0rd-91"
+MINIO = Package("minio-server", 2025)
+# Starts a program that dies with its parent. With `preexec_fn`, an open engine's gRPC may abort the fork.
+MORTAL = [
+    sys.executable,
+    "-c",
+    "import os, sys; from jobsite.core.launcher import linux; linux.die_with_parent()\n"
+    "os.execv(sys.argv[1], sys.argv[1:])",
+]
 
 
 @dataclass
@@ -147,7 +159,7 @@ def mariadb_server(certificate):
         options += ["--innodb-flush-log-at-trx-commit=0", "--character-set-server=utf8mb4", f"--log-error={folder}/log"]
         install(certificate, folder)
         options += [f"--ssl-cert={folder}/server.crt", f"--ssl-key={folder}/server.key"]
-        server = subprocess.Popen([program, *options], stderr=subprocess.DEVNULL, preexec_fn=die_with_parent)
+        server = subprocess.Popen([*MORTAL, program, *options], stderr=subprocess.DEVNULL)
         try:
             while not (folder / "socket").exists():
                 assert server.poll() is None, (folder / "log").read_text()
@@ -182,14 +194,98 @@ def s3_server():
 
 @pytest.fixture
 def s3(s3_server):
+    return new_bucket(s3_server)
+
+
+def new_bucket(endpoint):
     """Its `client` is botocore's."""
     from transformations.connections.drivers.probe import driver_for
 
-    settings = {"endpoint": s3_server, "region": "us-east-1", "bucket": new_name(), "prefix": "team"}
+    settings = {"endpoint": endpoint, "region": "us-east-1", "bucket": new_name(), "prefix": "team"}
     settings |= {"access_key_id": USER, "secret_access_key": PASSWORD}
     client = driver_for({"kind": "s3", **settings}).client
     client.create_bucket(Bucket=settings["bucket"])
     return Server("s3", settings, client)
+
+
+@contextmanager
+def listening(port, command, **options):
+    """Runs a server, once it takes connections."""
+    with tempfile.TemporaryFile() as log:
+        server = subprocess.Popen([*MORTAL, *command], stdout=log, stderr=log, **options)
+        try:
+            while True:
+                assert server.poll() is None, os.pread(log.fileno(), 10_000, 0).decode()
+                with suppress(ConnectionError), socket.create_connection((HOST, port)):
+                    break
+                time.sleep(0.02)
+            yield
+        finally:
+            server.kill()
+            server.wait()
+
+
+@contextmanager
+def running_minio():
+    port = free_port()
+    env = {"MINIO_ROOT_USER": USER, "MINIO_ROOT_PASSWORD": PASSWORD, "MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
+    with short_folder() as folder:
+        command = [MINIO.prefix / "bin/minio", "server", "--quiet", "--address", f"{HOST}:{port}", folder / "data"]
+        with listening(port, command, env=env | {"HOME": str(folder), "PATH": os.defpath}):
+            while urllib3.request("GET", f"http://{HOST}:{port}/minio/health/cluster").status != 200:
+                time.sleep(0.05)
+            yield f"http://{HOST}:{port}"
+
+
+@pytest.fixture(scope="session")
+def minio_server():
+    if not MINIO.is_fetched:
+        pytest.skip("MinIO is not installed")
+    with running_minio() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def minio(minio_server):
+    return new_bucket(minio_server)
+
+
+@contextmanager
+def running_sftp(*options):
+    """Gives a connection's settings but for the path, and the folder of the keys `user`, `ed25519`, `ecdsa`."""
+    # Run by root, it wants the empty folder that its service would have made.
+    with suppress(OSError):
+        Path("/run/sshd").mkdir(exist_ok=True)
+    with short_folder() as keys:
+        for name, kind in {"user": "ed25519", "ed25519": "ed25519", "ecdsa": "ecdsa"}.items():
+            subprocess.run(["ssh-keygen", "-q", "-N", "", "-t", kind, "-f", keys / name], check=True)
+        port = free_port()
+        lines = [f"ListenAddress {HOST}:{port}", f"HostKey {keys}/ed25519", f"HostKey {keys}/ecdsa", "PidFile none"]
+        lines += [f"AuthorizedKeysFile {keys}/user.pub", "StrictModes no", "UsePAM yes", "PasswordAuthentication no"]
+        lines += ["KbdInteractiveAuthentication no", f"Subsystem sftp internal-sftp {' '.join(options)}"]
+        (keys / "config").write_text("\n".join(lines))
+        with listening(port, [sshd_program(), "-De", "-f", keys / "config"]):
+            login = {"host": HOST, "port": port, "user": getpass.getuser(), "private_key": (keys / "user").read_text()}
+            yield login | {"host_key": (keys / "ed25519.pub").read_text()}, keys
+
+
+def sshd_program():
+    return shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
+
+
+@pytest.fixture(scope="session")
+def sftp_server():
+    if not sshd_program():
+        pytest.skip("OpenSSH is not installed")
+    with running_sftp() as started:
+        yield started
+
+
+@pytest.fixture
+def sftp(sftp_server, tmp_path):
+    """Its `client` is its folder."""
+    (folder := tmp_path / "served").mkdir()
+    return Server("sftp", sftp_server[0] | {"path": str(folder)}, folder)
 
 
 class WebFiles(BaseHTTPRequestHandler):

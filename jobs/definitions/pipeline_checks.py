@@ -24,6 +24,7 @@ from jobsite.core.launcher import Exit, Launch, LaunchError
 from jobsite.core.workers.site_launcher import launcher, require_confinement_here
 from transformations.connections.drivers import Unreachable
 from transformations.connections.folders import folders_of
+from transformations.connections.installs import Need, Provided, need_of, provide_soon
 from transformations.connections.models import secrets_in
 from transformations.datasets.snapshots import newest
 from transformations.files import store
@@ -101,7 +102,9 @@ def validate(workflow: Workflow, bindings: Bindings) -> Validation:
     masks = [value for each in connections.values() for value in secrets_in(each)]
     # What a process has been shown may still be in its memory.
     whose = [bindings.user.pk, bindings.project.pk, stored, bool(patterns)]
-    validation = Check(request_in, masks, whose).make()
+    needs = [need_of(each, bindings.project.pk) for each in stored.values()]
+    libraries = provide_soon([*needs, *map(Need, bindings.wiring.libraries.values())])
+    validation = Check(request_in, masks, whose, libraries).make()
     if workflow.engine == "spark":
         validation.engine_used, validation.engine_reason = "spark", protocol.CHOSEN
     # Only the platform knows which names are close to a missing one.
@@ -132,6 +135,7 @@ class Check:
     masks: list[str]
     whose: object
     """Checks share a process only if this is equal."""
+    libraries: Provided
 
     def make(self) -> Validation:
         with Workspace.named(uuid.uuid4().hex) as workspace:
@@ -146,6 +150,7 @@ class Check:
                 masks=self.masks,
                 memory_mb=VALIDATION_MEMORY_MB,
             )
+            launch = self.libraries.given_to(launch)
             first = _on_sail(launch)
         if not first.awaits_spark:
             return first

@@ -1,4 +1,4 @@
-"""The outside tables that a job uses without naming them as datasets: through its database stages, or through dbt."""
+"""The outside tables that a job uses without naming them as datasets: through its stages, or through dbt."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from jobs.definitions.documents import Workflow
 from jobs.definitions.models import Port, Version
+from transformations.connections.drivers import lake_formats
+from transformations.connections.drivers.settings import settings_from
 from transformations.connections.models import Connection
 from transformations.datasets import outside
 from transformations.datasets.models import Dataset
@@ -13,8 +15,10 @@ from transformations.pipelines.fields import has_macro
 from transformations.pipelines.protocol import StageDocument
 from transformations.sql_lineage import tables_in
 
-DIALECTS = {"read_postgresql": "postgres", "read_mysql": "mysql"}
-_WRITERS = ("write_postgresql", "write_mysql")
+DIALECTS = {"read_postgresql": "postgres", "read_mysql": "mysql", "read_sqlalchemy": ""}
+# The parser's names for SQLAlchemy's dialects.
+_BACKENDS = {"postgresql": "postgres", "mariadb": "mysql", "mssql": "tsql"}
+_BACKENDS |= {name: name for name in ("mysql", "sqlite", "oracle", "snowflake")}
 
 
 class TableUse(NamedTuple):
@@ -28,15 +32,25 @@ def uses_in(workflow: Workflow, connections: Mapping[str, Connection]) -> Iterat
     """Not a table whose name holds a macro, which stands for many."""
     for stage in workflow.stages:
         connection = connections.get(str(stage.config.get("connection")))
-        if connection and connection.service in outside.DATABASES:
-            yield from (TableUse(stage.name, connection, table, stage.type in _WRITERS) for table in _tables(stage))
+        if connection:
+            is_output = stage.type.startswith("write_")
+            yield from (TableUse(stage.name, connection, table, is_output) for table in _tables(stage, connection))
 
 
-def _tables(stage: StageDocument) -> list[str]:
-    table, query = stage.config.get("table"), stage.config.get("query")
-    if isinstance(table, str) and table and stage.type in (*DIALECTS, *_WRITERS):
-        return [] if has_macro(table) else [table]
-    return tables_in(query, DIALECTS[stage.type]) if isinstance(query, str) and stage.type in DIALECTS else []
+def _tables(stage: StageDocument, connection: Connection) -> list[str]:
+    table, query, kind = stage.config.get("table"), stage.config.get("query"), stage.type.partition("_")[2]
+    is_database = kind == connection.service and kind in outside.DATABASES
+    is_lake = kind in lake_formats.FORMATS and connection.service in lake_formats.KINDS
+    if not (stage.type.startswith(("read_", "write_")) and (is_database or is_lake)):
+        return []
+    if isinstance(table, str) and table:
+        return [] if has_macro(table) else [lake_formats.name_of(kind, table) if is_lake else table]
+    if not (isinstance(query, str) and stage.type in DIALECTS):
+        return []
+    backend = settings_from(connection.settings).backend if kind == "sqlalchemy" else ""
+    found = tables_in(query, _BACKENDS.get(backend, DIALECTS[stage.type]))
+    # As SQLAlchemy shows the names that these keep in capitals.
+    return [name.lower() if name.isupper() and backend in ("oracle", "snowflake") else name for name in found]
 
 
 def awaited_stages(workflow: Workflow, connections: Mapping[str, Connection]) -> list[str]:

@@ -5,7 +5,7 @@ from jobsite.core.faults import Invalid
 from transformations.connections.models import Connection
 from transformations.pipelines import fields, macros
 
-QUERY_KINDS = {"postgresql": fields.POSTGRESQL_QUERY, "mysql": fields.MYSQL_QUERY}
+QUERY_KINDS = {"postgresql": fields.POSTGRESQL_QUERY, "mysql": fields.MYSQL_QUERY, "sqlalchemy": fields.STANDARD_QUERY}
 
 
 def filled_query(condition: WaitFor, connection: Connection, values: macros.Values) -> str:

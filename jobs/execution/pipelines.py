@@ -29,6 +29,7 @@ _COUNTED = ("rows_read", "rows_written", "rows_rejected")
 
 def run_pipeline(sandbox: Sandbox, spark: Spark) -> Product:
     workflow = sandbox.version.workflow
+    sandbox.provide_libraries()
     if reason := CHOSEN if workflow.engine == "spark" else reason_for_spark(workflow.stages):
         spark.provide(reason)
     else:

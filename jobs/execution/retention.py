@@ -4,8 +4,8 @@ from django.conf import settings
 from django.db.models import Q
 
 from jobs.runs.models import Attempt
-from jobs.runtime import cache
 from jobs.workspaces.folders import Workspace
+from jobsite.core.environments import cache
 from jobsite.core.retention import Batches, Sweep, uuid_of
 
 

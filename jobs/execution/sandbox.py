@@ -28,6 +28,7 @@ from jobsite.core.database import persevere, storable
 from jobsite.core.faults import Conflict, Fault
 from jobsite.core.launcher import Exit, Launch, Masker
 from jobsite.core.periods import splits_days
+from transformations.connections.installs import Need, Provided, need_of, provide
 from transformations.engines.settings import EngineName
 from transformations.pipelines.flows import Flows
 from transformations.pipelines.macros import Values
@@ -64,6 +65,7 @@ class Sandbox:
         self.git_commit = ""
         self._watch = watch
         self._afresh = ""
+        self._libraries = Provided()
         self._claimed = time.monotonic()
 
     @property
@@ -131,7 +133,7 @@ class Sandbox:
         folders = self.supplies.folders
         writable = [*filter(Path.exists, [self.workspace.outputs]), *filter(folders.__getitem__, folders)]
         hadoop = self.engine.hadoop_folders if self.engine else {}
-        return Launch(
+        launch = Launch(
             cwd=self.workspace.scratch,
             env=hadoop,
             read=[self.workspace.inputs, *folders, *map(Path, hadoop.values())],
@@ -143,6 +145,14 @@ class Sandbox:
             cores=self.engine.local_cores if self.engine else self.run.resources["driver"]["cores"],
             grace_seconds=settings.STOP_GRACE_SECONDS,
         )
+        return self._libraries.given_to(launch)
+
+    def provide_libraries(self) -> None:
+        """Those of a pipeline's stages and connections, but not of the sinks that this run skips."""
+        skipped = [] if self.run.is_production else self.wiring.outside_sinks
+        needs = [Need(libraries) for stage, libraries in self.wiring.libraries.items() if stage not in skipped]
+        needs += [need_of(each, self.run.project_id) for each in self.supplies.connections.values()]
+        self._libraries = provide(needs, self.base_launch, self.launch)
 
     def launch(self, launch: Launch, start: Start | None = None) -> Exit:
         if self.process_started_at is None:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
-from jobs.runtime.cache import use
 from jobs.runtime.run import CodeRun, Execute, GitSource, StepFailed, prepare
+from jobsite.core.environments.cache import use
 from jobsite.core.faults import Fault
 
 _HOST = r"(?:\w[\w.-]*|\[[0-9a-fA-F:.]+\])"

@@ -10,7 +10,8 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from jobs.runtime.requirements import with_included_lines
-from jobs.runtime.steps import git_logins, locked
+from jobs.runtime.steps import git_logins
+from jobsite.core.environments.cache import locked
 
 _COMMIT = re.compile(r"[0-9a-fA-F]{40}")
 _SHORT_COMMIT = re.compile(r"[0-9a-fA-F]{4,40}")

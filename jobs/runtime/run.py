@@ -70,7 +70,10 @@ class CodeRun:
 
 def prepare(run: CodeRun, execute: Execute, what: str, **launch: Any) -> dict[str, Any]:
     """Launch a step that comes before the job's code. It gets none of the job's own files or variables."""
-    ended = execute(replace(run.base, argv=(), preload="", cwd=run.folder, **launch))
+    return result_of(execute(replace(run.base, argv=(), preload="", cwd=run.folder, **launch)), what)
+
+
+def result_of(ended: Exit, what: str) -> dict[str, Any]:
     result = ended.result if ended.ok and isinstance(ended.result, dict) else {"error": describe(ended)}
     if "error" in result:
         raise StepFailed(f"Could not {what}. {result['error']}")

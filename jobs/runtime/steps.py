@@ -1,20 +1,6 @@
-"""What the launched steps that fill a project's cache have in common."""
+"""What the launched steps that call Git have in common."""
 
-import contextlib
-import fcntl
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-
-
-@contextlib.contextmanager
-def locked(folder: Path, waiting: str) -> Iterator[None]:
-    with (folder / "lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            print(waiting)
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+from collections.abc import Iterable
 
 
 def git_logins(logins: Iterable[tuple[str, str, str]], more: Iterable[tuple[str, str]] = ()) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Files that arrive in a connected folder or bucket. The clock only queues a poll; a worker lists."""
+"""Files that arrive in a connected folder, bucket or SFTP server. The clock only queues a poll; a worker lists."""
 
 import re
 from datetime import datetime, timedelta

@@ -16,6 +16,7 @@ from schedules.definitions.models import Schedule
 from schedules.definitions.triggers import State, next_instant
 from schedules.planning.selections import full_name
 from schedules.scheduler.file_watches import begin_watch
+from transformations.connections.drivers.settings import STORES
 from transformations.connections.drivers.stores import fixed_start
 from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset
@@ -47,8 +48,8 @@ def resolve_trigger(user: User, project: Project, document: ScheduleDocument) ->
 def _place_of_files(user: User, project: Project, name: str, field: str) -> Connection:
     """It takes the same role as in a job, since watching uses its credentials."""
     connection = resolve(Connection, user, project, name, Role.EDITOR, field)
-    if connection.service not in ("folder", "s3"):
-        raise Invalid(f"`{name}` has no files to watch.", field, hint="Choose a server folder or S3 connection.")
+    if connection.service not in STORES:
+        raise Invalid(f"`{name}` has no files to watch.", field, hint="Choose a server folder, S3 or SFTP connection.")
     return connection
 
 

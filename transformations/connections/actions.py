@@ -1,6 +1,7 @@
 """What users do with connections, from a page or the API."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from django.db import transaction
@@ -13,9 +14,11 @@ from jobsite.core.audit import entries as audit
 from jobsite.core.documents import check_name
 from jobsite.core.faults import Conflict, Forbidden, Invalid
 from jobsite.core.teams.deletion import delete_resource
+from jobsite.core.workers.site_launcher import require_confinement_here
 from transformations.connections.confined_calls import call_with
 from transformations.connections.documents import PLAIN_KEYS, SETTINGS_KEYS, ConnectionDocument, document_of
-from transformations.connections.drivers.settings import KINDS, FolderSettings
+from transformations.connections.drivers.database_urls import SQLITE
+from transformations.connections.drivers.settings import KINDS, FolderSettings, SqlAlchemySettings
 from transformations.connections.folders import checked_folder
 from transformations.connections.models import Connection
 
@@ -65,6 +68,12 @@ def _check_right(user: User, connection: Connection, document: ConnectionDocumen
         return
     if document.kind == "folder":
         raise Forbidden("Only site admins may connect a server folder, or change such a connection.", "kind")
+    if document.kind == "sqlalchemy":
+        urls = [str((getattr(document, part) or {}).get("url")) for part in SETTINGS_KEYS]
+        if any(url.lower().startswith("sqlite") for url in urls) or (connection.pk and connection.needs_admin):
+            raise Forbidden("Only site admins may connect a SQLite file, or change such a connection.", "settings.url")
+        # A driver is code of the user's choice, and Test runs it here.
+        require_confinement_here(user)
     asks_for_role = any((getattr(document, part) or {}).get("role_arn") for part in SETTINGS_KEYS)
     if asks_for_role or (connection.pk and connection.needs_admin):
         message = "Only site admins may let a connection use the machine's identity, or change such a connection."
@@ -84,6 +93,9 @@ def _to_store(kind: str, given: dict[str, Any], stored: dict[str, Any] | None) -
     settings = KINDS[kind].replacing(stored, given)
     if isinstance(settings, FolderSettings):
         settings.path = str(checked_folder(settings.path, settings.writable))
+    if isinstance(settings, SqlAlchemySettings) and settings.file:
+        file = Path(settings.file).resolve()
+        settings.url = f"{SQLITE}{checked_folder(str(file.parent), settings.writable, 'url') / file.name}"
     values = {"kind": kind} | settings.model_dump()
     for key in settings.secret_keys:
         if stored and stored[key] and given.get(key) is None:

@@ -43,7 +43,7 @@ def get_connection(request: Request, project: str, name: str) -> dict[str, Any]:
 
 @router.put("/projects/{project}/connections/{name}", response=ConnectionReply)
 def put_connection(request: Request, project: str, name: str, document: ConnectionDocument) -> dict[str, Any]:
-    """Create or replace a connection (owners; site admins for a server folder or a role)."""
+    """Create or replace a connection (owners; site admins for a server folder, a SQLite file or a role)."""
     return _reply(actions.put_connection(request.user, project, name, document))
 
 

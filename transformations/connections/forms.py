@@ -5,6 +5,7 @@ from pydantic.fields import FieldInfo
 
 from jobsite.core.web.forms import Form, SecretField, TextField
 from transformations.connections.documents import SETTINGS_KEYS, document_of
+from transformations.connections.drivers.database_urls import without_secrets
 from transformations.connections.drivers.settings import KINDS, usual_tls
 from transformations.connections.models import Connection
 
@@ -13,6 +14,12 @@ DEVELOPMENT = [
     ("own", "Settings of their own"),
     ("none", "None: previews and such runs cannot read through it"),
 ]
+
+
+class DatabaseUrlField(forms.CharField):
+    def prepare_value(self, value: str | None) -> str:
+        """One with a password in it is refused, and must not come back in the page."""
+        return without_secrets(value or "")
 
 
 class ConnectionForm(Form):
@@ -44,7 +51,7 @@ class ConnectionForm(Form):
         self.show_when = {f"{part}__ca_certificate": f"{part}__tls=,verify,verify-ca" for part in SETTINGS_KEYS}  # type: ignore[misc]
         for part in SETTINGS_KEYS:
             for key, setting in self.settings.model_fields.items():
-                if key == "role_arn" and not is_admin:
+                if key in ("role_arn", "writable") and not is_admin:
                     continue
                 field = self.fields[f"{part}__{key}"] = self._field(key, setting)
                 if f"{part}.{key}" in stored:
@@ -66,6 +73,8 @@ class ConnectionForm(Form):
     def _field(self, key: str, setting: FieldInfo) -> forms.Field:
         initial = None if setting.is_required() else setting.default
         shown: dict[str, Any] = {"label": setting.title, "help_text": setting.description or "", "required": False}
+        if key == "private_key":
+            return SecretField(rows=4, **shown)
         if key in self.settings.secret_keys:
             return SecretField(
                 widget=forms.PasswordInput({"autocomplete": "new-password", "hx-preserve": True}), **shown
@@ -76,8 +85,10 @@ class ConnectionForm(Form):
                 *((each, each) for each in get_args(setting.annotation)),
             ]
             return forms.ChoiceField(choices=choices, **shown)
-        if key == "ca_certificate":
-            return TextField(rows=5, **shown)
+        if key in ("ca_certificate", "host_key"):
+            return TextField(rows=5 if key == "ca_certificate" else 2, **shown)
+        if self.kind == "sqlalchemy" and key in ("url", "moved_from"):
+            return DatabaseUrlField(**shown)
         types: dict[Any, type[forms.Field]] = {bool: forms.BooleanField, int: forms.IntegerField}
         return types.get(setting.annotation, forms.CharField)(initial=initial, **shown)
 

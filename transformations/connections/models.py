@@ -9,7 +9,7 @@ from transformations.connections.drivers.settings import KINDS, Settings, settin
 
 
 class Connection(Resource):
-    """A database, bucket, web server or folder outside Jobsite."""
+    """A database, bucket, SFTP or web server, or folder outside Jobsite."""
 
     rid_service = "connections"
 
@@ -58,5 +58,7 @@ class Connection(Resource):
 def secrets_in(settings: dict[str, Any]) -> list[str]:
     """What must be masked in the output of a process that gets these."""
     values = [settings[key] for key in KINDS[settings["kind"]].secret_keys if settings.get(key)]
+    if settings.get("secret_options"):
+        values += [value for _, value in settings_from(settings).options]
     # A token is as secret without the `Bearer` before it.
     return values + settings.get("header_value", "").split(maxsplit=1)[1:]

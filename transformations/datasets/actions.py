@@ -21,6 +21,7 @@ from jobsite.core.teams.deletion import delete_resource
 from jobsite.core.web import http
 from jobsite.core.workers.site_launcher import require_confinement_here
 from transformations.checks import FRESHNESS, MOST_CHECKS, Check, FreshWithin
+from transformations.connections.drivers import lake_formats
 from transformations.connections.models import Connection
 from transformations.datasets import check_results, outside
 from transformations.datasets.commits import require_stored
@@ -115,7 +116,7 @@ def _place(user: User, dataset: Dataset, external: External) -> dict[str, Any]:
     if dataset.database and (dataset.database.name, dataset.table) == (external.connection, external.table):
         return {}
     connection = resolve(Connection, user, dataset.project, external.connection, Role.EDITOR, "external.connection")
-    if connection.service not in outside.DATABASES:
+    if connection.service not in outside.DATABASES and not lake_formats.is_name(connection.service, external.table):
         raise Invalid(f"`{connection.name}` is not a database.", "external.connection")
     lock_name(f"tables of project {connection.project_id}")
     return {"database": connection, "table": outside.spelled(connection, external.table)}

@@ -3,27 +3,26 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import lock_name
 from jobsite.core.faults import Conflict, Forbidden, Invalid
 from transformations.checks import Examination, Look
 from transformations.connections.confined_calls import call_with
+from transformations.connections.drivers.lake_formats import libraries_for
+from transformations.connections.drivers.settings import settings_from
 from transformations.connections.models import Connection
 from transformations.datasets.models import Dataset
 
-DATABASES = ("postgresql", "mysql")
+DATABASES = ("postgresql", "mysql", "sqlalchemy")
 LOOK = "transformations.connections.drivers.table_looks:look"
 PREVIEW_SECONDS, CHECK_SECONDS = 25, 3600
 
 
-def _own_schema(connection: Connection) -> str:
-    return "public" if connection.service == "postgresql" else connection.settings["database"]
-
-
 def spelled(connection: Connection, table: str) -> str:
     """`orders` and `public.orders` are one table."""
-    return table.removeprefix(f"{_own_schema(connection)}.")
+    return table.removeprefix(f"{settings_from(connection.settings).own_schema}.")
 
 
 def find(connection: Connection, table: str) -> Dataset | None:
@@ -34,7 +33,11 @@ def find(connection: Connection, table: str) -> Dataset | None:
 
 
 def is_same_database(one: Connection, other: Connection) -> bool:
-    return one.pk == other.pk or (one.service, one.address) == (other.service, other.address)
+    return one.pk == other.pk or _place(one) == _place(other)
+
+
+def _place(connection: Connection) -> tuple[str, ...]:
+    return connection.service, connection.address, connection.settings.get("endpoint", "")
 
 
 def registered(connection: Connection, table: str) -> Dataset:
@@ -87,13 +90,13 @@ def preview(user: User, dataset: Dataset, offset: int, limit: int) -> Look:
     return found
 
 
-def look_at(
-    tables: Sequence[tuple[Dataset, Examination]], seconds: float = CHECK_SECONDS, **more: object
-) -> list[Look]:
+def look_at(tables: Sequence[tuple[Dataset, Examination]], seconds: float = CHECK_SECONDS, **more: Any) -> list[Look]:
     """They are of one connection."""
     asked = [(dataset.table, examination.model_dump(mode="json")) for dataset, examination in tables]
     connection = connection_of(tables[0][0])
-    answer = call_with(connection, LOOK, seconds, production=True, what="look at the table", tables=asked, **more)
+    names = [name for dataset, examination in tables for name in (dataset.table, *examination.others.values())]
+    libraries, what = libraries_for(connection.service, names), "look at the table"
+    answer = call_with(connection, LOOK, seconds, production=True, what=what, libraries=libraries, tables=asked, **more)
     if "error" in answer:
         raise Invalid(answer["error"])
     return [Look.model_validate(each) for each in answer["looks"]]

@@ -1,4 +1,4 @@
-"""Puts values into PostgreSQL's or MySQL's SQL, as `sql_text` does for Spark's.
+"""Puts values into a database's SQL, as `sql_text` does for Spark's.
 
 Each driver sets its session up so that quotes and backslashes mean what they do here.
 """
@@ -26,10 +26,14 @@ class Dialect:
     # What opens a string in which a backslash starts an escape.
     opening: str
     escapes: dict[str, str]
+    # What no value may hold, as the database might read it as more than text.
+    refused: str = ""
 
     def escaped(self, value: str) -> str:
         if "\0" in value:
             raise Invalid("A value in SQL cannot hold a NUL character.")
+        if set(value) & set(self.refused):
+            raise Invalid("A value in this database's SQL cannot hold a backslash or a line break.")
         return value.translate(str.maketrans(self.escapes))
 
 
@@ -64,6 +68,26 @@ MYSQL = Dialect(
     opening="'",
     escapes={"\\": "\\\\", "'": "\\'", '"': '\\"'},
 )
+# For a database that is not known, so only what all of them read alike is let through.
+STANDARD = Dialect(
+    re.compile(
+        rf"""{MACRO}
+        | (?P<fixed>[nN]?[qQ]'(?:\[.*?\]|\(.*?\)|\{{.*?\}}|<.*?>|(?P<mark>\S).*?(?P=mark))'
+            |(?P<tag>{_TAG}(?!\{{)).*?(?P=tag)|\[[^\]'"]*\])
+        | (?P<string>[nN]?'(?:[^'\\]|\\[^']|'')*+')
+        | {_WORD}
+        | (?P<name>"(?:[^"\\]|\\[^"]|"")*+"|`(?:[^`]|``)*+`)
+        | (?P<comment>--[^\r\n]*|/\*)
+        | (?P<doubtful>'[^']*\\')
+        | (?P<quote>['"`])
+        | .""",
+        re.VERBOSE | re.DOTALL | re.ASCII,
+    ),
+    nests_comments=False,
+    opening="'",
+    escapes={"'": "''"},
+    refused="\\\r\n",
+)
 
 
 def fill(sql: str, lookup: Lookup, dialect: Dialect) -> str:
@@ -88,6 +112,8 @@ def filled(token: re.Match[str], lookup: Lookup, dialect: Dialect) -> str:
     text, kind = token[0], token.lastgroup
     if kind == "quote":
         raise Invalid(f"A quote ({text}) is not closed.")
+    if kind == "doubtful":
+        raise Invalid("Databases differ on a backslash before a quote.", hint="Write `''` for a quote in a string.")
     if "${" not in text:
         return text
     if kind == "fixed":

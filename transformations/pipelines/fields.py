@@ -70,6 +70,8 @@ POSTGRESQL_QUERY = Kind("sql-query", "postgresql")
 POSTGRESQL_CONDITION = Kind("sql-expression", "postgresql")
 MYSQL_QUERY = Kind("sql-query", "mysql")
 MYSQL_CONDITION = Kind("sql-expression", "mysql")
+STANDARD_QUERY = Kind("sql-query", "standard")
+STANDARD_CONDITION = Kind("sql-expression", "standard")
 
 
 def has_macro(text: str) -> bool:

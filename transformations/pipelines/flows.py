@@ -128,7 +128,8 @@ class Flows:
 def _cure(sink: Outflow) -> str:
     if sink.place.kind == "write_file":
         return "To keep them all, put the logical time in the file's name, or append to a dataset."
-    return f"To keep them all, use the mode `append` or `{'upsert' if sink.is_outside else 'merge'}`."
+    merges = sink.place.kind in ("dataset", "write_delta", "write_iceberg")
+    return f"To keep them all, use the mode `append` or `{'merge' if merges else 'upsert'}`."
 
 
 def flows_of(graph: Graph, values: Values | None) -> Flows:

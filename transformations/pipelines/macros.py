@@ -18,6 +18,7 @@ CALL = re.compile(r"(\w+)\s*\((.*)\)", re.DOTALL)
 DIALECTS = {
     **dict.fromkeys([fields.POSTGRESQL_QUERY, fields.POSTGRESQL_CONDITION], database_sql.POSTGRESQL),
     **dict.fromkeys([fields.MYSQL_QUERY, fields.MYSQL_CONDITION], database_sql.MYSQL),
+    **dict.fromkeys([fields.STANDARD_QUERY, fields.STANDARD_CONDITION], database_sql.STANDARD),
 }
 SQL = (fields.EXPRESSION, fields.QUERY, *DIALECTS)
 GLOBS = (fields.FILES_READ, fields.PATTERN)

@@ -51,6 +51,8 @@ class Stage(Generic[ConfigT]):
     has_error_output: ClassVar[bool] = False
     # True if it runs code of the user's, which may read anything and must run only once.
     runs_code: ClassVar[bool] = False
+    # Requirements that are installed when it is first used.
+    libraries: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         for base in vars(cls).get("__orig_bases__", ()):

@@ -72,6 +72,8 @@ class Wiring:
     logstores: list[LogstoreRead] = field(default_factory=list)
     secrets: list[Mention] = field(default_factory=list)
     connections: list[Mention] = field(default_factory=list)
+    libraries: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By stage."""
     files_read: list[Mention] = field(default_factory=list)
     files_written: list[Mention] = field(default_factory=list)
     flows: Flows = field(default_factory=Flows)
@@ -149,6 +151,7 @@ def add_stage(found: Wiring, node: Node, stage: Stage, values: Values | None) ->
     if isinstance(stage, Source):
         found.pure &= any(setting.kind == fields.DATASET_READ for setting in settings)
         found.risks += [replace(risk, stage=node.name) for risk in stage.risks]
+    found.libraries[node.name] = stage.libraries
     found.pure &= not stage.runs_code
     found.has_effect |= isinstance(stage, Sink | Expect) or stage.runs_code
     if isinstance(stage, Sink) and stage.outside and not node.faults:

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from jobs.runtime import cache
+from jobsite.core.environments import cache
 
 
 def test_a_removed_mirror_leaves_its_hosts_key_behind(tmp_path):

@@ -6,8 +6,8 @@ import pytest
 from django.db.models import F
 
 from jobs.runs.models import Attempt
-from jobs.runtime import cache
 from jobs.workspaces.folders import Workspace
+from jobsite.core.environments import cache
 from jobsite.core.home import Home
 from jobsite.site.retention import rounds, steps
 from jobsite.site.retention.models import Round

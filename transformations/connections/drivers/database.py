@@ -1,8 +1,8 @@
-"""What PostgreSQL and MySQL have in common."""
+"""What all databases have in common."""
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,13 +10,17 @@ from typing import Any, ClassVar, Literal, Self
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from jobsite.core.faults import Invalid
 from transformations.connections.drivers import NoSuchTable, Unreachable
-from transformations.connections.drivers.settings import DatabaseSettings
+from transformations.connections.drivers.settings import Settings
 from transformations.duck import open_duckdb, quoted
+from transformations.schema import type_name
 
 MOST_DIGITS = 38
+# What Apache Spark gives a `numeric` that has no declared size.
+UNSIZED = pa.decimal128(38, 18)
 MOST_TABLES_LISTED = 2000
 SYSTEM_SCHEMAS = "('information_schema', 'pg_catalog', 'performance_schema', 'mysql', 'sys')"
 Family = Literal["whole", "fraction", "boolean", "date", "time", "binary", "array", "json", "text"]
@@ -39,7 +43,7 @@ _TLS_FAULTS = {
 class ResultColumn:
     name: str
     type: pa.DataType
-    # SQL for its value in the spelling that `text_rows` reads.
+    # SQL for its value, in the spelling that its driver reads.
     expression: str
 
 
@@ -109,29 +113,42 @@ class Staged:
             rows.filter(self.where).project(numbered).create_view("rows")
             yield engine
 
+    def tables(self, rows: int) -> Iterator[pa.Table]:
+        """With up to so many rows in each, and the types of `schema`."""
+        if self.where != "true":
+            with self.opened() as engine:
+                for batch in engine.table("rows").to_arrow_reader(rows):
+                    yield pa.table(batch.columns, self.schema.names).cast(self.schema)
+            return
+        for file in self.files:
+            with pq.ParquetFile(file, coerce_int96_timestamp_unit="us") as content:
+                for batch in content.iter_batches(rows):
+                    yield pa.table(batch).select(self.schema.names).cast(self.schema)
+
 
 class Database(ABC):
-    # SQL for the schema in which a bare name is looked up.
-    own_schema: ClassVar[str]
     # SQL for the seconds since 1970, also in the middle of a transaction.
     clock: ClassVar[str]
-    quote_mark: ClassVar[str]
+    quote_mark: str
     errors: ClassVar[type[Exception]]
     # The columns that hold values for which the server has no type.
     stand_ins: ClassVar[dict[Family, tuple[Family, ...]]] = {}
+    # By what a failure to connect says, the ways on.
+    hints: ClassVar[dict[str, str]] = _TLS_FAULTS
     connection: Any
 
-    def __init__(self, settings: DatabaseSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
 
     @contextmanager
     def session(self, *, writable: bool = False) -> Iterator[Self]:
         """One transaction, which changes nothing unless `commit` is called. The server's errors become faults."""
+        self.is_writing = writable
         try:
             self.connection = self.connect()
         except (self.errors, OSError) as error:
             cause = self.cause(error)
-            hint = next((ways for words, ways in _TLS_FAULTS.items() if re.search(words, cause)), None)
+            hint = next((ways for words, ways in self.hints.items() if re.search(words, cause)), None)
             message = f"Could not connect to `{self.settings.address}`: {cause}"
             raise Unreachable(message, "connection", hint=hint) from None
         try:
@@ -154,6 +171,26 @@ class Database(ABC):
         cursor.execute(sql, values)
         return cursor
 
+    def ask(self, query: str) -> tuple[list[str], list[Any]]:
+        """Its columns' names and its rows. It can neither spoil nor change the open transaction."""
+        self.execute("savepoint jobsite_check")
+        try:
+            cursor = self.execute(query)
+            return [column[0] for column in cursor.description or ()], cursor.fetchall()
+        finally:
+            self.execute("rollback to savepoint jobsite_check")
+
+    def page(self, columns: str, source: str, limit: int, offset: int = 0) -> str:
+        """SQL for some rows of `select <columns> from <source>`."""
+        return f"select {columns} from {source} limit {limit} offset {offset}"
+
+    def has_rows(self, source: str) -> bool:
+        return bool(self.execute(self.page("1", source, 1)).fetchall())
+
+    def bound(self, value: Any, type: pa.DataType) -> str:
+        """SQL for a mark. For a time it may be an earlier one."""
+        return plain_literal(value, type)
+
     def now(self) -> float:
         return float(self.execute(f"select {self.clock}").fetchone()[0])
 
@@ -166,14 +203,6 @@ class Database(ABC):
     def quote_table(self, name: str) -> str:
         return ".".join(map(self.quote, name.split(".")))
 
-    def table_names(self) -> list[str]:
-        """The first tables and views that the user has a right on, those that need no schema's name first."""
-        found = self.execute(
-            f"select table_schema = {self.own_schema}, table_schema, table_name from information_schema.tables "
-            f"where table_schema not in {SYSTEM_SCHEMAS} order by 1 desc, 2, 3 limit {MOST_TABLES_LISTED}"
-        )
-        return [name if is_own else f"{schema}.{name}" for is_own, schema, name in found]
-
     def create_statement(self, target: str, schema: pa.Schema, keys: list[str], *more: str) -> str:
         parts = [f"{self.quote(field.name)} {self.declare(field.type, field.name in keys)}" for field in schema]
         parts += [f"primary key ({self.quote_all(keys)})"] if keys else []
@@ -182,6 +211,12 @@ class Database(ABC):
     def query(self, sql: str, order: list[SortTerm]) -> Query:
         """`order` is that of the SQL's own `order by`."""
         return Query(sql, self.describe(sql))
+
+    def query_of(self, table: Table) -> Query:
+        return self.query(f"select * from {table.sql}", [])
+
+    def check_target(self) -> None:  # noqa: B027
+        """Raises if nothing can be loaded here."""
 
     def as_stored(self, names: list[str]) -> list[str]:
         """What the server makes of these names of tables or columns."""
@@ -209,8 +244,14 @@ class Database(ABC):
         """A query's columns, without running it."""
 
     @abstractmethod
-    def csv_lines(self, columns: list[ResultColumn], rest: str) -> Generator[bytes, None, None]:
-        """The rows of `select <columns> <rest>`. NULL is an empty field without quotes."""
+    def fetch(
+        self, query: Query, columns: list[ResultColumn], where: str, limit: int | None, log: Callable[[str], None]
+    ) -> Generator[pa.Table, None, None]:
+        """Those columns of its rows, a part at a time."""
+
+    @abstractmethod
+    def table_names(self) -> list[str]:
+        """The first tables and views that the user has a right on, those that need no schema's name first."""
 
     @abstractmethod
     def table(self, name: str) -> Table | None: ...
@@ -244,6 +285,24 @@ class Database(ABC):
     @abstractmethod
     def delete(self, table: Table, keys: list[TableColumn], staged: Staged) -> None:
         """The rows that have the staged keys."""
+
+
+def schema_of(columns: list[ResultColumn]) -> pa.Schema:
+    return pa.schema((column.name, column.type) for column in columns)
+
+
+def plain_literal(value: Any, type: pa.DataType) -> str:
+    # Sessions are in UTC. In quotes, MySQL would compare a large number as a float.
+    if pa.types.is_temporal(type):
+        return f"'{str(value).removesuffix('+00:00')}'"
+    return pa.scalar(value, type).cast(pa.string()).as_py()
+
+
+def cannot_hold(field: pa.Field, error: Exception) -> Invalid:
+    return Invalid(
+        f"`{field.name}` holds a value that `{type_name(field.type)}` cannot hold ({str(error)[:200]}).",
+        hint="Read it through a query that rounds or replaces such values, or casts the column to text.",
+    )
 
 
 def family_of(type: pa.DataType) -> Family:

@@ -60,6 +60,20 @@ class Folder(Store):
             raise Invalid(f"`{path}` leads out of the folder, through a link.", "path")
 
     def put(self, file: Path, path: str) -> None:
+        with self._drafted(file, path) as draft:
+            draft.replace(self.root / path)
+
+    def create(self, file: Path, path: str) -> bool:
+        """False if there is such a file already."""
+        with self._drafted(file, path) as draft:
+            try:
+                (self.root / path).hardlink_to(draft)
+            except FileExistsError:
+                return False
+        return True
+
+    @contextmanager
+    def _drafted(self, file: Path, path: str) -> Iterator[Path]:
         self.check_target(path)
         target = self.root / path
         draft = target.with_name(f".jobsite-{uuid.uuid4().hex}")
@@ -70,7 +84,7 @@ class Folder(Store):
                 if target.is_file() and not target.is_symlink():
                     shutil.copymode(target, draft)
                 sync(draft)
-                draft.replace(target)
+                yield draft
             finally:
                 draft.unlink(missing_ok=True)
             sync(target.parent)

@@ -14,7 +14,6 @@ from pymysql.constants import ER, FIELD_TYPE, FLAG
 from jobsite.core.faults import Invalid
 from transformations.connections.drivers import CONNECT_SECONDS
 from transformations.connections.drivers.database import (
-    Database,
     Family,
     Query,
     ResultColumn,
@@ -25,6 +24,7 @@ from transformations.connections.drivers.database import (
     decimal_or_text,
     family_of,
 )
+from transformations.connections.drivers.text_rows import TextDatabase
 
 # The mode decides what quotes and backslashes mean, and that a value which does not fit is an error.
 SESSION = """
@@ -95,7 +95,7 @@ FOLLOWERS = """
 """
 
 
-class MySql(Database):
+class MySql(TextDatabase):
     own_schema = "database()"
     clock = "unix_timestamp(now(6))"
     quote_mark = "`"

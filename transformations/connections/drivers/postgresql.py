@@ -15,7 +15,7 @@ import pyarrow.csv
 from jobsite.core.network import joined_bundles
 from transformations.connections.drivers import CONNECT_SECONDS
 from transformations.connections.drivers.database import (
-    Database,
+    UNSIZED,
     Family,
     ResultColumn,
     Staged,
@@ -24,6 +24,7 @@ from transformations.connections.drivers.database import (
     decimal_or_text,
     family_of,
 )
+from transformations.connections.drivers.text_rows import TextDatabase
 
 SESSION = """
     set local timezone = 'UTC'; set local datestyle = 'ISO, YMD'; set local intervalstyle = 'iso_8601';
@@ -45,8 +46,6 @@ TYPES = {
 DECLARATIONS = {type: name for name, type in TYPES.items()} | {pa.int8(): "int2"}
 FAMILIES: dict[str, Family] = {name: family_of(type) for name, type in TYPES.items()}
 FAMILIES |= {"numeric": "fraction", "money": "fraction", "json": "json", "jsonb": "json"}
-# What Apache Spark gives a `numeric` that has no declared size.
-UNSIZED = pa.decimal128(38, 18)
 COLUMNS = """
     select attname, format_type(atttypid, atttypmod), base.typname, base.typcategory = 'A',
            attnotnull and not atthasdef and attidentity = '' and own.typdefault is null, attgenerated <> ''
@@ -68,7 +67,7 @@ FOLLOWERS = """
 """
 
 
-class Postgres(Database):
+class Postgres(TextDatabase):
     own_schema = "current_schema()"
     clock = "extract(epoch from clock_timestamp())"
     quote_mark = '"'

@@ -1,24 +1,27 @@
 """Opening a connection of any kind, and testing it."""
 
-from pkgutil import resolve_name
 from typing import Any
 
 from jobsite.core.faults import Refusal
 from transformations.connections.drivers import Unreachable
+from transformations.connections.drivers.libraries import driver_module
 from transformations.connections.drivers.settings import settings_from
 
 # By name, as each brings a library that the others do not need.
 DRIVERS = {
     "postgresql": "postgresql:Postgres",
     "mysql": "mysql:MySql",
+    "sqlalchemy": "alchemy:open_database",
     "s3": "s3:Bucket",
+    "sftp": "sftp:SftpServer",
     "http": "http:WebServer",
     "folder": "folder:Folder",
 }
 
 
 def driver_for(stored: dict[str, Any]) -> Any:
-    return resolve_name(f"{__package__}.{DRIVERS[stored['kind']]}")(settings_from(stored))
+    module, _, name = DRIVERS[stored["kind"]].partition(":")
+    return getattr(driver_module(module), name)(settings_from(stored))
 
 
 def probe(asked: dict[str, Any]) -> dict[str, Any]:
@@ -35,7 +38,7 @@ def which_give_rows(asked: dict[str, Any]) -> list[bool | str]:
         try:
             with driver_for(asked["settings"]).session() as database:
                 for query in queries[len(answers) :]:
-                    answers.append(bool(database.execute(f"select 1 from ({query}) q limit 1").fetchone()))
+                    answers.append(database.has_rows(f"({query}) q"))
         except Refusal as refusal:
             answers += [str(refusal)] * (len(queries) - len(answers) if isinstance(refusal, Unreachable) else 1)
     return answers

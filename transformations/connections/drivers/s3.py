@@ -129,6 +129,19 @@ class Bucket(RemoteStore):
         with self.explaining(), TransferManager(self.client) as transfers:
             transfers.upload(str(file), self.settings.bucket, self.prefix + path).result()
 
+    def create(self, file: Path, path: str) -> bool:
+        """False if there is another such object already."""
+        place, content = {"Bucket": self.settings.bucket, "Key": self.prefix + path}, file.read_bytes()
+        with self.explaining():
+            try:
+                self.client.put_object(**place, Body=content, IfNoneMatch="*")
+            except ClientError as error:
+                if error.response["Error"].get("Code") not in ("PreconditionFailed", "ConditionalRequestConflict"):
+                    raise
+                # It may be our own, if an answer was lost and the request sent again.
+                return self.client.get_object(**place)["Body"].read() == content
+        return True
+
 
 def _hint(cause: str) -> str | None:
     return next((hint for words, hint in _HINTS.items() if words in cause.lower()), None)

@@ -1,15 +1,20 @@
 """The settings of each kind of connection. Forms, the API and the drivers all follow these."""
 
+import base64
+import hashlib
 import re
 from collections.abc import Mapping
 from operator import not_
+from pathlib import PurePosixPath
 from typing import Annotated, Any, ClassVar, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
 from jobsite.core.documents import Part
 from jobsite.core.network import is_loopback
+from transformations.connections.drivers import database_urls
+from transformations.connections.drivers.libraries import SFTP, SQLALCHEMY, Libraries
 
 _ROLE = "arn:aws:iam::123456789012:role/reports"
 
@@ -32,6 +37,23 @@ def _web_address(text: str) -> str:
     return text.rstrip("/")
 
 
+def fingerprint_of(public_key: bytes) -> str:
+    return "SHA256:" + base64.b64encode(hashlib.sha256(public_key).digest()).decode().rstrip("=")
+
+
+def _host_keys(text: str) -> str:
+    """As fingerprints, from what `ssh-keygen -l` or `ssh-keyscan` prints, or from a `.pub` file."""
+    found = []
+    for line in map(str.strip, text.splitlines()):
+        if fingerprint := re.search(r"SHA256:[A-Za-z0-9+/]{43}(?![A-Za-z0-9+/])", line):
+            found.append(fingerprint[0])
+        elif key := re.search(r"(?:^|\s)(?:ssh|ecdsa)-\S+\s+(AAAA(?:[A-Za-z0-9+/=]{4}){8,})(?:\s|$)", line):
+            found.append(fingerprint_of(base64.b64decode(key[1])))
+        elif line and not line.startswith("#"):
+            raise ValueError("Give a fingerprint like `SHA256:…`, or a public key like `ssh-ed25519 AAAA…`.")
+    return "\n".join(found)
+
+
 Line = Annotated[str, Field(max_length=1000), _spelled(r"[^\x00-\x1f]*", "This must be one line.")]
 Filled = Annotated[Line, Field(min_length=1)]
 SecretText = Annotated[str, Field(max_length=8000), _spelled(r"[^\x00\r\n]*", "This must be one line.")]
@@ -40,6 +62,22 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 WebAddress = Annotated[Line, AfterValidator(_web_address)]
 Certificate = Annotated[
     str, Field(max_length=100_000), _spelled(r"|.*-----BEGIN CERTIFICATE-----.*", "Paste a certificate in PEM form.")
+]
+PrivateKey = Annotated[
+    str,
+    Field(max_length=20_000),
+    _spelled(r"|\s*-----BEGIN [A-Z ]*PRIVATE KEY-----[^\x00]*", "Paste the whole private key, in OpenSSH or PEM form."),
+]
+HostKeys = Annotated[str, Field(max_length=20_000), AfterValidator(_host_keys)]
+DatabaseUrl = Annotated[Filled, AfterValidator(database_urls.checked)]
+# Names and versions alone: no address, path or option of the installer.
+Packages = Annotated[
+    Line,
+    _spelled(
+        r"( *(?![^ ]*\.(whl|zip|gz|tgz|bz2|xz|tar)\b)"
+        r"[A-Za-z0-9][\w.-]*+(\[[\w,-]+\])?(,?[<>=!~]=?[\w.*]++)*+(?= |$))* *",
+        "Write it like `pymssql` or `oracledb==3.1`, with a space between packages.",
+    ),
 ]
 
 
@@ -52,6 +90,8 @@ class Settings(Part):
     secret_keys: ClassVar[tuple[str, ...]] = ()
     # The keys that decide who receives the secrets.
     destination_keys: ClassVar[tuple[str, ...]] = ()
+    # What its driver needs beyond Jobsite's own.
+    libraries: ClassVar[Libraries] = ()
 
     @classmethod
     def replacing(cls, stored: Mapping[str, Any] | None, given: Mapping[str, Any]) -> Self:
@@ -70,7 +110,21 @@ class Settings(Part):
     @property
     def needs_admin(self) -> bool:
         """Whether it gives jobs something of the machine's."""
-        return False
+        return self.server_folder is not None
+
+    @property
+    def server_folder(self) -> tuple[str, bool] | None:
+        """The one that it opens to jobs, and whether they may write there."""
+        return None
+
+    @property
+    def chosen_packages(self) -> Libraries:
+        return ()
+
+    @property
+    def own_schema(self) -> str:
+        """In which a table's bare name is looked up, as far as the settings tell."""
+        return ""
 
     @property
     def caution(self) -> str:
@@ -169,11 +223,105 @@ class PostgresSettings(DatabaseSettings):
 
     port: Port = Field(5432, title="Port")
 
+    @property
+    def own_schema(self) -> str:
+        return "public"
+
 
 class MySqlSettings(DatabaseSettings):
     label = "MySQL or MariaDB"
 
     port: Port = Field(3306, title="Port")
+
+    @property
+    def own_schema(self) -> str:
+        return self.database
+
+
+class SqlAlchemySettings(Settings):
+    label = "Other database"
+    secret_keys = ("password", "secret_options")
+    destination_keys = ("url", "packages")
+    libraries = SQLALCHEMY
+
+    url: DatabaseUrl = Field(
+        title="SQLAlchemy URL",
+        description="Without the password, such as `mssql+pymssql://loader@db.example.com/shop`. "
+        "A site admin can give a SQLite file, as `sqlite:////srv/data/shop.db`.",
+    )
+    password: SecretText = Field("", title="Password", repr=False)
+    packages: Packages = Field(
+        "",
+        title="Driver's packages",
+        description="Such as `pymssql`, `oracledb` or `snowflake-sqlalchemy`. They are installed when first used.",
+    )
+    secret_options: Annotated[SecretText, _spelled(r"|\w+=[^&]+(&\w+=[^&]+)*", "Write it like `token=abc`.")] = Field(
+        "", title="Secret options", description="Added to the URL's options, such as `token=abc`.", repr=False
+    )
+    writable: bool = Field(False, title="Jobs may write to the SQLite file and its folder", exclude_if=not_)
+    has_transactions: bool = Field(
+        False,
+        title="It rolls back a load that fails",
+        description="Needed to load a database of which Jobsite does not know that.",
+        exclude_if=not_,
+    )
+    moved_from: Annotated[Line, AfterValidator(lambda text: text and database_urls.checked(text))] = Field(
+        "",
+        title="Moved from",
+        description="Its first URL, if this one leads to the same data. Incremental jobs then go on.",
+        exclude_if=not_,
+    )
+
+    @model_validator(mode="after")
+    def _suits_its_database(self) -> Self:
+        if self.file and (self.password or self.secret_options or self.packages):
+            raise ValueError("A SQLite file takes no password, options or packages.")
+        if self.writable and not self.file:
+            raise ValueError("`writable` is only for a SQLite file. Elsewhere, the user's rights decide.")
+        database_urls.check_transactional(self.secret_options)
+        return self
+
+    def redirections(self, stored: Mapping[str, Any]) -> list[str]:
+        # An option can name another host.
+        has_new_options = self.secret_options not in ("", stored["secret_options"])
+        return super().redirections(stored) + ["secret_options"] * has_new_options
+
+    @property
+    def options(self) -> list[tuple[str, str]]:
+        # A `+` in a token is no space.
+        return parse_qsl(self.secret_options.replace("+", "%2B"))
+
+    @property
+    def backend(self) -> str:
+        return re.split("[+:]", self.url)[0]
+
+    @property
+    def file(self) -> str:
+        return self.url.removeprefix(database_urls.SQLITE) if self.backend == "sqlite" else ""
+
+    @property
+    def server_folder(self) -> tuple[str, bool] | None:
+        """SQLite keeps its journal beside the file."""
+        return (str(PurePosixPath(self.file).parent), self.writable) if self.file else None
+
+    @property
+    def chosen_packages(self) -> Libraries:
+        return tuple(self.packages.split())
+
+    @property
+    def own_schema(self) -> str:
+        if self.backend in ("mysql", "mariadb"):
+            return self.url.partition("?")[0].rpartition("/")[2]
+        return {"postgresql": "public", "sqlite": "main", "mssql": "dbo"}.get(self.backend, "")
+
+    @property
+    def address(self) -> str:
+        """With the user and the options, since either may decide whose tables are meant."""
+        return database_urls.without_driver(self.url)
+
+    @property
+    def identity(self) -> str:
+        return database_urls.without_driver(self.moved_from or self.url)
 
 
 class S3Settings(Settings):
@@ -243,6 +391,41 @@ class HttpSettings(Settings):
         return self.base_url
 
 
+class SftpSettings(Settings):
+    label = "SFTP"
+    secret_keys = ("password", "private_key")
+    destination_keys = ("host", "port", "host_key")
+    libraries = SFTP
+
+    host: Host = Field(title="Host")
+    port: Port = Field(22, title="Port")
+    host_key: HostKeys = Field(
+        "",
+        title="Host key",
+        description="The server's fingerprint (`SHA256:…`) or public key; one on each line if it has several. Jobsite "
+        "logs in only if one matches. If you leave it empty, Test shows the fingerprint.",
+    )
+    user: Filled = Field(title="User")
+    password: SecretText = Field("", title="Password", description="Or the private key's passphrase.", repr=False)
+    private_key: PrivateKey = Field("", title="Private key", description="Ed25519, ECDSA or RSA.", repr=False)
+    path: Annotated[Line, AfterValidator(lambda text: text.rstrip("/") or text[:1])] = Field(
+        "", title="Folder", description="Stages' paths start from here. Unless set, where the user's login starts."
+    )
+
+    def redirections(self, stored: Mapping[str, Any]) -> list[str]:
+        return [key for key in super().redirections(stored) if key != "host_key" or stored["host_key"]]
+
+    @property
+    def caution(self) -> str:
+        return "" if self.host_key else "It has no host key yet, so nothing can log in. Test shows the server's."
+
+    @property
+    def address(self) -> str:
+        """With the user, as each may be shown another root."""
+        folder = self.path if self.path.startswith("/") else f"/~/{self.path}"
+        return f"sftp://{self.user}@{self.host.lower()}:{self.port}{folder}".rstrip("/")
+
+
 class FolderSettings(Settings):
     label = "Server folder"
 
@@ -252,8 +435,8 @@ class FolderSettings(Settings):
     writable: bool = Field(False, title="Jobs may write to it")
 
     @property
-    def needs_admin(self) -> bool:
-        return True
+    def server_folder(self) -> tuple[str, bool]:
+        return self.path, self.writable
 
     @property
     def address(self) -> str:
@@ -264,14 +447,18 @@ class FolderSettings(Settings):
         return self.path.rstrip("/")
 
 
-Kind = Literal["postgresql", "mysql", "s3", "http", "folder"]
+Kind = Literal["postgresql", "mysql", "sqlalchemy", "s3", "sftp", "http", "folder"]
 KINDS: dict[str, type[Settings]] = {
     "postgresql": PostgresSettings,
     "mysql": MySqlSettings,
+    "sqlalchemy": SqlAlchemySettings,
     "s3": S3Settings,
+    "sftp": SftpSettings,
     "http": HttpSettings,
     "folder": FolderSettings,
 }
+# The kinds whose files can be listed and written.
+STORES = ("folder", "s3", "sftp")
 
 
 def settings_from(stored: dict[str, Any]) -> Any:

@@ -47,10 +47,15 @@ class RemoteStore(Store):
         """The file's last bytes, if they can be had without the rest."""
 
     def fetch(self, entry: Entry, scratch: Path) -> Path:
-        file = scratch / uuid.uuid4().hex
-        with self.opened(entry) as content, file.open("wb") as copy:
-            shutil.copyfileobj(content, copy, SAMPLE_BYTES)
+        # Under that ending the engines can read it as it is.
+        file = scratch / (uuid.uuid4().hex + ".parquet" * entry.name.endswith(".parquet"))
+        with file.open("wb") as copy:
+            self.download(entry, copy)
         return file
+
+    def download(self, entry: Entry, copy: BinaryIO) -> None:
+        with self.opened(entry) as content:
+            shutil.copyfileobj(content, copy, SAMPLE_BYTES)
 
     def sample(self, entry: Entry, scratch: Path) -> tuple[Path, bool] | None:
         file = scratch / uuid.uuid4().hex

@@ -1,14 +1,12 @@
 """Loading rows into a table, in one transaction."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import duckdb
 import pyarrow as pa
 
-from jobsite.core.faults import Fault, Invalid, did_you_mean
-from transformations.checks import Examination, Look, in_words
+from jobsite.core.faults import Fault, Invalid
+from transformations.checks import Look
 from transformations.connections.drivers.database import (
     Database,
     Family,
@@ -17,9 +15,8 @@ from transformations.connections.drivers.database import (
     TableColumn,
     family_of,
 )
+from transformations.connections.drivers.loads import Load
 from transformations.connections.drivers.table_looks import findings_in
-from transformations.duck import is_true
-from transformations.schema import type_name
 
 # Where values go without losing anything. Text goes anywhere: the server reads it, or refuses it.
 FITS: dict[Family, tuple[Family, ...]] = {
@@ -34,14 +31,9 @@ FITS: dict[Family, tuple[Family, ...]] = {
 }
 
 
-@dataclass(frozen=True)
-class Load:
-    table: str
-    mode: str
-    keys: list[str]
+@dataclass(frozen=True, kw_only=True)
+class TableLoad(Load):
     condition: str | None
-    delete_when: str | None = None
-    examination: Examination | None = None
 
     @property
     def deletes(self) -> bool:
@@ -49,12 +41,13 @@ class Load:
 
     def check(self, database: Database, schema: pa.Schema) -> Table | None:
         """The table, unless it has yet to be created. Raises whatever would keep rows of that schema out of it."""
+        database.check_target()
         if faults := [*self._name_faults(database, schema)]:
             raise Invalid.of(faults)
         table = database.table(self.table)
         if table and (
             faults := [
-                *column_faults(database, table, self._stored(table, schema)),
+                *self._column_faults(database, table, self._stored(table, schema)),
                 *self._table_faults(database, table),
             ]
         ):
@@ -62,11 +55,19 @@ class Load:
         return table
 
     def _stored(self, table: Table, schema: pa.Schema) -> pa.Schema:
-        """A column that only marks the deletes need not be in the table."""
-        marks = {word.lower() for word in re.findall(r"\w+", self.delete_when or "")}
-        return pa.schema(
-            field for field in schema if field.name.lower() not in marks or column_named(table, field.name)
-        )
+        return self.stored(schema, (column.name for column in table.columns))
+
+    def _column_faults(self, database: Database, table: Table, schema: pa.Schema) -> Iterator[Fault]:
+        names = database.as_stored(schema.names)
+        for field, name in zip(schema, names, strict=True):
+            column, family = column_named(table, name), family_of(field.type)
+            if column is None:
+                yield self.no_column(field.name, [column.name for column in table.columns])
+            elif column.computed:
+                yield Fault(f"`{table.name}` computes `{column.name}` itself.", "table", hint="Leave it out.")
+            elif family in FITS and column.family not in (*FITS[family], *database.stand_ins.get(family, ())):
+                yield self.misfit(field, column.declared)
+        yield from self.lacking((each.name for each in table.columns if each.required and not each.computed), names)
 
     def _name_faults(self, database: Database, schema: pa.Schema) -> Iterator[Fault]:
         parts = self.table.split(".")
@@ -92,30 +93,6 @@ class Load:
             message = f"`{self.table}` has no primary key or unique index on `{', '.join(self.keys)}`."
             yield Fault(message, "keys", hint=f"Use {known}." if known else "Add one to the table.")
 
-    def check_keys(self, staged: Staged) -> None:
-        """An upsert of two rows with one key, or of a row without one, has no right result."""
-        with staged.opened() as engine:
-            keys = [f"c{staged.schema.names.index(key)}" for key in self.keys]
-            found = engine.execute(
-                f"select [{', '.join(f'left({key}::varchar, 40)' for key in keys)}] as key "
-                f"from rows group by {', '.join(keys)} having count(*) > 1 or list_count(key) < len(key) limit 1"
-            ).fetchone()
-        if found and None in found[0]:
-            raise Invalid(f"A row has no value in the key `{self.keys[found[0].index(None)]}`.", "keys")
-        if found:
-            hint = "Put a deduplicate stage before this one."
-            raise Invalid(f"Several rows have the key `{', '.join(found[0])}`.", "keys", hint=hint)
-
-    def split(self, staged: Staged, names: list[str]) -> tuple[Staged, Staged | None]:
-        """The rows to write, with those columns, and the keys to delete."""
-        if not self.delete_when:
-            return staged, None
-        is_delete = is_true(self.delete_when)
-        try:
-            return staged.part(f"not {is_delete}", names), staged.part(is_delete, self.keys)
-        except duckdb.Error as error:
-            raise Invalid(str(error).partition("\n")[0][:500], "delete_when") from None
-
     def perform(self, database: Database, staged: Staged, look: Look) -> None:
         """What it learns of the table is noted in `look`, also if a check fails."""
         table = self.check(database, staged.schema)
@@ -133,7 +110,7 @@ class Load:
         if self.deletes:
             # Not `truncate`, which MySQL commits at once and which would hold up PostgreSQL's readers.
             database.exclude_writers(table)
-            database.execute(f"delete from {table.sql} where ({self.condition or 'true'})")
+            database.execute(f"delete from {table.sql} where ({self.condition or '1 = 1'})")
             if table.has_row_security and (left := self._matching(database, table.sql)):
                 message = f"Row-level security keeps this user from deleting {left:,} old rows of `{self.table}`."
                 raise Invalid(message, "mode", hint="Let a policy allow it, or use the mode `upsert`.")
@@ -151,7 +128,7 @@ class Load:
         self._finish(database, table.sql, count, look)
 
     def _matching(self, database: Database, target: str) -> int:
-        return database.execute(f"select count(*) from {target} where ({self.condition or 'true'})").fetchone()[0]
+        return database.execute(f"select count(*) from {target} where ({self.condition or '1 = 1'})").fetchone()[0]
 
     def _finish(self, database: Database, target: str, count: int, look: Look) -> None:
         if self.condition and (others := count - self._matching(database, target)) > 0:
@@ -160,30 +137,10 @@ class Load:
             )
             raise Invalid(message, "condition", hint="Filter the rows by the same condition.")
         look.findings = findings_in(database, target, self.examination) if self.examination else []
-        if failed := [each for each in look.findings if each.status == "failed"]:
-            raise Invalid(f"`{self.table}` was left as it was, as checks failed: {in_words(failed)}.", "table")
+        self.refuse_failures(look)
         database.commit()
 
 
 def column_named(table: Table, name: str) -> TableColumn | None:
     alike = [column for column in table.columns if column.name.lower() == name.lower()]
     return next((column for column in alike if column.name == name), alike[0] if alike else None)
-
-
-def column_faults(database: Database, table: Table, schema: pa.Schema) -> Iterator[Fault]:
-    names = database.as_stored(schema.names)
-    for field, name in zip(schema, names, strict=True):
-        column, family = column_named(table, name), family_of(field.type)
-        if column is None:
-            close = did_you_mean(field.name, [column.name for column in table.columns])
-            hint = close or "Leave it out with a select stage, or add it to the table."
-            yield Fault(f"`{table.name}` has no column `{field.name}`.", "table", hint=hint)
-        elif column.computed:
-            yield Fault(f"`{table.name}` computes `{column.name}` itself.", "table", hint="Leave it out.")
-        elif family in FITS and column.family not in (*FITS[family], *database.stand_ins.get(family, ())):
-            message = f"`{field.name}` is `{type_name(field.type)}` here, and `{column.declared}` in `{table.name}`."
-            yield Fault(message, "table", hint="Cast it with a select stage.")
-    given = {name.lower() for name in names}
-    for column in table.columns:
-        if column.required and not column.computed and column.name.lower() not in given:
-            yield Fault(f"`{table.name}` needs a value for `{column.name}`.", "table", hint="Add that column.")

@@ -1,10 +1,11 @@
-"""Looking at a database's tables: their columns, their first rows and their checks. It runs in a confined process."""
+"""Looking at outside tables: their columns, their first rows and their checks. It runs in a confined process."""
 
 import math
 from typing import Any
 
 from jobsite.core.faults import Invalid
 from transformations.checks import CannotAsk, Examination, Finding, Look
+from transformations.connections.drivers import lake_looks
 from transformations.connections.drivers.database import Database
 from transformations.connections.drivers.probe import driver_for
 
@@ -14,8 +15,13 @@ LONGEST_CELL = 10_000
 def look(asked: dict[str, Any]) -> dict[str, Any]:
     """At each of the `tables`, with its examination. `rows` is an offset and a limit, if any rows are wanted."""
     try:
-        with driver_for(asked["settings"]).session() as database:
-            looks = [_look(database, name, Examination(**given), asked.get("rows")) for name, given in asked["tables"]]
+        driver, rows = driver_for(asked["settings"]), asked.get("rows")
+        tables = [(name, Examination(**given)) for name, given in asked["tables"]]
+        if isinstance(driver, Database):
+            with driver.session():
+                looks = [_look(driver, *table, rows) for table in tables]
+        else:
+            looks = [lake_looks.look(driver, *table, rows) for table in tables]
     except Invalid as refusal:
         return {"error": str(refusal)}
     return {"looks": [each.model_dump(mode="json") for each in looks]}
@@ -27,7 +33,7 @@ def _look(database: Database, name: str, examination: Examination, rows: list[in
     found.columns = [{"name": column.name, "type": column.declared} for column in table.columns] if table else []
     if table and rows:
         listed = database.quote_all(column.name for column in table.columns)
-        page = database.execute(f"select {listed} from {table.sql} limit {int(rows[1])} offset {int(rows[0])}")
+        page = database.execute(database.page(listed, table.sql, int(rows[1]), int(rows[0])))
         found.rows = [list(map(_cell, row)) for row in page]
     return found
 
@@ -41,14 +47,10 @@ def findings_in(database: Database, table: str, examination: Examination) -> lis
     """In the open transaction, which no check can spoil or change."""
 
     def ask(query: str) -> tuple[list[str], list[Any]]:
-        database.execute("savepoint jobsite_check")
         try:
-            cursor = database.execute(f"with dataset as (select * from {table}) {query}")
-            return [column[0] for column in cursor.description or ()], cursor.fetchall()
+            return database.ask(f"with dataset as (select * from {table}) {query}")
         except database.errors as error:
             raise CannotAsk(database.cause(error)) from None
-        finally:
-            database.execute("rollback to savepoint jobsite_check")
 
     others = {name: database.quote_table(other) for name, other in examination.others.items()}
     return examination.model_copy(update={"others": others}).findings(ask, database.quote_mark)

@@ -1,20 +1,60 @@
 """Turns the CSV that a database sends into typed Arrow columns."""
 
 import io
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.json
 
-from jobsite.core.faults import Invalid
-from transformations.schema import type_name
+from transformations.connections.drivers.database import (
+    MOST_TABLES_LISTED,
+    SYSTEM_SCHEMAS,
+    Database,
+    Query,
+    ResultColumn,
+    cannot_hold,
+    schema_of,
+)
+from transformations.connections.drivers.settings import DatabaseSettings
 
 CHUNK_BYTES = 8 * 2**20
 ZERO_DATE = "0000-00-00"
 _PARSE = pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+
+
+class TextDatabase(Database):
+    """PostgreSQL or MySQL, which spell their rows as CSV far faster than a driver makes objects of them."""
+
+    # SQL for the schema in which a bare name is looked up.
+    own_schema: ClassVar[str]
+    settings: DatabaseSettings
+
+    @abstractmethod
+    def csv_lines(self, columns: list[ResultColumn], rest: str) -> Generator[bytes, None, None]:
+        """The rows of `select <columns> <rest>`. NULL is an empty field without quotes."""
+
+    def table_names(self) -> list[str]:
+        found = self.execute(
+            f"select table_schema = {self.own_schema}, table_schema, table_name from information_schema.tables "
+            f"where table_schema not in {SYSTEM_SCHEMAS} order by 1 desc, 2, 3 limit {MOST_TABLES_LISTED}"
+        )
+        return [name if is_own else f"{schema}.{name}" for is_own, schema, name in found]
+
+    def fetch(
+        self, query: Query, columns: list[ResultColumn], where: str, limit: int | None, log: Callable[[str], None]
+    ) -> Generator[pa.Table, None, None]:
+        zero_dates = Counter[str]()
+        with closing(self.csv_lines(columns, query.clauses(where, limit))) as lines:
+            for chunk in chunks_of(lines):
+                yield typed_table(chunk, schema_of(columns), zero_dates)
+        for name, count in zero_dates.items():
+            log(f"zero dates in `{name}`, read as NULL: {count:,}")
 
 
 def chunks_of(lines: Iterable[bytes]) -> Iterator[bytearray]:
@@ -51,10 +91,7 @@ def typed_table(lines: bytearray, schema: pa.Schema, zero_dates: Counter[str]) -
         try:
             columns.append(typed(values, field.type))
         except pa.ArrowInvalid as error:
-            raise Invalid(
-                f"`{field.name}` holds a value that `{type_name(field.type)}` cannot hold ({str(error)[:200]}).",
-                hint="Read it through a query that rounds or replaces such values, or casts the column to text.",
-            ) from None
+            raise cannot_hold(field, error) from None
     return pa.table(columns, schema)
 
 

@@ -24,6 +24,7 @@ _CONNECTION = Field(title="Connection", description="One of the project's connec
 
 PostgresConnection = Annotated[str, *connection_to("postgresql"), _CONNECTION]
 MySqlConnection = Annotated[str, *connection_to("mysql"), _CONNECTION]
+OtherConnection = Annotated[str, *connection_to("sqlalchemy"), _CONNECTION]
 
 
 def driver(context: Context, name: str, *kinds: str) -> Any:

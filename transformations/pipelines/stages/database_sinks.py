@@ -1,4 +1,4 @@
-"""Sinks for PostgreSQL and MySQL."""
+"""Sinks for databases."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from transformations.pipelines.stage import Postponed, Sink
 from transformations.pipelines.stages.connection_drivers import (
     TABLE,
     MySqlConnection,
+    OtherConnection,
     PostgresConnection,
     driver,
     while_editing,
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from transformations.connections.drivers.database import Database
-    from transformations.connections.drivers.table_loads import Load
+    from transformations.connections.drivers.table_loads import TableLoad
     from transformations.pipelines.context import Configurer, Context, RunContext
 
 CONDITION = "For the mode `replace`, in the database's own SQL. It must be true for every new row."
@@ -73,6 +74,13 @@ class WriteMySqlConfig(WriteConfig):
     )
 
 
+class WriteOtherConfig(WriteConfig):
+    connection: OtherConnection
+    condition: Annotated[str, FILLED, fields.STANDARD_CONDITION] | None = Field(
+        None, title="Condition", description=CONDITION
+    )
+
+
 WriteT = TypeVar("WriteT", bound=WriteConfig)
 
 
@@ -92,7 +100,8 @@ class WriteDatabase(Sink[WriteT]):
         return self.config.mode in ("overwrite", "replace")
 
     def configure_pipeline(self, configurer: Configurer) -> None:
-        database = driver(configurer, self.config.connection, self.kind)
+        with while_editing():
+            database = driver(configurer, self.config.connection, self.kind)
         super().configure_pipeline(configurer)
         if fields.has_macro(self.config.table):
             raise Postponed("Its table's name holds a macro, so the table is checked when it runs.")
@@ -115,20 +124,18 @@ class WriteDatabase(Sink[WriteT]):
     def refuse_doubles(self) -> None:
         with self.database.session() as database:
             table = database.table(self.config.table)
-            if table and database.execute(f"select 1 from {table.sql} limit 1").fetchone():
-                message = f"`{table.name}` is about to get everything, and already has rows, which may be the same."
-                raise Invalid(message, "table", hint=f"Empty the table, or load it with `upsert`. {CONFIRM}")
+            if table and database.has_rows(table.sql):
+                raise may_double(table.name, "upsert")
 
-    def check(self, context: Context, database: Database) -> Load:
-        from transformations.connections.drivers.table_loads import Load
+    def check(self, context: Context, database: Database) -> TableLoad:
+        from transformations.connections.drivers.table_loads import TableLoad
 
         config = self.config
         keys = [context.find(key, f"keys.{index}").name for index, key in enumerate(config.keys)]
         context.stop_if_faulty()
         examination = context.supplies.examinations.get(self.name)
-        load = Load(
-            config.table, config.mode, [*dict.fromkeys(keys)], config.condition, config.delete_when, examination
-        )
+        asked = config.model_dump(include={"table", "mode", "condition", "delete_when"})
+        load = TableLoad(**asked, keys=[*dict.fromkeys(keys)], examination=examination)
         with database.session():
             table = load.check(database, input_schema(context))
         if table and config.condition:
@@ -142,10 +149,15 @@ class WriteDatabase(Sink[WriteT]):
             self.load.perform(self.database, self.rows, context.report.table)
 
 
+def may_double(table: str, mode_by_key: str) -> Invalid:
+    message = f"`{table}` is about to get everything, and already has rows, which may be the same."
+    return Invalid(message, "table", hint=f"Empty the table, or load it with `{mode_by_key}`. {CONFIRM}")
+
+
 def input_schema(context: Context) -> pa.Schema:
     from pyspark.sql.pandas.types import to_arrow_schema
 
-    return to_arrow_schema(context.input.schema, timezone="UTC")
+    return to_arrow_schema(context.input.schema.toNullable(), timezone="UTC")
 
 
 class WritePostgres(WriteDatabase[WritePostgresConfig]):
@@ -162,3 +174,11 @@ class WriteMySql(WriteDatabase[WriteMySqlConfig]):
     type_name = "write_mysql"
     label = "Write MySQL"
     kind = "mysql"
+
+
+class WriteOther(WriteDatabase[WriteOtherConfig]):
+    """Loads a table in one transaction, through SQLAlchemy. Development and branch runs skip it."""
+
+    type_name = "write_sqlalchemy"
+    label = "Write other database"
+    kind = "sqlalchemy"

@@ -1,9 +1,10 @@
-"""Sources for PostgreSQL and MySQL."""
+"""Sources for databases."""
 
 from __future__ import annotations
 
 from collections import Counter
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Self, TypeVar
 
@@ -18,14 +19,13 @@ from transformations.pipelines.stage import Postponed, Source, Wanted
 from transformations.pipelines.stages.connection_drivers import (
     TABLE,
     MySqlConnection,
+    OtherConnection,
     PostgresConnection,
     driver,
     while_editing,
 )
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from transformations.connections.drivers.database import Database, Query, ResultColumn
     from transformations.pipelines.context import Configurer, RunContext
     from transformations.pipelines.rows import Rows
@@ -75,6 +75,11 @@ class ReadMySqlConfig(ReadConfig):
     query: Annotated[str, FILLED, fields.MYSQL_QUERY] | None = Field(None, title="Query", description=QUERY)
 
 
+class ReadOtherConfig(ReadConfig):
+    connection: OtherConnection
+    query: Annotated[str, FILLED, fields.STANDARD_QUERY] | None = Field(None, title="Query", description=QUERY)
+
+
 ReadT = TypeVar("ReadT", bound=ReadConfig)
 
 
@@ -97,9 +102,11 @@ class ReadDatabase(Source[ReadT]):
         return [Fault(message, "look_back", hint="Leave `look_back` out.")] if is_blind else []
 
     def configure_pipeline(self, configurer: Configurer) -> None:
+        from transformations.connections.drivers.database import schema_of
         from transformations.pipelines.stages.marks import can_mark
 
-        database = driver(configurer, self.config.connection, self.kind)
+        with while_editing():
+            database = driver(configurer, self.config.connection, self.kind)
         if fields.has_macro(self.config.table or ""):
             raise Postponed("Its table's name holds a macro, so its columns are known only when it runs.")
         stage = type(self)(self.name, configurer.with_defaults(self.config))
@@ -126,10 +133,11 @@ class ReadDatabase(Source[ReadT]):
             if not (table := database.table(config.table)):
                 message = f"The database has no table `{config.table}` that this user can see."
                 raise NoSuchTable(message, "table", hint=did_you_mean(config.table, database.table_names()))
-            sql, primary_key = f"select * from {table.sql}", table.primary_key
-        if sql is None:
+            query, primary_key = database.query_of(table), table.primary_key
+        elif sql is None:
             raise Invalid(NOTHING_TO_READ, "table")
-        query = database.query(sql, sort_terms(sql, self.dialect))
+        else:
+            query = database.query(sql, sort_terms(sql, self.dialect))
         names = [column.name for column in query.columns]
         if twice := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
             raise Invalid(f"The result has two columns named `{twice[0]}`.", hint="Rename one with `as`.")
@@ -154,16 +162,15 @@ class ReadDatabase(Source[ReadT]):
             query, primary_key = self.describe(database)
             columns, keys = query.columns, self.keys_among(query.columns, primary_key)
             if not config.mark_column or context.sampled:
-                rest = query.clauses(limit=context.limit)
-                return context.load([fetch(context, database, wanted(columns, context.wanted), rest)])
+                return context.load([fetch(context, database, query, context.wanted, limit=context.limit)])
             column = named(columns, config.mark_column, "mark_column")
             rows = MarkedRows(column.name, column.type, keys or [each.name for each in columns], bool(keys))
             mark = Mark(context, rows, None if config.look_back is None else int(config.look_back))
 
             def fetch_marked() -> Fetched:
                 needed = context.wanted and context.wanted | lowered(rows.column, *rows.keys)
-                began, rest = database.now(), query.clauses(mark.narrow(database.quote(column.name)))
-                return Fetched(fetch(context, database, wanted(columns, needed), rest), began, database.now())
+                began, where = database.now(), mark.narrow(database.quote(column.name), database.bound)
+                return Fetched(fetch(context, database, query, needed, where), began, database.now())
 
             fetched = context.once(fetch_marked)
         return context.load([mark.take_new(fetched)])
@@ -180,23 +187,15 @@ def named(columns: list[ResultColumn], name: str, field: str) -> ResultColumn:
     raise Invalid(f"No column `{name}`.", field, hint=did_you_mean(name, [column.name for column in columns]))
 
 
-def schema_of(columns: list[ResultColumn]) -> pa.Schema:
-    import pyarrow as pa
+def fetch(
+    context: RunContext, database: Database, query: Query, names: Wanted, where: str = "", limit: int | None = None
+) -> Path:
+    from transformations.connections.drivers.database import schema_of
+    from transformations.pipelines.rows import write_tables
 
-    return pa.schema((column.name, column.type) for column in columns)
-
-
-def fetch(context: RunContext, database: Database, columns: list[ResultColumn], rest: str) -> Path:
-    import pyarrow.parquet as pq
-
-    from transformations.connections.drivers.text_rows import chunks_of, typed_table
-
-    schema, file, zero_dates = schema_of(columns), context.new_folder() / "rows.parquet", Counter[str]()
-    with pq.ParquetWriter(file, schema) as writer, closing(database.csv_lines(columns, rest)) as lines:
-        for chunk in chunks_of(lines):
-            writer.write_table(typed_table(chunk, schema, zero_dates))
-    for name, count in zero_dates.items():
-        context.log(f"zero dates in `{name}`, read as NULL: {count:,}")
+    columns, file = wanted(query.columns, names), context.new_folder() / "rows.parquet"
+    with closing(database.fetch(query, columns, where, limit, context.log)) as tables:
+        write_tables(chain([schema_of(columns).empty_table()], tables), file)
     return file
 
 
@@ -216,3 +215,12 @@ class ReadMySql(ReadDatabase[ReadMySqlConfig]):
     label = "Read MySQL"
     kind = "mysql"
     dialect = database_sql.MYSQL
+
+
+class ReadOther(ReadDatabase[ReadOtherConfig]):
+    """Reads a table or a query from any database that SQLAlchemy reaches, such as SQL Server, Oracle or SQLite."""
+
+    type_name = "read_sqlalchemy"
+    label = "Read other database"
+    kind = "sqlalchemy"
+    dialect = database_sql.STANDARD

@@ -1,5 +1,6 @@
 """Turns a sink's staged Parquet into one file."""
 
+import shutil
 from pathlib import Path
 from typing import Literal
 
@@ -25,12 +26,24 @@ def export(files: list[Path], format: Format, target: Path) -> None:
 
     from transformations.pipelines.rows import write_tables
 
-    if format == "parquet":
+    if format == "parquet" and len(files) == 1 and _is_as_we_write(files[0]):
+        shutil.copyfile(files[0], target)
+    elif format == "parquet":
         tables = (pa.table(batch) for file in files for batch in pq.ParquetFile(file).iter_batches(8192))
         pq.write_table(pq.read_schema(files[0]).empty_table(), target)  # stands if there are no rows
         write_tables(tables, target)
     else:
         export_text(files, format, target)
+
+
+def _is_as_we_write(file: Path) -> bool:
+    import pyarrow.parquet as pq
+
+    found = pq.read_metadata(file)
+    chunks = (
+        found.row_group(group).column(at) for group in range(found.num_row_groups) for at in range(found.num_columns)
+    )
+    return all(chunk.compression == "SNAPPY" and chunk.physical_type != "INT96" for chunk in chunks)
 
 
 def export_text(files: list[Path], format: Format, target: Path) -> None:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jobsite.core.faults import Invalid
 from transformations.connections.drivers.http import WebServer
+from transformations.connections.drivers.settings import STORES
 from transformations.connections.drivers.stores import Entry, RemoteStore, Store
 from transformations.pipelines import paths
 from transformations.pipelines.protocol import FileSupply
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 DOWNLOADS_AT_ONCE = 8
 # How many files are downloaded for a check or a sample.
 SAMPLED_FILES = 5
+ICEBERG_METADATA = re.compile(r"(^|/)metadata/(v\d+|\d+-[^/]+)(\.gz)?\.metadata\.json$")
 
 
 class ProjectStore(Store):
@@ -45,7 +48,7 @@ class Selection:
         self.field, self.pattern = ("url", choice.url) if choice.url else ("path", choice.path or "")
         self.store: Store = ProjectStore(context.supplies.files)
         if choice.connection:
-            self.store = driver(context, choice.connection, *(["http"] if choice.url else ["folder", "s3"]))
+            self.store = driver(context, choice.connection, *(["http"] if choice.url else STORES))
         elif choice.url:
             self.store = WebServer()
         self.scratch = context.store.new_folder()
@@ -57,7 +60,10 @@ class Selection:
         found = paths.entries_in(self.store, self.pattern, with_hidden=not self.connection)
         if paths.DELTA_LOG not in self.pattern and any(f"/{paths.DELTA_LOG}/" in f"/{each.name}" for each in found):
             message = f"`{self.pattern}` holds a Delta table, whose files include rows that were changed or deleted."
-            raise Invalid(message, "path", hint="Read it in a Python job, with the package `deltalake`.")
+            raise Invalid(message, "path", hint="Read it with a `read_delta` stage.")
+        if not self.pattern.endswith(".json") and any(map(ICEBERG_METADATA.search, (each.name for each in found))):
+            message = f"`{self.pattern}` holds an Iceberg table, whose files include rows that were changed or deleted."
+            raise Invalid(message, "path", hint="Read it with a `read_iceberg` stage.")
         return [max(found, key=lambda each: (each.modified, each.name))] if found and self.only_newest else found
 
     def version_of(self, entry: Entry) -> str | int:

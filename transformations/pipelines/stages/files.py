@@ -1,4 +1,4 @@
-"""Sources and sinks for files: the project's own, and those in a connected folder, a bucket or at a URL."""
+"""Sources and sinks for files: the project's own, and those behind a connection or at a URL."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from jobsite.core.faults import Invalid
+from transformations.connections.drivers.settings import STORES
 from transformations.pipelines import fields
 from transformations.pipelines.columns import lowered
 from transformations.pipelines.fields import (
@@ -37,8 +38,6 @@ if TYPE_CHECKING:
     from transformations.pipelines.context import Configurer, RunContext
     from transformations.pipelines.rows import Rows
 
-STORES = ("folder", "s3")
-
 
 class Connected(Config):
     connection: str | None = None
@@ -50,7 +49,7 @@ class Connected(Config):
 
 class FileChoice(Connected):
     connection: Annotated[str, *fields.connection_to(*STORES, "http")] | None = Field(
-        None, title="Connection", description="A server folder, S3 or HTTP connection. With none, the project's files."
+        None, title="Connection", description="A folder, S3, SFTP or HTTP connection. With none, the project's files."
     )
     path: ProjectFiles | None = Field(
         None,
@@ -112,7 +111,8 @@ class ReadFile(Source[ReadFileConfig]):
 
     def configure_pipeline(self, configurer: Configurer) -> None:
         config = configurer.with_defaults(self.config)
-        selection = Selection(configurer, config)
+        with while_editing():
+            selection = Selection(configurer, config)
         if has_macro(self.config.url or self.config.path or ""):
             raise Postponed(f"Its {selection.field} holds a macro, so its files are known only when it runs.")
         with configurer.checking(selection.field), while_editing():
@@ -146,7 +146,7 @@ def _note_on_series(config: FileChoice, entries: list[Entry]) -> list[str]:
 
 class WriteFileConfig(Connected):
     connection: Annotated[str, *fields.connection_to(*STORES)] | None = Field(
-        None, title="Connection", description="A server folder or S3 connection. With none, the project's files."
+        None, title="Connection", description="A folder, S3 or SFTP connection. With none, the project's files."
     )
     path: ProjectFileToWrite = Field(title="Path", description="The file to create or replace.")
     format: Format | None = Field(None, title="Format", description="Taken from the file's extension unless set.")
@@ -171,7 +171,8 @@ class WriteFile(Sink[WriteFileConfig]):
         if not has_macro(Path(self.config.path).suffix or self.config.path):
             format_for(self.config.path, self.config.format)
         if self.config.connection:
-            driver(configurer, self.config.connection, *STORES).check_target(self.config.path)
+            with while_editing():
+                driver(configurer, self.config.connection, *STORES).check_target(self.config.path)
         super().configure_pipeline(configurer)
 
     def prepare_run(self, context: RunContext) -> None:

@@ -5,6 +5,7 @@ late are delivered, and none twice. The floor trails the mark by time, whatever 
 was open during a read took its values after any read that ended long enough before.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -17,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from jobsite.core.faults import Invalid
-from transformations.connections.drivers.database import MOST_DIGITS, family_of
+from transformations.connections.drivers.database import MOST_DIGITS, family_of, plain_literal
 from transformations.pipelines.context import RunContext
 from transformations.pipelines.stages.delivered import Delivered, MarkedRows, Stretches, TooLate, remembered
 from transformations.schema import type_name
@@ -61,14 +62,14 @@ class Mark:
             context.start_over("the columns that tell its rows apart have changed")
         self.skipped = Stretches(None, self.type)
 
-    def narrow(self, quoted_column: str) -> str:
+    def narrow(self, quoted_column: str, bound: Callable[[Any, pa.DataType], str] = plain_literal) -> str:
         """A `where` that leaves out what is known to be delivered."""
         self.skipped = self.delivered.skippable()
-        ranges = [[] if self.floor is None else [f">= {self.literal(self.floor)}"]]
+        ranges = [[] if self.floor is None else [f">= {bound(self.floor, self.type)}"]]
         for stretch in self.skipped.table.to_pylist():
-            ranges[-1].append(f"< {self.literal(stretch['low'])}")
-            ranges.append([f"> {self.literal(stretch['high'])}"])
-        terms = [" and ".join(f"{quoted_column} {bound}" for bound in bounds) for bounds in ranges]
+            ranges[-1].append(f"< {bound(stretch['low'], self.type)}")
+            ranges.append([f"> {bound(stretch['high'], self.type)}"])
+        terms = [" and ".join(f"{quoted_column} {end}" for end in ends) for ends in ranges]
         return f" where {' or '.join(terms)} or {quoted_column} is null" if ranges[0] else ""
 
     def take_new(self, fetched: Fetched) -> Path:
@@ -128,10 +129,6 @@ class Mark:
                 return pa.scalar(mark - (self.look_back or 0) * unit, self.type).as_py()
         except (OverflowError, pa.ArrowInvalid):
             raise Invalid(f"The look-back goes below what `{self.rows.column}` can hold.", "look_back") from None
-
-    def literal(self, value: Any) -> str | None:
-        # Sessions are in UTC. In quotes, MySQL would compare a large number as a float.
-        return f"'{str(value).removesuffix('+00:00')}'" if pa.types.is_temporal(self.type) else self.text(value)
 
     def text(self, value: Any) -> str | None:
         return pa.scalar(value, self.type).cast(pa.string()).as_py()

@@ -7,6 +7,9 @@ const ICONS = {
   spl: "transform",
   read_postgresql: "database",
   read_mysql: "database",
+  read_sqlalchemy: "database",
+  read_delta: "table",
+  read_iceberg: "table",
   select: "columns-3",
   filter: "filter",
   formula: "math-function",
@@ -27,6 +30,9 @@ const ICONS = {
   write_file: "file-export",
   write_postgresql: "database-export",
   write_mysql: "database-export",
+  write_sqlalchemy: "database-export",
+  write_delta: "table-export",
+  write_iceberg: "table-export",
 };
 const types = new Map();
 

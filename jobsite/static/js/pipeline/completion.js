@@ -13,7 +13,7 @@ export function completeSql(editor, { "x-widget": widget, "x-role": database }, 
   const names = (items, score) =>
     items.map(({ value, note }) => ({
       caption: value,
-      value: identifier(value, database === "postgresql" ? '"' : "`"),
+      value: identifier(value, ["postgresql", "standard"].includes(database) ? '"' : "`"),
       meta: note,
       score,
     }));

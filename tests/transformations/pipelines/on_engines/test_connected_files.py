@@ -45,9 +45,11 @@ class InBucket:
         return {key[len("team/") :]: self.client.get_object(**self.bucket, Key=key)["Body"].read() for key in keys}
 
 
-@pytest.fixture(params=["folder", "s3"])
+@pytest.fixture(params=["folder", "s3", pytest.param("sftp", marks=pytest.mark.long)])
 def place(request, pipeline, tmp_path):
     found = InBucket(request.getfixturevalue("s3")) if request.param == "s3" else InFolder(tmp_path / "connected")
+    if request.param == "sftp":
+        found.supply = request.getfixturevalue("sftp").supply | {"path": str(found.root)}
     pipeline.supplies.connections["place"] = found.supply
     return found
 

@@ -38,6 +38,18 @@ def remove(entry: Path, unused_since: datetime) -> bool:
     return True
 
 
+@contextmanager
+def locked(folder: Path, waiting: str) -> Iterator[None]:
+    """For the launched step that fills an entry."""
+    with (folder / "lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print(waiting)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def _is_unused(entry: Path, since: datetime) -> bool:
     with suppress(FileNotFoundError):
         return entry.lstat().st_mtime < since.timestamp()

@@ -7,10 +7,12 @@ import subprocess
 import sys
 import sysconfig
 import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from jobs.runtime.steps import locked
+from jobsite.core.environments.cache import locked
 from jobsite.core.launcher import Masker, remove_tree
 
 ENVIRONMENT = "venv"
@@ -18,22 +20,37 @@ READY = "ready"
 _LONGEST_ERROR = 600
 
 
-def install(order: dict[str, Any]) -> dict[str, Any]:
-    cache = order["cache"]
+@dataclass(frozen=True)
+class Order:
+    entry: Path
+    what: str
+    lines: Sequence[str]
+    pins: Sequence[str]
+    shares_ours: bool = False
+    """Whether its Python also finds the site's packages."""
+    secrets: Sequence[str] = field(default=(), repr=False)
+    advice: str = "Check their names and versions; the log has the details."
+
+
+def packages_in(entry: Path) -> Path:
+    return Path(sysconfig.get_path("purelib", "venv", {"base": str(entry / ENVIRONMENT)}))
+
+
+def install(order: Order) -> dict[str, Any]:
+    cache = order.entry
     with locked(cache, "Waiting for another run to install the same requirements"):
         if (cache / READY).exists():
             return {}
-        print("Installing the job's requirements; later runs will reuse them")
-        environment = cache / ENVIRONMENT
+        print(f"Installing {order.what}; later runs will reuse them")
+        environment, packages = cache / ENVIRONMENT, packages_in(cache)
         remove_tree(environment)
-        if error := _build(environment, order["lines"], order["pins"]):
+        if error := _build(environment, order.lines, order.pins):
             remove_tree(environment)
-            return {"error": f"Check their names and versions; the log has the details. uv says: {error}"}
-        packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(environment)}))
-        if order["pins"]:
+            return {"error": f"{order.advice} uv says: {error}"}
+        if order.shares_ours:
             _share_our_packages(packages)
         for origin in packages.glob("*.dist-info/direct_url.json"):
-            if Masker(order["secrets"]).feed(recorded := origin.read_bytes(), last=True) != recorded:
+            if Masker(order.secrets).feed(recorded := origin.read_bytes(), last=True) != recorded:
                 origin.unlink()
         # After a power cut the mark must not stand beside files that never reached the disk.
         os.sync()
@@ -41,7 +58,7 @@ def install(order: dict[str, Any]) -> dict[str, Any]:
     return {}
 
 
-def _build(environment: Path, lines: list[str], pins: list[str]) -> str | None:
+def _build(environment: Path, lines: Sequence[str], pins: Sequence[str]) -> str | None:
     constraints = Path.home() / "constraints.txt"
     constraints.write_text("\n".join(pins))
     options = ["--compile-bytecode", "--no-editable", "--link-mode=copy", *(["-c", str(constraints)] if pins else [])]
