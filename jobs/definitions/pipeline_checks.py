@@ -21,6 +21,7 @@ from jobsite.core import java
 from jobsite.core.access.models import Project
 from jobsite.core.faults import Fault, Invalid
 from jobsite.core.launcher import Exit, Launch, LaunchError
+from jobsite.core.workers import short_work
 from jobsite.core.workers.site_launcher import launcher, require_confinement_here
 from transformations.connections.drivers import Unreachable
 from transformations.connections.folders import folders_of
@@ -104,7 +105,8 @@ def validate(workflow: Workflow, bindings: Bindings) -> Validation:
     whose = [bindings.user.pk, bindings.project.pk, stored, bool(patterns)]
     needs = [need_of(each, bindings.project.pk) for each in stored.values()]
     libraries = provide_soon([*needs, *map(Need, bindings.wiring.libraries.values())])
-    validation = Check(request_in, masks, whose, libraries).make()
+    with short_work.place():
+        validation = Check(request_in, masks, whose, libraries).make()
     if workflow.engine == "spark":
         validation.engine_used, validation.engine_reason = "spark", protocol.CHOSEN
     # Only the platform knows which names are close to a missing one.

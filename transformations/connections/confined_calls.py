@@ -7,6 +7,7 @@ from typing import Any
 
 from jobsite.core.faults import Invalid
 from jobsite.core.launcher import Launch, LaunchError
+from jobsite.core.workers import short_work
 from jobsite.core.workers.site_launcher import launcher
 from transformations.connections.drivers import Unreachable
 from transformations.connections.drivers.libraries import Libraries
@@ -32,7 +33,7 @@ def call_with(
     provided = provide_soon([need_of(stored, connection.project_id), *map(Need, libraries)], insist=True)
     if provided.lack:
         raise Unreachable(provided.lack)
-    with tempfile.TemporaryDirectory() as scratch:
+    with short_work.place(), tempfile.TemporaryDirectory() as scratch:
         launch = Launch(
             cwd=Path(scratch),
             entry=entry,

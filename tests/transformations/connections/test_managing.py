@@ -5,6 +5,7 @@ from django.conf import settings
 from django.db import connection as own_database
 
 from jobsite.core.faults import Invalid
+from jobsite.core.workers import short_work
 from tests.jobs.pages.browsing import fields_of
 from tests.servers import HOST, PASSWORD, free_port
 from transformations.connections import actions
@@ -101,6 +102,15 @@ def test_only_a_site_admin_connects_or_changes_a_folder(api, owner, site_admin, 
     assert api(site_admin).put(PATH, folder(tmp_path)).status_code == 200
     assert api(owner).put(PATH, folder(tmp_path, writable=True)).status_code == 403
     assert api(owner).post(f"{PATH}/test").json() == {"ok": True, "message": "The folder can be read."}
+
+
+def test_tests_and_checks_of_pipelines_are_refused_while_the_server_has_no_place(api, site_admin, project, monkeypatch):
+    api(site_admin).put(PATH, warehouse())
+    monkeypatch.setattr(short_work, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(short_work, "places", lambda: 0)
+    stages = [{"name": "in", "type": "read_postgresql", "config": {"connection": "warehouse", "table": "t"}}]
+    assert api(site_admin).post(f"{PATH}/test").status_code == 503
+    assert api(site_admin).post("/projects/sales/pipelines/validate", {"stages": stages}).status_code == 503
 
 
 def test_jobsites_own_folders_cannot_be_connected(api, site_admin, project, tmp_path):

@@ -1,6 +1,7 @@
 """PostgreSQL, through COPY in both directions."""
 
 import re
+import select
 import ssl
 import tempfile
 from collections.abc import Generator, Iterator
@@ -144,8 +145,8 @@ class Postgres(TextDatabase):
 
     def csv_lines(self, columns: list[ResultColumn], rest: str) -> Generator[bytes, None, None]:
         query = f"select {', '.join(column.expression for column in columns)} {rest}"
-        with self.connection.cursor().copy(f"copy ({query}) to stdout (format csv)") as copy:
-            yield from copy
+        with self.connection.cursor().copy(f"copy ({query}) to stdout (format csv)"):
+            yield from copied_lines(self.connection.pgconn)
 
     def as_stored(self, names: list[str]) -> list[str]:
         return self.execute("select %s::text[]::name[]::text[]", [names]).fetchone()[0]
@@ -222,6 +223,25 @@ class Postgres(TextDatabase):
             f"insert into {table.sql} ({names}) overriding system value "
             f"select {names} from pg_temp.jobsite_rows {ending}"
         )
+
+
+def copied_lines(link: psycopg.pq.abc.PGconn) -> Iterator[bytes]:
+    """Several at a time, from libpq itself: a `Copy` hands over rows more slowly than the server makes them."""
+    take, size = link.get_copy_data, 0
+    while size >= 0:
+        lines = []
+        size, line = take(1)
+        while size > 0:
+            lines.append(line)
+            size, line = take(1)
+        yield b"".join(lines)
+        if size == 0:
+            # Not for ever, as TLS may hold bytes that the socket no longer shows.
+            select.select([link.socket], [], [], 0.1)
+            link.consume_input()
+    for result in list(iter(link.get_result, None)):
+        if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
+            raise psycopg.errors.error_from_result(result)
 
 
 def with_size(value: str, is_array: bool, *, may_round: bool) -> str:

@@ -37,6 +37,19 @@ def test_a_source_cannot_write(pipeline, database):
     assert database.sql("select * from t") == []
 
 
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        ("1 / (n - 50000)", "division by zero"),
+        ("case when n = 50000 then pg_terminate_backend(pg_backend_pid()) end", "terminating connection"),
+    ],
+)
+def test_a_read_that_breaks_off_after_many_rows_fails(pipeline, postgres, value, cause):
+    pipeline.supplies.connections["db"] = postgres.supply
+    sql = f"select n, {value} as v from generate_series(1, 60000) n"
+    assert cause in pipeline.run(query(postgres, query=sql), write("db")).error.message
+
+
 def test_the_tables_and_views_are_offered_before_one_is_chosen(pipeline, database):
     database.sql("create table orders (id int)", "create view big_orders as select id from orders")
     assert pipeline.validate(query(database)).offers["db"]["table"][:2] == ["big_orders", "orders"]
