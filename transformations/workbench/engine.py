@@ -59,6 +59,8 @@ def _take_up(request: Request) -> Database:
         f"set memory_limit = '{request['memory_mb']}MiB'; set max_temp_directory_size = '{request['disk_mb']}MiB';"
         f"set threads = {request['threads']}; set TimeZone = 'UTC'; set enable_progress_bar = false"
     )
+    # With none of these, a large query over files can run out of memory although it spills.
+    database.execute(f"set async_threads = {request['threads']}")
     lock_in(database, request["folder"])
     return database
 

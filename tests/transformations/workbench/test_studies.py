@@ -3,8 +3,12 @@ from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
+import duckdb
 import pyarrow as pa
 import pytest
+from django.utils import timezone
+
+from transformations.datasets.commits import commit_output, stage_output
 
 URL = "/projects/sales/datasets/orders"
 
@@ -86,3 +90,14 @@ def test_a_branch_is_compared_with_main_by_the_datasets_keys(api, logged_in, vie
     first = api(viewer).get(f"{URL}/comparison").json()
     assert (first["old"], first["added"]) == (None, 3)
     assert "not a column of both" in api(viewer).get(f"{URL}/comparison?branch=trial&keys=new").text
+
+
+@pytest.mark.long
+def test_snapshots_far_larger_than_the_memory_are_compared(api, viewer, dataset, new_folder):
+    for changed in (0, 1000):
+        columns = f"range as id, 'customer ' || hash(range) % 1000000 as name, (range < {changed})::int as n"
+        duckdb.execute(f"copy (select {columns} from range(20000000)) to '{(folder := new_folder())}/rows.parquet'")
+        staged = stage_output(dataset, folder)
+        commit_output(staged, branch="main", mode="snapshot", partition_key="", started_at=timezone.now())
+    found = api(viewer).get(f"{URL}/comparison?keys=id").json()
+    assert (found["added"], found["removed"], found["changed"]) == (0, 0, 1000)
