@@ -68,5 +68,5 @@ $(BIN)/uv:
 
 .venv/.tools: .venv/.product
 	@echo "Installing the test tools into .venv"
-	@$(INSTALL) --editable '.[dev]'
+	@$(INSTALL) --compile-bytecode --editable '.[dev]'
 	@touch $@

@@ -115,12 +115,14 @@ class Table(LakeTable):
             target = changes.target
             old = (pa.table(batch).cast(target) for batch in self._batches(touched, target.names))
             bench.lay_out("old", chain([target.empty_table()], old))
-            merged = bench.engine.sql(changes.result(bench, "old")).to_arrow_reader(BATCH_ROWS)
             if touched:
                 with transaction.update_snapshot().overwrite() as snapshot:
                     for task in touched:
                         snapshot.delete_data_file(task.file)
-            _append(transaction, (pa.table(batch).select(target.names).cast(target) for batch in merged))
+            # Changed rows get files of their own: they are the likeliest to change again.
+            for query in changes.result(bench, "old"):
+                rows = bench.engine.sql(query).to_arrow_reader(BATCH_ROWS)
+                _append(transaction, (pa.table(batch).select(target.names).cast(target) for batch in rows))
 
     def _range_of(self, bench: Workbench, changes: Changes) -> BooleanExpression:
         """True at least for the changed keys, so that the files outside it are not read."""

@@ -59,18 +59,18 @@ class Changes:
             ]
             yield pa.table(columns, self.target)
 
-    def result(self, bench: Workbench, old: str) -> str:
-        """SQL for what becomes of the rows in `old`. The changes are then known as `written` and `gone`."""
+    def result(self, bench: Workbench, old: str) -> tuple[str, str]:
+        """SQL for the rows in `old` that stay as they are, and for the new and changed ones."""
         bench.lay_out("written", self.tables(self.written))
         given = self.schema_of(self.written).names
         if self.mode != "merge":
-            return f"from {old} where {self.mode == 'append'} union all by name from written"
+            return f"from {old} where {self.mode == 'append'}", "from written"
         keys = ", ".join(map(quoted, self.keys))
         if self.gone:
             bench.lay_out("gone", self.tables(self.gone))
         kept = f"from {old} anti join written using ({keys})" + f" anti join gone using ({keys})" * bool(self.gone)
         values = ", ".join(f"{'written' if name in given else old}.{quoted(name)}" for name in self.target.names)
-        return f"{kept} union all by name select {values} from written left join {old} using ({keys})"
+        return kept, f"select {values} from written left join {old} using ({keys})"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,7 +139,8 @@ class LakeLoad(Load):
         with Workbench.inside(scratch) as bench:
             keeps_rows = table.stored is not None and self.mode != "overwrite"
             bench.lay_out("old", table.tables(changes.target.names) if keeps_rows else [changes.target.empty_table()])
-            look.findings = bench.findings(table, changes.result(bench, "old"), self.examination)
+            rows = " union all by name ".join(changes.result(bench, "old"))
+            look.findings = bench.findings(table, rows, self.examination)
         self.refuse_failures(look)
 
 
