@@ -40,7 +40,7 @@ def test_a_user_uploads_a_file_and_queries_a_dataset(site, page):
     expect(page.get_by_text("Rows 1 to 50 of 120")).to_be_visible()
     page.get_by_role("link", name="Transactions", exact=True).click()
     expect(page.get_by_role("link", name="#1 Snapshot")).to_be_visible()
-    page.get_by_role("link", name="SQL", exact=True).click()
+    page.get_by_label("Tabs").get_by_role("link", name="SQL").click()
     page.get_by_role("button", name="Run query").click()
     expect(page.get_by_text("100 rows")).to_be_visible()
 

@@ -229,6 +229,8 @@ class Beating:
         while not condition(row := self.beat(timedelta(hours=1))):
             assert time.monotonic() < deadline
             time.sleep(0.01)
+        # The last beat may have begun a call, which must not outlive its monitor.
+        self._pulse._ping.join()
         return row
 
 

@@ -102,6 +102,9 @@ def test_all_that_uses_the_key_is_known_to_the_rotation():
     assert {name for name in users if not name.startswith("jobsite/site/backup/")} == {
         "jobsite/settings.py",
         "jobsite/core/variables.py",
+        # Neither stores what it signs: a file's short-lived address, and the token of a listing's next page.
+        "transformations/sharing/files.py",
+        "transformations/sharing/protocol.py",
         "jobsite/core/access/encryption.py",
         # Queued tasks.
         "jobsite/core/workers/broker.py",
