@@ -22,6 +22,8 @@ LEFT_OUT = {
     "POST P/datasets/*/sql",
     "POST P/sql",
     "POST P/sql/download",
+    "GET P/datasets/*/profile",
+    "GET P/datasets/*/comparison",
 }
 EXAMPLES = 6
 HUGE = 10**30

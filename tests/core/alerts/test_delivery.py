@@ -18,8 +18,8 @@ from tests.receivers import DRIP, HANG
 SLOT = """
 import django
 django.setup()
-from jobsite.core.workers.slot import serve_slot
-serve_slot(None, ["alerts"])
+from jobsite.core.workers.slot import Slot, serve_slot
+serve_slot(None, ["alerts"], Slot)
 """
 
 

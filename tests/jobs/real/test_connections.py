@@ -47,6 +47,7 @@ def test_development_and_branch_runs_skip_outside_sinks(live, postgres):
     assert live.site.api.delete(f"{live.path}/connections/db").status_code == 409
 
 
+@pytest.mark.slowest
 def test_a_mark_moves_only_with_a_success_and_can_be_reset(live, mariadb):
     # A password that is part of the position must not spoil it.
     live.call("PUT", "/secrets/SHORT", {"value": "2"})

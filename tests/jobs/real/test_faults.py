@@ -258,6 +258,7 @@ def test_every_run_ends_once_when_postgresql_restarts(live, site, mark):
     assert len(live.rows("rows")) == 22
 
 
+@pytest.mark.slowest
 def test_healthy_runs_outlast_an_outage_longer_than_their_lease(live, site, mark):
     outputs = [{"dataset": "rows", "mode": "append"}]
     live.save("load", WRITE_THEN_SLEEP, "script", params={"seconds": mark}, outputs=outputs)

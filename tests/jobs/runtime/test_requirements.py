@@ -118,6 +118,7 @@ def test_a_secret_opens_a_private_index_and_is_kept_nowhere(job, host, cached_fi
 
 
 @pytest.mark.long
+@pytest.mark.slowest
 def test_pyspark_with_requirements_also_has_jobsites_packages(job):
     code = "import greeting\ndef main(ctx): print(ctx.spark.range(3).count())"
     assert job(code, type="pyspark", engine=EngineSettings(), requirements=["greeting"]).last_line == "3"

@@ -41,6 +41,7 @@ def test_the_tables_of_single_sign_on_are_no_sign_of_a_newer_version(db):
         refuse_misfit()
 
 
+@pytest.mark.slowest
 def test_a_site_outlives_a_new_key_and_yields_to_a_newer_version(start_site):
     site = start_site(slots=1)
     project = LiveProject(site)

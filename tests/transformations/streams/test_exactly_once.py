@@ -133,6 +133,7 @@ def while_sending_again(event):
 @example(at_every_query("post"))
 @example(while_sending_again("crash"))
 @example(while_sending_again("hand_out_again"))
+@pytest.mark.slowest
 def test_each_event_is_in_each_destination_exactly_once(author, steps):
     with transaction.atomic():
         world = World(author)

@@ -93,6 +93,7 @@ def test_a_branch_is_compared_with_main_by_the_datasets_keys(api, logged_in, vie
 
 
 @pytest.mark.long
+@pytest.mark.slowest
 def test_snapshots_far_larger_than_the_memory_are_compared(api, viewer, dataset, new_folder):
     for changed in (0, 1000):
         columns = f"range as id, 'customer ' || hash(range) % 1000000 as name, (range < {changed})::int as n"

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from transformations.pipelines.context import Configurer, Context, RunContext
     from transformations.pipelines.rows import Rows
 
-FOLDER = "The path of its folder, such as `lake/orders`."
+FOLDER = "The path of its folder, such as `lake/invoices`."
 
 
 def _inside(path: str) -> str:
