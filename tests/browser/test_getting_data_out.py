@@ -71,9 +71,9 @@ def test_a_join_is_charted_saved_and_pinned(page, demo):
     open_demo(page, demo, "SQL")
     answer, chart = page.locator("#answer"), page.locator(".chart")
     expect(page.locator("#tables")).to_contain_text("weather")
-    # Typed at a machine's speed, the offers for the first word would still be open at the second.
-    page.keyboard.insert_text("from ")
-    page.keyboard.type("weat")
+    # Key by key at a machine's speed, the editor's offers would lag behind the text.
+    page.keyboard.insert_text("from weat")
+    page.keyboard.press("Control+Space")
     expect(page.locator(".ace_autocomplete")).to_contain_text("weather")
     page.keyboard.press("Enter")
     page.keyboard.press("Control+Enter")

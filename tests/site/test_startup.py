@@ -156,6 +156,7 @@ def test_a_worker_for_an_unknown_pool_is_refused(own_site):
     assert re.fullmatch(r"jobsite: There is no node pool `absent`\..*\n", refused.stderr)
 
 
+@pytest.mark.slowest
 def test_the_demo_is_loaded_only_if_the_first_start_asked_and_until_it_is_whole(own_site):
     def projects():
         return [project["name"] for project in own_site.api.get("/projects").json()["items"]]

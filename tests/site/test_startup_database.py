@@ -23,6 +23,7 @@ def test_other_connections_and_processes_reach_the_tests_database(transactional_
 
 
 @pytest.mark.parametrize("by_the_next_start", [False, True])
+@pytest.mark.slowest
 def test_a_server_whose_shutdown_hangs_is_ended_all_the_same(tmp_path, monkeypatch, by_the_next_start):
     monkeypatch.setattr(postgres, "_PATIENCE_SECONDS", 0.2)
     home = Home(tmp_path)

@@ -146,6 +146,7 @@ def test_a_worker_killed_between_claim_and_start_loses_only_that_attempt(live, s
 
 
 @pytest.mark.parametrize("job_ends_meanwhile", [False, True])
+@pytest.mark.slowest
 def test_a_frozen_worker_that_was_given_up_publishes_nothing(live, site, own_worker, mark, job_ends_meanwhile):
     pool, slot = own_worker
     live.save("load", WRITE_THEN_SLEEP, "script", params={"seconds": mark}, outputs=["rows"], node_pool=pool)
@@ -203,6 +204,7 @@ def test_a_kill_is_named_in_the_error_and_in_one_alert(live, receiver, code, cau
     assert live.alerts() == 1 and cause in receiver.accepted[0]["message"]
 
 
+@pytest.mark.slowest
 def test_two_clocks_make_each_tick_once_although_one_is_killed(live, site):
     site.api.put("/node-pools/unserved", json={"all_projects": True}).raise_for_status()
     second = site.start_part("clock")

@@ -40,6 +40,7 @@ def test_the_answers_are_those_of_the_installed_versions_to_todays_values():
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", entries.NAMES)
+@pytest.mark.slowest
 def test_an_entry_gives_sparks_values_types_and_names(sail, name):
     group = entries.cases_of(name)
     assert list(sail.differences(group, answers_to(group))) == []
