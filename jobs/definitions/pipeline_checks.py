@@ -105,8 +105,7 @@ def validate(workflow: Workflow, bindings: Bindings) -> Validation:
     whose = [bindings.user.pk, bindings.project.pk, stored, bool(patterns)]
     needs = [need_of(each, bindings.project.pk) for each in stored.values()]
     libraries = provide_soon([*needs, *map(Need, bindings.wiring.libraries.values())])
-    with short_work.place():
-        validation = Check(request_in, masks, whose, libraries).make()
+    validation = Check(request_in, masks, whose, libraries).make()
     if workflow.engine == "spark":
         validation.engine_used, validation.engine_reason = "spark", protocol.CHOSEN
     # Only the platform knows which names are close to a missing one.
@@ -140,7 +139,8 @@ class Check:
     libraries: Provided
 
     def make(self) -> Validation:
-        with Workspace.named(uuid.uuid4().hex) as workspace:
+        # Apache Spark's checkers have a cap of their own, and whoever waits for one should hold no place.
+        with short_work.place(), Workspace.named(uuid.uuid4().hex) as workspace:
             request = self.request_in(workspace)
             launch = Launch(
                 cwd=workspace.scratch,

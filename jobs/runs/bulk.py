@@ -91,7 +91,7 @@ def select(user: User, project: Project, action: Action, runs: QuerySet[Run]) ->
         runs = ended
     newest = list(runs.values_list("pk", flat=True)[: MOST[action]])
     too_many = f"Only the newest {MOST[action]:,} are taken at once. Narrow the filter for the others."
-    report.leave_out(too_many, count=runs.count() - len(newest) if len(newest) == MOST[action] else 0)
+    report.leave_out(too_many, count=runs[MOST[action] :].count())
     if action == "rerun":
         newest = [run.pk for run in _worth_repeating(_loaded(user, project, newest, report), report)]
     report.runs = sorted(newest)
@@ -177,18 +177,23 @@ def _by_job(runs: Sequence[Run]) -> dict[Job, list[Run]]:
 
 def _worth_repeating(runs: Sequence[Run], report: Report) -> list[Run]:
     """In their order. So the same request, sent twice or by two people, starts each once."""
-    refused = {pk: reason for job, own in _by_job(runs).items() for pk, reason in _objections(job, own)}
+    later = Run.objects.filter(
+        job__in={run.job_id for run in runs},
+        pk__gt=min((run.pk for run in runs), default=0),
+        logical_time__in={run.logical_time for run in runs},
+        repeats__isnull=False,
+    )
+    reruns = defaultdict(list)
+    for other in later.filter(status__in=[*UNFINISHED, *RESULTS], stop_as=""):
+        reruns[_aim(other)].append(other)
+    refused = {pk: reason for job, own in _by_job(runs).items() for pk, reason in _objections(job, own, reruns)}
     for pk, reason in sorted(refused.items()):
         report.leave_out(reason, [pk])
     return [run for run in runs if run.pk not in refused]
 
 
-def _objections(job: Job, runs: Sequence[Run]) -> Iterator[tuple[int, str]]:
-    times = {run.logical_time for run in runs}
-    later = job.runs.filter(pk__gt=min(run.pk for run in runs), logical_time__in=times, repeats__isnull=False)
-    reruns, chosen = defaultdict(list), defaultdict[Any, list[Run]](list)
-    for other in later.filter(status__in=[*UNFINISHED, *RESULTS], stop_as=""):
-        reruns[_aim(other)].append(other)
+def _objections(job: Job, runs: Sequence[Run], reruns: defaultdict[Any, list[Run]]) -> Iterator[tuple[int, str]]:
+    chosen = defaultdict[Any, list[Run]](list)
     replaces = job.settings.policy == "replace"
     lanes = set(admission.in_lanes(job.runs.all()).values_list("branch", flat=True)) if replaces else set()
     for run in reversed(runs):
@@ -209,7 +214,7 @@ def _objections(job: Job, runs: Sequence[Run]) -> Iterator[tuple[int, str]]:
 
 
 def _aim(run: Run) -> tuple[Any, ...]:
-    return run.logical_time, run.branch, run.mode
+    return run.job_id, run.logical_time, run.branch, run.mode
 
 
 def _alike(one: Run, other: Run) -> bool:

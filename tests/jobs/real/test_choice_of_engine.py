@@ -77,7 +77,7 @@ def test_checks_on_spark_share_a_process_only_within_a_project(start_site):
     live = with_numbers(site)
     assert engine(check(live, "select id from rows")) == ("sail", ALL_PROVEN)
     assert engine(check(live, "select id from rows", engine="spark")) == ("spark", "The job's engine is Apache Spark")
-    assert not (site.home / "standby").exists()
+    assert not (site.home / "standby/checkers").exists()
 
     with ThreadPoolExecutor(4) as threads:
         replies = list(threads.map(lambda n: check(live, f"select soundex('a') as s{n} from rows"), range(4)))
