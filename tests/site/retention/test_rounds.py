@@ -7,6 +7,7 @@ from pathlib import Path
 import psycopg
 import pytest
 from django.apps import apps
+from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 from django_q.models import OrmQ
 
@@ -36,6 +37,8 @@ def test_every_model_has_a_stated_retention():
 
 
 def test_a_round_begins_once_in_an_interval_and_one_that_was_cut_off_is_taken_up(db):
+    # The tests' database may be a copy of one that was migrated hours ago.
+    MigrationRecorder.Migration.objects.update(applied=timezone.now())
     for hours, queued in [(0, 0), (2, 1), (2, 1), (2.9, 1), (3.1, 2)]:
         assert begin_rounds(in_hours(hours)) > in_hours(hours)
         assert OrmQ.objects.filter(key=UPKEEP_QUEUE).count() == queued
