@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-import psutil
-
 from benchmarks.table import Row
 from benchmarks.waiting import wait_for
+from benchmarks.workloads import cpu_of
 from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
 
@@ -36,12 +35,12 @@ def measure() -> Iterator[Row]:
 
 
 def publish(live: LiveProject, files: int, target: float, by_key: bool = False) -> Row:
-    before, run_id = worker_seconds(live.site), live.start("write", params={"files": files, "by_key": by_key})
+    before, run_id = cpu_of(live.site), live.start("write", params={"files": files, "by_key": by_key})
     run = wait_for(lambda: (found := live.get(run_id))["finished_at"] and found, pause=0.5)
     assert live.call("GET", "/datasets/many")["row_count"] == files * ROWS_IN_EACH, run["error"]
     seconds = datetime.fromisoformat(run["finished_at"]).timestamp() - run["result"]
     # Folders are converted by a process that has ended by now.
-    detail = "" if by_key else f"{worker_seconds(live.site) - before:.1f} s of CPU"
+    detail = "" if by_key else f"{cpu_of(live.site) - before:.1f} s of CPU"
     return Row(
         f"Publishing {files:,} small files{' in `key=value` folders' * by_key}",
         seconds,
@@ -49,8 +48,3 @@ def publish(live: LiveProject, files: int, target: float, by_key: bool = False) 
         under=target,
         detail=detail,
     )
-
-
-def worker_seconds(site: Site) -> float:
-    """Of the site's processes that are alive, so not of the job's own."""
-    return sum(sum(each.cpu_times()[:2]) for each in psutil.Process(site.process.pid).children(recursive=True))

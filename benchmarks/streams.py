@@ -13,6 +13,7 @@ import psutil
 
 from benchmarks.plain_spark import plain_spark_seconds
 from benchmarks.table import HEADER, Row, spread
+from benchmarks.workloads import cpu_seconds
 from jobsite.site.access_log import LINE, requests
 from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
@@ -88,10 +89,6 @@ class Bench(LiveProject):
         assert (totals["read"], totals["written"]) == (copies * self.lines, copies * self.kept), state
         ended = datetime.fromisoformat(self.call("GET", f"{job}/history")["items"][0]["time"])
         return Outcome((ended - began).total_seconds(), cpu_seconds(slots) - used, peak)
-
-
-def cpu_seconds(processes: list[psutil.Process]) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
 def megabytes(bodies: list[bytes]) -> float:

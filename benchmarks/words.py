@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-import psutil
-
 from benchmarks.searches import FILL, first_and_all
 from benchmarks.table import Row
+from benchmarks.workloads import cpu_of
 from jobsite.site.access_log import LINE, requests
 from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
@@ -19,10 +18,6 @@ COMPACT = """
 from transformations.logstores import compaction
 for shard in Shard.objects.all(): compaction.compact(shard.pk)
 """
-
-
-def cpu_of(site: Site) -> float:
-    return sum(sum(each.cpu_times()[:2]) for each in psutil.Process(site.process.pid).children(recursive=True))
 
 
 def searches(live: LiveProject, when: str, under: float | None, repeats: int) -> Iterator[Row]:

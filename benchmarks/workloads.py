@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import httpx
+import psutil
 
 from benchmarks.contenders import CHAIN, ITEMS, SINGLE, SLOTS, TICKING, WIDE, Contender
 from benchmarks.waiting import wait_for
+from tests.running_site import Site
 
 BURST, CHAIN_ROUNDS, IDLE_SECONDS, RESTARTS = 100, 3, 20, 3
 
@@ -97,3 +99,12 @@ def _await(contender: Contender, job: str, successes: int, runs: int) -> None:
     pause = runs * contender.seconds_per_run
     time.sleep(pause)
     wait_for(lambda: contender.count_successes(job) >= successes, pause)
+
+
+def cpu_of(site: Site) -> float:
+    """Seconds, of the site's processes that are alive, so not of a job that has ended."""
+    return cpu_seconds(psutil.Process(site.process.pid).children(recursive=True))
+
+
+def cpu_seconds(processes: list[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)

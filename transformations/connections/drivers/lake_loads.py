@@ -13,7 +13,7 @@ from transformations.checks import Look
 from transformations.connections.drivers.database import Staged
 from transformations.connections.drivers.lake_looks import Workbench
 from transformations.connections.drivers.lakes import BATCH_ROWS, LakeTable, NewTable, Overtaken, plain
-from transformations.connections.drivers.loads import Load
+from transformations.connections.drivers.loads import Load, column_named
 from transformations.duck import quoted
 from transformations.reader.shapes import LISTS, as_doubles, is_number
 from transformations.schema import columns_of, type_name
@@ -39,7 +39,7 @@ class Changes:
         return [self.field_for(key).name for key in self.staged_keys]
 
     def field_for(self, name: str) -> pa.Field:
-        return field_named(self.target, name)
+        return column_named(self.target, name)
 
     def schema_of(self, staged: Staged) -> pa.Schema:
         return pa.schema(map(self.field_for, staged.schema.names))
@@ -97,7 +97,7 @@ class LakeLoad(Load):
     def _column_faults(self, table: LakeTable, schema: pa.Schema) -> Iterator[Fault]:
         assert table.stored is not None
         for field in self.stored(schema, table.stored.names):
-            if not (column := field_named(table.schema, field.name)):
+            if not (column := column_named(table.schema, field.name)):
                 yield self.no_column(field.name, table.stored.names)
             elif not _fits(field.type, column.type):
                 yield self.misfit(field, type_name(column.type))
@@ -142,11 +142,6 @@ class LakeLoad(Load):
             rows = " union all by name ".join(changes.result(bench, "old"))
             look.findings = bench.findings(table, rows, self.examination)
         self.refuse_failures(look)
-
-
-def field_named(schema: pa.Schema, name: str) -> pa.Field | None:
-    alike = [field for field in schema if field.name.lower() == name.lower()]
-    return next((field for field in alike if field.name == name), alike[0] if alike else None)
 
 
 def _fits(given: pa.DataType, column: pa.DataType, is_inner: bool = False) -> bool:

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import duckdb
 import pyarrow as pa
 
 from jobsite.core.faults import Fault, Invalid, did_you_mean
 from transformations.checks import Examination, Look, in_words
-from transformations.connections.drivers.database import Staged
+from transformations.connections.drivers.database import Staged, TableColumn
 from transformations.duck import is_true
 from transformations.schema import type_name
+
+ColumnT = TypeVar("ColumnT", TableColumn, pa.Field)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,3 +71,9 @@ class Load:
         for name in required:
             if name.lower() not in present:
                 yield Fault(f"`{self.table}` needs a value for `{name}`.", "table", hint="Add that column.")
+
+
+def column_named(columns: Iterable[ColumnT], name: str) -> ColumnT | None:
+    """In that very spelling, or else in any case."""
+    alike = [column for column in columns if column.name.lower() == name.lower()]
+    return next((column for column in alike if column.name == name), alike[0] if alike else None)

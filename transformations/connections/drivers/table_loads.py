@@ -15,7 +15,7 @@ from transformations.connections.drivers.database import (
     TableColumn,
     family_of,
 )
-from transformations.connections.drivers.loads import Load
+from transformations.connections.drivers.loads import Load, column_named
 from transformations.connections.drivers.table_looks import findings_in
 
 # Where values go without losing anything. Text goes anywhere: the server reads it, or refuses it.
@@ -60,7 +60,7 @@ class TableLoad(Load):
     def _column_faults(self, database: Database, table: Table, schema: pa.Schema) -> Iterator[Fault]:
         names = database.as_stored(schema.names)
         for field, name in zip(schema, names, strict=True):
-            column, family = column_named(table, name), family_of(field.type)
+            column, family = column_named(table.columns, name), family_of(field.type)
             if column is None:
                 yield self.no_column(field.name, [column.name for column in table.columns])
             elif column.computed:
@@ -106,7 +106,7 @@ class TableLoad(Load):
                 self._finish(database, target, count, look)
             return
         look.columns = [{"name": column.name, "type": column.declared} for column in table.columns]
-        columns = [column for name in database.as_stored(schema.names) if (column := column_named(table, name))]
+        columns = [column for name in database.as_stored(schema.names) if (column := column_named(table.columns, name))]
         if self.deletes:
             # Not `truncate`, which MySQL commits at once and which would hold up PostgreSQL's readers.
             database.exclude_writers(table)
@@ -139,8 +139,3 @@ class TableLoad(Load):
         look.findings = findings_in(database, target, self.examination) if self.examination else []
         self.refuse_failures(look)
         database.commit()
-
-
-def column_named(table: Table, name: str) -> TableColumn | None:
-    alike = [column for column in table.columns if column.name.lower() == name.lower()]
-    return next((column for column in alike if column.name == name), alike[0] if alike else None)
