@@ -4,12 +4,16 @@ import time
 from collections.abc import Iterator
 from statistics import median
 
+import psutil
+
 from benchmarks import workloads
-from benchmarks.contenders import SINGLE, jobsite
+from benchmarks.contenders import SINGLE, SLOTS, jobsite
 from benchmarks.table import Row, spread
+from tests.running_site import Site
 
 
 def measure() -> Iterator[Row]:
+    yield first_start()
     with jobsite.running() as site:
         site.site.stop()
         site.site.start()
@@ -22,6 +26,18 @@ def measure() -> Iterator[Row]:
         yield from commands(site)
         starts = workloads.restarts(site)
         yield Row(f"Start to first page on an existing home, median of {len(starts)}", median(starts), "s", under=2)
+
+
+def first_start() -> Row:
+    seconds, cpu = [], []
+    for _ in range(3):
+        began = time.perf_counter()
+        with Site(slots=SLOTS, fresh=True) as site:
+            seconds.append(time.perf_counter() - began)
+            top = psutil.Process(site.process.pid)
+            cpu.append(sum(sum(each.cpu_times()[:4]) for each in (top, *top.children(recursive=True))))
+    detail = f"ready after {median(seconds):.2f} s"
+    return Row("CPU time of a first start on an empty home, median of 3", median(cpu), "s", under=4, detail=detail)
 
 
 def commands(contender: jobsite.Jobsite) -> Iterator[Row]:

@@ -173,4 +173,4 @@ def carry_over(apps: Any, _: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [("runs", "0007_periods"), ("backfills", "0003_past_successes"), ("datasets", "0003_holdings")]
 
-    operations = [migrations.RunSQL(OVERRIDES), migrations.RunPython(carry_over)]
+    operations = [migrations.RunSQL(OVERRIDES, elidable=True), migrations.RunPython(carry_over)]

@@ -18,6 +18,7 @@ from jobsite.core.access.models import User
 from jobsite.core.database import OUTAGES, drop_connection
 from jobsite.core.file_removal import DATA_FILES_LOCK
 from jobsite.site.backup.keys import note_key_in_use, refuse_wrong_key
+from jobsite.site.backup.new_schema import create_schema
 from jobsite.site.startup import CannotStart
 
 logger = logging.getLogger(__name__)
@@ -38,8 +39,9 @@ def migrated() -> Iterator[bool]:
     try:
         hold_set_up()
         refuse_misfit()
-        # A first start may have been cut short between its last migration and the rows that follow it.
-        if is_behind() or not User.objects.exists():
+        if not applied_migrations():
+            create_schema()
+        elif is_behind():
             wait_for_backups()
             call_command("migrate", verbosity=0, skip_checks=True)
         note_key_in_use()
