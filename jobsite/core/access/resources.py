@@ -12,6 +12,7 @@ from django.db.models import Value
 from django.utils.text import slugify
 
 from jobsite.core.access.models import PermittedQuerySet, Project, Resource, Role, Use, User
+from jobsite.core.compiled import Argument, Compiled
 from jobsite.core.faults import Conflict, Fault, Forbidden, Invalid, NotFound, did_you_mean
 
 R = TypeVar("R", bound=Resource)
@@ -45,8 +46,15 @@ def load(model: type[R], user: User, project: str, name: str, role: Role = Role.
         resource: R = _only(named.annotate(user_role=Value(held.user_role)), name, role)  # type: ignore[assignment]
         resource.project = held
         return resource
-    named = model.objects.permitted(user).filter(kind=model._meta.model_name, project__name=project, name=name)
-    return _only(named.select_related("project"), name, role)
+    found = _named(project, name, model=model, pk=user.pk, is_active=user.is_active, is_superuser=user.is_superuser)
+    return _required(model, found, name, role)
+
+
+@Compiled
+def _named(project: Argument, name: Argument, *, model: type[R], **user: Any) -> PermittedQuerySet[Any]:
+    """`user` is all that the access rule looks at."""
+    permitted = model.objects.permitted(User(**user)).select_related("project").order_by()
+    return permitted.filter(kind=model._meta.model_name, project__name=project, name=name)
 
 
 def _held(project: str) -> Project | None:

@@ -11,6 +11,8 @@ from django.db import models
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from jobsite.core.compiled import Argument, Compiled
+
 TOKEN_PREFIX = "jobsite_"
 # Writing the time of every use would put a commit in front of every API call.
 LAST_USE_PRECISION = timedelta(minutes=1)
@@ -111,14 +113,18 @@ class ApiToken(models.Model):
 
     @classmethod
     def authenticate(cls, token: str) -> "ApiToken | None":
-        valid = cls.objects.select_related("user", "limit__project").filter(user__is_active=True)
-        found = valid.filter(digest=digest_of(token)).first()
+        found = next(iter(_tokens(digest_of(token))), None)
         if found is None or found.expired:
             return None
         now = timezone.now()
         if found.last_used_at is None or now - found.last_used_at > LAST_USE_PRECISION:
             cls.objects.filter(pk=found.pk).update(last_used_at=now)
         return found
+
+
+@Compiled
+def _tokens(digest: Argument) -> models.QuerySet[ApiToken]:
+    return ApiToken.objects.select_related("user", "limit__project").filter(digest=digest, user__is_active=True)
 
 
 def digest_of(token: str) -> str:
