@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
 
 import psutil
@@ -19,6 +20,7 @@ from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
 
 LINES, POSTS, SAMPLES, MB = 2_000_000, 10, 30, 10**6
+SMALL_POSTS = 400
 TARGET_MB_PER_SECOND = 110
 FIELDS = ["ip", "user", "time", "method", "path", "status", "bytes", "referer", "agent"]
 PATTERN = r'^(\S+) \S+ (\S+) \[([^\]]+)\] "(\S+) (\S+) [^"]*" (\d+) (\d+) "([^"]*)" "([^"]*)"'
@@ -109,6 +111,7 @@ def measure(lines: int = LINES, with_spark: bool = True) -> Iterator[Row]:
             bench.post(source, bodies)
             yield speed(f"`{name}`, cast and filter", bodies, bench.transform(source, rule), TARGET_MB_PER_SECOND / 2)
         yield spread("Post to its event in the destination", list(latencies(bench)), under=500)
+        yield from small_posts(bench)
 
 
 def nginx(bench: Bench, with_spark: bool) -> Iterator[Row]:
@@ -130,6 +133,24 @@ def nginx(bench: Bench, with_spark: bool) -> Iterator[Row]:
     detail = f"{large.peak_bytes / MB:.0f} MB against {warm.peak_bytes / MB:.0f} MB"
     growth = large.peak_bytes / warm.peak_bytes
     yield Row("Peak memory of the stream slots on a backlog ten times as big", growth, "x", under=1.25, detail=detail)
+
+
+def small_posts(bench: Bench) -> Iterator[Row]:
+    events = list(requests(range(10)))
+    spellings = {"text/plain": LINE.format_map, "application/x-ndjson": json.dumps}
+    site = psutil.Process(bench.site.process.pid).children(recursive=True)
+    database = [each for each in site if each.name() == "postgres"]
+    for kind, spell in spellings.items():
+        path, body = f"{bench.path}/logstores/{bench.logstore()}/events", "\n".join(map(spell, events))
+        post = partial(bench.site.api.post, path, content=body, headers={"Content-Type": kind})
+        post().raise_for_status()
+        before, in_database, began = cpu_seconds(site), cpu_seconds(database), time.perf_counter()
+        for _ in range(SMALL_POSTS):
+            post().raise_for_status()
+        ms, share = 1000 / SMALL_POSTS, cpu_seconds(database) - in_database
+        detail = f"and {share * ms:.1f} in PostgreSQL; {(time.perf_counter() - began) * ms:.1f} by the clock"
+        used = (cpu_seconds(site) - before - share) * ms
+        yield Row(f"CPU time of a post of 10 events, `{kind}`", used, "ms", under=4, detail=detail)
 
 
 def latencies(bench: Bench) -> Iterator[float]:

@@ -9,10 +9,11 @@ from jobsite.site.root_api import api, unknown_call
 from jobsite.site.subjects import subject_modules
 
 urlpatterns = [
+    # First, so that a call is not tried against every page's pattern.
+    path("api/v1/", api.urls),
     *(path("", include(module)) for module in subject_modules("urls")),
     path("healthz", health, name="health"),
     path("favicon.ico", login_not_required(RedirectView.as_view(url=static("img/logo.svg"))), name="favicon"),
     path("admin/", admin.site.urls),
-    path("api/v1/", api.urls),
     re_path("^api/", unknown_call),
 ]
