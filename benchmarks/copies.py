@@ -9,11 +9,9 @@ from statistics import median
 
 from benchmarks.pipelines import seconds
 from benchmarks.table import Row
-from jobsite.core.home import Home
-from jobsite.site.startup.postgres import Postgres
 from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
-from tests.servers import HOST, free_port, login_of, short_folder
+from tests.servers import listening_postgres
 
 ROWS, ROUNDS = 3_000_000, 3
 MAKE = f"""
@@ -25,14 +23,8 @@ MAKE = f"""
 
 
 def measure() -> Iterator[Row]:
-    with short_folder() as folder, Site() as site:
-        home, port = Home(folder), free_port()
-        (database := Postgres(home, {"listen_addresses": HOST, "port": port})).start()
-        try:
-            database.wait_until_ready()
-            yield from compared(LiveProject(site), login_of(home, port), str(folder / "orders.csv"))
-        finally:
-            database.stop()
+    with listening_postgres() as (login, home), Site() as site:
+        yield from compared(LiveProject(site), login, str(home.path / "orders.csv"))
 
 
 def compared(live: LiveProject, login: dict[str, object], file: str) -> Iterator[Row]:

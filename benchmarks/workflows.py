@@ -8,9 +8,7 @@ from benchmarks import workloads
 from benchmarks.contenders import jobsite
 from benchmarks.table import Row
 from benchmarks.waiting import wait_for
-from jobsite.core.home import Home
-from jobsite.site.startup.postgres import Postgres
-from tests.servers import HOST, free_port, login_of, short_folder
+from tests.servers import listening_postgres
 
 WAITING, MOST_ITEMS = 1000, 10_000
 
@@ -24,27 +22,21 @@ def measure() -> Iterator[Row]:
 
 def waiting(site: jobsite.Jobsite) -> Iterator[Row]:
     live = site.live
-    with short_folder() as folder:
-        home, port = Home(folder), free_port()
-        (database := Postgres(home, {"listen_addresses": HOST, "port": port})).start()
-        try:
-            database.wait_until_ready()
-            live.call("PUT", "/connections/shop", {"kind": "postgresql", "settings": login_of(home, port)})
-            query = {"sql": "select 1 where ${n} < 0", "connection": "shop"}
-            for what, wait_for_it in {"an approval": {"approval": "owner"}, "a query each": query}.items():
-                live.save("held", "pass", params={"n": 0}, wait_for=wait_for_it)
-                runs = [live.start("held", params={"n": number}) for number in range(WAITING)]
-                time.sleep(30)
-                # Over three of the pauses between two looks.
-                cpu = sum(workloads.idle(site)[1] for _ in range(3)) / 3
-                work = f"CPU of the site while {WAITING:,} runs wait for {what}, of one core"
-                yield Row(work, cpu, "%", under=1 if wait_for_it is not query else None)
-                first_line = 1000 * median(workloads.latencies(site))
-                yield Row("API request to another job's first line meanwhile", first_line, "ms")
-                for run in runs:
-                    live.cancel(run)
-        finally:
-            database.stop()
+    with listening_postgres() as (login, _):
+        live.call("PUT", "/connections/shop", {"kind": "postgresql", "settings": login})
+        query = {"sql": "select 1 where ${n} < 0", "connection": "shop"}
+        for what, wait_for_it in {"an approval": {"approval": "owner"}, "a query each": query}.items():
+            live.save("held", "pass", params={"n": 0}, wait_for=wait_for_it)
+            runs = [live.start("held", params={"n": number}) for number in range(WAITING)]
+            time.sleep(30)
+            # Over three of the pauses between two looks.
+            cpu = sum(workloads.idle(site)[1] for _ in range(3)) / 3
+            work = f"CPU of the site while {WAITING:,} runs wait for {what}, of one core"
+            yield Row(work, cpu, "%", under=1 if wait_for_it is not query else None)
+            first_line = 1000 * median(workloads.latencies(site))
+            yield Row("API request to another job's first line meanwhile", first_line, "ms")
+            for run in runs:
+                live.cancel(run)
 
 
 def widest(site: jobsite.Jobsite) -> Iterator[Row]:

@@ -81,6 +81,20 @@ def login_of(home, port):
     return {"host": HOST, "port": port, "database": NAME, "user": NAME, "password": password}
 
 
+@contextmanager
+def listening_postgres(**settings):
+    """Gives its login and its home."""
+    with short_folder() as folder:
+        home, port = Home(folder), free_port()
+        server = Postgres(home, {"listen_addresses": HOST, "port": port, **settings})
+        server.start()
+        try:
+            server.wait_until_ready()
+            yield login_of(home, port), home
+        finally:
+            server.stop()
+
+
 def new_name():
     return f"test{uuid.uuid4().hex[:12]}"
 
@@ -116,23 +130,17 @@ def install(certificate, folder):
 
 @pytest.fixture(scope="session")
 def postgres_server(certificate):
-    with short_folder() as folder:
-        home, port = Home(folder), free_port()
-        server = Postgres(home, {"fsync": "off", "listen_addresses": HOST, "port": port})
-        server.start()
-        try:
-            server.wait_until_ready()
-            password = home.database_password_file.read_text().strip()
-            with psycopg.connect(host=HOST, port=port, user=NAME, password=password, autocommit=True) as admin:
-                admin.execute(f"create role {USER} login password '{PASSWORD}'")
-                install(certificate, home.postgres / "data")
-                admin.execute("alter system set ssl = on")
-                admin.execute("select pg_reload_conf()")
-                while admin.execute("show ssl").fetchone() != ("on",):
-                    time.sleep(0.01)
-                yield admin
-        finally:
-            server.stop()
+    with (
+        listening_postgres(fsync="off") as (login, home),
+        psycopg.connect(host=HOST, port=login["port"], user=NAME, password=login["password"], autocommit=True) as admin,
+    ):
+        admin.execute(f"create role {USER} login password '{PASSWORD}'")
+        install(certificate, home.postgres / "data")
+        admin.execute("alter system set ssl = on")
+        admin.execute("select pg_reload_conf()")
+        while admin.execute("show ssl").fetchone() != ("on",):
+            time.sleep(0.01)
+        yield admin
 
 
 @pytest.fixture

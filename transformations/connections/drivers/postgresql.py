@@ -25,7 +25,7 @@ from transformations.connections.drivers.database import (
     decimal_or_text,
     family_of,
 )
-from transformations.connections.drivers.text_rows import TextDatabase
+from transformations.connections.drivers.text_rows import TextDatabase, ahead
 
 SESSION = """
     set local timezone = 'UTC'; set local datestyle = 'ISO, YMD'; set local intervalstyle = 'iso_8601';
@@ -189,11 +189,10 @@ class Postgres(TextDatabase):
             schema = staged.schema
             values = [spelled(f"c{index}", schema[index].type, each.family) for index, each in enumerate(columns)]
             batches = engine.sql(f"select {', '.join(values)} from rows").to_arrow_reader(16_384)
-            with self.connection.cursor().copy(f"copy {target} ({names}) from stdin (format csv)") as copy:
-                for batch in batches:
-                    lines = pa.BufferOutputStream()
-                    pyarrow.csv.write_csv(batch, lines, pyarrow.csv.WriteOptions(include_header=False))
-                    copy.write(lines.getvalue().to_pybytes())
+            statement = f"copy {target} ({names}) from stdin (format csv)"
+            with self.connection.cursor().copy(statement) as copy, ahead(map(as_csv, batches)) as parts:
+                for lines in parts:
+                    copy.write(lines)
 
     def append(self, table: Table, columns: list[TableColumn], staged: Staged) -> None:
         if table.has_row_security:  # which COPY refuses
@@ -223,6 +222,12 @@ class Postgres(TextDatabase):
             f"insert into {table.sql} ({names}) overriding system value "
             f"select {names} from pg_temp.jobsite_rows {ending}"
         )
+
+
+def as_csv(batch: pa.RecordBatch) -> bytes:
+    lines = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(batch, lines, pyarrow.csv.WriteOptions(include_header=False))
+    return lines.getvalue().to_pybytes()
 
 
 def copied_lines(link: psycopg.pq.abc.PGconn) -> Iterator[bytes]:

@@ -2,10 +2,11 @@
 
 import io
 from abc import abstractmethod
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
-from typing import ClassVar
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from typing import ClassVar, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,8 +25,10 @@ from transformations.connections.drivers.database import (
 from transformations.connections.drivers.settings import DatabaseSettings
 
 CHUNK_BYTES = 8 * 2**20
+_AHEAD = 2
 ZERO_DATE = "0000-00-00"
 _PARSE = pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+T = TypeVar("T")
 
 
 class TextDatabase(Database):
@@ -50,11 +53,28 @@ class TextDatabase(Database):
         self, query: Query, columns: list[ResultColumn], where: str, limit: int | None, log: Callable[[str], None]
     ) -> Generator[pa.Table, None, None]:
         zero_dates = Counter[str]()
-        with closing(self.csv_lines(columns, query.clauses(where, limit))) as lines:
-            for chunk in chunks_of(lines):
+        with closing(self.csv_lines(columns, query.clauses(where, limit))) as lines, ahead(chunks_of(lines)) as chunks:
+            for chunk in chunks:
                 yield typed_table(chunk, schema_of(columns), zero_dates)
         for name, count in zero_dates.items():
             log(f"zero dates in `{name}`, read as NULL: {count:,}")
+
+
+@contextmanager
+def ahead(parts: Iterator[T]) -> Iterator[Iterator[T]]:
+    """A thread makes the next few, since a server stands still as soon as its socket is full, or empty."""
+
+    def made() -> Iterator[T]:
+        coming = deque(thread.submit(next, parts, None) for _ in range(_AHEAD))
+        while (part := coming.popleft().result()) is not None:
+            coming.append(thread.submit(next, parts, None))
+            yield part
+
+    thread = ThreadPoolExecutor(1)
+    try:
+        yield made()
+    finally:
+        thread.shutdown(cancel_futures=True)
 
 
 def chunks_of(lines: Iterable[bytes]) -> Iterator[bytearray]:
