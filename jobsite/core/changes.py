@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
@@ -73,7 +73,8 @@ class Merge:
             return self._join_keys(base, theirs, mine, path)
         if all(map(_is_named_list, sides)):
             old, other, own = (by_name(side) for side in sides)
-            return list(self._join_keys(old, other, own, path).values())
+            items = self._join_keys(old, other, own, path)
+            return [items[name] for name in self._join_orders(old, other, own, path) if name in items]
         if all(isinstance(side, str) for side in sides) and (text := _join_lines(*sides)) is not None:
             return text
         if not COSMETIC.fullmatch(path):
@@ -86,6 +87,22 @@ class Merge:
             old, other, own = (side.get(key, _ABSENT) for side in (base, theirs, mine))
             joined[key] = self._join(old, other, own, f"{path}.{key}" if path else key)
         return {key: value for key, value in joined.items() if value is not _ABSENT}
+
+    def _join_orders(
+        self, base: Collection[str], theirs: Collection[str], mine: Collection[str], path: str
+    ) -> list[str]:
+        """The order of whoever has changed it. What only the other has comes after all that it follows there."""
+        shared = set(base).intersection(theirs, mine)
+        old, other, own = ([name for name in side if name in shared] for side in (base, theirs, mine))
+        if old != own != other != old:
+            self.contested.append(path)
+        leading, following = (theirs, mine) if own == old != other else (mine, theirs)
+        order, place = list(leading), 0
+        for name in following:
+            if name not in leading:
+                order.insert(place, name)
+            place = max(place, order.index(name) + 1)
+        return order
 
 
 def by_name(value: Any) -> Any:

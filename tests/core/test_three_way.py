@@ -38,3 +38,19 @@ def stages(**configs):
 def test_documents_are_joined_key_by_key_and_stage_by_stage(base, theirs, mine, result, contested):
     merge = Merge(base, theirs, mine)
     assert (repr(merge.result), merge.contested) == (repr(result), contested)
+
+
+@pytest.mark.parametrize(
+    "theirs, mine, result, contested",
+    [
+        ("cab", "abcm", "cabm", []),
+        ("atbc", "abcm", "atbcm", []),
+        ("tabc", "cba", "tcba", []),
+        ("abct", "abcm", "abctm", []),
+        ("ac", "cbam", "cam", []),
+        ("bac", "acb", "acb", ["columns"]),
+    ],
+)
+def test_a_list_keeps_the_order_that_either_has_given_it(theirs, mine, result, contested):
+    merge = Merge(*({"columns": [{"name": name} for name in names]} for names in ("abc", theirs, mine)))
+    assert ("".join(column["name"] for column in merge.result["columns"]), merge.contested) == (result, contested)
