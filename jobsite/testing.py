@@ -5,10 +5,11 @@ import json
 import runpy
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import pyarrow as pa
@@ -87,19 +88,15 @@ def context(
 
 def run(main: Callable[..., Any] | Path | str, folder: Path | str, **given: Any) -> Ended:
     """Call a job's `main`, or that of its file, with `context(folder, **given)`. What it raises is raised."""
-    ctx, paths = context(folder, **given), sys.path[:]
+    ctx = context(folder, **given)
     place, before = ctx._folder, json.loads((ctx._folder / handover.STATE).read_bytes())
     try:
-        if isinstance(main, Path | str):
-            sys.path.insert(0, str(Path(main).resolve().parent))
-            main = runpy.run_path(str(main))["main"]
-        harness.call_main(main, ctx, place)
+        with _main_of(main) if isinstance(main, Path | str) else nullcontext(main) as function:
+            harness.call_main(function, ctx, place)
     except SystemExit as request:
         if request.code != handover.SKIP_CODE:
             raise RuntimeError(f"The job exited with {request.code!r}.") from request
         return Ended(ctx, None, before, handover.left_in(place, handover.SKIP).decode())
-    finally:
-        sys.path[:] = paths
     result, state = (handover.value_in(place, name) for name in (handover.RESULT, handover.STATE))
     return Ended(ctx, result, state, None)
 
@@ -108,6 +105,27 @@ def read(folder: Path | str) -> pa.Table:
     """The Parquet or CSV files there, as a site would publish them."""
     with tempfile.TemporaryDirectory() as target:
         return pq.read_table(_as_parquet(Path(folder), Path(target)))
+
+
+@contextmanager
+def _main_of(file: Path | str) -> Iterator[Callable[..., Any]]:
+    """The modules beside it are forgotten afterwards, as another job may have its own under the same names."""
+    folder, paths, known = Path(file).resolve().parent, sys.path[:], set(sys.modules)
+    sys.path.insert(0, str(folder))
+    try:
+        yield runpy.run_path(str(file))["main"]
+    finally:
+        new = set(sys.modules) - known
+        own = {name for name in new if "." not in name and _lies_in(folder, sys.modules[name])}
+        for name in new:
+            if name.partition(".")[0] in own:
+                del sys.modules[name]
+        sys.path[:] = paths
+
+
+def _lies_in(folder: Path, module: ModuleType) -> bool:
+    places = getattr(module, "__path__", None) or [getattr(module, "__file__", None)]
+    return any(place and Path(place).parent == folder for place in places)
 
 
 def _as_parquet(source: Path, target: Path) -> Path:

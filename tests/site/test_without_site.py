@@ -111,6 +111,22 @@ def test_a_percent_sign_gives_input_as_in_cron():
     assert subprocess.run(["sh", "-c", job["code"]], capture_output=True, text=True).stdout == "it's\ntwo\n5%\n"
 
 
+@pytest.mark.parametrize(
+    "command, code",
+    [
+        ("sync2>/dev/null", "sync2"),
+        ("ping -c1 host 1>/dev/null 2>&1", "ping -c1 host"),
+        ("load &>>/var/log/load", "load"),
+        ("(load >/var/log/load)", "(load >/var/log/load)"),
+        ("load >/var/log/load;report", "load >/var/log/load;report"),
+        ("sh -c 'load >/var/log/load'", "sh -c 'load >/var/log/load'"),
+    ],
+)
+def test_taking_off_a_redirection_leaves_the_command_whole(command, code):
+    [job] = Crontab(f"@daily {command}", "UTC", has_users=False).jobs.values()
+    assert job["code"] == f"{code}\n"
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_no_line_of_a_crontab_goes_without_a_job_or_a_word(seed):
     chance = random.Random(seed)
@@ -152,6 +168,14 @@ def test_a_job_is_tested_over_local_folders(tmp_path, form):
     assert first.result == {"day": "2026-03-01", "key": "k", "shops": ["a"]}
     second = testing.run(tmp_path / "job.py", tmp_path, state=first.state, **given)
     assert (second.skipped, second.state) == ("Nothing new.", {"last": 2})
+
+
+def test_each_job_gets_the_modules_beside_its_own_file(tmp_path):
+    for name in ("first", "second"):
+        (tmp_path / name / "shared").mkdir(parents=True)
+        (tmp_path / name / "shared/names.py").write_text(f"NAME = {name!r}")
+        (tmp_path / name / "job.py").write_text("from shared.names import NAME\ndef main(ctx):\n    return NAME")
+        assert testing.run(tmp_path / name / "job.py", tmp_path).result == name
 
 
 def test_a_context_needs_no_django_and_a_failure_is_raised(tmp_path):

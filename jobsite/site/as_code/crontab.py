@@ -12,7 +12,8 @@ from jobsite.core.faults import Invalid
 _SETTING = re.compile(r"([A-Za-z_]\w*)\s*=\s*(.*)")
 _LOOKS_SECRET = re.compile(r"PASS|SECRET|TOKEN|KEY|CREDENTIAL", re.IGNORECASE)
 _LOOKS_LIKE_AN_ENTRY = re.compile(r"[\d*@]")
-_TO_LOG = re.compile(r"\s*(?:[12&]?>>?\s*(?:/dev/null|\S+\.log|/var/log/\S+)|2>&1)\s*$")
+_WORD = r"[^\s;&|()'\"`]+"
+_TO_LOG = re.compile(rf"\s*(?:(?:(?<!\S)[12]|&)?>>?\s*(?:/dev/null|{_WORD}\.log|/var/log/{_WORD})|(?<!\S)2>&1)\s*$")
 _PATH = re.compile(r"(?<![\w:/.$}])(?:~|\$HOME)?/(?!(?:usr|bin|sbin|dev|tmp)/)[\w.][^\s;|&'\")]*")
 _NO_NAMES = frozenset(
     {"cd", "sh", "bash", "python", "python3", "perl", "php", "node", "ruby", "env", "nice", "flock", "timeout", "test"}
