@@ -6,10 +6,12 @@ import pytest
 import yaml
 
 from jobs.definitions.models import Job
-from jobsite.core.access.models import Secret
+from jobsite.core.access.models import Resource, Secret
+from jobsite.core.alerts.models import Channel
 from jobsite.site.client.sources import Sources
 from schedules.definitions.models import Schedule
 from tests.site.applying import scripts
+from transformations.datasets.models import Dataset
 
 REPOSITORY = "https://git.example.com/team/jobs.git"
 FROM_GIT = f"""
@@ -19,6 +21,7 @@ jobs:
   pinned: {{type: python, git: {{path: pinned.py, ref: v1}}}}
   foreign: {{type: python, git: {{url: "https://git.example.com/other.git", path: other.py}}}}
 """
+WAREHOUSE = "connections: {db: {kind: postgresql, settings: {host: 127.0.0.1, database: shop, user: loader}}}\n"
 
 
 def workflow(name, branch="main"):
@@ -100,6 +103,54 @@ def test_a_branch_gets_the_workflows_and_main_stays_as_it_is(files):
     assert "only by an apply to `main`" in files.errors(changed, branch="pr-7", prune=True)[0][1]
     files.apply(changed)
     assert (workflow("load").code, Job.objects.get(name="new").active) == ("echo new", True)
+
+
+def test_a_branch_neither_takes_mains_alerts_nor_checks_its_tables(files):
+    table = WAREHOUSE + "datasets: {db__orders: {external: {connection: db, table: public.orders}%s}}\n"
+    files.apply(table % "")
+    Dataset.objects.update(is_found=True)
+    text = (
+        table % ", checks: [{name: ids, not_null: [id]}]" + "channels: {ops: {kind: slack, default_on_failure: true}}"
+    )
+    assert files.apply(text, branch="pr-7") == {("create", "ops")}
+    assert (Channel.objects.get().default_on_failure, Dataset.objects.get().checks) == (False, [])
+    assert all(
+        "waits for an apply to `main`" in files.warnings[each] for each in ("channels.ops", "datasets.db__orders")
+    )
+    files.apply(text, overwrite=False)
+    assert Channel.objects.get().default_on_failure and Dataset.objects.get().checks
+
+
+def test_what_another_apply_did_is_no_change_made_on_the_site(files, desk):
+    files.apply(old := scripts(load={}))
+    files.apply(old + "datasets: {new: {description: first}}", branch="pr-7")
+    files.apply(scripts(load={"code": "echo merged"}, added={}))
+    files.apply(later := scripts(load={}, added={"code": "echo mine"}), branch="pr-7", overwrite=False)
+    files.apply(old + "datasets: {fresh: {description: first}}", branch="pr-7", overwrite=False)
+    files.apply("datasets: {fresh: {description: second}}", overwrite=False)
+    assert (
+        files.client.put("/projects/sales/jobs/load?branch=pr-7", {"type": "script", "code": "echo"}).status_code == 200
+    )
+    assert "`code`" in files.errors(later, 409, branch="pr-7", overwrite=False)[-1][1]
+
+
+def test_an_editor_applies_a_channel_whose_encryption_was_set_on_the_site(files, files_of, editor):
+    mail = {"kind": "email", "to": ["ops@example.com"]}
+    files.client.put("/projects/sales/channels/mail", mail | {"url": "smtp://127.0.0.1", "tls": "if_offered"})
+    assert files_of(editor).apply(yaml.dump({"channels": {"mail": mail}})) == set()
+    assert files.apply(yaml.dump({"channels": {"mail": mail | {"tls": "verify"}}})) == {("update", "mail")}
+
+
+def test_one_prune_deletes_what_only_pruned_things_use(files):
+    datasets = {
+        "orders": {"external": {"connection": "db", "table": "public.orders"}},
+        "a": {},
+        "b": {"checks": [{"name": "known", "references": {"column": "id", "dataset": "a"}}]},
+    }
+    files.apply(WAREHOUSE + yaml.dump({"datasets": datasets}))
+    assert files.apply(yaml.dump({"datasets": datasets}), prune=True) == set()
+    files.apply("project: sales", prune=True)
+    assert (list(Resource.objects.filter(project__name="sales")), files.warnings) == ([], {})
 
 
 def test_a_change_on_the_site_is_named_before_it_is_overwritten(files, desk):

@@ -16,6 +16,7 @@ from jobsite.core.faults import Fault, Invalid, Refusal, did_you_mean
 from jobsite.core.teams.projects import ProjectDocument
 from jobsite.site.as_code.repository import Repository, with_repository
 from jobsite.site.as_code.sections import (
+    CHANNELS,
     CONNECTIONS,
     FOUNDATIONS,
     JOBS,
@@ -154,13 +155,20 @@ class Batch:
                 stored, left = state[section].get(name), ""
                 if section is JOBS:
                     self.documents[JOBS][name], left = _workflow_alone(document, stored)
-                elif stored or section not in FOUNDATIONS:
+                elif section not in FOUNDATIONS or self._exists(section, name):
                     del self.documents[section][name]
                     # Secret values are not compared, so nothing is known to differ.
                     left = "" if stored and any(stored.secrets.values()) else "It"
+                elif section is CHANNELS and document.default_on_failure:
+                    self.documents[section][name] = document.model_copy(update={"default_on_failure": False})
+                    left = "Its `default_on_failure`"
                 if left:
                     message = f"{left} belongs to no branch, so it waits for an apply to `main`."
                     self.warnings.append(Fault(message, f"{section.key}.{name}"))
+
+    def _exists(self, section: Section, name: str) -> bool:
+        """Also what a state leaves out, such as a table that a job has added."""
+        return section.model.objects.permitted(self.user).filter(project__name=self.project_name, name=name).exists()
 
     def put(self, section: Section, name: str, document: Document) -> None:
         with self.noting(f"{section.key}.{name}"):
@@ -217,10 +225,11 @@ def _may_differ(section: Section, document: Any, stored: Stored) -> bool:
         return True
     if section is CONNECTIONS:
         wanted |= _plain_settings(document, stored.row)
-    if wanted.pop(section.switch, None) not in (None, section.switch in stored.document):
+    present = dict(stored.document)
+    if wanted.pop(section.kept_key, None) not in (present.pop(section.kept_key, False), None):
         return True
     wanted.pop("version", None)
-    return not same_json(wanted, {key: value for key, value in stored.document.items() if key != section.switch})
+    return not same_json(wanted, present)
 
 
 def _plain_settings(document: ConnectionDocument, row: Connection) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from django.utils import timezone
 
 from jobsite.core.access.models import Project
+from jobsite.core.documents import MAIN
 from jobsite.core.faults import Fault
 from jobsite.site.as_code.batch import Batch, State
 from jobsite.site.as_code.models import LastApply
@@ -16,18 +17,24 @@ from jobsite.site.as_code.sections import SECTIONS, Stored
 class Drift:
     def __init__(self, batch: Batch, project: Project, before: State, after: State) -> None:
         self._batch, self._before, self._after = batch, before, after
-        records = LastApply.objects.filter(resource__project=project, branch=batch.branch)
-        self._records = {record.resource_id: record for record in records}
+        records = LastApply.objects.filter(resource__project=project).order_by("applied_at")
+        self._records = {record.resource_id: record for record in records.filter(branch=batch.branch)}
+        # For what no apply to this branch has touched: a branch starts from `main`, and may create things for it.
+        others = records.exclude(resource__in=records.filter(branch=batch.branch).values("resource"))
+        by_rank = sorted(others, key=lambda record: record.branch == MAIN)
+        self._bases = {record.resource_id: record for record in by_rank} | self._records
 
     def overwritten(self) -> Iterator[Fault]:
         latest = max((record.applied_at for record in self._records.values()), default=None)
         for section in SECTIONS:
             for name, old in self._before[section].items():
                 new = self._after[section].get(name)
-                if new and (new.document, new.secrets) == (old.document, old.secrets):
+                is_unchanged = new and (new.document, new.secrets) == (old.document, old.secrets)
+                # A branch's first version of a job replaces nothing.
+                if is_unchanged or old.branch != self._batch.branch:
                     continue
                 place, verb = f"{section.key}.{name}", "overwrites" if new else "deletes"
-                if (record := self._records.get(old.row.pk)) and (keys := _lost_keys(record, old, new)):
+                if (record := self._bases.get(old.row.pk)) and (keys := _lost_keys(record, old, new)):
                     named = ", ".join(f"`{key}`" for key in keys)
                     yield Fault(f"This {verb} a change that was made on the site since the last apply: {named}.", place)
                 elif not record and latest and old.row.created_at > latest:
@@ -38,7 +45,8 @@ class Drift:
         now, records = timezone.now(), []
         for section in SECTIONS:
             for name, stored in self._after[section].items():
-                is_ours = name in self._batch.given[section] or name not in self._before[section]
+                is_given = name in self._batch.given[section] and stored.branch == self._batch.branch
+                is_ours = is_given or name not in self._before[section]
                 if not (is_ours and stored.row.can.edit):
                     continue
                 known, digests = self._records.get(stored.row.pk), _digests(stored)

@@ -6,6 +6,7 @@ from jobsite.core.access.models import Use
 from jobsite.core.faults import Conflict, Fault
 from jobsite.site.as_code.batch import Batch, State
 from jobsite.site.as_code.sections import (
+    CONNECTIONS,
     DATASETS,
     FOUNDATIONS,
     JOBS,
@@ -42,16 +43,29 @@ def delete_workers(batch: Batch, state: State, doomed: Doomed) -> None:
 
 
 def delete_foundations(batch: Batch, state: State, doomed: Doomed) -> None:
-    for section in FOUNDATIONS:
-        for name in doomed.get(section, ()):
-            with batch.noting(place := f"{section.key}.{name}"):
-                if reason := _delete_unless_needed(batch, section, state[section][name]):
-                    batch.warnings.append(Fault(f"It was kept, although the files lack it. {reason}", place))
+    """They may use each other, so those that were kept are tried again for as long as any goes."""
+    left = [(section, name) for section in FOUNDATIONS for name in doomed.get(section, ())]
+    while len(kept := _delete_each(batch, state, left)) < len(left):
+        left = list(kept)
+    for (section, name), reason in kept.items():
+        batch.warnings.append(Fault(f"It was kept, although the files lack it. {reason}", f"{section.key}.{name}"))
+
+
+def _delete_each(batch: Batch, state: State, named: list[tuple[Section, str]]) -> dict[tuple[Section, str], str]:
+    """Returns those that were kept, each with the reason."""
+    kept = {}
+    for section, name in named:
+        with batch.noting(f"{section.key}.{name}"):
+            if reason := _delete_unless_needed(batch, section, state[section][name]):
+                kept[section, name] = reason
+    return kept
 
 
 def _delete_unless_needed(batch: Batch, section: Section, stored: Stored) -> str | None:
     if contents := _contents(section, stored):
         return f"It holds {contents}, so only you can delete it."
+    if section is CONNECTIONS and stored.row.tables.filter(is_found=False).exists():
+        return "An outside table is reached through it."
     try:
         section.delete(batch.user, batch.project_name, stored.row.name)
     except Conflict as in_use:

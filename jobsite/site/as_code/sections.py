@@ -60,6 +60,7 @@ class Stored:
     document: dict[str, Any]
     secrets: dict[str, str | None] = field(default_factory=dict, repr=False)
     warning: Fault | None = None
+    branch: str = MAIN
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,8 @@ class Section:
     put: Callable[..., object]
     delete: Callable[[User, str, str], object]
     secret_keys: tuple[str, ...] = ()
-    # A key that people also change by a button. Left out, it keeps its value.
-    switch: str = ""
+    # It is also set on the site alone, as by a button. Left out, it keeps its value.
+    kept_key: str = ""
 
     @property
     def label(self) -> str:
@@ -150,11 +151,12 @@ def _queries(user: User, project: Project, rows: QuerySet[SavedQuery]) -> Iterat
 
 def _jobs(user: User, project: Project, rows: QuerySet[Job], branch: str) -> Iterator[Stored]:
     """Not those that exist only on another branch."""
-    workflows = dict(Version.objects.in_force(branch).filter(job__project=project).values_list("job", "workflow_json"))
+    in_force = Version.objects.in_force(branch).filter(job__project=project)
+    heads = {head.job: head for head in in_force.values_list("job", "branch", "workflow_json", named=True)}
     for row in rows:
-        if workflow := workflows.get(row.pk):
-            saved = row.settings_json | workflow | {"active": row.active or None}
-            yield Stored(row, plain(JobDocument.model_validate(saved, context=AS_STORED)))
+        if head := heads.get(row.pk):
+            saved = row.settings_json | head.workflow_json | {"active": row.active or None}
+            yield Stored(row, plain(JobDocument.model_validate(saved, context=AS_STORED)), branch=head.branch)
 
 
 def _delete_job(user: User, project: str, name: str) -> None:
@@ -202,6 +204,7 @@ CHANNELS = Section(
     partial(channels.put_channel, url_may_follow=True),
     channels.delete_channel,
     secret_keys=channels.SECRET_KEYS,
+    kept_key="tls",
 )
 CONNECTIONS = Section(
     "connections",
@@ -219,11 +222,13 @@ LOGSTORES = Section(
 )
 QUERIES = Section("queries", SavedQuery, queries.QueryDocument, _queries, queries.put_query, queries.delete_query)
 JOBS = Section(
-    "jobs", Job, JobDocument, _jobs, partial(save_job, note=NOTE, in_batch=True), _delete_job, switch="active"
+    "jobs", Job, JobDocument, _jobs, partial(save_job, note=NOTE, in_batch=True), _delete_job, kept_key="active"
 )
-SCHEDULES = Section("schedules", Schedule, ScheduleEntry, _schedules, _put_schedule, _delete_schedule, switch="paused")
+SCHEDULES = Section(
+    "schedules", Schedule, ScheduleEntry, _schedules, _put_schedule, _delete_schedule, kept_key="paused"
+)
 STREAMS = Section("transformations", Stream, StreamDocument, _streams, streams.put_stream, streams.delete_stream)
 
-# These name at most a channel. Among them is all that holds data or secret values.
+# These name only each other. Among them is all that holds data or secret values.
 FOUNDATIONS = (SECRETS, CHANNELS, CONNECTIONS, DATASETS, LOGSTORES, QUERIES)
 SECTIONS = (*FOUNDATIONS, JOBS, SCHEDULES, STREAMS)
