@@ -1,4 +1,4 @@
-"""PostgreSQL's clock and notifications, and waiting out its absence."""
+"""PostgreSQL's clock and notifications, the text that it can hold, and waiting out its absence."""
 
 import logging
 import re
@@ -27,6 +27,9 @@ RECONNECT_SECONDS = 0.25
 MOST_CANCELLATIONS = 3
 # Notified when something falls due sooner than the clock knows.
 CLOCK_CHANNEL = "clock"
+# Of one text in an error or a report, such as a picture in a preview.
+MAX_CHARACTERS = 10_000
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 class Readable(Protocol):
@@ -169,11 +172,6 @@ class Listener:
         for channel in self._channels:
             listening.execute(sql.SQL("LISTEN {}").format(sql.Identifier(channel)))
         return listening
-
-
-# Of one text in an error or a report, such as a picture in a preview.
-MAX_CHARACTERS = 10_000
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 def storable(value: Any, longest: int = MAX_CHARACTERS) -> Any:

@@ -178,7 +178,9 @@ SECTIONS = {
         Variable("HEARTBEAT_SECONDS", 60, "Time between two of those calls"),
     ],
     "Client commands": [
-        Variable("TOKEN", "", "The API token with which `export`, `apply` and `run` call the site at `JOBSITE_URL`"),
+        Variable(
+            "TOKEN", "", "The API token with which `export`, `apply`, `run` and `build` call the site at `JOBSITE_URL`"
+        ),
     ],
 }
 _DEFAULTS = {variable.name: variable.default for section in SECTIONS.values() for variable in section}

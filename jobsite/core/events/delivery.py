@@ -12,6 +12,11 @@ from jobsite.core.database import OUTAGES
 from jobsite.core.documents import MAIN
 from jobsite.core.events.models import Kind
 
+logger = logging.getLogger(__name__)
+
+# For a row that was in another transaction's hands, as that may never commit.
+LOOK_AGAIN = timedelta(milliseconds=50)
+AFTER_A_FAULT = timedelta(seconds=2)
 # Notified when there are events, and when schedules or builds have anything else to do.
 EVENTS_CHANNEL = "events"
 
@@ -39,13 +44,6 @@ def emit(kind: Kind, resource_id: int, branch: str = MAIN, *, path: str = "", fi
     event: dict[str, int | str | None] = {"kind": kind.value, "resource": resource_id, "branch": branch, "path": path}
     with connection.cursor() as cursor:
         cursor.execute(_EMIT, event | {"run": _run.get(), "firing": firing_id, "channel": EVENTS_CHANNEL})
-
-
-logger = logging.getLogger(__name__)
-
-# For a row that was in another transaction's hands, as that may never commit.
-LOOK_AGAIN = timedelta(milliseconds=50)
-AFTER_A_FAULT = timedelta(seconds=2)
 
 
 def tend_each(kind: str, ids: Iterable[int], tend: Callable[[int], bool]) -> timedelta | None:

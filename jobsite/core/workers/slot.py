@@ -57,13 +57,10 @@ class Slot:
         """A long task calls this in the transaction that claims its work, so that it is not handed out again."""
         if self._queue_row is not None:
             NotifyBroker.remove(self._queue_row)
-            transaction.on_commit(self._forget_row)
+            transaction.on_commit(self.leave_task_in_queue)
 
     def leave_task_in_queue(self) -> None:
-        """It is handed out again after `retry_seconds`."""
-        self._forget_row()
-
-    def _forget_row(self) -> None:
+        """From now on the slot leaves its row alone. One that is still there is handed out after `retry_seconds`."""
         self._queue_row = None
 
     def get(self) -> dict[str, Any] | str:

@@ -16,6 +16,9 @@ MAX_SIZE = 32 * 2**20
 _VALUE_SIZE = 16
 # Each costs another reading of the file.
 _MOST_SYNTAX_ERRORS = 10
+# In place of a blanked object. No site accepts it as one.
+UNREADABLE = "(unreadable)"
+_KEY = re.compile(rb"""( *)(["']?[\w.-]+["']?):(?=\s|$)""")
 
 NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,999})(\.[0-9]+)?([eE][-+]?[0-9]+)?\Z")
 _WORDS = {
@@ -168,11 +171,6 @@ def _merged(node: Node) -> dict[str, Node]:
     if not all(isinstance(source.value, dict) for source in sources):
         raise Unreadable(node.line, "`<<` takes a mapping, such as `*defaults`, or a list of them.")
     return {key: part for source in reversed(sources) for key, part in source.parts.items()}
-
-
-# In place of a blanked object. No site accepts it as one.
-UNREADABLE = "(unreadable)"
-_KEY = re.compile(rb"""( *)(["']?[\w.-]+["']?):(?=\s|$)""")
 
 
 def without_object_at(content: bytes, line: int) -> bytes:
