@@ -11,6 +11,8 @@ from jobsite.core.alerts.models import Channel
 from jobsite.site.client.sources import Sources
 from schedules.definitions.models import Schedule
 from tests.site.applying import scripts
+from transformations.connections.models import Connection
+from transformations.datasets import outside
 from transformations.datasets.models import Dataset
 
 REPOSITORY = "https://git.example.com/team/jobs.git"
@@ -119,6 +121,17 @@ def test_a_branch_neither_takes_mains_alerts_nor_checks_its_tables(files):
     )
     files.apply(text, overwrite=False)
     assert Channel.objects.get().default_on_failure and Dataset.objects.get().checks
+
+
+def test_an_export_holds_the_registered_tables_that_it_names(files):
+    files.apply(WAREHOUSE)
+    named, _ = (outside.registered(Connection.objects.get(), table) for table in ("public.orders", "public.shops"))
+    assert files.apply(WAREHOUSE + scripts(report={"inputs": [named.name]}), prune=True) == {("create", "report")}
+    exported = files.export()
+    assert files.apply(exported) == set()
+    files.apply(exported, project="staging")
+    assert [each.table for each in Dataset.objects.filter(project__name="staging")] == [named.table]
+    assert files.apply("datasets: {db__shops: {description: Ours}}", overwrite=False) == {("update", "db__shops")}
 
 
 def test_what_another_apply_did_is_no_change_made_on_the_site(files, desk):

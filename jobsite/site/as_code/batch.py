@@ -137,7 +137,11 @@ class Batch:
         raise joined
 
     def state(self, project: Project | None) -> State:
-        return {section: section.stored(self.user, project, self.branch) if project else {} for section in SECTIONS}
+        return {section: self._stored(section, project) if project else {} for section in SECTIONS}
+
+    def _stored(self, section: Section, project: Project) -> dict[str, Stored]:
+        stored = section.stored(self.user, project, self.branch)
+        return {name: each for name, each in stored.items() if name in self.given[section] or not each.is_implied}
 
     def differing(self, section: Section, state: State) -> dict[str, Any]:
         """The documents that have to be saved. The others need no right but to see them."""
@@ -155,7 +159,7 @@ class Batch:
                 stored, left = state[section].get(name), ""
                 if section is JOBS:
                     self.documents[JOBS][name], left = _workflow_alone(document, stored)
-                elif section not in FOUNDATIONS or self._exists(section, name):
+                elif stored or section not in FOUNDATIONS:
                     del self.documents[section][name]
                     # Secret values are not compared, so nothing is known to differ.
                     left = "" if stored and any(stored.secrets.values()) else "It"
@@ -165,10 +169,6 @@ class Batch:
                 if left:
                     message = f"{left} belongs to no branch, so it waits for an apply to `main`."
                     self.warnings.append(Fault(message, f"{section.key}.{name}"))
-
-    def _exists(self, section: Section, name: str) -> bool:
-        """Also what a state leaves out, such as a table that a job has added."""
-        return section.model.objects.permitted(self.user).filter(project__name=self.project_name, name=name).exists()
 
     def put(self, section: Section, name: str, document: Document) -> None:
         with self.noting(f"{section.key}.{name}"):

@@ -30,8 +30,8 @@ class Drift:
             for name, old in self._before[section].items():
                 new = self._after[section].get(name)
                 is_unchanged = new and (new.document, new.secrets) == (old.document, old.secrets)
-                # A branch's first version of a job replaces nothing.
-                if is_unchanged or old.branch != self._batch.branch:
+                # A branch's first version of a job replaces nothing, and nobody has made what is implied.
+                if is_unchanged or old.branch != self._batch.branch or old.is_implied:
                     continue
                 place, verb = f"{section.key}.{name}", "overwrites" if new else "deletes"
                 if (record := self._bases.get(old.row.pk)) and (keys := _lost_keys(record, old, new)):

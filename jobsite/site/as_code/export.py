@@ -3,7 +3,7 @@
 from django.db import connection, transaction
 
 from jobs.definitions.models import Port, Version
-from jobsite.core.access.models import Project, User
+from jobsite.core.access.models import Project, Use, User
 from jobsite.core.access.resources import load_project
 from jobsite.core.documents import MAIN
 from jobsite.core.teams.projects import ProjectDocument
@@ -32,10 +32,13 @@ def export_project(user: User, name: str) -> str:
         stored = {section: section.stored(user, project) for section in SECTIONS}
         ports = Port.objects.filter(version__in=Version.objects.in_force(MAIN), is_output=True)
         producers = dict(ports.filter(dataset__project=project).values_list("dataset", "version__job"))
-    # A job's outputs come with the job.
+        named = set(Use.objects.filter(resource__project=project).values_list("resource", flat=True))
+    # A job's outputs come with the job. So do the tables that it adds, but too late for whatever names them.
     jobs = {job.row.pk for job in stored[JOBS].values()}
     stored[DATASETS] = {
-        key: each for key, each in stored[DATASETS].items() if each.document or producers.get(each.row.pk) not in jobs
+        key: each
+        for key, each in stored[DATASETS].items()
+        if (each.row.pk in named if each.is_implied else each.document or producers.get(each.row.pk) not in jobs)
     }
     parts = [_HEADING + as_text({"project": {"name": name} | project_document(project)})]
     parts += [

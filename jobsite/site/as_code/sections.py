@@ -61,6 +61,8 @@ class Stored:
     secrets: dict[str, str | None] = field(default_factory=dict, repr=False)
     warning: Fault | None = None
     branch: str = MAIN
+    # A job has added it, so files need no entry for it.
+    is_implied: bool = False
 
 
 @dataclass(frozen=True)
@@ -133,9 +135,8 @@ def _connections(user: User, project: Project, rows: QuerySet[Connection]) -> It
 
 
 def _datasets(user: User, project: Project, rows: QuerySet[Dataset]) -> Iterator[Stored]:
-    """Not the outside tables that jobs have added: those come with the jobs."""
-    for row in rows.filter(is_found=False).select_related("database"):
-        yield Stored(row, plain(datasets.DatasetDocument(**datasets.document_of(row))))
+    for row in rows.select_related("database"):
+        yield Stored(row, plain(datasets.DatasetDocument(**datasets.document_of(row))), is_implied=row.is_found)
 
 
 def _logstores(user: User, project: Project, rows: QuerySet[Logstore]) -> Iterator[Stored]:
