@@ -21,6 +21,6 @@ def create_schema() -> None:
             for operation in migration.operations:
                 if isinstance(operation, RunSQL) and not operation.elidable:
                     operation.database_forwards(migration.app_label, editor, None, None)  # type: ignore[arg-type]
-            executor.record_migration(migration)
+            executor.record_migration(migration)  # type: ignore[call-arg, arg-type]  # The stubs are of Django 6.
     executor.check_replacements()
     emit_post_migrate_signal(0, False, connection.alias, apps=apps, plan=[])
