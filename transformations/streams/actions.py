@@ -186,8 +186,7 @@ def discard_failed(user: User, project: str, name: str) -> Stream:
 
 
 def _failed_events(stream: Stream) -> str:
-    kept = figures.kept_count(stream)
-    return f"{kept:,} failed event{'s' * (kept != 1)}"
+    return figures.events(figures.kept_count(stream), "failed event")
 
 
 @transaction.atomic

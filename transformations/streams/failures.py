@@ -16,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 from django.conf import settings
-from django.db.models import Sum
+from django.db.models import Q, QuerySet, Sum
 from django.db.models.functions import Length, Now
 
 from jobsite.core.database import storable
@@ -76,6 +76,9 @@ class Failures:
     def take(self, rows: np.ndarray) -> "Failures":
         return Failures(self.events.take(rows), self.notes.take(rows))
 
+    def outside(self, span: range) -> "Failures":
+        return self.take(np.flatnonzero((self.positions < span.start) | (self.positions >= span.stop)))
+
     def with_reason(self, reason: str) -> "Failures":
         field = _NOTES.field("reason")
         column = pa.repeat(pa.scalar(reason, field.type), self.notes.num_rows)
@@ -129,13 +132,22 @@ def _require_room(stream: Stream) -> None:
         )
 
 
-def forget_from(stream: Stream, starts: Mapping[Shard, int | None]) -> None:
-    """Those that a re-run from these positions reads again, and would so deliver or keep a second time."""
-    for shard, start in starts.items():
-        if start is None:
-            continue
-        own = stream.failed_batches.filter(shard=shard)
-        own.filter(position__gte=start).delete()
-        for kept in own.filter(end__gt=start):
-            whole = Failures.load(kept)
-            kept.if_current().update(**whole.take(np.flatnonzero(whole.positions < start)).columns())
+def count_within(stream: Stream, shard: Shard, span: range) -> int:
+    inside, astride = _within(stream, shard, span)
+    whole = inside.aggregate(total=Sum("event_count", default=0))["total"]
+    return whole + sum(kept.event_count - Failures.load(kept).outside(span).notes.num_rows for kept in astride)
+
+
+def forget_within(stream: Stream, shard: Shard, span: range) -> None:
+    """These positions are about to be read again, which would deliver or keep their events a second time."""
+    inside, astride = _within(stream, shard, span)
+    inside.delete()
+    for kept in astride:
+        kept.if_current().update(**Failures.load(kept).outside(span).columns())
+
+
+def _within(stream: Stream, shard: Shard, span: range) -> tuple[QuerySet[FailedBatch], QuerySet[FailedBatch]]:
+    """The batches that lie wholly in it, and those that reach beyond it."""
+    touched = stream.failed_batches.filter(shard=shard, end__gt=span.start, position__lt=span.stop)
+    is_inside = Q(position__gte=span.start, end__lte=span.stop)
+    return touched.filter(is_inside), touched.exclude(is_inside)

@@ -132,8 +132,8 @@ def with_state(stream: Stream) -> Stream:
     return stream
 
 
-def events(number: int) -> str:
-    return f"{number:,} event{'s' * (number != 1)}"
+def events(number: int, noun: str = "event") -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def kept_count(stream: Stream) -> int:

@@ -36,12 +36,12 @@ def begin(stream: Stream, status: Status, note: str, user: User, afresh: bool = 
     task_queue.switch_off(stream)
     _follow_settings(stream, named_before)
     if afresh:
-        failures.forget_from(stream, starts)
         stream.tallies.filter(end__lte=F("shard__first_position")).delete()
         stream.checkpoints.all().delete()
         Checkpoint.objects.bulk_create(Checkpoint(stream=stream, shard=key, position=at) for key, at in starts.items())
     _add_checkpoints(stream, shards)
     for checkpoint in task_queue.hold_checkpoints(stream):
+        failures.forget_within(stream, checkpoint.shard, _ahead_of(checkpoint))
         task_queue.queue_batch(checkpoint, behind_since=behind_since(checkpoint), batch_bytes=LARGEST_BATCH)
     now = database_now()
     task_queue.queue_reviews_at_limits(stream, now)
@@ -186,6 +186,15 @@ def _shards_of(stream: Stream) -> list[Shard]:
 def _first_position(stream: Stream, shard: Shard) -> int | None:
     start = stream.applied.from_time
     return shard_reads.final_position_at(shard, start) if start else shard.first_position
+
+
+def _ahead_of(checkpoint: Checkpoint) -> range:
+    """The positions that it has yet to read, of the events that are there."""
+    shard, end = checkpoint.shard, checkpoint.stream.applied.to_time
+    if checkpoint.position is None:
+        return range(0)
+    stop = shard_reads.position_at(shard, end) if end else shard.next_position
+    return range(max(checkpoint.position, shard.first_position), stop)
 
 
 def _add_checkpoints(stream: Stream, shards: list[Shard]) -> list[Checkpoint]:

@@ -172,7 +172,7 @@ class Checkpoint(Counts):
 
 
 class FailedBatch(models.Model):
-    """Events of one shard that a row error kept from a destination. All of them lie behind the checkpoint."""
+    """Events of one shard that a row error kept from a destination. The job will not read any of them again."""
 
     stream = models.ForeignKey(Stream, models.CASCADE, related_name="failed_batches")
     shard = models.ForeignKey(Shard, models.CASCADE, related_name="failed_batches")

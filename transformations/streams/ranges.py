@@ -11,7 +11,7 @@ from django.db.models import Q
 from jobsite.core.access.models import User
 from transformations.logstores import shard_reads
 from transformations.logstores.models import Logstore, Shard
-from transformations.streams.failures import Failures
+from transformations.streams import failures
 from transformations.streams.models import Link, Stream
 from transformations.streams.queries import Doubled, RerunPlan
 
@@ -55,11 +55,5 @@ def rerun_plan(user: User, stream: Stream) -> RerunPlan:
             Doubled(logstore=names.get(key or 0), events=count, is_exact=key not in estimated)
             for key, count in counts.most_common()
         ],
-        failed_events=sum(_kept_from(stream, shard, span.start) for shard, span in spans.items()),
+        failed_events=sum(failures.count_within(stream, shard, span) for shard, span in spans.items()),
     )
-
-
-def _kept_from(stream: Stream, shard: Shard, start: int) -> int:
-    later = stream.failed_batches.filter(shard=shard, end__gt=start)
-    whole = sum(later.filter(position__gte=start).values_list("event_count", flat=True))
-    return whole + sum(int((Failures.load(kept).positions >= start).sum()) for kept in later.filter(position__lt=start))

@@ -201,6 +201,25 @@ def test_a_rerun_takes_from_the_list_only_what_it_reads_again(author):
     assert (sorted(ids_in()), author.get(JOB).json()["totals"]["failed"]) == ([0, 1], 0)
 
 
+def test_those_after_the_end_of_a_rerun_stay_until_a_later_end_reaches_them(author):
+    post(sized({0: "-"}))
+    start = database_now().isoformat()
+    post(sized({1: "-"}))
+    end = database_now().isoformat()
+    post(sized({2: "-"}))
+    author.put(JOB, document(STRICT))
+    work()
+    author.put(JOB, document(FIXED, from_time=start, to_time=end))
+    assert author.get(f"{JOB}/rerun").json()["failed_events"] == 1
+    author.post(f"{JOB}/rerun")
+    work()
+    assert (ids_in(), kept(author)) == ([1], [0, 2])
+    author.put(JOB, document(FIXED, from_time=start))
+    author.post(f"{JOB}/restart")
+    work()
+    assert (ids_in(), kept(author)) == ([1, 2], [0])
+
+
 def test_the_list_is_searched_like_a_logstore_and_by_reason(author, failing):
     queries = ['"n/a"', "id >= 1 and not size:n/a", "__reason__:bigint", "* | where id = '3' | project size", "absent"]
     assert [kept(author, q=query) for query in queries] == [[3], [1], [1, 3], [3], []]
