@@ -37,10 +37,10 @@ def transaction_at(dataset: Dataset, branch: str, position: int | None = None) -
         raise NotFound(f"The dataset `{dataset.name}` has no transaction {position} on `{branch}`.")
     if found := dataset.transactions.filter(branch=head.branch, position=position, is_expired=False).first():
         return found
-    raise _removed(dataset, head.branch, position)
+    raise removed_by_retention(dataset, head.branch, position)
 
 
-def _removed(dataset: Dataset, branch: str, position: int) -> NotFound:
+def removed_by_retention(dataset: Dataset, branch: str, position: int) -> NotFound:
     return NotFound(
         f"Transaction {position} of `{dataset.name}` on `{branch}` has been removed by retention.",
         hint="Choose a later one. `JOBSITE_KEEP_TRANSACTIONS_DAYS` says how long a transaction outlasts the next.",
@@ -59,7 +59,7 @@ def view_after(transaction: Transaction | None, *, skip: int = 0) -> View:
     # The last file may be a compacted one that also holds later rows. Or retention has just taken some files.
     is_exact = sum(file.rows for file in stored) == transaction.row_count
     if not is_exact and not Transaction.objects.filter(pk=transaction.pk, is_expired=False).exists():
-        raise _removed(transaction.dataset, transaction.branch, transaction.position)
+        raise removed_by_retention(transaction.dataset, transaction.branch, transaction.position)
     files = tuple(between(stored, skip, transaction.row_count))
     return View(transaction, transaction.schema, transaction.row_count - skip, files)
 

@@ -12,7 +12,7 @@ from jobsite.core.documents import MAIN
 from jobsite.core.faults import Invalid, NotFound
 from transformations.datasets.actions import branches_of
 from transformations.datasets.models import Dataset, Transaction
-from transformations.datasets.snapshots import newest, transaction_at
+from transformations.datasets.snapshots import newest, removed_by_retention, transaction_at
 
 
 def require_schema(user: User, project: Project, branch: str) -> None:
@@ -54,13 +54,21 @@ def as_of(head: Transaction, version: int | None, time: datetime | None) -> Tran
         earlier = _history(head).filter(created_at__lte=_aware(time))
         if (version := earlier.values_list("position", flat=True).last()) is None:
             raise Invalid(f"The table has no version as early as {time}.")
+        _require_kept(head, version + 1)
     return transaction_at(head.dataset, head.branch, head.position if version is None else version) or head
 
 
 def first_since(head: Transaction, time: datetime) -> Transaction:
     if found := _history(head).filter(created_at__gte=_aware(time)).first():
+        _require_kept(head, found.position - 1)
         return found
     raise Invalid(f"The table has not changed since {time}.")
+
+
+def _require_kept(head: Transaction, neighbour: int) -> None:
+    """Retention leaves gaps in a history. Next to one, the version that a time means may be among those gone."""
+    if 0 < neighbour < head.position and not _history(head).filter(position=neighbour).exists():
+        raise removed_by_retention(head.dataset, head.branch, neighbour)
 
 
 def _history(head: Transaction) -> QuerySet[Transaction]:

@@ -117,6 +117,16 @@ def test_versions_and_branches_are_read_as_they_were_also_after_compaction(clien
     assert client.head(TABLE.replace("main", "mian")).status_code == 404
 
 
+def test_a_time_whose_version_retention_has_removed_gives_no_other(client, dataset, write):
+    times = [write({"n": [number]}, "append").created_at.isoformat() for number in range(1, 5)]
+    dataset.transactions.filter(position=2).delete()
+    reply = client.post(f"{TABLE}/query", {"timestamp": times[1]}, "application/json")
+    assert (reply.status_code, "removed by retention" in reply.text) == (404, True)
+    assert client.get(f"{TABLE}/version", {"startingTimestamp": times[1]}).status_code == 404
+    assert numbers(query(client, timestamp=times[2])) == [1, 2, 3]
+    assert client.get(f"{TABLE}/version", {"startingTimestamp": times[3]})["Delta-Table-Version"] == "4"
+
+
 def test_later_pages_and_refreshes_stay_on_the_version_of_the_first(client, write):
     for number in range(3):
         write({"n": [number] * 2}, "append")
