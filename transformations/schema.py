@@ -84,7 +84,7 @@ def cells(values: pa.Array | pa.ChunkedArray) -> list[Any]:
     if types.is_float32(type):
         # By way of text, or 0.1 would become 0.10000000149011612.
         values = values.cast(pa.string()).cast(pa.float64())
-    return [_cell(value) for value in values.to_pylist()]
+    return [cell_of(value) for value in values.to_pylist()]
 
 
 def temporal_text(values: pa.Array) -> pa.Array:
@@ -117,15 +117,15 @@ def _nested_cells(values: pa.Array) -> list[Any]:
         items = iter(cells(values.flatten()))
         lengths = pc.list_value_length(values).to_pylist()
         return [None if length is None else [next(items) for _ in range(length)] for length in lengths]
-    return [_cell(value) for value in values.to_pylist()]
+    return [cell_of(value) for value in values.to_pylist()]
 
 
-def _cell(value: Any) -> Any:
+def cell_of(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else {"inf": "Infinity", "-inf": "-Infinity"}.get(str(value), "NaN")
     if value is None or isinstance(value, str | int):
         return value
-    if isinstance(value, Decimal):
+    if isinstance(value, Decimal) and value.is_finite():
         number = int(value) if value.as_tuple().exponent == 0 else float(value)
         return number if Decimal(repr(number)) == value else f"{value:f}"
     if isinstance(value, pa.MonthDayNano):

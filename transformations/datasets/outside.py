@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from django.db.models import Q
+
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import lock_name
 from jobsite.core.faults import Conflict, Forbidden, Invalid
@@ -22,18 +24,27 @@ PREVIEW_SECONDS, CHECK_SECONDS = 25, 3600
 
 def spelled(connection: Connection, table: str) -> str:
     """`orders` and `public.orders` are one table."""
-    return table.removeprefix(f"{settings_from(connection.settings).own_schema}.")
+    typed = settings_from(connection.settings)
+    return re.sub(rf"^{re.escape(typed.own_schema)}\.", "", table, flags=re.IGNORECASE if typed.ignores_case else 0)
 
 
 def find(connection: Connection, table: str) -> Dataset | None:
-    """Also if it was added through another login to the same database."""
-    alike = Dataset.objects.filter(project=connection.project_id, table=spelled(connection, table))
-    alike = alike.select_related("database").order_by("pk")
+    """Also if it was added through another login to the same database, or in another case."""
+    table, ignores_case = spelled(connection, table), settings_from(connection.settings).ignores_case
+    named = Dataset.objects.filter(Q(table__iexact=table) if ignores_case else Q(table=table))
+    alike = named.filter(project=connection.project_id).select_related("database").order_by("pk")
     return next((each for each in alike if each.database and is_same_database(each.database, connection)), None)
 
 
 def is_same_database(one: Connection, other: Connection) -> bool:
     return one.pk == other.pk or _place(one) == _place(other)
+
+
+def are_in_one_place(one: Dataset, other: Dataset) -> bool:
+    """So that one query can read both."""
+    if one.database and other.database:
+        return is_same_database(one.database, other.database)
+    return not (one.is_outside or other.is_outside)
 
 
 def _place(connection: Connection) -> tuple[str, ...]:

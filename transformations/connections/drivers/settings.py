@@ -127,6 +127,11 @@ class Settings(Part):
         return ""
 
     @property
+    def ignores_case(self) -> bool:
+        """Whether its driver finds the table `orders` under the name `Orders`."""
+        return False
+
+    @property
     def caution(self) -> str:
         """What its page warns of."""
         return ""
@@ -227,6 +232,10 @@ class PostgresSettings(DatabaseSettings):
     def own_schema(self) -> str:
         return "public"
 
+    @property
+    def ignores_case(self) -> bool:
+        return True
+
 
 class MySqlSettings(DatabaseSettings):
     label = "MySQL or MariaDB"
@@ -313,6 +322,10 @@ class SqlAlchemySettings(Settings):
         if self.backend in ("mysql", "mariadb"):
             return self.url.partition("?")[0].rpartition("/")[2]
         return {"postgresql": "public", "sqlite": "main", "mssql": "dbo"}.get(self.backend, "")
+
+    @property
+    def ignores_case(self) -> bool:
+        return self.backend not in ("mysql", "mariadb")
 
     @property
     def address(self) -> str:

@@ -1,6 +1,7 @@
 """Looking at outside tables: their columns, their first rows and their checks. It runs in a confined process."""
 
-import math
+import json
+from datetime import date, time
 from typing import Any
 
 from jobsite.core.faults import Invalid
@@ -8,6 +9,7 @@ from transformations.checks import CannotAsk, Examination, Finding, Look
 from transformations.connections.drivers import lake_looks
 from transformations.connections.drivers.database import Database
 from transformations.connections.drivers.probe import driver_for
+from transformations.schema import cell_of
 
 LONGEST_CELL = 10_000
 
@@ -38,9 +40,19 @@ def _look(database: Database, name: str, examination: Examination, rows: list[in
     return found
 
 
+def _spelled(database: Database, name: str) -> str:
+    """As the database has it, which may be in another case."""
+    return table.sql if (table := database.table(name)) else database.quote_table(name)
+
+
 def _cell(value: Any) -> Any:
-    is_plain = value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
-    return value if is_plain else str(value)[:LONGEST_CELL]
+    """As a dataset's are, from whatever a driver makes of it."""
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, list | dict):
+        value = json.dumps(value, ensure_ascii=False, default=_cell)
+    cell = cell_of(bytes(value) if isinstance(value, bytearray | memoryview) else value)
+    return f"{cell[:LONGEST_CELL]}…" if isinstance(cell, str) and len(cell) > LONGEST_CELL else cell
 
 
 def findings_in(database: Database, table: str, examination: Examination) -> list[Finding]:
@@ -52,5 +64,5 @@ def findings_in(database: Database, table: str, examination: Examination) -> lis
         except database.errors as error:
             raise CannotAsk(database.cause(error)) from None
 
-    others = {name: database.quote_table(other) for name, other in examination.others.items()}
+    others = {name: _spelled(database, other) for name, other in examination.others.items()}
     return examination.model_copy(update={"others": others}).findings(ask, database.quote_mark)
