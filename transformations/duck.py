@@ -27,6 +27,15 @@ def lock_in(database: duckdb.DuckDBPyConnection, *folders: Path | str) -> None:
     database.execute("set enable_external_access = false; set lock_configuration = true")
 
 
+def cause_of(error: duckdb.Error) -> str:
+    """Without the lines that quote the query."""
+    return str(error).partition("\n")[0][:500]
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
 def is_true(condition: str) -> str:
     """A user's condition, which may be NULL or end in a comment."""
     return f"coalesce(cast(({condition}\n) as boolean), false)"

@@ -20,8 +20,7 @@ from schedules.definitions import documents as schedules
 from schedules.definitions.documents import MAX_SELECTED
 from schedules.lineage import saved
 from transformations import checks
-from transformations.datasets import actions as datasets
-from transformations.datasets import contents, excel
+from transformations.datasets import contents, downloads, excel
 from transformations.files import leftovers, store
 from transformations.logstores import actions as logstores
 from transformations.logstores import intake, otlp
@@ -53,9 +52,9 @@ IN_CODE = {
     "Files that a run leaves in one output": [leftovers.MOST_FILES],
     "A table in a file": [source.MOST_COLUMNS, source.LONGEST_ROW, delimited.LONGEST_QUOTE],
     "A download as Excel": [
-        datasets.MOST_EXCEL_ROWS,
-        datasets.MOST_EXCEL_COLUMNS,
-        datasets.MOST_EXCEL_CELLS,
+        downloads.MOST_EXCEL_ROWS,
+        downloads.MOST_EXCEL_COLUMNS,
+        downloads.MOST_EXCEL_CELLS,
         excel.LONGEST_TEXT,
     ],
     "A post of lines": [intake.LARGEST_POST],

@@ -1,24 +1,18 @@
 """What users do with datasets, from a page or the API."""
 
 from collections import Counter
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.http import FileResponse, StreamingHttpResponse
 from pydantic import Field, field_validator
 
-from jobsite.core import spreadsheets
 from jobsite.core.access.models import Project, Role, Use, User
 from jobsite.core.access.resources import load, load_for_put, lock_name, require, resolve, save_changes, set_uses
 from jobsite.core.audit import entries as audit
 from jobsite.core.documents import MAIN, Description, DisplayName, Document, Name, Part, check_name
-from jobsite.core.faults import Conflict, Invalid, TooLarge
+from jobsite.core.faults import Conflict, Invalid
 from jobsite.core.teams.deletion import delete_resource
-from jobsite.core.web import http
 from jobsite.core.workers.site_launcher import require_confinement_here
 from transformations.checks import FRESHNESS, MOST_CHECKS, Check, FreshWithin
 from transformations.connections.drivers import lake_formats
@@ -29,13 +23,6 @@ from transformations.datasets.duties import queue_checks
 from transformations.datasets.models import Dataset, Transaction
 from transformations.datasets.snapshots import View, newest
 
-Format = Literal["csv", "parquet", "xlsx"]
-PARQUET = "application/vnd.apache.parquet"
-XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-# A sheet's size, less the row of names.
-MOST_EXCEL_ROWS, MOST_EXCEL_COLUMNS = 2**20 - 1, 2**14
-# Nothing can be sent before the whole workbook is made.
-MOST_EXCEL_CELLS = 5_000_000
 _PLAIN_KEYS = {"display_name", "description", "checks", "fresh_within"}
 
 
@@ -102,10 +89,11 @@ def put_dataset(user: User, project: str, name: str, document: DatasetDocument) 
         dataset.lock()
         dataset.refresh_from_db(fields=["head", "table_columns", "next_check"])
     before, asked = audit.snapshot(dataset), (dataset.checks, dataset.fresh_within)
-    if place and (dataset.database, dataset.table) != (place["database"], place["table"]):
+    if has_moved := bool(place) and (dataset.database, dataset.table) != (place["database"], place["table"]):
         _require_free(dataset, **place)
+        dataset.table_columns = []
     save_changes(dataset, document.model_dump(mode="json", include=_PLAIN_KEYS) | place | {"is_found": False})
-    if asked != (dataset.checks, dataset.fresh_within):
+    if asked != (dataset.checks, dataset.fresh_within) or (has_moved and dataset.is_checked):
         _take_up_checks(user, dataset, document)
     audit.saved(user, dataset, before)
     return dataset
@@ -151,8 +139,7 @@ def _take_up_checks(user: User, dataset: Dataset, document: DatasetDocument) -> 
             others.append(
                 other := resolve(Dataset, user, dataset.project, check.references.dataset, Role.VIEWER, field)
             )
-            own, theirs = dataset.database, other.database
-            if dataset.is_outside != other.is_outside or (own and theirs and not outside.is_same_database(own, theirs)):
+            if not outside.are_in_one_place(dataset, other):
                 raise Invalid(f"`{other.name}` is kept in another place, so one query cannot read both.", field)
     set_uses(dataset, others)
     names = [*(check.name for check in document.checks), *([FRESHNESS] if document.fresh_within else [])]
@@ -179,38 +166,3 @@ def require_columns(dataset: Dataset, view: View) -> None:
     require_stored(dataset, "downloaded or queried")
     if not view.schema:
         raise Conflict(f"Nothing has been written to `{dataset.name}` yet.", hint="Run the job that produces it.")
-
-
-def excess_for_excel(rows: int, columns: int) -> str:
-    for count, what, most in (
-        (rows, "rows", MOST_EXCEL_ROWS),
-        (columns, "columns", MOST_EXCEL_COLUMNS),
-        (rows * columns, "cells", MOST_EXCEL_CELLS),
-    ):
-        if count > most:
-            return f"These are {count:,} {what}, and an Excel download can have {most:,}."
-    return ""
-
-
-def download(dataset: Dataset, view: View, format: Format, with_bom: bool) -> StreamingHttpResponse:
-    from transformations.datasets import contents
-
-    require_columns(dataset, view)
-    rows = partial(contents.batches, view)
-    return as_file(dataset.name, contents.schema_of(view), rows, view.row_count, format, with_bom, dataset.folder)
-
-
-def as_file(
-    stem: str, schema: Any, rows: Callable[[], Any], count: int, format: Format, with_bom: bool, scratch: Path
-) -> StreamingHttpResponse:
-    """`rows` gives Arrow's batches, from the first, each time that it is called."""
-    from transformations.datasets import downloads, excel
-
-    name = f"{stem}.{format}"
-    if format == "csv":
-        return http.download(downloads.as_csv(schema, rows(), with_bom), name, spreadsheets.CONTENT_TYPE)
-    if format == "parquet":
-        return http.download(downloads.as_parquet(schema, rows()), name, PARQUET)
-    if excess := excess_for_excel(count, len(schema)):
-        raise TooLarge(excess, "format", hint="Download CSV or Parquet, or choose fewer rows.")
-    return FileResponse(excel.as_workbook(schema, rows, scratch), as_attachment=True, filename=name, content_type=XLSX)

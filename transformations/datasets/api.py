@@ -12,7 +12,7 @@ from jobsite.core.web.api import Identity, Listing, Window, identity, listing
 from jobsite.core.web.http import Request
 from transformations.checks import Check, FreshWithin, Sample
 from transformations.checks import Status as CheckStatus
-from transformations.datasets import actions, check_results, outside
+from transformations.datasets import actions, check_results, downloads, outside
 from transformations.datasets.commits import roll_back
 from transformations.datasets.models import CheckResult, Dataset, Transaction, WriteMode
 from transformations.datasets.partition_ranges import ONE, keys_in_address, view_within
@@ -158,14 +158,14 @@ def list_rows(request: Request, project: str, name: str, at: Query[ReadPart], wi
 
 @router.get(f"{DATASET}/download", openapi_extra={"responses": {200: BYTES}})
 def download_dataset(
-    request: Request, project: str, name: str, at: Query[ReadPart], format: actions.Format = "csv", bom: bool = False
+    request: Request, project: str, name: str, at: Query[ReadPart], format: downloads.Format = "csv", bom: bool = False
 ) -> StreamingHttpResponse:
     """The rows as one file. In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe.
 
     With `bom`, CSV starts with a byte-order mark, which Excel needs to show accents.
     """
     dataset = load(Dataset, request.user, project, name)
-    return actions.download(dataset, at.view_of(dataset), format, with_bom=bom)
+    return downloads.download(request.user, dataset, at.view_of(dataset), format, with_bom=bom)
 
 
 @router.get(f"{DATASET}/transactions", response=Listing[TransactionReply])

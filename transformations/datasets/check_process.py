@@ -6,7 +6,7 @@ from typing import Any
 import duckdb
 
 from transformations.checks import CannotAsk, Examination
-from transformations.duck import lock_in, open_duckdb
+from transformations.duck import cause_of, lock_in, open_duckdb
 
 
 def examine(request: dict[str, Any]) -> list[dict[str, Any]]:
@@ -26,6 +26,6 @@ def examine(request: dict[str, Any]) -> list[dict[str, Any]]:
             cells = [f"#{n}" if type.id == "bigint" else f"#{n}::varchar" for n, type in enumerate(found.types, 1)]
             return found.columns, found.project(", ".join(cells)).fetchall()
         except duckdb.Error as error:
-            raise CannotAsk(str(error).partition("\n")[0][:500]) from None
+            raise CannotAsk(cause_of(error)) from None
 
     return [each.model_dump(mode="json") for each in Examination(**request["examination"]).findings(ask)]

@@ -7,12 +7,11 @@ import pyarrow as pa
 from pyarrow import types
 
 from jobsite.core.faults import Invalid
-from transformations.reader.shapes import LISTS, portable, wider
+from transformations.reader.shapes import LISTS, is_number, portable, wider
 from transformations.schema import type_name
 
 # On a field that holds only NULLs so far, and so can still take any type.
 BLANK = {b"blank": b""}
-NUMBERS = (types.is_integer, types.is_floating, types.is_decimal)
 REPLACE_HINT = "To change the dataset's columns, write a snapshot."
 
 
@@ -102,7 +101,7 @@ def _common_field(old: pa.Field, new: pa.Field) -> pa.Field | None:
 def _common_type(old: pa.DataType, new: pa.DataType) -> pa.DataType | None:
     if old == new or types.is_null(old) or types.is_null(new):
         return new if types.is_null(old) else old
-    if all(any(test(type) for test in NUMBERS) for type in (old, new)):
+    if is_number(old) and is_number(new):
         common = wider(old, new)
         return None if common == pa.string() else common
     if types.is_list(old) and types.is_list(new):

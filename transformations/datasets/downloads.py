@@ -1,73 +1,62 @@
-"""Rows as the bytes of one file, a few megabytes at a time."""
+"""Rows as a reply that a browser saves as a file."""
 
-import io
-import json
-from collections.abc import Iterable, Iterator
-from decimal import Decimal
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
 
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
-from pyarrow import types
+from django.http import FileResponse, StreamingHttpResponse
 
-from jobsite.core.spreadsheets import BOM, FORMULA, NUMBER
-from transformations.datasets.columns import NUMBERS
-from transformations.datasets.grid import in_full
-from transformations.datasets.parquet import row_groups
-from transformations.schema import cells, temporal_text
+from jobsite.core import spreadsheets
+from jobsite.core.access.models import User
+from jobsite.core.faults import TooLarge
+from jobsite.core.web import http
+from transformations.datasets.actions import require_columns
+from transformations.datasets.models import Dataset
+from transformations.datasets.snapshots import View
+from transformations.files.audited_reads import note_read
 
-
-def as_parquet(schema: pa.Schema, rows: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
-    written = io.BytesIO()
-    with pq.ParquetWriter(written, schema) as writer:
-        for table in row_groups(rows):
-            writer.write_table(table)
-            yield written.getvalue()
-            written.seek(0)
-            written.truncate()
-    yield written.getvalue()
+Format = Literal["csv", "parquet", "xlsx"]
+PARQUET = "application/vnd.apache.parquet"
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+# A sheet's size, less the row of names.
+MOST_EXCEL_ROWS, MOST_EXCEL_COLUMNS = 2**20 - 1, 2**14
+# Nothing can be sent before the whole workbook is made.
+MOST_EXCEL_CELLS = 5_000_000
 
 
-def as_csv(schema: pa.Schema, rows: Iterable[pa.RecordBatch], with_bom: bool) -> Iterator[bytes]:
-    yield BOM.encode() * with_bom + _lines([pa.array([name]) for name in schema.names])
-    for batch in rows:
-        yield _lines(batch.columns)
+def excess_for_excel(rows: int, columns: int) -> str:
+    for count, what, most in (
+        (rows, "rows", MOST_EXCEL_ROWS),
+        (columns, "columns", MOST_EXCEL_COLUMNS),
+        (rows * columns, "cells", MOST_EXCEL_CELLS),
+    ):
+        if count > most:
+            return f"These are {count:,} {what}, and an Excel download can have {most:,}."
+    return ""
 
 
-def _lines(columns: list[pa.Array]) -> bytes:
-    """Arrow's own writer has ten billion as `1e+10`, and would quote it if it were given as text."""
-    # Readers skip an empty line, and would lose the row.
-    null = '""' if len(columns) == 1 else ""
-    lines = pc.binary_join_element_wise(*map(_field, columns), ",", null_handling="replace", null_replacement=null)
-    ended = pa.concat_arrays([lines, pa.array([""])])
-    return bytes(pc.binary_join(pa.ListArray.from_arrays([0, len(ended)], ended), "\n")[0].as_buffer())
+def download(user: User, dataset: Dataset, view: View, format: Format, with_bom: bool) -> StreamingHttpResponse:
+    from transformations.datasets import contents
+
+    require_columns(dataset, view)
+    rows, at = partial(contents.batches, view), view.transaction
+    assert at is not None
+    reply = as_file(dataset.name, contents.schema_of(view), rows, view.row_count, format, with_bom)
+    note_read(user, dataset, f"Transaction {at.position} on `{at.branch}`, downloaded as {format}")
+    return reply
 
 
-def _field(values: pa.Array) -> pa.Array:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    text = text_of(values)
-    if is_number(values.type) or types.is_boolean(values.type):
-        return text
-    is_formula = pc.and_not(pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, NUMBER))
-    return pc.binary_join_element_wise(
-        pc.if_else(is_formula, "\"'", '"'), pc.replace_substring(text, '"', '""'), '"', ""
-    )
+def as_file(
+    stem: str, schema: Any, rows: Callable[[], Any], count: int, format: Format, with_bom: bool
+) -> StreamingHttpResponse:
+    """`rows` gives Arrow's batches, from the first, each time that it is called."""
+    from transformations.datasets import excel, file_formats
 
-
-def is_number(type: pa.DataType) -> bool:
-    return any(test(type) for test in NUMBERS)
-
-
-def text_of(values: pa.Array) -> pa.Array:
-    if types.is_string(values.type) or types.is_boolean(values.type) or types.is_integer(values.type):
-        return values.cast(pa.string())
-    if is_number(values.type):
-        text = values.cast(pa.string())
-        is_decimal = types.is_decimal(values.type)
-        scaled = pc.match_substring(text, "E" if is_decimal else "e").fill_null(False)
-        plain = [f"{Decimal(each):f}" if is_decimal else in_full(each) for each in text.filter(scaled).to_pylist()]
-        return pc.replace_with_mask(text, scaled, pa.array(plain, pa.string())) if plain else text
-    if types.is_temporal(values.type):
-        return temporal_text(values)
-    texts = (cell if isinstance(cell, str | None) else json.dumps(cell, ensure_ascii=False) for cell in cells(values))
-    return pa.array(texts, pa.string())
+    name = f"{stem}.{format}"
+    if format == "csv":
+        return http.download(file_formats.as_csv(schema, rows(), with_bom), name, spreadsheets.CONTENT_TYPE)
+    if format == "parquet":
+        return http.download(file_formats.as_parquet(schema, rows()), name, PARQUET)
+    if excess := excess_for_excel(count, len(schema)):
+        raise TooLarge(excess, "format", hint="Download CSV or Parquet, or choose fewer rows.")
+    return FileResponse(excel.as_workbook(schema, rows), as_attachment=True, filename=name, content_type=XLSX)

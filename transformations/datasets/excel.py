@@ -1,10 +1,8 @@
 """Rows as an xlsx workbook. A column that a spreadsheet would change as numbers or times is written as text."""
 
-import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
@@ -15,7 +13,9 @@ from xlsxwriter.exceptions import FileCreateError
 
 from jobsite.core import disk
 from jobsite.core.faults import TooLarge
-from transformations.datasets.downloads import is_number, text_of
+from transformations.datasets.file_formats import text_of
+from transformations.files.work_folders import temporary_folder
+from transformations.reader.shapes import is_number
 from transformations.schema import cells
 
 DIGITS = 15
@@ -106,14 +106,14 @@ def are_multiples(numbers: pa.Array, of: int) -> bool:
     return not pc.any(pc.not_equal(pc.multiply(pc.divide(numbers, of), of), numbers)).as_py()
 
 
-def as_workbook(schema: pa.Schema, rows: Callable[[], Iterable[pa.RecordBatch]], folder: Path) -> IO[bytes]:
-    """An open file with no name in `folder`. The rows are read twice, so that a refusal comes before the slow part."""
+def as_workbook(schema: pa.Schema, rows: Callable[[], Iterable[pa.RecordBatch]]) -> IO[bytes]:
+    """An open file with no name. The rows are read twice, so that a refusal comes before the slow part."""
     columns = [Column(field.name, field.type) for field in schema]
     for batch in rows():
         for column, values in zip(columns, batch.columns, strict=True):
             column.study(values)
-    with tempfile.TemporaryDirectory(prefix="download-", dir=folder) as scratch:
-        path = Path(scratch, "rows.xlsx")
+    with temporary_folder() as scratch:
+        path = scratch / "rows.xlsx"
         try:
             with Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}) as book:
                 fill(book, columns, rows())

@@ -8,7 +8,7 @@ from typing import Any
 
 import duckdb
 
-from transformations.duck import is_true, lock_in, open_duckdb, quoted
+from transformations.duck import cause_of, is_true, literal, lock_in, open_duckdb, quoted
 
 DROP, BURY, RETIME = "drop", "bury", "retime"
 OLD, NEW = 1, 2
@@ -34,7 +34,7 @@ def decide(request: dict[str, Any]) -> str | None:
     except duckdb.OutOfMemoryException:
         return "It needs more memory. Give the job more."
     except duckdb.Error as error:
-        return str(error).partition("\n")[0][:500]
+        return cause_of(error)
     return None
 
 
@@ -49,7 +49,7 @@ class Decisions:
         self.time = quoted(self.order) if self.order else f"timestamptz '{request['time']}'"
 
     def files(self, kind: str) -> str:
-        paths = ", ".join("'" + path.replace("'", "''") + "'" for path in self.request[kind])
+        paths = ", ".join(map(literal, self.request[kind]))
         return f"read_parquet([{paths}], hive_partitioning = false)"
 
     def comparable(self, value: str) -> str:
@@ -80,7 +80,7 @@ class Decisions:
                 from (select kind, f, r from new union all select kind, f, r from old)
                 left join events using (kind, f, r)
                 where action is not null
-            ) to '{str(target).replace("'", "''")}' (format parquet)
+            ) to {literal(target)} (format parquet)
         """)
 
     def _read_new(self) -> None:

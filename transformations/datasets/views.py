@@ -26,6 +26,7 @@ from jobsite.core.web.tables import (
 )
 from transformations.connections.models import Connection
 from transformations.datasets import actions, check_results, commits, outside, snapshots
+from transformations.datasets.downloads import excess_for_excel
 from transformations.datasets.forms import ChecksForm, DatasetForm, TableForm
 from transformations.datasets.grid import grid
 from transformations.datasets.models import Dataset
@@ -218,7 +219,7 @@ def tab_context(request: Request, project: str, name: str) -> dict[str, Any]:
         "failing": check_results.latest(dataset, branch).exclude(status="passed").count(),
         "shown": shown,
         "is_stored": shown and not dataset.is_outside,
-        "excess_for_excel": shown and actions.excess_for_excel(shown.row_count, len(shown.schema)),
+        "excess_for_excel": shown and excess_for_excel(shown.row_count, len(shown.schema)),
         "place": f"?{urlencode(place)}" if place else "",
         "jobs_url": _panel("dataset-jobs", project, name),
     }
@@ -237,7 +238,7 @@ def chosen_view(request: Request, context: dict[str, Any]) -> snapshots.View:
         return snapshots.View(shown, shown.schema, 0, ())
     if keys:
         query = urlencode({"from": keys.first, "to": keys.last})
-        context |= {"keys": keys, "excess_for_excel": actions.excess_for_excel(view.row_count, len(view.schema))}
+        context |= {"keys": keys, "excess_for_excel": excess_for_excel(view.row_count, len(view.schema))}
         context["place"] = f"{context['place'] + '&' if context['place'] else '?'}{query}"
     return view
 

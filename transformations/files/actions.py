@@ -13,6 +13,7 @@ from jobsite.core.access.resources import load_project, require
 from jobsite.core.audit import entries as audit
 from jobsite.core.faults import NotFound
 from transformations.files import store
+from transformations.files.audited_reads import note_read
 from transformations.files.models import ProjectFile
 from transformations.pipelines.paths import shown
 
@@ -49,6 +50,7 @@ def download(user: User, project_name: str, path: str) -> FileResponse:
     """Always an attachment of no particular type, so that a browser never runs what someone uploaded."""
     file = load_file(user, load_project(user, project_name), path)
     content = store.with_blob(file, lambda blob: blob.open("rb"))
+    note_read(user, file, "Downloaded")
     return FileResponse(content, as_attachment=True, filename=file.name, content_type="application/octet-stream")
 
 

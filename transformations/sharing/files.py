@@ -13,7 +13,7 @@ from django.urls import reverse
 
 from jobsite.core.access.models import ApiToken
 from jobsite.core.faults import Forbidden, NotFound
-from transformations.datasets.actions import PARQUET
+from transformations.datasets.downloads import PARQUET
 from transformations.datasets.models import Dataset
 from transformations.datasets.parts import Part
 

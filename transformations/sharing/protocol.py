@@ -14,9 +14,8 @@ from django.http import HttpResponse, HttpResponseBase, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from pydantic import ConfigDict, Field
 
-from jobsite.core.access.models import Project, Role
+from jobsite.core.access.models import Project
 from jobsite.core.access.resources import load_project
-from jobsite.core.audit import entries as audit
 from jobsite.core.documents import Part
 from jobsite.core.faults import Invalid, NotFound, Refusal
 from jobsite.core.web.api import ONLY_READS
@@ -25,6 +24,7 @@ from jobsite.core.web.http import Request
 from transformations.datasets.actions import branches_of
 from transformations.datasets.models import Transaction
 from transformations.datasets.snapshots import view_after
+from transformations.files.audited_reads import note_read
 from transformations.sharing import files, tables
 
 View = Callable[..., HttpResponseBase]
@@ -185,8 +185,7 @@ def query_table(request: Request, asked: Asked, share: str, schema: str, table: 
         tokens |= {"nextPageToken": _sealed(request, [at.pk, end, digest])} if end < len(parts) else {}
         actions.append({"endStreamAction": tokens | {"minUrlExpirationTimestamp": described[0]["expirationTimestamp"]}})
     if not start:
-        note = f"Transaction {at.position} on `{at.branch}`, by Delta Sharing"
-        audit.record(request.user, audit.Action.READ, dataset, note, role=Role.OWNER)
+        note_read(request.user, dataset, f"Transaction {at.position} on `{at.branch}`, by Delta Sharing")
     return _lines(at, schema, actions)
 
 

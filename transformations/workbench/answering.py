@@ -6,8 +6,8 @@ import duckdb
 import pyarrow as pa
 from pyarrow import types
 
+from transformations.datasets.columns import stored_leaf
 from transformations.duck import quoted
-from transformations.reader.shapes import portable
 from transformations.schema import cells
 from transformations.workbench.engine import Database, Refused, Request, entry, files_in, for_arrow, shown
 from transformations.workbench.event_tables import events_in
@@ -41,7 +41,7 @@ def export(database: Database, request: Request) -> int:
 
 
 def _downloadable(type: pa.DataType) -> pa.DataType:
-    return type if types.is_nested(type) else pa.string() if types.is_interval(type) else portable(type)
+    return type if types.is_nested(type) else pa.string() if types.is_interval(type) else stored_leaf(type)
 
 
 def _converted(values: pa.Array, type: pa.DataType) -> pa.Array:

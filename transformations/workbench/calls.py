@@ -9,15 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from django.conf import settings
-
 from jobsite.core import disk
 from jobsite.core.access.models import User
 from jobsite.core.faults import Invalid
-from jobsite.core.launcher import Launch, remove_tree
+from jobsite.core.launcher import Launch
 from jobsite.core.workers import short_work
 from jobsite.core.workers.site_launcher import launcher, require_confinement_here
 from transformations.datasets.snapshots import View, lay_out
+from transformations.files.work_folders import temporary_folder
 
 PRELOAD = "transformations.workbench.preload"
 QUERY_SECONDS = 60
@@ -83,11 +82,6 @@ class Bench:
 @contextmanager
 def bench(user: User, meanwhile: Callable[[], object] = lambda: None) -> Iterator[Bench]:
     require_confinement_here(user)
-    # In the data folder, as links cannot cross file systems. Retention takes what a crash leaves there.
-    made = Bench(settings.DATA_FOLDER / "work" / uuid.uuid4().hex, meanwhile)
-    with short_work.place(meanwhile):
-        try:
-            made.scratch.mkdir(parents=True)
-            yield made
-        finally:
-            remove_tree(made.folder)
+    with short_work.place(meanwhile), temporary_folder() as folder:
+        (made := Bench(folder, meanwhile)).scratch.mkdir()
+        yield made

@@ -13,7 +13,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from transformations.duck import lock_in, open_duckdb
+from transformations.duck import literal, lock_in, open_duckdb
 from transformations.schema import columns_of, rows_of
 
 Database = duckdb.DuckDBPyConnection
@@ -63,10 +63,6 @@ def _take_up(request: Request) -> Database:
     database.execute(f"set async_threads = {request['threads']}")
     lock_in(database, request["folder"])
     return database
-
-
-def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
 
 
 def files_in(folder: Path) -> str:

@@ -10,8 +10,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from transformations.duck import quoted
-from transformations.workbench.engine import Database, literal
+from transformations.duck import literal, quoted
+from transformations.workbench.engine import Database
 
 TIME_FIELDS = ("__time__", "__time_ns_part__")
 REST = "__fields__"

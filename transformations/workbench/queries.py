@@ -12,11 +12,12 @@ from pydantic import BaseModel, Field
 from jobsite.core.access.models import Project, User
 from jobsite.core.documents import MAIN, Document, Name
 from jobsite.core.faults import Invalid
-from transformations.datasets import actions
+from transformations.datasets import actions, downloads
 from transformations.datasets.api import Column
 from transformations.datasets.models import Dataset
 from transformations.datasets.partition_ranges import PartitionsInBody
 from transformations.datasets.snapshots import View
+from transformations.files.audited_reads import note_read
 from transformations.workbench import history, tables
 from transformations.workbench.calls import Bench, bench
 
@@ -43,7 +44,7 @@ class ProjectQuery(Asking):
 
 
 class Download(Asking):
-    format: actions.Format = "csv"
+    format: downloads.Format = "csv"
     bom: bool = Field(False, description="Start CSV with the byte-order mark that Excel needs to show accents.")
 
 
@@ -55,21 +56,21 @@ class Answer(BaseModel):
 
 def query_dataset(user: User, dataset: Dataset, view: View, document: DatasetQuery) -> Answer:
     actions.require_columns(dataset, view)
-    table = tables.Table([(name,) for name in {"dataset", dataset.name}], view)
+    table = tables.Table([(name,) for name in {"dataset", dataset.name}], dataset, view)
     with bench(user) as at:
-        return _answer(at, document.limit, query=document.query, tables=[table.put_on(at)])
+        return _answer(at, [table], document)
 
 
 def query_project(user: User, project: Project, document: ProjectQuery) -> Answer:
-    with _prepared(user, project, document) as (at, asked):
-        return _answer(at, document.limit, **asked)
+    with _prepared(user, project, document) as (at, named):
+        return _answer(at, named, document)
 
 
 def download(user: User, project: Project, document: Download) -> StreamingHttpResponse:
     import pyarrow as pa
 
-    with _prepared(user, project, document) as (at, asked):
-        count = at.call("answering:export", file=(path := at.scratch / "answer"), **asked)
+    with _prepared(user, project, document) as (at, named):
+        count = _ask(at, "export", named, query=document.query, file=(path := at.scratch / "answer"))
         # It outlasts its folder for as long as it is open.
         file = os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW), "rb")
 
@@ -77,19 +78,28 @@ def download(user: User, project: Project, document: Download) -> StreamingHttpR
         file.seek(0)
         return pa.ipc.open_stream(file)
 
-    return actions.as_file("query", rows().schema, rows, count, document.format, document.bom, at.folder.parent)
+    reply = downloads.as_file("query", rows().schema, rows, count, document.format, document.bom)
+    # Not its text, which may name what the owners of one table may not see.
+    how = f"Named in a query on `{document.branch}`, whose answer was downloaded as {document.format}"
+    for table in named:
+        note_read(user, table.resource, how)
+    return reply
 
 
-def _answer(at: Bench, limit: int, **asked: Any) -> Answer:
-    return Answer.model_validate(at.call("answering:answer", limit=limit, **asked))
+def _answer(at: Bench, named: list[tables.Table], document: DatasetQuery | ProjectQuery) -> Answer:
+    return Answer.model_validate(_ask(at, "answer", named, query=document.query, limit=document.limit))
+
+
+def _ask(at: Bench, entry: str, named: list[tables.Table], **asked: Any) -> Any:
+    return at.call(f"answering:{entry}", tables=[table.put_on(at) for table in named], **asked)
 
 
 @contextmanager
-def _prepared(user: User, project: Project, document: Asking) -> Iterator[tuple[Bench, dict[str, Any]]]:
+def _prepared(user: User, project: Project, document: Asking) -> Iterator[tuple[Bench, list[tables.Table]]]:
     query, branch = document.query, document.branch
     with history.recording(user, project, document.id, query, branch) as go_on, bench(user, go_on) as at:
         named = tables.named_in(query, user, project, branch)
         try:
-            yield at, {"query": query, "tables": [table.put_on(at) for table in named]}
+            yield at, named
         except Invalid as refusal:
             raise tables.explained(refusal, user, project) from None

@@ -28,17 +28,21 @@ _MISSING = re.compile(r'Catalog Error: Table with name "?(?:logstores\.)?(.+?)"?
 @dataclass(frozen=True)
 class Table:
     names: list[Name]
-    rows: View | Logstore
+    resource: Dataset | Logstore
+    view: View | None = None
+    """Of a dataset."""
 
     def put_on(self, bench: Bench) -> tuple[list[Name], Path, bool]:
-        if isinstance(self.rows, View):
-            return self.names, bench.put(self.rows), False
+        if self.view:
+            return self.names, bench.put(self.view), False
         folder = bench.new_folder()
         # One statement, so that a compaction meanwhile neither doubles nor drops events.
-        segments = Segment.objects.filter(shard__logstore=self.rows).order_by("first_received_at", "shard", "end")
+        segments = Segment.objects.filter(shard__logstore=self.resource.pk).order_by(
+            "first_received_at", "shard", "end"
+        )
         for number, (file, data) in enumerate(segments.values_list("file", "data").iterator(200)):
             if data is None:
-                (folder / f"{number:08}.parquet").hardlink_to(self.rows.folder / file)
+                (folder / f"{number:08}.parquet").hardlink_to(self.resource.folder / file)
             else:
                 (folder / f"{number:08}.arrows").write_bytes(data)
         return self.names, folder, True
@@ -53,7 +57,7 @@ def named_in(query: str, user: User, project: Project, branch: str) -> list[Tabl
         named |= Q(project__name__in={each[0] for each in elsewhere}, name__in={each[1] for each in elsewhere})
     found = Resource.objects.permitted(user).filter(named, kind__in=["dataset", "logstore"]).select_related("project")
     names = _names(list(found), words, project)
-    tables = [Table(names[head.dataset_id], view_after(head)) for head in _heads(names, branch)]
+    tables = [Table(names[head.dataset_id], head.dataset, view_after(head)) for head in _heads(names, branch)]
     if logstores := [each.pk for each in found if each.kind == "logstore" and each.pk in names]:
         tables += [Table(names[each.pk], each) for each in Logstore.objects.filter(pk__in=logstores)]
     return tables

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
-from transformations.datasets import actions
-from transformations.datasets.downloads import as_csv
+from transformations.datasets import downloads
+from transformations.datasets.file_formats import as_csv
 
 URL = "/projects/sales/datasets/orders"
 
@@ -84,7 +84,7 @@ def test_what_a_sheet_cannot_hold_is_refused(api, logged_in, viewer, write, monk
 
     write({"note": ["😀" * 16_384]})
     assert refusal().startswith("A value of `note` is longer than the 32,767 characters")
-    monkeypatch.setattr(actions, "MOST_EXCEL_ROWS", 2)
+    monkeypatch.setattr(downloads, "MOST_EXCEL_ROWS", 2)
     write({"n": [1, 2]})
     assert "format=xlsx" in logged_in(viewer).get(URL).text
     write({"n": [3]}, "append")

@@ -9,9 +9,11 @@ import pytest
 from django.conf import settings
 
 from jobsite.core.access.models import Grant, Project, Role
+from jobsite.core.audit.models import Entry
 from tests.transformations.logstores.support import lines
 from transformations import spl
 from transformations.datasets.models import Dataset
+from transformations.files import store
 from transformations.logstores import appends, segments
 from transformations.logstores.models import Logstore
 from transformations.workbench import calls, history
@@ -128,6 +130,31 @@ def test_a_download_has_all_rows_in_each_format(api, viewer, project):
     )
     assert download("select 1 as n where false", "csv") == b'"n"\n'
     assert b"Could not convert" in download("select if(range < 39000, '1', 'x')::int from range(40000)", "csv")
+
+
+def test_a_download_tells_times_with_a_zone_from_those_without(api, viewer, project):
+    query = "select timestamp '2026-03-01 09:00' as wall, timestamptz '2026-03-01 09:00+01' as instant"
+    file = api(viewer).post(f"{SQL}/download", {"query": query}).getvalue()
+    assert file.splitlines()[1] == b'"2026-03-01T09:00:00.000000","2026-03-01T08:00:00.000000Z"'
+
+
+def test_what_leaves_as_a_file_is_audited_for_owners_and_looking_is_not(ask, api, make, viewer, editor, owner, project):
+    make("orders", {"n": [1]}), make("payroll", {"n": [2]})
+    Logstore.objects.create(project=project, name="web")
+    store.save_file(project, "raw.csv", [b"n"], None)
+    client = api(viewer)
+    ask("from payroll"), client.get(f"{URL}/rows"), client.get(f"{URL}/download?partition=a")
+    client.post(f"{SQL}/download", {"query": "select absent from payroll"})
+    assert not Entry.objects.filter(action="read").exists()
+    client.get(f"{URL}/download").getvalue(), client.get("/projects/sales/files/raw.csv").getvalue()
+    client.post(f"{SQL}/download", {"query": "from orders, web", "format": "xlsx"}).getvalue()
+    assert sorted(Entry.objects.filter(action="read", username="viewer").values_list("name", "note")) == [
+        ("orders", "Named in a query on `main`, whose answer was downloaded as xlsx"),
+        ("orders", "Transaction 1 on `main`, downloaded as csv"),
+        ("raw.csv", "Downloaded"),
+        ("web", "Named in a query on `main`, whose answer was downloaded as xlsx"),
+    ]
+    assert [api(user).get("/projects/sales/audit?action=read").json()["count"] for user in (owner, editor)] == [4, 0]
 
 
 def test_a_query_is_kept_in_its_users_history_and_only_they_can_cancel_it(ask, api, viewer, editor, monkeypatch):

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from transformations.checks import CannotAsk, Examination, Finding, Look
 from transformations.connections.drivers.lake_formats import open_table
 from transformations.connections.drivers.lakes import LakeTable
-from transformations.duck import lock_in, open_duckdb
+from transformations.duck import cause_of, lock_in, open_duckdb
 from transformations.schema import columns_of, rows_of
 
 
@@ -55,7 +55,7 @@ class Workbench:
         try:
             found = self.engine.sql(query).to_arrow_table()
         except duckdb.Error as error:
-            raise CannotAsk(str(error).partition("\n")[0][:500]) from None
+            raise CannotAsk(cause_of(error)) from None
         return found.column_names, rows_of(found)
 
 
