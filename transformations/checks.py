@@ -93,14 +93,20 @@ class Look(BaseModel):
     findings: list[Finding] = []
 
 
+class Count(BaseModel):
+    before: int | None
+    after: int
+    partition: str = ""
+
+
 class Examination(BaseModel):
     """Of the table that SQL knows as `dataset`."""
 
     checks: list[Check] = []
     fresh_within: FreshWithin | None = None
     others: dict[str, str] = Field({}, description="SQL for the datasets that are referred to.")
-    counted: str = Field("dataset", description="SQL for the rows whose number is compared.")
-    rows_before: int | None = None
+    counts: list[Count] = Field([], description="What a write does to the number of rows, where that is known.")
+    rows_before: int | None = Field(None, description="Otherwise the rows are counted, and compared with this.")
     is_confirmed: bool = Field(False, description="A person has said that a change in the number of rows is meant.")
 
     def findings(self, ask: Ask, quote_mark: str = '"') -> list[Finding]:
@@ -147,18 +153,23 @@ class _Examiner:
             return f"select * from dataset d where {self._in(accepted.column)} not in ({listed})"
         if reference := check.references:
             if reference.dataset not in self.given.others:
-                raise CannotAsk(f"`{reference.dataset}` has not been written.")
+                raise CannotAsk(f"`{reference.dataset}` has not been written, or is now kept in another place.")
             own, theirs = self._in(reference.column), self._in(reference.to or reference.column, "other")
             match = f"select 1 from {self.given.others[reference.dataset]} other where {theirs} = {own}"
             return f"select * from dataset d where {own} is not null and not exists ({match})"
         return check.failing_rows.strip().rstrip(";")
 
     def _of_number(self, check: Check, bad: Status) -> Finding:
-        count, before = self._value(f"select count(*) from {self.given.counted}"), self.given.rows_before
-        if not before or 100 * abs(count - before) <= (check.row_count_change or 0) * before:
-            return Finding(name=check.name, status="passed", measured=count)
-        message = f"The rows went from {before:,} to {count:,}."
-        return Finding(name=check.name, status=bad, failing_count=abs(count - before), message=message, measured=count)
+        counts = self.given.counts or [
+            Count(before=self.given.rows_before, after=self._value("select count(*) from dataset"))
+        ]
+        for count in counts:
+            before, after = count.before, count.after
+            if before and 100 * (change := abs(after - before)) > (check.row_count_change or 0) * before:
+                rows = f"The rows of `{count.partition}`" if count.partition else "The rows"
+                message = f"{rows} went from {before:,} to {after:,}."
+                return Finding(name=check.name, status=bad, failing_count=change, message=message, measured=after)
+        return Finding(name=check.name, status="passed", measured=counts[-1].after)
 
     def _of_age(self, limit: FreshWithin) -> Finding:
         if (newest := self._value(f"select max({self._in(limit.column)}) from dataset d")) is None:

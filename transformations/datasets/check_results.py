@@ -9,6 +9,7 @@ from jobsite.core.access.models import User
 from jobsite.core.database import database_now, storable
 from jobsite.core.documents import MAIN
 from transformations.checks import FRESHNESS, Examination, Finding
+from transformations.datasets import outside
 from transformations.datasets.models import CheckResult, Dataset
 
 Source = CheckResult.Source
@@ -18,11 +19,9 @@ LOOK_AGAIN = timedelta(minutes=15)
 
 def referred_to(dataset: Dataset) -> dict[str, Dataset]:
     names = {check["references"]["dataset"] for check in dataset.checks if "references" in check}
-    return (
-        {each.name: each for each in Dataset.objects.filter(project=dataset.project_id, name__in=names)}
-        if names
-        else {}
-    )
+    named = Dataset.objects.filter(project=dataset.project_id, name__in=names).select_related("database")
+    # One may have moved since the check was saved.
+    return {each.name: each for each in named if outside.are_in_one_place(dataset, each)}
 
 
 def examination_of(dataset: Dataset, *, is_confirmed: bool = False) -> Examination:

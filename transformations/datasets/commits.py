@@ -20,6 +20,7 @@ from jobsite.core.events.models import Kind
 from jobsite.core.faults import Conflict, Invalid, NotFound
 from jobsite.core.periods import period_at
 from transformations.datasets import holdings
+from transformations.datasets.duties import queue_checks
 from transformations.datasets.models import (
     BY_PERIOD,
     NEVER,
@@ -198,8 +199,8 @@ def roll_back(user: User, dataset: Dataset, branch: str, position: int) -> Trans
     audit.record(user, audit.Action.ROLLED_BACK, dataset, f"To transaction {position} on `{branch}`")
     _record(change, newest(dataset, branch), view_after(target).files)
     holdings.note_rollback(change, target)
-    if dataset.fresh_within and branch == MAIN:
-        Dataset.objects.filter(pk=dataset.pk).update(next_check=change.created_at)
+    if dataset.is_checked and branch == MAIN:
+        queue_checks(dataset)
     return change
 
 

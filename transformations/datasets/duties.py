@@ -1,6 +1,5 @@
-"""Checks that no run asks for: when they are saved, when a person asks, and when the data may have grown too old."""
+"""Checks that no run asks for: after a save or a rollback, when a person asks, and when the data may be too old."""
 
-import tempfile
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ from transformations.checks import FRESHNESS, Examination, Finding, in_words
 from transformations.datasets import check_results, outside
 from transformations.datasets.models import Dataset
 from transformations.datasets.snapshots import view_of
+from transformations.files.work_folders import temporary_folder
 
 MEMORY_MB = 1024
 # A look that has not reported by then is queued again.
@@ -84,9 +84,7 @@ def _in_files(dataset: Dataset, examination: Examination) -> list[Finding]:
 
     def call(entry: str, payload: dict[str, Any], place: Path) -> Any:
         payload = payload | {"folder": place, "memory_mb": MEMORY_MB, "threads": 1}
-        launch = Launch(
-            cwd=place, entry=entry, payload=payload, read=[Path(folder)], write=[place], memory_mb=MEMORY_MB
-        )
+        launch = Launch(cwd=place, entry=entry, payload=payload, read=[folder], write=[place], memory_mb=MEMORY_MB)
         try:
             ended = launcher().call(launch, outside.CHECK_SECONDS)
         except (TimeoutError, LaunchError) as error:
@@ -95,9 +93,8 @@ def _in_files(dataset: Dataset, examination: Examination) -> list[Finding]:
             raise Invalid(f"{ended.describe()}.")
         return ended.result
 
-    # Beside the files, as hard links cannot cross file systems.
-    with tempfile.TemporaryDirectory(prefix="query-", dir=dataset.folder) as folder:
-        return examine(rows, MAIN, examination, Workshop(Path(folder), call, lambda: None, 1), {})
+    with temporary_folder() as folder:
+        return examine(rows, MAIN, examination, Workshop(folder, call, lambda: None, 1), {})
 
 
 DUTIES = [look_at_ages]

@@ -1,10 +1,10 @@
 """Asking a dataset's checks: of what a run is about to publish, or of what the dataset holds."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from jobsite.core.documents import MAIN
-from transformations.checks import Examination, Finding
+from transformations.checks import Count, Examination, Finding
 from transformations.datasets import columns, parquet
 from transformations.datasets.check_results import referred_to
 from transformations.datasets.commits import StagedOutput, schema_after
@@ -22,9 +22,7 @@ class Rows(NamedTuple):
     dataset: Dataset
     files: tuple[Part, ...]
     schema: Any
-    counted: tuple[Part, ...] | None = None
-    """The files whose number of rows is compared, unless that is all of them."""
-    rows_before: int | None = None
+    counts: tuple[Count, ...] = ()
 
     @classmethod
     def of(cls, dataset: Dataset, view: View) -> "Rows | None":
@@ -34,22 +32,31 @@ class Rows(NamedTuple):
     @classmethod
     def after(cls, staged: StagedOutput, view: View, mode: str, key: str, earlier: "Rows | None" = None) -> "Rows":
         """`earlier` has the other partitions of the same commit."""
-        dataset, head = staged.dataset, view.transaction
-        if mode == WriteMode.SNAPSHOT:
-            return cls(dataset, staged.files, schema_after(staged, None), rows_before=view.row_count)
-        if staged.merged:
-            staying = tuple(part for part in view.files if part.blob not in staged.merged.leaving)
-            return cls(dataset, staying + staged.files, schema_after(staged, None), rows_before=view.row_count)
-        if mode == WriteMode.APPEND:
-            return cls(dataset, view.files + staged.files, schema_after(staged, head), rows_before=view.row_count)
-        # A partition is compared with the last that was written, as the whole would hide any one of them.
-        others = dataset.transactions.filter(branch=head.branch if head else MAIN, mode=WriteMode.PARTITION)
-        before = others.order_by("-position").values_list("rows_written", flat=True).first()
+        if mode == WriteMode.PARTITION:
+            return cls._with_partition(staged, view, key, earlier)
+        is_append, leaving = mode == WriteMode.APPEND, staged.merged.leaving if staged.merged else ()
+        staying = () if mode == WriteMode.SNAPSHOT else tuple(part for part in view.files if part.blob not in leaving)
+        files, schema = staying + staged.files, schema_after(staged, view.transaction if is_append else None)
+        count = Count(before=view.row_count, after=sum(part.rows for part in files))
+        return cls(staged.dataset, files, schema, (count,))
+
+    @classmethod
+    def _with_partition(cls, staged: StagedOutput, view: View, key: str, earlier: "Rows | None") -> "Rows":
         staying = tuple(part for part in (earlier or view).files if part.partition_key != key)
-        schema = schema_after(staged, head)
+        schema = schema_after(staged, view.transaction)
         if earlier:
             schema = columns.merged(earlier.schema, schema, "one partition", "another")
-        return cls(dataset, staying + staged.files, schema, staged.files, before)
+        count = Count(before=_usual_rows(view, key), after=staged.row_count, partition=key)
+        return cls(staged.dataset, staying + staged.files, schema, (*(earlier.counts if earlier else ()), count))
+
+
+def _usual_rows(view: View, key: str) -> int | None:
+    """Of the partition that is replaced, or else of the last that was written. The whole would hide any one of them."""
+    sizes = Counter[str]()
+    for part in view.files:
+        if part.partition_key:
+            sizes[part.partition_key] += part.rows
+    return sizes[key] or next(reversed(sizes.values()), None)
 
 
 def examine(rows: Rows, branch: str, given: Examination, shop: Workshop, beside: Mapping[int, Rows]) -> list[Finding]:
@@ -59,10 +66,7 @@ def examine(rows: Rows, branch: str, given: Examination, shop: Workshop, beside:
         if found := beside.get(other.pk) or Rows.of(other, view_of(other, branch)):
             others[name] = f"referred_to_{len(others)}"
             tables[others[name]] = _linked(found, shop)
-    if rows.counted is not None:
-        tables["counted"] = _linked(rows._replace(files=rows.counted), shop)
-    counted = "counted" if "counted" in tables else "dataset"
-    examination = given.model_copy(update={"others": others, "counted": counted, "rows_before": rows.rows_before})
+    examination = given.model_copy(update={"others": others, "counts": list(rows.counts)})
     request = {"tables": tables, "examination": examination.model_dump(mode="json"), "readable": [str(shop.folder)]}
     return [Finding.model_validate(each) for each in shop.call(EXAMINE, request, shop.new_folder())]
 
