@@ -34,9 +34,9 @@ class Partitions:
 
     def __init__(self, dataset: Dataset, graph: Graph) -> None:
         self.dataset, standing = dataset, Standing(graph, [dataset.pk])
-        self.slices = standing.slices[dataset.pk] if dataset.pk in standing.slices else _keyed(dataset, standing)
+        self.slices = standing.slices_of(dataset.pk) if dataset.pk in standing.gaps else _keyed(dataset, standing)
         """In the order of their keys."""
-        self.by_period = dataset.pk in standing.slices
+        self.by_period = dataset.pk in standing.gaps
         """A job makes one for each period. Otherwise a key says nothing of a day."""
 
     def shown_to(self, user: User, slices: Sequence[Slice]) -> list[Partition]:

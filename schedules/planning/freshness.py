@@ -1,7 +1,7 @@
 """Whether running a job again would change anything, from what its rows were made from."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from operator import itemgetter
@@ -12,6 +12,7 @@ from django.db.models import Exists, OuterRef, Q, Subquery
 from jobs.definitions.models import Job
 from jobs.runs import failures
 from jobs.runs.models import Attempt, DatasetAccess, Mode, Position, Run, Status
+from jobsite.core.database import fetch
 from jobsite.core.documents import MAIN, same_json
 from schedules.planning.graph import Spec, among
 from schedules.planning.reasons import Reason, Why
@@ -22,6 +23,10 @@ from transformations.pipelines.partitions import Keys
 FRESH = Reason(Why.FRESH)
 # Nothing is known to have changed.
 UNCHANGED = (Why.FRESH, Why.IMPURE, Why.GIT, Why.OUTSIDE)
+_EDITIONS = """
+    SELECT dataset_id, branch, sum(hashtidextended(ctid, xmin::text::bigint)) FROM datasets_holding
+    WHERE dataset_id = ANY(%s) AND removed = %s GROUP BY 1, 2
+"""
 
 
 class Head(NamedTuple):
@@ -64,6 +69,11 @@ class Present:
     def holdings(self, dataset: int) -> Any:
         return Holding.objects.filter(dataset=dataset, branch=self.heads[dataset].branch, removed=NEVER)
 
+    def editions(self, datasets: Collection[int]) -> dict[int, Hashable]:
+        """For each, a value that changes with its head and with any of its holdings, and never comes back."""
+        held = {(dataset, branch): rest for dataset, branch, *rest in fetch(_EDITIONS, list(datasets), NEVER)}
+        return {each: (self.heads[each], *held.get((each, self.heads[each].branch), ())) for each in datasets}
+
     def compare(self, spec: Spec, made: Made, params: dict[str, Any]) -> Reason | None:
         """The first thing that has changed."""
         if not made.logic:
@@ -97,7 +107,7 @@ class Present:
         return stamp_of(stamp for _, stamp in within(self._partitions[dataset], keys))
 
 
-def within(by_key: list[Any], keys: Keys) -> list[Any]:
+def within(by_key: Sequence[Any], keys: Keys) -> Sequence[Any]:
     """Of tuples that start with a key, and are in that order."""
     key = itemgetter(0)
     return by_key[bisect_left(by_key, keys.first, key=key) : bisect_right(by_key, keys.end, key=key)]

@@ -1,6 +1,5 @@
 """Plans and freshness as one user may see them, for the API and the lineage graph."""
 
-from collections import Counter
 from collections.abc import Collection
 from typing import Literal
 
@@ -14,11 +13,10 @@ from jobsite.core.periods import Moment
 from schedules.definitions.documents import Selection
 from schedules.planning.freshness import FRESH, UNCHANGED
 from schedules.planning.graph import Graph
-from schedules.planning.periodic import Slice
 from schedules.planning.planner import Plan, reach
 from schedules.planning.reasons import Names, Reason, Why
 from schedules.planning.selections import plan_for, require_right_to_run
-from schedules.planning.verdicts import Standing, judge
+from schedules.planning.verdicts import Gaps, Standing, judge
 
 NodeRole = Literal["target", "will_attempt", "input", "excluded", "not_in_schedule"]
 
@@ -111,26 +109,20 @@ def staleness(user: User, project_id: int | None, graph: Graph, datasets: Collec
     verdicts = {dataset: standing.verdicts[dataset] for dataset in datasets if dataset in standing.verdicts}
     names = Names(user, project_id, [*verdicts, *(verdict.about for verdict in verdicts.values())])
     return {
-        dataset: _staleness(verdict, standing.slices.get(dataset, []), names)
+        dataset: _staleness(verdict, standing.gaps.get(dataset), names)
         for dataset, verdict in verdicts.items()
         if dataset in names
     }
 
 
-def _staleness(verdict: Reason, slices: list[Slice], names: Names) -> Staleness:
-    periods = summary_of(slices)
+def _staleness(verdict: Reason, gaps: Gaps | None, names: Names) -> Staleness:
+    periods = gaps.summary if gaps else None
     return Staleness(
         state="fresh" if verdict == FRESH else "unknown" if verdict.why in UNCHANGED else "out_of_date",
         why=verdict.why,
         reason=f"{periods}. The latest: {names.explain(verdict)}" if periods else names.explain(verdict),
         periods=periods,
     )
-
-
-def summary_of(slices: list[Slice]) -> str | None:
-    counts = Counter(each.state for each in slices if each.state != "fresh" and each.is_owed)
-    unit = "period" if any(each.moment.period.start for each in slices) else "day"
-    return ", ".join(f"{count:,} {unit}{'s' * (count > 1)} {state}" for state, count in counts.most_common()) or None
 
 
 def stale_upstream(graph: Graph, planned: Plan) -> list[int]:
@@ -141,7 +133,7 @@ def stale_upstream(graph: Graph, planned: Plan) -> list[int]:
     # Of a dataset that goes by period, only some may be read.
     spoiling = {verdict.about for verdict in own if verdict.why == Why.UPSTREAM}
     stale = {each for each in read & standing.verdicts.keys() if standing.verdicts[each].why not in UNCHANGED}
-    doubtful = stale & standing.slices.keys() - spoiling
+    doubtful = stale & standing.gaps.keys() - spoiling
     readers = [graph.specs[job].version for job in planned.parents if doubtful.intersection(graph.specs[job].inputs)]
     return sorted(stale - (doubtful - _read_whole(readers)))
 

@@ -1,8 +1,8 @@
 """A job that makes each period by a run of its own: which it has made, and which it should have."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta
-from functools import cached_property
 from itertools import islice, takewhile
 from typing import Any, Literal, NamedTuple
 
@@ -22,6 +22,8 @@ from transformations.datasets.models import BY_PERIOD, WriteMode
 
 # How far back gaps are looked for.
 MOST_EXPECTED = 10_000
+# In whichever time zone.
+_EVERY_MIDNIGHT = ("*/15 * * * *", "UTC")
 State = Literal["fresh", "stale", "missing", "failed"]
 
 
@@ -63,18 +65,31 @@ def load_periodic(specs: Iterable[Spec], present: Present) -> dict[int, "Periodi
     if not by_version:
         return {}
     versions = Version.objects.filter(pk__in=among(by_version)).select_related("job")
-    return {version.job_id: Periodic(by_version[version.pk], version, present) for version in versions}
+    jobs = among(spec.job for spec in by_version.values())
+    standing = failures.standing().filter(job__in=jobs, branch=present.branch).order_by("pk")
+    failed = defaultdict(list)
+    for run in standing.only("job", "period_text", "logical_time", "cause_zone", "params", "lacks"):
+        failed[run.job_id].append(run)
+    busy = set(Run.objects.filter(job__in=jobs, finished_at=None).values_list("job", flat=True).distinct())
+    return {
+        each.job_id: Periodic(by_version[each.pk], each, present, failed[each.job_id], is_busy=each.job_id in busy)
+        for each in versions
+    }
 
 
 class Periodic:
-    def __init__(self, spec: Spec, version: Version, present: Present) -> None:
+    def __init__(self, spec: Spec, version: Version, present: Present, failed: list[Run], *, is_busy: bool) -> None:
         self.spec, self.version, self.job, self.present = spec, version, version.job, present
-        self.parts = Parts(version)
+        self.parts, self._failures, self._now = Parts(version), failed, timezone.now()
+        # An active job owes its ticks until now.
+        self._owes_until = self.job.next_tick if present.branch == MAIN and not is_busy else None
 
-    @cached_property
-    def _failures(self) -> list[Run]:
-        failed = failures.standing().filter(job=self.spec.job, branch=self.present.branch)
-        return list(failed.only("job", "period_text", "logical_time", "cause_zone", "params", "lacks").order_by("pk"))
+    def grounds(self, cadence: Timetable) -> Hashable:
+        """All that its `slices` depend on, but for the holdings."""
+        spec, commit = self.spec, self.spec.follows_git and self.present.commit(self.spec)
+        ticks = tuple((each, previous_tick(*each, self._now)) for each in cadence or [_EVERY_MIDNIGHT])
+        failed = tuple((run.pk, run.period_text) for run in self._failures)
+        return spec.version, frozenset(spec.tables), commit, ticks, self._owes_until, failed
 
     def verdicts(self, moments: Sequence[Moment], *, to_the_instant: bool) -> list[Reason]:
         """For each, FRESH or the first reason to run it. Only those periods are looked at."""
@@ -144,20 +159,17 @@ class Periodic:
         return Slice(held.key, held.moment, state, reason, held.run, held.rows, held.made.reads)
 
     def _expected(self, known: list[Moment], cadence: Timetable) -> Iterator[Moment]:
-        """Those that it may lack, from the first that a run was for. An active job owes its ticks until now."""
+        """Those that it may lack, from the first that a run was for."""
         last = max(known, key=_time)
-        end = last.time
-        if self.job.next_tick and self.present.branch == MAIN and not self.job.runs.filter(finished_at=None).exists():
-            end = max(end, self.job.next_tick)
+        end = min(max(last.time, self._owes_until or last.time), self._now)
         length = last.period.end - last.period.start if last.period.end and last.period.start else timedelta(days=1)
-        end = min(end, timezone.now())
         return moments_between(known, end - MOST_EXPECTED * length, end, cadence or [(DAILY, last.zone)])
 
     def moments_in(self, first: date, last: date, cadence: Timetable, zone: str, most: int) -> list[Moment]:
         """One for each of its past periods in those days, or more than `most`. A run may have been for no tick."""
         timetable = cadence or [(DAILY, zone)]
         start, end = (midnight(day, timetable[0][1]) for day in (first, last + timedelta(days=1)))
-        end = min(end, timezone.now(), (self.present.branch == MAIN and self.job.next_tick) or end)
+        end = min(end, self._now, (self.present.branch == MAIN and self.job.next_tick) or end)
         ticks = list(islice(takewhile(lambda moment: moment.time < end, moments_from(start, timetable)), most + 1))
         days = [Period(first), Period(last)]
         known = [run.moment for run in self._failures]

@@ -1,14 +1,16 @@
 """Whether a build has to run a job, and what is out of date with all that is upstream taken into account."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from graphlib import TopologicalSorter
-from typing import Any
+from typing import Any, NamedTuple
 
-from jobsite.core.periods import Moment, moment_for
+from jobs.runs.parts import Target
+from jobsite.core.periods import Moment, Timetable, moment_for
 from schedules.planning.cadences import Cadences
 from schedules.planning.freshness import FRESH, UNCHANGED, Head, LastBuilds, Present, unchanged, within
 from schedules.planning.graph import Graph, Spec
-from schedules.planning.periodic import Slice, load_periodic
+from schedules.planning.periodic import Periodic, Slice, load_periodic
 from schedules.planning.reasons import Reason, Why
 from transformations.pipelines.partitions import Keys
 
@@ -34,6 +36,21 @@ def judge(specs: Collection[Spec], branch: str, moment: Moment) -> dict[int, Rea
     return {spec.job: judging.verdict(spec.job, moment) for spec in specs}
 
 
+class Gaps(NamedTuple):
+    """Of an output of a job that goes by period."""
+
+    verdict: Reason
+    by_period: bool
+    lacking: tuple[tuple[str], ...]
+    """The keys that are owed and not fresh."""
+    summary: str | None
+    """Such as `3 days stale`."""
+
+
+# By job, its outputs' gaps and all that they followed from. A site has years of partitions, and few change in a day.
+_last_found: dict[int, tuple[Hashable, dict[int, Gaps]]] = {}
+
+
 class Standing:
     """Of those datasets and all that is upstream. What is made of something out of date is out of date too."""
 
@@ -41,11 +58,13 @@ class Standing:
         self.graph, self.cadences = graph, Cadences(graph)
         self.verdicts: dict[int, Reason] = {}
         """By dataset."""
-        self.slices: dict[int, list[Slice]] = {}
-        """For the outputs of jobs that go by period."""
-        self._lacking: dict[int, list[Slice]] = {}
+        self.gaps: dict[int, Gaps] = {}
+        """For the datasets that have a part for each period."""
+        self._slices: dict[int, list[Slice]] = {}
         specs = [graph.specs[job] for job in _upstream_first(graph, datasets)]
         self.judge = Judge(specs, graph.branch)
+        periodic = {each for spec in specs if spec.by_period for each in (*spec.inputs, *spec.outputs)}
+        self._editions = self.judge.present.editions(periodic) if periodic else {}
         for spec in specs:
             verdict = None
             if spec.job in self.judge.periodic:
@@ -79,13 +98,36 @@ class Standing:
     def _settle_periods(self, spec: Spec) -> None:
         periodic = self.judge.periodic[spec.job]
         cadence = self.cadences.of(periodic.version)
-        for target in periodic.parts.targets:
-            slices = [self.with_upstream(each) for each in periodic.slices(target, cadence)]
-            lacking = [each for each in slices if each.state != "fresh" and each.is_owed]
-            verdict = lacking[-1].reason if lacking else unchanged(spec) if slices else Reason(Why.NEVER_BUILT)
-            self.verdicts[target.dataset.pk] = verdict
-            if target.by_period:
-                self.slices[target.dataset.pk], self._lacking[target.dataset.pk] = slices, lacking
+        editions = [(each, self._editions[each]) for each in (*spec.inputs, *spec.outputs)]
+        doubts = [(each, self.gaps.get(each)) for each in spec.inputs if self._is_out_of_date(each)]
+        grounds = (periodic.grounds(cadence), *editions, None, *doubts)
+        known, found = _last_found.get(spec.job, (None, {}))
+        if known != grounds:
+            found = {target.dataset.pk: self._gaps_in(target, periodic, cadence) for target in periodic.parts.targets}
+            _last_found[spec.job] = grounds, found
+        self.verdicts |= {dataset: gaps.verdict for dataset, gaps in found.items()}
+        self.gaps |= {dataset: gaps for dataset, gaps in found.items() if gaps.by_period}
+
+    def _gaps_in(self, target: Target, periodic: Periodic, cadence: Timetable) -> Gaps:
+        slices = self._slices[target.dataset.pk] = list(map(self.with_upstream, periodic.slices(target, cadence)))
+        lacking = [each for each in slices if each.state != "fresh" and each.is_owed]
+        verdict = lacking[-1].reason if lacking else unchanged(periodic.spec) if slices else Reason(Why.NEVER_BUILT)
+        unit = "period" if any(each.moment.period.start for each in slices) else "day"
+        counts = Counter(each.state for each in lacking).most_common()
+        summary = ", ".join(f"{count:,} {unit}{'s' * (count > 1)} {state}" for state, count in counts)
+        return Gaps(verdict, target.by_period, tuple((each.key,) for each in lacking), summary or None)
+
+    def slices_of(self, dataset: int) -> list[Slice]:
+        """For one of `gaps`, in the order of their keys."""
+        if dataset not in self._slices:
+            for periodic in filter(None, map(self.judge.periodic.get, self.graph.producers[dataset])):
+                for target in periodic.parts.targets:
+                    if target.dataset.pk == dataset:
+                        self._gaps_in(target, periodic, self.cadences.of(periodic.version))
+        return self._slices[dataset]
+
+    def _is_out_of_date(self, dataset: int) -> bool:
+        return dataset in self.verdicts and self.verdicts[dataset].why not in UNCHANGED
 
     def with_upstream(self, each: Slice) -> Slice:
         spoiled = self.spoiled(each.reads) if each.state == "fresh" else None
@@ -93,8 +135,8 @@ class Standing:
 
     def spoiled(self, reads: Sequence[Sequence[Any]]) -> Reason | None:
         for dataset, keys, _ in reads:
-            if dataset in self.verdicts and self.verdicts[dataset].why not in UNCHANGED:
-                lacking = self._lacking.get(dataset)
+            if self._is_out_of_date(dataset):
+                lacking = self.gaps[dataset].lacking if dataset in self.gaps else ()
                 if not (keys and lacking) or within(lacking, Keys(*keys)):
                     return Reason(Why.UPSTREAM, dataset)
         return None

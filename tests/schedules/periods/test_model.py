@@ -9,6 +9,7 @@ import pytest
 
 from jobs.runs.models import Run
 from schedules.builds.models import Build
+from schedules.planning import verdicts
 from tests.schedules.periods.works import DAY_OF_RAW, Works, at, date_of
 from transformations.datasets.contents import row_objects
 from transformations.datasets.snapshots import view_of
@@ -152,6 +153,9 @@ class Team:
         self.random.choices([*weights], [*weights.values()])[0]()
         self.check_nothing_is_lost_or_doubled()
         self.check_what_is_fresh()
+        remembered = self.works.call("GET", "/freshness")
+        verdicts._last_found.clear()
+        assert self.works.call("GET", "/freshness") == remembered
 
     def check_nothing_is_lost_or_doubled(self):
         for name in NAMES:

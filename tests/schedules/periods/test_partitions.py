@@ -1,10 +1,13 @@
 """What is shown as fresh, stale, missing or failed, and what a build of some days then does."""
 
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
+from jobs.definitions.models import Job
 from jobs.runs.models import Run
+from schedules.planning import periodic
 from tests.git_host import Repository
 from tests.schedules.periods.works import SUM_OF_DAY, at, date_of
 
@@ -45,6 +48,14 @@ def test_a_day_that_failed_stays_so_until_it_is_made(chain):
     chain.call("POST", f"/runs/{failed}/rerun")
     chain.backfill("days", 3, 3)
     assert (chain.freshness("days")["state"], chain.failing()) == ("fresh", [])
+
+
+def test_a_day_goes_missing_although_nothing_is_written(chain, monkeypatch):
+    chain.run("days", at(1))
+    Job.objects.filter(name="days").update(next_tick=datetime.fromisoformat(at(9)))
+    for day, summary in [(1, None), (2, "1 day missing"), (4, "3 days missing")]:
+        monkeypatch.setattr(periodic.timezone, "now", partial(datetime.fromisoformat, at(day, 13)))
+        assert chain.freshness("days")["periods"] == summary
 
 
 def test_an_old_days_success_does_not_cure_todays_failure(chain, logged_in, owner):
