@@ -15,9 +15,9 @@ from jobs.pages.job_context import job_context, job_url
 from jobs.pages.questions import Question, ask_first, respond
 from jobs.runs.models import Mode, Run
 from jobs.runs.new_runs import RunDocument, start_by_hand
-from jobsite.core.access.models import Project, Role
+from jobsite.core.access.models import Role
 from jobsite.core.access.resources import derive_name, load
-from jobsite.core.web.http import Request, done
+from jobsite.core.web.http import Request, deleted, done
 
 RUN_DIALOG = "jobs/pages/run_dialog.html"
 
@@ -81,9 +81,7 @@ def clone(request: Request, project: str, name: str) -> HttpResponse:
 @require_POST
 def delete(request: Request, project: str, name: str) -> HttpResponse:
     actions.delete_job(request.user, load(Job, request.user, project, name))
-    # Someone whose only grant was on this job no longer sees the project.
-    stays = Project.visible_to(request.user).filter(name=project).exists()
-    return done(request, reverse("jobs", args=[project]) if stays else "/", f"Deleted the job `{name}`.")
+    return deleted(request, project, "jobs", f"the job `{name}`")
 
 
 def new_branch(request: Request, project: str, name: str) -> HttpResponse:

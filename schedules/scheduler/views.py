@@ -2,7 +2,6 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from jobs.definitions.history import as_yaml, changed_lines
@@ -12,7 +11,7 @@ from jobsite.core.access.models import Role
 from jobsite.core.access.resources import load
 from jobsite.core.faults import Conflict
 from jobsite.core.web.conflicts import document_changes
-from jobsite.core.web.http import Request, done
+from jobsite.core.web.http import Request, deleted, done
 from jobsite.core.web.tables import PagedList
 from schedules.definitions.models import Outcome, Schedule, ScheduleVersion
 from schedules.scheduler import actions, summaries, tables
@@ -100,7 +99,7 @@ def restore(request: Request, project: str, name: str, number: int) -> HttpRespo
 @require_POST
 def delete(request: Request, project: str, name: str) -> HttpResponse:
     actions.delete_schedule(request.user, load(Schedule, request.user, project, name))
-    return done(request, reverse("schedules", args=[project]), f"Deleted the schedule `{name}`.")
+    return deleted(request, project, "schedules", f"the schedule `{name}`")
 
 
 def _context(request: Request, project: str, name: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 
 from jobsite.core.access.models import Project, Resource, Role
 from jobsite.core.access.resources import derive_name, load, load_project
-from jobsite.core.web.http import Request, done
+from jobsite.core.web.http import Request, deleted, done
 from jobsite.core.web.tables import Filters, NameColumn, PagedList, Table, TimeColumn
 from transformations.connections import actions
 from transformations.connections.documents import ConnectionDocument
@@ -110,6 +110,4 @@ def test_connection(request: Request, project: str, name: str) -> HttpResponse:
 @require_POST
 def delete_connection(request: Request, project: str, name: str) -> HttpResponse:
     actions.delete_connection(request.user, project, name)
-    # Someone whose only grant was on this connection no longer sees the project.
-    stays = Project.visible_to(request.user).filter(name=project).exists()
-    return done(request, reverse("connections", args=[project]) if stays else "/", f"Deleted the connection `{name}`.")
+    return deleted(request, project, "connections", f"the connection `{name}`")

@@ -12,7 +12,7 @@ from jobsite.core.access.models import Role
 from jobsite.core.access.resources import derive_name, load, load_project
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Invalid, NotFound, Refusal
-from jobsite.core.web.http import Request, done
+from jobsite.core.web.http import Request, deleted, done
 from jobsite.core.web.job_forms import offer
 from jobsite.core.web.tables import (
     ActionsColumn,
@@ -196,7 +196,7 @@ def roll_back(request: Request, project: str, name: str, position: int) -> HttpR
 @require_POST
 def delete_dataset(request: Request, project: str, name: str) -> HttpResponse:
     actions.delete_dataset(request.user, project, name)
-    return done(request, reverse("datasets", args=[project]), f"Deleted the dataset `{name}`.")
+    return deleted(request, project, "datasets", f"the dataset `{name}`")
 
 
 def tab_context(request: Request, project: str, name: str) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from jobsite.core.access.resources import derive_name, load, load_project
 from jobsite.core.alerts.channels import channels_of
 from jobsite.core.alerts.forms import MinutesField
 from jobsite.core.web.forms import Form, TextField
-from jobsite.core.web.http import Request, done
+from jobsite.core.web.http import Request, deleted, done
 from jobsite.core.web.job_forms import NamesField, offer
 from jobsite.core.web.tables import (
     ActionsColumn,
@@ -132,5 +132,4 @@ def _form_dialog(request: Request, project: str, logstore: Logstore | None) -> H
 @require_POST
 def delete_logstore(request: Request, project: str, name: str) -> HttpResponse:
     actions.delete_logstore(request.user, project, name)
-    stays = Project.visible_to(request.user).filter(name=project).exists()
-    return done(request, reverse("logstores", args=[project]) if stays else "/", f"Deleted the Logstore `{name}`.")
+    return deleted(request, project, "logstores", f"the Logstore `{name}`")

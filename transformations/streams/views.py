@@ -17,7 +17,7 @@ from jobsite.core.access.resources import derive_name, load, load_project, resol
 from jobsite.core.database import database_now
 from jobsite.core.faults import Refusal
 from jobsite.core.web import display
-from jobsite.core.web.http import Request, done
+from jobsite.core.web.http import Request, deleted, done
 from jobsite.core.web.tables import (
     ActionsColumn,
     Filters,
@@ -241,5 +241,4 @@ def discard_failed(request: Request, project: str, name: str) -> HttpResponse:
 @require_POST
 def delete_stream(request: Request, project: str, name: str) -> HttpResponse:
     actions.delete_stream(request.user, project, name)
-    stays = Project.visible_to(request.user).filter(name=project).exists()
-    return done(request, reverse("transformations", args=[project]) if stays else "/", f"Deleted the job `{name}`.")
+    return deleted(request, project, "transformations", f"the job `{name}`")

@@ -7,14 +7,13 @@ from typing import Any
 import django_tables2 as tables
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from jobsite.core.access.models import Project, Role
 from jobsite.core.access.resources import derive_name, load, load_project
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Invalid, Refusal
-from jobsite.core.web.http import Request, done
+from jobsite.core.web.http import Request, deleted, done
 from jobsite.core.web.tables import Filters, NameColumn, PagedList, Table, TimeColumn
 from transformations.datasets.actions import branches_of
 from transformations.datasets.grid import grid
@@ -150,4 +149,4 @@ def audit_page(request: Request, project: str, name: str) -> HttpResponse:
 @require_POST
 def delete_query(request: Request, project: str, name: str) -> HttpResponse:
     saved.delete_query(request.user, project, name)
-    return done(request, reverse("queries", args=[project]), f"Deleted the query `{name}`.")
+    return deleted(request, project, "queries", f"the query `{name}`")

@@ -13,7 +13,7 @@ from jobsite.core.alerts.forms import ChannelForm
 from jobsite.core.alerts.kinds import KINDS, email
 from jobsite.core.alerts.models import Channel, Service, Tls
 from jobsite.core.alerts.tables import ChannelFilters, ChannelTable, DeliveryFilters, DeliveryTable
-from jobsite.core.web.http import Request, done
+from jobsite.core.web.http import Request, deleted, done
 from jobsite.core.web.tables import PagedList
 
 MAX_DEPENDANTS_SHOWN = 50
@@ -94,6 +94,4 @@ def test_channel(request: Request, project: str, name: str) -> HttpResponse:
 @require_POST
 def delete_channel(request: Request, project: str, name: str) -> HttpResponse:
     channels.delete_channel(request.user, project, name)
-    # Someone whose only grant was on this channel no longer sees the project.
-    stays = Project.visible_to(request.user).filter(name=project).exists()
-    return done(request, reverse("channels", args=[project]) if stays else "/", f"Deleted the channel `{name}`.")
+    return deleted(request, project, "channels", f"the channel `{name}`")

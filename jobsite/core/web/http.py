@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, resolve_url
+from django.urls import reverse
 from django.utils.http import content_disposition_header
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
-from jobsite.core.access.models import Resource, User
+from jobsite.core.access.models import Project, Resource, User
 from jobsite.core.faults import Invalid
 
 if TYPE_CHECKING:
@@ -43,6 +44,12 @@ def done(request: Request, to: "SupportsGetAbsoluteUrl | str", message: str) -> 
     """Say what was done, on the page of that object or address."""
     messages.success(request, message)
     return HttpResponseClientRedirect(resolve_url(to)) if request.htmx else redirect(to)
+
+
+def deleted(request: Request, project: str, listing: str, what: str) -> HttpResponse:
+    """On that list of the project's. Someone whose only grant was on this thing no longer sees the project."""
+    stays = Project.visible_to(request.user).filter(name=project).exists()
+    return done(request, reverse(listing, args=[project]) if stays else "/", f"Deleted {what}.")
 
 
 def download(chunks: Iterable[str] | Iterable[bytes], filename: str, content_type: str) -> StreamingHttpResponse:

@@ -4,7 +4,6 @@ import django_tables2 as tables
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from jobsite.core.access.models import Role, Secret
@@ -12,7 +11,7 @@ from jobsite.core.access.resources import load, load_project
 from jobsite.core.faults import Invalid
 from jobsite.core.teams import secrets
 from jobsite.core.web.forms import Form, SecretField, TextField
-from jobsite.core.web.http import Request, done
+from jobsite.core.web.http import Request, deleted, done
 from jobsite.core.web.tables import ActionsColumn, Filters, PagedList, Table, TimeColumn
 
 DEVELOPMENT_CHOICES = {"none": "No value", "own": "Its own value", "same": "Same as production"}
@@ -93,4 +92,4 @@ def edit_secret(request: Request, project: str, name: str = "") -> HttpResponse:
 @require_POST
 def delete_secret(request: Request, project: str, name: str) -> HttpResponse:
     secrets.delete_secret(request.user, project, name)
-    return done(request, reverse("secrets", args=[project]), f"Deleted the secret `{name}`.")
+    return deleted(request, project, "secrets", f"the secret `{name}`")
