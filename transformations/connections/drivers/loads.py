@@ -11,10 +11,12 @@ import pyarrow as pa
 from jobsite.core.faults import Fault, Invalid, did_you_mean
 from transformations.checks import Examination, Look, in_words
 from transformations.connections.drivers.database import Staged, TableColumn
-from transformations.duck import is_true
+from transformations.duck import cause_of, is_true
 from transformations.schema import type_name
 
 ColumnT = TypeVar("ColumnT", TableColumn, pa.Field)
+# A text, which names nothing; a name in quotes; or a bare one.
+_WORD = re.compile(r"""'[^']*'|"((?:[^"]|"")*)"|(\w+)""")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +29,8 @@ class Load:
 
     def stored(self, schema: pa.Schema, columns: Iterable[str]) -> pa.Schema:
         """A column that only marks the deletes need not be among the table's."""
-        marks = {word.lower() for word in re.findall(r"\w+", self.delete_when or "")} - set(map(str.lower, columns))
+        named = {(quoted.replace('""', '"') or word).lower() for quoted, word in _WORD.findall(self.delete_when or "")}
+        marks = named - set(map(str.lower, columns))
         return pa.schema(field for field in schema if field.name.lower() not in marks)
 
     def check_keys(self, staged: Staged) -> None:
@@ -52,7 +55,7 @@ class Load:
         try:
             return staged.part(f"not {is_delete}", names), staged.part(is_delete, self.keys)
         except duckdb.Error as error:
-            raise Invalid(str(error).partition("\n")[0][:500], "delete_when") from None
+            raise Invalid(cause_of(error), "delete_when") from None
 
     def refuse_failures(self, look: Look) -> None:
         if failed := [each for each in look.findings if each.status == "failed"]:
