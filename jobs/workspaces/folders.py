@@ -10,6 +10,7 @@ from django.conf import settings
 from jobsite.core.handover import ARTIFACTS
 from jobsite.core.launcher import remove_tree
 from transformations.engines import CODE_FOLDER, UI_FILE
+from transformations.files.work_folders import work_folder
 
 # For whoever takes a waiting process at the last moment.
 _MARGIN_SECONDS = 120
@@ -23,7 +24,7 @@ class Workspace:
 
     @classmethod
     def named(cls, name: str) -> Self:
-        return cls(settings.DATA_FOLDER / "work" / name)
+        return cls(work_folder(name))
 
     @property
     def inputs(self) -> Path:

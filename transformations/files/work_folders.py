@@ -9,10 +9,12 @@ from django.conf import settings
 
 from jobsite.core.launcher import remove_tree
 
+WORK = "work"
+
 
 def work_folder(name: str) -> Path:
     """Retention takes one that a crash has left, if its name is a UUID."""
-    return settings.DATA_FOLDER / "work" / name
+    return settings.DATA_FOLDER / WORK / name
 
 
 @contextmanager

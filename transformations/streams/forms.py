@@ -121,6 +121,6 @@ class StreamForm(SavingForm):
 
     def document(self) -> StreamDocument:
         data = self.nested_data
-        del data["test_data"], data["overwrite"]
+        del data["test_data"]
         parameters = {FAILURE_STRATEGY: DROP_WHEN_MISSING} if data.pop("drops_when_missing") else {}
         return StreamDocument.checked(data | {"parameters": parameters})

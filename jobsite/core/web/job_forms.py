@@ -18,7 +18,6 @@ class SavingForm(Form):
     """A field that comes back as it was shown keeps its saved value, which may hold more than a browser can return."""
 
     version = forms.IntegerField(required=False, widget=forms.HiddenInput)
-    overwrite = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, **options: Any) -> None:
         # Dialogs open over these forms, with fields of the same names.

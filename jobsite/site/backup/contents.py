@@ -20,9 +20,10 @@ from jobsite.site.system.models import DataFolder
 from transformations.datasets import parts
 from transformations.datasets.models import CheckResult, DataFile, Dataset, PendingOutput, Transaction
 from transformations.files.models import ProjectFile, blob_path
+from transformations.files.work_folders import WORK
 from transformations.logstores.models import Segment, folder_of
 
-_LEFT_OUT = ("work", "files/arriving", "retention_round", "lost+found")
+_LEFT_OUT = (WORK, "files/arriving", "retention_round", "lost+found")
 _LOG = re.compile(r"logs/\d+/(\d+)-(\d+)\.log")
 
 

@@ -19,6 +19,7 @@ from schedules.builds import retention as builds
 from transformations.datasets import retention as datasets
 from transformations.datasets.compaction import compact
 from transformations.files import retention as project_files
+from transformations.files.work_folders import WORK
 from transformations.logstores import retention as logstores
 from transformations.streams import retention as streams
 from transformations.workbench import history
@@ -75,7 +76,7 @@ STEPS: dict[str, Step] = {
     "expired tokens": rows(accounts.old_tokens),
     "tasks of dead workers": rows(workers.tasks_of_dead_workers),
     "records of rounds": rows(_old_rounds),
-    "workspaces": files("work", execution.dead_workspace),
+    "workspaces": files(WORK, execution.dead_workspace),
     "unused dataset files": files("datasets", datasets.leftovers),
     "unused project files": files("files", project_files.leftovers),
     "files of deleted Logstores": files("logstores", logstores.leftovers),

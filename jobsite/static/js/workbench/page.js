@@ -90,7 +90,10 @@ onClick(
 );
 onClick("[data-query]", ({ dataset }) => {
   editor.setValue(dataset.query, 1);
-  if ([...branch.options].some(({ value }) => value === dataset.branch)) branch.value = dataset.branch;
+  if (branch.value !== dataset.branch && [...branch.options].some(({ value }) => value === dataset.branch)) {
+    branch.value = dataset.branch;
+    loadTables(branch.value).catch(showFailure);
+  }
   editor.focus();
 });
 addEventListener("pagehide", () => running && post("cancel", { id: running }, { keepalive: true, quiet: true }));
