@@ -1,4 +1,4 @@
-"""Which part of each output a run for some period writes."""
+"""Which part of each output a run for some period writes, and which part of each input it reads."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -11,6 +11,7 @@ from jobsite.core.periods import Moment
 from transformations.datasets.models import BY_PERIOD, Dataset, WriteMode
 from transformations.pipelines import macros
 from transformations.pipelines.fields import PARTITION, Setting
+from transformations.pipelines.partitions import Keys
 from transformations.pipelines.wiring import Wiring
 
 _BY_DATE = "${logical_date()}"
@@ -29,12 +30,26 @@ class Target(NamedTuple):
         """As its holding has it."""
         if self.mode != WriteMode.PARTITION:
             return moment.period.key if self.mode in BY_PERIOD else ""
-        values = macros.Values(params, moment.time, timezone=moment.zone, period=moment.period.key)
-        try:
-            return macros.fill(Setting((), PARTITION, self.template), values.lookup)
-        except Invalid:
-            # The run fails for it, and says why.
-            return moment.period.key
+        return _filled(self.template, moment, params)
+
+
+class Source(NamedTuple):
+    """An input's partitions, where which they are depends on the time."""
+
+    dataset: int
+    templates: Keys
+
+    def keys(self, moment: Moment, params: Mapping[str, Any]) -> Keys:
+        return Keys(*(_filled(template, moment, params) for template in self.templates))
+
+
+def _filled(template: str, moment: Moment, params: Mapping[str, Any]) -> str:
+    values = macros.Values(params, moment.time, timezone=moment.zone, period=moment.period.key)
+    try:
+        return macros.fill(Setting((), PARTITION, template), values.lookup)
+    except Invalid:
+        # The run fails for it, and says why.
+        return moment.period.key
 
 
 class Parts:
@@ -67,6 +82,15 @@ class Parts:
             for write in self.wiring.writes
             if write.name in datasets
         ]
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        written = [(port.dataset, port.keys) for port in self.version.workflow.input_ports]
+        reads = written or [(read.name, read.keys) for read in self.wiring.reads]
+        timed = [(name, keys) for name, keys in reads if keys and any(map(macros.mentions_time, keys))]
+        ports = self.version.ports.filter(is_output=False).values_list("reference", "dataset")
+        datasets = dict(ports) if timed else {}
+        return [Source(datasets[name], keys) for name, keys in timed if name in datasets]
 
     @property
     def replaces_whole(self) -> bool:

@@ -152,9 +152,9 @@ def test_a_backfill_repairs_what_lineage_alone_connects(chain):
     started = chain.call("POST", "/jobs/days/backfills", in_days(1, 4) | {"downstream": True})
     assert started["downstream_jobs"] == ["pairs", "total"]
     ran = chain.settle()
-    assert [job for job, _ in ran] == ["days"] * 4 + ["pairs"] * 4 + ["total"]
+    assert [job for job, _ in ran] == ["days"] * 4 + ["pairs"] * 5 + ["total"]
     assert ran[-1] == ("total", date_of(5))
-    assert chain.states("pairs") == days("fresh", "fresh", "fresh", "fresh", "stale")
+    assert chain.states("pairs") == days(*["fresh"] * 5)
     assert chain.call("GET", f"/backfills/{started['id']}")["status"] == "succeeded"
 
 
