@@ -7,7 +7,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
-from jobs.definitions.models import Job, Version
+from jobs.definitions.models import Job
 from jobs.runs import lines
 from jobs.runs.models import Mode, Run, Wait
 from jobsite.core.database import database_now, fetch, notify
@@ -43,14 +43,13 @@ def in_lanes(runs: QuerySet[Run]) -> QuerySet[Run]:
 
 
 def takes_turns(run: Run) -> bool:
-    if run.mode != Mode.PRODUCTION or run.is_repair:
-        return False
-    return run.job.settings.policy != "allow" or builds_on_the_last(run.job, run.version)
+    is_by_policy = not run.is_repair and run.job.settings.policy != "allow"
+    return run.mode == Mode.PRODUCTION and (is_by_policy or _builds_on_the_last(run))
 
 
-def builds_on_the_last(job: Job, version: Version | None) -> bool:
-    """Two runs that begin from one position or state would both process the same rows."""
-    return job.keeps_state or bool(version and (version.incremental or version.sequential))
+def _builds_on_the_last(run: Run) -> bool:
+    """Two runs that begin from one position, state or output would each miss what the other does, repairs too."""
+    return run.job.keeps_state or bool(run.version and (run.version.incremental or run.version.sequential))
 
 
 def dispatch(run: Run, delay: timedelta = timedelta()) -> None:
@@ -96,16 +95,19 @@ def _wait_of(run: Run) -> Wait | None:
 
 def admit_new(runs: Sequence[Run]) -> None:
     """Mark those of these unsaved runs that have nothing to wait for."""
-    taken: set[tuple[int, str]] = set()
+    taken: set[tuple[int, str, bool]] = set()
     if jobs := {run.job_id for run in runs if takes_turns(run)}:
-        taken = set(in_lanes(Run.objects.filter(job__in=jobs)).values_list("job", "branch").distinct())
+        ahead = Run.objects.filter(job__in=jobs, finished_at=None, mode=Mode.PRODUCTION)
+        taken = set(ahead.exclude(is_repair=True, admitted=False).values_list("job", "branch", "is_repair").distinct())
     for run in runs:
         lane = run.job_id, run.branch
-        if takes_turns(run):
-            run.admitted = lane not in taken
-            taken.add(lane)
+        if run.backfill_id and run.is_repair:
+            run.admitted = False
+        elif takes_turns(run):
+            run.admitted = not ((*lane, False) in taken or ((*lane, True) in taken and _builds_on_the_last(run)))
+            taken.add((*lane, run.is_repair))
         else:
-            run.admitted = not (run.backfill_id and run.is_repair)
+            run.admitted = True
 
 
 def no_room(job: Job, more: int, *, in_backfills: bool) -> str | None:
@@ -124,25 +126,29 @@ def admit_waiting(job: Job) -> None:
         if backfill:
             _admit_backfill(job, waiting.filter(backfill=backfill, is_repair=True))
         else:
-            _admit_in_order(job, waiting.filter(branch=branch, is_repair=False))
+            _admit_in_order(job, waiting.filter(Q(is_repair=False) | Q(backfill=None), branch=branch))
 
 
 def _admit_in_order(job: Job, waiting: QuerySet[Run]) -> None:
     while run := waiting.select_related("version", "pool").defer("version__workflow_json").first():
         run.job = job
-        if takes_turns(run) and lane_of(run).filter(admitted=True).exists():
+        going = unfinished_runs(job).filter(branch=run.branch, mode=Mode.PRODUCTION, admitted=True)
+        if takes_turns(run) and (going if _builds_on_the_last(run) else in_lanes(going)).exists():
             return
         _admit(run)
 
 
 def _admit_backfill(job: Job, waiting: QuerySet[Run]) -> None:
     first = waiting.select_related("backfill")[0]
+    first.job = job
     assert first.backfill is not None
     # A backfill yields to the job's other runs for as long as one of them has not started.
     if in_lanes(unfinished_runs(job)).filter(Q(admitted=False) | Q(attempt=0)).exists():
         return
-    parallel = 1 if builds_on_the_last(job, first.version) else first.backfill.parallel
-    room = parallel - unfinished_runs(job).filter(backfill=first.backfill, admitted=True).count()
+    if takes_turns(first):
+        _admit_in_order(job, waiting)
+        return
+    room = first.backfill.parallel - unfinished_runs(job).filter(backfill=first.backfill, admitted=True).count()
     for run in waiting.select_related("job", "pool")[: max(room, 0)]:
         _admit(run)
 

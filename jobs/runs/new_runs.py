@@ -140,7 +140,7 @@ def _to_confirm(run: Run, parts: Parts) -> str:
 
 
 def _has_rivals(run: Run) -> bool:
-    return not admission.takes_turns(run) or run.job.settings.policy != "replace"
+    return run.is_repair or run.job.settings.policy != "replace"
 
 
 def checked_params(version: Version, given: dict[str, Any]) -> dict[str, Any]:

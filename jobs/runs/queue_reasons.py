@@ -58,10 +58,11 @@ def _reason(run: Run, ahead: int | None, has_worker: bool, place: int | None) ->
     pool = run.pool.name if run.pool else ""
     if not run.admitted and run.is_child:
         return QueueReason("Waiting for its turn among the children.")
-    if not run.admitted and run.is_repair:
+    if not run.admitted and run.is_repair and run.backfill_id:
         return QueueReason("Waiting for its turn in the backfill.")
-    if not run.admitted and ahead:
-        return QueueReason(f"Waiting for run #{ahead}, as this job runs one at a time.", ahead)
+    if not run.admitted:
+        awaited = f"run #{ahead}" if ahead else "its turn"
+        return QueueReason(f"Waiting for {awaited}, as this job runs one at a time.", ahead)
     if run.retry_at and run.retry_at > timezone.now():
         return QueueReason(f"Attempt {run.attempt} failed. The next starts at {exact_time(run.retry_at)}.")
     if not has_worker:

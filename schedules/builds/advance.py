@@ -11,8 +11,8 @@ from functools import cached_property
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from jobs.definitions.models import Job, Version
-from jobs.runs.admission import admit_waiting, builds_on_the_last
+from jobs.definitions.models import Job
+from jobs.runs.admission import admit_waiting
 from jobs.runs.models import UNFINISHED, Run, Status, Trigger
 from jobs.runs.new_runs import place, submit
 from jobs.runs.stops import stop_runs
@@ -142,7 +142,7 @@ class Advance:
                 continue
             undone, is_ready = self._undone_above(waiting[0]), self._is_ready(waiting[0])
             skipped = self._skipped_above(waiting[0])
-            room = self._parallel(steps) - sum(step.status == StepStatus.RUNNING for step in steps)
+            room = self.build.parallel - sum(step.status == StepStatus.RUNNING for step in steps)
             for step in waiting:
                 if reason := undone(step.moment):
                     self._set(step, StepStatus.CANCELLED, reason)
@@ -152,10 +152,6 @@ class Advance:
                     to_start.append((step, need))
                     room -= 1
         return to_start
-
-    def _parallel(self, steps: list[Step]) -> int:
-        version = len(steps) > 1 and Version.objects.select_related("job").filter(pk=steps[0].version_id or 0).first()
-        return 1 if version and builds_on_the_last(version.job, version) else self.build.parallel
 
     def _skipped_above(self, step: Step) -> Callable[[Moment | None], Reason | None]:
         """Gives a parent whose code has skipped that period. A job that runs once goes on if any period was made."""
