@@ -97,10 +97,13 @@ def _spread(run: Run) -> Outcome | None:
 def _items(run: Run, for_each: ForEach) -> list[Any]:
     if isinstance(for_each.items, list):
         return for_each.items
-    name, keys = for_each.source, for_each.keys
+    name, keys = for_each.source.removeprefix(f"{run.project.name}/"), for_each.keys
     results = upstream.results_for(run)
-    if name not in results and (source := Job.objects.filter(project=run.project_id, name=name).first()):
-        results |= upstream.results_for(run, Run.objects.filter(pk=upstream.last_success(source.pk, run) or 0))
+    if name not in results:
+        project, _, own_name = name.rpartition("/")
+        source = Job.objects.filter(project__name=project or run.project.name, name=own_name).first()
+        last = upstream.last_success(source.pk, run) if source else None
+        results = upstream.results_for(run, [last] if last else [])
     if name not in results:
         raise Invalid(f"The items come from `{name}`, which has not succeeded yet.", hint="Run that job first.")
     items = results[name]

@@ -15,7 +15,7 @@ from jobs.definitions import versions
 from jobs.definitions.documents import Params, Resources, Workflow
 from jobs.definitions.models import Job, Version
 from jobs.definitions.wiring import wiring_of
-from jobs.runs import admission, gate, positions, states, stops
+from jobs.runs import admission, gate, positions, states, stops, upstream
 from jobs.runs.models import Clock, Mode, Run, Status, Trigger
 from jobs.runs.parts import Parts
 from jobsite.core.access.models import Role, User
@@ -33,7 +33,7 @@ from transformations.engines import EngineSettings
 IS_DRAFT = "The job is a draft: it has no valid workflow on this branch."
 CONFIRM = "Go ahead even if rows would be doubled, replaced with earlier ones, or dropped."
 PLACEMENT = ("pool", "resources", "memory_mb")
-AIM = ("logical_time", "period_text", "interval_start", "cause_zone", "unless_commit")
+AIM = ("logical_time", "period_text", "interval_start", "cause_zone", "unless_commit", "upstream_ids")
 
 
 class RunDocument(Part):
@@ -81,10 +81,7 @@ def start_by_hand(
             hint = "To try one item, run the job in development mode."
             raise Invalid(f"Each child gets its item as `{param}`, so it cannot be set.", f"params.{param}", hint=hint)
         if repeats:
-            run.repeats, run.files = repeats.pk, repeats.files
-            # A join is run again to take in what its jobs have made since.
-            is_same = (repeats.cause_id or repeats.repeats) and not job.settings.trigger_by.all
-            run.upstream_ids = repeats.upstream_ids if is_same else None
+            _take_over(run, repeats)
         if reason := _to_confirm(run, Parts(version)):
             raise gate.NeedsConfirmation(reason)
         if complaint := never_fits(run):
@@ -112,6 +109,16 @@ def run_again(user: User, job: Job, run: Run, document: RerunDocument = RerunDoc
     if document.downstream:
         Run.objects.filter(pk=new.pk).update(chain_from=new.pk)
     return new
+
+
+def _take_over(run: Run, earlier: Run) -> None:
+    """What was handed to the run that it repeats."""
+    run.repeats, run.files, run.chain_from = earlier.pk, earlier.files, earlier.chain_from
+    if not run.job.timetable():
+        run.interval_start = earlier.interval_start or run.interval_start
+    # A join is run again to take in what its jobs have made since.
+    if upstream.first_trigger(earlier) == Trigger.JOB and not run.job.settings.trigger_by.all:
+        run.upstream_ids = earlier.upstream_ids
 
 
 def survey(job: Job, version: Version | None, branch: str) -> Run:
@@ -200,6 +207,7 @@ def aim(run: Run, moment: Moment) -> None:
     _set_moment(run, moment)
     ticks = (previous_tick(cron, zone, moment.time) for cron, zone in run.job.cadence())
     run.interval_start, run.unless_commit = next(ticks, None), ""
+    run.upstream_ids = upstream.pinned_anew(run)
 
 
 def pass_gate(run: Run, parts: Parts | None = None) -> gate.Objection | None:

@@ -1,11 +1,10 @@
 """The runs that come before a run, whose results it gets."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from jobs.definitions.models import Job
+from jobs.definitions.models import Job, Port, Version
 from jobs.runs.models import Mode, Run, RunResult, Status, Trigger
 from jobsite.core.access.models import User
 from jobsite.core.documents import MAIN
@@ -46,34 +45,42 @@ def pin(run: Run) -> list[int]:
     return run.upstream_ids or []
 
 
-def _jobs_before(run: Run) -> Iterable[int]:
+def pinned_anew(run: Run) -> list[int] | None:
+    """For a run that has gone over to another period: those of the same jobs for that. A failure stays."""
+    if not run.upstream_ids:
+        return run.upstream_ids
+    pinned = Run.objects.filter(pk__in=run.upstream_ids).order_by("pk").values_list("pk", "job", "status")
+    return [(last_success(job, run) or pk) if status == Status.SUCCEEDED else pk for pk, job, status in pinned]
+
+
+def first_trigger(run: Run) -> str:
+    """What started it, or the run that it repeats, through however many reruns."""
+    while run.repeats and (earlier := Run.objects.only("trigger", "repeats").filter(pk=run.repeats).first()):
+        run = earlier
+    return run.trigger
+
+
+def _jobs_before(run: Run) -> list[int]:
     trigger_by, jobs = run.job.settings.trigger_by, set()
     if trigger_by.success or trigger_by.all:
         jobs |= set(run.job.triggers.filter(on_success=True).values_list("upstream", flat=True))
-    if run.trigger == Trigger.BUILD and hasattr(run, "step"):
-        jobs |= set(run.step.parents)
+    if first_trigger(run) == Trigger.BUILD:
+        inputs = Port.objects.filter(version=run.version_id, is_output=False).values("dataset")
+        makers = Version.objects.in_force(run.branch).filter(ports__dataset__in=inputs, ports__is_output=True)
+        jobs |= set(makers.exclude(job=run.job_id).values_list("job", flat=True))
     return sorted(jobs)
 
 
-def upstream_runs(run: Run) -> QuerySet[Run]:
-    """In another project, only those that the job's user may still see."""
-    if not (ids := pin(run)):
-        return Run.objects.none()
-    runs = Run.objects.filter(pk__in=ids).select_related("job__project").order_by("pk")
-    if all(each.project_id == run.project_id for each in runs):
-        return runs
-    author = run.version.runs_as if run.version else None
-    visible = Job.objects.permitted(author) if author and author.is_active else Job.objects.none()
-    return runs.filter(Q(project=run.project_id) | Q(job__in=visible.values("pk")))
+def results_for(run: Run, ids: list[int] | None = None) -> dict[str, Any]:
+    """Of its pinned runs, or of those. By job, as its own project names it; None if it failed or returned nothing.
 
-
-def results_for(run: Run, runs: Iterable[Run] | None = None) -> dict[str, Any]:
-    """By job, as the run's own project names it. A run that failed or returned nothing has None."""
-    names = {
-        each.pk: each.job.reference_from(run.project_id) for each in (upstream_runs(run) if runs is None else runs)
-    }
-    values = dict(RunResult.objects.filter(run__in=names).values_list("run", "value")) if names else {}
-    return {name: values.get(pk) for pk, name in names.items()}
+    Of another project's jobs, only those that the job's user may still see.
+    """
+    found = _with_results(Run.objects.filter(pk__in=pin(run) if ids is None else ids))
+    hidden = {each.job_id for each, _ in found if each.project_id != run.project_id}
+    if hidden and run.version and (author := run.version.runs_as) and author.is_active:
+        hidden -= set(Job.objects.permitted(author).filter(pk__in=hidden).values_list("pk", flat=True))
+    return {each.job.reference_from(run.project_id): value for each, value in found if each.job_id not in hidden}
 
 
 def given_to(run: Run, state: dict[str, Any], attempt: int) -> dict[str, Any]:
@@ -88,7 +95,9 @@ def result_of(run: Run) -> Any:
 
 def visible_upstream(user: User, run: Run) -> list[tuple[Run, Any]]:
     """With their results, once they have been chosen."""
-    if not run.upstream_ids:
-        return []
-    runs = Run.objects.permitted(user).filter(pk__in=run.upstream_ids).select_related("job__project", "result")
-    return [(each, each.result.value if hasattr(each, "result") else None) for each in runs.order_by("pk")]
+    return _with_results(Run.objects.permitted(user).filter(pk__in=run.upstream_ids)) if run.upstream_ids else []
+
+
+def _with_results(runs: QuerySet[Run]) -> list[tuple[Run, Any]]:
+    loaded = runs.select_related("job__project", "result").order_by("pk")
+    return [(each, each.result.value if hasattr(each, "result") else None) for each in loaded]

@@ -123,7 +123,7 @@ def _connection(run: Run, condition: WaitFor) -> Connection:
 def _ask_approvers(wait: Wait) -> None:
     run = wait.run
     # A channel belongs to this project, so it is told nothing of another's results.
-    results = upstream.results_for(run, upstream.upstream_runs(run).filter(project=run.project_id))
+    results = {name: value for name, value in upstream.results_for(run).items() if "/" not in name}
     if not run.is_production:
         return
     lines = [

@@ -55,9 +55,6 @@ class Needs:
             return Need(Reason(Why.DELETED))
         run = new_run(version.job, version, Trigger.BUILD, step.moment or build.moment, branch=build.branch)
         run.started_by_id, run.backfill_id, run.confirmed = build.started_by_id, build.backfill_id, step.confirmed
-        if run.interval_start is None and version.uses_logical_time and build.schedule:
-            ticks = (previous_tick(*each, run.logical_time) for each in build.schedule.timetable())
-            run.interval_start = max(filter(None, ticks), default=None)
         run.only = step.only
         if version.workflow_json.get("dbt") and step.earlier_runs and not step.run_id:
             run.retry_of = step.earlier_runs[-1]
@@ -66,6 +63,9 @@ class Needs:
         run.is_for_now, asked = build.is_for_now and not run.is_repair, run.logical_time
         if found := pass_gate(run, periodic.parts if periodic else None):
             return Need(Reason(Why.OTHER_BUILD if found.rival else Why.LEFT_OUT), rival=found.rival)
+        if run.interval_start is None and version.uses_logical_time and build.schedule:
+            ticks = (previous_tick(*each, run.logical_time) for each in build.schedule.timetable())
+            run.interval_start = max(filter(None, ticks), default=None)
         if run.logical_time != asked and not build.force:
             verdict = judge.verdict(step.key, run.moment)
         if verdict.why == Why.GIT:

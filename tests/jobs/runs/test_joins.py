@@ -107,3 +107,11 @@ def test_jobs_that_share_no_period_are_refused(desk):
     desk.save("daily", schedule={"cron": "@daily"})
     with pytest.raises(Invalid, match="share no period"):
         desk.save("total", trigger_by={"all": ["hourly", "daily"]})
+
+
+def test_a_chain_that_is_run_again_goes_on_once_a_failed_step_is_mended(desk, sides, total):
+    left, _ = (desk.work(desk.start(job, logical_time=day(1))) for job in sides)
+    work_off(desk)
+    failed = desk.work(again(desk, left, downstream=True), error="No.")
+    mended = desk.work(again(desk, failed))
+    assert [run.cause_id for run in total.runs.order_by("pk")][1:] == [mended.pk]
