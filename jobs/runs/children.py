@@ -83,8 +83,7 @@ def _spread(run: Run) -> Outcome | None:
     for_each = run.version.workflow.for_each
     if found := gate.objection(run, rivals=False):
         return Outcome(Status.SKIPPED, found.reason)
-    if loss := states.loss_ahead(run):
-        raise Conflict(loss, hint="Reset the state, or start the job by hand and confirm.")
+    states.refuse_loss(run)
     # A retry has been given its children.
     if not run.children.exists():
         _add_children(run, dict(enumerate(_items(run, for_each))))

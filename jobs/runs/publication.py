@@ -68,6 +68,7 @@ def _publish(attempt: Attempt, outcome: Outcome, parts: Parts) -> None:
         for asked in [run, *(_with_params(run, output.params) for output in outputs if output.params)]:
             if found := gate.objection(asked, parts, rivals=False, outside=outside):
                 raise Objected(found)
+        states.refuse_loss(run)
         record = _record_of(run, outcome, parts)
         for output in outputs:
             # Its position guards an incremental append, so a record for each day is enough.

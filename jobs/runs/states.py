@@ -102,6 +102,11 @@ def loss_ahead(run: Run) -> str:
     return f"`{name}` was rolled back after the job last saved its state, so the rows that it lost may not come again."
 
 
+def refuse_loss(run: Run) -> None:
+    if loss := loss_ahead(run):
+        raise Conflict(loss, hint="Reset the state, or start the job by hand and confirm.")
+
+
 def accept_rollbacks(run: Run) -> None:
     """A confirmed success settles them, whether or not it has changed the state."""
     State.objects.filter(job=run.job_id, branch=run.branch).update(changed_at=Clock())

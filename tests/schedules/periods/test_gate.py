@@ -7,6 +7,7 @@ import pytest
 from jobs.definitions.models import Job
 from jobs.runs.commit import finish
 from jobs.runs.models import Run
+from jobs.runs.states import Change, state_of
 from schedules.clock.ticks import fire_ticks
 from tests.schedules.periods.works import SUM_OF_DAY, at, date_of
 
@@ -281,3 +282,37 @@ def test_a_job_that_is_triggered_has_the_periods_of_its_trigger_when_it_is_run_b
     works.job("hours", "partition", "[('x', ctx.interval_start.hour)]", key="${logical_period}", **after("ticker"))
     assert works.run("hours", at(1, 5))["period"] == "2024-03-01T05:00Z"
     assert works.rows("hours") == [("x", 4)]
+
+
+@pytest.mark.parametrize("is_overtaken", [False, True])
+def test_a_run_that_goes_over_to_the_later_period_gets_the_results_of_that(works, is_overtaken):
+    count = works.desk.save("count")
+    works.job("now", "snapshot", "[(ctx.logical_date, ctx.upstream['count'])]", **after("count"))
+
+    def counted(day):
+        works.desk.end(works.desk.claim(works.desk.start(count, logical_time=at(day))), result=day * 10)
+        return Run.objects.latest("pk")
+
+    earlier = is_overtaken and works.begin(counted(1))
+    works.end(*works.begin(counted(2)))
+    works.end(*earlier) if earlier else counted(1)
+    assert works.settle() == [("now", date_of(2))]
+    assert works.rows("now") == [(date_of(2), 20)]
+
+
+def test_a_rollback_while_a_job_with_a_state_runs_is_not_forgotten(works):
+    def begin():
+        attempt, outcome = works.begin(works.start("log"))
+        revision = state_of(attempt.run.job, "main").revision
+        outcome.state = Change(revision=revision, written={"at": revision}, shown={"at": revision}, removed=[])
+        return attempt, outcome
+
+    works.job("log", "append", "[('x', ctx.state.get('at', -1))]")
+    works.end(*begin())
+    works.end(*begin())
+    third = begin()
+    works.call("POST", "/datasets/log/rollback", {"transaction": 1})
+    works.end(*third)
+    assert "was rolled back" in Run.objects.latest("pk").error
+    assert "was rolled back" in works.refused("/jobs/log/runs")
+    assert works.rows("log") == [("x", -1)]
