@@ -6,10 +6,19 @@ from collections.abc import Iterable
 from operator import not_
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, JsonValue, PrivateAttr, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PrivateAttr,
+    ValidationInfo,
+    model_validator,
+)
 
 from jobsite.core.alerts.documents import AlertSettings
-from jobsite.core.cron import CronExpression, TimeZone
+from jobsite.core.cron import AS_STORED, CronExpression, TimeZone
 from jobsite.core.documents import NAME_PATTERN, Description, DisplayName, Document, Name, Part, Reference
 from jobsite.core.workers.models import DEFAULT_POOL
 from transformations.pipelines.graph import MOST_STAGES
@@ -127,7 +136,10 @@ class WaitFor(Part):
         return self.timeout_seconds or DAY_SECONDS * (7 if self.approval else 1)
 
 
-def _checked_items(items: Any) -> Any:
+def _checked_items(items: Any, info: ValidationInfo) -> Any:
+    # Checking thousands again for each child would take longer than many children run.
+    if info.context == AS_STORED:
+        return items
     if isinstance(items, list):
         if len(items) > MOST_ITEMS:
             raise ValueError(f"There are {len(items):,} items, and a run can fan out to {MOST_ITEMS:,}.")

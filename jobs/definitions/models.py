@@ -183,7 +183,16 @@ class Version(models.Model):
 
     @cached_property
     def workflow(self) -> Workflow:
-        return Workflow.model_validate(self.workflow_json)
+        return Workflow.model_validate(self.workflow_json, context=AS_STORED)
+
+    @property
+    def item_param(self) -> str:
+        """The parameter that gets a child's item. Empty unless it has `for_each`."""
+        return (self.workflow_json.get("for_each") or {}).get("param", "")
+
+    @property
+    def is_dbt(self) -> bool:
+        return bool(self.workflow_json.get("dbt"))
 
 
 class Port(models.Model):

@@ -94,7 +94,7 @@ def _defaults(run: Run) -> dict[str, Any]:
 
 def _shown_params(run: Run) -> list[tuple[str, Any]]:
     """A parent has no item."""
-    item = run.version.workflow_json["for_each"]["param"] if run.fans_out and run.version else None
+    item = run.version.item_param if run.fans_out and run.version else None
     return [(name, value) for name, value in run.params.items() if name != item]
 
 

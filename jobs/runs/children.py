@@ -24,7 +24,7 @@ from jobs.runs.outcome import Outcome, Output
 from jobs.runs.parts import Parts
 from jobsite.core.access.models import User
 from jobsite.core.database import database_now
-from jobsite.core.documents import json_size
+from jobsite.core.documents import json_size, same_json
 from jobsite.core.faults import Conflict, Invalid, Refusal, TooLarge
 from jobsite.core.workers.slot import Slot
 from transformations.datasets.commits import joined_outputs
@@ -120,12 +120,15 @@ def _items(run: Run, for_each: ForEach) -> list[Any]:
 
 
 def _add_children(parent: Run, items: dict[int, Any]) -> None:
-    assert parent.version is not None and parent.version.workflow.for_each is not None
-    param = parent.version.workflow.for_each.param
     alike = {name: getattr(parent, name) for name in _INHERITED} | {"upstream_ids": upstream.pin(parent)}
     alike |= {"parent": parent, "mode": Mode.CHILD, "trigger": Trigger.PARENT, "created_at": database_now()}
-    runs = [Run(**alike, item=place, params=parent.params | {param: item}) for place, item in items.items()]
+    runs = [Run(**alike, item=place, params=_params_for(parent, item)) for place, item in items.items()]
     Run.objects.bulk_create(runs, batch_size=1000)
+
+
+def _params_for(parent: Run, item: Any) -> dict[str, Any]:
+    assert parent.version is not None
+    return parent.params | {parent.version.item_param: item}
 
 
 def counts_of(parent: Run) -> Counter[str]:
@@ -133,8 +136,7 @@ def counts_of(parent: Run) -> Counter[str]:
 
 
 def item_of(child: Run) -> Any:
-    for_each = child.version and child.version.workflow_json.get("for_each")
-    return child.params.get(for_each["param"]) if for_each else None
+    return child.params.get(child.version.item_param) if child.version else None
 
 
 def _pending(parent: Run) -> QuerySet[PendingOutput]:
@@ -206,17 +208,24 @@ def retry_children(user: User, failed: Run, document: RerunDocument) -> Run:
     head = failed.job.head(failed.branch)
     if not children or [child.item for child in children] != list(range(len(children))):
         raise Conflict("It has no children to go on from.", hint="Run it again.")
-    if not (head and failed.version and head.workflow.for_each) or _writes(head) != _writes(failed.version):
+    if not (head and failed.version and same_json(_shape(head), _shape(failed.version))):
         raise Conflict("The job's outputs or its `for_each` have changed since.", hint="Run it again.")
     parent = run_again(user, failed.job, failed, document)
     # If none has failed, it is what they made that could not be published.
     is_any_undone = any(child.status not in DONE for child in children)
-    oldest = timezone.now() - RETRY_WITHIN
-    kept = {c.pk for c in children if is_any_undone and c.status in DONE and c.finished_at and c.finished_at > oldest}
+    kept = {c.pk for c in children if is_any_undone and _still_stands(c, parent)}
     Run.objects.filter(pk__in=kept).update(parent=parent)
     _add_children(parent, {child.item or 0: item_of(child) for child in children if child.pk not in kept})
     return parent
 
 
-def _writes(version: Version) -> list[tuple[str, str, str]]:
-    return [(target.name, target.mode, target.template) for target in Parts(version).targets]
+def _still_stands(child: Run, parent: Run) -> bool:
+    is_recent = child.finished_at is not None and child.finished_at > timezone.now() - RETRY_WITHIN
+    return child.status in DONE and is_recent and same_json(child.params, _params_for(parent, item_of(child)))
+
+
+def _shape(version: Version) -> list[Any]:
+    """What the children of two versions must share, to be published together."""
+    for_each = version.workflow.for_each
+    writes = [[target.name, target.mode, target.template] for target in Parts(version).targets]
+    return [for_each and for_each.model_dump(exclude={"parallel"}), writes]

@@ -39,9 +39,6 @@ def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | N
     if not (due := list(locked.filter(is_due, pk=run_id, admitted=True, held=False, finished_at=None))):
         return None
     [run] = due
-    if run.is_child and run.version:
-        # It has its own item. Checking all the others again would take longer than many children run.
-        run.version.workflow_json["for_each"]["items"] = []
     if run.status == Status.RUNNING:
         return run.attempts.filter(token=token, finished_at=None).first()
     if run.pool_id != worker.pool_id:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 
 from jobs.definitions.models import Job, JobTrigger
-from jobs.runs import admission, connection_limits, failures, gate, joins, publication
+from jobs.runs import admission, connection_limits, failures, gate, joins, publication, stops
 from jobs.runs.models import Attempt, DatasetAccess, Mode, Run, Status, Trigger, runs_ended
 from jobs.runs.new_runs import AIM, PLACEMENT, aim, new_run, pass_gate, place, skip, submit
 from jobs.runs.outcome import Outcome
@@ -105,6 +105,8 @@ def finish_unattended(run: Run, outcome: Outcome) -> None:
     outcome.process_started_at = run.started_at or now
     Run.objects.filter(pk=run.pk).update(attempt=1)
     finish(Attempt.objects.create(run=run, number=1, lease_until=now, started_at=outcome.began_at or now), outcome)
+    # A retry has its children before it starts.
+    stops.stop_runs(run.children.all(), Status.CANCELLED, "Its parent ended before it started.")
 
 
 def attempts_allowed(run: Run) -> int:

@@ -77,7 +77,7 @@ def start_by_hand(
             overrides=document.params,
         )
         run.params = checked_params(version, document.params)
-        if run.fans_out and (param := version.workflow_json["for_each"]["param"]) in document.params:
+        if run.fans_out and (param := version.item_param) in document.params:
             hint = "To try one item, run the job in development mode."
             raise Invalid(f"Each child gets its item as `{param}`, so it cannot be set.", f"params.{param}", hint=hint)
         if repeats:
@@ -123,7 +123,7 @@ def _take_over(run: Run, earlier: Run) -> None:
 
 def survey(job: Job, version: Version | None, branch: str) -> Run:
     """Have a worker read a dbt job's project. The job's row is locked."""
-    if not (version and version.workflow_json.get("dbt")):
+    if not (version and version.is_dbt):
         raise Conflict("The job is no longer a dbt job.")
     return submit(new_run(job, version, Trigger.SAVE, timezone.now(), mode=Mode.DEVELOPMENT, branch=branch))
 
@@ -188,7 +188,7 @@ def new_run(job: Job, version: Version | None, trigger: Trigger, when: datetime 
         zone = cadence[0][1] if cadence else "UTC"
         when = Moment(when, period_at(when, zone, cadence), zone)
     if not run.is_development:
-        run.fans_out, run.held = bool(version and version.workflow_json.get("for_each")), bool(job.settings.wait_for)
+        run.fans_out, run.held = bool(version and version.item_param), bool(job.settings.wait_for)
     _set_moment(run, when)
     place(run)
     return run

@@ -10,7 +10,7 @@ from jobsite.core.faults import Conflict
 
 
 def has_parts_to_retry(run: Run) -> bool:
-    is_dbt = bool(run.version and run.version.workflow_json.get("dbt")) and not run.is_development
+    is_dbt = bool(run.version and run.version.is_dbt) and not run.is_development
     return (run.fans_out or is_dbt) and run.status in (Status.FAILED, Status.CANCELLED, Status.REPLACED)
 
 

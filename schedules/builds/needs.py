@@ -56,7 +56,7 @@ class Needs:
         run = new_run(version.job, version, Trigger.BUILD, step.moment or build.moment, branch=build.branch)
         run.started_by_id, run.backfill_id, run.confirmed = build.started_by_id, build.backfill_id, step.confirmed
         run.only = step.only
-        if version.workflow_json.get("dbt") and step.earlier_runs and not step.run_id:
+        if version.is_dbt and step.earlier_runs and not step.run_id:
             run.retry_of = step.earlier_runs[-1]
         run.files = build.firing.files if build.firing else []
         run.is_repair = self._is_repair(step)

@@ -11,7 +11,7 @@ from jobs.runs.models import Run, Wait
 from jobs.runs.new_runs import RerunDocument
 from jobsite.core.audit.models import Entry
 from jobsite.core.database import database_now
-from jobsite.core.faults import Invalid
+from jobsite.core.faults import Conflict, Invalid
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -40,6 +40,39 @@ def test_whatever_happens_to_its_children_a_parent_ends_once_with_one_result_for
         parent = desk.fresh(parent)
     children.advance(parent.pk)
     assert (parent.result.value, set(successes), follower.runs.count()) == (items, set(items), 1)
+
+
+@pytest.fixture
+def half_done(desk):
+    """A failed parent, whose child `a` has succeeded."""
+    parent = desk.start(desk.save("wide", for_each={"items": ["a", "b"]}, params={"unit": "EUR"}))
+    children.advance(parent.pk)
+    for child, error in zip(parent.children.order_by("item"), [None, "No."], strict=True):
+        desk.work(child, error)
+    children.advance(parent.pk)
+    return load_run(desk.user, parent.pk)
+
+
+@pytest.mark.parametrize("for_each", [{"items": ["a", "b", "c"]}, {"items": ["a", "b"], "param": "shop"}])
+def test_children_are_not_retried_for_items_that_the_job_no_longer_has(desk, half_done, for_each):
+    desk.save("wide", for_each=for_each, params={"unit": "EUR"})
+    with pytest.raises(Conflict, match="`for_each` have changed"):
+        retries.retry_failed(desk.user, half_done, RerunDocument())
+
+
+@pytest.mark.parametrize("unit, first", [("EUR", "succeeded"), ("USD", "queued")])
+def test_a_retry_keeps_only_the_children_that_had_its_parameters(desk, half_done, unit, first):
+    desk.save("wide", for_each={"items": ["a", "b"], "parallel": 1}, params={"unit": unit}, code="'mended'")
+    parent = retries.retry_failed(desk.user, half_done, RerunDocument())
+    found = [(child.params["unit"], child.status) for child in parent.children.order_by("item")]
+    assert found == [(unit, first), (unit, "queued")]
+
+
+def test_a_retry_that_never_gets_to_start_leaves_no_child_in_the_queue(desk, half_done):
+    desk.save("wide", for_each={"items": ["a", "b"]}, params={"unit": "EUR"}, wait_for={"approval": "owner"})
+    parent = retries.retry_failed(desk.user, half_done, RerunDocument())
+    waits.tend_waits(database_now() + timedelta(days=8))
+    assert (desk.fresh(parent).status, children.counts_of(parent)) == ("failed", {"succeeded": 1, "cancelled": 1})
 
 
 @pytest.mark.long
