@@ -33,5 +33,5 @@ def answer_to(reason: str, asked: Any) -> str:
 
 
 def respond(request: Request, result: HttpResponse | Question, template: str, context: dict[str, Any]) -> HttpResponse:
-    """The template extends jobs/runs/asking_dialog.html."""
+    """The template extends jobs/pages/runs/asking_dialog.html."""
     return render(request, template, context | {"question": result}) if isinstance(result, Question) else result

@@ -37,6 +37,11 @@ class State(BaseModel):
     due: Mark | None = None
     """The trigger has fired, and the schedule has yet to run."""
 
+    def with_files(self, cause: Mark) -> Mark:
+        """For a firing that ends these marks. No later one would get their files."""
+        arrived = {path for mark in self.marks.values() if not mark.is_echo for path in mark.files}
+        return cause.model_copy(update={"files": sorted({*cause.files, *arrived})})
+
 
 def advance(
     trigger: TriggerDocument, state: State, events: Iterable[tuple[str, Mark]], ticks: Iterable[datetime]
@@ -49,7 +54,9 @@ def advance(
         for key, mark in moment.items():
             state.marks[key] = _merged([mark, state.marks.get(key, mark)])
         if causes := causes_of(trigger, state.marks):
-            state = State(due=_merged([_merged(causes), *filter(None, [state.due])], prefer_ticks=False))
+            state = State(
+                due=_merged([state.with_files(_merged(causes)), *filter(None, [state.due])], prefer_ticks=False)
+            )
         state.marks = {key: mark for key, mark in state.marks.items() if key not in passing}
     return state
 

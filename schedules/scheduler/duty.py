@@ -80,7 +80,7 @@ def _take_in(schedule: Schedule, events: list[Event], now: datetime) -> None:
         schedule.next_tick = triggers.next_instant(trigger, now)
     state = triggers.advance(trigger, schedule.state, _marks(schedule, trigger, events), ticks)
     if state.due and not schedule.builds.filter(status=Status.RUNNING).exists():
-        fire(schedule, state.due, now)
+        fire(schedule, state.with_files(state.due), now)
         state = State()
     schedule.keep(state)
 

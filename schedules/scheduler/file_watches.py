@@ -1,7 +1,9 @@
 """Files that arrive in a connected folder, bucket or SFTP server. The clock only queues a poll; a worker lists."""
 
+import math
 import re
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
@@ -20,6 +22,7 @@ from schedules.definitions.models import FolderWatch, Schedule
 from schedules.definitions.results import record_error
 from schedules.definitions.triggers import Mark
 from transformations.connections.confined_calls import call_with
+from transformations.connections.drivers.stores import Entry
 from transformations.connections.models import Connection
 from transformations.pipelines.paths import matches
 
@@ -64,7 +67,7 @@ def poll(pk: int, polls: int, *, is_first: bool = False) -> None:
     try:
         files, error = _list(connection, watch.pattern, schedule.filter(branch=MAIN).exists()), ""
     except Refusal as failure:
-        files, error = {}, str(failure)
+        files, error = [], str(failure)
     with transaction.atomic():
         # The schedule's lock covers its watches.
         holder = Schedule.locked().filter(pk=watch.subscription.listener_id).first()
@@ -72,9 +75,12 @@ def poll(pk: int, polls: int, *, is_first: bool = False) -> None:
             return
         now = database_now()
         if is_first:
-            watch.counted = files
+            watch.counted = _versions(files)
         elif not error:
-            _take_in(watch, connection, files, started_at)
+            if watch.failures == watch.polls:
+                # No listing has shown what was there at the start. Some stores give only whole seconds.
+                watch.counted = _versions(files, before=math.floor(watch.listed_at.timestamp()))
+            _take_in(watch, connection, _versions(files), started_at)
         watch.error, watch.failures = error, watch.failures + 1 if error else 0
         if watch.failures == FAILURES_TO_REPORT:
             problem = "The files that its trigger waits for cannot be listed. The schedule's page says why."
@@ -84,13 +90,17 @@ def poll(pk: int, polls: int, *, is_first: bool = False) -> None:
         notify(CLOCK_CHANNEL)
 
 
-def _list(connection: Connection, pattern: str, production: bool) -> dict[str, str]:
-    """Versions by path."""
+def _list(connection: Connection, pattern: str, production: bool) -> list[Entry]:
     entry = "schedules.scheduler.listing_step:list_files"
     found = call_with(connection, entry, LISTING_SECONDS, production=production, what="listing", pattern=pattern)
     if "error" in found:
         raise Invalid(found["error"])
-    return found["files"]
+    return [Entry(**each) for each in found["files"]]
+
+
+def _versions(files: list[Entry], before: float = math.inf) -> dict[str, Any]:
+    """By path, of those that were last written before that time."""
+    return {each.name: each.version for each in files if each.modified < before}
 
 
 def _take_in(watch: FolderWatch, connection: Connection, files: dict[str, str], listed_at: datetime) -> None:

@@ -32,9 +32,10 @@ def run_now(user: User, schedule: Schedule) -> Firing:
     refuse_while_surveyed(schedule.project_id, schedule.branch)
     hold(schedule)
     now = database_now()
+    cause = schedule.state.with_files(Mark(at=now, logical_time=now, is_for_now=True))
     # A firing that is due is for a time of its own, so it still happens.
     schedule.keep(State(due=schedule.state.due))
-    firing = fire(schedule, Mark(at=now, logical_time=now, is_for_now=True), now, user)
+    firing = fire(schedule, cause, now, user)
     audit.record(user, audit.Action.STARTED, schedule, firing.message)
     return firing
 

@@ -1,6 +1,7 @@
 """Lists a connection's files, in a confined process with no Django."""
 
 import re
+from dataclasses import asdict
 from typing import Any
 
 from jobsite.core.faults import Refusal
@@ -14,5 +15,4 @@ def list_files(asked: dict[str, Any]) -> dict[str, Any]:
     except Refusal as refusal:
         return {"error": str(refusal)}
     # PostgreSQL cannot hold a name that is not text.
-    named = [entry for entry in entries if not re.search(r"[\x00\ud800-\udfff]", entry.name)]
-    return {"files": {entry.name: entry.version for entry in named}}
+    return {"files": [asdict(entry) for entry in entries if not re.search(r"[\x00\ud800-\udfff]", entry.name)]}

@@ -1,11 +1,13 @@
 """Files that arrive in a connected folder or bucket. The listing is done by a real confined process."""
 
+import os
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 from django_q.models import OrmQ
 
+from jobs.runs.models import Run
 from jobsite.core.access.models import Grant, Role
 from schedules.definitions.models import FolderWatch, Schedule
 from schedules.scheduler.file_watches import poll, queue_polls
@@ -62,6 +64,18 @@ def test_a_folder_that_is_away_is_reported_once_and_its_files_do_not_count_again
     away.rename(drop)
     assert [builds_after_poll(shop) for _ in range(2)] == [0] * 2
     assert shop.call("GET", "/schedules/daily/trigger")["problems"] == []
+
+
+def test_after_a_first_listing_that_failed_only_the_files_written_since_the_save_count(
+    shop, drop, django_capture_on_commit_callbacks
+):
+    os.utime(drop / "old.csv", (1, 1))
+    away = drop.rename(drop.with_name("away"))
+    with django_capture_on_commit_callbacks(execute=True):
+        shop.schedule(targets=["a"], trigger={"file_arrived": "*", "connection": "drop"})
+    (away.rename(drop) / "new.csv").write_text("1")
+    assert [builds_after_poll(shop) for _ in range(2)] == [0, 1]
+    assert Run.objects.get().files == ["new.csv"]
 
 
 @pytest.mark.long
