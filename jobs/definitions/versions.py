@@ -101,7 +101,8 @@ def _store(job: Job, workflow: Workflow, bindings: Bindings, **place: object) ->
         settings_json=job.settings_json,
         is_draft=workflow.draft,
         incremental=bindings.wiring.incremental,
-        sequential=bindings.wiring.sequential,
+        # dbt's incremental models and snapshots read their own tables.
+        sequential=bindings.wiring.sequential or bool(workflow.dbt),
         pure=bindings.wiring.pure and not any(each.is_outside for each in bindings.inputs.values()),
         uses_logical_time=bindings.wiring.uses_logical_time,
         by_period=bindings.wiring.by_period,

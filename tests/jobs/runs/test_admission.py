@@ -84,6 +84,12 @@ def test_a_job_that_reads_incrementally_runs_one_at_a_time_whatever_its_policy(d
     assert desk.claim(desk.start(job)) and desk.claim(desk.start(job)) is None
 
 
+def test_a_dbt_job_runs_one_at_a_time_whatever_its_policy(desk, warehouse):
+    project = {"git": {"url": "https://git.example.com/models.git"}, "dbt": {"connection": warehouse}}
+    job = desk.save("models", type="script", code=None, **project)
+    assert desk.claim(desk.start(job)) and desk.claim(desk.start(job)) is None
+
+
 def test_a_run_waits_for_memory_and_smaller_ones_do_not_overtake_it(desk):
     Worker.objects.update(memory_mb=3000)
     desk.worker.refresh_from_db()
