@@ -78,8 +78,8 @@ def commit(run: Run, change: Change) -> None:
 
 
 def starts_over(run: Run, dataset: Dataset) -> bool:
-    """A branch begins with `main`'s rows but without its state, so its first run fetches those rows again."""
-    if run.branch == MAIN or not run.job.keeps_state or state_of(run.job, run.branch).pk:
+    """A branch begins with `main`'s rows but without its state, so it fetches those rows again."""
+    if run.branch == MAIN or not run.job.keeps_state:
         return False
     head = newest(dataset, run.branch)
     return bool(head and head.branch == MAIN and state_of(run.job, MAIN).value)

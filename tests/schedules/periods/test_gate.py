@@ -300,19 +300,26 @@ def test_a_run_that_goes_over_to_the_later_period_gets_the_results_of_that(works
     assert works.rows("now") == [(date_of(2), 20)]
 
 
-def test_a_rollback_while_a_job_with_a_state_runs_is_not_forgotten(works):
-    def begin():
-        attempt, outcome = works.begin(works.start("log"))
-        revision = state_of(attempt.run.job, "main").revision
-        outcome.state = Change(revision=revision, written={"at": revision}, shown={"at": revision}, removed=[])
-        return attempt, outcome
+def end_with_state(works, attempt, outcome):
+    revision = state_of(attempt.run.job, attempt.run.branch).revision
+    outcome.state = Change(revision=revision, written={"at": revision}, shown={"at": revision}, removed=[])
+    works.end(attempt, outcome)
 
+
+def test_a_branchs_first_append_replaces_the_rows_of_main_even_if_it_already_has_a_state(works):
+    works.job("log", "append", "[('x', 1)] if ctx.state else None")
+    for branch in ("main", "main", "dev", "dev"):
+        end_with_state(works, *works.begin(works.start("log", branch=branch)))
+    assert works.rows("log", "dev") == works.rows("log") == [("x", 1)]
+
+
+def test_a_rollback_while_a_job_with_a_state_runs_is_not_forgotten(works):
     works.job("log", "append", "[('x', ctx.state.get('at', -1))]")
-    works.end(*begin())
-    works.end(*begin())
-    third = begin()
+    for _ in range(2):
+        end_with_state(works, *works.begin(works.start("log")))
+    third = works.begin(works.start("log"))
     works.call("POST", "/datasets/log/rollback", {"transaction": 1})
-    works.end(*third)
+    end_with_state(works, *third)
     assert "was rolled back" in Run.objects.latest("pk").error
     assert "was rolled back" in works.refused("/jobs/log/runs")
     assert works.rows("log") == [("x", -1)]
