@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from jobs.definitions import graph, versions
 from jobs.definitions.documents import JobDocument
@@ -129,8 +129,17 @@ def delete_branch(user: User, job: Job, branch: str) -> None:
         emit(Kind.LOGIC_CHANGED, job.pk, branch)
     # On that branch, another job may since have taken over one of main's outputs.
     graph.check_ports(job, versions.bind_checked(user, job.project, branch, main.workflow))
-    still_named = Resource.objects.filter(pk__in=job.versions.filter(is_head=True).values("named"))
-    job.uses.filter(resource__in=head.named.all()).exclude(resource__in=still_named).delete()
+    job.uses.filter(resource__in=head.named.all()).exclude(resource__in=_still_named(job)).delete()
+
+
+def _still_named(job: Job) -> QuerySet[Resource]:
+    """By its workflows, and those things in its settings that a workflow can name too."""
+    awaited = job.settings.wait_for and job.settings.wait_for.connection
+    return Resource.objects.filter(
+        Q(pk__in=job.versions.filter(is_head=True).values("named"))
+        | Q(pk__in=job.triggers.values("upstream"))
+        | Q(kind="connection", project=job.project_id, name=awaited or "")
+    )
 
 
 def _own_head(job: Job, branch: str) -> Version:

@@ -136,8 +136,10 @@ def _save(
             graph.check_triggers(user, job)
         bindings = versions.bind_checked(user, job.project, branch, document)
         _check_timing(job, document, bindings.wiring)
-        named += _check_flow(user, job, document)
+        named += _check_wait(user, job, document)
         version = versions.add_head(job, document, bindings, note, origin)
+        if document.for_each and document.for_each.source:
+            version.named.add(_source_of_items(user, job, document.for_each.source))
         if document.dbt and not document.draft and not _holds(head, document):
             survey(job, version, branch)
         if not in_batch:
@@ -214,19 +216,22 @@ def _check_join(jobs: list[Job]) -> None:
         raise Invalid(message, "trigger_by.all", hint="Use a schedule of builds, whose trigger can wait for any mix.")
 
 
-def _check_flow(user: User, job: Job, workflow: Workflow) -> list[Resource]:
-    """Returns what `wait_for` and `for_each` name."""
+def _check_wait(user: User, job: Job, workflow: Workflow) -> list[Connection]:
+    """Returns what `wait_for` names."""
     assert job.project is not None
-    named: list[Resource] = []
-    if (condition := job.settings.wait_for) and condition.connection:
-        connection = resolve(Connection, user, job.project, condition.connection, Role.EDITOR, "wait_for.connection")
-        zone = next((zone for _, zone in job.cadence()), "UTC")
-        filled_query(condition, connection, Values(None if workflow.draft else workflow.params, timezone=zone))
-        named.append(connection)
-    if workflow.for_each and (source := workflow.for_each.source):
-        named.append(resolve(Job, user, job.project, source, Role.VIEWER, "for_each.items"))
-        if named[-1].pk == job.pk:
-            raise Invalid("The items cannot come from the job itself.", "for_each.items")
-        if named[-1].project_id != job.project_id and not job.triggers.filter(upstream=named[-1].pk).exists():
-            raise Invalid(f"`{source}` is in another project, so it must also be in Trigger By.", "for_each.items")
-    return named
+    if not ((condition := job.settings.wait_for) and condition.connection):
+        return []
+    connection = resolve(Connection, user, job.project, condition.connection, Role.EDITOR, "wait_for.connection")
+    zone = next((zone for _, zone in job.cadence()), "UTC")
+    filled_query(condition, connection, Values(None if workflow.draft else workflow.params, timezone=zone))
+    return [connection]
+
+
+def _source_of_items(user: User, job: Job, reference: str) -> Job:
+    assert job.project is not None
+    source = resolve(Job, user, job.project, reference, Role.VIEWER, "for_each.items")
+    if source.pk == job.pk:
+        raise Invalid("The items cannot come from the job itself.", "for_each.items")
+    if source.project_id != job.project_id and not job.triggers.filter(upstream=source).exists():
+        raise Invalid(f"`{reference}` is in another project, so it must also be in Trigger By.", "for_each.items")
+    return source

@@ -205,6 +205,17 @@ def test_deleting_a_job_keeps_its_datasets_and_is_refused_while_it_is_used(put, 
     assert client.get("/projects/sales/datasets/orders").json()["row_count"] == 0
 
 
+def test_what_main_and_the_settings_name_stays_in_use_whatever_happens_on_a_branch(desk, warehouse, api, owner):
+    for name in ("shops", "load"):
+        desk.save(name)
+    settings = {"trigger_by": {"success": ["load"]}, "wait_for": {"sql": "select 1", "connection": warehouse}}
+    desk.save("wide", for_each={"items": "upstream.shops"}, **settings)
+    desk.save("wide", "dev", for_each={"items": "upstream.load"}, connections=[warehouse])
+    assert api(owner).delete("/projects/sales/jobs/wide/branches/dev").status_code == 204
+    used = ["jobs/shops", "jobs/load", "connections/warehouse"]
+    assert [api(owner).delete(f"/projects/sales/{path}").status_code for path in used] == [409] * 3
+
+
 def test_a_job_with_a_running_run_is_not_deleted(desk, api, owner):
     desk.claim(desk.start(desk.save("load")))
     assert "still running" in faults(api(owner).delete(f"{JOBS}/load"), 409)[None]
