@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from jobs.definitions.models import Job
 from jobs.runs import admission, gate, stops
 from jobs.runs.lookups import runs_in
-from jobs.runs.models import RESULTS, UNFINISHED, Run, Status, Trigger
+from jobs.runs.models import RESULTS, UNFINISHED, Run, Status
 from jobs.runs.new_runs import RerunDocument, run_again
 from jobsite.core.access.models import Project, Role, User
 from jobsite.core.audit import entries as audit
@@ -199,7 +199,7 @@ def _objections(job: Job, runs: Sequence[Run], reruns: defaultdict[Any, list[Run
     for run in reversed(runs):
         if not run.is_finished:
             yield run.pk, _UNFINISHED
-        elif run.trigger == Trigger.SAVE:
+        elif run.is_survey:
             yield run.pk, _SURVEY
         elif any(each.repeats == run.pk or (each.pk > run.pk and _alike(each, run)) for each in reruns[_aim(run)]):
             yield run.pk, _REPEATED

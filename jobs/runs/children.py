@@ -5,34 +5,28 @@ Only if its outputs have to be merged or checked does it then take a slot, as th
 """
 
 from collections import Counter, defaultdict
-from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
 from django.db.models import Count, QuerySet, Sum, TextField
 from django.db.models.functions import Cast, Length
-from django.utils import timezone
 from django.utils.text import Truncator
 
 from jobs.definitions.documents import MAX_PARAMS_BYTES, MOST_ITEMS, ForEach
-from jobs.definitions.models import Job, Version
+from jobs.definitions.models import Job
 from jobs.runs import admission, gate, states, upstream
 from jobs.runs.commit import finish_unattended, lock_with_followers
 from jobs.runs.models import Attempt, DatasetAccess, Mode, Run, RunResult, Status, Trigger
-from jobs.runs.new_runs import RerunDocument, run_again
 from jobs.runs.outcome import Outcome, Output
 from jobs.runs.parts import Parts
-from jobsite.core.access.models import User
 from jobsite.core.database import database_now
-from jobsite.core.documents import json_size, same_json
-from jobsite.core.faults import Conflict, Invalid, Refusal, TooLarge
+from jobsite.core.documents import json_size
+from jobsite.core.faults import Invalid, Refusal, TooLarge
 from jobsite.core.workers.slot import Slot
 from transformations.datasets.commits import joined_outputs
 from transformations.datasets.models import PendingOutput
 
 LARGEST_RESULTS = 16 * 2**20
-# What a child has made is kept a day longer than this.
-RETRY_WITHIN = timedelta(days=7)
 DONE = (Status.SUCCEEDED, Status.SKIPPED)
 _INHERITED = (
     *("job_id", "project_id", "version_id", "branch", "pool_id", "resources", "memory_mb", "is_repair", "files"),
@@ -86,7 +80,7 @@ def _spread(run: Run) -> Outcome | None:
     states.refuse_loss(run)
     # A retry has been given its children.
     if not run.children.exists():
-        _add_children(run, dict(enumerate(_items(run, for_each))))
+        add_children(run, dict(enumerate(_items(run, for_each))))
     run.status, run.started_at = Status.RUNNING, database_now()
     run.save(update_fields=["status", "started_at"])
     admission.admit_children(run.pk, for_each.parallel)
@@ -119,14 +113,14 @@ def _items(run: Run, for_each: ForEach) -> list[Any]:
     return items
 
 
-def _add_children(parent: Run, items: dict[int, Any]) -> None:
+def add_children(parent: Run, items: dict[int, Any]) -> None:
     alike = {name: getattr(parent, name) for name in _INHERITED} | {"upstream_ids": upstream.pin(parent)}
     alike |= {"parent": parent, "mode": Mode.CHILD, "trigger": Trigger.PARENT, "created_at": database_now()}
-    runs = [Run(**alike, item=place, params=_params_for(parent, item)) for place, item in items.items()]
+    runs = [Run(**alike, item=place, params=params_for(parent, item)) for place, item in items.items()]
     Run.objects.bulk_create(runs, batch_size=1000)
 
 
-def _params_for(parent: Run, item: Any) -> dict[str, Any]:
+def params_for(parent: Run, item: Any) -> dict[str, Any]:
     assert parent.version is not None
     return parent.params | {parent.version.item_param: item}
 
@@ -200,32 +194,3 @@ def _outputs(parent: Run, parts: Parts) -> list[Output]:
 def _oldest_reads(reads: QuerySet[DatasetAccess]) -> list[DatasetAccess]:
     """If an input changed while the children ran, the result is out of date at once."""
     return list(reads.select_related("dataset").order_by("dataset", "keys", "transaction").distinct("dataset", "keys"))
-
-
-def retry_children(user: User, failed: Run, document: RerunDocument) -> Run:
-    """A new parent, which takes over the children that are done and runs the other items again."""
-    children = list(failed.children.select_related("version").order_by("item"))
-    head = failed.job.head(failed.branch)
-    if not children or [child.item for child in children] != list(range(len(children))):
-        raise Conflict("It has no children to go on from.", hint="Run it again.")
-    if not (head and failed.version and same_json(_shape(head), _shape(failed.version))):
-        raise Conflict("The job's outputs or its `for_each` have changed since.", hint="Run it again.")
-    parent = run_again(user, failed.job, failed, document)
-    # If none has failed, it is what they made that could not be published.
-    is_any_undone = any(child.status not in DONE for child in children)
-    kept = {c.pk for c in children if is_any_undone and _still_stands(c, parent)}
-    Run.objects.filter(pk__in=kept).update(parent=parent)
-    _add_children(parent, {child.item or 0: item_of(child) for child in children if child.pk not in kept})
-    return parent
-
-
-def _still_stands(child: Run, parent: Run) -> bool:
-    is_recent = child.finished_at is not None and child.finished_at > timezone.now() - RETRY_WITHIN
-    return child.status in DONE and is_recent and same_json(child.params, _params_for(parent, item_of(child)))
-
-
-def _shape(version: Version) -> list[Any]:
-    """What the children of two versions must share, to be published together."""
-    for_each = version.workflow.for_each
-    writes = [[target.name, target.mode, target.template] for target in Parts(version).targets]
-    return [for_each and for_each.model_dump(exclude={"parallel"}), writes]

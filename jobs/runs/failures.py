@@ -23,9 +23,9 @@ def lack_of(failed: Run, parts: Parts) -> str | None:
 
 def cure(success: Run, parts: Parts) -> bool:
     """Returns whether a failure for a later time still stands."""
-    if not standing().filter(job=success.job_id, branch=success.branch).exists():
-        return False
     failures = standing().filter(job=success.job_id, branch=success.branch)
+    if not failures.exists():
+        return False
     slot = parts.slot(success.moment, success.params)
     alike = failures.filter(lacks__in=[slot, ""]) if slot else failures.filter(is_repair=False)
     # A backfill is for each of its periods, whatever the job. And after an edit, a period may have another key.

@@ -54,7 +54,7 @@ def _stage_progress(name: str, saved: Any) -> Progress:
 def reset_position(job: Job, branch: str, confirm: bool = False) -> None:
     """For a job that `permitted` loaded. Its next run on the branch reads everything."""
     require(job, Role.EDITOR)
-    Job.locked().filter(pk=job.pk).first()
+    job.lock()
     if run := job.runs.filter(branch=branch, mode=Mode.PRODUCTION, admitted=True, finished_at=None).first():
         raise Conflict(f"Run #{run.pk} would set the position again.", hint="Wait for it to end, or cancel it.")
     position = Position.objects.filter(job=job, branch=branch)

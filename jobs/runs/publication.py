@@ -155,14 +155,12 @@ def _record_of(run: Run, outcome: Outcome, parts: Parts) -> dict[str, Any]:
 
 
 def reads_of(run: Run, outcome: Outcome) -> list[DatasetAccess]:
-    present = _still_there([read.dataset_id for read in outcome.reads])
+    present = set(
+        Dataset.objects.filter(pk__in=[read.dataset_id for read in outcome.reads]).values_list("pk", flat=True)
+    )
     for read in outcome.reads:
         read.pk, read.run = None, run
     return [read for read in outcome.reads if read.dataset_id in present]
-
-
-def _still_there(dataset_ids: list[int]) -> set[int]:
-    return set(Dataset.objects.filter(pk__in=dataset_ids).values_list("pk", flat=True) if dataset_ids else ())
 
 
 def _commit(attempt: Attempt, output: Output, made: Holding) -> DatasetAccess:

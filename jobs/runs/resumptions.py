@@ -6,7 +6,8 @@ from typing import Any
 from jobs.definitions.models import Job
 from jobs.definitions.wiring import wiring_of
 from jobs.runs.fed_sinks import FedSink, Places, Record, digest, earlier_names
-from jobs.runs.models import Mode, Run, Status
+from jobs.runs.models import Run
+from jobs.runs.upstream import successes
 from transformations.datasets.models import Dataset, Transaction, WriteMode
 from transformations.datasets.snapshots import newest
 from transformations.pipelines.flows import Flows, Inflow, Outflow
@@ -199,8 +200,7 @@ class Resumption:
 
 
 def last_success(job: Job, branch: str) -> Run | None:
-    runs = job.runs.filter(branch=branch, mode=Mode.PRODUCTION, status=Status.SUCCEEDED)
-    return runs.select_related("version").order_by("-id").first()
+    return successes(job.pk, branch).select_related("version").first()
 
 
 def _is_still_held(read: Transaction) -> bool:

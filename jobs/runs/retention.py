@@ -5,8 +5,8 @@ from django.conf import settings
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet, Subquery
 
 from jobs.definitions.models import Job, Version
-from jobs.runs.children import RETRY_WITHIN
 from jobs.runs.models import RESULTS, Attempt, DatasetAccess, Mode, Position, Run, Status, Trigger
+from jobs.runs.retries import RETRY_WITHIN
 from jobsite.core.database import database_now
 from jobsite.core.retention import Sweep, remove_files, whole_folder
 from transformations.datasets.models import PendingOutput, Transaction
