@@ -17,9 +17,9 @@ def main(ctx):
 """
 
 
-def per_shop(live, items, output="sales", **more):
+def per_shop(live, items, output="sales", code=PER_SHOP, **more):
     for_each = {"items": items, "param": "shop"}
-    live.save("per-shop", PER_SHOP, params={"broken": ""}, for_each=for_each, outputs=[output], **more)
+    live.save("per-shop", code, params={"broken": ""}, for_each=for_each, outputs=[output], **more)
 
 
 def children(live, run):
@@ -57,7 +57,8 @@ def test_one_failure_publishes_nothing_and_is_retried_alone(live):
     assert failed["status"] == "failed" and "1 of 3 children" in failed["error"] and "shop is down" in failed["error"]
     assert (transactions(live), live.call("GET", "/jobs/per-shop/state")["value"]) == (0, {})
     before = [child["id"] for child in children(live, failed)]
-    retry = live.site.api.post(f"/runs/{failed['id']}/retry", json={"params": {"broken": ""}}).raise_for_status().json()
+    per_shop(live, ["a", "b", "c"], {"dataset": "sales", "mode": "append"}, PER_SHOP.replace("raise ", ""))
+    retry = live.site.api.post(f"/runs/{failed['id']}/retry").raise_for_status().json()
     assert live.site.wait_for_run(retry["id"])["result"] == ["A", "B", "C"]
     runs = [row["run"] for row in live.rows("sales")]
     assert runs[::2] == before[::2] and runs[1] > before[2]
