@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from jobs.definitions.documents import Settings, Workflow
 from jobsite.core.access.models import PermittedQuerySet, Resource, User
+from jobsite.core.compiled import Argument, Compiled
 from jobsite.core.cron import AS_STORED
 from jobsite.core.database import fetch
 from jobsite.core.documents import MAIN
@@ -84,16 +85,14 @@ class Job(Resource):
 
     def head(self, branch: str = MAIN) -> "Version | None":
         """The current version on that branch, or else main's."""
-        heads = {
-            head.branch: head for head in Version.objects.filter(job=self.pk, branch__in=[branch, MAIN], is_head=True)
-        }
+        heads = {head.branch: head for head in _heads(self.pk, branch)}
         if head := heads.get(branch) or heads.get(MAIN):
             head.job = self
         return head
 
     def lock(self) -> None:
         """Until the transaction ends, and bring this instance up to date."""
-        if not (found := list(Job.locked().filter(pk=self.pk))):
+        if not (found := lock_jobs([self.pk])):
             raise NotFound(f"The job `{self.name}` has been deleted.")
         for field in Job._meta.local_concrete_fields:
             setattr(self, field.attname, getattr(found[0], field.attname))
@@ -107,6 +106,11 @@ class Job(Resource):
         Join nothing that can change, such as the pool: after a wait, PostgreSQL would leave the job out.
         """
         return cls.objects.select_for_update(of=["self"], no_key=True).order_by("pk")
+
+
+@Compiled
+def lock_jobs(ids: Argument) -> models.QuerySet[Job]:
+    return Job.locked().filter(pk__in=ids.each)
 
 
 class JobTrigger(models.Model):
@@ -193,6 +197,11 @@ class Version(models.Model):
     @property
     def is_dbt(self) -> bool:
         return bool(self.workflow_json.get("dbt"))
+
+
+@Compiled
+def _heads(job: Argument, branch: Argument) -> models.QuerySet[Version]:
+    return Version.objects.filter(Q(branch=branch) | Q(branch=MAIN), job=job, is_head=True)
 
 
 class Port(models.Model):

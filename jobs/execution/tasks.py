@@ -179,12 +179,8 @@ def _check_worker(sandbox: Sandbox) -> None:
 def _ask_gate(sandbox: Sandbox) -> None:
     """A tick has not asked yet, and the commit is too late for what is written outside."""
     wiring = sandbox.wiring
-    if (
-        sandbox.state.value
-        and not sandbox.run.is_child
-        and (loss := persevere(partial(states.loss_ahead, sandbox.run)))
-    ):
-        raise Conflict(loss, hint="Reset the state, or start the job by hand and confirm.")
+    if sandbox.state.value and not sandbox.run.is_child:
+        persevere(partial(states.refuse_loss, sandbox.run))
     if not (wiring.appends or wiring.overwrites_outside):
         return
     if found := persevere(lambda: gate.objection(sandbox.run, rivals=wiring.appends_outside)):

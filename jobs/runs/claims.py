@@ -5,12 +5,13 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from jobs.runs import admission, connection_limits, lines
 from jobs.runs.models import Attempt, Clock, Run, Status
 from jobs.runs.new_runs import never_fits
 from jobsite.core.access.resources import lock_name
+from jobsite.core.compiled import Argument, Compiled
 from jobsite.core.database import fetch
 from jobsite.core.workers.models import Worker
 
@@ -34,9 +35,7 @@ def lease_length() -> timedelta:
 def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | None:
     """Begin the run's next attempt, or None if it is not this slot's to run now. Safe to repeat with one token."""
     _lock_memory(worker)
-    locked = Run.objects.select_related("job", "version", "pool").select_for_update(of=["self"], no_key=True)
-    is_due = Q(retry_at=None) | Q(retry_at__lte=Clock())
-    if not (due := list(locked.filter(is_due, pk=run_id, admitted=True, held=False, finished_at=None))):
+    if not (due := _lock_if_due(run_id)):
         return None
     [run] = due
     if run.status == Status.RUNNING:
@@ -68,6 +67,13 @@ def claim(run_id: int, token: UUID, worker: Worker, channel: str) -> Attempt | N
     if was_short:
         admission.offer_to_first_short_of_memory(run.pool_id)
     return attempt
+
+
+@Compiled
+def _lock_if_due(run: Argument) -> QuerySet[Run]:
+    locked = Run.objects.select_related("job", "version", "pool").select_for_update(of=["self"], no_key=True)
+    is_due = Q(retry_at=None) | Q(retry_at__lte=Clock())
+    return locked.filter(is_due, pk=run, admitted=True, held=False, finished_at=None)
 
 
 def memory_after(run: Run, worker: Worker) -> int:

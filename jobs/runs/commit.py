@@ -4,14 +4,16 @@ import logging
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 
-from jobs.definitions.models import Job, JobTrigger
+from jobs.definitions.models import Job, JobTrigger, lock_jobs
 from jobs.runs import admission, connection_limits, failures, gate, joins, publication, stops
 from jobs.runs.models import Attempt, DatasetAccess, Mode, Run, Status, Trigger, runs_ended
 from jobs.runs.new_runs import AIM, PLACEMENT, aim, new_run, pass_gate, place, skip, submit
 from jobs.runs.outcome import Outcome
 from jobs.runs.parts import Parts
 from jobsite.core.alerts.policies import Result, report_result
+from jobsite.core.compiled import Argument, Compiled
 from jobsite.core.database import OUTAGES, database_now, fetch, storable
 from jobsite.core.events.delivery import caused_by, emit
 from jobsite.core.events.models import Kind
@@ -91,12 +93,17 @@ def lock_with_followers(run: Run) -> bool:
 
 def _lock(run: Run) -> list[tuple[JobTrigger, Job]] | None:
     has_followers = run.is_production and not run.is_child
-    triggers = list(JobTrigger.objects.filter(upstream=run.job_id)) if has_followers else []
-    jobs = {job.pk: job for job in Job.locked().filter(pk__in=[run.job_id, *(each.job_id for each in triggers)])}
+    triggers = _triggers_after(run.job_id) if has_followers else []
+    jobs = {job.pk: job for job in lock_jobs([run.job_id, *(each.job_id for each in triggers)])}
     if run.job_id not in jobs:
         return None
     run.job = jobs[run.job_id]
     return [(trigger, jobs[trigger.job_id]) for trigger in triggers if trigger.job_id in jobs]
+
+
+@Compiled
+def _triggers_after(job: Argument) -> QuerySet[JobTrigger]:
+    return JobTrigger.objects.filter(upstream=job)
 
 
 def finish_unattended(run: Run, outcome: Outcome) -> None:

@@ -6,12 +6,18 @@ from django.utils import timezone
 from jobs.runs import gate
 from jobs.runs.models import Run
 from jobs.runs.parts import Parts
+from jobsite.core.compiled import Argument, Compiled
 from jobsite.core.database import notify
 from jobsite.core.events.delivery import EVENTS_CHANNEL
 
 
 def standing() -> QuerySet[Run]:
     return Run.objects.filter(lacks__isnull=False)
+
+
+@Compiled
+def _one_standing(job: Argument, branch: Argument) -> QuerySet[Run]:
+    return standing().filter(job=job, branch=branch)[:1]
 
 
 def lack_of(failed: Run, parts: Parts) -> str | None:
@@ -23,9 +29,9 @@ def lack_of(failed: Run, parts: Parts) -> str | None:
 
 def cure(success: Run, parts: Parts) -> bool:
     """Returns whether a failure for a later time still stands."""
-    failures = standing().filter(job=success.job_id, branch=success.branch)
-    if not failures.exists():
+    if not _one_standing(success.job_id, success.branch):
         return False
+    failures = standing().filter(job=success.job_id, branch=success.branch)
     slot = parts.slot(success.moment, success.params)
     alike = failures.filter(lacks__in=[slot, ""]) if slot else failures.filter(is_repair=False)
     # A backfill is for each of its periods, whatever the job. And after an edit, a period may have another key.

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any, Literal
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field
 
@@ -21,6 +21,7 @@ from jobs.runs.parts import Parts
 from jobsite.core.access.models import Role, User
 from jobsite.core.access.resources import require
 from jobsite.core.audit import entries as audit
+from jobsite.core.compiled import Argument, Compiled
 from jobsite.core.cron import Instant, previous_tick
 from jobsite.core.database import database_now
 from jobsite.core.documents import MAIN, Name, Part, same_json
@@ -222,10 +223,15 @@ def pass_gate(run: Run, parts: Parts | None = None) -> gate.Objection | None:
 def place(run: Run) -> None:
     """Set the fields in `PLACEMENT` from the job's settings as they are now."""
     if not Job.pool.is_cached(run.job):
-        run.job.pool = NodePool.objects.get(pk=run.job.pool_id)
+        [run.job.pool] = _pool(run.job.pool_id)
     run.pool, run.resources = run.job.pool, run.job.settings_json["resources"]
     engine = engine_of(run)
     run.memory_mb = engine.local_memory_mb if engine else run.resources["driver"]["memory_mb"]
+
+
+@Compiled
+def _pool(pk: Argument) -> QuerySet[NodePool]:
+    return NodePool.objects.filter(pk=pk)
 
 
 def follow_settings(job: Job) -> None:
@@ -270,13 +276,18 @@ def engine_of(run: Run) -> EngineSettings | None:
 
 def never_fits(run: Run) -> str | None:
     assert run.pool is not None
-    most = Worker.objects.live().filter(pool=run.pool_id).aggregate(most=Max("memory_mb"))["most"]
+    most = max((worker.memory_mb for worker in _live_workers(run.pool_id)), default=None)
     if most is None or run.memory_mb <= most:
         return None
     return (
         f"The job asks for {run.memory_mb:,} MB of memory, and the largest worker of the node pool "
         f"`{run.pool.name}` has {most:,} MB. Lower its resources, or choose another pool."
     )
+
+
+@Compiled
+def _live_workers(pool: Argument) -> QuerySet[Worker]:
+    return Worker.objects.live().filter(pool=pool)
 
 
 def submit(run: Run) -> Run:

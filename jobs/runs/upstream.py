@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from jobs.definitions.models import Job, Port, Version
 from jobs.runs.models import Mode, Run, RunResult, Status, Trigger
 from jobsite.core.access.models import User
+from jobsite.core.compiled import Argument, Compiled
 from jobsite.core.documents import MAIN
 from jobsite.core.periods import Period
 
@@ -76,11 +77,12 @@ def results_for(run: Run, ids: list[int] | None = None) -> dict[str, Any]:
 
     Of another project's jobs, only those that the job's user may still see.
     """
-    found = _with_results(Run.objects.filter(pk__in=pin(run) if ids is None else ids))
-    hidden = {each.job_id for each, _ in found if each.project_id != run.project_id}
+    ids = pin(run) if ids is None else ids
+    found = _with_results(ids) if ids else []
+    hidden = {each.job_id for each in found if each.project_id != run.project_id}
     if hidden and run.version and (author := run.version.runs_as) and author.is_active:
         hidden -= set(Job.objects.permitted(author).filter(pk__in=hidden).values_list("pk", flat=True))
-    return {each.job.reference_from(run.project_id): value for each, value in found if each.job_id not in hidden}
+    return {each.job.reference_from(run.project_id): each.returned for each in found if each.job_id not in hidden}
 
 
 def given_to(run: Run, state: dict[str, Any], attempt: int) -> dict[str, Any]:
@@ -95,9 +97,13 @@ def result_of(run: Run) -> Any:
 
 def visible_upstream(user: User, run: Run) -> list[tuple[Run, Any]]:
     """With their results, once they have been chosen."""
-    return _with_results(Run.objects.permitted(user).filter(pk__in=run.upstream_ids)) if run.upstream_ids else []
+    if not run.upstream_ids:
+        return []
+    visible = Run.objects.permitted(user).filter(pk__in=run.upstream_ids).values_list("pk", flat=True)
+    return [(each, each.returned) for each in _with_results(list(visible))]
 
 
-def _with_results(runs: QuerySet[Run]) -> list[tuple[Run, Any]]:
-    loaded = runs.select_related("job__project", "result").order_by("pk")
-    return [(each, each.result.value if hasattr(each, "result") else None) for each in loaded]
+@Compiled
+def _with_results(ids: Argument) -> QuerySet[Any]:
+    runs = Run.objects.filter(pk__in=ids.each).select_related("job__project")
+    return runs.annotate(returned=F("result__value")).order_by("pk")

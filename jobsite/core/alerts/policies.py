@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import Min, Q
+from django.db.models import Min, Q, QuerySet
 
 from jobsite.core.access.models import Resource, Role, User
 from jobsite.core.access.resources import resolve
@@ -15,6 +15,7 @@ from jobsite.core.alerts.documents import AlertSettings
 from jobsite.core.alerts.messages import Event, Message
 from jobsite.core.alerts.models import Channel, Policy
 from jobsite.core.alerts.tasks import queue_delivery
+from jobsite.core.compiled import Argument, Compiled
 from jobsite.core.database import database_now, notify, on_its_own
 
 # For `select_related`, so that `alert_settings` makes no query.
@@ -70,7 +71,7 @@ def set_watching(resource: Resource, watching: bool, now: datetime | None = None
 
 @transaction.atomic(savepoint=False)
 def report_result(resource: Resource, result: Result, now: datetime) -> None:
-    policy = Policy.objects.select_for_update().filter(pk=resource.pk).first()
+    policy = next(iter(_lock_policy(resource.pk)), None)
     if not result.succeeded:
         _report_failure(resource, policy, result, now)
     elif policy:
@@ -219,3 +220,8 @@ def _channels(resource: Resource, condition: Q) -> list[int]:
 def _raise(event: Event, resource: Resource, channels: list[int], message: Message, now: datetime) -> None:
     for channel in channels:
         queue_delivery(channel, resource, event, message, now)
+
+
+@Compiled
+def _lock_policy(resource: Argument) -> QuerySet[Policy]:
+    return Policy.objects.select_for_update().filter(pk=resource)
