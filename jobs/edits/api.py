@@ -234,6 +234,14 @@ def preview_cron(request: Request, query: Query[CronQuery]) -> Any:
     return {"description": describe(query.cron), "times": list(islice(ticks, query.count))}
 
 
+@router.get("/projects/{project}/branches", response=list[str])
+def list_branches(request: Request, project: str) -> Any:
+    """The branches on which any of the jobs that you may see has a workflow of its own."""
+    jobs = Job.objects.permitted(request.user).filter(project=load_project(request.user, project))
+    heads = Version.objects.filter(job__in=jobs.values("pk"), is_head=True)
+    return list(heads.order_by("branch").values_list("branch", flat=True).distinct())
+
+
 @router.put(JOB + "/branches/{branch}", response=JobReply, by_alias=True)
 def copy_to_branch(request: Request, project: str, name: str, branch: Name) -> Any:
     """Give the job a workflow of its own on that branch, as a copy of main's. If it has one, that is a conflict."""

@@ -92,11 +92,12 @@ def parser() -> argparse.ArgumentParser:
         )
         values = "a YAML file of values for ${var:NAME}; of several, the last one wins"
         reader.add_argument("--vars", dest="variables", metavar="FILE", action="append", default=[], help=values)
-    apply.add_argument("--project", help="instead of the one that the files name")
+    apply.add_argument("--project", type=_given, help="instead of the one that the files name")
     apply.add_argument("--dry-run", action="store_true", help="check, show the difference, and change nothing")
     apply.add_argument("--prune", action="store_true", help="delete what the files lack, unless it holds data")
     apply.add_argument("--branch", metavar="NAME", default="main", help="save the workflows there; main stays as it is")
-    apply.add_argument("--ref", metavar="COMMIT", default="", help="the Git ref for jobs of the project's repository")
+    pinned = "the Git ref for jobs of the project's repository"
+    apply.add_argument("--ref", metavar="COMMIT", type=_given, help=pinned)
     changed = "what was changed on the site; by default a terminal is asked, and otherwise it is overwritten"
     apply.add_argument("--overwrite", action="store_const", const=True, help=f"overwrite {changed}")
     apply.add_argument("--no-overwrite", dest="overwrite", action="store_const", const=False, help="fail instead")
@@ -107,8 +108,9 @@ def parser() -> argparse.ArgumentParser:
     taken.add_argument(
         "--system", action="store_true", help="its lines name a user, as in /etc/crontab and /etc/cron.d"
     )
-    taken.add_argument("--timezone", metavar="ZONE", help="that of the machine that it ran on (default: this one's)")
-    taken.add_argument("--project", help="the project to name in the YAML")
+    zone = "that of the machine that it ran on (default: this one's)"
+    taken.add_argument("--timezone", metavar="ZONE", type=_given, help=zone)
+    taken.add_argument("--project", type=_given, help="the project to name in the YAML")
 
     run = command("run", "Start a run of a job, and print its id.", (_RUNS, "run"))
     run.add_argument("job", metavar="PROJECT/JOB", help="such as sales/load-orders")
@@ -123,13 +125,20 @@ def parser() -> argparse.ArgumentParser:
     build = command("build", "Run a schedule now, and print its build's id.", (_RUNS, "build"))
     build.add_argument("schedule", metavar="PROJECT/SCHEDULE", help="such as sales/nightly")
     build.add_argument("--wait", action="store_true", help="name each job as it ends, and exit with the build's result")
-    build.add_argument("--branch", help="build the schedule's targets on that branch instead")
+    build.add_argument("--branch", type=_given, help="build the schedule's targets on that branch instead")
 
     for client in (export, apply, run, build):
         client.epilog = "JOBSITE_URL names the site, and JOBSITE_TOKEN holds an API token."
 
     command("manage", "Run one of Django's commands, such as `changepassword admin`.")
     return root
+
+
+def _given(text: str) -> str:
+    """An unset shell variable must not pass for an option that was left out."""
+    if not text.strip():
+        raise argparse.ArgumentTypeError("it is empty; give a value, or leave the option out")
+    return text
 
 
 def _port(text: str) -> int:

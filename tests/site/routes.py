@@ -55,7 +55,7 @@ CALLS = {
         GET /search   GET /cron   GET /stages   GET /spl/language   POST /spl/preview   POST /triggers/describe""",
     "guest": """GET P   GET P/overview   GET P/export   GET P/audit   GET P/audit/export   GET /node-pools/*
         GET P/secrets   GET P/channels   GET P/connections   GET P/files   GET P/datasets   GET P/logstores
-        GET P/transformations   GET P/jobs   GET P/runs   GET P/schedules   GET P/builds
+        GET P/transformations   GET P/jobs   GET P/runs   GET P/schedules   GET P/builds   GET P/branches
         GET P/lineage   GET P/freshness   GET P/pipelines/choices   POST P/file-readers
         POST P/sql   POST P/sql/download   POST P/sql/cancel   GET P/sql/history   GET P/sql/tables   GET P/queries""",
     "viewer": """GET P/members   GET P/members/*   GET /resources/*/audit   GET /resources/*/audit/export

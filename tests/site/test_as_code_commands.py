@@ -217,3 +217,27 @@ def test_a_change_on_the_site_is_named_and_kept_on_request(jobsite, applied, sit
     assert code == 1 and "jobs.yaml:9: warning: jobs.slow: This overwrites a change" in said
     code, out, said = jobsite("apply", tmp_path, "--project", applied)
     assert (code, said.count("This overwrites")) == (0, 1) and "Updated: job slow" in out
+
+
+def test_a_branch_with_nothing_saved_is_named_with_the_nearest_one(jobsite, applied, tmp_path):
+    (file := tmp_path / "more.yaml").write_text("schedules: {good: {build: {jobs: [greet]}}}")
+    jobsite("apply", file, "--project", applied)
+    file.write_text("jobs: {fail: {type: script, code: echo mended}}")
+    jobsite("apply", file, "--project", applied, "--branch", "pr-1")
+    for command, name in (("run", "greet"), ("build", "good")):
+        code, _, said = jobsite(command, f"{applied}/{name}", "--branch", "pr-l")
+        assert code == 0 and "on the branch `pr-l`, so this runs the code of `main`. Did you mean `pr-1`?" in said
+    assert "warning" not in jobsite("run", f"{applied}/greet", "--branch", "pr-1")[2]
+
+
+def test_a_run_says_that_it_wrote_nothing(jobsite, applied, live):
+    live.save("quiet", "pass", outputs=["rows"])
+    code, _, said = jobsite("run", f"{live.name}/quiet", "--wait")
+    assert code == 0 and "rows: Nothing was written, so the dataset is unchanged." in said
+
+
+@pytest.mark.parametrize("command", ["apply . --ref", "apply . --project", "build sales/nightly --branch"])
+def test_an_empty_option_does_not_pass_for_none(jobsite, capfd, command):
+    with pytest.raises(SystemExit, match="2"):
+        jobsite(*command.split(), "")
+    assert f"{command.split()[-1]}: it is empty" in capfd.readouterr().err

@@ -42,6 +42,12 @@ def command(tmp_path):
     return run
 
 
+@pytest.mark.long
+def test_check_leaves_it_to_the_site_which_folders_hold_repositories(command):
+    checked = command("check", "-", input="jobs: {a: {type: python, git: {url: /srv/git/jobs, path: a.py}}}")
+    assert (checked.returncode, checked.stderr) == (0, "")
+
+
 def test_check_needs_no_site_or_secret_and_gives_each_fault_its_line(command, tmp_path):
     (tmp_path / "good.yaml").write_text(EVERYTHING)
     good = command("check", "good.yaml")

@@ -50,7 +50,8 @@ def apply(
     if not target:
         raise CommandFailed("Name the project, with `project:` in a file or with --project.")
     # Files with problems of their own are still sent, as a dry run, so that one go reports everything.
-    query = options | {"dry_run": options["dry_run"] or bool(problems), "written_for": sources.project or ""}
+    query = options | {"dry_run": options["dry_run"] or bool(problems), "written_for": sources.project}
+    query = {key: value for key, value in query.items() if value is not None}
     try:
         result = _send(site, sources, f"{project_path(target)}/apply", query, overwrite)
     except Refused as refusal:

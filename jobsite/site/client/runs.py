@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
+from jobsite.core.faults import did_you_mean
 from jobsite.site.client import CommandFailed
 from jobsite.site.client.calls import Outage, Refused, Site, project_path
 
@@ -29,6 +30,7 @@ def run(
 ) -> int:
     path, site = _path_of(job, "jobs", "PROJECT/JOB, such as `sales/load-orders`"), Site()
     defaults = site.json(path, query={"branch": branch})["params"]
+    _warn_if_empty(site, job, branch)
     document = {
         "params": dict(_param(text, defaults) for text in params),
         "mode": "development" if development else "production",
@@ -53,6 +55,7 @@ def build(schedule: str, wait: bool, branch: str | None) -> int:
     path, site = _path_of(schedule, "schedules", "PROJECT/SCHEDULE, such as `sales/nightly`"), Site()
     if branch:
         asked = {"branch": branch, "build": site.json(path)["build"]}
+        _warn_if_empty(site, schedule, branch)
         number = site.json(f"{project_path(schedule.partition('/')[0])}/builds", body=asked)["id"]
     elif not (number := (firing := site.json(f"{path}/runs", body={}))["build_id"]):
         _say(f"No build was started. {firing['message']}")
@@ -67,6 +70,14 @@ def build(schedule: str, wait: bool, branch: str | None) -> int:
     except KeyboardInterrupt:
         _say(f"\nStopped waiting. The build goes on; cancel it at {address}")
         raise
+
+
+def _warn_if_empty(site: Site, reference: str, branch: str) -> None:
+    """It is no error, as a branch may differ only in its data."""
+    project = reference.partition("/")[0]
+    if branch != "main" and branch not in (saved := site.json(f"{project_path(project)}/branches")):
+        warning = f"warning: No job of `{project}` is saved on the branch `{branch}`, so this runs the code of `main`."
+        _say(" ".join(filter(None, [warning, did_you_mean(branch, saved)])))
 
 
 def _follow_build(site: Site, number: int) -> int:
@@ -125,6 +136,9 @@ def _param(text: str, defaults: dict[str, Any]) -> tuple[str, Any]:
 
 
 def _conclude(run: dict[str, Any]) -> int:
+    for write in run.get("writes", ()):
+        if write["note"]:
+            _say(f"{write['dataset']}: {write['note']}")
     cause = run["error"] or run["reason"]
     _say(f"Run #{run['id']} {run['status']}{f': {cause}' if cause else '.'}")
     return 0 if run["status"] == "succeeded" else 1

@@ -70,5 +70,7 @@ def _load_without_site() -> None:
         if name != "JOBSITE_LOCAL_GIT_FOLDERS":
             del os.environ[name]
     with tempfile.TemporaryDirectory() as home:
+        # Which folders a site allows is for that site to say.
+        os.environ.setdefault("JOBSITE_LOCAL_GIT_FOLDERS", "/")
         os.environ.update(JOBSITE_HOME=home, JOBSITE_SECRET_KEY="no site, so nothing to sign or encrypt")
         load_django()
