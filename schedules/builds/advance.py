@@ -20,6 +20,7 @@ from jobsite.core.access.resources import lock_name
 from jobsite.core.database import database_now, notify
 from jobsite.core.events.delivery import EVENTS_CHANNEL, tend_each
 from jobsite.core.periods import ByPeriod, Moment
+from schedules.builds.holdups import Holdups, Undone
 from schedules.builds.models import DONE, UNDONE, UNSTARTED, Build, BuildStatus, Step, StepStatus
 from schedules.builds.needs import Need, Needs
 from schedules.definitions.results import report
@@ -140,15 +141,16 @@ class Advance:
         for steps in self._of_job.values():
             if not (waiting := [step for step in steps if step.status in UNSTARTED]):
                 continue
-            undone, is_ready = self._undone_above(waiting[0]), self._is_ready(waiting[0])
+            holdups, is_ready = self._holdups(waiting[0]), self._is_ready(waiting[0])
             skipped = self._skipped_above(waiting[0])
             room = self.build.parallel - sum(step.status == StepStatus.RUNNING for step in steps)
             for step in waiting:
-                if reason := undone(step.moment):
+                has_turn = is_ready and room > 0
+                if reason := holdups.of_period(step.moment) or (holdups.of_reads(step.moment) if has_turn else None):
                     self._set(step, StepStatus.CANCELLED, reason)
                 elif is_ready and (reason := skipped(step.moment)):
                     self._set(step, StepStatus.SKIPPED, reason)
-                elif is_ready and room > 0 and (need := self._need(step, needs)):
+                elif has_turn and (need := self._need(step, needs)):
                     to_start.append((step, need))
                     room -= 1
         return to_start
@@ -171,21 +173,17 @@ class Advance:
         """A period waits for all of its parents' periods, since it may read any of them."""
         return not any(map(self._is_open, step.parents))
 
-    def _undone_above(self, step: Step) -> Callable[[Moment | None], Reason | None]:
-        """Gives what has not been made for a step of this job. A period needs only the same period."""
+    def _holdups(self, step: Step) -> Holdups:
         parents = [each for key in step.parents for each in self._of_job.get(key, ()) if each.status in UNDONE]
-        undone = [(each.moment, Reason(Why.PARENT, each.key)) for each in parents] + self._undone_in_backfill
-        periods = ByPeriod((moment.period, reason) for moment, reason in undone if moment)
-        whole = next((reason for moment, reason in undone if not moment), None)
-        first = undone[0][1] if undone else None
-        return lambda moment: (whole or periods.overlapping(moment.period)) if moment else first
+        undone = [Undone(each.version_id, each.moment, Reason(Why.PARENT, each.key)) for each in parents]
+        return Holdups(step.version_id, undone + self._undone_in_backfill)
 
     @cached_property
-    def _undone_in_backfill(self) -> list[tuple[Moment | None, Reason]]:
+    def _undone_in_backfill(self) -> list[Undone]:
         if self.build.backfill is None:
             return []
-        own = self.build.backfill.runs.filter(job=self.build.backfill.job_id, lacks__isnull=False)
-        return [(run.moment, Reason(Why.BACKFILL_FAILED, run.pk)) for run in own.select_related("job")]
+        own = self.build.backfill.runs.filter(job=self.build.backfill.job_id, lacks__isnull=False).select_related("job")
+        return [Undone(run.version_id, run.moment, Reason(Why.BACKFILL_FAILED, run.pk)) for run in own]
 
     def _need(self, step: Step, needs: Needs) -> Need | None:
         """If it is not to start, it has been given the status that says why."""

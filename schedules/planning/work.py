@@ -10,10 +10,10 @@ from jobs.runs.models import Export
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Invalid
 from jobsite.core.periods import DAY, ByPeriod, Moment, moment_for
+from schedules.planning.by_partition import ByPartition
 from schedules.planning.cadences import Cadences
 from schedules.planning.freshness import FRESH, Present
 from schedules.planning.graph import Graph
-from schedules.planning.partition_sets import PartitionSet
 from schedules.planning.periodic import Periodic, load_periodic
 from schedules.planning.verdicts import Judge
 
@@ -45,10 +45,10 @@ class Work:
         """
         if last < first:
             raise Invalid("The last day is before the first.", "end")
-        self.days, written, lasts = (first, last), PartitionSet(), []
+        self.days, written, lasts = (first, last), ByPartition[bool](), []
         lags: dict[int, timedelta] = {}
         for each in self._periodic(written_by):
-            written.add(each.parts, self._moments(each, first, last))
+            written.add(each.parts, [(moment, True) for moment in self._moments(each, first, last)])
             lags |= dict.fromkeys(each.spec.outputs, timedelta())
         by_period = self._by_period
         for job, each in ((job, by_period[job]) for job in self.parents if job in by_period):
@@ -59,7 +59,7 @@ class Work:
             lasts += moments[-1:]
             self.periods[job] = self._with_readers(each, moments, written)
             self._check_size("end")
-            written.add(each.parts, self.periods[job])
+            written.add(each.parts, [(moment, True) for moment in self.periods[job]])
         self.moment = max(lasts, key=_time, default=self.moment)
 
     def _periodic(self, jobs: Collection[int]) -> Iterable[Periodic]:
@@ -70,13 +70,13 @@ class Work:
         cadence = self._cadences.of(each.version)
         return each.moments_in(first, last, cadence, self.moment.zone, settings.MAX_BACKFILL_RUNS)
 
-    def _with_readers(self, each: Periodic, moments: list[Moment], written: PartitionSet) -> list[Moment]:
+    def _with_readers(self, each: Periodic, moments: list[Moment], written: ByPartition[bool]) -> list[Moment]:
         """Only those that have been run. A new one might be made of a range that is not all there yet."""
         if not written.may_be_read_by(each.parts):
             return moments
         own = ByPeriod((moment.period, moment) for moment in moments)
         others = {tried.period: tried for tried in self._tried(each) if not own.overlapping(tried.period)}
-        readers = [moment for moment in others.values() if written.is_read_by(each.parts, moment)]
+        readers = [moment for moment in others.values() if written.read_by(each.parts, moment)]
         by_slot = {each.parts.slot(moment, each.spec.params): moment for moment in (*readers, *moments)}
         return sorted(by_slot.values(), key=_time)
 

@@ -52,3 +52,16 @@ def test_a_repair_takes_up_a_later_period_that_failed_for_want_of_its_day(works)
     assert works.run("next", at(3))["status"] == "failed"
     works.build("next", **in_days(2, 2))
     assert works.rows("next") == [(date_of(2), 10), (date_of(3), 20)]
+
+
+@pytest.mark.parametrize("way", ["build", "backfill"])
+def test_a_failed_day_holds_back_the_periods_that_read_it(works, way):
+    def fails(run):
+        return (run.job.name, run.period.key) == ("days", date_of(2))
+
+    chain(works)
+    if way == "build":
+        works.build("total", fails=fails, **in_days(1, 4))
+    else:
+        works.backfill("days", 1, 4, fails=fails, downstream=True)
+    assert works.rows("pairs") == [(date_of(1), 10), (date_of(4), 70)]
