@@ -7,7 +7,7 @@ from datetime import datetime
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from django.db.models import Exists, OuterRef, Q, Subquery
+from django.db.models import Exists, F, OuterRef, Q, Subquery
 
 from jobs.definitions.models import Job
 from jobs.runs import failures
@@ -23,6 +23,8 @@ from transformations.pipelines.partitions import Keys
 FRESH = Reason(Why.FRESH)
 # Nothing is known to have changed.
 UNCHANGED = (Why.FRESH, Why.IMPURE, Why.GIT, Why.OUTSIDE)
+# A parent writes a transaction for each of its children's partitions.
+_LAST_LAST = F("transaction").asc(nulls_first=True)
 _EDITIONS = """
     SELECT dataset_id, branch, sum(hashtidextended(ctid, xmin::text::bigint)) FROM datasets_holding
     WHERE dataset_id = ANY(%s) AND removed = %s GROUP BY 1, 2
@@ -171,7 +173,9 @@ def _last_builds(jobs: set[int], branch: str) -> dict[int, LastBuild]:
     by_run = {build.run: build for build in builds.values()}
     accesses = DatasetAccess.objects.filter(run__in=among(by_run))
     columns = ("run", "dataset", "is_output", "transaction", "keys", "stamp")
-    for run, dataset, is_output, transaction, keys, stamp in accesses.order_by("dataset").values_list(*columns):
+    for run, dataset, is_output, transaction, keys, stamp in accesses.order_by("dataset", _LAST_LAST).values_list(
+        *columns
+    ):
         if is_output:
             by_run[run].wrote[dataset] = transaction
         else:

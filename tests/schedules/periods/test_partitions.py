@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 
 from jobs.definitions.models import Job
+from jobs.runs import children
 from jobs.runs.models import Run
 from schedules.planning import periodic
 from tests.git_host import Repository
@@ -303,3 +304,31 @@ def test_saving_a_pipeline_as_it_is_accepts_the_new_type_that_it_failed_for(work
         for status in statuses:
             works.call("PUT", "/jobs/out", {"type": "spark", "stages": stages})
             assert works.run("out")["status"] == status
+
+
+def fan_out(works, name, time=None):
+    parent = works.start(name, time)
+    children.advance(parent)
+    for child in Run.objects.filter(parent=parent):
+        works.end(*works.begin(child))
+    children.advance(parent)
+    works.settle()
+    assert works.call("GET", f"/runs/{parent}")["status"] == "succeeded"
+
+
+def test_what_children_have_made_is_as_fresh_as_the_least_fresh_of_them(works):
+    shops = {"params": {"shop": "a"}, "for_each": {"items": ["a", "b"], "param": "shop"}}
+    works.job("stock", "partition", "[('all', 1)]", key="${shop}", **shops)
+    fan_out(works, "stock")
+    assert works.freshness("stock")["state"] == "fresh"
+
+    own = {"dataset": "stock", "partition": "${shop}"}
+    works.job("sold", "partition", SUM.format("stock"), own, key="${logical_date}-${shop}", **shops)
+    fan_out(works, "sold", at(1))
+    day = {"build": {"type": "single", "targets": ["sold"]}, "logical_time": at(1)}
+    assert [step["why"] for step in works.build("sold", type="single", logical_time=at(1))["steps"]] == ["fresh"]
+    works.job("stock", "partition", "[('all', 2)]", key="${shop}", params={"shop": "b"})
+    works.run("stock")
+    build = works.call("POST", "/builds", day)["id"]
+    works.shop.clock()
+    assert [step["why"] for step in works.call("GET", f"/builds/{build}")["steps"]] == ["input_changed"]
