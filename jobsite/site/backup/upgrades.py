@@ -72,6 +72,14 @@ def is_behind() -> bool:
     return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
 
 
+def refuse_behind() -> None:
+    """For a command that leaves upgrading to a start."""
+    if is_behind():
+        raise CannotStart(
+            "The database is not ready for this version of Jobsite. Start the site once, which migrates it."
+        )
+
+
 def applied_migrations() -> list[Migration]:
     recorder = MigrationRecorder(connection)
     return sorted(recorder.migration_qs.values_list("app", "name")) if recorder.has_table() else []

@@ -12,6 +12,8 @@ from jobsite.site.startup.django_setup import connect, load_django
 from jobsite.site.startup.homes import HomeInUse, hold, open_home, private_database
 from jobsite.site.startup.postgres import Postgres
 
+_NEED_NO_MODELS = {"check", "dbshell", "help", "--help", "migrate", "shell", "showmigrations", "sqlmigrate"}
+
 
 def up(host: str, port: int, slots: int | None, demo: bool) -> None:
     with open_home() as home, hold(home), listen(host, port) as listener, private_database(home, slots) as database:
@@ -51,7 +53,7 @@ def worker(pool: str, slots: int | None) -> None:
 
 def token(username: str) -> None:
     require_site()
-    with any_site():
+    with current_site():
         from jobsite.site.commands.accounts import issue_token
 
         print(issue_token(username))
@@ -59,7 +61,7 @@ def token(username: str) -> None:
 
 def login_link(username: str) -> None:
     require_site()
-    with any_site():
+    with current_site():
         from jobsite.site.commands.accounts import issue_login_link
 
         print(issue_login_link(username))
@@ -70,10 +72,12 @@ def manage(arguments: list[str]) -> None:
         from django.core.management import execute_from_command_line
 
         from jobsite.site.backup.keys import note_key_in_use
-        from jobsite.site.backup.upgrades import is_behind
+        from jobsite.site.backup.upgrades import is_behind, refuse_behind
 
         if not is_behind():
             note_key_in_use()
+        elif not _NEED_NO_MODELS.intersection(arguments[:1] or ["help"]):
+            refuse_behind()
         execute_from_command_line(["jobsite manage", *arguments])
 
 
@@ -109,6 +113,16 @@ def any_site(any_key: bool = False) -> Iterator[None]:
                 database = stack.enter_context(private_database(home))
         load_django()
         _connect(database, any_key)
+        yield
+
+
+@contextmanager
+def current_site() -> Iterator[None]:
+    """Likewise, for one that uses today's models."""
+    with any_site():
+        from jobsite.site.backup.upgrades import refuse_behind
+
+        refuse_behind()
         yield
 
 

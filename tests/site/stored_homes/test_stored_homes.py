@@ -12,7 +12,7 @@ import pytest
 from psycopg import sql
 
 from tests.receivers import WebhookReceiver
-from tests.site.backup.homes import connect, database_of, start_on_hold, succeed, unstarted_site
+from tests.site.backup.homes import connect, database_of, refusal, start_on_hold, succeed, unstarted_site
 from tests.site.stored_homes.answers import answer, differences
 from tests.site.stored_homes.furnishing import PASSWORD, PROJECT, SECRET, post_events, project_on
 
@@ -70,6 +70,9 @@ def test_a_stored_home_answers_as_it_did_and_its_work_goes_on(home):
     expected = json.loads(home.with_name("expected.json").read_text())
     with unstarted_site(slots=2) as site, WebhookReceiver() as hook:
         succeed(site, "restore", home, "--hold")
+        if home == HOMES[0]:
+            for command in ("token admin", "manage retention --dry-run"):
+                assert "Start the site once" in refusal(site, *command.split())
         age = _make_young(site)
         site.token = expected["tokens"]["admin"]
         start_on_hold(site)
