@@ -1,7 +1,7 @@
 """The types that a dataset stores, and how its columns may change when rows are added."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import pyarrow as pa
 from pyarrow import types
@@ -13,6 +13,12 @@ from transformations.schema import type_name
 # On a field that holds only NULLs so far, and so can still take any type.
 BLANK = {b"blank": b""}
 REPLACE_HINT = "To change the dataset's columns, write a snapshot."
+_LIST_MAKERS = {
+    pa.ListType: pa.list_,
+    pa.LargeListType: pa.large_list,
+    pa.ListViewType: pa.list_view,
+    pa.LargeListViewType: pa.large_list_view,
+}
 
 
 def with_leaves(type: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
@@ -69,9 +75,41 @@ def check_names(names: list[str], place: str) -> None:
         seen.add(name.lower())
 
 
+def spellings(names: Iterable[str], model: Iterable[str]) -> list[str]:
+    """The names in the letter case of `model`. Those of a struct may differ in nothing else, and then stay apart."""
+    names, model = list(names), list(model)
+    own, known = set(names), set(model)
+    free = {name.lower(): name for name in model if name not in own}
+    return [name if name in known else free.pop(name.lower(), name) for name in names]
+
+
+def spelled_like(fields: Iterable[pa.Field], model: Iterable[pa.Field]) -> list[pa.Field]:
+    fields, known = list(fields), {field.name: field.type for field in model}
+    return [
+        field.with_name(name).with_type(type_spelled_like(field.type, known.get(name, field.type)))
+        for field, name in zip(fields, spellings((field.name for field in fields), known), strict=True)
+    ]
+
+
+def type_spelled_like(type: pa.DataType, model: pa.DataType) -> pa.DataType:
+    if type == model:
+        return type
+    if types.is_struct(type) and types.is_struct(model):
+        return pa.struct(spelled_like(type, model))
+    if types.is_map(type) and types.is_map(model):
+        item = type.item_field.with_type(type_spelled_like(type.item_type, model.item_type))
+        return pa.map_(type.key_field, item, type.keys_sorted)
+    if isinstance(type, LISTS) and isinstance(model, LISTS):
+        item = type.value_field.with_type(type_spelled_like(type.value_type, model.value_type))
+        if types.is_fixed_size_list(type):
+            return pa.list_(item, type.list_size)
+        return _LIST_MAKERS[type.__class__](item)
+    return type
+
+
 def merged(old: pa.Schema, new: pa.Schema, old_place: str, new_place: str, hint: str = "") -> pa.Schema:
-    """The schema that holds the rows of both. `new` may add, reorder and widen columns, but not lack one."""
-    arriving = {field.name: field for field in new}
+    """The schema that holds the rows of both, spelled as `old`. `new` may add, reorder and widen, but lack nothing."""
+    arriving = {field.name: field for field in spelled_like(new, old)}
     fields = []
     for field in old:
         if (other := arriving.pop(field.name, None)) is None:
@@ -83,7 +121,7 @@ def merged(old: pa.Schema, new: pa.Schema, old_place: str, new_place: str, hint:
             raise Invalid(
                 f"The column `{field.name}` is `{type_name(field.type)}` in {old_place}, "
                 f"but `{type_name(other.type)}` in {new_place}.",
-                hint=f"Cast it to one type. {hint}".strip(),
+                hint=f"Cast it to one type, or set a file's `types`. {hint}".strip(),
             )
         fields.append(common)
     return pa.schema([*fields, *arriving.values()])

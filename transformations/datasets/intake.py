@@ -54,6 +54,7 @@ def take_in(
 
 def check_fit(folder: Path, parts: Sequence[Part], before: pa.Schema, after: pa.Schema) -> None:
     """Refuse a wider type that would change a value, as `double` does to a very large integer."""
+    before = pa.schema(columns.spelled_like(before, after))
     widened = [after.field(field.name) for field in before if not columns.is_blank(field)]
     if changed := [field for field in widened if field.type != before.field(field.name).type]:
         for _ in parquet.batches_of(folder, parts, pa.schema(changed)):

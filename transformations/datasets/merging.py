@@ -34,7 +34,7 @@ FILE_ROWS, FILE_BYTES = 2**18, 64 * 2**20
 DICTIONARY_BYTES = 2**16
 # From so many on, small files are written again together with those that change.
 MOST_SMALL_FILES = 32
-_START_OVER = "Write to another dataset, or run the job once with the mode `snapshot` and no rows."
+_START_OVER = "Write to another dataset, or empty this one: run the job once with the mode `snapshot` and no rows."
 
 
 def merged_output(
@@ -49,18 +49,19 @@ def merged_output(
 class _Merging:
     def __init__(self, staged: StagedOutput, view: View, merge: Merge, time: datetime, shop: Workshop) -> None:
         self.staged, self.view, self.time, self.shop, self.folder = staged, view, time, shop, staged.dataset.folder
-        arriving = parquet.load_schema(staged.arrow_schema)
+        held = parquet.load_schema(view.transaction.arrow_schema) if view.transaction else pa.schema([])
+        arriving = pa.schema(columns.spelled_like(parquet.load_schema(staged.arrow_schema), held))
         self.merge = merge._replace(
             keys=[_column(arriving, key) for key in merge.keys],
             order_by=merge.order_by and _column(arriving, merge.order_by),
         )
         self.way = {"keys": self.merge.keys, "order_by": self.merge.order_by, "history": merge.history}
         self._check(arriving)
-        self.schema = self._schema(arriving)
+        self.buried = buried_in(view.transaction.merging) if view.transaction else []
+        self.schema = self._schema(arriving, held)
         self.plain = pa.schema(self.schema.field(name) for name in self.schema.names if name in arriving.names)
         keys = [(f"k{number}", self.schema.field(key).type) for number, key in enumerate(self.merge.keys)]
         self.grave = pa.schema([*keys, ("raw", self._time_type(self.schema))])
-        self.buried = buried_in(view.transaction.merging) if view.transaction else []
         self.made: list[str] = []
 
     def _check(self, arriving: pa.Schema) -> None:
@@ -78,16 +79,14 @@ class _Merging:
     def _time_type(self, schema: pa.Schema) -> pa.DataType:
         return schema.field(self.merge.order_by).type if self.merge.order_by else pa.timestamp("us", "UTC")
 
-    def _schema(self, arriving: pa.Schema) -> pa.Schema:
+    def _schema(self, arriving: pa.Schema, held: pa.Schema) -> pa.Schema:
         schema = arriving
         if self.merge.history:
             schema = pa.schema([*arriving, *((name, self._time_type(arriving)) for name in (VALID_FROM, VALID_TO))])
-        if self.view.transaction and (self.view.files or self.view.transaction.merging) and self.view.schema:
-            held, place = parquet.load_schema(self.view.transaction.arrow_schema), "the dataset"
-            # With no row yet, its types were a guess.
-            if self.view.files or buried_in(self.view.transaction.merging):
-                schema = columns.merged(held, schema, place, "the new rows", columns.REPLACE_HINT)
-                intake.check_fit(self.folder, self.view.files, held, schema)
+        # With no row yet, its types were a guess.
+        if self.view.files or self.buried:
+            schema = columns.merged(held, schema, "the dataset", "the new rows", columns.REPLACE_HINT)
+            intake.check_fit(self.folder, self.view.files, held, schema)
         return schema
 
     def output(self) -> StagedOutput | None:

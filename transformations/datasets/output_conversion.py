@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from jobsite.core.faults import Invalid, Refusal
 from transformations.datasets.columns import with_leaves
 from transformations.datasets.small_files import JOINED_BYTES, LEAST_COLUMN_BYTES, MANY_FILES
+from transformations.pipelines.columns import lowered
 from transformations.pipelines.paths import shown
 from transformations.reader.files import SourceFile, convert, open_all
 from transformations.reader.folders import folder_columns
@@ -49,7 +50,7 @@ def read_csv(request: OutputConversion) -> None:
     if not columns:
         raise Invalid(f"`{shown(files[0].name)}` is empty. Write a line of names, even if there are no rows.")
     first = next(iter(columns))
-    if other := next((file for file in columns if set(columns[file]) != set(columns[first])), None):
+    if other := next((file for file in columns if lowered(*columns[file]) != lowered(*columns[first])), None):
         raise Invalid(
             f"`{shown(other.name)}` has other columns than `{shown(first.name)}`. Start each file with the same names."
         )

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jobsite.core.faults import Invalid
-from transformations.datasets.columns import bare, digest
+from transformations.datasets.columns import bare, digest, spellings, type_spelled_like
 from transformations.datasets.parts import Part, blob_path
 from transformations.files.leftovers import adopt
 from transformations.schema import type_name
@@ -35,8 +35,9 @@ def batches(path: Path, schema: pa.Schema, offset: int = 0, limit: int | None = 
     with open_file(path) as file:
         end = file.metadata.num_rows if limit is None else offset + limit
         stored = set(file.schema_arrow.names)
+        wanted = spellings(schema.names, stored)
         # The reader takes a dot in a name for a step into a struct.
-        names = None if any("." in name for name in stored) else [name for name in schema.names if name in stored]
+        names = None if any("." in name for name in stored) else [name for name in wanted if name in stored]
         start = 0
         for index in range(file.num_row_groups):
             group = file.metadata.row_group(index)
@@ -59,12 +60,12 @@ def batches_of(folder: Path, parts: Iterable[Part], schema: pa.Schema) -> Iterat
 
 
 def _conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    found = dict(zip(batch.schema.names, batch.columns, strict=True))
+    found = dict(zip(spellings(batch.schema.names, schema.names), batch.columns, strict=True))
     return pa.record_batch([_cast(found.get(field.name), field, len(batch)) for field in schema], schema=bare(schema))
 
 
 def conformed_table(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    found = dict(zip(table.schema.names, table.columns, strict=True))
+    found = dict(zip(spellings(table.schema.names, schema.names), table.columns, strict=True))
     return pa.table([_cast(found.get(field.name), field, len(table)) for field in schema], schema=bare(schema))
 
 
@@ -73,7 +74,7 @@ def _cast(values: Any, field: pa.Field, length: int) -> Any:
     if values is None or values.null_count == length:
         return pa.nulls(length, field.type)
     try:
-        return values.cast(field.type)
+        return _viewed(values, type_spelled_like(values.type, field.type)).cast(field.type)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
         if pa.types.is_timestamp(values.type) and values.type.unit == "ns":
             raise Invalid(
@@ -84,6 +85,15 @@ def _cast(values: Any, field: pa.Field, length: int) -> Any:
             f"The column `{field.name}` cannot be stored as `{type_name(field.type)}` unchanged: {error}.",
             hint="Cast it to the type that you want.",
         ) from None
+
+
+def _viewed(values: Any, type: pa.DataType) -> Any:
+    """A cast would make NULL of a struct's field whose name is in another letter case."""
+    if values.type == type:
+        return values
+    if isinstance(values, pa.ChunkedArray):
+        return pa.chunked_array([chunk.view(type) for chunk in values.chunks], type)
+    return values.view(type)
 
 
 def row_groups(rows: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

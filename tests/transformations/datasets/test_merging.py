@@ -150,3 +150,13 @@ def test_history_cannot_be_switched_off_over_the_versions(merger):
     merger.merge([(1, 1, "U"), (1, 2, "V")], BY_TIME._replace(history=True))
     with pytest.raises(Invalid, match="another `history`"):
         merger.merge([(1, 3, "U")])
+
+
+@pytest.mark.parametrize("history", [False, True])
+def test_names_match_in_any_letter_case(merger, history):
+    merge = BY_TIME._replace(history=history)
+    merger.merge([(1, 1, "I"), (2, 1, "I"), (3, 1, "D")], merge)
+    change = merger.merge(pa.table({"ID": [1, 3, 4], "At": [2, 0, 2], "OP": ["U", "D", "I"]}), merge)
+    assert [column["name"] for column in change.schema][:3] == ["id", "at", "op"]
+    current = [row[:3] for row in merger.rows() if not history or row[-1] is None]
+    assert current == [(1, 2, "U"), (2, 1, "I"), (4, 2, "I")]
