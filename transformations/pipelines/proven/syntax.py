@@ -138,9 +138,20 @@ class Node:
 class Unread(Unproven):
     """`place` is that of the first token that the grammar does not take, or None if the SQL ends too soon."""
 
-    def __init__(self, token: Token | None) -> None:
-        super().__init__(f"The SQL at `{token[:40]}`" if token else "SQL that ends too soon")
+    def __init__(self, sql: str, token: Token | None) -> None:
         self.place = token.start_pos if token else None
+        super().__init__("SQL that ends too soon" if self.place is None else f"The SQL `{_around(sql, self.place)}`")
+
+
+def _around(sql: str, place: int) -> str:
+    """The grammar often gives up a word or two after the start of what it lacks, as at the `(` of `values (`."""
+    tokens = list(tokens_of(sql))
+    at = [token.start_pos for token in tokens].index(place)
+    first, text, end = max(0, at - 2), "", None
+    for token in tokens[first : at + 3]:
+        text += " " * (end not in (None, token.start_pos)) + " ".join(token[:40].replace("`", "").split())
+        end = (token.start_pos or 0) + len(token)
+    return "… " * bool(first) + text + " …" * bool(tokens[at + 3 :])
 
 
 @cache
@@ -171,12 +182,12 @@ def parse(sql: str, start: str) -> Node:
             reading.feed_token(token)
         tree = reading.feed_eof()
     except UnexpectedToken as error:
-        raise Unread(None if error.token.type == "$END" else error.token) from None
+        raise Unread(sql, None if error.token.type == "$END" else error.token) from None
     for node in tree.walk():
         if node.data in ("name", "bare_alias"):
             word = node.children[0] if node.data == "name" else node.children[0].children[0]
             if word.lower() in (RESERVED if node.data == "name" else CLAUSES):
-                raise Unread(word)
+                raise Unread(sql, word)
     return tree if start == "query" else tree.children[0]
 
 

@@ -17,15 +17,16 @@ TABLE = {"k": ["a", "a"], "n": [7, 8], "f": [0.285, 1e7], "interval": [1, 2]}
 # With what is not proven, and the rows that Apache Spark gives.
 ONLY_ON_SPARK = {
     "select weekday(date '2027-01-03') as x": ("`weekday`", [(6,)]),
-    "select k from t intersect all select 'a'": ("The SQL at `all`", [("a",)]),
+    "select k from t intersect all select 'a'": ("The SQL `… t intersect all select 'a'`", [("a",)]),
+    "select * from values (1), (2) t(n)": ("The SQL `… from values (1) …`", [(1,), (2,)]),
     "select try_avg(cast(n as decimal(3, 2))) > 7 as x from t": ("`try_avg`", [(True,)]),
     r"select 'Straße' rlike concat('^', '\\w+', '$') as x": ("`rlike` of `string`, `string`", [(False,)]),
     "select 'ab' rlike 'a(?=b)' as x": ("`rlike` with this pattern", [(True,)]),
     "select concat(k, f) as x from t": ("`concat` of `string`, `double`", [("a0.285",), ("a1.0E7",)]),
-    "select n + (n >>> 1) as x from t": ("The SQL at `>`", [(10,), (12,)]),
-    "from t |> where n > 7 |> select k": ("The SQL at `from`", [("a",)]),
+    "select n + (n >>> 1) as x from t": ("The SQL `… n >>> 1 …`", [(10,), (12,)]),
+    "from t |> where n > 7 |> select k": ("The SQL `from t | …`", [("a",)]),
     "select n + 1 as m, m * 2 as x from t": ("The name `m` in this place", [(8, 16), (9, 18)]),
-    "select interval from t": ("The SQL at `from`", [(1,), (2,)]),
+    "select interval from t": ("The SQL `select interval from t`", [(1,), (2,)]),
     "select case when n > 7 then 1 else 0 end from t": ("The name of a result without `as`", [(0,), (1,)]),
     "select n from t where n = 7 or n not in (select null)": ("A query in this place", [(7,)]),
     "select k from t group by k having sum(f) = (select sum(f) from t)": (
