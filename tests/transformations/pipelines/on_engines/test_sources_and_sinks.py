@@ -130,3 +130,15 @@ def test_columns_that_nothing_uses_are_not_converted_and_the_answer_is_the_same(
 def test_an_interval_is_refused_by_a_sink_and_not_stored_as_a_bare_number(pipeline):
     stages = [stage("q", "sql", query="select interval 1 day as gap, named_struct('interval', 1) as fine"), write("q")]
     assert places(pipeline.validate(*stages).errors) == places([pipeline.run(*stages).error]) == [("out", "inputs")]
+
+
+def test_a_column_that_was_text_in_earlier_files_stays_text(pipeline):
+    def after(name, content):
+        pipeline.file(name, content)
+        report = pipeline.run(raw("*.csv", only_new=True), write("raw", mode="append"))
+        pipeline.supplies.positions = report.positions
+        return pipeline.rows()
+
+    assert after("1.csv", "id,zip,later\n1,01234,\n") == [(1, "01234", None)]
+    assert after("2.csv", "id\n2\n") == [(2,)]
+    assert after("3.csv", "id,ZIP,later\n3,12345,5\n") == [(3, "12345", 5)]
