@@ -29,6 +29,8 @@ class FedSink(BaseModel):
     """The dataset's last transaction before the run that left this."""
     targets: list[str] = []
     """Digests of the last dated files or conditions that were written."""
+    params: dict[str, str] = {}
+    """Digests of those that chose its rows."""
 
 
 class Record(BaseModel):
@@ -76,6 +78,7 @@ class Places:
         for sink in self.sinks:
             fed = record.sinks.setdefault(self.identity(sink.place), FedSink())
             fed.sources |= sink.sources
+            fed.params |= {name: digest(value) for name, value in sink.params.items()}
             fed.latest_only |= sink.effect == "replace" and sink.latest_only is not False
         return record
 

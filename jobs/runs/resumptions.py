@@ -153,6 +153,9 @@ class Resumption:
 
     def _why_altered(self, sink: Outflow, fed: FedSink) -> str:
         assert self.position is not None
+        for name, value in sorted(sink.params.items()):
+            if fed.params.get(name) not in (None, digest(value)):
+                return f"The parameter `{name}` chooses the rows for {sink.label}, and had another value last time."
         if sink.effect not in _BUILT_UP or not (head := self.heads[sink.name]):
             return ""
         if not self.rollbacks[sink.name].items() <= self.position.transactions.items():

@@ -7,14 +7,17 @@ from typing import Any, Literal
 
 from jobsite.core.faults import Fault
 from transformations.pipelines import fields, macros
+from transformations.pipelines.choosing import choosing_params
 from transformations.pipelines.fields import Setting
 from transformations.pipelines.graph import Graph, Node
 from transformations.pipelines.macros import Values
 from transformations.pipelines.stage import Sink, Source
+from transformations.pipelines.totals import totalling_stage
 
 Effect = Literal["append", "upsert", "replace", "partition"]
 TARGETS = (fields.TABLE, fields.PATH, fields.FILE_WRITTEN, fields.URL)
 ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
+_TOTAL_ALL = "Read all rows, or append the new ones to a dataset and total that in another job."
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,12 @@ class Outflow:
     dated_target: str = ""
     """What this run replaces, where that moves with the logical time."""
     is_stage: bool = True
+    params: dict[str, str] = field(default_factory=dict)
+    """The values of those that choose its rows."""
+    totalled_by: str = ""
+    """For an upsert, a stage above it that totals only the new rows."""
+    is_series: bool = False
+    """Its table's name moves with the logical time."""
 
     @classmethod
     def of_dataset(cls, name: str, dataset: str, sources: frozenset[str], config: Any, is_stage: bool) -> "Outflow":
@@ -110,6 +119,9 @@ class Flows:
                     "latest_only",
                     f"{_cure(sink)} If only the last run's rows are meant, set `latest_only`.",
                 )
+            elif sink.totalled_by and sink.latest_only is False:
+                hint = f"{_TOTAL_ALL} If no key comes in two runs, or the last run's are meant, set `latest_only`."
+                yield sink.fault(_partial_totals(sink), "latest_only", hint)
 
     @property
     def risks(self) -> Iterator[Fault]:
@@ -117,12 +129,21 @@ class Flows:
             if sink.effect == "replace" and sink.latest_only is not False:
                 message = f"The job reads only what is new, and each run replaces the earlier rows in {sink.label}."
                 yield sink.fault(message, "latest_only", f"{_cure(sink)} Then leave `latest_only` out.")
+            elif sink.totalled_by:
+                yield sink.fault(_partial_totals(sink), "latest_only", _TOTAL_ALL)
         for source in self.sources.values():
             fed = [sink for sink in self.sinks if source.name in sink.sources and not sink.is_outside]
             if source.follows_changes and (labels := [sink.label for sink in fed if sink.effect == "append"]):
                 name = source.name.rpartition(" ")[2]
                 message = f"If what `{name}` has given is replaced, those rows are dropped from {labels[0]} unasked."
                 yield Fault(message, hint="Set `when_changed` to `ask`.")
+
+
+def _partial_totals(sink: Outflow) -> str:
+    return (
+        f"The job reads only what is new, so `{sink.totalled_by}` totals only one run's rows, "
+        f"and those totals replace a key's earlier ones in {sink.label}."
+    )
 
 
 def _cure(sink: Outflow) -> str:
@@ -133,13 +154,18 @@ def _cure(sink: Outflow) -> str:
 
 
 def flows_of(graph: Graph, values: Values | None) -> Flows:
-    flows, fed_by = Flows(), dict[str, frozenset[str]]()
+    flows, fed_by, incremental = Flows(), dict[str, frozenset[str]](), set[str]()
     for node in graph.nodes.values():
         fed_by[node.name] = frozenset().union(*(fed_by.get(parent, ()) for parent in node.parents))
         if isinstance(node.stage, Source) and (source := _inflow(node, node.stage, None if node.faults else values)):
             flows.sources[source.name], fed_by[node.name] = source, frozenset([source.name])
+            incremental.add(node.name)
         elif isinstance(node.stage, Sink) and fed_by[node.name] and not node.faults:
-            flows.sinks.append(_outflow(node, node.stage, fed_by[node.name], values))
+            sink, given = _outflow(node, node.stage, fed_by[node.name], values), (values and values.params) or {}
+            choosing = choosing_params(graph, node.name, incremental) if given else set()
+            params = {name: macros.as_text(given[name]) for name in choosing & given.keys()}
+            totalled_by = totalling_stage(graph, node, incremental) if sink.effect == "upsert" else ""
+            flows.sinks.append(replace(sink, params=params, totalled_by=totalled_by))
     return flows
 
 
@@ -168,7 +194,11 @@ def _outflow(node: Node, stage: Sink, sources: frozenset[str], values: Values | 
     place = Place(stage.type_name, subject, *_texts(node, fields.CONNECTION)[:1])
     is_dated = stage.replaces and not stage.overwrites
     target = " where ".join(_texts(node, *TARGETS, *macros.DIALECTS, values=values)) if is_dated else ""
-    return Outflow(node.name, place, sources, effect, getattr(stage.config, "latest_only", None), target)
+    latest_only, is_series = (
+        getattr(stage.config, "latest_only", None),
+        any(map(macros.mentions_time, _texts(node, *TARGETS))),
+    )
+    return Outflow(node.name, place, sources, effect, latest_only, target, is_series=is_series)
 
 
 def _texts(node: Node, *kinds: fields.Kind, values: Values | None = None) -> tuple[str, ...]:

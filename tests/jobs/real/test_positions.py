@@ -129,3 +129,16 @@ def test_a_changed_file_drops_its_old_rows_only_if_the_user_says_so(live):
     assert ("`when_changed`" in live.run("copy")["error"], numbers(live)) == (True, [1])
     copy(live, stage("rows", "read_file", path="*.csv", only_new=True, when_changed="start_over"), APPEND)
     assert numbers(live) == [2]
+
+
+def test_another_value_of_a_parameter_in_the_query_asks(live, source):
+    rows = marked(source, table=None, query="select * from source where n % 2 = ${odd}")
+    live.save("copy", type="spark", stages=[rows, APPEND], params={"odd": 1})
+    copy(live)
+    reply = live.site.api.post(f"{live.path}/jobs/copy/runs", json={"params": {"odd": 0}})
+    assert (reply.status_code, "The parameter `odd`" in reply.text) == (409, True)
+    add(source, 3)
+    copy(live)
+    assert numbers(live) == [1, 3]
+    copy(live, params={"odd": 0}, confirm=True)
+    assert numbers(live) == [2]

@@ -240,3 +240,30 @@ def test_stored_jobs_get_their_old_defaults_and_say_what_those_risk(desk, copier
         ["look_back", *["latest_only"] * 4, None],
         ["outputs", None],
     ]
+
+
+def test_a_stored_job_that_upserts_totals_can_still_be_saved_and_says_what_that_risks(desk):
+    job, upsert = desk.save("pipeline"), {"connection": "db", "mode": "upsert", "keys": ["k"]}
+    with_stages(
+        job,
+        stage("totals", "write_postgresql", "sums", table="totals", **upsert),
+        stage("copy", "write_postgresql", "rows", table="copy", **upsert),
+        stage("sums", "sql", "rows", query="select k, sum(v) as v from rows group by k"),
+        ROWS,
+    )
+    import_module("jobs.definitions.migrations.0010_totals_of_new_rows").spell_out(apps, None)
+    wiring = wiring_of(job.head().workflow)
+    assert ([*wiring.flows.faults], [risk.stage for risk in wiring.risks]) == ([], ["totals"])
+
+
+def test_another_value_of_a_parameter_that_chooses_rows_starts_only_its_sinks_over(copier):
+    job, mine = copier.job, stage("mine", "filter", "rows", condition="r = ${r}")
+    out = stage("out", "write_dataset", "mine", dataset="out", mode="append")
+    upsert = stage("upsert", "write_postgresql", "mine", connection="db", table="t", mode="upsert", keys=["id"])
+    every = stage("every", "write_postgresql", "rows", connection="db", table="every")
+    with_stages(job, stage("rows", "read_dataset", **NEW), mine, out, upsert, every)
+    Position.objects.update(sinks=resumption(job, params={"r": "eu"}).left_behind()[1])
+    assert resumption(job, params={"r": "eu"}).beginning == {}
+    other = resumption(job, params={"r": "us"})
+    assert set(other.beginning) == {"out", "upsert"}
+    assert other.losses.startswith("The parameter `r` chooses the rows for `out`")
