@@ -34,9 +34,9 @@ class Test(NamedTuple):
 
 
 _GAP = r"(?:\s|--[^\n]*+|/\*[\s\S]*?\*/)*+"
-_PLAIN_RULE = re.compile(rf"{_GAP}(?:\*{_GAP}(?:[|;]|\Z)|\||\.let\b|\Z)", re.IGNORECASE)
 # Among terms, a comment starts with a space, so that `--force` and `/*.php` can be searched for.
 _SPACE = re.compile(r"(?:\s|--(?!\S)[^\n]*+|/\*\s[\s\S]*?\*/)*+")
+_PLAIN_RULE = re.compile(rf"{_GAP}(?:\*{_GAP}(?:[|;]|\Z)|\||\.let\b)|{_SPACE.pattern}\Z", re.IGNORECASE)
 _QUOTED = r"""(?:"(?:\\.|[^"\\])*+"|'(?:\\.|''|[^'\\])*+'|“[^”]*+”)"""
 _BARE = r"""[^\s()|;"'“<>=][^\s()|;"]*+"""
 _NAME = rf"(?:__tag__:)?(?:@|[^\W\d])[\w.-]*+(?<!-)|{_QUOTED}"
@@ -45,6 +45,13 @@ _WORD_END = r"""(?![^\s()|"'“])"""
 _VALUE = rf"#?{_QUOTED}|{_BARE}"
 _OR, _AND, _NOT = rf"or{_WORD_END}|\|\|", rf"and{_WORD_END}|&&", rf"not{_WORD_END}"
 _END = r"\)|\|(?!\|)|\Z"
+_SIGN = r"[!<>=]=|<>|[<>=]"
+# What a `-`, `!` or `+` can apply to. So `-1`, `--verbose` and `+49` are text.
+_TERM_START = r"""(?=["'“(@]|\**+[^\W\d])"""
+_BOUND = rf"""{_QUOTED}|[^\s()\[\]{{}}|"']++"""
+_RANGE = rf"[\[{{]\s*+(?:{_BOUND})\s++to\s++(?:{_BOUND})\s*+[\]}}]"
+_OTHER_RANGE = rf"\[\d++(?:,?\s++|,|-|\.\.)\d++\]|\d++\.\.\d++{_WORD_END}"
+_HOW_TO_RANGE = "Write a range as `status:[500 TO 599]`."
 _COMPARISONS = {"=": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _QUOTE_IT = 'To search for it as text, put it in "double quotes".'
 
@@ -112,18 +119,28 @@ class Terms:
             raise self._error(f"A search may nest at most {DEEPEST_NESTING} levels deep.")
         if self._take(_NOT):
             return _negated(self._one(field, depth + 1))
+        # Straight after `field:`, it is part of the value.
+        if not self._text[: self.end].rstrip().endswith(":") and (mark := self._take(f"[-!+]{_TERM_START}")):
+            test = self._one(field, depth + 1)
+            return test if mark[0] == "+" else _negated(test)
         if opening := self._take(r"\("):
             test = self._any_of(field, depth + 1)
             if not self._take(r"\)"):
                 raise self._error("This bracket is not closed.", _QUOTE_IT, opening.start())
             return test
         self._refuse_sql()
-        if field is None and (found := self._take(rf"({_NAME})\s*+(:(?!//|:)|[!<>=]=|<>|[<>=])")):
+        if field is None and (found := self._take(rf"({_NAME})\s*+(:(?!//|:)|{_SIGN})")):
             name = self._field(found[1])
             return self._one(name, depth + 1) if found[2] == ":" else self._comparison(name, found[2], self._value())
         if field is None and (found := self._take(rf"({_NAME})\s++(not\s++)?in\s*+(?=[\[(])")):
             test = self._among(self._field(found[1]))
             return _negated(test) if found[2] else test
+        if field is not None and (found := self._take(_SIGN)):
+            return self._comparison(field, found[0], self._value())
+        if field is not None and self._sees(_RANGE):
+            return self._between(field)
+        if field is not None and self._sees(_OTHER_RANGE):
+            raise self._error(_HOW_TO_RANGE, _QUOTE_IT)
         return self._words(field, self._value())
 
     def _refuse_sql(self) -> None:
@@ -143,6 +160,8 @@ class Terms:
         self._count += 1
         if self._count > MOST_TERMS:
             raise self._error(f"A search may have at most {MOST_TERMS} terms.")
+        if pattern == _VALUE and self._sees(_RANGE):
+            raise self._error(_HOW_TO_RANGE, _QUOTE_IT)
         if not self._sees(f"{_OR}|{_AND}") and (found := self._take(pattern)):
             return found
         if self._sees("[\"'“]"):
@@ -182,6 +201,14 @@ class Terms:
             return _of_field(field, lambda values, _: _compared(values, compare, text))
         needed = words_in(text) if compare is operator.eq else ()
         return _of_field(field, lambda values, _: compare(values, text), needed)
+
+    def _between(self, field: str) -> Test:
+        """A range such as `[200 TO 300}`, where a brace leaves its end out and `*` is no end."""
+        above = ">=" if self._value(r"[\[{]")[0] == "[" else ">"
+        low, _, high = self._value(_BOUND), self._take("to"), self._value(_BOUND)
+        below = "<=" if self._value(r"[\]}]")[0] == "]" else "<"
+        tests = [self._comparison(field, sign, end) for sign, end in [(above, low), (below, high)] if end[0] != "*"]
+        return _joined(operator.and_, tests or [self._words(field, low)])
 
     def _among(self, field: str) -> Test:
         """A range such as `[200 300)`, or a list such as `(200, 204)`."""

@@ -57,6 +57,26 @@ FINDS = {
     "status != 500": "bcdef",
     "status in [200 500)": "b",
     "status in (200 503]": "af",
+    "status:[500 TO 599]": "af",
+    "status:{200 to 503}": "a",
+    "status:[503 TO *] or status:[* TO 200]": "bcf",
+    "status:[* TO *]": "abcdf",
+    'day:["2027-01-01" TO "2027-01-31"]': "f",
+    "status:>=500": "acf",
+    "status:(>200 and <5000)": "af",
+    "status:!=500": "bcdef",
+    "-error": "bcd",
+    "timed -error": "b",
+    "+timed !error": "b",
+    '-status:5* -"two words" -(info)': "d",
+    "status:* -*error": "bcf",
+    "level:(* -info)": "ac",
+    "status:-": "d",
+    "--force": "d",
+    "--force | project id": "d",
+    "-1": "e",
+    "content:-force": "d",
+    '"-force"': "d",
     "level in ('info', warn)": "bc",
     "level not in (info)": "acdef",
     "level = error": "",
@@ -98,6 +118,11 @@ def test_terms_find_what_people_mean():
         ("a or or b", "column 6"),
         ("took > 5s", "needs a number"),
         ("path = /api/*", "takes no wildcard"),
+        ("[500 TO 599]", "Write a range as"),
+        ("status = [500 TO 599]", "Write a range as"),
+        ("status:[500 599]", "Write a range as"),
+        ("status:500..599", "Write a range as"),
+        ("day:[2027-01-01 TO *]", "put it in quotes"),
         ("status in [1, 2]", "not expected"),
         ("error\n  | wher x", "Line 2, column 5"),
         ("where status = '500'", "needs a `|`"),
@@ -126,7 +151,7 @@ def test_filters_narrow_every_result_set_by_its_output():
 
 
 def test_a_rule_means_in_a_search_what_it_means_elsewhere():
-    rules = ["", "*", " * ;", "--x", "/*x*/*--y\n|project id", "| project id", ".LET a = *; $a"]
+    rules = ["", "*", " * ;", "-- x", "--x\n*", "/*x*/*--y\n|project id", "| project id", ".LET a = *; $a"]
     cases = [{"rule": rule, "input": list(EVENTS.values())} for rule in rules]
     for case in cases + [case for case in CASES if "expected" in case and "rand" not in case["rule"]][::4]:
         batch = batch_of(case["input"])
