@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from jobsite.core.faults import Invalid
 from transformations import spl
+from transformations.pipelines.event_columns import column_names
 from transformations.pipelines.protocol import LogstoreSupply
 
 TIME_FIELDS = ("__time__", "__time_ns_part__")
@@ -20,20 +21,34 @@ _MOST_BATCHES = 100
 _MOST_CELLS = 8_000_000
 
 
-def write_columns(batches: Iterable[pa.Table], folder: Path, names: Sequence[str], discover: bool) -> list[Path]:
-    """At least one file, with these columns; with `discover`, also with every other field that the batches have."""
+def write_columns(
+    batches: Iterable[pa.Table], folder: Path, names: Sequence[str], discover: bool, *, for_sql: bool = True
+) -> list[Path]:
+    """At least one file, with these columns; with `discover`, also with every other field that the batches have.
+
+    Fields that are discovered `for_sql` get names that it can tell apart.
+    """
     if discover:
         batches, names = _discovered(batches, folder, names)
+    columns = _named_for_sql(names) if discover and for_sql else list(names)
     files: list[Path] = []
     step = _MOST_CELLS // max(len(names), 1)
     for batch in batches:
         for start in range(0, batch.num_rows, step):
             files.append(folder / f"part-{len(files):08}.parquet")
-            pq.write_table(spl.to_columns(batch.slice(start, step), names), files[-1])
+            pq.write_table(spl.to_columns(batch.slice(start, step), names).rename_columns(columns), files[-1])
     if not files:
         files.append(folder / "empty.parquet")
-        pq.write_table(spl.to_columns(pa.table({}), names), files[0])
+        pq.write_table(spl.to_columns(pa.table({}), names).rename_columns(columns), files[0])
     return files
+
+
+def _named_for_sql(fields: Sequence[str]) -> list[str]:
+    names = column_names(fields)
+    for field, name in names.items():
+        if name != field:
+            print(f"The field {field[:200]!r} is the column {name[:220]!r}.", flush=True)
+    return list(names.values())
 
 
 def _discovered(
@@ -57,20 +72,20 @@ def _discovered(
     return again(), list(names)
 
 
-def write_events(supply: LogstoreSupply, folder: Path, limit: int | None = None) -> list[Path]:
+def write_events(supply: LogstoreSupply, folder: Path, limit: int | None = None, *, for_sql: bool = True) -> list[Path]:
     """What a job is to read of a Logstore."""
     if supply.missed:
         print(f"{supply.missed:,} events expired in the Logstore before this job could read them.", flush=True)
     # Recent events lend their fields, so that a run with few events or none has the usual columns.
     usual = [name for path in supply.recent for name in spl.field_counts(_load(path))] if not supply.fields else []
     names = list(dict.fromkeys([*TIME_FIELDS, *supply.fields, *usual[:MOST_COLUMNS]]))
-    return write_columns(_grouped(_selected(supply, limit)), folder, names, discover=not supply.fields)
+    return write_columns(_grouped(_selected(supply, limit)), folder, names, discover=not supply.fields, for_sql=for_sql)
 
 
 def write_events_for_code(payload: dict[str, Any]) -> str | None:
     """The entry of a process that runs before the job's code. Gives what went wrong."""
     try:
-        write_events(LogstoreSupply.model_validate(payload["supply"]), Path(payload["folder"]))
+        write_events(LogstoreSupply.model_validate(payload["supply"]), Path(payload["folder"]), for_sql=False)
     except Invalid as refusal:
         return str(refusal)
     return None

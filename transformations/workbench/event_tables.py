@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from transformations.duck import literal, quoted
+from transformations.pipelines.event_columns import column_names
 from transformations.workbench.engine import Database
 
 TIME_FIELDS = ("__time__", "__time_ns_part__")
@@ -28,7 +29,7 @@ def events_in(database: Database, folder: Path) -> str:
     common = dict.fromkeys([*TIME_FIELDS, *(name for layout, _ in sources for name in layout if name != REST)])
     rare = [name for name in _keys_of_maps(database, sources) if name not in common]
     fields = [*common, *rare[:MOST_RARE_FIELDS]]
-    names = _column_names(fields)
+    names = column_names(fields)
 
     def select(layout: Layout, source: str) -> str:
         places = {name: f"#{number}" for number, name in enumerate(layout, 1)}
@@ -66,23 +67,12 @@ def _keys_of_maps(database: Database, sources: list[tuple[Layout, str]]) -> list
     if not keys:
         return []
     counted = f"select key from ({' union all '.join(keys)}) group by key order by count(*) desc, key limit 10000"
-    return [key for (key,) in database.execute(counted).fetchall() if key not in ("", REST) and "\0" not in key]
+    return [key for (key,) in database.execute(counted).fetchall() if key != REST]
 
 
 def _value(field: str, places: dict[str, str]) -> str:
     if field in TIME_FIELDS:
         return places.get(field, "null::bigint")
     own = places.get(field, "null::varchar")
-    return f"coalesce({own}, {places[REST]}[{literal(field)}])" if REST in places else own
-
-
-def _column_names(fields: list[str]) -> dict[str, str]:
-    """Of fields that differ only in case, the one in lower case keeps its name, and the next is `Host (2)`."""
-    spellings = defaultdict(list)
-    for field in sorted(fields, reverse=True):
-        spellings[field.lower()].append(field)
-    return {
-        field: field if number == 1 else f"{field} ({number})"
-        for alike in spellings.values()
-        for number, field in enumerate(alike, 1)
-    }
+    key = " || chr(0) || ".join(map(literal, field.split("\0")))
+    return f"coalesce({own}, {places[REST]}[{key}])" if REST in places else own

@@ -85,3 +85,32 @@ def test_the_period_before_reaches_back_to_that_of_the_last_tick(live, cron, hou
     live.save("load", type="spark", stages=stages, schedule={"cron": cron}, active=False)
     live.succeed("load", logical_time=datetime.fromtimestamp(DAY + 3600 * hour, UTC).isoformat())
     assert sorted(int(row["hour"]) for row in live.rows("out")) == list(hours_read)
+
+
+def test_fields_with_odd_names_are_columns_as_in_sql_and_code_gets_them_as_they_are(live):
+    live.call("PUT", "/logstores/web", {})
+    events = [{"level": "a"}, {"Level": "b"}, {"LEVEL": "c", "level": "d"}, {"": "e"}, {"__jobsite_position": "f"}]
+    send(live, *events, {"a.b `c`": "g", "x\0": "h"})
+    stages = [
+        {"name": "raw", "type": "read_logstore", "config": {"logstore": "web"}},
+        {"name": "out", "type": "write_dataset", "inputs": ["raw"], "config": {"dataset": "out"}},
+    ]
+    live.save("load", type="spark", stages=stages)
+    assert "The field 'Level' is the column 'Level (2)'." in live.log(live.succeed("load")["id"])
+    assert {value: name for row in live.rows("out") for name, value in row.items() if isinstance(value, str)} == {
+        "a": "level",
+        "b": "Level (2)",
+        "c": "LEVEL (3)",
+        "d": "level",
+        "e": "(no name)",
+        "f": "(__jobsite_position)",
+        "g": "a.b `c`",
+        "h": "x\ufffd",
+    }
+    code = """
+        import json, pyarrow.parquet as pq
+        def main(ctx):
+            print(json.dumps(pq.read_schema(next(ctx.logstores["web"].iterdir())).names))
+    """
+    live.save("code", code, logstores=["web"])
+    assert {"level", "Level", "LEVEL", ""} < set(json.loads(live.log(live.succeed("code")["id"])))

@@ -98,6 +98,7 @@ def test_a_logstore_has_a_column_for_every_field_wherever_it_is_stored(
     assert ask("select count(*), max(__time__) from web") == [[0, None]]
     usual = [{"host": "a", "status": "200"}] * 200
     posts = [[*usual, {"status": "500", "host": "b", "it's rare": "x"}], [{"Host": "c", "host": "d"}], [{"Host": "e"}]]
+    posts[-1][0] |= {"": "f", "x\0": "g"}
     logstore = Logstore.objects.get()
     for events in posts:
         appends.commit(appends.stage(logstore, spl.from_json_lines(lines(events))), logstore.shards.first())
@@ -108,6 +109,7 @@ def test_a_logstore_has_a_column_for_every_field_wherever_it_is_stored(
         ["d", "c", None, None, 1],
         [None, "e", None, None, 1],
     ]
+    assert ask('select max("(no name)"), max("x\ufffd") from web') == [["f", "g"]]
     make("web", {"n": [1]})
     assert ask("select (select count(*) from web), (select count(*) from logstores.web)") == [[1, 203]]
     assert [table["sql"] for table in api(editor).get(f"{SQL}/tables").json()["items"]] == ['"web"', 'logstores."web"']
