@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,6 +16,7 @@ from transformations.reader.conversion import REJECTED, SAMPLED_FILES, Converter
 from transformations.reader.delimited import Delimited
 from transformations.reader.documents import Documents, Shape
 from transformations.reader.folders import with_folder_columns
+from transformations.reader.layouts import mismatches
 from transformations.reader.markup import refuse_markup
 from transformations.reader.options import Format, ReadOptions
 from transformations.reader.parquet import Parquet
@@ -75,7 +78,9 @@ def inspect(
     if rejects and not plan.schema:
         raise Invalid(str(rejects[0]), rejects[0].option)
     planner.check(plan)
-    notes = [*planner.notes(plan), *map(str, rejects[:5]), *counted(outcome.remarks)]
+    # Only a run knows which of the columns matter.
+    unlike = [str(each) for each in islice(unlike_files(planner, plan), 1)]
+    notes = [*unlike, *planner.notes(plan), *map(str, rejects[:5]), *counted(outcome.remarks)]
     if len(files) > SAMPLED_FILES:
         notes.insert(0, f"Only the first {SAMPLED_FILES} of {len(files):,} files were looked at.")
     return Inspection(plan.schema, detected(planner, plan), shortened(notes), table[:preview_rows])
@@ -90,20 +95,25 @@ def convert(
     keep_rejected: bool = False,
     columns: Collection[str] | None = None,
     is_held_as_text: Callable[[str], bool] | None = None,
+    saved_types: Mapping[str, str] | None = None,
+    is_used: Callable[[str], bool] | None = None,
     memory_mb: int = 1024,
     threads: int = 2,
 ) -> Conversion:
     """Write the files' rows, or the first `limit` of them, into `folder`.
 
     The result has at least those `columns` that exist. With `keep_rejected` there is always a file of rejected
-    rows, if only an empty one.
+    rows, if only an empty one. `saved_types` are the columns that the job was saved with, and every file must have a
+    column that `is_used`. Both go by names in lower case.
     """
     files = members(files, options)
-    planner = Planner(open_all(files, options), options, columns, is_held_as_text)
+    planner = Planner(open_all(files, options), options, columns, is_held_as_text, saved_types)
     folder.mkdir(parents=True, exist_ok=True)
     study(planner)
     size = max(SAMPLE_BYTES, min(LARGEST_PIECE, memory_mb * 2**20 // SWELLING // (threads + 1)))
     converter = Converter(planner, folder, keep_rejected, size if limit is None else min(size, 2**20), planner.plan())
+    for mismatch in unlike_files(planner, converter.plan, is_used):
+        raise mismatch
     rows = ready_rows(planner.sources, converter.plan)
     if rows is not None and (limit is None or rows <= limit):
         schema, paths = planner.sources[0].schema, [file.path for file in files]
@@ -120,6 +130,13 @@ def convert(
     remarks = sum((outcome.remarks for outcome in outcomes.values()), Counter[str]())
     notes = shortened([*counted(remarks), *planner.notes(converter.plan)])
     return Conversion(schema, rows, sum(each.rejected for each in outcomes.values()), notes, paths, rejected_paths)
+
+
+def unlike_files(planner: Planner, plan: Plan, is_used: Callable[[str], bool] | None = None) -> Iterator[Invalid]:
+    # JSON has no line of names, and may leave out any key.
+    if declared := [source for source in planner.layouts() if source.style != "json"]:
+        read = [name.lower() for name in plan.schema.names]
+        yield from mismatches(declared, read, planner.saved_types, cache(is_used or (lambda _: False)))
 
 
 def members(files: Sequence[SourceFile], options: ReadOptions) -> list[SourceFile]:

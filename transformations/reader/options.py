@@ -10,6 +10,7 @@ Format = Literal["csv", "json", "jsonl", "parquet", "excel"]
 TYPE_NAMES = ("string", "boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "date", "timestamp")
 ALIASES = {"integer": "int", "long": "bigint", "decimal": "decimal(10,0)"}
 RANGE = re.compile(r"([A-Z]{1,3})([1-9][0-9]{0,6})(?::([A-Z]{1,3})([1-9][0-9]{0,6})?)?")
+ANY_COLUMN = "*"
 FIRST_SHORT_YEAR = 1969
 SHORT_YEARS = f"`yy` is a year from {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
 
@@ -76,6 +77,11 @@ class ReadOptions(BaseModel):
         None,
         title="Range",
         description="The cells of the sheet to read, such as `A4:F20`, or `A4` for the table that starts there.",
+    )
+    optional_columns: list[str] | None = Field(
+        None,
+        title="Optional columns",
+        description="Columns that some of the files may lack, whose rows then have NULL there; `*` for any.",
     )
     types: dict[str, str] | None = Field(
         None, title="Column types", description="Types by column, such as `string`, `bigint` or `decimal(12,2)`."

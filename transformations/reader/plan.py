@@ -1,7 +1,7 @@
 """From what has been seen of the files to one schema, and from each piece's rows to that schema."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -48,7 +48,9 @@ class Planner:
         options: ReadOptions,
         columns: Collection[str] | None,
         is_held_as_text: Callable[[str], bool] | None = None,
+        saved_types: Mapping[str, str] | None = None,
     ) -> None:
+        self.saved_types = saved_types or {}
         self.is_held_as_text = is_held_as_text
         self.sources = sources
         self.options = options
@@ -152,10 +154,16 @@ class Planner:
         return unlike - set(self.types)
 
     def held_as_text(self, readings: dict[Key, Reading]) -> set[str]:
-        """Amounts and very long numbers keep their spelling where they join others that are stored with theirs."""
+        """Amounts and very long numbers keep their spelling where they join others that are stored with theirs.
+
+        So do whole numbers in a column of codes: `100` may follow `A1`.
+        """
+        whole = {key for (_, key), each in readings.items() if each.type == pa.int64()}
+        held = {key for key in whole if self.saved_types.get(key) == "string"}
         long = (key for key, each in readings.items() if getattr(each.type, "precision", 0) > PRECISIONS[0])
         spelled = {key for _, key in (*long, *(key for key, each in readings.items() if unit_of(each) is not None))}
-        return set(filter(self.is_held_as_text, spelled - set(self.types))) if self.is_held_as_text else set()
+        held.update(filter(self.is_held_as_text, spelled) if self.is_held_as_text else ())
+        return held - set(self.types)
 
     def check(self, plan: Plan) -> None:
         """Refuse what can be judged only once the columns are known."""

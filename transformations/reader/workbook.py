@@ -47,6 +47,7 @@ class Workbook(Grid):
         self.find_labels()
         self.lay_out(first_records(self.records(1)))
         if len(book.sheet_names) > 1 and not options.sheet:
+            self.other_sheets = [name for name in book.sheet_names if name != self.detected.sheet]
             self.notes.append(
                 f"`{file.name}`: of the sheets {listed(book)}, `{self.detected.sheet}` is read. "
                 "Set `sheet` for another."

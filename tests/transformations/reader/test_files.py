@@ -33,7 +33,7 @@ def test_dates_in_one_file_and_times_in_another_are_timestamps(read):
 
 
 def test_a_column_that_a_file_lacks_is_null_there_and_noted(read):
-    result = read("a,b\n1,2\n", "a,c\n3,4\n")
+    result = read("a,b\n1,2\n", "a,c\n3,4\n", optional_columns=["B", "c"])
     assert result.columns == {"a": [1, 3], "b": [2, None], "c": [None, 4]}
     assert "`2.csv` has no column `b`" in result.notes
 

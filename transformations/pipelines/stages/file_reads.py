@@ -8,8 +8,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from transformations.pipelines.columns import spark_schema
-from transformations.pipelines.protocol import Detection
-from transformations.reader.options import ReadOptions
+from transformations.pipelines.fields import Config
+from transformations.pipelines.protocol import ALL_AMOUNTS, Detection
+from transformations.reader.options import ANY_COLUMN, ReadOptions
 
 if TYPE_CHECKING:
     from transformations.pipelines.context import Configurer, Context, RunContext
@@ -21,7 +22,9 @@ READER_MEMORY_SHARE = 0.5
 
 
 def read_options(config: ReadOptions) -> ReadOptions:
-    return ReadOptions(**config.model_dump(include=set(ReadOptions.model_fields), exclude_none=True))
+    # Only files that a user has chosen can be unlike. A dataset's have been matched when they were written.
+    defaults = {} if isinstance(config, Config) else {"optional_columns": [ANY_COLUMN]}
+    return ReadOptions(**defaults | config.model_dump(include=set(ReadOptions.model_fields), exclude_none=True))
 
 
 def held_as_text(context: Context) -> Callable[[str], bool]:
@@ -44,9 +47,11 @@ def inspect_files(
 def read_files(context: RunContext, files: Sequence[SourceFile], options: ReadOptions) -> Rows:
     import pyarrow as pa
 
+    from transformations.pipelines.named_columns import NamedColumns
     from transformations.reader.files import convert
 
-    engine = context.request.engine
+    engine, named = context.request.engine, NamedColumns(context.request.stages, context.name)
+    saved = context.request.shown_types.get(context.name, {})
     converted = convert(
         files,
         read_options(options),
@@ -55,6 +60,8 @@ def read_files(context: RunContext, files: Sequence[SourceFile], options: ReadOp
         keep_rejected=context.errors_attached,
         columns=context.wanted,
         is_held_as_text=held_as_text(context),
+        saved_types={name: type for name, type in saved.items() if name != ALL_AMOUNTS},
+        is_used=lambda column: column in (named if context.wanted is None else context.wanted),
         memory_mb=int(engine.local_memory_mb * READER_MEMORY_SHARE),
         threads=min(engine.local_cores, os.cpu_count() or 1),
     )

@@ -58,7 +58,7 @@ def test_no_stage_puts_numbers_in_the_order_of_text(pipeline):
 @on_sail
 def test_a_column_that_has_changed_its_type_may_pass_but_not_be_used(pipeline):
     saved = shown(pipeline, "id,amount,day,code,later\n1,9,2027-01-31,A7,\n")
-    pipeline.file("a.csv", "id,amount,day,code,later\n1,n.a.,soon,7,5\n")
+    pipeline.file("a.csv", "id,amount,day,code,later\n1,n.a.,soon,7.5,5\n")
     for type, config, old in [
         ("aggregate", {"group_by": ["amount"], "measures": [{"function": "count"}]}, "bigint"),
         ("filter", {"condition": "day > '2027-01-01'"}, "date"),
