@@ -59,6 +59,11 @@ class Planner:
         # A column with a type decides which rows are rejected, so it is read even if nothing else uses it.
         self.wanted = None if columns is None else {name.lower() for name in columns} | set(self.types)
         self.evidence: dict[Key, Evidence] = {}
+        # In every workbook that has the column.
+        self.shown_as_percentages = {(source.style, key) for source in sources for key in source.percentages}
+        for source in sources if self.shown_as_percentages else ():
+            plain = set(map(str.lower, source.schema.names)) - source.percentages
+            self.shown_as_percentages -= {(source.style, key) for key in plain}
         # Columns whose files have numbers that no one type can hold.
         self.too_long: set[str] = set()
 
@@ -128,7 +133,7 @@ class Planner:
             for name, reading in self.rules.choose(columns, untyped, points=style in (",", "json", "parquet")).items():
                 readings[style, name.lower()] = reading
                 found[name.lower()].append(reading.type)
-        texts_only = self.too_long | self.unlike_amounts(readings) | self.held_as_text(readings)
+        texts_only = self.too_long | set(self.unlike_amounts(readings)) | self.held_as_text(readings)
         types = {key: pa.string() if key in texts_only else reduce(wider, found[key]) for key in names}
         empty = [key for key in names if key not in named and pa.types.is_null(types[key])]
         kept = [key for key in names if key not in empty]
@@ -140,18 +145,25 @@ class Planner:
             next((source.schema for source in self.sources if source.style == "json"), None),
         )
 
-    def unlike_amounts(self, readings: dict[Key, Reading]) -> set[str]:
-        """The columns that have one currency in some files and another in others, or percentages only in some."""
+    def unlike_amounts(self, readings: dict[Key, Reading]) -> dict[str, list[str]]:
+        """With their signs, the columns whose currency differs between files, or that only some have in percent."""
         units: dict[str, set[str]] = defaultdict(set)
-        for (_, key), reading in readings.items():
+        for key, reading in readings.items():
             if isinstance(reading, Number):
-                units[key].add(reading.unit or "")
-        unlike = {key for key, found in units.items() if len(found if PERCENT in found else found - {""}) > 1}
-        for key in unlike & set(self.types):
-            if len(signs := sorted(units[key] - {""})) > 1:
+                units[key[1]].add(reading.unit or (PERCENT if key in self.shown_as_percentages else ""))
+        unlike = {
+            key: sorted(found - {""})
+            for key, found in units.items()
+            if len(found if PERCENT in found else found - {""}) > 1 and self.has_signs(readings, key)
+        }
+        for key in unlike.keys() & self.types:
+            if len(signs := unlike.pop(key)) > 1:
                 message = f"Column `{key}` has `{signs[0]}` in some files and `{signs[1]}` in others."
                 raise Invalid(message, "types", hint="Read them in separate stages, or give it the type `string`.")
-        return unlike - set(self.types)
+        return unlike
+
+    def has_signs(self, readings: dict[Key, Reading], column: str) -> bool:
+        return any(unit_of(reading) for (_, key), reading in readings.items() if key == column)
 
     def held_as_text(self, readings: dict[Key, Reading]) -> set[str]:
         """Amounts and very long numbers keep their spelling where they join others that are stored with theirs.
@@ -253,14 +265,16 @@ class Planner:
         reading = plan.readings.get(key) if self.is_read(source, key[1], stored) else None
         own = portable(reading.type if reading else stored)
         if target.type == pa.string() != own:
-            if reading and self.held_as_text({key: reading}):
+            readings = {each: found for each, found in plan.readings.items() if each[1] == key[1]}
+            if signs := self.unlike_amounts(readings).get(key[1]):
+                other = f"`{signs[1]}`" if len(signs) > 1 else "plain numbers"
+                return f"Column `{target.name}` stays text: it has `{signs[0]}` in some files and {other} in others."
+            has_text = any(each.type == pa.string() for each in readings.values())
+            if reading and not has_text and self.held_as_text({key: reading}):
                 return (
                     f"Column `{target.name}` stays text, as it is in the saved job or where its rows are added. "
                     "Set `types` to read it as numbers."
                 )
-            units = {unit_of(each) for (_, name), each in plan.readings.items() if name == key[1]}
-            if len(signs := sorted(filter(None, units))) > 1:
-                return f"Column `{target.name}` stays text: it has both `{signs[0]}` and `{signs[1]}`."
             return f"Column `{target.name}` is text because its type differs between files."
         if pa.types.is_duration(stored):
             return f"Column `{target.name}` holds durations, read as whole numbers of `{stored.unit}`."

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from python_calamine import CalamineSheet, CellError
 
+from transformations.reader.number_formats import Looks
 from transformations.reader.options import RANGE
 from transformations.reader.readings import EXACT, MISSING
 from transformations.reader.rules import kind_of
@@ -60,6 +61,7 @@ class Sheet:
     merges: list[Area] = field(default_factory=list)
     unsaved: list[Cell] = field(default_factory=list)
     """Formulas with no saved result."""
+    looks: Looks = field(default_factory=Looks)
 
     @property
     def used(self) -> Area:
@@ -71,7 +73,10 @@ class Sheet:
         if not self.cells.height:
             return iter(())
         cells: Iterator[Any] = self.cells.iter_rows(preserve_errors=True)
-        rows = islice(enumerate(cells), area.top, area.bottom + 1)
+        rows: Iterator[tuple[int, Sequence[object]]] = islice(enumerate(cells), area.top, area.bottom + 1)
+        if self.looks.codes:
+            left = self.used.left
+            rows = ((index, with_codes(row, left, self.looks.codes.get(index, {}))) for index, row in rows)
         if (area.left, area.right) == (self.used.left, self.used.right):
             return rows
         columns = slice(area.left - self.used.left, area.right - self.used.left + 1)
@@ -159,6 +164,10 @@ class Block(NamedTuple):
         has_lost_values = any(map(kind_of, main[-1])) and not any(kind_of(cell) for row in below for cell in row)
         is_shifted = not main_columns[0] <= columns[0] <= columns[-1] <= main_columns[-1]
         return len(below) > 1 and (has_lost_values or is_shifted)
+
+
+def with_codes(row: Sequence[object], left: int, codes: dict[int, str]) -> list[object]:
+    return [codes.get(column, cell) for column, cell in enumerate(row, left)]
 
 
 def are_names(row: Row) -> bool:

@@ -80,6 +80,8 @@ class Source(ABC):
         self.detected = ReadOptions()
         self.notes: list[str] = []
         self.unnamed: set[str] = set()
+        # In lower case, the columns whose numbers are shown as percentages.
+        self.percentages: set[str] = set()
         # Of a workbook whose sheet was not given.
         self.other_sheets: list[str] = []
         # Rows that only the end of the file shows to be no data. Pieces that were loaded before still have them.

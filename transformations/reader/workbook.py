@@ -34,6 +34,7 @@ class Workbook(Grid):
     def __init__(self, file: SourceFile, options: ReadOptions, only_start: bool) -> None:
         super().__init__(file, options)
         self.asked = area_of(options.range) if options.range else EVERYTHING
+        self.start_rows = max(options.skip_rows or 0, self.asked.top) + PREVIEWED_ROWS
         try:
             with opened(file) as stream:
                 book, self.sheet = self.load_sheet(stream, only_start)
@@ -46,6 +47,7 @@ class Workbook(Grid):
         self.refuse_unsaved_formulas()
         self.find_labels()
         self.lay_out(first_records(self.records(1)))
+        self.take_in_looks()
         if len(book.sheet_names) > 1 and not options.sheet:
             self.other_sheets = [name for name in book.sheet_names if name != self.detected.sheet]
             self.notes.append(
@@ -64,21 +66,24 @@ class Workbook(Grid):
         book = CalamineWorkbook.from_filelike(stream)
         cells = self.choose_sheet(book, with_merges=not package and ods.CONTENT not in names)
         if package:
-            return book, Sheet(cells, *package.survey(cells.name, None))
+            return book, Sheet(
+                cells, *package.survey(cells.name, None), package.looks(cells.name, self.start_rows, None)
+            )
         if archive and ods.CONTENT in names:
             return book, Sheet(cells, *ods.survey(archive, cells.name))
         return book, Sheet(cells, [Area(*start, *end) for start, end in cells.merged_cell_ranges])
 
     def load_start(self, package: xlsx.Package) -> tuple[CalamineWorkbook, Sheet] | None:
         """None unless the first rows show a table."""
-        rows = max(self.options.skip_rows or 0, self.asked.top) + PREVIEWED_ROWS
+        rows = self.start_rows
         with suppress(CalamineError):
             book = CalamineWorkbook.from_filelike(package.first_rows(rows))
             cells = self.choose_sheet(book, with_merges=False)
             if cells.width > 1 and cells.height > 1:
                 # Merges are listed at the end of a sheet, and matter only where a cell is empty.
                 is_full = not package.is_uncalculated and not any("" in row for row in cells.iter_rows())
-                return book, Sheet(cells) if is_full else Sheet(cells, *package.survey(cells.name, rows))
+                merges, unsaved = ([], []) if is_full else package.survey(cells.name, rows)
+                return book, Sheet(cells, merges, unsaved, package.looks(cells.name, rows, rows))
         return None
 
     def choose_sheet(self, book: CalamineWorkbook, with_merges: bool) -> CalamineSheet:
@@ -221,6 +226,18 @@ class Workbook(Grid):
                     "is in the first of them only, so that sums are right."
                 )
         self.labels = [label for label in labels if label[0].left in values]
+
+    def take_in_looks(self) -> None:
+        values, looks = self.area._replace(top=self.first_line - 1), self.sheet.looks
+        names = dict(enumerate(self.schema.names, self.area.left))
+        shares = {column for row, column in looks.percentages if values.holds(row, column)}
+        self.percentages = {name.lower() for column, name in names.items() if column in shares}
+        for row, codes in looks.codes.items():
+            for column, text in codes.items():
+                if column in names and text.startswith("0") and values.holds(row, column):
+                    self.notes.append(
+                        f"`{self.file.name}`: `{names.pop(column)}` is read as its format shows it, such as `{text}`."
+                    )
 
     def records(self, first_line: int) -> Iterator[Record]:
         rows: Iterator[tuple[int, Row]] = self.sheet.rows(self.area._replace(top=max(self.area.top, first_line - 1)))

@@ -1,17 +1,22 @@
-"""What calamine does not give of an xlsx workbook: its first rows alone, and formulas with no saved result."""
+"""What calamine does not give of an xlsx workbook: its first rows alone, number formats, and unsaved results."""
 
 import io
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
+from string import digits
 from typing import IO
 from xml.etree.ElementTree import Element, fromstring, iterparse, tostring
 from zipfile import ZipFile
 
+from transformations.reader.number_formats import Looks, code_parts, code_text, is_percentage
 from transformations.reader.sheet import Area, Cell, area_of
 
 BLOCK_BYTES = 2**20
 WORKBOOK, LINKS, STRINGS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels", "xl/sharedStrings.xml"
+STYLES = "xl/styles.xml"
+BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
 # Parsing all of a large sheet would take longer than reading it, so these say when there is something to parse.
 MERGES = re.compile(rb"<(?:\w+:)?mergeCells\b.*</(?:\w+:)?mergeCells>", re.DOTALL)
 FORMULA_END = re.compile(rb"</(?:\w+:)?f>(?:\s*<(?:\w+:)?v>([^<]*))?")
@@ -83,17 +88,54 @@ class Package:
             yield bytes(held)
 
     def unsaved(self, sheet: str, rows: int | None, zeros_too: bool) -> Iterator[Cell]:
+        for place, cell in self.cells(sheet, rows):
+            result = cell.findtext("{*}v")
+            is_lacking = result == "0" and zeros_too if result else cell.get("t") not in ("str", "inlineStr")
+            if is_lacking and cell.find("{*}f") is not None:
+                yield place
+
+    def looks(self, sheet: str, telling_rows: int, rows: int | None) -> Looks:
+        """Percentages are looked for in the first `telling_rows`, and codes in so many `rows`."""
+        looks, formats = Looks(), self.number_formats()
+        if shares := {style for style, format in formats.items() if is_percentage(format)}:
+            looks.percentages = [place for place, style, _ in self.numbers(sheet, telling_rows) if style in shares]
+        codes = {style: parts for style, format in formats.items() if (parts := code_parts(format))}
+        styled = re.compile(rf"""s=["'](?:{"|".join(codes)})["']""".encode())
+        if codes and (rows or any(map(styled.search, self.blocks(sheet)))):
+            for (row, column), style, number in self.numbers(sheet, rows):
+                if style in codes and (text := code_text(codes[style], number)):
+                    looks.codes.setdefault(row, {})[column] = text
+        return looks
+
+    def number_formats(self) -> dict[str, str]:
+        """By the number of the style."""
+        if STYLES not in self.archive.namelist():
+            return {}
+        styles = fromstring(self.archive.read(STYLES))
+        own = {each.get("numFmtId", ""): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/*")}
+        known, used = BUILT_IN_FORMATS | own, (each.get("numFmtId") for each in styles.iterfind("{*}cellXfs/*"))
+        return {str(style): known[format] for style, format in enumerate(used) if format in known}
+
+    def numbers(self, sheet: str, rows: int | None) -> Iterator[tuple[Cell, str, str]]:
+        """Each with its place and its style."""
+        for place, cell in self.cells(sheet, rows):
+            if (style := cell.get("s")) and cell.get("t", "n") == "n" and (number := cell.findtext("{*}v")):
+                yield place, style, number
+
+    def cells(self, sheet: str, rows: int | None) -> Iterator[tuple[Cell, Element]]:
         with self.archive.open(self.paths[sheet]) as document:
             line = 0
             for row in islice(elements(document, "row"), rows):
                 line, column = int(row.get("r", line + 1)), -1
                 for cell in row:
-                    column = area_of(name).left if (name := cell.get("r")) else column + 1
-                    result = cell.findtext("{*}v")
-                    is_lacking = result == "0" and zeros_too if result else cell.get("t") not in ("str", "inlineStr")
-                    if is_lacking and cell.find("{*}f") is not None:
-                        yield line - 1, column
+                    column = column_of(name.rstrip(digits)) if (name := cell.get("r")) else column + 1
+                    yield (line - 1, column), cell
                 row.clear()
+
+
+@cache
+def column_of(letters: str) -> int:
+    return area_of(f"{letters}1").left
 
 
 def elements(document: IO[bytes], tag: str) -> Iterator[Element]:

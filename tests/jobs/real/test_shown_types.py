@@ -48,3 +48,13 @@ def test_money_is_shown_and_downloaded_exactly(live):
     assert [row["total"] for row in live.rows("out")] == [3734.86, 10**10]
     download = live.site.api.get(f"{live.path}/datasets/out/download?format=csv")
     assert download.text.replace('"', "").split()[1:] == ["a,3734.86", "b,10000000000.00"]
+
+
+@pytest.mark.parametrize("how", [{"mode": "append"}, {"mode": "merge", "keys": ["code"]}])
+def test_the_next_file_may_have_codes_of_digits_under_names_in_capitals(live, how):
+    upload(live, "a.csv", "code,name\nA1,x\n")
+    live.save("load", type="spark", stages=[STAGES[0], stage("out", "write_dataset", "raw", dataset="out", **how)])
+    live.succeed("load")
+    upload(live, "a.csv", "CODE,Name\n100,y\n")
+    live.succeed("load", confirm=True)
+    assert live.rows("out") == [{"code": "A1", "name": "x"}, {"code": "100", "name": "y"}]

@@ -61,6 +61,15 @@ def test_rejected_rows_with_nowhere_to_go_fail_the_run_with_a_count_and_an_examp
     assert not list((pipeline.last / "out").iterdir())
 
 
+def test_a_cast_cuts_or_rounds_the_places_of_a_number_and_rejects_one_that_is_too_large(pipeline):
+    values = ["1.50", "2.99", "-2.99", "3000000000"]
+    table = {"exact": list(map(Decimal, values)), "double": list(map(float, values))}
+    columns = [{"column": name, "type": "int"} for name in table]
+    columns.append({"column": "exact", "name": "short", "type": "decimal(12,0)"})
+    assert pipeline.through("select", table, rejects=True, columns=columns) == [(-2, -2, -3), (1, 1, 2), (2, 2, 3)]
+    assert [row[0] for row in pipeline.rows("bad")] == [3_000_000_000]
+
+
 def test_a_cast_that_no_value_could_pass_is_a_fault(pipeline):
     faults = pipeline.faults("select", PEOPLE, columns=[{"column": "age", "type": "date"}])
     assert places(faults) == [("s", "columns.0.type")]
