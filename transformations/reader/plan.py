@@ -148,9 +148,9 @@ class Planner:
     def unlike_amounts(self, readings: dict[Key, Reading]) -> dict[str, list[str]]:
         """With their signs, the columns whose currency differs between files, or that only some have in percent."""
         units: dict[str, set[str]] = defaultdict(set)
-        for key, reading in readings.items():
+        for (style, key), reading in readings.items():
             if isinstance(reading, Number):
-                units[key[1]].add(reading.unit or (PERCENT if key in self.shown_as_percentages else ""))
+                units[key].add(reading.unit or (PERCENT if (style, key) in self.shown_as_percentages else ""))
         unlike = {
             key: sorted(found - {""})
             for key, found in units.items()
