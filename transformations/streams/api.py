@@ -12,6 +12,7 @@ from transformations.streams.documents import Settings, StreamAlerts, StreamDocu
 from transformations.streams.models import Stream
 from transformations.streams.preview import Preview, Trial, preview
 from transformations.streams.queries import FailedEvents, FailedSearch, RerunPlan
+from transformations.streams.unrouted import unrouted_sets
 
 router = Router(tags=["Data transformation jobs"])
 _ONE = "/projects/{project}/transformations/{name}"
@@ -45,6 +46,7 @@ class StreamReply(Identity, Settings):
     status: StreamStatus
     error: str | None
     pending: Literal["restart", "rerun"] | None = Field(description="What the saved settings need to take effect.")
+    unrouted_result_sets: list[str] = Field(description="No destination takes them, so their rows are dropped.")
     saved_by: str | None
     lag_seconds: float | None = Field(description="How long the oldest unread event has waited.")
     totals: Totals
@@ -100,6 +102,7 @@ def _describe(stream: Any) -> dict[str, Any]:
         "status": stream.status,
         "error": stream.error or None,
         "pending": stream.pending,
+        "unrouted_result_sets": unrouted_sets(stream.saved),
         "saved_by": stream.saved_by and stream.saved_by.username,
         "lag_seconds": figures.lag_seconds(stream, stream.behind_since, stream.now),
         "totals": {name: getattr(stream, name) for name in figures.TOTALS},

@@ -16,7 +16,7 @@ MOST_DESTINATIONS = 20
 FAILURE_STRATEGY = "config.sls_output.failure_strategy"
 DROP_WHEN_MISSING = json.dumps({"drop_when_not_exists": "true"})
 YEARS, WRONG_YEAR = range(1970, 9999), "Choose a year from 1970 to 9998."
-STATE = ("status", "error", "pending", "saved_by", "lag_seconds", "totals", "failed_events")
+STATE = ("status", "error", "pending", "unrouted_result_sets", "saved_by", "lag_seconds", "totals", "failed_events")
 
 
 def _in_utc(time: AwareDatetime) -> AwareDatetime:

@@ -36,6 +36,7 @@ from transformations.streams.examples import EXAMPLES
 from transformations.streams.forms import RangeForm, StreamForm
 from transformations.streams.models import Status, Stream
 from transformations.streams.queries import REASON, FailedEvent, FailedSearch
+from transformations.streams.unrouted import unrouted_warning
 
 CHANGES_SHOWN, FAILED_SHOWN = 20, 50
 CONTROLS = {
@@ -93,6 +94,7 @@ def overview(request: Request, project: str, name: str) -> HttpResponse:
         "project": stream.project,
         "stream": stream,
         "applied": stream.applied,
+        "unrouted": unrouted_warning(stream.applied),
         "source": Logstore.objects.permitted(request.user)
         .select_related("project")
         .filter(pk=stream.source_id)
@@ -131,6 +133,7 @@ def _editor(request: Request, project: Project, stream: Stream | None, initial: 
             document = form.document()
             news = _create_destinations(request.user, project, document)
             saved = actions.put_stream(request.user, project.name, name, document, new=not stream)
+            news = f"{news} {unrouted_warning(document)}".rstrip()
             if not stream:
                 return done(request, saved, f"Created and started the job `{name}`.{news}")
             saved = actions.put_in_effect(request.user, project.name, name)

@@ -40,6 +40,7 @@ from transformations.logstores.models import Logstore
 from transformations.streams import actions as streams
 from transformations.streams.documents import StreamDocument
 from transformations.streams.models import Stream
+from transformations.streams.unrouted import unrouted_warning
 from transformations.workbench import saved as queries
 from transformations.workbench.models import SavedQuery
 
@@ -184,7 +185,9 @@ def _delete_schedule(user: User, project: str, name: str) -> None:
 
 def _streams(user: User, project: Project, rows: QuerySet[Stream]) -> Iterator[Stored]:
     for row in rows.select_related(WITH_ALERTS):
-        warning = Fault(f"It keeps its earlier settings until you {row.pending} it.") if row.pending else None
+        pending = f"It keeps its earlier settings until you {row.pending} it." if row.pending else ""
+        message = f"{pending} {unrouted_warning(row.saved)}".strip()
+        warning = Fault(message) if message else None
         yield Stored(row, plain(StreamDocument(**row.document | {"version": None})), warning=warning)
 
 

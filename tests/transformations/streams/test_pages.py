@@ -92,3 +92,17 @@ def test_the_admin_shows_every_model(author, logged_in, site_admin):
     for model in ("stream", "checkpoint", "failedbatch", "tally", "link", "minute", "change"):
         first = re.search(rf"/admin/streams/{model}/\d+/change/", client.get(f"/admin/streams/{model}/?q=split").text)
         assert client.get(first[0]).status_code == 200
+
+
+def test_a_result_set_without_a_destination_is_told_of_wherever_the_job_is_saved_or_shown(author, logged_in, editor):
+    rule = ".let e = * | where id='1'; $e; * | where id!='1'"
+    told = "No destination takes the result set"
+    saved = author.put(JOB, document(rule)).json()
+    assert saved["unrouted_result_sets"] == ["e"] and author.put(JOB, saved).json() == saved
+    [warning] = author.post("/projects/sales/apply", {"transformations": {"split": document(rule)}}).json()["warnings"]
+    assert warning["message"] == f"{told} `e`, so its rows are dropped."
+    browser = logged_in(editor)
+    assert browser.get(JOB).text.count(told) == 1
+    assert browser.post(f"{JOB}/edit", FORM | {"rule": rule}, follow=True).text.count(told) == 2
+    routed = FORM | {"rule": rule, "destinations-result_sets": "default, e"}
+    assert told not in browser.post(f"{JOB}/edit", routed, follow=True).text
