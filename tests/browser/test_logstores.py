@@ -19,7 +19,7 @@ def admin_page(site, page):
 
 def test_a_logstore_is_created_filled_from_a_file_and_by_a_shipper_and_deleted(site, admin_page):
     page = admin_page
-    page.expected_errors.append("422")
+    page.expected_errors += ["422", "409"]
     page.goto(f"{site.url}/projects/log-pages/logstores")
     page.get_by_role("button", name="Create Logstore").click()
     page.get_by_label("Name", exact=True).fill("Web servers")
@@ -38,6 +38,11 @@ def test_a_logstore_is_created_filled_from_a_file_and_by_a_shipper_and_deleted(s
     expect(page.locator("#dialog").get_by_role("alert")).to_contain_text("Line 2 is not valid JSON")
     upload("access.log.gz", gzip.compress(b"first\nsecond\n"))
     expect(page.locator(".log-line")).to_have_text(["second", "first"])
+    page.get_by_role("button", name="Upload a file").click()
+    upload("copy.log", b"first\nsecond\n")
+    expect(page.locator("#confirm")).to_contain_text("would double its events")
+    page.get_by_role("button", name="Upload anyway").click()
+    expect(page.locator(".log-line")).to_have_text(["second", "first"] * 2)
 
     page.get_by_role("link", name="Send events").click()
     page.get_by_role("button", name="New shipper token").click()

@@ -1,6 +1,6 @@
 """The calls import what reads and writes events when they run, as it loads Arrow."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -54,6 +54,10 @@ class PostHeaders(BaseModel):
 
 class PostOptions(BaseModel):
     shard_key: str = Field("", description="Posts with the same key go to the same shard, which keeps their order.")
+
+
+class UploadOptions(PostOptions):
+    only_new: bool = Field(False, description="Answer 409 if the Logstore still has the events of an equal file.")
 
 
 class Word(BaseModel):
@@ -122,7 +126,7 @@ def post_events(
 
 @router.post(f"{_ONE}/uploads", response=Accepted, openapi_extra=_EVENTS_BODY)
 def upload_events(
-    request: Request, project: str, name: str, headers: Header[PostHeaders], options: Query[PostOptions]
+    request: Request, project: str, name: str, headers: Header[PostHeaders], options: Query[UploadOptions]
 ) -> Any:
     """As posting events, for a file of lines as large as the site allows for uploads."""
     from transformations.logstores.intake import format_of
@@ -156,6 +160,8 @@ def _receive(
     length = int(request.headers.get("Content-Length") or 0)
     encoding = request.headers.get("Content-Encoding", "").lower()
     post = Post(request, parser, limit, length, encoding, headers.idempotency_key, options.shard_key)
+    if isinstance(options, UploadOptions):
+        post = replace(post, is_file=True, only_new=options.only_new)
     return Accepted(accepted=receive(logstore, post))
 
 

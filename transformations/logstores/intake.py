@@ -16,12 +16,14 @@ from typing import Protocol
 import pyarrow as pa
 from django.conf import settings
 from django.db import transaction
+from django.db.models.functions import Now
 from django.http import UnreadablePostError
 
 from jobsite.core.faults import Conflict, Invalid, TooLarge
+from jobsite.core.web.display import exact_time
 from transformations import spl
 from transformations.logstores import appends
-from transformations.logstores.models import Logstore
+from transformations.logstores.models import Logstore, Receipt
 from transformations.logstores.stack_traces import with_joined_lines
 
 MB = 1 << 20
@@ -47,6 +49,9 @@ class Post:
     encoding: str = ""
     idempotency_key: str = ""
     shard_key: str = ""
+    is_file: bool = False
+    # Refuse a file that was uploaded before.
+    only_new: bool = False
 
 
 def receive(logstore: Logstore, post: Post) -> int:
@@ -57,7 +62,7 @@ def receive(logstore: Logstore, post: Post) -> int:
 
     def pieces() -> Iterator[bytes]:
         for piece in at_most(post.limit, _decoded(post)):
-            if post.idempotency_key:
+            if post.idempotency_key or post.is_file:
                 digest.update(piece)
             yield piece
 
@@ -88,9 +93,24 @@ def _commit_once(staged: appends.Staged, post: Post, digest: str) -> bool:
             )
         if not is_first:
             return False
+    if post.is_file and staged.event_count:
+        _note_file(staged.logstore, digest, post.only_new)
     number = zlib.crc32(post.shard_key.encode()) if post.shard_key else None
     appends.commit(staged, appends.pick_shard(staged.logstore, number))
     return True
+
+
+def _note_file(logstore: Logstore, digest: str, only_new: bool) -> None:
+    receipt, is_first = logstore.receipts.get_or_create(key=Receipt.OF_FILE + digest, defaults={"digest": digest})
+    if is_first:
+        return
+    if only_new:
+        raise Conflict(
+            f"A file with the same content was uploaded to `{logstore.name}` at {exact_time(receipt.created_at)}.",
+            "only_new",
+            hint="Uploading it again would double its events.",
+        )
+    logstore.receipts.filter(pk=receipt.pk).update(created_at=Now())
 
 
 def _decoded(post: Post) -> Iterator[bytes]:

@@ -101,7 +101,10 @@ class Segment(models.Model):
 
 
 class Receipt(models.Model):
-    """A post that came with an `Idempotency-Key`."""
+    """A post that came with an `Idempotency-Key`, or an uploaded file."""
+
+    # How the key of a file starts, which no header's can.
+    OF_FILE = "file\n"
 
     logstore = models.ForeignKey(Logstore, models.CASCADE, related_name="receipts", db_index=False)
     key = models.CharField(max_length=200)

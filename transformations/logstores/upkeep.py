@@ -12,7 +12,7 @@ from django.db.models import F
 from jobsite.core import file_removal
 from jobsite.core.database import database_now
 from jobsite.core.workers.broker import UPKEEP_QUEUE, enqueue
-from transformations.logstores.models import WORDS_ENDING, Logstore, Segment, Shard, folder_of
+from transformations.logstores.models import WORDS_ENDING, Logstore, Receipt, Segment, Shard, folder_of
 
 INTERVAL = timedelta(hours=1)
 # Twice the time for which events may be staged, and far longer than any read.
@@ -43,10 +43,13 @@ def expire(logstore_id: int) -> None:
     if not (logstore := Logstore.objects.filter(pk=logstore_id).first()):
         return
     now = database_now()
-    old = logstore.receipts.filter(created_at__lt=now - RECEIPT_LIFE).values("pk")[:MOST_ROWS]
+    before = now - timedelta(days=logstore.retention_days)
+    # A file is remembered for as long as its events are kept.
+    receipts = logstore.receipts.exclude(key__startswith=Receipt.OF_FILE, created_at__gte=before)
+    old = receipts.filter(created_at__lt=now - RECEIPT_LIFE).values("pk")[:MOST_ROWS]
     more = logstore.receipts.filter(pk__in=old).delete()[0] == MOST_ROWS
     for shard in logstore.shards.all():
-        more |= _expire_shard(shard, now - timedelta(days=logstore.retention_days))
+        more |= _expire_shard(shard, before)
     if more:
         enqueue(UPKEEP_QUEUE, expire, logstore_id)
 

@@ -1,5 +1,6 @@
 import gzip
 import json
+from datetime import timedelta
 
 import pytest
 from google.protobuf.json_format import Parse
@@ -7,8 +8,9 @@ from google.rpc import error_details_pb2  # noqa: F401
 from google.rpc.status_pb2 import Status
 
 from jobsite.core.access.models import Grant, Role
+from jobsite.core.database import database_now
 from tests.transformations.logstores.support import URL, do_upkeep, lines, post, stored
-from transformations.logstores import arrival_order, intake
+from transformations.logstores import arrival_order, intake, upkeep
 
 NDJSON = "application/x-ndjson"
 
@@ -246,3 +248,21 @@ def test_a_time_in_a_finer_unit_is_the_same_instant(client, digits, nanoseconds)
     client.post(f"{URL}/events", [{"__time__": int(f"1700000000{digits}")}, {"__time__": 5}])
     times = [list(event.values()) for event in client.get(f"{URL}/events").json()["items"]]
     assert times == [[1_700_000_000, nanoseconds], [5, 0]]
+
+
+def test_a_repeated_file_is_refused_on_request_for_as_long_as_its_events_are_kept(client, logstore):
+    def upload(body, query="?only_new=true", **headers):
+        return client.client.post(f"/api/v1{URL}/uploads{query}", body, "text/plain", headers=headers).status_code
+
+    def after(days):
+        logstore.receipts.update(created_at=database_now() - timedelta(days))
+        upkeep.expire(logstore.pk)
+
+    assert [upload(b"a\n", **{"Idempotency-Key": key}) for key in "112"] == [200, 200, 409]
+    assert upload(gzip.compress(b"a\n"), **{"Content-Encoding": "gzip"}) == 409
+    assert (upload(b"b\n"), upload(b"a\n", "")) == (200, 200)
+    assert [event["content"] for event in stored(client)] == ["a", "b", "a"]
+    after(29)
+    assert upload(b"a\n") == 409
+    after(31)
+    assert upload(b"a\n") == 200

@@ -1,5 +1,6 @@
 // The upload dialog. The file goes as it is, in one request.
 import { backticks, el, fill } from "../lib/dom.js";
+import { confirm } from "../lib/notices.js";
 import { upload } from "../lib/server.js";
 
 const SAMPLE_BYTES = 65_536;
@@ -42,12 +43,19 @@ export default function (form) {
     [errors.hidden, progress.hidden, send.disabled] = [true, false, true];
     const encoding = (await isGzip(file)) ? "gzip" : "identity";
     const headers = { "Content-Type": format.value, "Content-Encoding": encoding, "Idempotency-Key": key };
-    const sent = upload("POST", `/api/v1${form.dataset.page}/uploads`, file, {
-      progress,
-      headers,
-      signal: open.signal,
-    });
-    sent.then(() => location.assign(`${form.dataset.page}?range=all`), (error) => fail(error.message));
+    const url = `/api/v1${form.dataset.page}/uploads`;
+    const post = (onlyNew) =>
+      upload("POST", `${url}?only_new=${onlyNew}`, file, { progress, headers, signal: open.signal });
+    try {
+      await post(true).catch(async (error) => {
+        const isRepeated = error.errors?.[0].field === "only_new";
+        if (!isRepeated || !(await confirm(error.message, "Upload anyway"))) throw error;
+        await post(false);
+      });
+      location.assign(`${form.dataset.page}?range=all`);
+    } catch (error) {
+      fail(error.message);
+    }
   };
   form.closest("dialog").addEventListener("close", () => open.abort(), { once: true });
   input.onchange = choose;
