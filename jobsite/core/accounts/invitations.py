@@ -89,7 +89,8 @@ def invite(user: User, document: InvitationDocument) -> Sent:
 def _save(user: User, document: InvitationDocument, token: str) -> Invitation:
     lock_access(user)
     resource = load_target(user, document.rid)
-    Invitation.objects.filter(resource=resource, email__iexact=document.email).delete()
+    for earlier in Invitation.objects.filter(resource=resource, email__iexact=document.email):
+        earlier.revoke(user, "A new one replaces it")
     invitation = Invitation.objects.create(
         email=document.email,
         resource=resource,
@@ -98,21 +99,15 @@ def _save(user: User, document: InvitationDocument, token: str) -> Invitation:
         digest=digest_of(token),
         expires_at=timezone.now() + VALID_FOR,
     )
-    _audit(user, audit.Action.INVITED, invitation)
+    invitation.record(user, audit.Action.INVITED)
     return invitation
-
-
-def _audit(user: User, action: audit.Action, invitation: Invitation) -> None:
-    note = f"The invitation of {invitation.email}, offering {invitation.offer}"
-    audit.record(user, action, invitation.resource or invitation, note, role=Role.OWNER)
 
 
 @transaction.atomic
 def revoke(user: User, invitation_id: int) -> Invitation:
     lock_access(user)
     if invitation := invitations_for(user).filter(pk=invitation_id).first():
-        _audit(user, audit.Action.REVOKED, invitation)
-        invitation.delete()
+        invitation.revoke(user)
         return invitation
     raise NotFound(f"There is no open invitation `{invitation_id}`.")
 
@@ -135,7 +130,7 @@ def accept(user: User, token: str) -> Invitation:
         document = GrantDocument.checked({"role": Role(role).word})
         with coming_from(Via.INVITATION):
             put_grant(invitation.invited_by, resource.rid, "user", user.username, document)
-    _audit(user, audit.Action.JOINED, invitation)
+    invitation.record(user, audit.Action.JOINED)
     invitation.delete()
     return invitation
 

@@ -2,6 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from jobsite.core.access.models import Resource, Role, User
+from jobsite.core.audit import entries as audit
 
 
 class Invitation(models.Model):
@@ -39,6 +40,14 @@ class Invitation(models.Model):
         if self.resource is None:
             return "an account"
         return f"the {self.get_role_display().lower()} role on the {self.resource.kind_label} `{self.resource.name}`"
+
+    def record(self, user: User, action: audit.Action, why: str = "") -> None:
+        note = f"The invitation of {self.email}, offering {self.offer}" + (f". {why}" if why else "")
+        audit.record(user, action, self.resource or self, note, role=Role.OWNER)
+
+    def revoke(self, user: User, why: str = "") -> None:
+        self.record(user, audit.Action.REVOKED, why)
+        self.delete()
 
 
 class Identity(models.Model):

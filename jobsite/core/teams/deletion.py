@@ -6,6 +6,7 @@ from jobsite.core.access.models import Resource, User
 from jobsite.core.access.resources import name_some
 from jobsite.core.audit import entries as audit
 from jobsite.core.faults import Conflict
+from jobsite.core.teams.revocations import revoke_all
 
 
 @transaction.atomic
@@ -17,5 +18,6 @@ def delete_resource(user: User, resource: Resource) -> None:
             f"The {resource.kind_label} `{resource.name}` is used by {dependants}.",
             hint="Change or delete those first.",
         )
+    revoke_all(user, resource, f"The {resource.kind_label} `{resource.name}` was deleted")
     audit.record(user, audit.Action.DELETED, resource, before=audit.state_of(resource))
     resource.delete()

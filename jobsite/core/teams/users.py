@@ -18,6 +18,7 @@ from jobsite.core.documents import Document
 from jobsite.core.faults import Conflict, Fault, Invalid, NotFound
 from jobsite.core.teams.grants import keep_owners, lock_access
 from jobsite.core.teams.handover import hand_over
+from jobsite.core.teams.revocations import revoke_all
 
 USERNAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9@.+_-]{0,149}"
 USERNAME_RULE = "Use up to 150 letters, digits and `@.+_-`, starting with a letter or digit."
@@ -88,7 +89,7 @@ def put_user(admin: User, username: str, document: UserDocument, *, new: bool = 
         if is_given is not None:
             setattr(user, right, is_given)
     if document.active is not None and document.active != user.is_active:
-        _set_active(user, document.active)
+        _set_active(admin, user, document.active)
     # A new hash of the same password would end the user's logins.
     if document.password is not None and not (user.has_usable_password() and user.check_password(document.password)):
         set_password(user, document.password)
@@ -111,13 +112,12 @@ def _set_email(user: User, email: str | None) -> None:
         raise _invalid(error, "email") from None
 
 
-def _set_active(user: User, active: bool) -> None:
+def _set_active(admin: User, user: User, active: bool) -> None:
     """Activating clears up too, for what a request made while the user was being deactivated."""
     user.is_active = active
     user.generation += 1
     if user.pk:
-        user.tokens.all().delete()
-        user.invitations.all().delete()
+        revoke_all(admin, user, f"`{user}` was deactivated")
 
 
 @transaction.atomic
@@ -128,6 +128,7 @@ def delete_user(admin: User, username: str, succession: Succession) -> None:
         raise Conflict("You cannot delete your own account.", hint="Ask another site admin.")
     _hand_over(admin, user, succession)
     keep_owners(user.grants.all())
+    revoke_all(admin, user, f"`{user}` was deleted")
     audit.record(admin, audit.Action.DELETED, user, before=audit.state_of(user))
     user.delete()
 

@@ -223,3 +223,30 @@ def test_code_is_compared_line_by_line_and_stays_text(desk, viewer, logged_in):
 def test_nested_settings_are_compared_one_by_one():
     changes = changes_between({"a": {"b": 1, "c": 2}, "d": False, "e": []}, {"a": {"b": True, "c": 2}, "d": {"f": 0}})
     assert [(one.path, one.before, one.after) for one in changes] == [("a.b", "1", "true"), ("d.f", "", "0")]
+
+
+@pytest.mark.parametrize("how", ["deactivated", "deleted"])
+def test_the_tokens_and_invitations_of_someone_who_leaves_are_revoked(api, project, owner, site_admin, log, how):
+    admin = api(site_admin)
+    api(owner).post("/invitations", {"email": "new@example.com", "rid": project.rid, "role": "viewer"})
+    assert admin.get("/users/owner/reliances").json()["tokens"] == [{"id": owner.tokens.get().pk, "name": "tests"}]
+    if how == "deleted":
+        admin.delete("/users/owner?hand_to=site-admin")
+    else:
+        admin.put("/users/owner", {"active": False})
+    invitation, token = log(site_admin, "action=revoked", "/audit")
+    assert (token["user"], token["object"], token["before"]["user"]) == ("site-admin", "tests", "owner")
+    assert token["note"] == f"`owner` was {how}" and invitation["note"].endswith(token["note"])
+    assert invitation["project"] == "sales" and "new@example.com" in invitation["note"]
+
+
+def test_what_is_replaced_or_is_for_a_deleted_object_is_revoked(api, project, site_admin, log):
+    admin = api(site_admin)
+    rid = admin.put("/projects/sales/logstores/web", {}).json()["rid"]
+    admin.post("/tokens", {"name": "shipper", "logstore": "sales/web"})
+    for role in ("viewer", "editor"):
+        admin.post("/invitations", {"email": "new@example.com", "rid": rid, "role": role})
+    admin.delete("/projects/sales/logstores/web")
+    revoked = [(each["object"], each["note"].split(". ")[-1]) for each in log(site_admin, "action=revoked", "/audit")]
+    gone = "The Logstore `web` was deleted"
+    assert revoked == [("web", gone), ("shipper", gone), ("web", "A new one replaces it")]

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.contrib.auth.models import Group
 from ninja import Query, Router, Status
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from jobsite.core.access.models import User
 from jobsite.core.teams import users
@@ -35,6 +35,15 @@ class RelianceReply(BaseModel):
     project: str
     name: str
     reason: str
+
+
+class EndingToken(BaseModel):
+    id: int
+    name: str
+
+
+class Reliances(Listing[RelianceReply]):
+    tokens: list[EndingToken] = Field(description="They cannot be handed over: their programs will need others.")
 
 
 class GroupReply(BaseModel):
@@ -112,11 +121,13 @@ def delete_user(request: Request, username: str, succession: Query[Succession]) 
     return Status(204, None)
 
 
-@router.get("/users/{username}/reliances", response=Listing[RelianceReply])
+@router.get("/users/{username}/reliances", response=Reliances)
 def list_reliances(request: Request, username: str, window: Query[Window]) -> Any:
-    """What would stop, or be left without an owner, if the user went. `hand_to` passes all of it on."""
-    found = relying_on(request.user, users.load_user(request.user, username))
-    return {"count": len(found), "items": list(map(_describe_reliance, found[window.offset :][: window.limit]))}
+    """What would stop, or be left without an owner, if the user went. `hand_to` passes all the `items` on."""
+    user = users.load_user(request.user, username)
+    found = relying_on(request.user, user)
+    items = list(map(_describe_reliance, found[window.offset :][: window.limit]))
+    return {"count": len(found), "items": items, "tokens": list(user.tokens.order_by("pk").values("id", "name"))}
 
 
 @router.get("/groups", response=Listing[GroupReply])
