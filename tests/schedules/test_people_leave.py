@@ -91,6 +91,7 @@ def test_with_nobody_to_take_over_each_thing_that_stops_alerts_and_can_be_handed
     assert admin.post("/projects/sales/schedules/daily/runs").json()["outcome"] == "error"
     alerts = [(each.event, each.message.cause) for each in Delivery.objects.order_by("id")]
     assert [event for event, cause in alerts if "even unchanged" in cause] == ["failed", "failed"]
+    assert Delivery.objects.earliest("id").message.title.endswith("/follow was skipped")
 
     assert not admin.put("/users/owner", {"hand_to": "site-admin"}).json()["active"]
     assert follow(admin, people)["status"] == "succeeded"

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from jobsite.core.access.models import Role
 from jobsite.core.faults import Forbidden, Invalid
+from jobsite.core.teams.handover import whose_rights
 from transformations import spl
 from transformations.logstores.models import Logstore
 from transformations.spl.batches import REST
@@ -125,10 +126,7 @@ class Router:
                 self._require(logstore, Role.EDITOR)
         user = self._stream.runs_as
         if not (user and Stream.objects.permitted(user).filter(pk=self._stream.pk).exists()):
-            raise Forbidden(
-                "Whoever last saved this job no longer has a role on it, so its tags cannot pick Logstores.",
-                hint="Have someone else choose Edit Rule, then Save and apply.",
-            )
+            raise self._lost("no longer has a role on it, so its tags cannot pick Logstores")
         if not self._settings.drops_when_missing:
             raise Invalid(
                 f"A row's tags send it to the Logstore `{shorten('/'.join(missing[0]))}`, which does not exist.",
@@ -138,11 +136,15 @@ class Router:
     def _require(self, logstore: Logstore, role: Role) -> None:
         user = self._stream.runs_as
         if not (user and Logstore.objects.permitted(user, role).filter(pk=logstore.pk).exists()):
-            raise Forbidden(
-                f"Whoever last saved this job needs the {role.word} role on the Logstore "
-                f"`{logstore.reference_from(self._stream.project_id)}`.",
-                hint="Grant it and start the job, or have someone who holds it choose Edit Rule, then Save and apply.",
-            )
+            reference = logstore.reference_from(self._stream.project_id)
+            raise self._lost(f"does not have the {role.word} role on the Logstore `{reference}`")
+
+    def _lost(self, loss: str) -> Forbidden:
+        user = self._stream.runs_as
+        hint = "Someone who has that right can choose Edit Rule, then Save and apply."
+        if user and user.is_active:
+            hint += " Or grant it, and start the job."
+        return Forbidden(f"This job has the rights of {whose_rights(user)}, who {loss}.", hint=hint)
 
 
 def _address(logstore: Logstore) -> Address:

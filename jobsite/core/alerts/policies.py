@@ -34,8 +34,9 @@ class Result:
     succeeded: bool
     url: str
     run_id: int | None = None
-    attempt: int = 1
-    attempts: int = 1
+    # 0 where none was made: for a schedule, and for a run that was skipped or never created.
+    attempt: int = 0
+    attempts: int = 0
     cause: str = ""
     log_tail: str = ""
 
@@ -155,7 +156,7 @@ def _report_failure(resource: Resource, policy: Policy | None, result: Result, n
     policy = policy or _hold(resource)
     policy.failures, policy.failure_digest, policy.failure_told_at = policy.failures + 1, digest, now
     policy.save()
-    news = f"failed{_on_attempt(result)}"
+    news = "was skipped" if result.run_id and not result.attempt else f"failed{_on_attempt(result)}"
     if told_at:
         news = f"is still failing: {policy.failures} failures in a row{_on_attempt(result, ', the last')}"
     details = {"cause": result.cause, "log_tail": result.log_tail, "failures": policy.failures}
@@ -194,8 +195,7 @@ def _moment(instant: datetime) -> str:
 
 
 def _on_attempt(result: Result, lead: str = "") -> str:
-    """A schedule's result has no run, and so no attempts."""
-    return f"{lead} on attempt {result.attempt} of {result.attempts}" if result.run_id else ""
+    return f"{lead} on attempt {result.attempt} of {result.attempts}" if result.attempt else ""
 
 
 def _about_run(resource: Resource, news: str, result: Result, **details: Any) -> Message:

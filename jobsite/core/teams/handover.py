@@ -63,11 +63,14 @@ def unmet(user: User | None, needs: Needs) -> dict[int, Role]:
     return {pk: role for pk, role in needs.items() if held.get(pk, Role.GUEST) < role}
 
 
+def whose_rights(user: User | None) -> str:
+    return "a deleted user" if user is None else f"`{user}`" + " (deactivated)" * (not user.is_active)
+
+
 def lost_right(kind: str, user: User | None, loss: str) -> Forbidden:
     """`loss` goes on from "who"."""
-    whose = "a deleted user" if user is None else f"`{user}`" + " (deactivated)" * (not user.is_active)
     return Forbidden(
-        f"In other projects this {kind} has the rights of {whose}, who {loss}.",
+        f"In other projects this {kind} has the rights of {whose_rights(user)}, who {loss}.",
         hint=f"Someone who has that right can save the {kind} again, even unchanged.",
     )
 

@@ -60,6 +60,7 @@ class Watched:
         return set_alerts(self._user, self.resource, AlertSettings.checked(settings), self._day.now)
 
     def report(self, succeeded, **details):
+        details = {"attempt": 1, "attempts": 1} | details
         report_result(self.resource, Result(succeeded, "/runs/7", run_id=7, **details), self._day.now)
 
     def fails(self, cause="It exited with status 1.", **details):

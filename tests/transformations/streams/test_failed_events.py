@@ -257,7 +257,7 @@ def test_a_new_author_cannot_send_themselves_the_events_of_an_earlier_source(aut
     author.post(f"{JOB}/rerun")
     state = resend(author)["failed_events"]
     assert (ids_in(), state["kept"], state["resending"], kept(author)) == ([], 1, 0, [])
-    assert "needs the viewer role" in state["error"]
+    assert "does not have the viewer role" in state["error"]
     assert "could not send" in alerts()[0][1]
 
 

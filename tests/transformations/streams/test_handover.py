@@ -14,6 +14,7 @@ def test_a_stream_alerts_when_its_author_leaves_and_goes_on_once_handed_over(
     post([1])
     work()
     assert (ids_in("vault"), ids_in(), [event for event, _ in alerts()]) == ([], [1], ["failed"])
+    assert "has the rights of `editor` (deactivated), who does not have the editor role on" in alerts()[0][1]
 
     assert admin.put("/users/editor", {"hand_to": "owner", "give_roles": True}).status_code == 200
     admin.post(f"{JOB}/start")

@@ -146,7 +146,7 @@ def test_the_failure_strategy_skips_missing_logstores_but_not_forbidden_ones(aut
     work()
     job = author.get(JOB).json()
     assert (ids_in(), job["totals"]["dropped"]) == ([1], 1)
-    assert "needs the editor role" in job["error"]
+    assert "`editor`, who does not have the editor role" in job["error"]
 
 
 def test_preview_gives_each_result_set_and_adds_no_time(author):
