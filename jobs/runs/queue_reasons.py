@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from django.conf import settings
 from django.db.models import OuterRef, Subquery, prefetch_related_objects
 from django.utils import timezone
 
@@ -65,6 +66,8 @@ def _reason(run: Run, ahead: int | None, has_worker: bool, place: int | None) ->
         return QueueReason(f"Waiting for {awaited}, as this job runs one at a time.", ahead)
     if run.retry_at and run.retry_at > timezone.now():
         return QueueReason(f"Attempt {run.attempt} failed. The next starts at {exact_time(run.retry_at)}.")
+    if settings.HOME.is_on_hold:
+        return QueueReason("This copy of the site is on hold, and starts no run.")
     if not has_worker:
         return QueueReason(f"The node pool `{pool}` has no worker. Start one with `jobsite worker --pool {pool}`.")
     if run.awaited_connection:

@@ -66,6 +66,10 @@ class Home:
         return self.path / "on_hold"
 
     @property
+    def is_on_hold(self) -> bool:
+        return self.on_hold_file.exists()
+
+    @property
     def demo_due_file(self) -> Path:
         """There from a first start that asked for the demo until all of it is loaded."""
         return self.path / "demo_due"

@@ -11,6 +11,7 @@ from django.db.models import F
 from django.db.models.functions import Now
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 from django.utils import timezone
 from django_q.models import OrmQ
 from prometheus_client.parser import text_string_to_metric_families
@@ -20,6 +21,7 @@ from jobsite.core import disk
 from jobsite.core.access.models import Grant, Role
 from jobsite.core.alerts.models import Channel, Delivery
 from jobsite.core.database import database_now
+from jobsite.core.home import Home
 from jobsite.core.workers.models import BEAT, NodePool, Worker
 from jobsite.core.workers.presence import beat
 from jobsite.site.backup.models import Backup
@@ -157,6 +159,19 @@ def test_every_page_has_the_banner_until_a_clock_works(logged_in, viewer, clock)
     assert is_shown()
     ClockProcess.objects.update(overdue=[], seen_at=Now() - MINUTE)
     assert is_shown()
+
+
+def test_a_copy_on_hold_says_so_in_place_of_an_outage(desk, logged_in, viewer, site_admin, settings, tmp_path):
+    run = desk.start(desk.save("load"))
+    Worker.objects.all().delete()
+    settings.HOME = Home(tmp_path)
+    settings.HOME.on_hold_file.touch()
+    for path in (reverse("system"), run.pool.get_absolute_url(), run.get_absolute_url()):
+        text = logged_in(site_admin).get(path).text
+        assert "This is a restored copy, on hold." in text and str(settings.HOME.on_hold_file) in text
+        assert not re.search("jobsite (worker|clock)|No clock is|has no worker", text)
+    text = logged_in(viewer).get(run.get_absolute_url()).text
+    assert "on hold, and starts no run" in text and str(tmp_path) not in text
 
 
 def test_the_banner_names_a_pool_only_to_those_who_can_see_a_job_of_it(desk, clock, viewer, outsider):

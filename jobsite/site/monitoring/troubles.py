@@ -1,5 +1,6 @@
 """What is wrong with the site that a user should know of, for the banner on every page."""
 
+from django.conf import settings
 from django.contrib.postgres.expressions import ArraySubquery
 from django.core.cache import cache
 from django.db.models import Exists, OuterRef
@@ -18,6 +19,9 @@ def is_nearly_full(space: disk.Space) -> bool:
 
 
 def troubles_for(user: User) -> list[str]:
+    """A copy on hold is meant to have no clock and no worker."""
+    if settings.HOME.is_on_hold:
+        return list(filter(None, [_short_of_space(disk.tightest())]))
     return cache.get_or_set(f"troubles:{user.pk}", lambda: _find(user), CACHED_SECONDS) or []
 
 

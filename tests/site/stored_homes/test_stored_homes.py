@@ -26,6 +26,7 @@ UPGRADED = {
         r"(\\n +)path: incoming/\*.csv": r"\g<0>\1when_changed: start_over",
         r"(\\n +)code: echo Out of stock": r"\1interpreter: bash\g<0>",
         r"(\\n +)user: loader": r"\g<0>\1tls: prefer",
+        r'The node pool `default` has no worker[^"]*': "This copy of the site is on hold, and starts no run.",
         # Each partition is judged by its own run, and not all by the last one.
         r'"out_of_date", "why": "output_changed", "reason": "`daily`[^"]*': '"unknown", "why": "impure", "reason": "'
         "It may depend on more than its input datasets, so it is never fresh.",

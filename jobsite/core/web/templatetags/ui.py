@@ -1,8 +1,10 @@
 """The components of Jobsite's pages: `{% load ui %}`."""
 
+from pathlib import Path
 from typing import Any
 
 from django import template
+from django.conf import settings
 from django.forms import BaseForm
 from django.template import Context, RequestContext
 from django.template.loader import render_to_string
@@ -42,6 +44,12 @@ def capture(content: str) -> SafeString:
 @register.simple_tag(takes_context=True)
 def navigation(context: RequestContext) -> Navigation:
     return Navigation(context["request"], context.get("project"), context.get("section"))
+
+
+@register.simple_tag
+def hold_file() -> Path | None:
+    """What keeps this copy of a site on hold, if it is."""
+    return settings.HOME.on_hold_file if settings.HOME.is_on_hold else None
 
 
 @register.simple_tag
