@@ -73,7 +73,7 @@ def document_of(logstore: Logstore) -> dict[str, Any]:
     return {key: getattr(logstore, key) for key in PLAIN_KEYS} | {"shards": logstore.shard_count, "alerts": alerts}
 
 
-def _state() -> dict[str, Subquery]:
+def state() -> dict[str, Subquery]:
     shards = Shard.objects.filter(logstore=OuterRef("pk")).values("logstore")
     latest = Segment.objects.filter(shard=OuterRef("pk")).order_by("-last_received_at").values("last_received_at")
     totals = [Sum(F("next_position") - F("first_position")), Sum("stored_size"), Max(Subquery(latest[:1]))]
@@ -84,11 +84,11 @@ def _state() -> dict[str, Subquery]:
 
 def logstores_of(user: User, project: Project) -> QuerySet[Logstore]:
     found = Logstore.objects.permitted(user).filter(project=project)
-    return found.select_related("project", WITH_ALERTS).annotate(**_state()).order_by("name")
+    return found.select_related("project", WITH_ALERTS).annotate(**state()).order_by("name")
 
 
 def with_state(logstore: Logstore) -> Logstore:
-    found = Logstore.objects.filter(pk=logstore.pk).values(**_state()).first()
+    found = Logstore.objects.filter(pk=logstore.pk).values(**state()).first()
     vars(logstore).update(found or dict.fromkeys(STATE))
     return logstore
 

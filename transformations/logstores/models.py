@@ -27,7 +27,7 @@ class Logstore(Resource):
     join_lines = models.BooleanField(default=False, db_default=False)
     first_line = models.TextField(blank=True, default="", db_default="")
     silence_limit_seconds = models.PositiveIntegerField(null=True, blank=True)
-    # When that limit was set.
+    # When that limit was set, or the last event that has expired was received, if that is later.
     watched_since = models.DateTimeField(null=True, editable=False)
     # While its silence has been told of, how many events it had received by then.
     received_when_silent = models.BigIntegerField(null=True, editable=False)

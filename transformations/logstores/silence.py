@@ -3,19 +3,20 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Max, Sum
+from django.db.models import Sum
 
 from jobsite.core.alerts.messages import Event
 from jobsite.core.alerts.policies import report_news
 from jobsite.core.database import on_its_own
 from jobsite.core.web.display import duration
+from transformations.logstores.actions import state
 from transformations.logstores.models import Logstore
 
 
 def check_silence(now: datetime) -> None:
     watched = Logstore.objects.exclude(silence_limit_seconds=None).select_related("project")
     logstore: Any
-    for logstore in watched.annotate(received=Sum("shards__next_position"), last=Max("shards__received_at")):
+    for logstore in watched.annotate(received=Sum("shards__next_position"), last=state()["last_received_at"]):
         quiet = now - max(filter(None, [logstore.last, logstore.watched_since]))
         if logstore.received_when_silent not in (None, logstore.received):
             _tell(logstore, None, Event.RECOVERED, "gets events again")

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Max
 
 from jobsite.core import file_removal
 from jobsite.core.database import database_now
@@ -49,6 +49,9 @@ def expire(logstore_id: int) -> None:
     old = receipts.filter(created_at__lt=now - RECEIPT_LIFE).values("pk")[:MOST_ROWS]
     more = logstore.receipts.filter(pk__in=old).delete()[0] == MOST_ROWS
     for shard in logstore.shards.all():
+        # Silence counts from the last event, which may be among those that go.
+        if last := shard.segments.filter(last_received_at__lt=before).aggregate(at=Max("last_received_at"))["at"]:
+            Logstore.objects.filter(pk=logstore_id, watched_since__lt=last).update(watched_since=last)
         more |= _expire_shard(shard, before)
     if more:
         enqueue(UPKEEP_QUEUE, expire, logstore_id)

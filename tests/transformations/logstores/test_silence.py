@@ -4,8 +4,9 @@ import pytest
 
 from jobsite.core.alerts.models import Delivery
 from jobsite.core.database import database_now
-from tests.transformations.logstores.support import URL, add
-from transformations.logstores.models import Shard
+from tests.transformations.logstores.support import URL, add, age
+from transformations.logstores import shard_reads, upkeep
+from transformations.logstores.models import Logstore, Shard
 from transformations.logstores.silence import check_silence
 
 
@@ -25,7 +26,7 @@ def told_after(**time):
 
 def test_silence_is_told_once_and_so_is_its_end(client, shard, logged_in, owner):
     add(shard, [1])
-    Shard.objects.update(received_at=database_now() - timedelta(days=9))
+    age(shard, days=9)
     assert told_after(days=1) == []
     client.put(URL, {"alerts": {"silence_seconds": 600}})
     assert told_after(minutes=9) == []
@@ -44,3 +45,17 @@ def test_its_own_channels_are_told_kept_and_exported(client):
     assert client.delete("/projects/sales/channels/web-team").status_code == 409
     assert "silence_seconds: 60" in client.get("/projects/sales/export").text
     assert client.put(URL, {"alerts": {"failure": ["nobody"]}}).status_code == 422
+
+
+@pytest.mark.parametrize("retention_days", [1, 30])
+def test_silence_counts_from_the_last_event_whatever_streams_and_retention_do(client, shard, retention_days):
+    client.put(URL, {"retention_days": retention_days, "alerts": {"silence_seconds": 3 * 86_400}})
+    add(shard, [1])
+    age(shard, days=2)
+    Shard.objects.update(received_at=database_now() - timedelta(days=2))
+    Logstore.objects.update(watched_since=database_now() - timedelta(days=9))
+    shard_reads.final_position_at(shard, database_now())
+    upkeep.expire(shard.logstore_id)
+    assert shard.segments.exists() == (retention_days == 30)
+    assert told_after(hours=23) == []
+    assert told_after(hours=25) == [("ops", "Logstore sales/web has gone silent")]
