@@ -18,7 +18,7 @@ from jobsite.core.workers.broker import enqueue
 from jobsite.core.workers.models import Worker
 from jobsite.core.workers.retention import own_queue
 from jobsite.site.retention.models import Round
-from jobsite.site.retention.steps import STEPS
+from jobsite.site.retention.steps import FOLLOWS_FROM, STEPS
 from jobsite.site.startup import CannotStart
 from jobsite.site.system.data_folder import check_data_folder
 
@@ -61,6 +61,15 @@ def preview() -> Round:
     for _ in perform(current, STEPS, dry_run=True):
         pass
     return current
+
+
+def uncountable(previewed: Round) -> list[str]:
+    """The steps whose numbers a preview cannot know, as it has not removed what they follow from."""
+    found: list[str] = []
+    for step, causes in FOLLOWS_FROM.items():
+        if any(cause in previewed.removed or cause in found for cause in causes):
+            found.append(step)
+    return found
 
 
 def advance(current: Round) -> Iterator[None]:

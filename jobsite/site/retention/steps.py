@@ -57,8 +57,9 @@ STEPS: dict[str, Step] = {
     "firings": rows(builds.old_firings),
     "builds": rows(builds.old_builds),
     "backfills": rows(backfills.old_backfills),
-    "runs": rows(builds.free_runs, runs.remove_runs),
+    # Before the runs, which would take their logs along uncounted.
     "logs": rows(runs.old_logs, runs.remove_logs),
+    "runs": rows(builds.free_runs, runs.remove_runs),
     "outputs of children": rows(runs.old_pending_outputs),
     "unsaved versions": rows(runs.unused_trials),
     "replaced dataset files": rows(datasets.replaced_files, datasets.expire),
@@ -84,4 +85,13 @@ STEPS: dict[str, Step] = {
     **MACHINE_STEPS,
     # Last, as it needs the room that the others make.
     "small dataset files, by merging": compact,
+}
+
+# What a step finds depends on what these have removed, earlier in the round.
+FOLLOWS_FROM = {
+    "unsaved versions": ["runs"],
+    "transactions": ["runs"],
+    "records of replaced data": ["replaced dataset files", "transactions"],
+    "unused dataset files": ["outputs of children", "replaced dataset files", "transactions"],
+    "small dataset files, by merging": ["small dataset files, by merging"],
 }

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from django.core.management import call_command
 from django.db import connection
 from django.db.models import F
 from django.utils import timezone
@@ -38,6 +39,19 @@ def test_replaced_data_goes_after_its_days_and_its_files_after_the_grace(dataset
     assert later(hours=2) == {"unused dataset files": 1}
     later(days=10_000)
     assert (ids_of(view_of(dataset, "main")), len(names_in(dataset.folder))) == ([2], 1)
+
+
+def test_a_dry_run_names_what_it_cannot_count(dataset, later, capsys):
+    for number in range(3):
+        write(dataset, {"id": [number]})
+    foreseen = later(days=31, dry_run=True)
+    call_command("retention", dry_run=True)
+    said = capsys.readouterr().out.partition("a dry run cannot count:")[2]
+    differing = {step for step, _ in later(days=31).items() ^ foreseen.items()}
+    assert differing == {"records of replaced data", "unused dataset files"}
+    assert differing == {line.strip(" ?") for line in said.strip().splitlines()}
+    call_command("retention", dry_run=True)
+    assert capsys.readouterr().out == "Would remove nothing.\n"
 
 
 def test_zero_days_keeps_replaced_data_for_ever(dataset, later, settings):

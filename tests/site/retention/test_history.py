@@ -134,6 +134,13 @@ def test_old_builds_go_as_the_dry_run_said_and_what_was_fresh_stays_so(shop, lat
     assert shop.outcomes() == ["submitted", "ignored"]
 
 
+def test_a_dry_run_counts_the_logs_that_a_round_removes_with_their_runs(desk, later):
+    job = desk.save("load")
+    for _ in range(3):
+        logged(desk, job)
+    assert later(days=401, dry_run=True) == later(days=401) == {"logs": 3, "runs": 2}
+
+
 def test_audit_entries_stay_for_ever_unless_told_and_only_retention_gets_through(desk, later, settings):
     desk.save("load")
     assert later(days=10_000) == {}

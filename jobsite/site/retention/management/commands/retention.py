@@ -18,6 +18,10 @@ class Command(BaseCommand):
         self.stdout.write(f"{verb}:" if done.removed else f"{verb} nothing.")
         for step, count in done.removed.items():
             self.stdout.write(f"{count:>12,}  {step}")
+        if dry_run and (unknown := rounds.uncountable(done)):
+            self.stdout.write("Removing those may set free more of these, which a dry run cannot count:")
+            for step in unknown:
+                self.stdout.write(f"{'?':>12}  {step}")
         if done.met_backup:
             raise CommandError("A backup is under way, so files were left. Run this again when it has ended.")
         if done.errors:
