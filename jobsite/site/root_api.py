@@ -14,6 +14,7 @@ from jobs.pipelines.catalog import add_config_schemas
 from jobsite.core.faults import Fault, Refusal, fault_at, first_faults
 from jobsite.core.web.api import Renderer, TokenOrLogin
 from jobsite.core.web.bodies import StrictParser, body_too_large
+from jobsite.core.web.query_keys import refusing_unknown_keys
 from jobsite.site.subjects import subject_modules
 
 
@@ -33,6 +34,7 @@ api = Api(
     renderer=Renderer(),
     docs=Swagger(settings={"validatorUrl": None}),
 )
+api.add_decorator(refusing_unknown_keys)
 for module in subject_modules("api"):
     api.add_router("", module.router)
 

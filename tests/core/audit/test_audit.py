@@ -1,13 +1,14 @@
 import csv
 import io
 import json
+from pathlib import Path
 
 import pytest
 from django.db import IntegrityError, connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from jobsite.core.access.models import Grant, Project, Role
-from jobsite.core.audit.models import Entry
+from jobsite.core.audit.models import Entry, Kind
 from jobsite.core.audit_log import visibility
 from jobsite.core.changes import changes_between
 from transformations.datasets.models import Dataset
@@ -250,3 +251,8 @@ def test_what_is_replaced_or_is_for_a_deleted_object_is_revoked(api, project, si
     revoked = [(each["object"], each["note"].split(". ")[-1]) for each in log(site_admin, "action=revoked", "/audit")]
     gone = "The Logstore `web` was deleted"
     assert revoked == [("web", gone), ("shipper", gone), ("web", "A new one replaces it")]
+
+
+def test_the_manual_lists_every_kind():
+    page = (Path(__file__).parents[3] / "docs/operations/audit.md").read_text()
+    assert [kind for kind in Kind.values if f"`{kind}`" not in page] == []
