@@ -1,11 +1,13 @@
 """A job's workflow on other branches than main. Data never moves with it."""
 
+from copy import copy
 from typing import Any, Literal
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from jobs.definitions import graph, versions
+from jobs.definitions.columns import broken_by
 from jobs.definitions.documents import JobDocument
 from jobs.definitions.models import Job, Version
 from jobs.edits.actions import head_of
@@ -17,7 +19,7 @@ from jobsite.core.changes import Change, Merge
 from jobsite.core.documents import MAIN
 from jobsite.core.events.delivery import emit
 from jobsite.core.events.models import Kind
-from jobsite.core.faults import Conflict, Invalid, NotFound
+from jobsite.core.faults import Conflict, Invalid, NotFound, Refusal
 from jobsite.core.web.conflicts import document_changes
 from transformations.datasets.models import Dataset
 
@@ -79,6 +81,29 @@ class Promotion:
         return (
             Dataset.objects.permitted(user).filter(pk__in=written, table="").select_related("project").order_by("name")
         )
+
+    def warnings(self, user: User) -> list[str]:
+        """What saving it on main would answer, for each way to promote it. This may start an engine."""
+        ways = {"": self.mine if self.merge.contested else self.merged}
+        if self.is_behind and not self.merge.contested:
+            ways = {"If you keep both: ": self.merged, "If you drop main's changes: ": self.mine}
+        found = {way: self._warnings_of(user, workflow) for way, workflow in ways.items()}
+        said = (
+            each if all(each in some for some in found.values()) else way + each for way in found for each in found[way]
+        )
+        return list(dict.fromkeys(said))
+
+    def _warnings_of(self, user: User, workflow: dict[str, Any]) -> list[str]:
+        if not workflow["stages"]:
+            return []
+        try:
+            document = JobDocument.checked(self.job.settings_json | workflow)
+            versions.check_workflow(user, self.job, MAIN, document)
+        except Refusal as refusal:
+            return [f"It does not pass its check on `main`. {fault}" for fault in refusal.faults]
+        on_main = copy(self.source)
+        on_main.branch = MAIN
+        return [fault.message for fault in broken_by(user, on_main, document)]
 
     def carry_out(self, user: User, on_conflict: OnConflict = "refuse") -> Job:
         """The branch stays."""

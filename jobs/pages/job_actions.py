@@ -10,8 +10,10 @@ from django_htmx.http import HttpResponseClientRedirect
 from jobs.definitions.models import Job
 from jobs.edits import actions, branches
 from jobs.edits.activation import set_active
+from jobs.edits.row_doubts import doubts_about
 from jobs.pages.forms.dialogs import BranchForm, CloneForm, PromoteForm, RunForm
 from jobs.pages.job_context import job_context, job_url
+from jobs.pages.plain_changes import plain_changes
 from jobs.pages.questions import Question, ask_first, respond
 from jobs.runs.models import Mode, Run
 from jobs.runs.new_runs import RunDocument, start_by_hand
@@ -103,7 +105,14 @@ def promote(request: Request, project: str, name: str, branch: str) -> HttpRespo
         with form.catching():
             job = promotion.carry_out(request.user, form.cleaned_data["on_conflict"] or "refuse")
             return done(request, job, f"Promoted `{branch}` to `main`.")
-    context = {"form": form, "promotion": promotion, "outputs": promotion.outputs(request.user)}
+    context = {
+        "form": form,
+        "promotion": promotion,
+        "warnings": promotion.warnings(request.user),
+        "own_changes": plain_changes(promotion.own_changes),
+        "their_changes": plain_changes(promotion.their_changes),
+        "outputs": [(dataset, doubts_about(promotion, dataset)) for dataset in promotion.outputs(request.user)],
+    }
     return render(request, "jobs/pages/promote_dialog.html", context)
 
 
