@@ -41,5 +41,19 @@ def is_true(condition: str) -> str:
     return f"coalesce(cast(({condition}\n) as boolean), false)"
 
 
+def without_semicolons(query: str) -> str:
+    """Those at its end, with any comments after them, so that it can stand in brackets."""
+    import duckdb
+
+    encoded = query.encode()
+    end = len(encoded)
+    for start, kind in reversed(duckdb.tokenize(query)):
+        if encoded[start : start + 1] == b";":
+            end = start
+        elif kind != duckdb.token_type.comment:
+            break
+    return encoded[:end].decode()
+
+
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
