@@ -1,5 +1,6 @@
 """The rows, the download and the SQL box of some partitions."""
 
+import pyarrow as pa
 import pytest
 
 ORDERS = "/projects/sales/datasets/orders"
@@ -20,7 +21,6 @@ def test_the_calls_read_one_partition_or_a_range(partitioned, api, viewer):
         ("partition=2026-03-02", [2, 4]),
         ("from=2026-03-02T06:00Z&to=2026-03-03", [4, 8]),
         ("partition=2026-03-02&transaction=2", [2]),
-        ("partition=2027-01-01", []),
     ]:
         assert client.get(f"{ORDERS}/rows?{query}").json() == {
             "count": len(wanted),
@@ -33,6 +33,17 @@ def test_the_calls_read_one_partition_or_a_range(partitioned, api, viewer):
     assert client.post(f"{ORDERS}/sql", SUM | {"partitions": days, "partition": "a"}).status_code == 422
     for query in ("from=a", "to=a", "partition=a&from=a&to=b", "from=b&to=a"):
         assert client.get(f"{ORDERS}/rows?{query}").status_code == 422
+
+
+def test_a_mistyped_key_is_refused_and_an_empty_partition_is_not(write, api, viewer):
+    write({"n": [1]}, "partition", key="2026-12-21")
+    write({"n": pa.array([], pa.int64())}, "partition", key="2026-12-22")
+    client = api(viewer)
+    for query in ("partition=21.12.2026", "partition=2026-12-23", "from=2027&to=2028", "from=01.12.2026&to=31.12.2026"):
+        reply = client.get(f"{ORDERS}/download?{query}")
+        assert reply.status_code == 422 and "from `2026-12-21` to `2026-12-22`" in reply.text
+    assert client.get(f"{ORDERS}/download?partition=2026-12-22").getvalue() == b'"n"\n'
+    assert client.get(f"{ORDERS}/rows?from=2026-12&to=2027").json()["count"] == 1
 
 
 def test_a_dataset_without_partitions_refuses_a_key(write, api, viewer, logged_in):
