@@ -43,6 +43,11 @@ def test_a_user_uploads_a_file_and_queries_a_dataset(site, page):
     page.get_by_label("Tabs").get_by_role("link", name="SQL").click()
     page.get_by_role("button", name="Run query").click()
     expect(page.get_by_text("100 rows")).to_be_visible()
+    page.locator(".code-editor").click()
+    page.keyboard.press("Control+End")
+    page.keyboard.press("Backspace")
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_text("10 rows")).to_be_visible()
 
 
 def test_replacing_or_deleting_a_file_asks_first_and_names_its_jobs(site, page):

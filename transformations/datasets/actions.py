@@ -11,7 +11,7 @@ from jobsite.core.access.models import Project, Role, Use, User
 from jobsite.core.access.resources import load, load_for_put, lock_name, require, resolve, save_changes, set_uses
 from jobsite.core.audit import entries as audit
 from jobsite.core.documents import MAIN, Description, DisplayName, Document, Name, Part, check_name
-from jobsite.core.faults import Conflict, Invalid
+from jobsite.core.faults import Conflict, Invalid, NotFound, did_you_mean
 from jobsite.core.teams.deletion import delete_resource
 from jobsite.core.workers.site_launcher import require_confinement_here
 from transformations.checks import FRESHNESS, MOST_CHECKS, Check, FreshWithin
@@ -68,6 +68,13 @@ def branches_of(user: User, project: Project) -> list[str]:
     """Those on which a dataset has rows of its own, after `main`."""
     firsts = Transaction.objects.permitted(user).filter(dataset__project=project, position=1).exclude(branch=MAIN)
     return [MAIN, *firsts.order_by("branch").values_list("branch", flat=True).distinct()]
+
+
+def require_branch(user: User, project: Project, branch: str) -> None:
+    """A mistyped one would show the rows of `main`."""
+    if branch != MAIN and branch not in (known := branches_of(user, project)):
+        hint = did_you_mean(branch, known) or "Run a job there first, or choose `main`."
+        raise NotFound(f"Nothing has been written on a branch `{branch[:80]}`.", "branch", hint=hint)
 
 
 def history_of(dataset: Dataset, branch: str) -> QuerySet[Transaction]:

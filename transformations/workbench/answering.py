@@ -7,7 +7,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from transformations.datasets.columns import stored_leaf
-from transformations.duck import quoted
+from transformations.duck import quoted, without_semicolons
 from transformations.schema import cells
 from transformations.workbench.engine import Database, Refused, Request, entry, files_in, for_arrow, shown
 from transformations.workbench.event_tables import events_in
@@ -55,7 +55,8 @@ def _rows(database: Database, request: Request) -> duckdb.DuckDBPyRelation:
         source = events_in(database, folder) if is_logstore else files_in(folder)
         for name in names:
             database.execute(f"create view {'.'.join(map(quoted, name))} as from {source}")
-    return for_arrow(database.sql(request["query"]))
+    # Selecting from it gives columns of one name a name each.
+    return for_arrow(database.sql(without_semicolons(request["query"])).select("*"))
 
 
 def _is_one_query(database: Database, text: str) -> bool:
@@ -63,10 +64,8 @@ def _is_one_query(database: Database, text: str) -> bool:
     if kinds != [duckdb.StatementType.MULTI]:
         return kinds == [duckdb.StatementType.SELECT]
     # A pivot takes several steps, as does a change that holds one. Only a query can stand in brackets.
-    encoded = text.encode()
-    ends = (start for start, _ in duckdb.tokenize(text) if encoded[start : start + 1] == b";")
     try:
-        database.extract_statements(f"from ({encoded[: next(ends, None)].decode()}\n)")
+        database.extract_statements(f"from ({without_semicolons(text)}\n)")
     except duckdb.ParserException:
         return False
     return True

@@ -10,6 +10,7 @@ from jobsite.core.access.resources import load, load_project
 from jobsite.core.documents import MAIN, Document
 from jobsite.core.web.api import ONLY_READS, Identity, Listing, Window, identity, listing
 from jobsite.core.web.http import Request
+from transformations.datasets.actions import require_branch
 from transformations.datasets.api import DATASET, Column, ReadAt, ReadPart
 from transformations.datasets.models import Dataset
 from transformations.datasets.partition_ranges import view_within
@@ -89,6 +90,7 @@ def list_past_queries(request: Request, project: str, window: Query[Window]) -> 
 def list_tables(request: Request, project: str, window: Query[Window], branch: str = MAIN) -> dict[str, Any]:
     """What your queries can name, this project's first. `count` includes outside tables and unwritten datasets."""
     parent = load_project(request.user, project)
+    require_branch(request.user, parent, branch)
     page = listing(tables.visible_to(request.user, parent), window, lambda resource: resource)
     return page | {"items": list(tables.described(page["items"], parent, branch))}
 
@@ -106,7 +108,7 @@ def query_dataset(
 @router.get(f"{DATASET}/profile", response=Listing[studies.ColumnProfile])
 def profile_dataset(request: Request, project: str, name: str, at: Query[ReadPart], window: Query[Window]) -> Any:
     """Each column's NULLs, distinct values, range and distribution. `limit` and `offset` count columns."""
-    view = at.view_of(dataset := load(Dataset, request.user, project, name))
+    view = at.view_of(dataset := _load_on(request, project, name, at.branch))
     items = studies.profile(request.user, dataset, view, window.offset, window.offset + window.limit)
     return {"count": len(view.schema), "items": items}
 
@@ -114,10 +116,18 @@ def profile_dataset(request: Request, project: str, name: str, at: Query[ReadPar
 @router.get(f"{DATASET}/comparison", response=studies.Comparison)
 def compare_dataset(request: Request, project: str, name: str, at: Query[ReadAt], old: Query[Against]) -> Any:
     """How its columns and rows differ from an older transaction's, or a branch's from those of `main`."""
-    dataset = load(Dataset, request.user, project, name)
+    dataset = _load_on(request, project, name, at.branch, old.old_branch or MAIN)
     later = transaction_at(dataset, at.branch, at.transaction)
     earlier = studies.counterpart(dataset, at.branch, later, old.old_branch, old.old_transaction)
     return studies.compare(request.user, dataset, earlier, later, old.keys)
+
+
+def _load_on(request: Request, project: str, name: str, *branches: str) -> Dataset:
+    dataset = load(Dataset, request.user, project, name)
+    assert dataset.project is not None
+    for branch in branches:
+        require_branch(request.user, dataset.project, branch)
+    return dataset
 
 
 def _reply(query: SavedQuery) -> dict[str, Any]:

@@ -99,6 +99,9 @@ def _prepared(user: User, project: Project, document: Asking) -> Iterator[tuple[
     query, branch = document.query, document.branch
     with history.recording(user, project, document.id, query, branch) as go_on, bench(user, go_on) as at:
         named = tables.named_in(query, user, project, branch)
+        # Only another project may have it.
+        if not any(each.view and each.view.transaction and each.view.transaction.branch == branch for each in named):
+            actions.require_branch(user, project, branch)
         try:
             yield at, named
         except Invalid as refusal:

@@ -130,8 +130,39 @@ def test_a_download_has_all_rows_in_each_format(api, viewer, project):
         1.5,
         "2 days",
     )
+    assert download("from range(300000) order by 1 desc", "csv").split()[1:] == [
+        b"%d" % n for n in range(299_999, -1, -1)
+    ]
     assert download("select 1 as n where false", "csv") == b'"n"\n'
     assert b"Could not convert" in download("select if(range < 39000, '1', 'x')::int from range(40000)", "csv")
+
+
+@pytest.mark.parametrize("end", ["; -- all; of them", " -- all", ";\n/* é */ ;\n"])
+def test_a_query_may_end_in_a_semicolon_and_comments(ask, make, end):
+    make("orders", {"n": [1]})
+    assert ask(f"select count(*), 'é;' from orders{end}") == [[1, "é;"]]
+
+
+def test_a_download_names_columns_apart_as_the_answer_does(api, viewer, project):
+    client, asked = api(viewer), {"query": "select 1 as oid, 2 as oid, 3::bignum as OID; -- thrice"}
+    names = [column["name"] for column in client.post(SQL, asked).json()["columns"]]
+    file = client.post(f"{SQL}/download", asked | {"format": "parquet"}).getvalue()
+    assert pq.read_table(io.BytesIO(file)).column_names == names == ["oid", "oid_1", "OID_2"]
+    assert client.post(f"{SQL}/download", asked).getvalue().startswith(b'"oid","oid_1","OID_2"')
+
+
+def test_a_branch_that_has_no_rows_anywhere_is_refused(ask, api, viewer, make):
+    make("orders", {"n": [1]}), make("trial", {"n": [2]}, branch="dev")
+    client, asked = api(viewer), {"query": "from orders", "branch": "dve"}
+    replies = [client.post(url, asked) for url in (SQL, f"{SQL}/download")]
+    replies += [client.get(f"{url}?branch=dve") for url in (f"{SQL}/tables", f"{URL}/profile", f"{URL}/comparison")]
+    replies.append(client.get(f"{URL}/comparison?old_branch=dve"))
+    assert all(reply.status_code == 404 and "Did you mean `dev`?" in reply.text for reply in replies)
+    assert ask("from orders", branch="dev") == [[1]]
+    assert client.get(f"{URL}/rows?branch=dve").json()["count"] == 1
+    rates = make("rates", {"n": [3]}, Project.objects.create(name="bank"), branch="theirs")
+    Grant.objects.create(resource=rates, user=viewer, role=Role.VIEWER)
+    assert ask('from "bank/rates"', branch="theirs") == [[3]]
 
 
 def test_a_download_tells_times_with_a_zone_from_those_without(api, viewer, project):

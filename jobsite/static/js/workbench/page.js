@@ -5,6 +5,7 @@ import { showFailure, toast } from "../lib/notices.js";
 import { replyOf, request, waitFor } from "../lib/server.js";
 import { setSaved } from "../lib/unsaved.js";
 import draw from "./charts.js";
+import { runOnKey } from "./run-key.js";
 import { offerTables } from "./tables.js";
 
 const [page, answer, branch, past] = ["workbench", "answer", "branch", "history"].map((id) =>
@@ -81,7 +82,7 @@ answer.addEventListener("htmx:afterSwap", () => {
 });
 form.querySelector(".chart-settings").addEventListener("change", redraw);
 branch.addEventListener("change", () => loadTables(branch.value).catch(showFailure));
-editor.commands.addCommand({ name: "run", bindKey: { win: "Ctrl-Enter", mac: "Command-Enter" }, exec: run });
+runOnKey(editor, run);
 onClick("[data-run]", run);
 onClick("[data-cancel]", () => post("cancel", { id: running }).then(replyOf).catch(showFailure));
 onClick(

@@ -1,0 +1,2 @@
+export const runOnKey = (editor, run) =>
+  editor.commands.addCommand({ name: "run", bindKey: { win: "Ctrl-Enter", mac: "Command-Enter" }, exec: run });
