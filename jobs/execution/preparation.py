@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from jobs.execution.sandbox import Product, Sandbox
@@ -17,6 +16,7 @@ from jobs.runs.publication import basis_of
 from jobs.runtime.run import describe
 from jobsite.core.database import persevere
 from jobsite.core.faults import Invalid, Refusal
+from jobsite.core.launcher import Launch
 from transformations.checks import in_words
 from transformations.datasets import outside
 from transformations.datasets.check_results import Source, examination_of
@@ -41,7 +41,9 @@ class Preparation:
         from transformations.datasets.examinations import Rows, examine
         from transformations.datasets.workshop import Workshop
 
-        shop = Workshop(self.sandbox.workspace.workshop, self._call, self.go_on, self._threads)
+        threads = max(self.run.resources["driver"]["cores"], 2)
+        base = replace(self.sandbox.base_launch, cores=threads)
+        shop = Workshop(self.sandbox.workspace.workshop, self._result_of, base, threads, self.go_on)
         outcome.outputs, rows = [], dict[int, Rows]()
         is_checked = any(output.dataset.is_checked for output in self.staged)
         for output in self.staged:
@@ -78,16 +80,7 @@ class Preparation:
         self.outcome.merged += filter(None, [merged])
         return replace(output, staged=merged)
 
-    @property
-    def _threads(self) -> int:
-        return max(self.run.resources["driver"]["cores"], 2)
-
-    def _call(self, entry: str, payload: dict[str, Any], place: Path) -> Any:
-        limits = {"folder": place, "memory_mb": self.run.memory_mb, "threads": self._threads}
-        folders: dict[str, Any] = {"cwd": place, "read": [self.sandbox.workspace.workshop], "write": [place]}
-        launch = replace(
-            self.sandbox.base_launch, entry=entry, payload=payload | limits, cores=self._threads, **folders
-        )
+    def _result_of(self, launch: Launch) -> Any:
         if not (ended := self.sandbox.launch_afterwards(launch)).ok:
             raise Invalid(f"The work on the outputs failed. {describe(ended)}")
         return ended.result

@@ -1,7 +1,6 @@
 """Checks that no run asks for: after a save or a rollback, when a person asks, and when the data may be too old."""
 
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 from django.db import transaction
@@ -81,20 +80,19 @@ def _in_files(dataset: Dataset, examination: Examination) -> list[Finding]:
 
     if not (rows := Rows.of(dataset, view_of(dataset, MAIN))):
         return []
-
-    def call(entry: str, payload: dict[str, Any], place: Path) -> Any:
-        payload = payload | {"folder": place, "memory_mb": MEMORY_MB, "threads": 1}
-        launch = Launch(cwd=place, entry=entry, payload=payload, read=[folder], write=[place], memory_mb=MEMORY_MB)
-        try:
-            ended = launcher().call(launch, outside.CHECK_SECONDS)
-        except (TimeoutError, LaunchError) as error:
-            raise Invalid(str(error) or "It took too long.") from None
-        if not ended.ok:
-            raise Invalid(f"{ended.describe()}.")
-        return ended.result
-
     with temporary_folder() as folder:
-        return examine(rows, MAIN, examination, Workshop(folder, call, lambda: None, 1), {})
+        shop = Workshop(folder, _result_of, Launch(cwd=folder, memory_mb=MEMORY_MB))
+        return examine(rows, MAIN, examination, shop, {})
+
+
+def _result_of(launch: Launch) -> Any:
+    try:
+        ended = launcher().call(launch, outside.CHECK_SECONDS)
+    except (TimeoutError, LaunchError) as error:
+        raise Invalid(str(error) or "It took too long.") from None
+    if not ended.ok:
+        raise Invalid(f"{ended.describe()}.")
+    return ended.result
 
 
 DUTIES = [look_at_ages]

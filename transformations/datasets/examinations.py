@@ -67,7 +67,7 @@ def examine(rows: Rows, branch: str, given: Examination, shop: Workshop, beside:
             others[name] = f"referred_to_{len(others)}"
             tables[others[name]] = _linked(found, shop)
     examination = given.model_copy(update={"others": others, "counts": list(rows.counts)})
-    request = {"tables": tables, "examination": examination.model_dump(mode="json"), "readable": [str(shop.folder)]}
+    request = {"tables": tables, "examination": examination.model_dump(mode="json")}
     return [Finding.model_validate(each) for each in shop.call(EXAMINE, request, shop.new_folder())]
 
 

@@ -130,7 +130,6 @@ class _Merging:
             "columns": self.plain.names,
             "order_is_text": self._time_type(self.schema) == pa.string(),
             "time": self.time.isoformat(),
-            "readable": [str(shop.folder)],
         }
         if problem := shop.call(DECIDE, request, place):
             raise Invalid(str(problem))

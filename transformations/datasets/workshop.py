@@ -2,12 +2,13 @@
 
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from jobsite.core.launcher import Launch
 from transformations.datasets import parquet
 from transformations.datasets.parts import Part
 
@@ -17,10 +18,24 @@ class Workshop:
     """A folder, and a confined process that sees only that."""
 
     folder: Path
-    call: Callable[[str, dict[str, Any], Path], Any]
-    """With an entry, its payload, and the folder that it may write to. The payload gets `folder` and the limits."""
-    go_on: Callable[[], None]
-    threads: int
+    launch: Callable[[Launch], Any]
+    """Gives the process's result, or raises a Refusal."""
+    base: Launch
+    """With the process's limit of memory."""
+    threads: int = 1
+    go_on: Callable[[], None] = lambda: None
+
+    def call(self, entry: str, payload: dict[str, Any], place: Path) -> Any:
+        """It may write only to `place`. The payload gets that as `folder`, with the limits and what is `readable`."""
+        given = {
+            "folder": place,
+            "readable": [str(self.folder)],
+            "memory_mb": self.base.memory_mb,
+            "threads": self.threads,
+        }
+        return self.launch(
+            replace(self.base, entry=entry, payload=payload | given, cwd=place, read=[self.folder], write=[place])
+        )
 
     def new_folder(self) -> Path:
         (made := self.folder / uuid.uuid4().hex).mkdir(parents=True)

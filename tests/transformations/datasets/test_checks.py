@@ -4,7 +4,7 @@ import pytest
 from django_q.models import OrmQ
 
 from jobsite.core.access.models import Role
-from tests.transformations.datasets.support import stage
+from tests.transformations.datasets.support import stage, workshop
 from transformations.checks import Examination
 from transformations.connections.models import Connection
 from transformations.datasets import check_process, check_results, examinations, outside
@@ -12,7 +12,6 @@ from transformations.datasets.commits import roll_back
 from transformations.datasets.examinations import Rows
 from transformations.datasets.models import Dataset
 from transformations.datasets.snapshots import view_of
-from transformations.datasets.workshop import Workshop
 
 URL = "/projects/sales/datasets"
 STEADY = Examination(checks=[{"name": "steady", "row_count_change": 50}])
@@ -27,14 +26,11 @@ def rows(count):
 def judge(dataset, tmp_path):
     """What `steady` says of one commit with partitions of these sizes."""
 
-    def call(_, payload, place):
-        return check_process.examine(payload | {"folder": place, "memory_mb": 512, "threads": 1})
-
     def judged(**sizes):
         view, after = view_of(dataset, "main"), None
         for key, size in sizes.items():
             after = Rows.after(stage(dataset, rows(size)), view, "partition", key, after)
-        [found] = examinations.examine(after, "main", STEADY, Workshop(tmp_path, call, lambda: None, 1), {})
+        [found] = examinations.examine(after, "main", STEADY, workshop(tmp_path, check_process.examine), {})
         return found.message or found.status
 
     return judged

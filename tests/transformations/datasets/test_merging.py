@@ -10,12 +10,12 @@ import pytest
 
 from jobsite.core.access.models import Role
 from jobsite.core.faults import Invalid
+from tests.transformations.datasets.support import workshop
 from transformations.datasets import compaction, merging
 from transformations.datasets.commits import Moved, commit_output, roll_back, stage_output
 from transformations.datasets.contents import row_objects
 from transformations.datasets.merge_decisions import decide
 from transformations.datasets.snapshots import changes_since, view_of
-from transformations.datasets.workshop import Workshop
 from transformations.pipelines.merges import Merge
 
 COLUMNS = pa.schema({"id": pa.int64(), "at": pa.int64(), "op": pa.string()})
@@ -25,10 +25,7 @@ DAY = datetime(2026, 1, 1, tzinfo=UTC)
 
 class Merger:
     def __init__(self, dataset, folder):
-        def call(_, payload, place):
-            return decide(payload | {"folder": place, "memory_mb": 512, "threads": 1})
-
-        self.dataset, self.shop = dataset, Workshop(folder, call, lambda: None, 1)
+        self.dataset, self.shop = dataset, workshop(folder, decide)
 
     def prepare(self, rows, merge=BY_TIME, branch="main", time=DAY):
         table = rows if isinstance(rows, pa.Table) else pa.table(list(zip(*rows, strict=True)), COLUMNS)
