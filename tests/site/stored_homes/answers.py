@@ -17,6 +17,11 @@ def answer(site, path):
     return _lasting(reply.text) if len(reply.content) < 5000 else hashlib.sha256(reply.content).hexdigest()
 
 
+def is_audit(path):
+    """Downloads add to it, so it is recorded after all other answers, and compared before them."""
+    return path.endswith("/audit")
+
+
 def differences(recorded, found, moved_by, where=""):
     """An answer may gain keys. A time may have been moved."""
     if isinstance(recorded, dict) and isinstance(found, dict):
@@ -40,4 +45,4 @@ def _lasting(value):
         return {key: _lasting(each) for key, each in value.items() if not _PASSING.fullmatch(key)}
     if isinstance(value, list):
         return [_lasting(each) for each in value]
-    return re.sub(r"127\.0\.0\.1:\d+", "127.0.0.1", value) if isinstance(value, str) else value
+    return re.sub(r"(?<=127\.0\.0\.1):\d+|(?<=, until) [\d :-]+ UTC", "", value) if isinstance(value, str) else value

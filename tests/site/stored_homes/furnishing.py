@@ -1,5 +1,7 @@
 """What a stored home holds: one of every kind of thing, made through the API as a user would."""
 
+import textwrap
+
 from tests.site.backup.homes import ExistingProject
 
 PROJECT = "/projects/sales"
@@ -21,6 +23,17 @@ COUNT = """
     def main(ctx):
         print("Rows:", ctx.spark.read.parquet(str(ctx.inputs["history"])).count())
 """
+CHANGES = """
+import pandas as pd
+
+def main(ctx):
+    step = ctx.state["step"] = ctx.state.get("step", 0) + 1
+    rows = pd.DataFrame({"id": [1, step + 1], "step": step, "op": ["U", "D" if step == 2 else "U"]})
+    rows.to_parquet(ctx.outputs["customers"] / "rows.parquet")
+    (ctx.artifacts / "note.txt").write_text(f"Step {step}")
+    return ["east", "west"]
+"""
+MERGE = {"mode": "merge", "keys": ["id"], "order_by": "step", "delete_when": "op = 'D'", "history": True}
 STAGES = [
     {"name": "raw", "type": "read_file", "config": {"path": "incoming/*.csv", "only_new": True}},
     {"name": "large", "type": "filter", "inputs": ["raw"], "config": {"condition": "amount > 1"}},
@@ -45,6 +58,8 @@ def furnish(site, hook_url):
     _jobs(project)
     _schedules(project)
     _stream(project)
+    _failed_events(project)
+    _workflow(project)
     return _people(project)
 
 
@@ -121,6 +136,48 @@ def _stream(project):
     # Enough to be kept in a file, and not in the database.
     project.call("POST", "/logstores/bulk/events", [{"number": str(n), "text": "x" * 2000} for n in range(2000)])
     project.site.wait_for(lambda: project.call("GET", "/logstores/clean/events")["count"] == 3)
+
+
+def _failed_events(project):
+    for name in ("mixed", "numbers"):
+        project.call("PUT", f"/logstores/{name}", {"shards": 1})
+    rule = {"source": "mixed", "rule": "* | where cast(size as bigint) >= 0"}
+    project.call("PUT", "/transformations/sizes", rule | {"destinations": [{"name": "main", "logstore": "numbers"}]})
+    project.call("POST", "/logstores/mixed/events", [{"size": "7"}, {"size": "-"}])
+    project.site.wait_for(lambda: project.call("GET", "/logstores/numbers/events")["count"] == 1)
+
+
+def _workflow(project):
+    """A merge with a state, its children, and a run that waits for an approval; applied as code."""
+    python = {"type": "python", "active": True}
+    per_region = {
+        "code": textwrap.dedent(LOAD),
+        "trigger_by": {"success": ["changes"]},
+        "for_each": {"items": "upstream.changes", "param": "region"},
+        "outputs": [{"dataset": "regions", "mode": "partition", "partition": "${region}"}],
+    }
+    checks = [{"name": "filled in", "not_null": ["id"]}, {"name": "steady", "row_count_change": 1, "severity": "warn"}]
+    documents = {
+        "datasets": {"customers": {"checks": checks}},
+        "jobs": {
+            "changes": {
+                "type": "python",
+                "code": CHANGES,
+                "priority": 2,
+                "outputs": [{"dataset": "customers"} | MERGE],
+            },
+            "per-region": python | per_region,
+        },
+        "queries": {"by-step": {"query": "select step, count(*) n from customers group by 1", "pinned": True}},
+    }
+    project.call("POST", "/apply", documents)
+    succeeded = "/jobs/per-region/runs?status=succeeded"
+    for count in (1, 2):
+        project.succeed("changes")
+        project.site.wait_for(lambda count=count: project.call("GET", succeeded)["count"] == count)
+    project.save("deliver", "print('Delivered')", wait_for={"approval": "owner"})
+    project.start("deliver")
+    project.call("PUT", "/datasets/outside", {"external": {"connection": "warehouse", "table": "sales.orders"}})
 
 
 def _people(project):

@@ -17,12 +17,12 @@ from psycopg import sql
 from jobsite.site.startup import OLDEST_POSTGRES
 from tests.receivers import WebhookReceiver
 from tests.site.backup.homes import connect, content_of, database_of, start_on_hold, succeed, unstarted_site
-from tests.site.stored_homes.answers import answer
+from tests.site.stored_homes.answers import answer, is_audit
 from tests.site.stored_homes.furnishing import PROJECT, furnish, leave_work_queued
 
 # These tell of the code or of the moment, or repeat what others give.
 _NOT_STORED = re.compile(
-    r"/(cron|stages|spl/.*|system.*|jobsite.schema.json|.*(overview|metrics|choices|search|download))|.*audit/export|/resources/.*|.*/groups/{group}"
+    r"/(cron|stages|spl/.*|system.*|jobsite.schema.json|.*(overview|metrics|choices|search|download|column|profile|compare))|.*audit/export|/resources/.*|.*/artifacts/.*|.*/groups/{group}"
 )
 # The list that each id is found in, where that is not the path before it.
 _LISTS = {
@@ -56,7 +56,7 @@ def main():
         succeed(site, "backup", "-", errors="replace")
         with connect(site) as database:
             _forget_the_machine(database, site)
-        answers = {path: answer(site, path) for path in _paths(site)}
+        answers = {path: answer(site, path) for path in sorted(_paths(site), key=is_audit)}
         succeed(site, "backup", site.folder / "home.tar")
 
         folder.mkdir(exist_ok=True)
@@ -71,14 +71,22 @@ def main():
 def _paths(site):
     """Every GET call that the API describes, for every thing that there is."""
     described = site.api.get("/openapi.json").raise_for_status().json()["paths"]
-    paths = list(_VARIANTS)
+    paths = [*_VARIANTS, f"/runs/{_items(site, f'{PROJECT}/jobs/changes/runs')[0]['id']}/artifacts/note.txt"]
     for template in (path.removeprefix("/api/v1") for path, calls in described.items() if "get" in calls):
         if not _NOT_STORED.fullmatch(template):
-            found = [path for path in _filled(site, template) if site.api.get(path).status_code != 404]
+            found = [path for path in _filled(site, template) if _answers(site, path)]
             paths += found
             if not found:
                 print(f"Nothing answers {template}.")
     return [path for path in paths if not path.endswith("/bulk/events")]
+
+
+def _answers(site, path):
+    """Not if there is no such thing, or if the call is not for things of its kind, such as outside tables."""
+    status = site.api.get(path).status_code
+    if status not in (200, 404):
+        print(f"{path} is refused with {status}.")
+    return status == 200
 
 
 def _filled(site, template):

@@ -13,7 +13,7 @@ from psycopg import sql
 
 from tests.receivers import WebhookReceiver
 from tests.site.backup.homes import connect, database_of, refusal, start_on_hold, succeed, unstarted_site
-from tests.site.stored_homes.answers import answer, differences
+from tests.site.stored_homes.answers import answer, differences, is_audit
 from tests.site.stored_homes.furnishing import PASSWORD, PROJECT, SECRET, post_events, project_on
 
 HOMES = sorted(Path(__file__).parent.glob("*/home.tar.xz"))
@@ -61,6 +61,15 @@ def _logs_in(site, username, password):
         return browser.post("/login", data=form | {"username": username, "password": password}).is_redirect
 
 
+def _go_on_with_the_workflow(project):
+    [waiting] = project.runs("deliver")
+    project.site.api.post(f"/runs/{waiting['id']}/approve", json={}).raise_for_status()
+    assert project.site.wait_for_run(waiting["id"])["status"] == "succeeded"
+    project.succeed("changes")
+    present = {(row["id"], row["step"]) for row in project.rows("customers") if row["valid_to"] is None}
+    assert present == {(1, 3), (2, 1), (4, 3)}
+
+
 def test_there_is_a_stored_home():
     assert HOMES
 
@@ -79,7 +88,7 @@ def test_a_stored_home_answers_as_it_did_and_its_work_goes_on(home):
         start_on_hold(site)
         project = project_on(site)
 
-        answers = {path: answer(site, path) for path in expected["answers"]}
+        answers = {path: answer(site, path) for path in sorted(expected["answers"], key=is_audit, reverse=True)}
         recorded = json.dumps(expected["answers"])
         for before, after in UPGRADED.get(home.parent.name, {}).items():
             recorded, count = re.subn(before, after, recorded)
@@ -120,6 +129,9 @@ def test_a_stored_home_answers_as_it_did_and_its_work_goes_on(home):
         for job, type in (("sift", "string"), (None, "decimal(18,2)")):
             found = project.call("POST", "/pipelines/validate", check | {"job": job})["schemas"]["raw"]
             assert found[1] == {"name": "share", "type": type if home.parent.name == "0.1.0" else "decimal(18,2)"}
+
+        if home.parent.name != "0.1.0":
+            _go_on_with_the_workflow(project)
 
         post_events(site, [5])
         site.wait_for(lambda: project.call("GET", "/logstores/clean/events")["count"] >= 6)
