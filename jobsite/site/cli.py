@@ -35,8 +35,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
 
 
+class _Version(argparse.Action):
+    """argparse's own would look it up for every command."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(version("jobsite"))
+        parser.exit()
+
+
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(prog="jobsite", description="Build, schedule and watch a team's data jobs.")
+    root.add_argument("--version", action=_Version, nargs=0, help="Print Jobsite's version.")
     commands = root.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, call: tuple[str, str] | None = None) -> argparse.ArgumentParser:

@@ -1,9 +1,11 @@
 """`jobsite check`, `jobsite import crontab` and `jobsite.testing`."""
 
 import random
+import re
 import subprocess
 import sys
 from datetime import date
+from pathlib import Path
 
 import pandas
 import pytest
@@ -190,3 +192,8 @@ def test_a_context_needs_no_django_and_a_failure_is_raised(tmp_path):
     assert testing.context(tmp_path, logical_time="2026-03-01T23:00-05:00").logical_date == date(2026, 3, 1)
     with pytest.raises(RuntimeError, match="exited with 3"):
         testing.run(lambda ctx: sys.exit(3), tmp_path)
+
+
+def test_the_version_is_the_changelogs_newest(command):
+    changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text()
+    assert command("--version").stdout.strip() == re.search(r"^## (.+)", changelog, re.MULTILINE)[1]
