@@ -49,6 +49,8 @@ def python(tmp_path_factory):
     subprocess.run([uv, "pip", "install", "--quiet", "--python", folder, *packages], check=True, cwd=folder)
 
     def run(lines, where):
+        # The libraries' threads sometimes abort the interpreter's own shutdown.
+        lines += "\nimport os; print(end='', flush=True); os._exit(0)"
         done = subprocess.run([folder / "bin/python", "-c", lines], cwd=where, capture_output=True, text=True)
         return done.stdout if done.returncode == 0 else done.stderr
 

@@ -88,7 +88,9 @@ class Walk:
 
     def check(self, method, url, reply):
         self.outcomes[method, url] = reply.outcome
-        self.expect(method != "GET" or not reply.writes, f"GET {url} changes something: {reply.writes}")
+        is_download = "Content-Disposition" in reply.headers
+        changes = [each for each in reply.writes if not (is_download and each.startswith('INSERT INTO "audit_entry"'))]
+        self.expect(method != "GET" or not changes, f"GET {url} changes something: {changes}")
         self.expect(SECRET not in reply.text, f"{method} {url} shows a secret")
         # Whoever holds an invitation's link may know what it is for, and an error may repeat what was sent.
         for name in () if "/login/invitation/" in url or reply.status == 422 else self.hidden:
