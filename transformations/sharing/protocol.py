@@ -21,7 +21,7 @@ from jobsite.core.faults import Invalid, NotFound, Refusal
 from jobsite.core.web.api import ONLY_READS
 from jobsite.core.web.bodies import parse_json
 from jobsite.core.web.http import Request
-from transformations.datasets.actions import branches_of
+from transformations.datasets.actions import branches_of, require_branch
 from transformations.datasets.models import Transaction
 from transformations.datasets.snapshots import view_after
 from transformations.files.audited_reads import note_read
@@ -140,7 +140,7 @@ def list_schemas(request: Request, asked: Asked, share: str) -> HttpResponse:
 def list_tables(request: Request, asked: Asked, share: str, schema: str = "") -> HttpResponse:
     project = load_project(request.user, share)
     if schema:
-        tables.require_schema(request.user, project, schema)
+        require_branch(request.user, project, schema)
     branches = [schema] if schema else branches_of(request.user, project)
     return _page(request, asked, tables.described(request.user, project, branches))
 

@@ -10,15 +10,9 @@ from jobsite.core.access.models import Project, User
 from jobsite.core.access.resources import load
 from jobsite.core.documents import MAIN
 from jobsite.core.faults import Invalid, NotFound
-from transformations.datasets.actions import branches_of
+from transformations.datasets.actions import require_branch
 from transformations.datasets.models import Dataset, Transaction
 from transformations.datasets.snapshots import newest, removed_by_retention, transaction_at
-
-
-def require_schema(user: User, project: Project, branch: str) -> None:
-    """Elsewhere any branch shows main's rows. Here a mistyped one would go unnoticed."""
-    if branch != MAIN and branch not in branches_of(user, project):
-        raise NotFound(f"There is no schema `{branch[:80]}`.", hint="A schema is a branch, such as `main`.")
 
 
 def tables_of(user: User, project: Project, branch: str) -> QuerySet[Dataset]:
@@ -41,7 +35,7 @@ def table_id(dataset: UUID, branch: str) -> str:
 def head_of(user: User, share: str, schema: str, table: str) -> Transaction:
     dataset = load(Dataset, user, share, table)
     assert dataset.project is not None
-    require_schema(user, dataset.project, schema)
+    require_branch(user, dataset.project, schema)
     if dataset.is_outside:
         raise NotFound(f"`{table}` is a table in another database, so it is not shared from here.")
     if not (head := newest(dataset, schema)) or not head.schema:
