@@ -5,24 +5,31 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.dataset
 
-from jobsite.core.faults import Invalid
+from transformations.datasets import parquet
+from transformations.datasets.footers import Footer, common_schema, read_footer, reading
 from transformations.files.leftovers import regular_files
+from transformations.pipelines.paths import PARQUET
+from transformations.pipelines.protocol import PREVIEW_ROWS
 from transformations.schema import columns_of, previewed
-
-PREVIEW_ROWS = 100
 
 
 def preview_outputs(folders: Mapping[str, Path]) -> dict[str, Any]:
     """By output, in the form of a pipeline's previews."""
     previews = {}
     for name, folder in folders.items():
-        if files := [str(folder / file) for file in regular_files(folder) if file.endswith(".parquet")]:
-            try:
-                written = pyarrow.dataset.dataset(files, format="parquet")
-                rows = previewed(written.head(PREVIEW_ROWS))
-                previews[name] = {"columns": columns_of(written.schema), "count": written.count_rows(), "rows": rows}
-            except pa.ArrowException:
-                raise Invalid(f"The output `{name}` holds a file that is not valid Parquet.") from None
+        if footers := [read_footer(folder / file) for file in regular_files(folder) if PARQUET.fullmatch(file)]:
+            previews[name] = _preview(footers)
     return previews
+
+
+def _preview(footers: list[Footer]) -> dict[str, Any]:
+    """With the columns and types that the dataset would get."""
+    filled = [footer for footer in footers if footer.rows]
+    schema, rows = common_schema(filled or footers[:1]), list[dict[str, Any]]()
+    for footer in filled:
+        if room := PREVIEW_ROWS - len(rows):
+            with reading(footer.path):
+                for batch in parquet.batches(footer.path, schema, limit=room):
+                    rows += previewed(pa.table(batch))
+    return {"columns": columns_of(schema), "count": sum(footer.rows for footer in footers), "rows": rows}

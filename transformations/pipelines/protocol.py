@@ -12,6 +12,7 @@ from transformations.checks import Examination, Look
 from transformations.engines.settings import EngineName, EngineSettings
 
 PRELOAD = "transformations.pipelines.preload"
+PREVIEW_ROWS = 100
 
 VALIDATE = "transformations.pipelines.validation:validate"
 RUN = "transformations.pipelines.runner:run"
