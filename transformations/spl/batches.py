@@ -160,6 +160,7 @@ def _pairs_of(batches: Sequence[pa.Table]) -> Pairs:
 def to_columns(batch: pa.Table, names: Sequence[str]) -> pa.Table:
     """A plain table of these fields, wherever the batch keeps them."""
     frame = to_frame(batch)
+    frame.narrow_to(names)
     return pa.table({name: to_arrow(frame.get(name, pl.Int64 if name in TIME_FIELDS else pl.String)) for name in names})
 
 

@@ -7,9 +7,9 @@ import polars as pl
 
 from . import clock, jsontext
 from .types import BOOLEAN, DATE, DOUBLE, JSON, NULL, TIMESTAMP, VARBINARY, VARCHAR, Type
-from .vectors import Items, each, encode, integers, joined, nulls, on_present, pairs, patch, pick
+from .vectors import Items, each, encode, integers, joined, nulls, on_present, pairs, patch, pick, sizes, spans
 
-_KEYS_AT_ONCE = 16_384
+_BYTES_AT_ONCE, _BYTES_BESIDE_A_KEY = 2**20, 40
 NUMBER = r"^ *[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)? *$"
 _NARROW = {"tinyint": pl.Int8, "smallint": pl.Int16, "integer": pl.Int32, "bigint": pl.Int64}
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
@@ -115,7 +115,8 @@ def _members(items: Items, sources: tuple[Type, ...], target: Type) -> pl.Series
 def is_first(owner: np.ndarray, keys: pl.Series) -> pl.Series:
     """Whether each key is the first of its kind in its list. `owner` is in rising order."""
     # A few lists at a time, so that the table of keys stays in the processor's cache.
-    cuts = np.unique(np.searchsorted(owner, owner[_KEYS_AT_ONCE::_KEYS_AT_ONCE])).tolist()
+    ends = [span.stop for span in spans(sizes(keys) + _BYTES_BESIDE_A_KEY, _BYTES_AT_ONCE)]
+    cuts = np.unique(np.searchsorted(owner, owner[ends[:-1]])).tolist()
     parts = [_firsts(owner[start:end], keys[start:end]) for start, end in pairwise([0, *cuts, len(keys)])]
     return pl.Series(np.concatenate(parts))
 

@@ -100,10 +100,19 @@ class Frame:
         """The field as a column, which a loose field becomes from here on."""
         if name not in self.columns and self.loose.height and (found := self.loose["key"] == name).any():
             entries, self.loose = self.loose.filter(found), self.loose.filter(~found)
-            rows, rank = entries["row"].to_numpy(), np.zeros(self.height, np.int64)
-            rank[rows] = entries["rank"].to_numpy()
-            self.columns[name] = Column(spread(entries["value"], rows, self.height), rank)
+            self.columns[name] = self._column_of(entries)
         return self.columns.get(name)
+
+    def narrow_to(self, names: Collection[str]) -> None:
+        """Keep only these fields, each as a column. `column` would go through the loose entries once for each."""
+        self.keep(lambda keys: keys.is_in(list(names)))
+        by_key, self.loose = self.loose.partition_by("key", as_dict=True), NO_ENTRIES.clone()
+        self.columns |= {name: self._column_of(entries) for (name,), entries in by_key.items()}
+
+    def _column_of(self, entries: pl.DataFrame) -> Column:
+        rows, rank = entries["row"].to_numpy(), np.zeros(self.height, np.int64)
+        rank[rows] = entries["rank"].to_numpy()
+        return Column(spread(entries["value"], rows, self.height), rank)
 
     def get(self, name: str, dtype: pl.DataType | type[pl.DataType] = pl.String) -> pl.Series:
         column = self.column(name)

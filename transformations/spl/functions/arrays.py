@@ -10,6 +10,7 @@ from ..vectors import (
     SLOT,
     Items,
     assemble,
+    computed,
     integers,
     narrow,
     offsets_of,
@@ -32,11 +33,9 @@ def element(lists: pl.Series, index: pl.Series) -> pl.Series:
     return lists.list.get(pick(index > 0, index - 1, index), null_on_oob=True)
 
 
-def chained(parts: list[Items]) -> Items:
+def chained(*lists: pl.Series) -> pl.Series:
     """Each row's lists end to end."""
-    owner = np.concatenate([part.owner for part in parts])
-    values = pl.concat([part.values for part in parts], rechunk=True)
-    return Items(values, owner, parts[0].height).take(np.argsort(owner, kind="stable"))
+    return computed(pl.concat_list(map(pl.lit, lists)))
 
 
 def for_each(call: Call, items: Items, function: Lambda, *values: pl.Series) -> pl.Series:
@@ -105,10 +104,9 @@ def _distinct(call: Call, items: Items) -> Items:
 def _shared(call: Call, first: pl.Series, second: pl.Series) -> tuple[Items, pl.Series]:
     """The first array's distinct elements, and whether the second has each."""
     ours, theirs = _distinct(call, Items.of(first)), Items.of(second)
-    owner = np.concatenate([theirs.owner, ours.owner])
-    order = np.argsort(owner, kind="stable")
-    keys = pl.concat([_keys(call, theirs), _keys(call, ours)], rechunk=True).gather(order)
-    return ours, ~casts.is_first(owner[order], keys).filter(order >= len(theirs.owner))
+    both = Items.of(chained(*(items.lists(_keys(call, items)) for items in (theirs, ours))))
+    of_ours = np.arange(len(ours.owner)) + np.cumsum(theirs.counts)[ours.owner]
+    return ours, ~casts.is_first(both.owner, both.values).gather(of_ours)
 
 
 def _selection(shared: bool) -> Kernel:
@@ -125,7 +123,7 @@ family.add(
 family.add(
     "array_union(a array(T), b array(T)) -> array(T)",
     "What is in either, without repeats",
-    lambda call, a, b: _distinct(call, chained([Items.of(a), Items.of(b)])).lists(),
+    lambda call, a, b: _distinct(call, Items.of(chained(a, b))).lists(),
 )
 family.add("array_intersect(a array(T), b array(T)) -> array(T)", "What is in both, without repeats", _selection(True))
 family.add(
@@ -156,7 +154,8 @@ def _sorted(lists: pl.Series) -> pl.Series:
 def _extreme(choice: pl.Expr) -> Kernel:
     def kernel(_: Call, lists: pl.Series) -> pl.Series:
         items = Items.of(lists)
-        owner, found = pl.DataFrame({"owner": items.owner, "value": items.values}).group_by("owner").agg(choice)
+        table = pl.DataFrame({"owner": items.owner, "value": items.values}).set_sorted("owner")
+        owner, found = table.group_by("owner").agg(choice)
         return pick(~items.any(items.values.is_null()), spread(found, owner.to_numpy(), len(lists)))
 
     return kernel
@@ -199,7 +198,7 @@ def reverse(_: Call, lists: pl.Series) -> pl.Series:
 family.add(
     "concat(a array(T), b array(T), ...) -> array(T)",
     "The arrays end to end",
-    lambda _, *lists: chained(list(map(Items.of, lists))).lists(),
+    lambda _, *lists: chained(*lists),
 )
 
 

@@ -50,7 +50,7 @@ family.add("map_values(m map(K,V)) -> array(V)", "The values", _part("value"))
 family.add(
     "map_concat(m map(K,V), ...) -> map(K,V)",
     "All their entries; of a repeated key the later value counts",
-    lambda _, *maps: casts.last_of_each_key(chained(list(map(Items.of, maps)))).lists(),
+    lambda _, *maps: casts.last_of_each_key(Items.of(chained(*maps))).lists(),
 )
 
 

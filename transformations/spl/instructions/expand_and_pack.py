@@ -47,7 +47,9 @@ def _entries(texts: pl.Series, members: jsontext.Members) -> Items:
     if not len(scalars):
         return Items(values, members.owner, len(texts))
     alone = jsontext.as_text(texts.gather(scalars).str.strip_chars(jsontext.SPACE))
-    return chained([Items(values, members.owner, len(texts)), Items(alone, scalars, len(texts))])
+    return Items.of(
+        chained(Items(values, members.owner, len(texts)).lists(), Items(alone, scalars, len(texts)).lists())
+    )
 
 
 @instruction(
