@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 from statistics import median
@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from benchmarks.plain_spark import plain_spark_seconds
-from benchmarks.table import Row
+from benchmarks.table import Row, spread
 from tests.jobs_on_site import LiveProject
 from tests.running_site import Site
 
@@ -24,13 +24,15 @@ BY_PRIORITY = """
     from lineitem join orders on l_orderkey = o_orderkey group by o_orderpriority
 """
 LARGE_BYTES = 4 * 10**9
+REPEATS = 15
 
 
 def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch, Site() as site:
         folder, live = Path(scratch), LiveProject(site)
         yield from small(live, folder)
-        yield validation(live)
+        yield from checks(live)
+        yield preview(live)
         generator = Path(sys.executable).with_name("tpcgen-cli")
         tables = ["--tables", "lineitem,orders", "--output-dir", scratch]
         subprocess.run([generator, "tpch", "csv", "--scale-factor", "0.5", *tables], check=True, capture_output=True)
@@ -53,23 +55,69 @@ def small(live: LiveProject, folder: Path) -> Iterator[Row]:
     yield ratio("The same with no engine warm", cold, plain, 5)
 
 
-def validation(live: LiveProject) -> Row:
-    stages = [{"name": "s0", "type": "read_file", "config": {"path": "sales.csv"}}]
+def chain(seed: int) -> list[dict[str, Any]]:
+    """Filters, formulas and queries. Two seeds share no stage's name or SQL."""
+    stages = [{"name": f"s{seed}_0", "type": "read_file", "config": {"path": "sales.csv"}}]
     for number in range(1, 20):
+        name, above = f"s{seed}_{number}", stages[-1]["name"]
         kind, config = [
-            ("filter", {"condition": f"amount > {number}"}),
-            ("formula", {"columns": [{"name": f"c{number}", "expression": f"amount * {number}"}]}),
-            ("sql", {"query": f"select *, upper(city) as u{number} from s{number - 1}"}),
+            ("filter", {"condition": f"amount > {number} - {seed}"}),
+            ("formula", {"columns": [{"name": f"c{name}", "expression": f"amount * {number} + {seed}"}]}),
+            ("sql", {"query": f"select *, upper(city) as u{name} from {above}"}),
         ][number % 3]
-        stages.append({"name": f"s{number}", "type": kind, "inputs": [f"s{number - 1}"], "config": config})
-    found = []
-    for _ in range(9):
+        stages.append({"name": name, "type": kind, "inputs": [above], "config": config})
+    return stages
+
+
+def edited(seed: int) -> list[dict[str, Any]]:
+    """The first formula has another name, and so every stage below it has other columns."""
+    stages = chain(0)
+    stages[1]["config"]["columns"][0]["name"] += f"_{seed}"
+    return stages
+
+
+def mixed(seed: int) -> list[dict[str, Any]]:
+    """With stages whose columns only the engine can tell."""
+    stages = chain(seed)
+    stages[3] |= {"type": "select", "config": {"columns": [{"column": "id", "type": "int"}], "keep_others": True}}
+    stages[6] |= {"type": "deduplicate", "config": {"columns": ["id"]}}
+    stages[9] |= {"type": "join", "config": {"keys": [{"left": "id"}]}}
+    stages[9]["inputs"].append(stages[0]["name"])
+    stages[19] |= {"type": "aggregate", "config": {"group_by": ["city"], "measures": [{"function": "count"}]}}
+    return stages
+
+
+def checks(live: LiveProject) -> Iterator[Row]:
+    def check(stages: list[dict[str, Any]]) -> float:
         time.sleep(0.3)
         began = time.perf_counter()
         reply = live.call("POST", "/pipelines/validate", {"stages": stages})
-        found.append(time.perf_counter() - began)
-        assert (len(reply["schemas"]), reply["errors"]) == (20, [])
-    return Row("Validating 20 stages through the API, median of 9", median(found) * 1000, "ms", under=300)
+        assert (len(reply["schemas"]), reply["errors"], reply["engine_used"]) == (20, [], "sail")
+        return time.perf_counter() - began
+
+    check(chain(0))
+    work = "Checking 20 stages through the API"
+    yield repeated(f"{work}, one just edited", lambda seed: check(edited(seed)), 60)
+    yield repeated(f"{work}, none seen before", lambda seed: check(chain(seed)), 60)
+    yield repeated(f"{work}, with a cast, a join and an aggregate", lambda seed: check(mixed(seed)), 60)
+
+
+def preview(live: LiveProject) -> Row:
+    """Of unsaved work, from the request to the end of its run."""
+
+    def once(seed: int) -> float:
+        stages = chain(seed)[:4]
+        stages.append({"name": "out", "type": "write_dataset", "inputs": [stages[-1]["name"]]})
+        stages[-1]["config"] = {"dataset": "small"}
+        took = seconds(live, "small", mode="development", workflow={"type": "spark", "stages": stages})
+        assert len(live.get(live.runs("small")[-1]["id"])["attempts"][0]["report"]["previews"]) == len(stages)
+        return took
+
+    return repeated("Previewing 5 stages on a 1,000-row CSV", once, 300)
+
+
+def repeated(work: str, seconds_of: Callable[[int], float], under: float) -> Row:
+    return spread(work, [seconds_of(seed) for seed in range(1, REPEATS + 1)], under)
 
 
 def join(live: LiveProject, folder: Path) -> Row:

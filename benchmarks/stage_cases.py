@@ -2,12 +2,16 @@
 
 import io
 import json
+import sqlite3
 import urllib.request
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import deltalake
 import duckdb
 import psycopg
 import pyarrow as pa
@@ -15,6 +19,8 @@ import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet as pq
 import pymysql
+from pyiceberg.catalog.memory import InMemoryCatalog
+from pyiceberg.table import StaticTable
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from python_calamine import CalamineWorkbook
@@ -25,6 +31,7 @@ from transformations import spl
 from transformations.connections.drivers.probe import driver_for
 from transformations.pipelines.protocol import StageDocument
 
+SQLITE_FILE = "tables.db"
 RULE = "* | parse-regexp written, '(\\d+)/(\\d+)' as day, month"
 QUERY = "select *, id * 2 + 1 as odd, sum(id) over (partition by label) as total from t"
 CODE = "def transform(df):\n    return df.withColumn('odd', df.id * 2 + 1)"
@@ -44,6 +51,11 @@ class Given:
     def numbers(self) -> list[str]:
         return ["amount", *self.columns[5::3]]
 
+    @property
+    def tables(self) -> Path:
+        """The folder of the lake tables, and of the SQLite file."""
+        return Path(self.connections["delta"]["path"])
+
 
 @dataclass
 class Case:
@@ -52,6 +64,7 @@ class Case:
     bare: Callable[[Given, SparkSession], object]
     format: str = "parquet"
     variant: str = ""
+    on_spark: bool = False
 
     @property
     def name(self) -> str:
@@ -76,10 +89,10 @@ def transform(
         sources = [stage(name, "read_dataset", dataset="t") for name in inputs]
         return [*sources, stage("s", kind, *inputs, **config(given)), write("s")]
 
-    def on_sail(given: Given, spark: SparkSession) -> None:
+    def on_engine(given: Given, spark: SparkSession) -> None:
         bare(given, spark.read.parquet(str(given.files[0]))).write.parquet(str(given.out))
 
-    return Case(kind, stages, on_sail)
+    return Case(kind, stages, on_engine)
 
 
 def parsed(file: Path) -> pa.Table:
@@ -136,17 +149,63 @@ def to_postgres(given: Given) -> None:
             copy.write(csv_of(whole(given)))
 
 
+def fetched(given: Given, cursor: Any) -> pa.Table:
+    cursor.execute("select * from source")
+    return pa.table(list(zip(*cursor.fetchall(), strict=True)), given.columns)
+
+
+def insert(given: Given, cursor: Any, place: str) -> None:
+    rows = zip(*whole(given).to_pydict().values(), strict=True)
+    cursor.execute("create temporary table bare as select * from source where false")
+    cursor.executemany(f"insert into bare values ({', '.join([place] * len(given.columns))})", list(rows))
+
+
 def from_mysql(given: Given) -> pa.Table:
-    with mysql(given) as client, client.cursor() as cursor:
-        cursor.execute("select * from source")
-        return pa.table(list(zip(*cursor.fetchall(), strict=True)), given.columns)
+    with mysql(given) as client:
+        return fetched(given, client.cursor())
 
 
 def to_mysql(given: Given) -> None:
-    rows = zip(*whole(given).to_pydict().values(), strict=True)
-    with mysql(given) as client, client.cursor() as cursor:
-        cursor.execute("create temporary table bare like source")
-        cursor.executemany(f"insert into bare values ({', '.join(['%s'] * len(given.columns))})", list(rows))
+    with mysql(given) as client:
+        insert(given, client.cursor(), "%s")
+
+
+def from_sqlite(given: Given) -> pa.Table:
+    with closing(sqlite3.connect(given.tables / SQLITE_FILE)) as client:
+        return fetched(given, client.cursor())
+
+
+def to_sqlite(given: Given) -> None:
+    with closing(sqlite3.connect(given.tables / SQLITE_FILE)) as client, client:
+        insert(given, client.cursor(), "?")
+
+
+def from_delta(given: Given) -> pa.Table:
+    return deltalake.DeltaTable(given.tables / "source").to_pyarrow_table()
+
+
+def to_delta(given: Given) -> None:
+    deltalake.write_deltalake(given.out, whole(given))
+
+
+def from_iceberg(given: Given) -> pa.Table:
+    return StaticTable.from_metadata(str(given.tables / "source")).scan().to_arrow()
+
+
+def to_iceberg(given: Given) -> None:
+    catalog, rows = InMemoryCatalog("bare", warehouse=str(given.out)), whole(given)
+    catalog.create_namespace("bare")
+    catalog.create_table("bare.target", rows.schema).append(rows)
+
+
+# By what follows `read_` and `write_` in a stage's type, which also names its connection.
+TABLES: dict[str, tuple[Callable[[Given], pa.Table], Callable[[Given], None]]] = {
+    "postgresql": (from_postgres, to_postgres),
+    "mysql": (from_mysql, to_mysql),
+    "sqlalchemy": (from_sqlite, to_sqlite),
+    "delta": (from_delta, to_delta),
+    "iceberg": (from_iceberg, to_iceberg),
+}
 
 
 def to_json_lines(given: Given) -> None:
@@ -162,6 +221,9 @@ def sources_and_sinks() -> Iterator[Case]:
     def in_bucket(given: Given) -> dict[str, Any]:
         return {"connection": "s3", "path": f"{given.files[0].parent.name}/*"}
 
+    def table_source(kind: str, _: Given) -> dict[str, Any]:
+        return {"connection": kind, "table": "source"}
+
     def from_web(given: Given) -> pa.Table:
         return pyarrow.csv.read_csv(urllib.request.urlopen(given.url))
 
@@ -171,15 +233,14 @@ def sources_and_sinks() -> Iterator[Case]:
     yield source("read_file", lambda given: {"url": given.url}, from_web, format="csv", variant="HTTP")
     yield source("read_dataset", lambda _: {"dataset": "t"}, whole)
     yield source("read_logstore", lambda _: {"logstore": "t"}, whole, format="events.parquet")
-    yield source("read_postgresql", lambda _: {"connection": "postgresql", "table": "source"}, from_postgres)
-    yield source("read_mysql", lambda _: {"connection": "mysql", "table": "source"}, from_mysql)
     yield sink("write_dataset", {"dataset": "out"}, lambda given: pq.write_table(whole(given), given.out))
     yield sink("write_file", {"path": "a.parquet"}, lambda given: pq.write_table(whole(given), given.out), "parquet")
     yield sink("write_file", {"path": "a.csv"}, lambda given: pyarrow.csv.write_csv(whole(given), given.out), "csv")
     yield sink("write_file", {"path": "a.jsonl"}, to_json_lines, "jsonl")
     yield sink("write_file", {"connection": "s3", "path": "a.csv"}, to_bucket, "S3")
-    yield sink("write_postgresql", {"connection": "postgresql", "table": "target"}, to_postgres)
-    yield sink("write_mysql", {"connection": "mysql", "table": "target"}, to_mysql)
+    for kind, (read_bare, write_bare) in TABLES.items():
+        yield source(f"read_{kind}", partial(table_source, kind), read_bare)
+        yield sink(f"write_{kind}", {"connection": kind, "table": "target"}, write_bare)
 
 
 def transforms() -> Iterator[Case]:
@@ -234,7 +295,8 @@ def transforms() -> Iterator[Case]:
         "sql", lambda _: {"query": QUERY}, lambda _, t: t.sparkSession.sql(QUERY.removesuffix("t") + "{t}", t=t)
     )
     yield Case("spl", lambda _: [read(), stage("s", "spl", "t", rule=RULE), write("s")], with_rule)
-    yield transform("python", lambda _: {"code": CODE}, lambda _, t: t.withColumn("odd", t.id * 2 + 1))
+    python = transform("python", lambda _: {"code": CODE}, lambda _, t: t.withColumn("odd", t.id * 2 + 1))
+    yield replace(python, on_spark=True)
     yield transform(
         "expect",
         lambda g: {"not_null": ["id"], "ranges": [{"column": name, "min": "0"} for name in g.numbers]},
