@@ -1,1 +1,1 @@
-"""Spark jobs: graphs of stages. Only `validation` and `running` import an engine."""
+"""Spark jobs: graphs of stages. Only `validation` and `runner` import an engine."""

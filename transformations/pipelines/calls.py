@@ -11,6 +11,7 @@ from transformations.pipelines.context import Context
 from transformations.pipelines.engine_errors import ENGINE_ERRORS
 from transformations.pipelines.graph import ERRORS, Node
 from transformations.pipelines.stage import Postponed, Stage, Unproven
+from transformations.pipelines.tables import Table
 
 
 def call(context: Context, hook: Callable[[], object]) -> str | None:
@@ -45,12 +46,14 @@ def screen(stage: Stage) -> None:
             proven.screen(queries.single_query(setting.text), "query")
 
 
+def _without_rows(context: Context, schema: StructType) -> Table:
+    return Table(schema.toNullable(), lambda: context.store.empty(schema).frame)
+
+
 @contextmanager
 def hand_schemas(node: Node, context: Context, schemas: dict[str, StructType]) -> Iterator[None]:
     """Give a stage empty inputs with the known `schemas`, and afterwards add its own to them."""
-    context.frames = {
-        name: context.store.empty(schemas[name]).frame if name in schemas else None for name in node.inputs
-    }
+    context.tables = {name: _without_rows(context, schemas[name]) if name in schemas else None for name in node.inputs}
     yield
     if context.output_schema is not None and not context.faults:
         schemas[node.name] = context.output_schema

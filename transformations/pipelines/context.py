@@ -1,24 +1,25 @@
 """What a stage is given while it is checked, and while it runs."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from pydantic import JsonValue
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import NullType, StringType, StructField, StructType
+from pyspark.sql.types import DataType, NullType, StringType, StructField, StructType
 
 from jobsite.core.faults import Invalid
-from transformations.engines import is_sail
-from transformations.pipelines import macros
-from transformations.pipelines.columns import HIDDEN, POSITION, lowered, quoted
+from transformations.pipelines import macros, proven
+from transformations.pipelines.columns import HIDDEN, POSITION, quoted
 from transformations.pipelines.expressions import Expressions
 from transformations.pipelines.fields import ConfigT
 from transformations.pipelines.protocol import Detection, RunRequest, StageReport, Supplies, ValidateRequest
 from transformations.pipelines.rows import Rows, Store
 from transformations.pipelines.stage import StartOver, Wanted
+from transformations.pipelines.tables import Table
 
 REASON = HIDDEN + "reason"
 KEPT = HIDDEN + "kept"
@@ -29,10 +30,9 @@ class Context(Expressions):
     """The part that checking and running share."""
 
     def __init__(self, name: str, store: Store, supplies: Supplies) -> None:
-        super().__init__(is_sail(store.spark))
+        super().__init__(store.on_sail)
         self.name = name
         self.store = store
-        self.spark = store.spark
         self.supplies = supplies
         # True once the inputs hold real rows; until then they have only their columns.
         self.computing = False
@@ -40,6 +40,13 @@ class Context(Expressions):
         self.output_schema: StructType | None = None
         self.error_schema: StructType | None = None
         self.sorted_inputs: set[str] = set()
+
+    @property
+    def spark(self) -> SparkSession:
+        return self.store.spark
+
+    def type_named(self, name: str) -> DataType:
+        return (self.on_sail and proven.type_named(name)) or engines_type(self.spark, name)
 
     def select(self, frame: DataFrame, columns: list[Column]) -> DataFrame:
         """Like `frame.select`, for a stage that keeps the order of its rows."""
@@ -51,18 +58,18 @@ class Context(Expressions):
 
     def free_name(self, name: str) -> str:
         """A name like this one that no column of the input has."""
-        while name.lower() in lowered(*self.input.columns):
+        while name.lower() in self.table().by_name:
             name += "_"
         return name
 
     def keep(self, frame: DataFrame) -> DataFrame:
         """Fix a frame's rows, so that using it twice neither computes it twice nor gives two answers."""
-        return self.store.keep(Rows.of(frame)).with_positions if self.computing else frame
+        return self.store.keep(Rows.of(frame, frame.schema)).with_positions if self.computing else frame
 
     def reject(self, frame: DataFrame, reasons: list[Column]) -> DataFrame:
         """Send the rows that have a reason (text that is not null) to the error output, and return the others."""
         self.stop_if_faulty()
-        fields = [field for field in frame.schema if not field.name.startswith(HIDDEN)]
+        fields = [field for field in self.table(frame).fields if not field.name.startswith(HIDDEN)]
         name = self.free_name("error_reason")
         self.error_schema = StructType([*fields, StructField(name, StringType())])
         if not self.computing or not reasons:
@@ -145,9 +152,9 @@ class RunContext(Context):
         self.snapshot: list[Any] = []
         self.engine_gave_up = False
 
-    def engine_failed(self, error: Exception, field: str | None, frame: DataFrame | None) -> None:
+    def engine_failed(self, error: Exception, field: str | None, table: Table | None) -> None:
         self.engine_gave_up = True
-        super().engine_failed(error, field, frame)
+        super().engine_failed(error, field, table)
 
     def log(self, message: str) -> None:
         print(f"{self.name}: {message}", flush=True)
@@ -175,12 +182,17 @@ class RunContext(Context):
         count = self.report.rows_rejected = self.rejected.count
         if not count or self.errors_attached:
             return
-        *values, (_, reason) = self.rejected.frame.limit(1).toArrow().to_pylist()[0].items()
+        *values, (_, reason) = self.store.first(self.rejected, 1).to_pylist()[0].items()
         example = ", ".join(f"{name}={'NULL' if value is None else str(value)[:40]}" for name, value in values[:8])
         raise Invalid(
             f"{counted(count, 'row')} rejected. For example, the row ({example}): {reason[:300]}",
             hint=f"Correct the data, or connect a stage to `{self.name}.errors` to take such rows.",
         )
+
+
+@lru_cache(64)
+def engines_type(spark: SparkSession, name: str) -> DataType:
+    return spark.range(0).select(F.lit(None).cast(name)).schema[0].dataType
 
 
 def counted(count: int, noun: str) -> str:

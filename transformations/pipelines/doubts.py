@@ -110,7 +110,7 @@ class DoubtfulColumns:
     @contextmanager
     def following(self, stage: Stage, context: RunContext) -> Iterator[None]:
         """Around a stage's `prepare_run`."""
-        inputs = {name: self.by_output.get(name, {}) for name in context.frames}
+        inputs = {name: self.by_output.get(name, {}) for name in context.tables}
         if isinstance(stage, Transform):
             refuse_doubtful_uses(stage, inputs)
         try:
@@ -132,7 +132,7 @@ def kind_of(type: str) -> str:
 
 def doubts_about(source: str, rows: Rows, shown: dict[str, str], declared: frozenset[str]) -> Doubts:
     doubts: Doubts = {}
-    for field in rows.frame.schema:
+    for field in rows.schema:
         name = field.name.lower()
         doubt = Doubt(source, field, rows.files or [], shown.get(name), name in declared)
         if field.dataType == StringType() or kind_of(doubt.shown or doubt.type) != kind_of(doubt.type):

@@ -1,9 +1,9 @@
 """Turning the names and the SQL in a stage's settings into columns of its inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -11,8 +11,14 @@ from pyspark.sql.types import BooleanType, DataType, NullType, StructField
 
 from jobsite.core.faults import Fault, Invalid, Refusal
 from transformations.pipelines import engine_errors, mistakes, proven
-from transformations.pipelines.columns import POSITION, quoted
+from transformations.pipelines.columns import quoted
 from transformations.pipelines.stage import Postponed, SailFailed
+from transformations.pipelines.tables import Table
+
+
+class Typed(NamedTuple):
+    sql: str
+    type: DataType
 
 
 class Expressions:
@@ -22,24 +28,48 @@ class Expressions:
 
     def __init__(self, on_sail: bool) -> None:
         self.on_sail = on_sail
-        self.frames: dict[str, DataFrame | None] = {}
+        # The inputs by name, in the order they were connected. None stands for one whose columns are not known yet.
+        self.tables: dict[str, Table | None] = {}
         self.faults: list[Fault] = []
+        self._by_frames: dict[tuple[DataFrame, ...], Table] = {}
+
+    @property
+    def known_tables(self) -> dict[str, Table]:
+        """All of them. Raises Postponed if the columns of one are not known yet."""
+        for name, table in self.tables.items():
+            if table is None:
+                raise Postponed(f"The columns of `{name}` are not known yet.")
+        return {name: table for name, table in self.tables.items() if table}
+
+    def table(self, *frames: DataFrame) -> Table:
+        """The first input, or the columns of these frames together."""
+        if not frames:
+            return next(iter(self.known_tables.values()))
+        if frames not in self._by_frames:
+            together = [field for frame in frames for field in self.table(frame).fields] if frames[1:] else None
+            self._by_frames[frames] = Table.of(frames[0], together)
+        return self._by_frames[frames]
 
     @property
     def inputs(self) -> dict[str, DataFrame]:
-        """By name, in the order they were connected. Raises Postponed if the columns of one are not known yet."""
-        for name, frame in self.frames.items():
-            if frame is None:
-                raise Postponed(f"The columns of `{name}` are not known yet.")
-        return {name: frame for name, frame in self.frames.items() if frame is not None}
+        return {name: self._frame_of(table) for name, table in self.known_tables.items()}
 
     @property
     def input(self) -> DataFrame:
-        return next(iter(self.inputs.values()))
+        return self._frame_of(self.table())
+
+    def _frame_of(self, table: Table) -> DataFrame:
+        self._by_frames[table.frame,] = table
+        return table.frame
+
+    def renamed(self, table: Table, names: Iterable[str]) -> DataFrame:
+        """Like `frame.toDF`, without losing what is known of the columns."""
+        fields = [StructField(name, field.dataType) for name, field in zip(names, table.fields, strict=True)]
+        return self._frame_of(Table.of(table.frame.toDF(*(field.name for field in fields)), fields))
 
     @property
     def column_names(self) -> list[str]:
-        return [name for name in self.input.columns if name != POSITION]
+        return list(self.table().names)
 
     def fault(self, message: str, field: str | None = None, hint: str | None = None) -> None:
         self.faults.append(Fault(message, field, hint=hint))
@@ -49,31 +79,32 @@ class Expressions:
             raise Invalid.of([])
 
     @contextmanager
-    def checking(self, field: str | None, frame: DataFrame | None = None) -> Iterator[None]:
+    def checking(self, field: str | None, table: Table | None = None) -> Iterator[None]:
         """Record a refusal or an engine's error from the block as a fault of `field`."""
         try:
             yield
         except Refusal as error:
             self.faults += [replace(fault, field=fault.field or field) for fault in error.faults]
         except engine_errors.ENGINE_ERRORS as error:
-            self.engine_failed(error, field, frame)
+            self.engine_failed(error, field, table)
 
-    def engine_failed(self, error: Exception, field: str | None, frame: DataFrame | None) -> None:
+    def engine_failed(self, error: Exception, field: str | None, table: Table | None) -> None:
         if self.on_sail:
             # Only Apache Spark's errors count: Sail also fails on what it merely lacks.
             raise SailFailed(engine_errors.gist(str(error))) from error
-        frames = self.frames.values() if frame is None else [frame]
-        columns = [name for each in frames if each is not None for name in each.columns if name != POSITION]
+        columns = [name for each in ([table] if table else self.tables.values()) if each for name in each.names]
         self.faults.append(engine_errors.explain(error, columns, field, self.sees_all_columns))
 
-    def find(self, name: str, field: str, frame: DataFrame | None = None) -> StructField:
+    def find(self, name: str, field: str, among: DataFrame | Table | None = None) -> StructField:
         """The column that a setting names, in any letter case. A missing one is a fault, and has the type void."""
-        columns = fields_of(self.input if frame is None else frame)
-        if name.lower() in columns:
-            return columns[name.lower()]
-        names = [column.name for column in columns.values()]
-        self.faults.append(engine_errors.no_column(name, names, field, self.sees_all_columns))
+        table = self._table_of(among)
+        if name.lower() in table.by_name:
+            return table.by_name[name.lower()]
+        self.faults.append(engine_errors.no_column(name, table.names, field, self.sees_all_columns))
         return StructField(name, NullType())
+
+    def _table_of(self, among: DataFrame | Table | None) -> Table:
+        return self.table() if among is None else among if isinstance(among, Table) else self.table(among)
 
     def column(self, name: str | StructField, field: str = "") -> Column:
         found = self.find(name, field) if isinstance(name, str) else name
@@ -106,25 +137,28 @@ class Expressions:
     def translated(self, text: str, *frames: DataFrame, over_groups: bool = False) -> str:
         if not self.on_sail:
             return text
-        return proven.expression(text, scope_of(frames or (self.input,), self.sees_all_columns), over_groups).sql
+        return proven.expression(text, self.table(*frames).scope(self.sees_all_columns), over_groups).sql
 
     def expression(self, sql: str, field: str, frame: DataFrame | None = None, condition: bool = False) -> Column:
         """A user's SQL expression over the input (or `frame`), checked."""
-        frame = self.input if frame is None else frame
-        with self.checking(field, frame):
-            names = [column.name for column in fields_of(frame).values()]
-            mistakes.check_expression(sql, names, sure_of_functions=self.on_sail)
-            with mistakes.needing_backticks(sql, names):
+        column = F.expr(self.checked(sql, field, self._table_of(frame), condition).sql)
+        return column.cast("boolean") if condition else column
+
+    def checked(self, sql: str, field: str, table: Table, condition: bool = False) -> Typed:
+        """The expression as the engine is to get it, with its type. Sail is not asked."""
+        with self.checking(field, table):
+            mistakes.check_expression(sql, table.names, sure_of_functions=self.on_sail)
+            with mistakes.needing_backticks(sql, table.names):
                 if self.on_sail:
-                    value = proven.expression(sql, scope_of((frame,), self.sees_all_columns))
+                    value = proven.expression(sql, table.scope(self.sees_all_columns))
                     sql, found = value.sql, value.type
                 else:
-                    found = self.type_on_spark(sql, frame)
+                    found = self.type_on_spark(sql, table.frame)
             if condition and found not in (BooleanType(), NullType()):
-                hint = "Compare it with something, as in `amount > 0`."
-                raise Invalid(f"A condition must be true or false, and this is `{found.simpleString()}`.", hint=hint)
-            return F.expr(sql).cast("boolean") if condition else F.expr(sql)
-        return F.lit(None).cast("boolean") if condition else F.lit(None)
+                message = f"A condition must be true or false, and this is `{found.simpleString()}`."
+                raise Invalid(message, hint="Compare it with something, as in `amount > 0`.")
+            return Typed(sql, found)
+        return Typed("null", NullType())
 
     def type_on_spark(self, sql: str, frame: DataFrame) -> DataType:
         try:
@@ -137,14 +171,3 @@ class Expressions:
             if "PARSE_SYNTAX_ERROR" in str(error):
                 raise Invalid.of([engine_errors.explain(error)]) from None
             raise
-
-
-@lru_cache(16)
-def fields_of(frame: DataFrame) -> dict[str, StructField]:
-    """By name in lower case. PySpark makes a copy of the whole schema each time that it is asked for."""
-    return {field.name.lower(): field for field in frame.schema if field.name != POSITION}
-
-
-@lru_cache(16)
-def scope_of(frames: tuple[DataFrame, ...], complete: bool) -> proven.Scope:
-    return proven.scope_of([field for frame in frames for field in fields_of(frame).values()], complete)

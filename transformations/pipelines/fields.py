@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, NoReturn, TypeVar, get_args
 
 from pydantic import (
@@ -161,13 +162,19 @@ def settings_of(value: Any, location: tuple[str | int, ...] = (), kind: Kind = T
     if isinstance(value, str):
         yield Setting(location, kind, value)
     elif isinstance(value, BaseModel):
-        for name, field in type(value).model_fields.items():
-            marked = kind_in([*field.metadata, field.annotation]) or TEXT
+        for name, written, marked in _kinds_of(type(value)):
             marked = value.kind_of(marked) if isinstance(value, Config) else marked
-            yield from settings_of(getattr(value, name), (*location, field.alias or name), marked)
+            yield from settings_of(getattr(value, name), (*location, written), marked)
     elif isinstance(value, list | dict):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from settings_of(item, (*location, key), kind)
+
+
+@cache
+def _kinds_of(model: type[BaseModel]) -> list[tuple[str, str, Kind]]:
+    """Each field's name, its key in a document, and what it is marked as."""
+    fields = model.model_fields.items()
+    return [(name, each.alias or name, kind_in([*each.metadata, each.annotation]) or TEXT) for name, each in fields]
 
 
 def kind_in(annotations: Any) -> Kind | None:

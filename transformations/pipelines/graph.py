@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 from pydantic import ValidationError
@@ -30,7 +31,7 @@ class Node:
     def parents(self) -> list[str]:
         return [name.removesuffix(ERRORS) for name in self.inputs]
 
-    @property
+    @cached_property
     def settings(self) -> list[fields.Setting]:
         return list(fields.settings_of(self.stage.config)) if self.stage else []
 

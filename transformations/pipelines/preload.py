@@ -4,7 +4,8 @@ import importlib
 
 from transformations.pipelines import registry
 from transformations.pipelines.proven import syntax
-from transformations.reader import rules
+from transformations.reader import rules, totals
+from transformations.reader.options import ReadOptions
 
 MODULES = [
     "duckdb",
@@ -24,6 +25,9 @@ for module in MODULES:
 
 registry.installed()
 syntax.parser()
-# Compiling the reader's patterns takes as long as reading a small file.
-for cell in ("text", "1", "2027-01-01"):
-    rules.kind_of(cell)
+# Compiling the reader's patterns takes longer than reading a small file.
+rules.kind_of("text")
+rules.kind_of("1")
+totals.label_of([""])
+for reading in rules.Rules(ReadOptions()).guessed[True]:
+    reading.admits("")

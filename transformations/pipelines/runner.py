@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import NullType, StructType
 
 from jobsite.core.faults import Fault, Invalid
-from transformations.engines import is_sail, open_session
+from transformations.engines import open_session
 from transformations.pipelines import cancellation, engine_errors, macros
 from transformations.pipelines.calls import call, hand_schemas, screen
 from transformations.pipelines.cancellation import Cancelled
@@ -24,12 +24,12 @@ from transformations.pipelines.columns import described, quoted
 from transformations.pipelines.context import RunContext, counted
 from transformations.pipelines.doubts import DoubtfulColumns
 from transformations.pipelines.graph import ERRORS, Graph, Node
-from transformations.pipelines.protocol import Preview, RunReport, RunRequest
+from transformations.pipelines.protocol import PREVIEW_ROWS, Preview, RunReport, RunRequest
 from transformations.pipelines.rows import Rows, Store, count_rows
 from transformations.pipelines.stage import SailFailed, Sink, Source, Stage, StartOver, Transform, Unproven
+from transformations.pipelines.tables import Table
 from transformations.schema import previewed
 
-PREVIEW_ROWS = 100
 # Longer chains are cut with a file, as a plan's depth is limited.
 DEEPEST_CHAIN = 12
 CANCELLED = Fault("The run was cancelled.")
@@ -85,7 +85,7 @@ def run_with(spark: SparkSession, request: RunRequest) -> RunReport:
 
 def passes_of(spark: SparkSession, request: RunRequest, report: RunReport) -> list["Pass"]:
     """One, unless some sinks have to catch up. Theirs comes first, so that the other can reuse what it has read."""
-    graph, store = Graph(request.stages), Store(spark, request.scratch)
+    graph, store = Graph(request.stages), Store.of(spark, request.scratch)
     if not (catch_up := request.catch_up):
         return [Pass(store, request, report, graph, set(graph.nodes))]
     supplies = request.supplies
@@ -182,7 +182,7 @@ class Pass:
 
     def prepare(self) -> None:
         self.resolve()
-        if is_sail(self.store.spark):
+        if self.store.on_sail:
             self.screen()
         wanted = self.graph.columns_wanted(self.stages)
         schemas: dict[str, StructType] = {}
@@ -201,8 +201,8 @@ class Pass:
         if before and not context.snapshot and before.new_position != context.new_position:
             raise Invalid("It changed while a new sink was catching up.", hint="Run the job when the source is quiet.")
         if context.output:
-            errors = context.rejected.frame.schema if context.rejected else None
-            context.set_output_schema(context.output.frame.schema, errors)
+            errors = context.rejected.schema if context.rejected else None
+            context.set_output_schema(context.output.schema, errors)
             context.report.rows_read = context.output.count
             if context.output.count is not None:
                 context.log(f"read {counted(context.output.count, 'row')}")
@@ -218,7 +218,7 @@ class Pass:
 
     def compute_stage(self, node: Node) -> None:
         stage, context = self.stages[node.name], self.contexts[node.name]
-        context.frames = {name: self.outputs[name].frame for name in node.inputs}
+        context.tables = {name: Table.of(self.outputs[name].frame, self.outputs[name].schema) for name in node.inputs}
         context.sorted_inputs = {name for name in node.inputs if self.outputs[name].ordered}
         if isinstance(stage, Sink):
             self.stage_sink(stage, context, self.outputs[node.inputs[0]])
@@ -240,22 +240,21 @@ class Pass:
         for name in node.inputs if stage.keeps_order else []:
             if self.outputs[name].ordered and self.outputs[name].numbered is None:
                 self.outputs[name] = self.store.keep(self.outputs[name])
-            context.frames[name] = self.outputs[name].with_positions
+            context.tables[name] = Table.of(self.outputs[name].with_positions, self.outputs[name].schema)
         frame = stage.transform(context)
-        context.set_output_schema(frame.schema)
+        context.set_output_schema(schema := frame.schema)
         # Parquet and the datasets have no use for a column without a type.
-        untyped = {f.name: F.col(quoted(f.name)).cast("string") for f in frame.schema if f.dataType == NullType()}
-        frame = frame.withColumns(untyped) if untyped else frame
+        untyped = {f.name: F.col(quoted(f.name)).cast("string") for f in schema if f.dataType == NullType()}
+        if untyped:
+            schema = (frame := frame.withColumns(untyped)).schema
         depth = 1 + max((self.outputs[name].depth for name in node.inputs), default=0)
-        return Rows.of(frame, stage.sorts(), depth=depth)
+        return Rows.of(frame, schema, stage.sorts(), depth=depth)
 
     def hand_on(self, name: str, rows: Rows) -> None:
         self.outputs[name] = rows
         if self.request.development:
-            first = previewed(rows.frame.limit(PREVIEW_ROWS).toArrow())
-            self.report.previews[name] = Preview(
-                columns=described(rows.frame.schema), count=rows.count or 0, rows=first
-            )
+            first = previewed(self.store.first(rows, PREVIEW_ROWS))
+            self.report.previews[name] = Preview(columns=described(rows.schema), count=rows.count or 0, rows=first)
 
     def stage_sink(self, sink: Sink, context: RunContext, rows: Rows) -> None:
         sink.check_types(context)

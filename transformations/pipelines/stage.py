@@ -51,6 +51,8 @@ class Stage(Generic[ConfigT]):
     has_error_output: ClassVar[bool] = False
     # True if it runs code of the user's, which may read anything and must run only once.
     runs_code: ClassVar[bool] = False
+    # False if its check calls none of PySpark's functions. Starting Sail takes longer than checking twenty stages.
+    check_needs_engine: ClassVar[bool] = True
     # Requirements that are installed when it is first used.
     libraries: ClassVar[tuple[str, ...]] = ()
 
@@ -187,10 +189,10 @@ class Sink(Stage[ConfigT]):
 
     def configure_pipeline(self, configurer: Configurer) -> None:
         self.check_types(configurer)
-        configurer.set_output_schema(configurer.input.schema)
+        configurer.set_output_schema(configurer.table().schema)
 
     def check_types(self, context: Context) -> None:
-        for column in context.input.schema:
+        for column in context.table().fields:
             # Each engine would store a different number in its place.
             if re.search(r"(^|[<:,])interval( |$|[>,])", column.dataType.simpleString()):
                 hint = "Make it a number first, as with `datediff` or `timestampdiff`."

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 _STRING = re.compile(r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\"|(`[^`]*`)", re.DOTALL)
 _STAR = re.compile(r"(select|distinct|[.,(])\s*\*\s*(,|from\b|except\b)")
 _ON_WHOLE_ROWS = re.compile(r"\b(distinct|union(?!\s+all)|intersect|except|natural|by\s+(\d+|all))\b")
+_ORDERING = re.compile("min|max|least|greatest|order|sort|between|[<>]")
 _LIST = r"(?:(?:[^()]|\([^()]*\))*?,)?\s*"
 _UNEQUAL = r"\s*(?:<=?(?![=>])|>=?)\s*"
 _END_OF_KEY = r"\s*(?:[,);]|$|(?:asc|desc|nulls|limit|offset|rows|range)\b)"
@@ -21,7 +23,7 @@ def depends_on_type(sql: str, column: str) -> bool:
 
 def orders_by(sql: str, column: str, texts: Collection[str]) -> bool:
     """Whether it sorts by that column of text, or compares it with other text. Beside a number, Spark casts it."""
-    if column not in (sql := _plain(sql)).replace("``", "`"):
+    if not _mentions(sql := _plain(sql), column) or not _ORDERING.search(sql):
         return False
     name, other = _name(column), "|".join(["''", *(_name(each) for each in texts if each in sql)])
     uses = [
@@ -36,12 +38,20 @@ def orders_by(sql: str, column: str, texts: Collection[str]) -> bool:
 
 def names_of(sql: str, column: str) -> list[str]:
     """What a query's result may call the column as it is."""
-    sql, name = _plain(sql), _name(column)
+    if not _mentions(sql := _plain(sql), column):
+        return [column]
+    name = _name(column)
     aliases = re.findall(rf"(?:select|distinct|,)\s*{name}\s+as\s+(?:`([^`]+)`|(\w+))", sql)
     is_made_anew = re.search(rf"\)\s*as\s+{name}", sql)
     return [quoted or bare for quoted, bare in aliases] + ([] if is_made_anew else [column])
 
 
+def _mentions(sql: str, column: str) -> bool:
+    """It spares most columns their patterns, each of which takes a millisecond to compile."""
+    return column in sql or column.replace("`", "``") in sql
+
+
+@lru_cache(64)
 def _plain(sql: str) -> str:
     return _STRING.sub(lambda found: found[1] or "''", sql.lower())
 

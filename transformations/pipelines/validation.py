@@ -1,7 +1,8 @@
 """Checks a pipeline without running it."""
 
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,17 +27,19 @@ ONLY_ON_SPARK = "Only Apache Spark can check this stage."
 
 def validate(payload: dict[str, Any]) -> dict[str, Any]:
     request = ValidateRequest.model_validate(payload)
-    with (
-        tempfile.TemporaryDirectory(dir=request.scratch) as scratch,
-        open_session(EngineSettings(), Path(scratch)) as spark,
-    ):
-        result = validate_with(spark, request, Path(scratch))
+    with tempfile.TemporaryDirectory(dir=request.scratch) as scratch, ExitStack() as engine:
+        sail = partial(engine.enter_context, open_session(EngineSettings(), Path(scratch)))
+        result = validate_in(Store(sail, on_sail=True, scratch=Path(scratch)), request)
     print(f"Checked {len(request.stages)} stages; faults: {len(result.errors)}.", flush=True)
     return result.model_dump(mode="json")
 
 
 def validate_with(spark: SparkSession, request: ValidateRequest, scratch: Path) -> Validation:
-    graph, store = Graph(request.stages), Store(spark, scratch)
+    return validate_in(Store.of(spark, scratch), request)
+
+
+def validate_in(store: Store, request: ValidateRequest) -> Validation:
+    graph = Graph(request.stages)
     result = Validation(errors=graph.own_faults)
     schemas: dict[str, StructType] = {}
     faulty: set[str] = set()
@@ -93,6 +96,8 @@ def configure(node: Node, configurer: Configurer, schemas: dict[str, StructType]
     stage = node.stage
     if configurer.on_sail and type(stage) not in BUILT_IN:
         raise Unproven(unproven_type(stage.type_name))
+    if stage.check_needs_engine:
+        configurer.store.start_engine()
     with hand_schemas(node, configurer, schemas):
         postponed = call(configurer, lambda: stage.configure_pipeline(configurer))
     certain = [fault for fault in configurer.faults if not depends_on_a_run(fault, node, configurer.values)]

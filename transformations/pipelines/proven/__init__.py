@@ -3,15 +3,16 @@
 Sail never sees users' own text. What is not proven raises Unproven, and a mistake that is certain raises Invalid.
 """
 
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from pyspark.sql.types import StructField
+from pyspark.sql.types import DataType, StructField
 
 from transformations.pipelines.columns import quoted
 from transformations.pipelines.proven.casts import cast, comparable
 from transformations.pipelines.proven.entries import AGGREGATES, FUNCTIONS, WINDOW_FUNCTIONS
-from transformations.pipelines.proven.expressions import Expressions
+from transformations.pipelines.proven.expressions import Expressions, type_of
 from transformations.pipelines.proven.scopes import Field, Relation, Scope
 from transformations.pipelines.proven.selects import Query
 from transformations.pipelines.proven.syntax import Node, parse
@@ -30,6 +31,7 @@ __all__ = [
     "scope_of",
     "screen",
     "table",
+    "type_named",
 ]
 
 
@@ -40,6 +42,14 @@ def scope_of(columns: list[StructField], complete: bool) -> Scope:
 def table(view: str, columns: list[StructField], ordered: bool = False) -> Relation:
     """The view must call its columns `c0`, `c1` and so on."""
     return Relation(view, [Value("", each.dataType, each.name) for each in columns], ordered)
+
+
+def type_named(name: str) -> DataType | None:
+    """If it is one that a proven cast can give."""
+    with suppress(Unproven):
+        if found := re.fullmatch(r"(\w+)(?:\((\d\d?),(\d\d?)\))?", name, re.ASCII):
+            return type_of(*found.groups())
+    return None
 
 
 class Measures(Expressions):

@@ -182,7 +182,7 @@ class Expressions:
         return replace(chosen(conditions, results), rough=any(result.rough for result in results))
 
     def _cast(self, operand: Node, type: Node, trying: bool = False) -> Value:
-        value = cast(self.value(operand), _type(*type.children), trying)
+        value = cast(self.value(operand), type_of(*type.children), trying)
         name = None if value.name is None else f"{'TRY_' * trying}CAST({value.name} AS {spelled(value.type).upper()})"
         # To Apache Spark it is no literal any more, which decides a decimal's digits.
         return replace(value, name=name, constant=None)
@@ -297,7 +297,7 @@ def _frame(frame: Node | None) -> tuple[str, str]:
     return start, end
 
 
-def _type(word: str, precision: str | None, scale: str | None) -> T.DataType:
+def type_of(word: str, precision: str | None, scale: str | None) -> T.DataType:
     if word.lower() in ("decimal", "numeric") and f"{precision or 1}{scale or ''}".isdigit():
         digits = int(precision or 10), int(scale or 0)
         if max(1, digits[1]) <= digits[0] <= values.MOST_DIGITS:

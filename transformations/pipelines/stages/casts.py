@@ -33,13 +33,6 @@ START, END = r"\A", r"\z"
 MIXING = [{"number", "boolean"}, {"time"}]
 
 
-@lru_cache(64)
-def type_named(spark: SparkSession, name: str) -> DataType:
-    from pyspark.sql import functions as F
-
-    return spark.range(0).select(F.lit(None).cast(name)).schema[0].dataType
-
-
 def tried(value: str, source: DataType, target: DataType, name: str) -> str:
     """To any type but text. Raises Invalid if none of the column's values could fit."""
     pair, type = {family(source), family(target)}, target.simpleString()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
@@ -48,7 +49,7 @@ class Select(Transform[SelectConfig]):
             source = context.find(item.column, f"columns.{index}.column")
             result = context.column(source)
             with context.checking(f"columns.{index}.type"):
-                target = casts.type_named(context.spark, item.type) if item.type else source.dataType
+                target = context.type_named(item.type) if item.type else source.dataType
                 if target != source.dataType and family(target) == "string":
                     result = casts.as_text(context, source)
                 elif target != source.dataType:
@@ -73,10 +74,16 @@ class Select(Transform[SelectConfig]):
         return False
 
     def successors(self, column: str) -> list[str]:
-        items = [item for item in self.config.columns if item.column.lower() == column]
-        if items:
-            return [(item.name or column).lower() for item in items if not item.type]
-        return [] if column in lowered(*(item.name for item in self.config.columns)) else [column]
+        return self._successors.get(column, [column])
+
+    @cached_property
+    def _successors(self) -> dict[str, list[str]]:
+        """Of the columns that are listed, or whose names are taken."""
+        found: dict[str, list[str]] = {name: [] for name in lowered(*(item.name for item in self.config.columns))}
+        for item in self.config.columns:
+            names = found.setdefault(item.column.lower(), [])
+            names += [] if item.type else [(item.name or item.column).lower()]
+        return found
 
 
 class DateFormatConfig(Config):

@@ -85,6 +85,7 @@ WriteT = TypeVar("WriteT", bound=WriteConfig)
 
 
 class WriteDatabase(Sink[WriteT]):
+    check_needs_engine = False
     kind: ClassVar[str]
 
     @property
@@ -157,7 +158,7 @@ def may_double(table: str, mode_by_key: str) -> Invalid:
 def input_schema(context: Context) -> pa.Schema:
     from pyspark.sql.pandas.types import to_arrow_schema
 
-    return to_arrow_schema(context.input.schema.toNullable(), timezone="UTC")
+    return to_arrow_schema(context.table().schema.toNullable(), timezone="UTC")
 
 
 class WritePostgres(WriteDatabase[WritePostgresConfig]):

@@ -84,6 +84,7 @@ ReadT = TypeVar("ReadT", bound=ReadConfig)
 
 
 class ReadDatabase(Source[ReadT]):
+    check_needs_engine = False
     kind: ClassVar[str]
     dialect: ClassVar[database_sql.Dialect]
 

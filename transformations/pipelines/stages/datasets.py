@@ -13,7 +13,7 @@ from transformations.pipelines.merges import DatasetWrite
 from transformations.pipelines.partitions import DatasetPart
 from transformations.pipelines.protocol import Column, DatasetSupply
 from transformations.pipelines.stage import Postponed, Sink, Source
-from transformations.pipelines.stages.file_reads import read_files
+from transformations.pipelines.stages.reading import read_files
 from transformations.reader.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ class ReadDataset(Source[ReadDatasetConfig]):
 
     type_name = "read_dataset"
     label = "Read dataset"
+    check_needs_engine = False
 
     def configure_pipeline(self, configurer: Configurer) -> None:
         from transformations.reader.files import inspect
@@ -60,10 +61,10 @@ class ReadDataset(Source[ReadDatasetConfig]):
         if not files:
             return context.store.empty(schema_of(context, supply.columns or []))
         rows = read_files(context, files, PARQUET)
-        schema = completed(context, rows.frame.schema, supply)
-        if described(schema) == described(rows.frame.schema):
+        schema = completed(context, rows.schema, supply)
+        if described(schema) == described(rows.schema):
             return rows
-        present, absent = {field.name.lower(): field for field in rows.frame.schema}, StructField("", NullType())
+        present, absent = {field.name.lower(): field for field in rows.schema}, StructField("", NullType())
         columns = [context.cast(present.get(f.name.lower(), absent), f.dataType).alias(f.name) for f in schema]
         return Rows(rows.frame.select(columns), count=rows.count)
 
@@ -80,9 +81,9 @@ class ReadDataset(Source[ReadDatasetConfig]):
 
 
 def schema_of(context: Context, columns: list[Column]) -> StructType:
-    from pyspark.sql import functions as F
+    from pyspark.sql.types import StructField, StructType
 
-    return context.spark.range(0).select([F.lit(None).cast(each.type).alias(each.name) for each in columns]).schema
+    return StructType([StructField(each.name, context.type_named(each.type)) for each in columns])
 
 
 def completed(context: Context, found: StructType, supply: DatasetSupply) -> StructType:
@@ -120,13 +121,15 @@ class WriteDataset(Sink[WriteDatasetConfig]):
 
     type_name = "write_dataset"
     label = "Write dataset"
+    check_needs_engine = False
     outside = False
 
     def configure_pipeline(self, configurer: Configurer) -> None:
         configurer.register_dataset(self.config.dataset)
         super().configure_pipeline(configurer)
         if merge := self.config.merge:
-            configurer.columns(merge.keys, "keys")
+            for index, key in enumerate(merge.keys):
+                configurer.find(key, f"keys.{index}")
             if merge.order_by:
                 configurer.find(merge.order_by, "order_by")
 

@@ -95,10 +95,10 @@ class Expect(Transform[ExpectConfig]):
             source = context.find(bounds.column, f"ranges.{index}.column")
             # A bound need not fit a number's type: whole numbers can be held to at most 2.5.
             loose = family(source.dataType) == "number" and source.dataType.typeName() not in ("float", "double")
-            kind = casts.type_named(context.spark, "decimal(38,10)") if loose else source.dataType
+            kind = context.type_named("decimal(38,10)") if loose else source.dataType
             value = quoted(source.name)
             if family(kind) == "string" and bounds.is_of_numbers:
-                kind = casts.type_named(context.spark, "double")
+                kind = context.type_named("double")
                 value = casts.tried(value, source.dataType, kind, source.name)
                 yield (
                     context.column(source).isNotNull() & context.sql(value).isNull(),

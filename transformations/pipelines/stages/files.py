@@ -28,9 +28,9 @@ from transformations.pipelines.stage import Postponed, Sink, Source
 from transformations.pipelines.stages.connection_drivers import driver, while_editing
 from transformations.pipelines.stages.copies import without_copies
 from transformations.pipelines.stages.file_exports import Format, export, format_for
-from transformations.pipelines.stages.file_reads import inspect_files, read_files
 from transformations.pipelines.stages.file_selection import Selection
 from transformations.pipelines.stages.new_files import read_new_files
+from transformations.pipelines.stages.reading import inspect_files, read_files
 from transformations.reader.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -95,6 +95,7 @@ class ReadFile(Source[ReadFileConfig]):
 
     type_name = "read_file"
     label = "Read file"
+    check_needs_engine = False
     has_error_output = True
 
     @property
@@ -158,6 +159,7 @@ class WriteFile(Sink[WriteFileConfig]):
 
     type_name = "write_file"
     label = "Write file"
+    check_needs_engine = False
 
     @property
     def overwrites(self) -> bool:

@@ -96,7 +96,7 @@ class FlattenJson(Transform[FlattenJsonConfig]):
             name = field.name or "_".join(map(str, path))
             found = result = F.col(FOUND)[index]
             if field.type != "string":
-                type = casts.type_named(context.spark, field.type)
+                type = context.type_named(field.type)
                 result = context.sql(casts.tried(f"{FOUND}[{index}]", StringType(), type, name), frame)
                 failed = found.isNotNull() & result.isNull()
                 reasons.append(casts.failure(found, failed, field.path, f"a valid {field.type}"))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pyspark.sql.types import DataType, StructField
 
     from transformations.pipelines.context import Context
+    from transformations.pipelines.tables import Table
 
 BIGINT_DIGITS = 19
 
@@ -76,17 +77,17 @@ class Join(Transform[JoinConfig]):
         from pyspark.sql import functions as F
 
         how = self.config.how
-        (_, left), (right_name, right) = context.inputs.items()
-        pairs = self.key_pairs(context, left, right)
+        (_, first), (right_name, second) = context.known_tables.items()
+        pairs = self.key_pairs(context, first, second)
         # Names of our own, as both sides may come from the same stage.
-        lefts = {name: f"left_{index}" for index, name in enumerate(left.columns)}
-        rights = {name: f"right_{index}" for index, name in enumerate(right.columns)}
-        left, right = left.toDF(*lefts.values()), right.toDF(*rights.values())
+        lefts = {name: f"left_{index}" for index, name in enumerate(first.names)}
+        rights = {name: f"right_{index}" for index, name in enumerate(second.names)}
+        left, right = context.renamed(first, lefts.values()), context.renamed(second, rights.values())
         keys = {
             (one.name, other.name): (as_type(lefts[one.name], one, type), as_type(rights[other.name], other, type))
             for one, other, type in pairs
         }
-        equal = [context.sql(f"{first} = {second}", left, right) for first, second in keys.values()]
+        equal = [context.sql(f"{one} = {other}", left, right) for one, other in keys.values()]
         joined = left.join(right, reduce(and_, equal), how) if equal else left.crossJoin(right)
 
         columns = {name: F.col(alias) for name, alias in lefts.items()}
@@ -101,9 +102,7 @@ class Join(Transform[JoinConfig]):
                 selected.append(F.col(alias).alias(f"{prefix}_{name}" if name.lower() in taken else name))
         return joined.select(selected)
 
-    def key_pairs(
-        self, context: Context, left: DataFrame, right: DataFrame
-    ) -> list[tuple[StructField, StructField, DataType]]:
+    def key_pairs(self, context: Context, left: Table, right: Table) -> list[tuple[StructField, StructField, DataType]]:
         if bool(self.config.keys) == (self.config.how == "cross"):
             context.fault("A cross join has no keys, and every other kind needs one.", "keys")
         pairs = []
@@ -140,19 +139,19 @@ class Union(Transform[UnionConfig]):
         from pyspark.sql.types import NullType, StructField
 
         columns: dict[str, StructField] = {}
-        for frame in context.inputs.values():
-            for field in frame.schema:
+        for table in context.known_tables.values():
+            for field in table.fields:
                 known = columns.get(field.name.lower(), field)
                 columns[field.name.lower()] = StructField(known.name, common_type(context, known, field, "inputs"))
         aligned, absent = [], StructField("", NullType())
-        for name, frame in context.inputs.items():
-            own = {field.name.lower(): field for field in frame.schema}
+        for name, table in context.known_tables.items():
+            own = table.by_name
             missing = [field.name for key, field in columns.items() if key not in own]
             if missing and not self.config.allow_missing:
                 hint = "Rename it above, or allow missing columns."
                 context.fault(f"`{name}` has no column `{missing[0]}`.", "allow_missing", hint)
             values = [context.cast(own.get(key, absent), f.dataType).alias(f.name) for key, f in columns.items()]
-            aligned.append(frame.select(values))
+            aligned.append(table.frame.select(values))
         context.stop_if_faulty()
         while len(aligned) > 1:  # in pairs, to keep the plan shallow
             aligned = [reduce(lambda a, b: a.union(b), aligned[at : at + 2]) for at in range(0, len(aligned), 2)]

@@ -65,6 +65,7 @@ ReadT = TypeVar("ReadT", bound=LakeConfig)
 
 
 class ReadLake(Source[ReadT]):
+    check_needs_engine = False
     format: ClassVar[str]
 
     def configure_pipeline(self, configurer: Configurer) -> None:
@@ -129,6 +130,7 @@ class WriteLakeConfig(LakeConfig):
 
 
 class WriteLake(Sink[WriteLakeConfig]):
+    check_needs_engine = False
     format: ClassVar[str]
 
     @property

@@ -69,6 +69,7 @@ class ReadLogstore(Source[ReadLogstoreConfig]):
 
     type_name = "read_logstore"
     label = "Read Logstore"
+    check_needs_engine = False
 
     @property
     def keeps_position(self) -> bool:

@@ -10,7 +10,7 @@ from transformations.pipelines.columns import family, lowered, spark_schema
 from transformations.pipelines.protocol import CONFIRM
 from transformations.pipelines.stage import Postponed
 from transformations.pipelines.stages.copies import Twins, digest_of, family_of
-from transformations.pipelines.stages.file_reads import held_as_text, read_files, read_options
+from transformations.pipelines.stages.reading import held_as_text, read_files, read_options
 
 if TYPE_CHECKING:
     from pyspark.sql.types import StructField, StructType

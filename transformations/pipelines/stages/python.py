@@ -74,7 +74,7 @@ class Python(Transform[PythonConfig]):
     def check(self, context: Context) -> None:
         """The code is read and not run: it may have side effects."""
         with context.checking("code"):
-            self.check_code(len(context.frames))
+            self.check_code(len(context.tables))
         if not self.config.columns:
             raise Postponed("Its columns are known only when its code runs. Give its result columns to have them now.")
         with context.checking("columns"):

@@ -66,7 +66,8 @@ class Spl(Transform[SplConfig]):
 
     def check(self, context: Context) -> None:
         _, names = self.compiled(context)
-        context.reject(self.with_text(context), [])
+        self.with_text(context)  # a type may have no text
+        context.reject(context.input, [])
         if names is None:
             raise Postponed("The data decides which fields its rule makes. List them to have them now.")
         context.set_output_schema(text_schema(names))
@@ -87,7 +88,7 @@ class Spl(Transform[SplConfig]):
 
         texts = {
             HIDDEN + field.name: casts.as_text(context, field)
-            for field in context.input.schema
+            for field in context.table().fields
             if field.dataType != StringType()
         }
         return context.input.withColumns(texts) if texts else context.input
@@ -98,7 +99,7 @@ class Spl(Transform[SplConfig]):
 
         rule, names = self.compiled(context)
         frame, store = self.with_text(context), context.store
-        context.reject(frame, [])
+        context.reject(context.input, [])
         assert context.error_schema is not None
         rejects = store.new_folder()
         results = self.results(rule, store.write(Rows(frame)), context.error_schema.names, rejects)
@@ -107,7 +108,7 @@ class Spl(Transform[SplConfig]):
             context.divert(store.load(rejected, context.error_schema).frame)
         rows = store.load(files)
         # With no rows to find fields in, it has the input's.
-        return rows.frame if rows.frame.columns else store.empty(text_schema(context.column_names)).frame
+        return rows.frame if rows.schema.names else store.empty(text_schema(context.column_names)).frame
 
     def results(self, rule: Rule, files: list[Path], error_columns: list[str], rejects: Path) -> Iterator[pa.Table]:
         import pyarrow as pa
