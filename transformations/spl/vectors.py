@@ -151,8 +151,12 @@ class Items:
 
     def lists(self, values: pl.Series | None = None) -> pl.Series:
         """Back to lists, of these values or of others that stand for them one to one."""
-        flat = (self.values if values is None else values).rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
-        return pl.Series(pa.LargeListArray.from_arrays(to_arrow(offsets_of(self.counts)), flat))
+        return lists_of(self.values if values is None else values, offsets_of(self.counts))
+
+
+def lists_of(values: pl.Series, offsets: np.ndarray) -> pl.Series:
+    flat = values.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
+    return pl.Series(pa.LargeListArray.from_arrays(to_arrow(offsets), flat))
 
 
 def pairs(keys: pl.Series, values: pl.Series) -> pl.Series:
@@ -171,6 +175,11 @@ def sizes(values: pl.Series) -> np.ndarray:
         items = Items.of(values)
         return np.bincount(items.owner, sizes(items.values), len(values)).astype(np.int64) + SLOT
     return np.full(len(values), 8)
+
+
+def total_size(counts: np.ndarray, each: np.ndarray) -> float:
+    """Of so many copies of each. `@` would set BLAS's threads spinning."""
+    return float(np.multiply(counts, each, dtype=float).sum())
 
 
 def size(values: pl.Series) -> int:

@@ -12,6 +12,7 @@ from ..vectors import (
     assemble,
     computed,
     integers,
+    lists_of,
     narrow,
     offsets_of,
     pick,
@@ -19,6 +20,7 @@ from ..vectors import (
     size,
     sizes,
     spread,
+    total_size,
     where,
     wide,
 )
@@ -89,7 +91,7 @@ def array_join(call: Call, lists: pl.Series, delimiter: pl.Series, for_null: pl.
     texts = casts.cast(items.values, call.types[0].parts[0], VARCHAR)
     if for_null is not None:
         texts = pick(texts.is_null(), for_null.gather(items.owner), texts)
-    call.budget.allow(sizes(texts).sum() + items.counts @ integers(delimiter.str.len_bytes()))
+    call.budget.allow(sizes(texts).sum() + total_size(items.counts, integers(delimiter.str.len_bytes())))
     return items.lists(texts).list.join(delimiter)
 
 
@@ -270,15 +272,20 @@ def _side_by_side(call: Call, arrays: tuple[pl.Series, ...]) -> tuple[Items, lis
     counts = np.max([part.counts for part in parts], axis=0)
     call.budget.allow(int(counts.sum()) * len(parts) * 2 * SLOT)
     starts, owner = offsets_of(counts), np.arange(len(counts)).repeat(counts)
-    columns = [spread(part.values, starts[part.owner] + places_in(part.counts), len(owner)) for part in parts]
+    columns = [
+        part.values
+        if len(part.values) == len(owner)
+        else spread(part.values, starts[part.owner] + places_in(part.counts), len(owner))
+        for part in parts
+    ]
     return Items(columns[0], owner, len(counts)), columns
 
 
 def across(columns: Sequence[pl.Series]) -> pl.Series:
     """For each row, an array of its values in these columns."""
     height, width = len(columns[0]), len(columns)
-    by_row = np.arange(height * width).reshape(width, height).T.ravel()
-    return Items(pl.concat(columns, rechunk=True).gather(by_row), np.arange(height).repeat(width), height).lists()
+    by_row = np.arange(height * width, dtype=np.uint32).reshape(width, height).T.ravel()
+    return lists_of(pl.concat(columns, rechunk=True).gather(by_row), np.arange(height + 1) * width)
 
 
 @family.define(

@@ -21,6 +21,7 @@ from ..vectors import (
     size,
     spread,
     to_arrow,
+    total_size,
     where,
 )
 from .registry import Call, Family, Kernel
@@ -74,7 +75,7 @@ def substr(_: Call, text: pl.Series, start: pl.Series, length: pl.Series | None 
 def replace(call: Call, text: pl.Series, old: pl.Series, new: pl.Series | None = None) -> pl.Series:
     new = filled("", pl.String, len(text)) if new is None else new
     pieces = split(text, old, call.budget)
-    call.budget.allow(float(integers(pieces.list.len()) @ integers(new.str.len_bytes()).astype(float)))
+    call.budget.allow(total_size(integers(pieces.list.len()), integers(new.str.len_bytes())))
     replaced = pieces.list.join(new)
     if (old == "").any():  # It is found at both ends too.
         return pick(old != "", replaced, pick(text == "", new, joined(new, replaced, new)))
@@ -152,7 +153,7 @@ def _padding(left: bool) -> Kernel:
         room = pick(width.is_between(0, WIDEST_PADDING), width, 0)
         lack = (room - text.str.len_chars()).clip(0)
         times = lack // pad.str.len_chars().clip(1) + 1
-        call.budget.allow(3 * float(integers(times) @ integers(pad.str.len_bytes()).astype(float)) + size(text))
+        call.budget.allow(3 * total_size(integers(times), integers(pad.str.len_bytes())) + size(text))
         fill = pl.Series(pc.binary_repeat(to_arrow(pad), times.to_arrow())).str.head(lack)
         padded = joined(fill, text) if left else joined(text, fill)
         return pick((width == room) & (pad != ""), padded.str.head(room))

@@ -14,7 +14,7 @@ from ..functions.arrays import chained
 from ..nodes import Rows
 from ..regexes import whole
 from ..types import JSON, VARCHAR, Type
-from ..vectors import Items, flags, joined, pick, places_in, size, spread
+from ..vectors import Items, flags, joined, pick, places_in, size, spread, total_size
 from .parsers import path_of
 from .registry import Step, Written, checked, instruction
 
@@ -83,7 +83,7 @@ def expand_values(written: Written) -> Step:
         for name in [out, source] if removes else [out]:
             if column := frame.column(name):
                 frame.columns[name] = Column(pick(unchanged, column.values), column.rank)
-        run.budget.allow(frame.row_sizes() @ copies + size(entries.values))
+        run.budget.allow(total_size(copies, frame.row_sizes()) + size(entries.values))
         rows = np.arange(frame.height).repeat(copies)
         frame = frame.take(rows)
         rank = None
