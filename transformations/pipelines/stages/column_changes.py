@@ -36,7 +36,10 @@ class SelectConfig(Config):
 
 
 class Select(Transform[SelectConfig]):
-    """Picks, renames and casts columns. A row with a value that does not fit its new type is rejected."""
+    """Picks, renames and casts columns. A row whose value is out of range or unreadable as the new type is rejected.
+
+    A number cast to a whole type loses its fraction, so 2.99 becomes 2, and one cast to a `decimal` is rounded.
+    """
 
     type_name = "select"
     label = "Select, rename, cast"
