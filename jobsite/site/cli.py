@@ -47,7 +47,7 @@ class _Version(argparse.Action):
 
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(prog="jobsite", description="Build, schedule and watch a team's data jobs.")
-    root.add_argument("--version", action=_Version, nargs=0, help="Print Jobsite's version.")
+    root.add_argument("--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="Print Jobsite's version.")
     commands = root.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, call: tuple[str, str] | None = None) -> argparse.ArgumentParser:
