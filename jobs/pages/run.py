@@ -41,7 +41,7 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
         "job": run.job,
         "reason": reasons_of([run]).get(run.pk),
         "waited": run.started_at and run.started_at - run.created_at,
-        "params": _shown_params(run),
+        "params": children.shown_params(run).items(),
         "attempts": attempts,
         "attempts_allowed": max(attempts_allowed(run), run.attempt),
         "latest": latest,
@@ -90,12 +90,6 @@ def run_again(request: Request, run_id: int) -> HttpResponse:
 def _defaults(run: Run) -> dict[str, Any]:
     version = run.job.head(run.branch)
     return version.workflow.settable_params(run.mode) if version else {}
-
-
-def _shown_params(run: Run) -> list[tuple[str, Any]]:
-    """A parent has no item."""
-    item = run.version.item_param if run.fans_out and run.version else None
-    return [(name, value) for name, value in run.params.items() if name != item]
 
 
 def _origin(user: User, run: Run) -> dict[str, Any]:

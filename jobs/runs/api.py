@@ -8,7 +8,7 @@ from django.http import FileResponse, StreamingHttpResponse
 from ninja import Header, Query, Router
 from pydantic import BaseModel, Field, JsonValue
 
-from jobs.definitions.models import Job
+from jobs.definitions.models import Job, Version
 from jobs.runs import (
     artifacts,
     bulk,
@@ -193,7 +193,7 @@ class BulkRerunReply(SelectionReply):
     questions: list[bulk.Question] = Field(description="These start only with `confirm`.")
 
 
-_PLAIN_KEYS = ("id", "status", "trigger", "branch", "params", "logical_time", "engine_used", "engine_reason")
+_PLAIN_KEYS = ("id", "status", "trigger", "branch", "logical_time", "engine_used", "engine_reason")
 _TIME_KEYS = ("created_at", "started_at", "finished_at")
 
 
@@ -202,6 +202,7 @@ def describe_run(run: Run, reason: QueueReason | None = None) -> dict[str, Any]:
         "project": run.project.name,
         "job": run.job.name,
         "mode": run.shown_mode,
+        "params": children.shown_params(run),
         "parent": run.parent_id,
         "attempt": max(run.attempt, 1),
         "period": run.period.key,
@@ -222,6 +223,10 @@ def describe_runs(runs: QuerySet[Run]) -> list[dict[str, Any]]:
             "version__workflow_json", "version__settings_json"
         )
     )
+    # Only a parent needs its workflow, for the name of its item.
+    whole = Version.objects.in_bulk({run.version_id for run in loaded if run.fans_out})
+    for run in loaded:
+        run.version = whole.get(run.version_id, run.version)
     reasons = reasons_of(loaded)
     return [describe_run(run, reasons.get(run.pk)) for run in loaded]
 

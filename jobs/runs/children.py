@@ -125,6 +125,12 @@ def params_for(parent: Run, item: Any) -> dict[str, Any]:
     return parent.params | {parent.version.item_param: item}
 
 
+def shown_params(run: Run) -> dict[str, Any]:
+    """A parent has no item. What it holds under that name is only the job's default."""
+    item = run.version.item_param if run.fans_out and run.version else None
+    return {name: value for name, value in run.params.items() if name != item}
+
+
 def counts_of(parent: Run) -> Counter[str]:
     return Counter(dict(parent.children.values_list("status").annotate(Count("pk"))))
 

@@ -1,0 +1,34 @@
+"""What the datasets of a job with `for_each` are said to hold."""
+
+from jobs.runs import children
+from jobs.runs.models import Run
+
+ITEM = "[(ctx.params['shop'], {})]"
+
+
+def fan_out(works, run, failing=None, commit=""):
+    children.advance(run)
+    for child in Run.objects.filter(parent=run, finished_at=None):
+        attempt, outcome = works.begin(child, fails=child.params["shop"] == failing)
+        outcome.git_commit = commit
+        works.end(attempt, outcome)
+    children.advance(run)
+    return run
+
+
+def from_upstream(works, items):
+    works.desk.end(works.desk.claim(works.desk.start(works.desk.save("list"))), result=items)
+    for_each = {"items": "upstream.list", "param": "shop"}
+    works.job("sums", "partition", ITEM.format(1), key="${shop}", for_each=for_each)
+
+
+def test_a_parent_has_no_item_and_a_retried_one_counts_no_children(works, logged_in, owner):
+    from_upstream(works, ["a", "b"])
+    failed = fan_out(works, works.start("sums"), failing="b")
+    assert [run["params"] for run in works.call("GET", "/jobs/sums/runs")["items"]] == [{}]
+    assert [run["params"] for run in works.call("GET", f"/runs/{failed}/children")["items"]] == [
+        {"shop": shop} for shop in "ab"
+    ]
+    works.call("POST", f"/runs/{failed}/retry")
+    page = logged_in(owner).get(f"/runs/{failed}").text
+    assert "has the children that it kept" in page and "1 of 1" not in page
