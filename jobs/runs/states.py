@@ -7,7 +7,7 @@ from django.db import transaction
 
 from jobs.definitions.models import Job, Version
 from jobs.definitions.wiring import wiring_of
-from jobs.runs.models import Clock, Mode, Run, State
+from jobs.runs.models import Clock, DatasetAccess, Mode, Run, State
 from jobsite.core.access.models import Role
 from jobsite.core.access.resources import require
 from jobsite.core.audit import entries as audit
@@ -16,6 +16,8 @@ from jobsite.core.faults import Conflict, TooLarge
 from jobsite.core.handover import LARGEST_VALUE
 from transformations.datasets.models import BY_PERIOD, Dataset, Transaction, WriteMode
 from transformations.datasets.snapshots import newest
+
+_CONFIRM = "If that is meant, start the job by hand and confirm."
 
 
 class Change(TypedDict):
@@ -64,6 +66,9 @@ def commit(run: Run, change: Change) -> None:
         raise Conflict(
             "The job's state changed while this run used it, so nothing was published.", hint="Run it again."
         )
+    # Only now is it known that code in Git keeps a state.
+    if state.pk is None and run.version and not run.confirmed and (loss := _doubles(run, run.version)):
+        raise Conflict(loss, hint=_CONFIRM)
     state.value, state.shown = (
         {key: value for key, value in (before | after).items() if key not in change["removed"]}
         for before, after in ((state.value or {}, change["written"]), (state.shown, change["shown"]))
@@ -86,14 +91,34 @@ def starts_over(run: Run, dataset: Dataset) -> bool:
 
 
 def loss_ahead(run: Run) -> str:
-    """A rollback takes rows away, and leaves the state saying that they were fetched."""
+    """If the state and the rows that it stands for have parted."""
     if run.confirmed or run.is_development or run.version is None:
         return ""
-    if not (state := state_of(run.job, run.branch)).value:
-        return ""
+    state = state_of(run.job, run.branch)
+    if state.pk is None and run.version.sequential and wiring_of(run.version.workflow).uses_state:
+        return _doubles(run, run.version)
+    return _lost_in_rollback(state, run.version) if state.value else ""
+
+
+def _doubles(run: Run, version: Version) -> str:
+    """The rows' own state stays with the job that made them, as when that is renamed."""
+    for name, dataset in _written(version, [WriteMode.APPEND]).items():
+        writes = DatasetAccess.objects.filter(dataset=dataset, is_output=True, run__job=run.job_id)
+        own = sum(writes.filter(run=run.pk).values_list("rows", flat=True)) if run.pk else 0
+        head, earlier = newest(dataset, run.branch), writes.exclude(run=run.pk or 0)
+        if head and head.row_count > own and not earlier.filter(run__branch=head.branch).exists():
+            return (
+                f"`{name}` has rows that this job did not write, and the job's state is empty. "
+                "Rows that it fetches again would be there twice."
+            )
+    return ""
+
+
+def _lost_in_rollback(state: State, version: Version) -> str:
+    """A rollback takes rows away, and leaves the state saying that they were fetched."""
     rollbacks = Transaction.objects.filter(
-        dataset__in=[dataset.pk for dataset in _written(run.version, BY_PERIOD).values()],
-        branch=run.branch,
+        dataset__in=[dataset.pk for dataset in _written(version, BY_PERIOD).values()],
+        branch=state.branch,
         mode=WriteMode.ROLLBACK,
         created_at__gt=state.changed_at,
     )
@@ -104,7 +129,8 @@ def loss_ahead(run: Run) -> str:
 
 def refuse_loss(run: Run) -> None:
     if loss := loss_ahead(run):
-        raise Conflict(loss, hint="Reset the state, or start the job by hand and confirm.")
+        has_state = bool(state_of(run.job, run.branch).value)
+        raise Conflict(loss, hint="Reset the state, or start the job by hand and confirm." if has_state else _CONFIRM)
 
 
 def accept_rollbacks(run: Run) -> None:

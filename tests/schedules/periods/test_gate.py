@@ -323,3 +323,22 @@ def test_a_rollback_while_a_job_with_a_state_runs_is_not_forgotten(works):
     assert "was rolled back" in Run.objects.latest("pk").error
     assert "was rolled back" in works.refused("/jobs/log/runs")
     assert works.rows("log") == [("x", -1)]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("code, is_seen", [("[('x', ctx.state.get('at', -1))]", True), ("[('x', 1)]", False)])
+def test_a_renamed_job_does_not_fetch_its_rows_again_unasked(works, code, is_seen):
+    """Code in Git is not seen to use a state until it has changed one."""
+    works.job("log", "append", code)
+    end_with_state(works, *works.begin(works.start("log")))
+    works.call("DELETE", "/jobs/log", status=204)
+    works.desk.save("renamed", code=code, outputs=[{"dataset": "log", "mode": "append"}])
+    if is_seen:
+        said = works.refused("/jobs/renamed/runs")
+    else:
+        end_with_state(works, *works.begin(run := works.start("renamed")))
+        said = works.call("GET", f"/runs/{run}")["error"]
+    assert "`log` has rows that this job did not write" in said and len(works.rows("log")) == 1
+    for confirm in (True, False):
+        end_with_state(works, *works.begin(works.start("renamed", confirm=confirm)))
+    assert len(works.rows("log")) == 3
