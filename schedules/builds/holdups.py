@@ -9,6 +9,7 @@ from jobs.definitions.models import Version
 from jobs.runs.parts import Parts
 from jobsite.core.periods import ByPeriod, Moment
 from schedules.planning.by_partition import ByPartition
+from schedules.planning.graph import among
 from schedules.planning.reasons import Reason
 
 
@@ -40,7 +41,7 @@ class Holdups:
 
     @cached_property
     def _parts(self) -> dict[int | None, Parts]:
-        versions = Version.objects.filter(pk__in={self._version, *(each.version for each in self._undone)})
+        versions = Version.objects.filter(pk__in=among({self._version, *(each.version for each in self._undone)}))
         return {version.pk: Parts(version) for version in versions}
 
     @cached_property
