@@ -6,14 +6,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from jobsite.core.faults import Invalid
-from transformations.pipelines.columns import family, lowered, spark_schema
+from transformations.pipelines.columns import lowered, spark_schema
 from transformations.pipelines.protocol import CONFIRM
 from transformations.pipelines.stage import Postponed
 from transformations.pipelines.stages.copies import Twins, digest_of, family_of
 from transformations.pipelines.stages.reading import held_as_text, read_files, read_options
 
 if TYPE_CHECKING:
-    from pyspark.sql.types import StructField, StructType
+    from pyspark.sql.types import StructType
 
     from transformations.connections.drivers.stores import Entry
     from transformations.pipelines.context import RunContext
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def read_new_files(context: RunContext, fresh: Selection, config: ReadFileConfig) -> Rows:
-    from pyspark.sql.types import StringType, StructType
+    from pyspark.sql.types import LongType, StringType, StructType
 
     from transformations.reader.files import REJECTED
 
@@ -55,17 +55,17 @@ def read_new_files(context: RunContext, fresh: Selection, config: ReadFileConfig
     else:
         digests = {name: digests[name] for name in digests.keys() - {file.name for file in files}}
     context.log(f"new files: {len(files):,} of {len(entries):,}")
-    texts = set(saved.get("texts", []))
+    texts = frozenset(saved.get("texts", [])) - lowered(*config.types or ())
     if files:
-        rows = read_files(context, files, with_texts(context, with_text_keys(config, entries, files), files, texts))
-        texts = (texts - lowered(*config.types or ())) | columns_with_text(rows)
+        rows = read_files(context, files, with_text_keys(config, entries, files), texts)
+        texts |= columns_with_text(rows)
     else:
         context.rejected = context.store.empty(spark_schema(REJECTED))
         # A folder whose files are taken away once they are read is often empty.
         remembered = None if entries else saved.get("columns")
         schema = StructType.fromJson(remembered) if remembered else columns_of(context, selection, entries, config)
         for column in schema:
-            if stays_text(context, config, column, texts):
+            if column.name.lower() in texts and column.dataType == LongType():
                 column.dataType = StringType()
         rows = context.store.empty(schema)
     columns = rows.frame.schema.jsonValue()
@@ -95,28 +95,6 @@ def with_text_keys(config: ReadFileConfig, entries: list[Entry], new: list[Sourc
     types = {name.lower(): values.type for name, values in of_all.items()}
     as_text = {name: "string" for name, values in of_new.items() if values.type != types[name.lower()]}
     return config.model_copy(update={"types": as_text | (config.types or {})}) if as_text else config
-
-
-def with_texts(context: RunContext, config: ReadFileConfig, new: list[SourceFile], texts: set[str]) -> ReadFileConfig:
-    """A column that was text in earlier files is text in the new ones too: `12345` after `01234`."""
-    from transformations.reader.files import inspect
-
-    if not texts:
-        return config
-    try:
-        found = spark_schema(inspect(new, read_options(config), is_held_as_text=held_as_text(context)).schema)
-    except Invalid:  # reading them whole will tell
-        return config
-    as_text = {column.name: "string" for column in found if stays_text(context, config, column, texts)}
-    return config.model_copy(update={"types": as_text | (config.types or {})}) if as_text else config
-
-
-def stays_text(context: RunContext, config: ReadFileConfig, column: StructField, texts: set[str]) -> bool:
-    """Fractions and dates have spellings that a cast would misread, so the job must have been saved with text there."""
-    name, type = column.name.lower(), column.dataType
-    if name not in texts - lowered(*config.types or ()) or type.typeName() == "string" or family(type) == "nested":
-        return False
-    return type.typeName() == "long" or context.request.shown_types.get(context.name, {}).get(name) == "string"
 
 
 def columns_with_text(rows: Rows) -> frozenset[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -44,14 +44,17 @@ def inspect_files(
     configurer.set_output_schema(spark_schema(found.schema), errors=spark_schema(REJECTED))
 
 
-def read_files(context: RunContext, files: Sequence[SourceFile], options: ReadOptions) -> Rows:
+def read_files(
+    context: RunContext, files: Sequence[SourceFile], options: ReadOptions, texts: Iterable[str] = ()
+) -> Rows:
+    """`texts` are the columns in which earlier files had text."""
     import pyarrow as pa
 
     from transformations.pipelines.named_columns import NamedColumns
     from transformations.reader.files import convert
 
     engine, named = context.request.engine, NamedColumns(context.request.stages, context.name)
-    saved = context.request.shown_types.get(context.name, {})
+    saved = context.request.shown_types.get(context.name, {}) | dict.fromkeys(texts, "string")
     converted = convert(
         files,
         read_options(options),
