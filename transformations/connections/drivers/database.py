@@ -191,6 +191,10 @@ class Database(ABC):
         """SQL for a mark. For a time it may be an earlier one."""
         return plain_literal(value, type)
 
+    def last_number(self, table: Table, column: str) -> int | None:
+        """The last that the server has handed out for that column, if it numbers the rows and tells this user."""
+        return None
+
     def now(self) -> float:
         return float(self.execute(f"select {self.clock}").fetchone()[0])
 

@@ -198,6 +198,15 @@ class MySql(TextDatabase):
         table = Table(name, self.quote_table(name), columns, keys.get("PRIMARY", []), [*keys.values()], transactional)
         return table if columns else None
 
+    def last_number(self, table: Table, column: str) -> int | None:
+        # MySQL's `information_schema` may be a day behind.
+        with suppress(self.errors):
+            definition = self.execute(f"show create table {table.sql}").fetchone()[1]
+            is_numbered = re.search(rf"^ *{re.escape(self.quote(column))} .*AUTO_INCREMENT", definition, re.MULTILINE)
+            if is_numbered and (found := re.search(r"^\).* AUTO_INCREMENT=(\d+)", definition, re.MULTILINE)):
+                return int(found[1]) - 1
+        return None
+
     def followers(self, table: Table, *, itself: bool) -> list[str]:
         return [name for (name,) in self.execute(FOLLOWERS, (*place_of(table.name), itself))]
 

@@ -62,6 +62,11 @@ KEYS = """
     from pg_index where indrelid = to_regclass(%s) and indisunique and indpred is null and indexprs is null
 """
 STORED = "select oid from pg_class where oid = any(%s) and relkind not in ('v', 'm')"
+LAST_NUMBER = """
+    select last_value from pg_sequences
+    where quote_ident(schemaname) || '.' || quote_ident(sequencename) = pg_get_serial_sequence(%s, %s)
+    and increment_by > 0
+"""
 FOLLOWERS = """
     select conrelid::regclass::text from pg_constraint
     where confrelid = to_regclass(%s) and (conrelid <> confrelid or %s) and confdeltype in ('c', 'n', 'd')
@@ -164,6 +169,10 @@ class Postgres(TextDatabase):
                 (is_guarded,) = self.execute("select row_security_active(to_regclass(%s))", [sql]).fetchone()
                 return Table(name, sql, columns, primary, [key for _, key in keys], has_row_security=is_guarded)
         return None
+
+    def last_number(self, table: Table, column: str) -> int | None:
+        found = self.execute(LAST_NUMBER, [table.sql, column]).fetchone()
+        return found[0] if found else None
 
     def followers(self, table: Table, *, itself: bool) -> list[str]:
         return [name for (name,) in self.execute(FOLLOWERS, [table.sql, itself])]

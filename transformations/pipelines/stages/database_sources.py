@@ -157,6 +157,7 @@ class ReadDatabase(Source[ReadT]):
     def read(self, context: RunContext) -> Rows:
         from transformations.pipelines.stages.delivered import MarkedRows
         from transformations.pipelines.stages.marks import Fetched, Mark
+        from transformations.pipelines.stages.restarts import Extent
 
         config = self.config
         with driver(context, config.connection, self.kind).session() as database:
@@ -171,9 +172,18 @@ class ReadDatabase(Source[ReadT]):
             def fetch_marked() -> Fetched:
                 needed = context.wanted and context.wanted | lowered(rows.column, *rows.keys)
                 began, where = database.now(), mark.narrow(database.quote(column.name), database.bound)
-                return Fetched(fetch(context, database, query, needed, where), began, database.now())
+                file, ended = fetch(context, database, query, needed, where), database.now()
+                is_numbered = mark.family == "whole"
+                extent = Extent.of(database, query, wanted(columns, needed), column.name) if is_numbered else None
+                return Fetched(file, began, ended, extent)
+
+            def last_number() -> int | None:
+                table = database.table(config.table) if config.table else None
+                return database.last_number(table, column.name) if table else None
 
             fetched = context.once(fetch_marked)
+            # A view has no primary key.
+            mark.refuse_restart(fetched, bool(primary_key), last_number)
         return context.load([mark.take_new(fetched)])
 
 

@@ -21,6 +21,7 @@ from jobsite.core.faults import Invalid
 from transformations.connections.drivers.database import MOST_DIGITS, family_of, plain_literal
 from transformations.pipelines.context import RunContext
 from transformations.pipelines.stages.delivered import Delivered, MarkedRows, Stretches, TooLate, remembered
+from transformations.pipelines.stages.restarts import Extent
 from transformations.schema import type_name
 
 LONGEST_TRANSACTION = timedelta(minutes=15)
@@ -43,6 +44,8 @@ class Fetched:
     file: Path
     began: float
     ended: float
+    extent: Extent | None = None
+    """Of a mark that is a whole number."""
 
 
 class Mark:
@@ -61,6 +64,7 @@ class Mark:
         if not set(self.delivered.keys) <= set(rows.keys):
             context.start_over("the columns that tell its rows apart have changed")
         self.skipped = Stretches(None, self.type)
+        self.extent = Extent.model_validate(saved["extent"]) if saved.get("extent") else None
 
     def narrow(self, quoted_column: str, bound: Callable[[Any, pa.DataType], str] = plain_literal) -> str:
         """A `where` that leaves out what is known to be delivered."""
@@ -71,6 +75,16 @@ class Mark:
             ranges.append([f"> {bound(stretch['high'], self.type)}"])
         terms = [" and ".join(f"{quoted_column} {end}" for end in ends) for ends in ranges]
         return f" where {' or '.join(terms)} or {quoted_column} is null" if ranges[0] else ""
+
+    def refuse_restart(self, fetched: Fetched, is_table: bool, counter: Callable[[], int | None]) -> None:
+        # Without a look-back, rows below the floor may merely be late.
+        floor = None if self.look_back == 0 else self.floor
+        if (
+            fetched.extent
+            and self.mark is not None
+            and fetched.extent.has_restarted(self.extent, self.mark, floor, is_table, counter)
+        ):
+            self.context.start_over(f"`{self.rows.column}` had reached {self.mark}, and its numbers have started again")
 
     def take_new(self, fetched: Fetched) -> Path:
         """The rows that have not been delivered. Sets the stage's new position."""
@@ -89,6 +103,7 @@ class Mark:
             "mark": self.text(mark),
             "floor": self.text(floor),
             "reads": [[ended, self.text(reached)] for ended, reached in reads],
+            "extent": fetched.extent and fetched.extent.after(self.extent).model_dump(),
             **remembered(self.rows, fetched.file, floor, self.skipped),
         }
         return new

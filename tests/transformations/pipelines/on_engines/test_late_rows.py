@@ -81,13 +81,13 @@ def test_a_late_row_is_found_below_more_rows_than_have_fingerprints(pipeline, sh
     assert [row[0] for row in pipeline.result(*stages)] == [1]
 
 
-def test_the_rows_of_a_serial_key_are_not_fetched_a_second_time(pipeline, postgres):
+def test_only_the_first_rows_of_a_serial_key_are_fetched_a_second_time(pipeline, postgres):
     pipeline.supplies.connections["db"] = postgres.supply
-    postgres.sql("create table t (id int, n int)", "insert into t values (1, 1), (2, 1), (4, 1)")
+    postgres.sql("create table t (id int, n int)", "insert into t values (1, 1), (101, 1), (102, 1), (104, 1)")
     config = {"query": "select id, 1 / n as share from t", "mark_column": "id", "keys": ["id"]}
-    assert new_rows(pipeline, postgres, **config) == [1, 2, 4]
-    postgres.sql("update t set n = 0", "insert into t values (3, 1), (5, 1)")
-    assert new_rows(pipeline, postgres, **config) == [3, 5]
+    assert new_rows(pipeline, postgres, **config) == [1, 101, 102, 104]
+    postgres.sql("update t set n = 0 where id > 1", "insert into t values (103, 1), (105, 1)")
+    assert new_rows(pipeline, postgres, **config) == [103, 105]
 
 
 def test_without_a_key_an_updated_row_is_not_taken_for_a_late_one(pipeline, shop):
