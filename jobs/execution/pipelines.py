@@ -146,6 +146,7 @@ def _launch(sandbox: Sandbox, engine: EngineSettings) -> Launch:
         shown_types=sandbox.version.shown_types,
         catch_up=_catch_up(gathered),
         newcomers=gathered.resumption.newcomers if gathered.resumption else [],
+        continued=gathered.resumption.continued if gathered.resumption else [],
         outputs=sandbox.output_folders,
         files_output=workspace.files_written,
         scratch=workspace.scratch,

@@ -97,7 +97,7 @@ class Provisions:
 
 
 def gather(run: Run, wiring: Wiring, workspace: Workspace, *, afresh: str = "") -> Provisions:
-    """`afresh` has a line from each source that could not go on from its position."""
+    """`afresh` has a line from each stage that could not go on from its position."""
     supplies = Provisions()
     datasets = _datasets(run) if wiring.reads or wiring.writes else {}
     # Unsaved work may read an output that does not exist yet.

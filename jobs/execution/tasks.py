@@ -22,6 +22,7 @@ from jobs.runs.commit import finish
 from jobs.runs.models import Attempt, Status
 from jobs.runs.new_runs import never_fits
 from jobs.runs.outcome import Outcome, Output
+from jobs.runs.parts import Parts
 from jobsite.core import disk
 from jobsite.core.database import persevere
 from jobsite.core.faults import Conflict, Invalid, Refusal
@@ -31,6 +32,7 @@ from jobsite.core.workers.site_launcher import require_confinement
 from jobsite.core.workers.slot import Slot
 from transformations.datasets.commits import Moved, discard_output, stage_output
 from transformations.files.store import discard_files, stage_folder
+from transformations.pipelines.protocol import CONFIRM
 
 logger = logging.getLogger(__name__)
 
@@ -185,6 +187,8 @@ def _ask_gate(sandbox: Sandbox) -> None:
         return
     if found := persevere(lambda: gate.objection(sandbox.run, rivals=wiring.appends_outside)):
         raise Stopped(Status.SKIPPED, found.reason)
+    if doubles := wiring.appends_outside and persevere(lambda: gate.doubles_ahead(sandbox.run, Parts(sandbox.version))):
+        raise Conflict(doubles, hint=CONFIRM)
 
 
 def _why_skipped(sandbox: Sandbox, watch: Watch) -> str:

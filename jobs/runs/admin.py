@@ -3,7 +3,7 @@ from django.db.models import Q
 
 from jobs.runs import stops
 from jobs.runs.lookups import load_run
-from jobs.runs.models import Attempt, DatasetAccess, Export, Position, Run, RunResult, State, Wait
+from jobs.runs.models import Attempt, DatasetAccess, Export, Position, Run, RunResult, State, StrayAppend, Wait
 from jobsite.core.access.models import User
 from jobsite.core.web.admin import LargeAdmin, ReadOnlyAdmin, bulk_action
 
@@ -40,7 +40,7 @@ class DatasetAccessAdmin(LargeAdmin):
     number_fields = ["run"]
 
 
-@admin.register(Export)
+@admin.register(Export, StrayAppend)
 class ExportAdmin(LargeAdmin):
     list_display = ["job", "period_text", "logical_time", "run_id"]
     list_filter = ["job__project"]

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from jobs.definitions.models import Job, JobTrigger, lock_jobs
 from jobs.runs import admission, connection_limits, failures, gate, joins, publication, stops
-from jobs.runs.models import Attempt, DatasetAccess, Mode, Run, Status, Trigger, runs_ended
+from jobs.runs.models import Attempt, DatasetAccess, Mode, Run, Status, StrayAppend, Trigger, runs_ended
 from jobs.runs.new_runs import AIM, PLACEMENT, aim, new_run, pass_gate, place, skip, submit
 from jobs.runs.outcome import Outcome
 from jobs.runs.parts import Parts
@@ -49,6 +49,8 @@ def finish(attempt: Attempt, outcome: Outcome, *, if_expired: bool = False) -> b
     except publication.Objected as objected:
         status, error, instead = Status.SKIPPED, objected.objection.reason, objected.objection.instead
     publication.note_tables_and_checks(attempt, outcome, succeeded=status == Status.SUCCEEDED)
+    if outcome.appended_outside and status != Status.SUCCEEDED:
+        StrayAppend.objects.create(job=run.job, run_id=run.pk, **StrayAppend.fields_for(run.period, run.logical_time))
     error, may_retry, pool_id = storable(error), outcome.may_retry, run.pool_id
     if status == Status.FAILED and outcome.appended_outside:
         error += " It had begun to append outside Jobsite, so it is not retried. Check the target first."

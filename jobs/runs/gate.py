@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from jobs.runs.models import Export, Mode, Run, Trigger
+from jobs.runs.models import Export, Mode, Run, StrayAppend, Trigger
 from jobs.runs.parts import Parts, Target
 from jobsite.core.faults import Conflict
 from jobsite.core.periods import ByPeriod, Moment, Period
@@ -67,6 +67,27 @@ def objections(runs: Sequence[Run], parts: Parts, *, rivals: bool = True, outsid
     # Going over to another period comes first, as that is then asked about in its turn.
     ranked = sorted((pair for some in found for pair in some), key=lambda pair: pair[1].instead is None)
     return dict(reversed(ranked))
+
+
+def doubles_ahead(run: Run, parts: Parts) -> str:
+    """Unlike after an objection, the run's work has not been done. So it fails, unless a person confirms it."""
+    if run.confirmed or not (run.is_production and parts.wiring.appends_outside):
+        return ""
+    is_again = parts.version.incremental or run.trigger == Trigger.MANUAL or _is_once_per_period(run, parts)
+    if not (strays := strays_repeated_by(run, parts) if is_again or parts.wiring.sequential else []):
+        return ""
+    return (
+        f"Run #{strays[0].run_id} did not succeed, but had begun to append {OUTSIDE}. "
+        "Its rows would be there twice, unless you first remove them."
+    )
+
+
+def strays_repeated_by(run: Run, parts: Parts) -> list[StrayAppend]:
+    """A job that goes on from its last success comes to the same rows again, whatever period it is run for."""
+    strays = StrayAppend.objects.filter(job=run.job_id).order_by("pk")
+    if parts.version.incremental or parts.wiring.sequential:
+        return list(strays)
+    return [each for each in strays.around([run.period]) if each.period.overlaps(run.period)]
 
 
 def follows(run: Run) -> bool:

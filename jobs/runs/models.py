@@ -377,6 +377,15 @@ class Export(ForPeriod):
         return f"{self.job} for {self.period.key}"
 
 
+class StrayAppend(ForPeriod):
+    """A run that did not succeed may have appended outside Jobsite. It stands until a success makes up for it."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Stray append of run #{self.run_id}"
+
+
 class Position(models.Model):
     """How far a job's last success on a branch has read its incremental inputs."""
 

@@ -144,7 +144,8 @@ def _to_confirm(run: Run, parts: Parts) -> str:
     found = gate.objection(run, parts, rivals=_has_rivals(run))
     is_open = parts.version.incremental and not run.confirmed
     loss = positions.loss_ahead(run, wiring_of(parts.version.workflow, run.values)) if is_open else ""
-    return " ".join(filter(None, [found.reason if found else "", loss, states.loss_ahead(run)]))
+    doubles = found.reason if found else "", gate.doubles_ahead(run, parts)
+    return " ".join(filter(None, [*doubles, loss, states.loss_ahead(run)]))
 
 
 def _has_rivals(run: Run) -> bool:

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils.text import Truncator
 
 from jobs.runs import gate, states
-from jobs.runs.models import Attempt, DatasetAccess, Export, Position, Run, RunResult
+from jobs.runs.models import Attempt, DatasetAccess, Export, Position, Run, RunResult, StrayAppend
 from jobs.runs.outcome import Basis, Checked, Load, Outcome, Output
 from jobs.runs.parts import Parts
 from jobsite.core.alerts.messages import Event
@@ -133,6 +133,8 @@ def _with_params(run: Run, params: dict[str, Any]) -> Run:
 
 def _note_export(run: Run, parts: Parts, record: dict[str, Any]) -> None:
     version = parts.version
+    if run.confirmed or not parts.wiring.appends_outside:
+        StrayAppend.objects.filter(pk__in=[each.pk for each in gate.strays_repeated_by(run, parts)]).delete()
     if version.incremental or not (version.by_period or parts.wiring.appends_outside):
         # Only the last can stand in another run's way.
         Export.objects.filter(job=run.job, made_from__logic=version.logic).delete()

@@ -20,7 +20,7 @@ DOUBLES = "Starting over appends everything to {} a second time, unless you firs
 
 
 class Resumption:
-    """It changes nothing, and the run need not be saved. `afresh` has what sources said when they could not go on."""
+    """It changes nothing, and the run need not be saved. `afresh` has what stages said when they could not go on."""
 
     def __init__(self, run: Run, flows: Flows, afresh: str = "") -> None:
         self.run, self.flows, self.afresh = run, flows, afresh.splitlines()
@@ -73,6 +73,12 @@ class Resumption:
         """The outside sinks that may already hold what they are about to get, as when a server has moved."""
         unknown = [sink.name for sink in self.places.sinks if self._appends_anew(sink) and not self._fed(sink)]
         return unknown if unknown and not self.run.confirmed and self.last_success and not self._was_reset else []
+
+    @property
+    def continued(self) -> list[str]:
+        """The outside sinks whose tables have to hold the rows of earlier runs."""
+        sinks = [sink for sink in self.places.sinks if sink.is_outside and sink.effect in _BUILT_UP]
+        return [sink.name for sink in sinks if sink.name not in self.beginning and not sink.is_series]
 
     def left_behind(self) -> tuple[dict[str, int], dict[str, Any]]:
         """For the position after a success: the outputs' last rollbacks, and its `sinks`."""
@@ -134,9 +140,13 @@ class Resumption:
                 return f"The dataset `{source.place.subject[0]}` has not only gained rows since the job last read it."
         elif self.earlier.get(source.name) not in self.position.stages:
             return f"`{source.name}` is new, or reads another server, table, query or column than before."
+        return self._said_by(source.name)
+
+    def _said_by(self, stage: str) -> str:
+        stages = self.flows.sources.keys() | {sink.name for sink in self.flows.sinks}
         for line in self.afresh:
             # The name may have been masked as a secret.
-            if (name := line[1:].partition("`")[0]) == source.name or name not in self.flows.sources:
+            if (name := line[1:].partition("`")[0]) == stage or name not in stages:
                 return line
         return ""
 
@@ -149,7 +159,7 @@ class Resumption:
             return f"`{added[0]}` has not fed {sink.label} before."
         if fed.latest_only and sink.effect != "replace":
             return f"{sink.label} holds only the last run's rows."
-        return self._why_altered(sink, fed)
+        return self._said_by(sink.name) or self._why_altered(sink, fed)
 
     def _why_altered(self, sink: Outflow, fed: FedSink) -> str:
         assert self.position is not None

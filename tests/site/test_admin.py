@@ -16,7 +16,7 @@ from django.utils import timezone
 from django_q.models import OrmQ
 
 from jobs.definitions.models import Job
-from jobs.runs.models import DatasetAccess, Export, Position, Run, RunResult
+from jobs.runs.models import DatasetAccess, Export, Position, Run, RunResult, StrayAppend
 from jobsite.core.access.models import ApiToken, Grant, Project, Secret, User
 from jobsite.core.accounts.models import Identity, Invitation, Throttle
 from jobsite.core.audit.models import Entry
@@ -89,7 +89,8 @@ def full_site(site_admin, logged_in):
     Event.objects.create(listener_id=subscription.listener_id, subscription_id=subscription.pk, created_at=now)
     Identity.objects.create(user=user, issuer="https://id.example.org", subject="1")
     Throttle.objects.create(key="k", kind="login", tries=1, ends_at=now + timedelta(hours=1))
-    Export.objects.create(job=job, period_text=str(now.date()), ends_by=now, logical_time=now)
+    for model in (Export, StrayAppend):
+        model.objects.create(job=job, period_text=str(now.date()), ends_by=now, logical_time=now)
     PastQuery.objects.create(key=uuid.uuid4(), user=user, project=job.project, branch="main", query=PLANTED)
     Round.objects.create()
     Share.objects.create(pool=job.pool, owner=job.pk, used=0)

@@ -160,9 +160,14 @@ class RunContext(Context):
         print(f"{self.name}: {message}", flush=True)
 
     def start_over(self, reason: str) -> NoReturn:
-        """For a source that cannot go on from its position. The sinks that it feeds then get everything."""
+        """For a stage that cannot go on from the position. It, or the sinks that it feeds, then get everything."""
         self.log(f"cannot go on from its position, as {reason}")
         raise StartOver(f"`{self.name}` cannot go on from its position, as {reason}.")
+
+    def mark_append(self) -> None:
+        """From here on, a run that does not succeed may have left rows outside Jobsite."""
+        if self.request.append_marker:
+            self.request.append_marker.touch()
 
     def once(self, look: Callable[[], T]) -> T:
         """What `look` finds. Where a run reads a source in full and then from its position, both see the first."""

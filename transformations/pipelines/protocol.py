@@ -151,6 +151,7 @@ class RunRequest(Message):
     shown_types: ShownTypes = {}
     catch_up: CatchUp | None = None
     newcomers: list[str] = Field([], description="Sinks that may append only to a target that has no rows.")
+    continued: list[str] = Field([], description="Sinks that get only what is new, so that their tables must be there.")
     outputs: dict[str, Path] = Field({}, description="An empty folder for each dataset written.")
     files_output: Path | None = Field(None, description="Receives new project files, under their project paths.")
     scratch: Path
@@ -158,7 +159,9 @@ class RunRequest(Message):
     development: bool = Field(False, description="Read a sample, report each stage's rows, and write nothing.")
     sample_rows: int = Field(10_000, ge=1, description="How many rows each source gives in development.")
     outside_sinks: bool = Field(True, description="False skips every sink but datasets, project files included.")
-    append_marker: Path | None = Field(None, description="Created before a write that must not be repeated begins.")
+    append_marker: Path | None = Field(
+        None, description="Created before a write that must not be repeated can take effect."
+    )
 
 
 class StageReport(Message):

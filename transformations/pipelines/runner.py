@@ -290,8 +290,8 @@ class Pass:
     def publish(self, sink: Sink) -> None:
         context, files = self.contexts[sink.name], self.staged[sink]
         count = count_rows(files)
-        if not sink.repeatable and self.request.append_marker:
-            self.request.append_marker.touch()
+        if not (sink.repeatable or sink.marks_its_append):
+            context.mark_append()
         self.attempt(sink.name, partial(sink.publish, context, files))
         context.report.rows_written = count
         context.log(f"wrote {counted(count, 'row')}")

@@ -171,6 +171,8 @@ class Sink(Stage[ConfigT]):
     category = "Sinks"
     # Outside sinks publish last, and not at all in development or on a branch.
     outside: ClassVar[bool] = True
+    # True if it calls `context.mark_append` itself, so that a failure before its commit is known to have left nothing.
+    marks_its_append: ClassVar[bool] = False
 
     @property
     def repeatable(self) -> bool:

@@ -142,3 +142,31 @@ def test_another_value_of_a_parameter_in_the_query_asks(live, source):
     assert numbers(live) == [1, 3]
     copy(live, params={"odd": 0}, confirm=True)
     assert numbers(live) == [2]
+
+
+def test_after_one_of_two_appends_has_failed_no_run_doubles_the_other_unconfirmed(live, source):
+    source.sql("create table second (n int constraint small check (n < 2))")
+    second = stage("second", "write_postgresql", "rows", connection="db", table="second")
+    live.save("copy", type="spark", stages=[marked(source), second, load()])
+    assert "violates check" in live.run("copy")["error"]
+    live.save("copy", type="spark", stages=[marked(source), load(), second])
+    failed = live.run("copy")
+    assert f"Run #{failed['id']} did not succeed, but had begun to append" in refusal(live)
+    source.sql("alter table second drop constraint small", "delete from target")
+    copy(live, confirm=True)
+    add(source, 3)
+    copy(live)
+    assert [source.sql(f"select * from {name} order by n") for name in ("target", "second")] == [[(1,), (2,), (3,)]] * 2
+
+
+def test_a_dropped_table_gets_everything_again_and_the_others_nothing_twice(live, source):
+    upsert = stage("upsert", "write_postgresql", "rows", connection="db", table="latest", mode="upsert", keys=["n"])
+    copy(live, marked(source), upsert, load())
+    source.sql("drop table latest")
+    add(source, 3)
+    copy(live)
+    assert [source.sql(f"select * from {name} order by n") for name in ("latest", "target")] == [[(1,), (2,), (3,)]] * 2
+    source.sql("drop table target")
+    assert "its table is gone" in live.run("copy")["error"]
+    copy(live, confirm=True)
+    assert len(source.sql("select * from target")) == 3

@@ -124,6 +124,7 @@ class LakeLoad(Load):
             changes = self.changes(table, staged)
             look.columns = columns_of(pa.schema((field.name, plain(field.type)) for field in changes.target))
             self._examine(table, changes, look, staged.scratch)
+            self.before_commit()
             try:
                 with table.explaining():
                     table.write(changes, None if table.stored else NewTable(changes.target, self.partition_by))

@@ -1,7 +1,7 @@
 """What loading a database's table and loading a lake table have in common."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -26,6 +26,8 @@ class Load:
     keys: list[str]
     delete_when: str | None = None
     examination: Examination | None = None
+    before_commit: Callable[[], None] = lambda: None
+    """Whatever fails before this is called has left the table as it was."""
 
     def stored(self, schema: pa.Schema, columns: Iterable[str]) -> pa.Schema:
         """A column that only marks the deletes need not be among the table's."""

@@ -138,4 +138,5 @@ class TableLoad(Load):
             raise Invalid(message, "condition", hint="Filter the rows by the same condition.")
         look.findings = findings_in(database, target, self.examination) if self.examination else []
         self.refuse_failures(look)
+        self.before_commit()
         database.commit()

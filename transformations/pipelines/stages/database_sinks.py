@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self, TypeVar
 
@@ -27,11 +28,14 @@ from transformations.pipelines.stages.connection_drivers import (
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from transformations.connections.drivers.database import Database
+    from transformations.connections.drivers.database import Database, Staged
+    from transformations.connections.drivers.loads import Load
     from transformations.connections.drivers.table_loads import TableLoad
     from transformations.pipelines.context import Configurer, Context, RunContext
 
 CONDITION = "For the mode `replace`, in the database's own SQL. It must be true for every new row."
+TABLE_IS_GONE = "its table is gone"
+LoadT = TypeVar("LoadT", bound="Load")
 
 
 class WriteConfig(Config):
@@ -85,6 +89,7 @@ WriteT = TypeVar("WriteT", bound=WriteConfig)
 
 
 class WriteDatabase(Sink[WriteT]):
+    marks_its_append = True
     check_needs_engine = False
     kind: ClassVar[str]
 
@@ -108,6 +113,12 @@ class WriteDatabase(Sink[WriteT]):
             raise Postponed("Its table's name holds a macro, so the table is checked when it runs.")
         with while_editing():
             type(self)(self.name, configurer.with_defaults(self.config)).check(configurer, database)
+
+    def prepare_run(self, context: RunContext) -> None:
+        if self.name in context.request.continued:
+            with driver(context, self.config.connection, self.kind).session() as database:
+                if not database.table(self.config.table):
+                    context.start_over(TABLE_IS_GONE)
 
     def stage(self, context: RunContext, files: list[Path]) -> None:
         from transformations.connections.drivers.database import Staged
@@ -147,7 +158,11 @@ class WriteDatabase(Sink[WriteT]):
     def publish(self, context: RunContext, files: list[Path]) -> None:
         context.report.table = Look()
         with self.database.session(writable=True):
-            self.load.perform(self.database, self.rows, context.report.table)
+            marking(self.load, self.rows, context).perform(self.database, self.rows, context.report.table)
+
+
+def marking(load: LoadT, rows: Staged, context: RunContext) -> LoadT:
+    return replace(load, before_commit=context.mark_append) if load.mode == "append" and rows.count else load
 
 
 def may_double(table: str, mode_by_key: str) -> Invalid:

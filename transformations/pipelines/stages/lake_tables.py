@@ -17,7 +17,7 @@ from transformations.pipelines.macros import uses_logical_time
 from transformations.pipelines.merges import DELETE_WHEN, DeleteWhen
 from transformations.pipelines.stage import Postponed, Sink, Source
 from transformations.pipelines.stages.connection_drivers import driver, while_editing
-from transformations.pipelines.stages.database_sinks import input_schema, may_double
+from transformations.pipelines.stages.database_sinks import TABLE_IS_GONE, input_schema, marking, may_double
 
 if TYPE_CHECKING:
     from transformations.connections.drivers.lake_loads import LakeLoad
@@ -130,6 +130,7 @@ class WriteLakeConfig(LakeConfig):
 
 
 class WriteLake(Sink[WriteLakeConfig]):
+    marks_its_append = True
     check_needs_engine = False
     format: ClassVar[str]
 
@@ -166,6 +167,13 @@ class WriteLake(Sink[WriteLakeConfig]):
         load.check(table, input_schema(context))
         return table, load
 
+    def prepare_run(self, context: RunContext) -> None:
+        if self.name in context.request.continued:
+            table = self.config.open(context, self.format)
+            table.refresh()
+            if table.stored is None:
+                context.start_over(TABLE_IS_GONE)
+
     def stage(self, context: RunContext, files: list[Path]) -> None:
         from transformations.connections.drivers.database import Staged
         from transformations.pipelines.rows import count_rows
@@ -181,7 +189,7 @@ class WriteLake(Sink[WriteLakeConfig]):
 
     def publish(self, context: RunContext, files: list[Path]) -> None:
         context.report.table = Look()
-        self.load.perform(self.table, self.rows, context.report.table)
+        marking(self.load, self.rows, context).perform(self.table, self.rows, context.report.table)
 
 
 class WriteDelta(WriteLake):

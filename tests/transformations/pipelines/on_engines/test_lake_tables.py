@@ -330,3 +330,11 @@ def test_an_iceberg_table_that_is_partitioned_by_day_and_has_other_types(lake):
         (2, second, None, None),
         (3, second, UUID(int=5).bytes, "12:00:00.000000"),
     ]
+
+
+def test_a_table_that_is_gone_cannot_take_only_what_is_new(lake):
+    lake.pipeline.dataset("t", {"id": [1]})
+    stages = read(), lake.sink(mode="merge", keys=["id"])
+    assert "its table is gone" in lake.pipeline.run(*stages, continued=["load"]).start_over
+    lake.load({"id": [2]})
+    assert lake.pipeline.run(*stages, continued=["load"]).stages["load"].rows_written == 1
