@@ -103,7 +103,7 @@ class Mark:
             "mark": self.text(mark),
             "floor": self.text(floor),
             "reads": [[ended, self.text(reached)] for ended, reached in reads],
-            "extent": fetched.extent and fetched.extent.after(self.extent).model_dump(),
+            "extent": fetched.extent.after(self.extent).model_dump() if fetched.extent else None,
             **remembered(self.rows, fetched.file, floor, self.skipped),
         }
         return new
