@@ -55,13 +55,14 @@ def test_a_mark_moves_only_with_a_success_and_can_be_reset(live, mariadb):
     mariadb.sql("create table source (n int primary key)", "insert into source values (1), (2)")
     stages = [
         stage("all", "read_mysql", connection="db", table="source", mark_column="n"),
-        stage("rows", "filter", "all", condition="${secret(SHORT)} / (n - ${bad}) is not null"),
+        stage("rows", "filter", "all", condition="${secret(SHORT)} / (n - 4) is not null"),
         APPEND,
     ]
-    live.save("copy", type="spark", stages=stages, params={"bad": 0})
+    live.save("copy", type="spark", stages=stages)
     live.succeed("copy")
-    mariadb.sql("insert into source values (3)")
-    assert live.run("copy", params={"bad": 3})["status"] == "failed"
+    mariadb.sql("insert into source values (3), (4)")
+    assert live.run("copy")["status"] == "failed"
+    mariadb.sql("delete from source where n = 4")
     assert [(each["name"], each["column"], each["mark"]) for each in position(live)] == [("all", "n", "2")]
     live.succeed("copy")
     assert numbers(live) == [1, 2, 3]
@@ -119,9 +120,12 @@ def test_starting_over_does_not_append_outside_a_second_time(live, postgres):
     assert postgres.sql("select * from target") == [(1,), (2,)]
 
 
-def test_a_run_that_dies_or_fails_in_an_outside_append_is_not_retried(live, postgres):
+def test_a_run_that_dies_or_fails_as_it_commits_an_outside_append_is_not_retried(live, postgres):
     live.call("PUT", "/connections/db", postgres.document)
-    postgres.sql("create table target (n bigint check (n > 1))")
+    postgres.sql(
+        "create table known (n bigint primary key)",
+        "create table target (n bigint references known initially deferred)",
+    )
     upload(live, "a.csv", "n\n1\n")
     telling = stage(
         "told", "python", "rows", code="import os\nprint('pid', os.getpid())\ndef transform(rows):\n    return rows"
@@ -129,8 +133,8 @@ def test_a_run_that_dies_or_fails_in_an_outside_append_is_not_retried(live, post
     live.save("copy", type="spark", stages=[NEW_FILES, telling, load("told")], retries=2, retry_delay_seconds=0)
     failed = live.run("copy")
     with postgres.client.transaction():
-        postgres.sql("lock table target in share mode")
-        run_id = live.start("copy")
+        postgres.sql("lock table known in exclusive mode")
+        run_id = live.start("copy", confirm=True)
         live.site.wait_for(lambda: postgres.sql("select 1 from pg_locks where not granted"))
         assert live.site.api.delete(f"{live.path}/jobs/copy/position").status_code == 409
         os.kill(int(re.search(r"pid (\d+)", live.wait_for_log(run_id, "pid "))[1]), signal.SIGKILL)
@@ -186,6 +190,6 @@ def test_a_run_that_appended_outside_and_then_cannot_publish_is_not_retried(live
     live.save("copy", type="spark", stages=stages)
     live.succeed("copy")
     live.save("copy", type="spark", stages=[*stages, load()], retries=2, retry_delay_seconds=0)
-    upload(live, "a.csv", "n\n1\n")
+    upload(live, "a.csv", "n\ntrue\n")
     run = live.run("copy")
-    assert (run["status"], postgres.sql("select * from target")) == ("failed", [(1,)])
+    assert (run["status"], postgres.sql("select * from target")) == ("failed", [(True,)])
