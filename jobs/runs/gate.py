@@ -5,7 +5,7 @@ A person is asked. Anything else is left out, or runs for the period that it wou
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
@@ -17,6 +17,7 @@ from transformations.datasets.models import ForPeriod, PeriodQuerySet, WriteMode
 from transformations.datasets.snapshots import holdings_of
 
 OUTSIDE = "outside Jobsite"
+MOST_AHEAD = timedelta(days=180)
 
 
 class NeedsConfirmation(Conflict):
@@ -88,6 +89,12 @@ def strays_repeated_by(run: Run, parts: Parts) -> list[StrayAppend]:
     if parts.version.incremental or parts.wiring.sequential:
         return list(strays)
     return [each for each in strays.around([run.period]) if each.period.overlaps(run.period)]
+
+
+def far_ahead(logical_time: datetime) -> str:
+    """What to ask a person who may have mistyped the year."""
+    ahead = logical_time - timezone.now()
+    return f"{logical_time.date()} is {ahead.days:,} days in the future." if ahead > MOST_AHEAD else ""
 
 
 def follows(run: Run) -> bool:

@@ -145,7 +145,8 @@ def _to_confirm(run: Run, parts: Parts) -> str:
     is_open = parts.version.incremental and not run.confirmed
     loss = positions.loss_ahead(run, wiring_of(parts.version.workflow, run.values)) if is_open else ""
     doubles = found.reason if found else "", gate.doubles_ahead(run, parts)
-    return " ".join(filter(None, [*doubles, loss, states.loss_ahead(run)]))
+    ahead = "" if run.confirmed or run.is_development else gate.far_ahead(run.logical_time)
+    return " ".join(filter(None, [ahead, *doubles, loss, states.loss_ahead(run)]))
 
 
 def _has_rivals(run: Run) -> bool:

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from jobs.backfills.plans import Day
 from jobs.definitions.models import JobTrigger
+from jobs.runs.gate import NeedsConfirmation, far_ahead
 from jobs.runs.models import Run, Trigger
 from jobsite.core.access.models import Project, User
 from jobsite.core.audit import entries as audit
@@ -34,6 +35,7 @@ class BuildRequest(Part):
     timezone: TimeZone = Field("UTC", description="That of the logical date, for jobs with no schedule of their own.")
     start: Day | None = Field(None, description="With `end`: build the periods of these days.")
     end: Day | None = Field(None, description="The last day, included.")
+    confirm: bool = Field(False, description="Go ahead even if the logical time is far in the future.")
 
     @model_validator(mode="after")
     def _says_when_once(self) -> Self:
@@ -74,6 +76,8 @@ def refuse_while_surveyed(project_id: int | None, branch: str) -> None:
 def build_once(user: User, project: Project, request: BuildRequest) -> Build:
     """A build with no schedule."""
     work, planned = work_for(user, project, request)
+    if not request.confirm and (reason := far_ahead(work.moment.time)):
+        raise NeedsConfirmation(reason)
     if work.days and not any(work.periods.get(job, True) for job in work.parents):
         raise Conflict("These days hold no past period of these jobs.", "start", hint="Choose other days.")
     if not request.build.force and work.is_fresh():

@@ -114,8 +114,16 @@ def test_a_snapshot_goes_back_only_if_a_person_confirms_it(works):
 
 def test_a_snapshot_for_a_time_to_come_holds_nothing_back(works):
     works.job("now", "snapshot", ITS_DAY)
-    works.run("now", "2999-01-01T00:00Z")
+    works.run("now", "2999-01-01T00:00Z", confirm=True)
     assert works.run("now")["status"] == "succeeded"
+
+
+def test_a_time_far_ahead_is_asked_about(works):
+    works.job("now", "snapshot", ITS_DAY)
+    far, build = {"logical_time": "2999-01-01T00:00Z"}, {"build": {"targets": ["now"]}}
+    assert "2999-01-01 is " in works.refused("/jobs/now/runs", far)
+    assert "days in the future" in works.refused("/builds", build | far)
+    assert works.build("now", confirm=True, **far)["status"] == "succeeded"
 
 
 def test_the_later_period_stands_whichever_run_started_or_ended_first(works):
