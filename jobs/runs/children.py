@@ -17,7 +17,7 @@ from jobs.definitions.models import Job
 from jobs.runs import admission, gate, states, upstream
 from jobs.runs.commit import finish_unattended, lock_with_followers
 from jobs.runs.models import Attempt, DatasetAccess, Mode, Run, RunResult, Status, Trigger
-from jobs.runs.outcome import Outcome, Output
+from jobs.runs.outcome import MIXED, Outcome, Output
 from jobs.runs.parts import Parts
 from jobsite.core.database import database_now
 from jobsite.core.documents import json_size
@@ -163,7 +163,9 @@ def gather(parent: Run) -> Outcome:
     values = {place: value for place, value, _ in rows}
     attempts = Attempt.objects.filter(run__parent=parent, status=Status.SUCCEEDED)
     commits = set(attempts.values_list("git_commit", flat=True).distinct())
+    is_mixed = len(commits) > 1 or parent.children.exclude(version__logic=parent.version.logic).exists()
     return Outcome(
+        report={MIXED: True} if is_mixed else {},
         result=[values.get(place) for place in range(counts.total())],
         state=states.joined(change for _, _, change in rows if change),
         outputs=_outputs(parent, Parts(parent.version)),
@@ -193,7 +195,9 @@ def _outputs(parent: Run, parts: Parts) -> list[Output]:
                 Output(target.dataset, staged, target.mode, key, starts_over, maker.params if maker else None, merge)
             )
         if not found:
-            outputs.append(Output(target.dataset, None, target.mode, own_key, False))
+            # With no item there is no key. A period has been made all the same.
+            key = own_key if not target.by_item else parent.period.key if target.by_period else ""
+            outputs.append(Output(target.dataset, None, target.mode, key, False))
     return outputs
 
 

@@ -1,5 +1,6 @@
 """Which part of each output a run for some period writes, and which part of each input it reads."""
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -25,6 +26,8 @@ class Target(NamedTuple):
     """Of its partition key."""
     by_period: bool
     adds: bool
+    by_item: bool
+    """Each child of a run has a partition of its own."""
 
     def key(self, moment: Moment, params: Mapping[str, Any]) -> str:
         """As its holding has it."""
@@ -75,13 +78,19 @@ class Parts:
                 write.name,
                 datasets[write.name],
                 write.mode,
-                written.get(write.name, write.partition) or _BY_DATE,
+                template,
                 self.version.by_period and (write.key_follows_time or write.adds),
                 write.adds,
+                self._names_item(template),
             )
             for write in self.wiring.writes
             if write.name in datasets
+            for template in [written.get(write.name, write.partition) or _BY_DATE]
         ]
+
+    def _names_item(self, template: str) -> bool:
+        item = self.version.item_param
+        return bool(item and re.search(rf"\$\{{\s*{re.escape(item)}\s*\}}", template))
 
     @cached_property
     def sources(self) -> list[Source]:

@@ -9,7 +9,7 @@ from django.utils.text import Truncator
 
 from jobs.runs import gate, states
 from jobs.runs.models import Attempt, DatasetAccess, Export, Position, Run, RunResult, StrayAppend
-from jobs.runs.outcome import Basis, Checked, Load, Outcome, Output
+from jobs.runs.outcome import MIXED, Basis, Checked, Load, Outcome, Output
 from jobs.runs.parts import Parts
 from jobsite.core.alerts.messages import Event
 from jobsite.core.alerts.policies import report_on_run
@@ -145,7 +145,7 @@ def _note_export(run: Run, parts: Parts, record: dict[str, Any]) -> None:
 
 def _record_of(run: Run, outcome: Outcome, parts: Parts) -> dict[str, Any]:
     made_from = {
-        "logic": parts.version.logic,
+        "logic": MIXED if MIXED in outcome.report else parts.version.logic,
         "commit": outcome.git_commit,
         "params": run.params,
         "zone": run.zone,
@@ -170,7 +170,8 @@ def _commit(attempt: Attempt, output: Output, made: Holding) -> DatasetAccess:
     branch, mode, key = attempt.run.branch, output.mode, output.partition_key
     if output.staged is None:
         access.note = f"Nothing {'new ' * bool(output.merge)}was written, so the dataset is unchanged."
-        note_nothing_written(output.dataset, branch, mode, key, made)
+        if key or mode != WriteMode.PARTITION:
+            note_nothing_written(output.dataset, branch, mode, key, made)
         return access
     if mode == WriteMode.APPEND and output.starts_over and newest(output.dataset, branch):
         mode, access.note = WriteMode.SNAPSHOT, "Its input started over, so this replaces what was appended before."

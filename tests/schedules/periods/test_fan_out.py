@@ -1,9 +1,12 @@
 """What the datasets of a job with `for_each` are said to hold."""
 
+import pytest
+
 from jobs.runs import children
 from jobs.runs.models import Run
 
 ITEM = "[(ctx.params['shop'], {})]"
+SHOPS = {"items": ["a", "b"], "param": "shop"}
 
 
 def fan_out(works, run, failing=None, commit=""):
@@ -32,3 +35,19 @@ def test_a_parent_has_no_item_and_a_retried_one_counts_no_children(works, logged
     works.call("POST", f"/runs/{failed}/retry")
     page = logged_in(owner).get(f"/runs/{failed}").text
     assert "has the children that it kept" in page and "1 of 1" not in page
+
+
+def test_an_empty_list_makes_no_partition(works):
+    from_upstream(works, [])
+    assert works.call("GET", f"/runs/{fan_out(works, works.start('sums'))}")["status"] == "succeeded"
+    assert works.states("sums") == {}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("amount, commit, state", [(1, "", "fresh"), (2, "", "stale"), (1, "b" * 40, "stale")])
+def test_children_that_ran_different_code_leave_their_dataset_out_of_date(works, amount, commit, state):
+    works.job("sums", "partition", ITEM.format(1), key="${shop}", for_each=SHOPS)
+    failed = fan_out(works, works.start("sums"), failing="b")
+    works.job("sums", "partition", ITEM.format(amount), key="${shop}", for_each=SHOPS)
+    fan_out(works, works.call("POST", f"/runs/{failed}/retry")["id"], commit=commit)
+    assert (works.rows("sums"), works.states("sums")) == ([("a", 1), ("b", amount)], {"a": state, "b": state})
