@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from transformations.files.store import StagedFile
     from transformations.pipelines.merges import Merge
 
-# A key of a parent's report, if its children ran different code. It then stands for its logic, and matches no version's.
+# A key of a parent's report, if its children ran different code. As its logic, it matches no version's.
 MIXED = "mixed_code"
 
 
