@@ -9,7 +9,7 @@ from transformations.engines.settings import EngineSettings
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-__all__ = ["CODE_FOLDER", "PRELOAD", "UI_FILE", "EngineSettings", "is_sail", "open_session", "start_ahead"]
+__all__ = ["CODE_FOLDER", "UI_FILE", "EngineSettings", "is_sail", "open_session", "start_ahead"]
 
 # In scratch: holds the address of Apache Spark's own UI, if the session has one.
 UI_FILE = "spark-ui"

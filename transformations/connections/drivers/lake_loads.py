@@ -2,8 +2,9 @@
 
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ from transformations.checks import Look
 from transformations.connections.drivers.database import Staged
 from transformations.connections.drivers.lake_looks import Workbench
 from transformations.connections.drivers.lakes import BATCH_ROWS, LakeTable, NewTable, Overtaken, plain
-from transformations.connections.drivers.loads import Load, column_named
+from transformations.connections.drivers.loads import ByName, Load
 from transformations.duck import quoted
 from transformations.reader.shapes import LISTS, as_doubles, is_number
 from transformations.schema import columns_of, type_name
@@ -38,8 +39,9 @@ class Changes:
     def keys(self) -> list[str]:
         return [self.field_for(key).name for key in self.staged_keys]
 
-    def field_for(self, name: str) -> pa.Field:
-        return column_named(self.target, name)
+    @cached_property
+    def field_for(self) -> Callable[[str], pa.Field]:
+        return ByName(self.target)
 
     def schema_of(self, staged: Staged) -> pa.Schema:
         return pa.schema(map(self.field_for, staged.schema.names))
@@ -96,8 +98,9 @@ class LakeLoad(Load):
 
     def _column_faults(self, table: LakeTable, schema: pa.Schema) -> Iterator[Fault]:
         assert table.stored is not None
+        named = ByName(table.schema)
         for field in self.stored(schema, table.stored.names):
-            if not (column := column_named(table.schema, field.name)):
+            if not (column := named(field.name)):
                 yield self.no_column(field.name, table.stored.names)
             elif not _fits(field.type, column.type):
                 yield self.misfit(field, type_name(column.type))

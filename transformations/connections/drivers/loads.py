@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -78,7 +78,12 @@ class Load:
                 yield Fault(f"`{self.table}` needs a value for `{name}`.", "table", hint="Add that column.")
 
 
-def column_named(columns: Iterable[ColumnT], name: str) -> ColumnT | None:
-    """In that very spelling, or else in any case."""
-    alike = [column for column in columns if column.name.lower() == name.lower()]
-    return next((column for column in alike if column.name == name), alike[0] if alike else None)
+class ByName(Generic[ColumnT]):
+    """Finds a column in that very spelling, or else in any case."""
+
+    def __init__(self, columns: Iterable[ColumnT]) -> None:
+        self._exact: dict[str, ColumnT] = {column.name: column for column in columns}
+        self._alike: dict[str, ColumnT] = {name.lower(): column for name, column in reversed(self._exact.items())}
+
+    def __call__(self, name: str) -> ColumnT | None:
+        return self._exact[name] if name in self._exact else self._alike.get(name.lower())

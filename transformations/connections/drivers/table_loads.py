@@ -15,7 +15,7 @@ from transformations.connections.drivers.database import (
     TableColumn,
     family_of,
 )
-from transformations.connections.drivers.loads import Load, column_named
+from transformations.connections.drivers.loads import ByName, Load
 from transformations.connections.drivers.table_looks import findings_in
 
 # Where values go without losing anything. Text goes anywhere: the server reads it, or refuses it.
@@ -58,9 +58,9 @@ class TableLoad(Load):
         return self.stored(schema, (column.name for column in table.columns))
 
     def _column_faults(self, database: Database, table: Table, schema: pa.Schema) -> Iterator[Fault]:
-        names = database.as_stored(schema.names)
+        names, named = database.as_stored(schema.names), ByName(table.columns)
         for field, name in zip(schema, names, strict=True):
-            column, family = column_named(table.columns, name), family_of(field.type)
+            column, family = named(name), family_of(field.type)
             if column is None:
                 yield self.no_column(field.name, [column.name for column in table.columns])
             elif column.computed:
@@ -106,7 +106,7 @@ class TableLoad(Load):
                 self._finish(database, target, count, look)
             return
         look.columns = [{"name": column.name, "type": column.declared} for column in table.columns]
-        columns = [column for name in database.as_stored(schema.names) if (column := column_named(table.columns, name))]
+        columns = list(filter(None, map(ByName(table.columns), database.as_stored(schema.names))))
         if self.deletes:
             # Not `truncate`, which MySQL commits at once and which would hold up PostgreSQL's readers.
             database.exclude_writers(table)
