@@ -14,7 +14,7 @@ from transformations.pipelines.partitions import DatasetPart
 from transformations.pipelines.protocol import Column, DatasetSupply
 from transformations.pipelines.stage import Postponed, Sink, Source
 from transformations.pipelines.stages.reading import read_files
-from transformations.reader.options import ReadOptions
+from transformations.reader.options import ANY_COLUMN, ReadOptions
 
 if TYPE_CHECKING:
     from pyspark.sql.types import StructType
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from transformations.pipelines.rows import Rows
     from transformations.reader.files import SourceFile
 
-PARQUET = ReadOptions.model_validate({"format": "parquet"})
+PARQUET = ReadOptions.model_validate({"format": "parquet", "optional_columns": [ANY_COLUMN]})
 
 
 class ReadDatasetConfig(DatasetPart):

@@ -8,9 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from transformations.pipelines.columns import spark_schema
-from transformations.pipelines.fields import Config
 from transformations.pipelines.protocol import ALL_AMOUNTS, Detection
-from transformations.reader.options import ANY_COLUMN, ReadOptions
+from transformations.reader.options import ReadOptions
 
 if TYPE_CHECKING:
     from transformations.pipelines.context import Configurer, Context, RunContext
@@ -22,9 +21,7 @@ READER_MEMORY_SHARE = 0.5
 
 
 def read_options(config: ReadOptions) -> ReadOptions:
-    # Only files that a user has chosen can be unlike. A dataset's have been matched when they were written.
-    defaults = {} if isinstance(config, Config) else {"optional_columns": [ANY_COLUMN]}
-    return ReadOptions(**defaults | config.model_dump(include=set(ReadOptions.model_fields), exclude_none=True))
+    return ReadOptions(**config.model_dump(include=set(ReadOptions.model_fields), exclude_none=True))
 
 
 def held_as_text(context: Context) -> Callable[[str], bool]:
