@@ -131,8 +131,9 @@ def _doubles(runs: Sequence[Run], held: Iterable[ForPeriod], place: str) -> Foun
     known = ByPeriod((_covered(each), each) for each in held)
     for index, run in enumerate(runs):
         if other := known.overlapping(run.period):
-            reason = f"{other.period.key} has already been written {place}{_by(other)}. Its rows would be there twice."
-            yield index, Objection(reason)
+            written = f"{other.period.key} has already been written {place}{_by(other)}."
+            unless = ", unless its parameters bring others" * bool(run.overrides)
+            yield index, Objection(f"{written} Its rows would be there twice{unless}.")
 
 
 def _rivalled(runs: Sequence[Run]) -> Found:
