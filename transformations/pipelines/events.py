@@ -11,10 +11,9 @@ import pyarrow.parquet as pq
 
 from jobsite.core.faults import Invalid
 from transformations import spl
-from transformations.pipelines.event_columns import column_names
+from transformations.pipelines.event_columns import TIME_FIELDS, column_names, other_spellings
 from transformations.pipelines.protocol import LogstoreSupply
 
-TIME_FIELDS = ("__time__", "__time_ns_part__")
 MOST_COLUMNS = 1000
 GROUP_BYTES = 8 * 2**20
 _MOST_BATCHES = 100
@@ -31,16 +30,25 @@ def write_columns(
     if discover:
         batches, names = _discovered(batches, folder, names)
     columns = _named_for_sql(names) if discover and for_sql else list(names)
+    spellings = other_spellings(names) if discover and for_sql else {}
     files: list[Path] = []
     step = _MOST_CELLS // max(len(names), 1)
     for batch in batches:
         for start in range(0, batch.num_rows, step):
             files.append(folder / f"part-{len(files):08}.parquet")
-            pq.write_table(spl.to_columns(batch.slice(start, step), names).rename_columns(columns), files[-1])
+            table = _with_all_spellings(spl.to_columns(batch.slice(start, step), names), spellings)
+            pq.write_table(table.rename_columns(columns), files[-1])
     if not files:
         files.append(folder / "empty.parquet")
         pq.write_table(spl.to_columns(pa.table({}), names).rename_columns(columns), files[0])
     return files
+
+
+def _with_all_spellings(table: pa.Table, spellings: dict[str, list[str]]) -> pa.Table:
+    for field, others in spellings.items():
+        values = pc.coalesce(*(table[each] for each in (field, *others)))
+        table = table.set_column(table.column_names.index(field), field, values)
+    return table
 
 
 def _named_for_sql(fields: Sequence[str]) -> list[str]:

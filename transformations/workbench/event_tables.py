@@ -11,10 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from transformations.duck import literal, quoted
-from transformations.pipelines.event_columns import column_names
+from transformations.pipelines.event_columns import TIME_FIELDS, column_names, other_spellings
 from transformations.workbench.engine import Database
 
-TIME_FIELDS = ("__time__", "__time_ns_part__")
 REST = "__fields__"
 MOST_RARE_FIELDS = 1000
 Layout = tuple[str, ...]
@@ -29,11 +28,14 @@ def events_in(database: Database, folder: Path) -> str:
     common = dict.fromkeys([*TIME_FIELDS, *(name for layout, _ in sources for name in layout if name != REST)])
     rare = [name for name in _keys_of_maps(database, sources) if name not in common]
     fields = [*common, *rare[:MOST_RARE_FIELDS]]
-    names = column_names(fields)
+    names, spellings = column_names(fields), other_spellings(fields)
 
     def select(layout: Layout, source: str) -> str:
         places = {name: f"#{number}" for number, name in enumerate(layout, 1)}
-        cells = [f"{_value(field, places)} as {quoted(names[field])}" for field in fields]
+        values = {field: _value(field, places) for field in fields}
+        for field, others in spellings.items():
+            values[field] = f"coalesce({', '.join(values[each] for each in (field, *others))})"
+        cells = [f"{values[field]} as {quoted(names[field])}" for field in fields]
         if rare[MOST_RARE_FIELDS:]:
             cells.append(f"{places.get(REST, 'null')} as {REST}")
         return f"select {', '.join(cells)} from {source}"

@@ -97,9 +97,10 @@ def test_fields_with_odd_names_are_columns_as_in_sql_and_code_gets_them_as_they_
     ]
     live.save("load", type="spark", stages=stages)
     assert "The field 'Level' is the column 'Level (2)'." in live.log(live.succeed("load")["id"])
+    assert [(row["level"], row["Level (2)"]) for row in live.rows("out")][:3] == [("a", None), ("b", "b"), ("d", None)]
     assert {value: name for row in live.rows("out") for name, value in row.items() if isinstance(value, str)} == {
         "a": "level",
-        "b": "Level (2)",
+        "b": "level",
         "c": "LEVEL (3)",
         "d": "level",
         "e": "(no name)",

@@ -107,7 +107,7 @@ def test_a_logstore_has_a_column_for_every_field_wherever_it_is_stored(
         ["a", None, "200", None, 200],
         ["b", None, "500", "x", 1],
         ["d", "c", None, None, 1],
-        [None, "e", None, None, 1],
+        ["e", "e", None, None, 1],
     ]
     assert ask('select max("(no name)"), max("x\ufffd") from web') == [["f", "g"]]
     make("web", {"n": [1]})

@@ -76,7 +76,7 @@ class ReadLogstore(Source[ReadLogstoreConfig]):
         return self.config.incremental
 
     def configure_pipeline(self, configurer: Configurer) -> None:
-        from transformations.pipelines.events import TIME_FIELDS
+        from transformations.pipelines.event_columns import TIME_FIELDS
 
         if not (fields := configurer.with_defaults(self.config).fields):
             raise Postponed("Its columns are known only when it runs. List its fields to have them now.")

@@ -30,7 +30,7 @@ BATCH_ROWS = 32_768
 def text_schema(names: Iterable[str]) -> StructType:
     from pyspark.sql.types import LongType, StringType, StructField, StructType
 
-    from transformations.pipelines.events import TIME_FIELDS
+    from transformations.pipelines.event_columns import TIME_FIELDS
 
     types = {name: LongType() if name in TIME_FIELDS else StringType() for name in names}
     return StructType([StructField(name, type) for name, type in types.items()])
