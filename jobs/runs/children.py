@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, QuerySet, Sum, TextField
+from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Sum, TextField, Value, When
 from django.db.models.functions import Cast, Length
 from django.utils.text import Truncator
 
@@ -18,7 +18,7 @@ from jobs.runs import admission, gate, states, upstream
 from jobs.runs.commit import finish_unattended, lock_with_followers
 from jobs.runs.models import Attempt, DatasetAccess, Mode, Run, RunResult, Status, Trigger
 from jobs.runs.outcome import MIXED, Outcome, Output
-from jobs.runs.parts import Parts
+from jobs.runs.parts import Parts, Target
 from jobsite.core.database import database_now
 from jobsite.core.documents import json_size
 from jobsite.core.faults import Invalid, Refusal, TooLarge
@@ -129,6 +129,19 @@ def shown_params(run: Run) -> dict[str, Any]:
     """A parent has no item. What it holds under that name is only the job's default."""
     item = run.version.item_param if run.fans_out and run.version else None
     return {name: value for name, value in run.params.items() if name != item}
+
+
+def keys_left_undone(parent: Run, target: Target) -> list[str]:
+    """For a failed run of a job with a partition for each item. If no child failed, publishing them all did."""
+    found = list(parent.children.values_list("status", "params"))
+    undone = [params for status, params in found if status not in DONE] or [params for _, params in found]
+    return [target.key(parent.moment, params) for params in undone] or ([parent.period.key] if target.by_period else [])
+
+
+def logic_that_ran() -> Case:
+    """For a query of runs."""
+    is_mixed = Exists(Attempt.objects.filter(run=OuterRef("pk"), report__has_key=MIXED))
+    return Case(When(Q(fans_out=True) & is_mixed, then=Value(MIXED)), default=F("version__logic"))
 
 
 def counts_of(parent: Run) -> Counter[str]:

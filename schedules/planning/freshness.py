@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from django.db.models import Exists, F, OuterRef, Q, Subquery
 
 from jobs.definitions.models import Job
-from jobs.runs import failures
+from jobs.runs import children, failures
 from jobs.runs.models import Attempt, DatasetAccess, Mode, Position, Run, Status
 from jobsite.core.database import fetch
 from jobsite.core.documents import MAIN, same_json
@@ -164,7 +164,7 @@ def _is_as_left(last: LastBuild, dataset: int, head: Head) -> bool:
 
 def _last_builds(jobs: set[int], branch: str) -> dict[int, LastBuild]:
     """A job that has not succeeded on the branch is judged by main's run, as main's data is what the branch sees."""
-    facts = ("pk", "version__logic", "params", "logical_time", "started_at")
+    facts = ("pk", children.logic_that_ran(), "params", "logical_time", "started_at")
     position = Position.objects.filter(job=OuterRef("job"), branch=branch)
     successes = Run.objects.filter(job=OuterRef("pk"), branch=branch, mode=Mode.PRODUCTION, status=Status.SUCCEEDED)
     newest = Job.objects.filter(pk__in=among(jobs)).values(run=Subquery(successes.order_by("-id").values("pk")[:1]))

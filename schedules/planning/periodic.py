@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from django.utils import timezone
 
 from jobs.definitions.models import Version
-from jobs.runs import failures
+from jobs.runs import children, failures
 from jobs.runs.models import Export, Run
 from jobs.runs.parts import Parts, Target
 from jobsite.core.cron import previous_tick
@@ -140,14 +140,15 @@ class Periodic:
         )
         for run in self._failures:
             run.job = self.job
-            key = target.key(run.moment, self.spec.params | run.params)
-            rows = found[key].rows if key in found else 0
-            found[key] = Slice(key, run.moment, "failed", Reason(Why.LAST_FAILED), run.pk, rows)
+            own = [target.key(run.moment, self.spec.params | run.params)]
+            for key in children.keys_left_undone(run, target) if target.by_item else own:
+                rows = found[key].rows if key in found else 0
+                found[key] = Slice(key, run.moment, "failed", Reason(Why.LAST_FAILED), run.pk, rows)
         if target.by_period and found:
             covered = ByPeriod((each.moment.period, each) for each in found.values())
             for moment in self._expected([each.moment for each in found.values()], cadence):
                 if not (covered.overlapping(moment.period) or others.overlapping(moment.period)):
-                    key = target.key(moment, self.spec.params)
+                    key = moment.period.key if target.by_item else target.key(moment, self.spec.params)
                     found.setdefault(key, Slice(key, moment, "missing", Reason(Why.MISSING), is_owed=bool(cadence)))
         return sorted(found.values(), key=lambda each: each.key)
 
@@ -160,6 +161,8 @@ class Periodic:
 
     def _expected(self, known: list[Moment], cadence: Timetable) -> Iterator[Moment]:
         """Those that it may lack, from the first that a run was for."""
+        # A run for a time to come leaves no gap before it.
+        known = [each for each in known if each.time <= self._now] or known
         last = max(known, key=_time)
         end = min(max(last.time, self._owes_until or last.time), self._now)
         length = last.period.end - last.period.start if last.period.end and last.period.start else timedelta(days=1)

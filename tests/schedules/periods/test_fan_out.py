@@ -51,3 +51,21 @@ def test_children_that_ran_different_code_leave_their_dataset_out_of_date(works,
     works.job("sums", "partition", ITEM.format(amount), key="${shop}", for_each=SHOPS)
     fan_out(works, works.call("POST", f"/runs/{failed}/retry")["id"], commit=commit)
     assert (works.rows("sums"), works.states("sums")) == ([("a", 1), ("b", amount)], {"a": state, "b": state})
+
+
+def test_a_failed_parent_lists_the_partitions_of_its_failed_children(works):
+    from_upstream(works, ["a", "b"])
+    fan_out(works, works.start("sums"), failing="b")
+    assert works.states("sums") == {"b": "failed"}
+
+
+@pytest.mark.parametrize("amount, state, runs", [(1, "fresh", 0), (2, "out_of_date", 1)])
+def test_a_build_runs_a_job_whose_children_ran_different_code(works, amount, state, runs):
+    works.job("sums", "snapshot", ITEM.format(1), for_each=SHOPS)
+    failed = fan_out(works, works.start("sums"), failing="b")
+    works.job("sums", "snapshot", ITEM.format(amount), for_each=SHOPS)
+    fan_out(works, works.call("POST", f"/runs/{failed}/retry")["id"])
+    assert works.freshness("sums")["state"] == state
+    works.call("POST", "/builds", {"build": {"targets": ["sums"]}})
+    works.shop.clock()
+    assert Run.objects.filter(trigger="build").count() == runs

@@ -118,6 +118,13 @@ def test_a_snapshot_for_a_time_to_come_holds_nothing_back(works):
     assert works.run("now")["status"] == "succeeded"
 
 
+def test_a_period_to_come_leaves_no_days_missing(works):
+    works.job("days", "partition", ITS_DAY, schedule={"cron": "0 2 * * *"})
+    for time in (at(1), "2999-01-01T00:00Z"):
+        works.run("days", time, confirm=True)
+    assert works.states("days") == {date_of(1): "fresh", "2999-01-01": "fresh"}
+
+
 def test_a_time_far_ahead_is_asked_about(works):
     works.job("now", "snapshot", ITS_DAY)
     far, build = {"logical_time": "2999-01-01T00:00Z"}, {"build": {"targets": ["now"]}}
