@@ -25,6 +25,8 @@ from .launch import MB, RESULT_LIMIT
 _RESULT = 3
 _CANNOT_START = 125
 _CANNOT_RUN = 127
+# Enough for a bare Python. A server with an engine has far more than a job writes to.
+_MOST_COPIED = 32 * MB
 # The modules that were there before the job.
 inherited: dict[str, ModuleType] = {}
 
@@ -35,6 +37,7 @@ def run(channel: socket.socket, output: int, folder: wire.ServerFolder, temporar
         channel = _detach(channel, output)
         if own_mounts:
             mounts.enter()
+        linux.unshare_memory(_MOST_COPIED, is_wanted)
         order = wire.receive(channel)
         channel.detach()
         _confine(order, str(folder.packages), temporary, own_mounts)

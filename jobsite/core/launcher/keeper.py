@@ -7,7 +7,7 @@ import socket
 import time
 from typing import Any
 
-from . import child, cores, linux, tree, wire
+from . import child, cores, linux, mounts, tree, wire
 from .folders import remove_tree
 from .job import Abandoned, Job
 from .launch import Standby
@@ -48,6 +48,7 @@ def _serve(server: socket.socket, token: bytes, job: Job, folder: wire.ServerFol
     job.memory_mb = terms["memory_mb"]
     if not job.reap():
         return
+    mounts.outlast(job.pid)
     if terms["standby"]:
         _stand_by(client, job, terms, order, folder)
     else:

@@ -4,6 +4,7 @@ Landlock does not govern modes, owners or times, and cannot give two jobs differ
 Many containers forbid namespaces, so this is an addition to Landlock and never a replacement.
 """
 
+import contextlib
 import os
 import struct
 from collections.abc import Iterable, Sequence
@@ -63,6 +64,12 @@ def arrange(temporary: str, *, read: Sequence[str], write: Sequence[str], memory
     # Covered paths come first, because links from elsewhere may lead to them.
     for path in sorted(trees, key=lambda path: (not _within(path, _PRIVATE), path)):
         _attach(trees[path], path)
+
+
+def outlast(pid: int) -> None:
+    """Keep its namespace until this process ends. The kernel is slow to take one down, and the job's end would wait."""
+    with contextlib.suppress(OSError):
+        os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY)
 
 
 def _within(path: str, folders: Iterable[str]) -> bool:
