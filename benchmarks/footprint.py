@@ -45,16 +45,22 @@ def commands(contender: jobsite.Jobsite) -> Iterator[Row]:
     env = {"JOBSITE_URL": site.url, "JOBSITE_TOKEN": site.token}
     (site.folder / "jobs.yaml").write_text(site.command("export", project, env=env, check=True).stdout)
     (site.folder / "events.jsonl").write_text('{"status": "500"}\n')
+    (site.folder / "crontab").write_text("".join(f"{minute} 3 * * * load {minute}\n" for minute in range(50)))
+    contender.live.call("PUT", "/schedules/nightly", {"build": {"type": "single", "jobs": [SINGLE], "force": True}})
     for name, arguments in {
         "--help": [],
         "run": [f"{project}/{SINGLE}"],
+        "run --wait": [f"{project}/{SINGLE}"],
         "export": [project],
         "apply": ["jobs.yaml"],
+        "check": ["jobs.yaml"],
+        "build --wait": [f"{project}/nightly"],
+        "import crontab": ["crontab"],
         "spl": ["* | where status = '500'", "events.jsonl"],
     }.items():
         seconds = []
         for _ in range(9):
             began = time.perf_counter()
-            site.command(name, *arguments, env=env, check=True)
+            site.command(*name.split(), *arguments, env=env, check=True)
             seconds.append(time.perf_counter() - began)
         yield spread(f"`jobsite {name}`, start to end", seconds, under=300)

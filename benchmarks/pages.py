@@ -23,6 +23,12 @@ from tests.running_site import Site
 FEW_SAMPLES, SAMPLES, SECONDS_FOR_SAMPLES, MISSES_SHOWN = 3, 20, 5, 10
 # In milliseconds. An export takes as long as there is data.
 TARGETS = {"Pages": 100, "Polls": 100, "API reads": 100, "Admin lists": 100, "Previews": 500}
+# They look at a whole project, and get rows of their own.
+WATCHED = {
+    "Overview": r"`(/api/v1)?/projects/sales(/overview)?[`?]",
+    "Lineage": r"`/api/v1/projects/sales/lineage",
+    "Freshness": r"`/api/v1/projects/sales/freshness",
+}
 
 
 def measure() -> Iterator[Row]:
@@ -60,6 +66,10 @@ def timings(label: str, site: Site, plan: dict[str, Any]) -> Iterator[Row]:
         work = f"{kind}, {label}: the slowest of {len(rows)}, 95th percentile"
         yield Row(work, rows[0].value, "ms", under=rows[0].under, detail=detail)
         yield from rows if os.environ.get("EVERY_ADDRESS") else misses[1:MISSES_SHOWN]
+    for name, address in WATCHED.items():
+        rows = [row for some in by_kind.values() for row in some if re.match(address, row.work)]
+        worst = max(rows, key=attrgetter("value"))
+        yield Row(f"{name}, {label}: the slowest of {len(rows)}", worst.value, "ms", under=100, detail=worst.work)
 
 
 def _percentile(client: httpx.Client, ask: Ask, target: float | None) -> float | None:

@@ -174,7 +174,7 @@ def test_a_job_runs_once_all_three_loads_have_succeeded_and_for_their_time(shop)
     shop.work(shop.desk.start(loads[2], mode="development"))
     shop.work(shop.desk.start(loads[2], branch="dev"))
     assert shop.settle() == [] and waiting_for(shop) == ["The job `load-2` succeeds"]
-    shop.work(shop.desk.start(loads[2], logical_time=at(3)))
+    shop.work(shop.desk.start(loads[2], logical_time=at(3), confirm=True))
     shop.clock()
     assert [(run.job.name, run.logical_time) for run in shop.queued()] == [("dbt", at(3))]
 

@@ -15,7 +15,7 @@ from jobsite.site.client.calls import Outage, Refused, Site, project_path
 
 T = TypeVar("T")
 
-POLL_SECONDS = 0.25
+POLL_SECONDS, _SHORTEST_PAUSE = 0.25, 0.01
 PATIENCE_SECONDS = 300
 _BLOCK = 256 * 1024
 _ENDED = ("succeeded", "failed", "skipped", "cancelled")
@@ -82,6 +82,7 @@ def _warn_if_empty(site: Site, reference: str, branch: str) -> None:
 
 def _follow_build(site: Site, number: int) -> int:
     told: set[int] = set()
+    began = time.monotonic()
     while True:
         found = _persevere(partial(site.json, f"/builds/{number}"))
         for step in found["steps"]:
@@ -93,13 +94,14 @@ def _follow_build(site: Site, number: int) -> int:
         if found["finished_at"]:
             _say(f"Build #{number} {found['status']}.")
             return 0 if found["status"] == "succeeded" else 1
-        time.sleep(POLL_SECONDS)
+        _pause(began)
 
 
 def await_survey(site: Site, number: int) -> int:
     _say(f"Run #{number} reads a dbt project: {site.url}/runs/{number}")
+    began = time.monotonic()
     while not (found := _persevere(partial(site.json, f"/runs/{number}")))["finished_at"]:
-        time.sleep(POLL_SECONDS)
+        _pause(began)
     return _conclude(found)
 
 
@@ -150,6 +152,7 @@ class _Follower:
         self._attempt, self._offset, self._printed = 1, 0, 0
 
     def follow(self) -> dict[str, Any]:
+        began = time.monotonic()
         told = None
         while True:
             # The run is read before its log, so the log of an attempt that has ended is whole.
@@ -160,7 +163,7 @@ class _Follower:
                 return run
             if run["reason"] and run["reason"] != told:
                 _say(told := run["reason"])
-            time.sleep(POLL_SECONDS)
+            _pause(began)
 
     def _show(self, attempt: dict[str, Any]) -> None:
         _persevere(self._print_news)
@@ -202,6 +205,11 @@ def _persevere(call: Callable[[], T]) -> T:
             if time.monotonic() > deadline:
                 raise ResultUnknown(f"{outage} The result is not known.") from None
             time.sleep(4 * POLL_SECONDS)
+
+
+def _pause(began: float) -> None:
+    """Between two looks. It grows with the wait, so that a short run is not followed by a longer pause."""
+    time.sleep(min(POLL_SECONDS, _SHORTEST_PAUSE + (time.monotonic() - began) / 5))
 
 
 def _say(text: str) -> None:

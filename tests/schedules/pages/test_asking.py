@@ -7,7 +7,7 @@ from tests.jobs.pages.browsing import JOBS, fields_of, submit
 from tests.schedules.pages.days import HTMX, answer_in, words
 
 LOG = f"{JOBS}/make-log"
-TWICE = "Its rows would be there twice."
+TWICE = "Its rows would be there twice"
 
 
 @pytest.fixture
