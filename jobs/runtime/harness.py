@@ -11,6 +11,7 @@ import os
 import re
 import sys
 import sysconfig
+import time
 import traceback
 from collections.abc import Mapping
 from datetime import date, datetime
@@ -23,6 +24,8 @@ from jobsite.core import handover
 _OUR_PACKAGES = ("jobsite", "jobs", "schedules", "transformations")
 # A Spark error quotes the traceback of the Python worker, whose end is the cause.
 _WORKERS_ERROR = re.compile(r"Traceback \(most recent call last\):\n(?: .*\n)+(\S.*(?:\n\S.*)*)")
+# A thread may also spin for ever.
+_MOST_LOOKS = 100
 _JAVA_STACK = re.compile(r"\nJVM stacktrace:|\n\tat ")
 
 
@@ -38,6 +41,7 @@ def run(description: dict[str, Any]) -> NoReturn:
     folders = list(dict.fromkeys([str(file.parent), str(Path.cwd())]))
     ctx = context_of(description, os.environ)
     pid = os.getpid()
+    atexit.register(_let_libraries_finish)
     try:
         code = compile(file.read_bytes(), file, "exec", dont_inherit=True)
         if description["engine"] is not None:
@@ -64,6 +68,23 @@ def run(description: dict[str, Any]) -> NoReturn:
         _report(description, pid, _summary(error))
         sys.exit(1)
     sys.exit(0)
+
+
+def _let_libraries_finish() -> None:
+    """A thread of Arrow's that still has a Python object to release when Python shuts down aborts the process."""
+    others = []
+    with contextlib.suppress(OSError):
+        others = [task / "stat" for task in Path("/proc/self/task").iterdir() if task.name != str(os.getpid())]
+    for _ in range(_MOST_LOOKS if others else 0):
+        time.sleep(0.001)
+        if not any(map(_is_busy, others)):
+            return
+
+
+def _is_busy(stat: Path) -> bool:
+    with contextlib.suppress(OSError):
+        return stat.read_bytes().rpartition(b") ")[2][:1] in (b"R", b"D")
+    return False
 
 
 def context_of(description: dict[str, Any], secrets: Mapping[str, str]) -> SimpleNamespace:

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -147,3 +149,17 @@ def test_too_much_memory_is_named_with_its_cure(job):
 def test_a_parameter_too_long_for_a_variable_still_reaches_ctx(job):
     code = "import os\ndef main(ctx): print(len(ctx.params['long']), os.system('true'))"
     assert job(code, params={"long": "x" * 200_000}).last_line == "200000 0"
+
+
+def test_a_job_that_ends_just_after_arrow_has_worked_is_not_aborted(job, launcher):
+    """Without the wait for Arrow's threads, about one in twenty is."""
+    code = (
+        "import tempfile, pandas\n"
+        "pandas.DataFrame({'n': [1, 2], 'shop': ['a', 'b']}).to_parquet(tempfile.mkdtemp(), partition_cols=['shop'])"
+    )
+
+    def run(_):
+        return job(code, through=lambda launch: launcher.call(replace(launch, preload="pandas", cores=1), 240)).error
+
+    with ThreadPoolExecutor(5) as threads:
+        assert set(threads.map(run, range(40))) == {None}
