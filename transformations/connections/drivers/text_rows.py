@@ -117,7 +117,7 @@ def typed_table(lines: bytearray, schema: pa.Schema, zero_dates: Counter[str]) -
 
 def typed(texts: pa.Array, type: pa.DataType) -> pa.Array:
     if pa.types.is_boolean(type):
-        return pc.match_substring_regex(texts, "^[t1]")
+        return pc.or_(pc.starts_with(texts, "t"), pc.starts_with(texts, "1"))
     if pa.types.is_binary(type):
         import polars
 
