@@ -120,6 +120,8 @@ def _flattened(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[
 
 
 class SearchSelect(forms.Select):
+    template_name = "core/parts/search_select.html"
+
     def __init__(self, attrs: dict[str, Any] | None = None, **options: Any) -> None:
         super().__init__({"data-search": "", **(attrs or {})}, **options)
 
